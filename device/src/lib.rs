@@ -1,0 +1,1 @@
+//! Real OpenCL devices, and comparison with them.

@@ -1,0 +1,1 @@
+//! The OpenCL C API inside a host program.

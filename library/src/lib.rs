@@ -1,0 +1,1 @@
+//! The one shared library that holds all of clstep.

@@ -1,0 +1,1 @@
+//! Memory, launches, scheduling, printf and findings.

@@ -4,20 +4,11 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use clstep_ir::Space;
+use clstep_ir::{Scalar, Space};
 use clstep_ir::types::Permission;
 
-/// The interned spelling of an identifier or a literal.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Symbol(u32);
-entity_impl!(Symbol, "symbol");
-
-/// The preprocessed tokens `start..end`. Unlike a span, it still knows its macros.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Loc {
-    pub start: u32,
-    pub end: u32,
-}
+use crate::location::Loc;
+use crate::names::Symbol;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ExprId(u32);
@@ -35,7 +26,7 @@ entity_impl!(DeclId, "decl");
 pub struct ListId(u32);
 entity_impl!(ListId, "list");
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Ast {
     pub exprs: PrimaryMap<ExprId, Expr>,
     pub stmts: PrimaryMap<StmtId, Stmt>,
@@ -51,7 +42,7 @@ pub struct Name {
     pub loc: Loc,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Item {
     Declaration(DeclId),
     /// `head` has one declarator, and `body` is a `Block`.
@@ -60,20 +51,20 @@ pub enum Item {
 
 /// Specifiers with their declarators. It also stands for a member, for a parameter and for a type
 /// name; the last two have exactly one declarator, which may be empty.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Declaration {
     pub specifiers: Vec<Specifier>,
     pub declarators: Vec<Declarator>,
     pub loc: Loc,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Specifier {
     pub kind: SpecifierKind,
     pub loc: Loc,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum SpecifierKind {
     Storage(Storage),
     Qualifier(Qualifier),
@@ -128,7 +119,7 @@ pub enum Primitive {
     Unsigned,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RecordSpecifier {
     pub is_union: bool,
     pub tag: Option<Name>,
@@ -138,7 +129,7 @@ pub struct RecordSpecifier {
     pub attributes: Vec<Attribute>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct EnumSpecifier {
     pub tag: Option<Name>,
     /// `None` without braces.
@@ -147,7 +138,7 @@ pub struct EnumSpecifier {
 }
 
 /// One entry of `__attribute__((…))`. The name may be a keyword, such as `const`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Attribute {
     pub name: Name,
     pub args: Vec<Operand>,
@@ -160,7 +151,7 @@ pub enum Operand {
     Type(DeclId),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Declarator {
     pub name: Option<Name>,
     /// From the name outwards: `*a[3]` gives an array, then a pointer.
@@ -172,7 +163,7 @@ pub struct Declarator {
     pub loc: Loc,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Derived {
     /// With the qualifiers after the `*`.
     Pointer(Vec<Qualifier>),
@@ -189,13 +180,13 @@ pub enum Initializer {
     List(ListId),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct InitList {
     pub items: Vec<InitItem>,
     pub loc: Loc,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct InitItem {
     pub designators: Vec<Designator>,
     pub value: Initializer,
@@ -209,14 +200,14 @@ pub enum Designator {
     Range(ExprId, ExprId),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Stmt {
     pub kind: StmtKind,
     pub loc: Loc,
 }
 
 /// Attributes on statements are only hints, and the parser drops them.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum StmtKind {
     Empty,
     Expr(ExprId),
@@ -246,22 +237,23 @@ pub enum Label {
     Default,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Expr {
     pub kind: ExprKind,
     pub loc: Loc,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum ExprKind {
-    /// `true`, `false` and `__func__` among them.
+    /// `__func__` among them.
     Name(Symbol),
-    /// A preprocessing number, as it is spelled.
-    Number(Symbol),
-    /// As it is spelled, with its quotes.
-    Char(Symbol),
-    /// Adjacent literals, as they are spelled, with their quotes.
-    String(Vec<Symbol>),
+    /// An integer, a character, `true` or `false`, in the type that C gives it. A negative
+    /// character is sign-extended.
+    Integer(u64, Scalar),
+    /// Already rounded to its type. `None` stands for no suffix, and keeps a double's precision.
+    Float(f64, Option<Scalar>),
+    /// Adjacent literals, joined, with no final NUL.
+    String(Vec<u8>),
     Unary(UnaryOp, ExprId),
     Binary(BinaryOp, ExprId, ExprId),
     /// `=`, or with an operator `+=` and its kin.

@@ -1,1 +1,31 @@
-//! The typed intermediate representation of kernels, and its passes.
+//! The typed intermediate representation of kernels, and the passes over it.
+//!
+//! - The IR knows no C syntax and no Cranelift.
+//! - It is scalar SSA with block parameters. OpenCL's vectors are lists of values; only a load or
+//!   a store holds several lanes, so that checks see one access where the source has one.
+//! - Every instruction has the span of the source that it came from.
+//! - Every operation has a defined result, which [`eval`] gives.
+//! - Only a [`Verified`] module can be run.
+
+pub mod address;
+mod builder;
+pub mod eval;
+mod function;
+mod graph;
+mod module;
+mod op;
+mod source;
+pub mod text;
+pub mod types;
+mod verify;
+
+pub use builder::Builder;
+pub use function::{
+    Block, BlockData, Edge, Function, Inlined, Inst, Terminator, Ty, Value, Values,
+};
+pub use graph::Graph;
+pub use module::*;
+pub use op::*;
+pub use source::{FileId, LineMark, Position, SourceFile, Sources, Span};
+pub use types::{Scalar, Space, Type, TypeId, Types};
+pub use verify::{Verified, VerifyError};

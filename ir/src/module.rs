@@ -1,0 +1,123 @@
+//! A linked program: its functions, its storage, and what a debugger needs to know of both.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use crate::{Function, Scalar, Sources, Space, Span, TypeId, Types};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FuncId(u32);
+entity_impl!(FuncId, "fn");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct VarId(u32);
+entity_impl!(VarId, "var");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ScopeId(u32);
+entity_impl!(ScopeId, "scope");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PrintId(u32);
+entity_impl!(PrintId, "print");
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub sources: Sources,
+    pub types: Types,
+    /// No function calls itself, however indirectly.
+    pub functions: PrimaryMap<FuncId, Function>,
+    pub variables: PrimaryMap<VarId, Variable>,
+    pub scopes: PrimaryMap<ScopeId, Scope>,
+    pub prints: PrimaryMap<PrintId, Print>,
+    pub kernels: Vec<Kernel>,
+}
+
+impl Module {
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+}
+
+/// One allocation: a variable of any address space, a parameter, a string or a temporary.
+///
+/// Without recursion a private variable exists once for each work-item, so it needs no frame.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// Empty for a temporary or a string, which debuggers do not show.
+    pub name: String,
+    pub ty: TypeId,
+    /// Never `Generic`.
+    pub space: Space,
+    pub align: u32,
+    /// The name in its declaration, from where on it is visible.
+    pub span: Span,
+    /// `None` at program scope.
+    pub scope: Option<ScopeId>,
+    pub is_parameter: bool,
+    /// The first contents of a constant or global variable.
+    pub initial: Initializer,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Initializer {
+    /// Bytes past these are zero.
+    pub bytes: Vec<u8>,
+    pub pointers: Vec<Relocation>,
+}
+
+/// The eight bytes at `offset` point `addend` bytes into `target`.
+#[derive(Clone, Copy, Debug)]
+pub struct Relocation {
+    pub offset: u64,
+    pub target: VarId,
+    pub addend: i64,
+}
+
+/// A block of the source. The one with no parent holds the function's parameters.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub function: FuncId,
+    pub parent: Option<ScopeId>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub name: String,
+    pub function: FuncId,
+    pub params: Vec<Parameter>,
+    /// From `reqd_work_group_size`.
+    pub required_group_size: Option<[u64; 3]>,
+    /// As `CL_KERNEL_ATTRIBUTES` reports them.
+    pub attributes: String,
+    /// Whether the local size need not divide the global size.
+    pub allows_non_uniform_groups: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    pub ty: TypeId,
+    pub is_restrict: bool,
+}
+
+/// What an [`Op::Print`](crate::Op::Print) writes.
+#[derive(Clone, Debug)]
+pub enum Print {
+    /// A call of `printf`. The format has no final NUL.
+    Format {
+        format: Vec<u8>,
+        args: Vec<PrintArg>,
+    },
+    /// A probe. Its one operand points to a private copy of the value.
+    Probe { expression: String, ty: TypeId },
+}
+
+/// An argument of `printf`, in its own type, before C's promotions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PrintArg {
+    /// One operand for each lane.
+    Number { scalar: Scalar, lanes: u8 },
+    /// One `Ptr` operand, for `%s` or `%p`.
+    Pointer,
+}

@@ -1,0 +1,48 @@
+//! The flags of a comparison with a device.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::BoolishValueParser;
+
+use super::parse_non_negative;
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Comparison")]
+pub struct CompareFlags {
+    /// A part of the platform's or device's name [default: the first GPU, else the first device]
+    #[arg(long, value_name = "TEXT", env = "CLSTEP_DEVICE")]
+    pub device: Option<String>,
+
+    /// Save the launches that differ in this folder, as captures
+    #[arg(long, value_name = "DIR", env = "CLSTEP_OUTPUT")]
+    pub output: Option<PathBuf>,
+
+    /// Write a page that shows where and why the buffers differ
+    #[arg(long, value_name = "FILE", env = "CLSTEP_HTML")]
+    pub html: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub tolerance: Tolerance,
+}
+
+/// How far apart two floats may lie. They are close if any given bound holds.
+#[derive(Args, Clone, Copy, Debug, Default)]
+#[command(next_help_heading = "Tolerance")]
+pub struct Tolerance {
+    /// Accept floats this many units in the last place apart [default: 4]
+    #[arg(long, value_name = "N", env = "CLSTEP_ULP")]
+    pub ulp: Option<u64>,
+
+    /// Accept this relative error
+    #[arg(long, value_name = "X", env = "CLSTEP_REL", value_parser = parse_non_negative)]
+    pub rel: Option<f64>,
+
+    /// Accept this absolute error
+    #[arg(long, value_name = "X", env = "CLSTEP_ABS", value_parser = parse_non_negative)]
+    pub abs: Option<f64>,
+
+    /// Accept no differing bit
+    #[arg(long, env = "CLSTEP_EXACT", value_parser = BoolishValueParser::new())]
+    pub exact: bool,
+}

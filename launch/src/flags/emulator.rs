@@ -1,0 +1,143 @@
+//! The flags of every command that runs the emulator.
+
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use clap::{Args, ValueEnum, value_parser};
+
+use super::{SEPARATOR, parse_bytes, parse_non_negative};
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Emulator")]
+pub struct EmulatorFlags {
+    /// What to look for: default, bounds (the fast mode), all, or kinds with commas
+    #[arg(long, value_name = "LIST", env = "CLSTEP_CHECKS")]
+    pub checks: Option<String>,
+
+    /// Count writes of the same value as races too
+    #[arg(long, env = "CLSTEP_UNIFORM_WRITES", value_parser = BoolishValueParser::new())]
+    pub uniform_writes: bool,
+
+    /// Also write findings and comparisons to this file, as JSON Lines
+    #[arg(long, value_name = "FILE", env = "CLSTEP_REPORT")]
+    pub report: Option<PathBuf>,
+
+    /// The exit status after a finding or a difference [default: 1]
+    #[arg(long, value_name = "N", env = "CLSTEP_ERROR_EXITCODE")]
+    pub error_exitcode: Option<u8>,
+
+    /// Silence the findings that this file lists
+    #[arg(long, value_name = "FILE", env = "CLSTEP_SUPPRESSIONS")]
+    pub suppressions: Option<PathBuf>,
+
+    /// Write a file that silences the findings of this run
+    #[arg(long, value_name = "FILE", env = "CLSTEP_GEN_SUPPRESSIONS")]
+    pub gen_suppressions: Option<PathBuf>,
+
+    /// Workers; one makes every kernel reproducible [default: one for each core]
+    #[arg(long, alias = "num-threads", value_name = "N", env = "CLSTEP_THREADS")]
+    #[arg(value_parser = value_parser!(u32).range(1..=1024))]
+    pub threads: Option<u32>,
+
+    /// The order of work-items: forward, reverse, random:SEED or lockstep:WIDTH
+    #[arg(long, value_name = "S", env = "CLSTEP_SCHEDULE")]
+    pub schedule: Option<String>,
+
+    /// Take this device's or capture's type, limits, extensions and predefined macros
+    #[arg(long, value_name = "DEVICE|CAPTURE", env = "CLSTEP_LIKE")]
+    pub like: Option<PathBuf>,
+
+    /// Stop a launch that runs longer, and report where it is
+    #[arg(long, value_name = "SECONDS", env = "CLSTEP_TIMEOUT", value_parser = parse_non_negative)]
+    pub timeout: Option<f64>,
+
+    /// Keep printf and probes of these work-items only; each part is 5 or 0-31
+    #[arg(long, value_name = "X[,Y[,Z]]", env = "CLSTEP_ONLY_ITEMS", value_delimiter = SEPARATOR)]
+    pub only_items: Vec<String>,
+
+    /// Start each printf line with its work-item and place
+    #[arg(long, env = "CLSTEP_TAG", value_parser = BoolishValueParser::new())]
+    pub tag: bool,
+
+    /// Print an expression each time that a line is about to run
+    #[arg(long = "probe", value_name = "[FILE:]LINE:EXPR", env = "CLSTEP_PROBE")]
+    #[arg(value_delimiter = SEPARATOR)]
+    pub probes: Vec<String>,
+
+    /// Also write each printf call to this file as JSON: work-item, line and typed values
+    #[arg(long, value_name = "FILE", env = "CLSTEP_PRINTF_JSON")]
+    pub printf_json: Option<PathBuf>,
+
+    /// Count the operations and memory traffic of each source line
+    #[arg(long, env = "CLSTEP_INST_COUNTS", value_parser = BoolishValueParser::new())]
+    pub inst_counts: bool,
+
+    /// Options to append to those of every build
+    #[arg(long, value_name = "OPTIONS", env = "CLSTEP_BUILD_OPTIONS")]
+    #[arg(allow_hyphen_values = true, value_delimiter = SEPARATOR)]
+    pub build_options: Vec<String>,
+
+    /// Write findings to this file instead of stderr
+    #[arg(long, value_name = "FILE", env = "CLSTEP_LOG", hide = true)]
+    pub log: Option<PathBuf>,
+
+    /// Show no more than this many findings
+    #[arg(long, value_name = "N", env = "CLSTEP_MAX_ERRORS", hide = true)]
+    pub max_errors: Option<u64>,
+
+    #[command(flatten)]
+    pub limits: LimitFlags,
+}
+
+impl EmulatorFlags {
+    /// The exit status after a finding or a difference.
+    pub fn error_status(&self) -> i32 {
+        self.error_exitcode.map_or(1, i32::from)
+    }
+}
+
+/// What the emulated device says of itself. These win over `--like`.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Emulated device")]
+pub struct LimitFlags {
+    /// The device's type [default: whichever the program asks for]
+    #[arg(long, value_name = "TYPE", env = "CLSTEP_DEVICE_TYPE")]
+    pub device_type: Option<DeviceType>,
+
+    /// Bytes of local memory for a work-group
+    #[arg(long, value_name = "BYTES", env = "CLSTEP_LOCAL_MEM_SIZE", value_parser = parse_bytes)]
+    pub local_mem_size: Option<u64>,
+
+    /// Bytes of global memory
+    #[arg(long, value_name = "BYTES", env = "CLSTEP_GLOBAL_MEM_SIZE", value_parser = parse_bytes)]
+    pub global_mem_size: Option<u64>,
+
+    /// Bytes of the largest constant buffer
+    #[arg(long, value_name = "BYTES", env = "CLSTEP_CONSTANT_MEM_SIZE", value_parser = parse_bytes)]
+    pub constant_mem_size: Option<u64>,
+
+    /// Work-items in the largest work-group
+    #[arg(long, alias = "max-wgsize", value_name = "N", env = "CLSTEP_MAX_WORK_GROUP_SIZE")]
+    #[arg(value_parser = value_parser!(u64).range(1..))]
+    pub max_work_group_size: Option<u64>,
+
+    /// Work-items in a sub-group
+    #[arg(long, value_name = "N", env = "CLSTEP_SUB_GROUP_SIZE")]
+    #[arg(value_parser = value_parser!(u32).range(1..=1024))]
+    pub sub_group_size: Option<u32>,
+
+    /// Compute units that the device reports
+    #[arg(long, value_name = "N", env = "CLSTEP_COMPUTE_UNITS")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub compute_units: Option<u32>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceType {
+    Cpu,
+    Gpu,
+    Accelerator,
+}

@@ -1,0 +1,103 @@
+//! Keeps the embedded files on disk, in a folder named after their content.
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::os;
+
+const LIBRARY: &str = "libclstep.so";
+const LOADER: &str = "libOpenCL.so.1";
+static FILES: [(&str, &[u8]); 2] = [
+    (
+        LIBRARY,
+        include_bytes!(concat!(env!("OUT_DIR"), "/libclstep.so")),
+    ),
+    (
+        LOADER,
+        include_bytes!(concat!(env!("OUT_DIR"), "/libOpenCL.so.1")),
+    ),
+];
+
+/// Copies kept though nothing holds them: a shell that `clstep env` attached may still name one.
+const RECENT_COPIES: usize = 4;
+
+/// The unpacked files. No other clstep removes them while this lives.
+pub struct Unpacked {
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl Unpacked {
+    pub fn within(place: &Path) -> io::Result<Self> {
+        let place = os::private_folder(place)?;
+        // Held to the end, so that no copy is removed between being found and being locked.
+        let turn = File::open(&place)?;
+        turn.lock()?;
+        let folder = place.join(env!("CLSTEP_CONTENT_HASH"));
+        if !is_whole(&folder) {
+            remove_old_copies(&place)?;
+            write(&place, &folder)?;
+        }
+        let lock = File::open(&folder)?;
+        lock.lock_shared()?;
+        // The time only orders copies for removal, and a read-only copy serves as well without it.
+        let _ = lock.set_modified(SystemTime::now());
+        Ok(Self {
+            folder,
+            _lock: lock,
+        })
+    }
+
+    pub fn library(&self) -> PathBuf {
+        self.folder.join(LIBRARY)
+    }
+}
+
+/// Cleaners of temporary folders remove single files, and a crash can leave a short one.
+fn is_whole(folder: &Path) -> bool {
+    let has = |name, size| fs::metadata(folder.join(name)).is_ok_and(|file| file.len() == size);
+    FILES
+        .iter()
+        .all(|(name, bytes)| has(*name, bytes.len() as u64))
+        && has("clstep.icd", vendor_file(folder).len() as u64)
+}
+
+/// What tells an OpenCL loader where the platform is.
+fn vendor_file(folder: &Path) -> Vec<u8> {
+    [folder.join(LIBRARY).as_os_str().as_encoded_bytes(), b"\n"].concat()
+}
+
+fn write(place: &Path, folder: &Path) -> io::Result<()> {
+    let draft = tempfile::Builder::new()
+        .permissions(os::private())
+        .tempdir_in(place)?;
+    for (name, bytes) in FILES {
+        fs::write(draft.path().join(name), bytes)?;
+    }
+    fs::write(draft.path().join("clstep.icd"), vendor_file(folder))?;
+    os::symlink(LOADER, draft.path().join("libOpenCL.so"))?;
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::rename(draft.path(), folder)
+}
+
+fn remove_old_copies(place: &Path) -> io::Result<()> {
+    let mut copies = Vec::new();
+    for entry in fs::read_dir(place)? {
+        let folder = entry?.path();
+        if folder.join(LIBRARY).exists() {
+            copies.push((Reverse(fs::metadata(&folder)?.modified()?), folder));
+        }
+    }
+    copies.sort();
+    for (_, folder) in copies.iter().skip(RECENT_COPIES - 1) {
+        if File::open(folder)?.try_lock().is_ok() {
+            fs::remove_dir_all(folder)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Diagnostics as text.
+
+use std::ops::Range;
+
+use clstep_ir::{Position, Sources, Span};
+use codespan_reporting::diagnostic::{self as report, Label, LabelStyle};
+use codespan_reporting::files::{Error, Files};
+use codespan_reporting::term::{self, Chars, Config};
+
+use super::{Diagnostic, Diagnostics, MAX_KEPT, Severity};
+use crate::location::Loc;
+
+/// How many macros are shown at each end of a long chain.
+const CHAIN_ENDS: usize = 4;
+
+/// How many bytes of a line are shown on each side of a place, and of the place itself.
+const REACH: usize = 120;
+
+/// How many bytes of a message are shown: it may quote a token of any length.
+const MAX_MESSAGE: usize = 2000;
+
+/// A macro that a token came through: its name, and the place in its body unless it is predefined.
+pub(crate) type MacroStep<'a> = (&'a str, Option<Span>);
+
+impl Diagnostics {
+    /// The build log. `macro_chain` lists the macros behind a place, outermost first.
+    pub(crate) fn render<'a>(
+        &self,
+        sources: &Sources,
+        macro_chain: impl Fn(Loc) -> Vec<MacroStep<'a>>,
+    ) -> String {
+        let mut log = String::new();
+        for diagnostic in &self.kept {
+            log += &render(diagnostic, sources, &macro_chain(diagnostic.loc));
+        }
+        for (count, kind) in [(self.warnings, "warnings"), (self.errors, "errors")] {
+            if count > MAX_KEPT {
+                log += &format!("note: only the first {MAX_KEPT} {kind} are shown\n");
+            }
+        }
+        log
+    }
+}
+
+fn render(diagnostic: &Diagnostic, sources: &Sources, chain: &[MacroStep]) -> String {
+    let mut report = match diagnostic.severity {
+        Severity::Warning => report::Diagnostic::warning(),
+        Severity::Error => report::Diagnostic::error(),
+    };
+    let message = &diagnostic.message;
+    report.message = message[..message.floor_char_boundary(MAX_MESSAGE)].to_owned();
+
+    let mut places = vec![(LabelStyle::Primary, diagnostic.loc.span, String::new())];
+    let hidden = CHAIN_ENDS..chain.len().saturating_sub(CHAIN_ENDS);
+    for (depth, &(name, span)) in chain.iter().enumerate() {
+        let text = format!("expanded from macro '{name}'");
+        match span {
+            _ if hidden.contains(&depth) => {}
+            Some(span) => places.push((LabelStyle::Secondary, span, text)),
+            None => report.notes.push(text + ", which is predefined"),
+        }
+    }
+    if !hidden.is_empty() {
+        let note = format!("{} more macros lie between these", hidden.len());
+        report.notes.push(note);
+    }
+    for (loc, text) in &diagnostic.notes {
+        places.push((LabelStyle::Secondary, loc.span, text.clone()));
+    }
+
+    let mut excerpts = Excerpts(Vec::new());
+    for (style, span, text) in places {
+        let (excerpt, marked) = Excerpt::around(span, sources);
+        let label = Label::new(style, excerpts.0.len(), marked);
+        report.labels.push(label.with_message(text));
+        excerpts.0.push(excerpt);
+    }
+    let config = Config {
+        chars: Chars::ascii(),
+        ..Config::default()
+    };
+    term::emit_into_string(&config, &excerpts, &report).expect("each label lies in its excerpt")
+}
+
+/// A piece of one line. Each poses as a file, because `#line` can rename any line, and because a
+/// generated kernel may be a single line of a megabyte.
+struct Excerpt<'a> {
+    position: Position<'a>,
+    text: String,
+}
+
+impl<'a> Excerpt<'a> {
+    /// The excerpt that shows a span, and the part of it to mark.
+    fn around(span: Span, sources: &'a Sources) -> (Excerpt<'a>, Range<usize>) {
+        let file = &sources[span.file];
+        let line_index = file.line_index(span.start);
+        let line = file.line_text(line_index);
+        let line_start = file.line_starts()[line_index];
+        let start = line.floor_char_boundary((span.start - line_start) as usize);
+        let length = span.end.saturating_sub(span.start) as usize;
+        let end = line.floor_char_boundary(start + length.min(REACH));
+        let from = line.floor_char_boundary(start.saturating_sub(REACH));
+        let to = line.floor_char_boundary(end + REACH);
+
+        let lead = if from > 0 { "..." } else { "" };
+        let trail = if to < line.len() { "..." } else { "" };
+        let is_invisible = |c: char| c.is_ascii_control() && c != '\t';
+        let shown = line[from..to].replace(is_invisible, " ");
+        let excerpt = Excerpt {
+            position: sources.position(span),
+            text: format!("{lead}{shown}{trail}"),
+        };
+        (excerpt, start - from + lead.len()..end - from + lead.len())
+    }
+}
+
+struct Excerpts<'a>(Vec<Excerpt<'a>>);
+
+impl<'a> Files<'a> for Excerpts<'_> {
+    type FileId = usize;
+    type Name = &'a str;
+    type Source = &'a str;
+
+    fn name(&'a self, id: usize) -> Result<&'a str, Error> {
+        Ok(self.0[id].position.file)
+    }
+
+    fn source(&'a self, id: usize) -> Result<&'a str, Error> {
+        Ok(&self.0[id].text)
+    }
+
+    fn line_index(&self, _: usize, _: usize) -> Result<usize, Error> {
+        Ok(0)
+    }
+
+    fn line_number(&self, id: usize, _: usize) -> Result<usize, Error> {
+        Ok(self.0[id].position.line as usize)
+    }
+
+    fn column_number(&self, id: usize, _: usize, _: usize) -> Result<usize, Error> {
+        Ok(self.0[id].position.column as usize)
+    }
+
+    fn line_range(&self, id: usize, _: usize) -> Result<Range<usize>, Error> {
+        Ok(0..self.0[id].text.len())
+    }
+}

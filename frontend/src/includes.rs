@@ -1,0 +1,96 @@
+//! Finding and reading the text of `#include`d files.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::limits::MAX_SOURCE_BYTES;
+
+/// Turns a file's bytes into text: UTF-8, or what its byte-order mark says.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// Where included text comes from. The default is the disk alone.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Includes {
+    /// Headers in memory, by the name that includes them. They come before any file.
+    pub headers: BTreeMap<String, String>,
+    /// Files that stand in for the disk, which is then never read.
+    pub files: Option<Vec<IncludedFile>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IncludedFile {
+    /// The name in the directive that first included it.
+    pub name: String,
+    /// Where the search found it.
+    pub path: String,
+    pub text: String,
+}
+
+/// What an `#include` names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Found {
+    Header(String),
+    File(String),
+}
+
+impl Includes {
+    /// Looks among the headers, then beside the includer, in `dirs`, and in the working folder.
+    pub(crate) fn find(&self, name: &str, includer: &str, dirs: &[PathBuf]) -> Option<Found> {
+        let beside = Path::new(includer).parent().unwrap_or(Path::new(""));
+        let sibling = beside.join(name);
+        let mut header_names = [name, &sibling.to_string_lossy()]
+            .map(str::to_owned)
+            .into_iter();
+        if let Some(header) = header_names.find(|name| self.headers.contains_key(name)) {
+            return Some(Found::Header(header));
+        }
+        let in_dirs = dirs.iter().map(|dir| dir.join(name));
+        std::iter::once(sibling)
+            .chain(in_dirs)
+            .chain([name.into()])
+            .map(|path| path.to_string_lossy().into_owned())
+            .find(|path| match &self.files {
+                Some(files) => files.iter().any(|file| file.path == *path),
+                None => Path::new(path).is_file(),
+            })
+            .map(Found::File)
+    }
+
+    /// Reads what [`Includes::find`] found under `name`, and keeps a copy in `record`.
+    pub(crate) fn read(&self, found: &Found, name: &str, record: &mut Self) -> io::Result<String> {
+        let path = match found {
+            Found::File(path) => path,
+            Found::Header(header) => {
+                let text = &self.headers[header];
+                record.headers.insert(header.clone(), text.clone());
+                return Ok(text.clone());
+            }
+        };
+        let text = match self.files.iter().flatten().find(|file| file.path == *path) {
+            Some(file) => file.text.clone(),
+            None => read_file(path)?,
+        };
+        record.files.get_or_insert_default().push(IncludedFile {
+            name: name.to_owned(),
+            path: path.clone(),
+            text: text.clone(),
+        });
+        Ok(text)
+    }
+}
+
+fn read_file(path: &str) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    let just_too_much = MAX_SOURCE_BYTES as u64 + 1;
+    File::open(path)?
+        .take(just_too_much)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_SOURCE_BYTES {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    Ok(decode(&bytes))
+}

@@ -1,0 +1,67 @@
+//! What the source can find out about the device that it is compiled for.
+
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The device's extensions, such as `cl_khr_fp64`. Each is a macro with the value 1.
+    pub extensions: Vec<String>,
+    /// The optional features of OpenCL C 3.0, such as `__opencl_c_images`: macros from 2.0 on.
+    pub features: Vec<String>,
+    /// Macros that take precedence over all that is predefined. `None` leaves one undefined.
+    pub macros: BTreeMap<String, Option<String>>,
+}
+
+impl Target {
+    /// The extensions of the language that the emulator implements.
+    pub const EXTENSIONS: &[&str] = &[
+        "cl_khr_byte_addressable_store",
+        "cl_khr_global_int32_base_atomics",
+        "cl_khr_global_int32_extended_atomics",
+        "cl_khr_local_int32_base_atomics",
+        "cl_khr_local_int32_extended_atomics",
+        "cl_khr_int64_base_atomics",
+        "cl_khr_int64_extended_atomics",
+        "cl_khr_fp16",
+        "cl_khr_fp64",
+        "cl_khr_3d_image_writes",
+        "cl_khr_subgroups",
+        "cl_amd_media_ops",
+        "cl_amd_media_ops2",
+    ];
+
+    /// The optional features that the emulator implements.
+    pub const FEATURES: &[&str] = &[
+        "__opencl_c_3d_image_writes",
+        "__opencl_c_atomic_order_acq_rel",
+        "__opencl_c_atomic_order_seq_cst",
+        "__opencl_c_atomic_scope_all_devices",
+        "__opencl_c_atomic_scope_device",
+        "__opencl_c_fp64",
+        "__opencl_c_generic_address_space",
+        "__opencl_c_images",
+        "__opencl_c_int64",
+        "__opencl_c_program_scope_global_variables",
+        "__opencl_c_read_write_images",
+        "__opencl_c_subgroups",
+        "__opencl_c_work_group_collective_functions",
+    ];
+
+    /// Whether the device has this extension or feature.
+    pub fn has(&self, name: &str) -> bool {
+        let mut all = self.extensions.iter().chain(&self.features);
+        all.any(|known| known == name)
+    }
+}
+
+/// The emulator itself.
+impl Default for Target {
+    fn default() -> Target {
+        let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
+        Target {
+            extensions: owned(Target::EXTENSIONS),
+            features: owned(Target::FEATURES),
+            macros: BTreeMap::new(),
+        }
+    }
+}

@@ -12,6 +12,7 @@ mod builder;
 pub mod eval;
 mod function;
 mod graph;
+pub mod machine;
 mod module;
 mod op;
 mod source;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::machine::Machine;
 use crate::{FuncId, PrintId, ScopeId, Space, TypeId, VarId};
 
 /// Declares an enum of plain cases with the words that the text form uses for them.
@@ -105,6 +106,9 @@ pub enum Op {
     Statement(ScopeId),
     /// `() -> anything`: fails the launch that reaches it, naming what is not supported.
     Unsupported(Arc<str>),
+
+    /// Made by the passes; no verified module holds one.
+    Machine(Machine),
 }
 
 impl Op {
@@ -126,7 +130,7 @@ impl Op {
                 | Op::Index { .. }
                 | Op::IsInSpace(_)
                 | Op::WorkItem(_)
-        )
+        ) || matches!(self, Op::Machine(op) if op.is_pure())
     }
 }
 

@@ -151,6 +151,7 @@ fn op(op: &Op) -> String {
         Op::Print(print) => format!("print {print}"),
         Op::Statement(scope) => format!("statement {scope}"),
         Op::Unsupported(what) => format!("unsupported {what:?}"),
+        Op::Machine(op) => op.to_string(),
     }
 }
 

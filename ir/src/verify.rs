@@ -60,14 +60,28 @@ impl Deref for Verified {
 impl Module {
     /// Checks a function that refers to this module's entities.
     pub fn verify_function(&self, function: &Function) -> Result<(), VerifyError> {
-        check_function(self, function).map_err(|problem| VerifyError {
-            function: function.name.clone(),
+        function.verify(&|inst, args, results| self.is_well_typed(inst, args, results))
+    }
+
+    /// Whether an instruction of the source may have operands and results of these types.
+    pub fn is_well_typed(&self, inst: &Inst, args: &[Ty], results: &[Ty]) -> bool {
+        is_well_typed(self, inst, args, results)
+    }
+}
+
+/// Says whether an instruction may have operands and results of the given types.
+type TypeRule<'a> = dyn Fn(&Inst, &[Ty], &[Ty]) -> bool + 'a;
+
+impl Function {
+    pub fn verify(&self, is_well_typed: &TypeRule) -> Result<(), VerifyError> {
+        check_function(self, is_well_typed).map_err(|problem| VerifyError {
+            function: self.name.clone(),
             problem,
         })
     }
 }
 
-fn check_function(module: &Module, function: &Function) -> Result<(), String> {
+fn check_function(function: &Function, is_well_typed: &TypeRule) -> Result<(), String> {
     let graph = Graph::new(function);
     if !graph.predecessors[Block::ENTRY].is_empty() {
         return Err("an edge leads to the entry".into());
@@ -97,7 +111,7 @@ fn check_function(module: &Module, function: &Function) -> Result<(), String> {
                 .iter()
                 .try_for_each(|&value| require(&homes, value))?;
             define(&mut homes, &inst.results)?;
-            if !is_well_typed(module, inst, &types(&inst.args), &types(&inst.results)) {
+            if !is_well_typed(inst, &types(&inst.args), &types(&inst.results)) {
                 let (shown, args) = (text::inst(function, inst), types(&inst.args));
                 return Err(format!(
                     "`{shown}` in {block} is ill-formed; it is given {args:?}"

@@ -1,1 +1,26 @@
-//! Memory, launches, scheduling, printf and findings.
+//! Runs kernels: memory, launches, scheduling, printf, checks and findings.
+//!
+//! - It knows nothing of debuggers' protocols or of OpenCL's C API.
+//! - A kernel reaches no memory but its own allocations, however wrong it is.
+//! - Results, prints and findings do not depend on the number of threads or on how the kernel was
+//!   compiled, unless the kernel has a race or depends on the order of atomics.
+
+mod buffer;
+mod engine;
+mod finding;
+mod launch;
+mod os;
+mod program;
+mod settings;
+pub mod stepping;
+
+pub use buffer::{Buffer, View};
+pub use engine::{Control, End, Engine, LineCount, Outcome, Output};
+pub use finding::{Finding, Frame, Kind, Location, Related};
+pub use launch::{
+    Argument, Launch, LaunchError, MAX_BUFFER_SIZE, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE,
+    MAX_LOCAL_MEMORY, MAX_PRIVATE_MEMORY, NdRange,
+};
+pub use os::OutOfMemory;
+pub use program::Program;
+pub use settings::{Checks, ItemFilter, Schedule, Settings};

@@ -1,0 +1,207 @@
+//! A finding as data, and its two presentations: text for people and JSON for programs.
+
+use std::fmt::Write;
+
+use clstep_ir::{Sources, Span};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    OutOfBounds,
+    InvalidAccess,
+    Misaligned,
+    DataRace,
+    Uninitialized,
+    BarrierDivergence,
+    AsyncCopy,
+    DivisionByZero,
+    Api,
+    Overflow,
+    Conversion,
+    Nan,
+    Timeout,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 13] = [
+        Kind::OutOfBounds,
+        Kind::InvalidAccess,
+        Kind::Misaligned,
+        Kind::DataRace,
+        Kind::Uninitialized,
+        Kind::BarrierDivergence,
+        Kind::AsyncCopy,
+        Kind::DivisionByZero,
+        Kind::Api,
+        Kind::Overflow,
+        Kind::Conversion,
+        Kind::Nan,
+        Kind::Timeout,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::OutOfBounds => "out-of-bounds",
+            Kind::InvalidAccess => "invalid-access",
+            Kind::Misaligned => "misaligned",
+            Kind::DataRace => "data-race",
+            Kind::Uninitialized => "uninitialized",
+            Kind::BarrierDivergence => "barrier-divergence",
+            Kind::AsyncCopy => "async-copy",
+            Kind::DivisionByZero => "division-by-zero",
+            Kind::Api => "api",
+            Kind::Overflow => "overflow",
+            Kind::Conversion => "conversion",
+            Kind::Nan => "nan",
+            Kind::Timeout => "timeout",
+        }
+    }
+}
+
+/// A place in a source, with its line, so that it can be shown without the program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+    /// How many characters of the line it covers.
+    pub width: u32,
+    pub line_text: String,
+}
+
+impl Location {
+    pub fn new(sources: &Sources, span: Span) -> Location {
+        let (position, file) = (sources.position(span), &sources[span.file]);
+        let first_line = sources.text(span).lines().next().unwrap_or_default();
+        Location {
+            file: position.file.into(),
+            line: position.line,
+            column: position.column,
+            width: first_line.chars().count().max(1) as u32,
+            line_text: file.line_text(file.line_index(span.start)).into(),
+        }
+    }
+
+    /// Shows the line with the place underlined. Of a generated, endless line it shows a part.
+    fn render(&self, marker: char, label: &str, gutter: usize, out: &mut String) {
+        const MOST_BEFORE: usize = 100;
+        const MOST_SHOWN: usize = 200;
+        let Location { file, line, column, .. } = self;
+        let skipped = (*column as usize - 1).saturating_sub(MOST_BEFORE);
+        let part = |from: usize, count: usize| {
+            let chars = self.line_text.chars().skip(from).take(count);
+            chars.collect::<String>().replace('\t', "    ").replace(char::is_control, "?")
+        };
+        let indent = part(skipped, *column as usize - 1 - skipped).chars().count();
+        let marks = marker.to_string().repeat((self.width as usize).min(MOST_SHOWN - MOST_BEFORE));
+        let _ = writeln!(out, "{:gutter$}--> {file}:{line}:{column}", "");
+        let _ = writeln!(out, "{line:gutter$} | {}", part(skipped, MOST_SHOWN).trim_end());
+        let underline = format!("{:gutter$} | {:indent$}{marks} {label}", "", "");
+        let _ = writeln!(out, "{}", underline.trim_end());
+    }
+}
+
+/// Another place that takes part in a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Related {
+    pub location: Location,
+    pub message: String,
+}
+
+/// A function that was running, and where.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: String,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: Kind,
+    pub message: String,
+    /// Innermost first, so the first frame holds the finding's place. Empty for a host's call.
+    pub stack: Vec<Frame>,
+    /// The global id of the lowest work-item that met it.
+    pub work_item: Option<[u64; 3]>,
+    /// How often it was met.
+    pub count: u64,
+    pub related: Vec<Related>,
+    /// What to change.
+    pub help: Option<String>,
+}
+
+impl Finding {
+    /// A failed call of the host.
+    pub fn api(message: String) -> Finding {
+        let (stack, related) = (Vec::new(), Vec::new());
+        Finding { kind: Kind::Api, message, stack, work_item: None, count: 1, related, help: None }
+    }
+
+    pub fn location(&self) -> Option<&Location> {
+        self.stack.first().map(|frame| &frame.location)
+    }
+
+    /// The text for people. `debug_command` is the command that opens the debugger at it.
+    pub fn render(&self, debug_command: Option<&str>, use_color: bool) -> String {
+        let (red, bold, plain) =
+            if use_color { ("\x1b[1;31m", "\x1b[0;1m", "\x1b[0m") } else { ("", "", "") };
+        let mut out = format!("{red}error[{}]{bold}: {}{plain}\n", self.kind.name(), self.message);
+        let locations = self.location().into_iter().chain(self.related.iter().map(|r| &r.location));
+        let gutter = locations.map(|at| at.line.to_string().len() + 1).max().unwrap_or(2);
+        let mut label = self.work_item.map_or(String::new(), |id| format!("work-item {}", item(id)));
+        if let Some(location) = self.location() {
+            if self.count > 1 {
+                let _ = write!(label, ", the first of {} times", self.count);
+            }
+            location.render('^', &label, gutter, &mut out);
+        }
+        for related in &self.related {
+            related.location.render('-', &related.message, gutter, &mut out);
+        }
+        let mut note = |text: String| out += &format!("{:gutter$} = {text}\n", "");
+        if self.stack.is_empty() && self.count > 1 {
+            note(format!("{} times", self.count));
+        }
+        if self.stack.len() > 1 {
+            for (depth, Frame { function, location }) in self.stack.iter().enumerate() {
+                let relation = if depth == 0 { "in" } else { "called from" };
+                note(format!("{relation} {function} at {}:{}", location.file, location.line));
+            }
+        }
+        if let Some(help) = &self.help {
+            note(format!("help: {help}"));
+        }
+        if let Some(command) = debug_command {
+            note(format!("debug: {command}"));
+        }
+        out
+    }
+
+    /// The fields of a report's line, but for those that name the launch.
+    pub fn to_json(&self) -> serde_json::Value {
+        let location = self.location();
+        let related = self.related.iter().map(|Related { location, message }| {
+            json!({ "file": location.file, "line": location.line, "message": message })
+        });
+        let stack = self.stack.iter().map(|Frame { function, location }| {
+            json!({ "function": function, "file": location.file, "line": location.line })
+        });
+        json!({
+            "kind": self.kind.name(),
+            "message": self.message,
+            "file": location.map(|at| &at.file),
+            "line": location.map(|at| at.line),
+            "column": location.map(|at| at.column),
+            "work_item": self.work_item,
+            "count": self.count,
+            "related": related.collect::<Vec<_>>(),
+            "stack": stack.collect::<Vec<_>>(),
+        })
+    }
+}
+
+/// A global id as every message writes it.
+pub(crate) fn item([x, y, z]: [u64; 3]) -> String {
+    format!("[{x},{y},{z}]")
+}

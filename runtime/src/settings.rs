@@ -1,0 +1,173 @@
+//! How a launch is to be run and checked.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Kind;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    pub checks: Checks,
+    /// Whether two writes of the same value count as a race.
+    pub uniform_writes: bool,
+    pub schedule: Schedule,
+    pub timeout: Option<Duration>,
+    pub sub_group_size: u32,
+    /// Keeps the prints of these work-items only, unless it is empty.
+    pub only_items: Vec<ItemFilter>,
+    /// Starts each printed line with its work-item and its place.
+    pub tag: bool,
+    /// Gives each print to [`Output::json`](crate::Output::json) as well.
+    pub printf_json: bool,
+    /// Fills [`Outcome::line_counts`](crate::Outcome::line_counts).
+    pub count_operations: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            checks: Checks::DEFAULT,
+            uniform_writes: false,
+            schedule: Schedule::Forward,
+            timeout: None,
+            sub_group_size: 32,
+            only_items: Vec::new(),
+            tag: false,
+            printf_json: false,
+            count_operations: false,
+        }
+    }
+}
+
+/// The kinds of finding that are looked for. Bounds always are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Checks(u16);
+
+impl Checks {
+    pub const BOUNDS: Checks = Checks(0).with(Kind::OutOfBounds);
+    pub const DEFAULT: Checks = Checks::BOUNDS
+        .with(Kind::InvalidAccess)
+        .with(Kind::Misaligned)
+        .with(Kind::DataRace)
+        .with(Kind::Uninitialized)
+        .with(Kind::BarrierDivergence)
+        .with(Kind::AsyncCopy)
+        .with(Kind::DivisionByZero)
+        .with(Kind::Api);
+    pub const ALL: Checks =
+        Checks::DEFAULT.with(Kind::Overflow).with(Kind::Conversion).with(Kind::Nan);
+
+    pub const fn with(self, kind: Kind) -> Checks {
+        Checks(self.0 | 1 << kind as u16)
+    }
+
+    pub fn has(self, kind: Kind) -> bool {
+        self.with(kind) == self
+    }
+
+    fn kinds(self) -> impl Iterator<Item = Kind> {
+        Kind::ALL.into_iter().filter(move |&kind| self.has(kind))
+    }
+}
+
+impl FromStr for Checks {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Checks, String> {
+        list.split(',').try_fold(Checks::BOUNDS, |checks, word| match word.trim() {
+            "bounds" => Ok(checks),
+            "default" => Ok(Checks(checks.0 | Checks::DEFAULT.0)),
+            "all" => Ok(Checks::ALL),
+            word => match Checks::ALL.kinds().find(|kind| kind.name() == word) {
+                Some(kind) => Ok(checks.with(kind)),
+                None => {
+                    let kinds = Checks::ALL.to_string().replace(',', ", ");
+                    Err(format!("`{word}` is no check; use default, bounds, all, or {kinds}"))
+                }
+            },
+        })
+    }
+}
+
+impl fmt::Display for Checks {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.kinds().map(Kind::name).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// The order in which the work-items of a group, and the groups, run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Schedule {
+    Forward,
+    Reverse,
+    Random(u64),
+    /// This many neighbours take each statement together, as on a GPU.
+    Lockstep(u32),
+}
+
+impl FromStr for Schedule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Schedule, String> {
+        let schedule = match text.split_once(':') {
+            None if text == "forward" => Some(Schedule::Forward),
+            None if text == "reverse" => Some(Schedule::Reverse),
+            Some(("random", seed)) => seed.parse().ok().map(Schedule::Random),
+            Some(("lockstep", width)) => {
+                width.parse().ok().filter(|&width| width > 0).map(Schedule::Lockstep)
+            }
+            _ => None,
+        };
+        schedule.ok_or_else(|| {
+            format!("`{text}` is no schedule; use forward, reverse, random:SEED or lockstep:WIDTH")
+        })
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Schedule::Forward => write!(formatter, "forward"),
+            Schedule::Reverse => write!(formatter, "reverse"),
+            Schedule::Random(seed) => write!(formatter, "random:{seed}"),
+            Schedule::Lockstep(width) => write!(formatter, "lockstep:{width}"),
+        }
+    }
+}
+
+/// A box of global ids, written `X[,Y[,Z]]`. A part that is left out matches any id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ItemFilter(Vec<RangeInclusive<u64>>);
+
+impl ItemFilter {
+    pub fn matches(&self, global_id: [u64; 3]) -> bool {
+        self.0.iter().zip(global_id).all(|(range, id)| range.contains(&id))
+    }
+}
+
+impl FromStr for ItemFilter {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<ItemFilter, String> {
+        let range = |part: &str| {
+            let (low, high) = part.split_once('-').unwrap_or((part, part));
+            let range = low.trim().parse().ok()?..=high.trim().parse().ok()?;
+            (!range.is_empty()).then_some(range)
+        };
+        let ranges = text.split(',').map(range).collect::<Option<Vec<_>>>();
+        ranges.filter(|ranges| ranges.len() <= 3).map(ItemFilter).ok_or_else(|| {
+            format!("`{text}` names no work-items; write X[,Y[,Z]], each part like 5 or 0-31")
+        })
+    }
+}
+
+impl fmt::Display for ItemFilter {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let parts = self.0.iter().map(|range| format!("{}-{}", range.start(), range.end()));
+        formatter.write_str(&parts.collect::<Vec<_>>().join(","))
+    }
+}

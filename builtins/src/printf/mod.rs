@@ -1,0 +1,132 @@
+//! `printf`: a format is checked against its arguments once, and then rendered for each call.
+//!
+//! A format whose output would be garbage on a device is an error. One that the specification
+//! leaves undefined, but that has an evident meaning, is a warning.
+
+mod parse;
+mod render;
+
+use clstep_ir::{PrintArg, Scalar};
+use serde_json::Value;
+
+use crate::signature::number_name;
+use crate::text;
+use parse::Conversion;
+
+/// Appends the string that a pointer names, without its NUL.
+pub type ReadString<'a> = dyn FnMut(u64, &mut Vec<u8>) + 'a;
+
+#[derive(Clone, Debug)]
+pub struct Format {
+    /// Each conversion, with the text before it. The nth takes the nth argument.
+    conversions: Vec<(Vec<u8>, Conversion)>,
+    tail: Vec<u8>,
+    args: Vec<PrintArg>,
+    warnings: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub message: String,
+    /// The index of the argument at fault, not counting the format.
+    pub argument: Option<usize>,
+}
+
+/// An argument of one call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TypedValue {
+    /// As in the source, or `string` or `pointer`.
+    pub type_name: String,
+    /// A vector is an array. What JSON has no number for is a string: `nan`, `-inf`, `0x1000`.
+    pub value: Value,
+}
+
+impl Format {
+    pub fn new(format: &[u8], args: &[PrintArg]) -> Result<Format, Problem> {
+        parse::parse(format, args)
+    }
+
+    pub fn warnings(&self) -> &[Problem] {
+        &self.warnings
+    }
+
+    /// Appends the output of one call. `operands` holds the bits of every argument's lanes.
+    pub fn render(&self, operands: &[u64], strings: &mut ReadString, out: &mut Vec<u8>) {
+        for ((text, conversion), (arg, lanes)) in self.conversions.iter().zip(self.split(operands))
+        {
+            out.extend_from_slice(text);
+            for (index, &bits) in lanes.iter().enumerate() {
+                if index > 0 {
+                    out.push(b',');
+                }
+                conversion.render(scalar_of(arg), bits, strings, out);
+            }
+        }
+        out.extend_from_slice(&self.tail);
+    }
+
+    /// The arguments that one call prints, in their own types.
+    pub fn values(&self, operands: &[u64], strings: &mut ReadString) -> Vec<TypedValue> {
+        let typed = |((_, conversion), (arg, bits)): (&(_, Conversion), (_, &[u64]))| {
+            let (type_name, value) = match arg {
+                PrintArg::Number { scalar, lanes: 1 } => {
+                    (scalar.name().into(), json(scalar, bits[0]))
+                }
+                PrintArg::Number { scalar, lanes } => (
+                    number_name(scalar, lanes),
+                    bits.iter().map(|&b| json(scalar, b)).collect(),
+                ),
+                PrintArg::Pointer if conversion.letter == b's' => {
+                    let mut string = Vec::new();
+                    strings(bits[0], &mut string);
+                    ("string".into(), String::from_utf8_lossy(&string).into())
+                }
+                PrintArg::Pointer => ("pointer".into(), format!("{:#x}", bits[0]).into()),
+            };
+            TypedValue { type_name, value }
+        };
+        self.conversions
+            .iter()
+            .zip(self.split(operands))
+            .map(typed)
+            .collect()
+    }
+
+    /// Each argument with its operands.
+    fn split<'a>(&'a self, mut operands: &'a [u64]) -> impl Iterator<Item = (PrintArg, &'a [u64])> {
+        self.args.iter().map(move |&arg| {
+            let lanes;
+            (lanes, operands) = operands.split_at(lanes_of(arg).into());
+            (arg, lanes)
+        })
+    }
+}
+
+fn scalar_of(arg: PrintArg) -> Scalar {
+    match arg {
+        PrintArg::Number { scalar, .. } => scalar,
+        PrintArg::Pointer => Scalar::ULong,
+    }
+}
+
+fn lanes_of(arg: PrintArg) -> u8 {
+    match arg {
+        PrintArg::Number { lanes, .. } => lanes,
+        PrintArg::Pointer => 1,
+    }
+}
+
+/// By way of text, so that 0.1f is 0.1 and not 0.10000000149.
+fn json(scalar: Scalar, bits: u64) -> Value {
+    let text = text::scalar(scalar, bits);
+    let number = match scalar.is_float() {
+        true => text
+            .parse()
+            .ok()
+            .and_then(serde_json::Number::from_f64)
+            .map(Value::Number),
+        false => text.parse().ok(),
+    };
+    number.unwrap_or(Value::String(text))
+}

@@ -38,6 +38,14 @@ pub(crate) enum Found {
 }
 
 impl Includes {
+    /// No headers, and no disk.
+    pub fn nothing() -> Includes {
+        Includes {
+            headers: BTreeMap::new(),
+            files: Some(Vec::new()),
+        }
+    }
+
     /// Looks among the headers, then beside the includer, in `dirs`, and in the working folder.
     pub(crate) fn find(&self, name: &str, includer: &str, dirs: &[PathBuf]) -> Option<Found> {
         let beside = Path::new(includer).parent().unwrap_or(Path::new(""));

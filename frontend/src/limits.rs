@@ -10,7 +10,7 @@ pub const MAX_INCLUDE_DEPTH: usize = 200;
 pub const MAX_TOKENS: usize = 4 << 20;
 
 /// Tokens that macros may produce or pass on, counting the intermediate steps.
-pub const MAX_EXPANDED_TOKENS: usize = 16 << 20;
+pub const MAX_EXPANDED_TOKENS: usize = 32 << 20;
 
 /// Macro invocations inside each other's arguments, and nested terms of an `#if`.
 pub const MAX_MACRO_NESTING: usize = 256;

@@ -4,6 +4,7 @@ mod render;
 
 use std::fmt::Display;
 
+pub(crate) use self::render::MacroStep;
 use crate::location::Loc;
 use crate::options::Options;
 

@@ -1,0 +1,79 @@
+//! Preprocessed tokens to a syntax tree.
+//!
+//! After an error the parser skips to the next `;` or brace and goes on, so that one build reports
+//! several. The tree is then incomplete, and good for nothing but finding them.
+
+mod builder;
+mod error;
+mod feed;
+mod terminal;
+#[cfg(test)]
+mod tests;
+
+lalrpop_util::lalrpop_mod!(
+    #[allow(clippy::all, unused_imports)]
+    grammar,
+    "/parser/grammar.rs"
+);
+
+use clstep_ir::Span;
+
+use self::builder::Builder;
+use self::error::Problem;
+use self::feed::Feed;
+use self::terminal::Terminal;
+use crate::ast::{Ast, ExprId};
+use crate::context::Context;
+use crate::lexer::Token;
+use crate::names::Symbol;
+use crate::sema::is_builtin_type;
+
+pub fn parse_unit(cx: &mut Context, tokens: &[Token]) -> Ast {
+    let mut ast = Ast::default();
+    parse(cx, tokens, &mut ast, Terminal::StartOfUnit, &|_| false);
+    ast
+}
+
+/// Adds a lone expression, from the latest snippet, to a tree. `is_typedef` tells which names
+/// are those of the program's types where the expression is to stand.
+pub fn parse_expression(
+    cx: &mut Context,
+    tokens: &[Token],
+    ast: &mut Ast,
+    is_typedef: &dyn Fn(Symbol) -> bool,
+) -> Option<ExprId> {
+    if tokens.is_empty() && !cx.diagnostics.has_errors() {
+        let (file, _) = cx.sources.iter().last()?;
+        cx.diagnostics.error(
+            Span {
+                file,
+                start: 0,
+                end: 0,
+            }
+            .into(),
+            Problem::Empty,
+        );
+    }
+    tokens.first()?;
+    let expression = parse(cx, tokens, ast, Terminal::StartOfExpression, is_typedef);
+    expression.filter(|_| !cx.diagnostics.has_errors())
+}
+
+fn parse(
+    cx: &mut Context,
+    tokens: &[Token],
+    ast: &mut Ast,
+    start: Terminal,
+    is_typedef: &dyn Fn(Symbol) -> bool,
+) -> Option<ExprId> {
+    let (names, standard) = (&cx.names, cx.options.standard);
+    let is_type = |name| is_typedef(name) || is_builtin_type(&names[name], standard);
+    let feed = Feed::new(tokens, names, standard, &is_type);
+    let builder = Builder::new(tokens, names, feed, ast, &mut cx.diagnostics);
+    let terminals =
+        std::iter::once((0, start, 0)).chain(std::iter::from_fn(|| builder.next_terminal()));
+    let result = grammar::StartParser::new().parse(&builder, terminals);
+    let expression = result.map_err(|error| builder.syntax_error(error));
+    builder.finish();
+    expression.ok().flatten()
+}

@@ -1,0 +1,164 @@
+//! A macro, as `#define` describes it.
+
+use rustc_hash::FxHashMap;
+
+use super::error::Problem;
+use crate::lexer::{Kind, Token};
+use crate::location::Loc;
+use crate::names::{Names, Symbol};
+
+/// Who defined a macro.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Source {
+    /// A directive or an option.
+    User,
+    /// OpenCL C: it means the same on every device.
+    Language,
+    /// The device: versions, extensions and features.
+    Device,
+    /// The preprocessor, anew at each use.
+    Computed(Computed),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Computed {
+    File,
+    Line,
+    Counter,
+}
+
+#[derive(Debug)]
+pub(super) struct Macro {
+    pub name: Token,
+    pub source: Source,
+    /// `None` for an object-like macro.
+    pub parameters: Option<Parameters>,
+    pub body: Vec<BodyToken>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Parameters {
+    /// With the one that takes the variable arguments.
+    pub count: usize,
+    pub is_variadic: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct BodyToken {
+    pub token: Token,
+    /// The index of the parameter that it names.
+    pub parameter: Option<u32>,
+}
+
+type Failure = (Loc, Problem);
+
+impl Macro {
+    /// Reads what follows the name in a `#define`.
+    pub fn parse(
+        name: Token,
+        mut rest: &[Token],
+        source: Source,
+        names: &mut Names,
+    ) -> Result<Macro, Failure> {
+        let mut indices = FxHashMap::default();
+        let parameters = match rest {
+            [open, ..] if open.kind == Kind::LeftParen && !open.follows_space => {
+                Some(parse_parameters(&mut rest, &mut indices, names)?)
+            }
+            _ => None,
+        };
+        let body: Vec<_> = rest
+            .iter()
+            .map(|&token| BodyToken {
+                token,
+                parameter: indices.get(&token.spelling).copied(),
+            })
+            .collect();
+
+        let mut edges = [rest.first(), rest.last()].into_iter().flatten();
+        if let Some(paste) = edges.find(|token| token.kind == Kind::HashHash) {
+            return Err((paste.loc, Problem::PasteAtEdge));
+        }
+        for (index, token) in rest.iter().enumerate() {
+            let precedes_parameter = body
+                .get(index + 1)
+                .is_some_and(|next| next.parameter.is_some());
+            if token.kind == Kind::Hash && parameters.is_some() && !precedes_parameter {
+                return Err((
+                    token.loc,
+                    Problem::Expected("a parameter of the macro after '#'"),
+                ));
+            }
+        }
+        Ok(Macro {
+            name,
+            source,
+            parameters,
+            body,
+        })
+    }
+
+    /// Whether defining one after the other changes nothing.
+    pub fn is_same_as(&self, other: &Macro) -> bool {
+        let essence = |(index, part): (usize, &BodyToken)| {
+            (
+                part.token.spelling,
+                part.parameter,
+                index > 0 && part.token.follows_space,
+            )
+        };
+        let [ours, theirs] = [self, other].map(|it| it.body.iter().enumerate().map(essence));
+        self.parameters == other.parameters && ours.eq(theirs)
+    }
+}
+
+/// Takes the list in parentheses from the front of `rest`.
+fn parse_parameters(
+    rest: &mut &[Token],
+    indices: &mut FxHashMap<Symbol, u32>,
+    names: &mut Names,
+) -> Result<Parameters, Failure> {
+    let last = rest[rest.len() - 1];
+    let mut next = || {
+        *rest
+            .split_off_first()
+            .unwrap_or(&Token::new(Kind::End, last.spelling, last.loc))
+    };
+    next();
+    let mut is_variadic = false;
+    let mut token = next();
+    while !(indices.is_empty() && token.kind == Kind::RightParen) {
+        let name = match token.kind {
+            Kind::Identifier => token.spelling,
+            Kind::Ellipsis => names.intern("__VA_ARGS__"),
+            _ => return Err((token.loc, Problem::Expected("the name of a parameter"))),
+        };
+        if indices.insert(name, indices.len() as u32).is_some() {
+            return Err((
+                token.loc,
+                Problem::DuplicateParameter(names[name].to_owned()),
+            ));
+        }
+        if token.kind == Kind::Identifier {
+            token = next();
+        }
+        if token.kind == Kind::Ellipsis {
+            is_variadic = true;
+            token = next();
+        }
+        match token.kind {
+            Kind::RightParen => break,
+            Kind::Comma if !is_variadic => token = next(),
+            _ => {
+                return Err((
+                    token.loc,
+                    Problem::Expected("')' after the macro's parameters"),
+                ));
+            }
+        }
+    }
+    Ok(Parameters {
+        count: indices.len(),
+        is_variadic,
+    })
+}

@@ -1,0 +1,193 @@
+//! The table of macros, its history, and the record of every expansion.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use clstep_ir::Span;
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+
+use super::definition::{Macro, Source};
+use super::predefined::Predefined;
+use crate::diagnostics::MacroStep;
+use crate::location::{Loc, Origin};
+use crate::names::{Names, Symbol};
+use crate::options::Options;
+use crate::target::Target;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct MacroId(u32);
+entity_impl!(MacroId, "macro");
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Slot {
+    definition: Option<MacroId>,
+    /// Predefined macros are made when their name is first met, so most cost nothing.
+    is_resolved: bool,
+    /// Whether a directive or an option has defined or undefined it.
+    is_set_by_user: bool,
+    is_tested: bool,
+    is_expanding: bool,
+}
+
+/// A place that the preprocessor passed, and what it did there to a name.
+#[derive(Clone, Copy, Debug)]
+struct Event {
+    span: Span,
+    change: Option<(Symbol, Option<MacroId>)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Expansion {
+    /// That of the body's first token; the others follow it.
+    first: Origin,
+    definition: MacroId,
+    invoked_from: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub struct Macros {
+    pub(super) predefined: Predefined,
+    definitions: PrimaryMap<MacroId, Arc<Macro>>,
+    state: State,
+    expansions: Vec<Expansion>,
+    next_origin: Origin,
+}
+
+/// What each name means, and how that came to be.
+#[derive(Clone, Debug, Default)]
+pub(super) struct State {
+    slots: SecondaryMap<Symbol, Slot>,
+    history: Vec<Event>,
+}
+
+impl Macros {
+    pub fn new(options: &Options, target: &Target) -> Macros {
+        Macros {
+            predefined: Predefined::new(options, target),
+            definitions: PrimaryMap::new(),
+            state: State::default(),
+            expansions: Vec::new(),
+            next_origin: Origin(1),
+        }
+    }
+
+    pub(super) fn definition(&self, id: MacroId) -> &Arc<Macro> {
+        &self.definitions[id]
+    }
+
+    pub(super) fn lookup(&mut self, name: Symbol, names: &mut Names) -> Option<MacroId> {
+        let slot = &mut self.state.slots[name];
+        if !slot.is_resolved {
+            slot.is_resolved = true;
+            let definition = self.predefined.definition(name, names);
+            slot.definition = definition.map(|found| self.definitions.push(Arc::new(found)));
+        }
+        slot.definition
+    }
+
+    /// Like `lookup`, where the program's text depends on the answer.
+    pub(super) fn test(&mut self, name: Symbol, names: &mut Names) -> Option<MacroId> {
+        let id = self.lookup(name, names);
+        let is_up_to_device = id.is_none_or(|id| self.definitions[id].source == Source::Device);
+        let slot = &mut self.state.slots[name];
+        slot.is_tested |= is_up_to_device && !slot.is_set_by_user;
+        id
+    }
+
+    pub(super) fn tested(&self, names: &Names) -> BTreeSet<String> {
+        let tested = self.state.slots.iter().filter(|(_, slot)| slot.is_tested);
+        tested.map(|(name, _)| names[name].to_owned()).collect()
+    }
+
+    /// Defines or undefines a name, by the directive at `span`.
+    pub(super) fn set(&mut self, name: Symbol, definition: Option<Macro>, span: Span) {
+        let id = definition.map(|definition| self.definitions.push(Arc::new(definition)));
+        self.state.apply(Event {
+            span,
+            change: Some((name, id)),
+        });
+    }
+
+    /// Notes that the preprocessor leaves a file at `span`, for a header or for good.
+    pub(super) fn pass(&mut self, span: Span) {
+        self.state.apply(Event { span, change: None });
+    }
+
+    /// Goes back to the first time that `at` was passed, and returns the present.
+    pub(super) fn rewind(&mut self, at: Option<Span>) -> State {
+        let present = std::mem::take(&mut self.state);
+        let is_later =
+            |span: Span| at.is_some_and(|at| at.file == span.file && at.start < span.start);
+        for &event in present
+            .history
+            .iter()
+            .take_while(|event| !is_later(event.span))
+        {
+            self.state.apply(event);
+        }
+        present
+    }
+
+    pub(super) fn restore(&mut self, present: State) {
+        self.state = present;
+    }
+
+    pub(super) fn is_expanding(&self, name: Symbol) -> bool {
+        self.state.slots[name].is_expanding
+    }
+
+    pub(super) fn set_expanding(&mut self, name: Symbol, is_expanding: bool) {
+        self.state.slots[name].is_expanding = is_expanding;
+    }
+
+    /// Records an expansion, and returns the origin of the first token of its body.
+    pub(super) fn record(&mut self, definition: MacroId, invoked_from: Origin) -> Origin {
+        let first = self.next_origin;
+        let length = self.definitions[definition].body.len() as u32;
+        self.next_origin.0 += length;
+        self.expansions.push(Expansion {
+            first,
+            definition,
+            invoked_from,
+        });
+        first
+    }
+
+    /// The macro that a token came from, its index in the body, and the origin of the invocation.
+    pub(super) fn source_of(&self, origin: Origin) -> Option<(&Macro, usize, Origin)> {
+        let after = self
+            .expansions
+            .partition_point(|expansion| expansion.first <= origin);
+        let expansion = self.expansions[..after].last()?;
+        let index = (origin.0 - expansion.first.0) as usize;
+        Some((
+            &self.definitions[expansion.definition],
+            index,
+            expansion.invoked_from,
+        ))
+    }
+
+    /// The macros that a place came through, outermost first.
+    pub fn chain<'a>(&self, loc: Loc, names: &'a Names) -> Vec<MacroStep<'a>> {
+        let mut chain = Vec::new();
+        let mut origin = loc.origin;
+        while let Some((definition, index, invoked_from)) = self.source_of(origin) {
+            let is_written = definition.source == Source::User;
+            let span = is_written.then(|| definition.body[index].token.loc.span);
+            chain.push((&names[definition.name.spelling], span));
+            origin = invoked_from;
+        }
+        chain.reverse();
+        chain
+    }
+}
+
+impl State {
+    fn apply(&mut self, event: Event) {
+        if let Some((name, definition)) = event.change {
+            let slot = &mut self.slots[name];
+            (slot.definition, slot.is_resolved, slot.is_set_by_user) = (definition, true, true);
+        }
+        self.history.push(event);
+    }
+}

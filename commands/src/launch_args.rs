@@ -1,6 +1,17 @@
-//! A launch on the command line.
+//! A launch on the command line: reading it, building it, and the results that are asked of it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clstep_launch::flags::{EmulatorFlags, Selection};
+use clstep_launch::{
+    Bound, Description, Given, Origin, Prepared, Session, Signature, Snapshot, Value, shell_words,
+};
+use clstep_runtime::Program;
+
+use crate::build::SourceArgs;
+use crate::results::{ResultArgs, Results};
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Launch")]
@@ -8,4 +19,227 @@ pub struct LaunchArgs {
     /// A launch file or its folder, an Oclgrind .sim file, or a .cl file
     #[arg(id = "launch_path", value_name = "LAUNCH", help_heading = "Arguments")]
     pub path: Option<PathBuf>,
+
+    /// The number of work-items: 1024, or 64,64
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    global: Option<Sizes>,
+
+    /// The size of a work-group
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    local: Option<Sizes>,
+
+    /// The first global id
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    offset: Option<Sizes>,
+
+    /// An argument: 2.5, [1,2,3], zeros:N, fill:N:V, range:N, random:N, uninit:N, local:N, @FILE...
+    #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = parse_named)]
+    args: Vec<(String, String)>,
+
+    /// The seed of random:N [default: 0]
+    #[arg(long, value_name = "N", env = "CLSTEP_SEED")]
+    seed: Option<u64>,
+
+    #[command(flatten)]
+    source: SourceArgs,
+
+    #[command(flatten)]
+    results: ResultArgs,
+}
+
+/// One to three sizes.
+#[derive(Clone, Debug)]
+pub struct Sizes(pub Vec<u64>);
+
+impl std::str::FromStr for Sizes {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Sizes, Self::Err> {
+        let sizes: Option<Vec<u64>> = text
+            .split([',', 'x'])
+            .map(|n| n.trim().parse().ok())
+            .collect();
+        let sizes = sizes.filter(|sizes| sizes.len() <= 3);
+        sizes
+            .map(Sizes)
+            .ok_or("expected one to three whole numbers, such as 1024 or 64,64")
+    }
+}
+
+pub fn parse_named(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text
+        .split_once('=')
+        .ok_or("expected a parameter's name, '=' and a value")?;
+    Ok((name.trim().into(), value.into()))
+}
+
+/// A launch that is built and has its arguments.
+pub struct Loaded {
+    pub session: Session,
+    pub program: Arc<Program>,
+    pub snapshot: Snapshot,
+    pub results: Results,
+    number: u64,
+    debug_target: String,
+}
+
+impl LaunchArgs {
+    /// Reads and builds the launch, and empties the files that the flags name.
+    pub fn load(&self, selection: &Selection, flags: &EmulatorFlags) -> Result<Loaded> {
+        let description = self.describe(selection, flags)?;
+        let like = match &flags.like {
+            Some(like) => Some(crate::like::profile(like, description.source.as_ref())?),
+            None => description.device.clone(),
+        };
+        Session::start_files(flags)?;
+        self.build(&description, Session::open(flags, like)?)
+    }
+
+    /// The launch as its file describes it, with the flags applied.
+    pub fn describe(&self, selection: &Selection, flags: &EmulatorFlags) -> Result<Description> {
+        let path = self
+            .path
+            .as_ref()
+            .context("name a launch file, a .sim file or a .cl file")?;
+        ensure!(
+            selection.launches.is_empty() && !selection.stop_after,
+            "--launch and --stop-after pick launches of a program, which follows `--`"
+        );
+        let mut description = Description::read(path)?;
+        match selection.kernels.as_slice() {
+            [] => {}
+            [kernel] => description.kernel = Some(kernel.clone()),
+            _ => bail!("a launch has one kernel, but --kernel names several"),
+        }
+        if let Some(source) = &mut description.source {
+            source.append_options(&self.source.options(&flags.build_options));
+        }
+        let (range, sizes) = (&mut description.range, |flag: &Option<Sizes>| {
+            flag.clone().map(|s| s.0)
+        });
+        range.global = sizes(&self.global).unwrap_or(range.global.clone());
+        range.local = sizes(&self.local).or(range.local.clone());
+        range.offset = sizes(&self.offset).unwrap_or(range.offset.clone());
+        description.seed = self.seed.unwrap_or(description.seed);
+        description.args.extend(given("--arg", &self.args)?);
+        description
+            .expect
+            .extend(given("--expect", &self.results.expect)?);
+        Ok(description)
+    }
+
+    /// Compiles a described launch for the session's device, and makes its arguments.
+    pub fn build(&self, description: &Description, session: Session) -> Result<Loaded> {
+        let source = description
+            .source
+            .as_ref()
+            .context(clstep_device::NO_SOURCE)?;
+        let compiled = source.compile(&session.profile().target(), &session.flags().probes)?;
+        session.tell(&compiled.warnings);
+        let Bound {
+            mut snapshot,
+            expected,
+            dumps,
+        } = description.bind(&compiled.module)?;
+        snapshot.source = Some(compiled.source);
+        let signature = Signature::find(&compiled.module, Some(&snapshot.kernel))?;
+        let results = self.results.plan(signature, &snapshot, expected, dumps)?;
+        let debug_target =
+            self.debug_target(&snapshot.kernel, compiled.module.kernels.len(), &session);
+        let program = Program::new(Arc::unwrap_or_clone(compiled.module))?;
+        let number = description.number.unwrap_or(1);
+        Ok(Loaded {
+            session,
+            program,
+            snapshot,
+            results,
+            number,
+            debug_target,
+        })
+    }
+
+    /// The words that give `clstep debug` this launch again.
+    fn debug_target(&self, kernel: &str, kernel_count: usize, session: &Session) -> String {
+        let flags = session.flags();
+        let mut words: Vec<String> = self
+            .path
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
+        let mut add = |flag: &str, value: Option<String>| {
+            words.extend(
+                value
+                    .into_iter()
+                    .flat_map(|value| [format!("--{flag}"), value]),
+            );
+        };
+        let sizes = |flag: &Option<Sizes>| {
+            Some(
+                flag.as_ref()?
+                    .0
+                    .iter()
+                    .map(u64::to_string)
+                    .collect::<Vec<_>>()
+                    .join(","),
+            )
+        };
+        add("kernel", (kernel_count > 1).then(|| kernel.into()));
+        add("global", sizes(&self.global));
+        add("local", sizes(&self.local));
+        add("offset", sizes(&self.offset));
+        add("seed", self.seed.map(|seed| seed.to_string()));
+        for (name, value) in &self.args {
+            add("arg", Some(format!("{name}={value}")));
+        }
+        for options in &flags.build_options {
+            add("build-options", Some(options.clone()));
+        }
+        words.extend(self.source.words());
+        words.extend(flags.words_that_change_a_run());
+        shell_words(words)
+    }
+}
+
+fn given(flag: &str, named: &[(String, String)]) -> Result<Vec<Given>> {
+    let given = named.iter().map(|(name, text)| {
+        let value = Value::parse(text).map_err(|error| anyhow!("{flag} {name}: {error}"))?;
+        Ok(Given {
+            name: name.clone(),
+            value,
+            folder: PathBuf::new(),
+        })
+    });
+    given.collect()
+}
+
+impl Loaded {
+    pub fn origin(&self) -> Origin<'_> {
+        Origin {
+            launch: self.number,
+            kernel: &self.snapshot.kernel,
+            debug_target: Some(&self.debug_target),
+        }
+    }
+
+    /// The runtime's launch. It takes the snapshot's memories, so it can be made only once.
+    pub fn prepare(&mut self) -> Result<Prepared> {
+        let prepared = self
+            .snapshot
+            .drain(&self.program, self.session.profile().max_work_group_size)?;
+        self.session.check_limits(&prepared.launch)?;
+        Ok(prepared)
+    }
+
+    /// Prints, saves and checks the results, and gives the exit status.
+    pub fn finish(&self, prepared: &Prepared, has_findings: bool) -> Result<i32> {
+        let is_as_expected = self
+            .results
+            .deliver(self, |memory| prepared.memory(memory))?;
+        self.session.finish()?;
+        Ok(if has_findings || !is_as_expected {
+            self.session.flags().error_status()
+        } else {
+            0
+        })
+    }
 }

@@ -4,7 +4,16 @@
 //! - Kernel printf and requested results go to stdout, and all else to stderr.
 //! - An error that reaches [`main`] means that the job could not be done, and gives status 2.
 
+mod build;
 mod capture;
+mod devices;
+mod init;
+mod interrupt;
+mod like;
+mod manual;
+mod oclgrind;
+mod results;
+mod run;
 mod debug;
 mod env;
 mod exec;
@@ -28,6 +37,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run one kernel on the emulator, with checks
+    Run(run::Args),
     /// Step through a kernel in gdb or lldb
     Debug(debug::Args),
     /// Run an unmodified host program, with the emulator as its only platform
@@ -38,6 +49,16 @@ enum Command {
     Trace(trace::Args),
     /// Save a program's launches, to run, debug and compare elsewhere
     Capture(capture::Args),
+    /// Compile only, and list the kernels with their parameters
+    Build(build::Args),
+    /// Write a launch file to start from, out of a kernel's signature
+    Init(init::Args),
+    /// List the real devices, and say why a driver gives none
+    Devices(devices::Args),
+    /// Print a shell's completion script
+    Completions(manual::CompletionsArgs),
+    /// Print the man page
+    Man(manual::ManArgs),
 }
 
 /// Runs a command line, the program's name first, and gives its exit status.
@@ -50,6 +71,12 @@ pub fn main(args: Vec<OsString>) -> i32 {
         }
     };
     let status = match cli.command {
+        Command::Run(args) => run::run(args),
+        Command::Build(args) => build::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Devices(args) => devices::run(args),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
         Command::Debug(args) => debug::run(args),
         Command::Exec(args) => exec::run(args),
         Command::Env(args) => env::run(args),
@@ -57,7 +84,14 @@ pub fn main(args: Vec<OsString>) -> i32 {
         Command::Capture(args) => capture::run(args),
     };
     status.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        show_error(&error);
         FAILURE
     })
+}
+
+fn show_error(error: &anyhow::Error) {
+    match error.downcast_ref::<clstep_launch::BuildLog>() {
+        Some(log) => eprintln!("{log}"),
+        None => eprintln!("error: {error:#}"),
+    }
 }

@@ -1,3 +1,61 @@
-//! Launches as files and flags describe them, and the flags that every command shares.
+//! Launches as files and flags describe them, and what every command needs to run one.
+//!
+//! - A [`Description`] is what the user wrote. With the kernel's types it becomes a [`Snapshot`]:
+//!   plain bytes, which the emulator, a device and a capture all take.
+//! - Only a [`Session`] writes to stdout and stderr.
+//! - Stored files have a version, and every version stays readable.
 
+mod bind;
+mod capture;
+mod contents;
+mod data;
+mod description;
+mod difference;
+mod emulate;
+mod file;
 pub mod flags;
+mod generate;
+mod layout;
+pub mod number;
+mod pending;
+mod profile;
+mod session;
+mod signature;
+mod sim;
+mod snapshot;
+mod source;
+mod value;
+
+pub use bind::Given;
+pub use capture::{CaptureWriter, Saved, SizeLimitReached};
+pub use data::{check_extension, save};
+pub use description::{Bound, Description};
+pub use difference::{Difference, Mismatch, mismatches};
+pub use emulate::Prepared;
+pub use file::{LAUNCH_FILE, relative_options, toml_key, toml_string};
+pub use generate::mix;
+pub use layout::{Layout, Slot};
+pub use profile::Profile;
+pub use session::{Origin, Session};
+pub use signature::{Contents, Signature};
+pub use sim::Dump;
+pub use snapshot::{Arg, Memory, Outcome, Range, Snapshot};
+pub use source::{BuildLog, Compiled, Source};
+pub use value::Value;
+
+/// Words as one would type them into a shell, quoted only where they must be.
+pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> String {
+    let quoted = words.into_iter().map(|word| {
+        let word = word.as_ref().to_string_lossy();
+        let is_plain = |c: char| c.is_alphanumeric() || "=,:@/.+-_".contains(c);
+        match !word.is_empty() && word.chars().all(is_plain) {
+            true => word.into_owned(),
+            false => shlex::Quoter::new()
+                .allow_nul(true)
+                .quote(&word)
+                .unwrap_or_default()
+                .into(),
+        }
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}

@@ -2,17 +2,23 @@
 
 use std::path::PathBuf;
 
+use crate::pending::Probe;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum, value_parser};
+use clstep_runtime::{Checks, ItemFilter, Kind, Schedule};
 
 use super::{SEPARATOR, parse_bytes, parse_non_negative};
+use crate::Profile;
+
+/// Holds a [`Profile`] as JSON.
+pub const PROFILE_VARIABLE: &str = "CLSTEP_PROFILE";
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Emulator")]
 pub struct EmulatorFlags {
     /// What to look for: default, bounds (the fast mode), all, or kinds with commas
     #[arg(long, value_name = "LIST", env = "CLSTEP_CHECKS")]
-    pub checks: Option<String>,
+    pub checks: Option<Checks>,
 
     /// Count writes of the same value as races too
     #[arg(long, env = "CLSTEP_UNIFORM_WRITES", value_parser = BoolishValueParser::new())]
@@ -41,11 +47,16 @@ pub struct EmulatorFlags {
 
     /// The order of work-items: forward, reverse, random:SEED or lockstep:WIDTH
     #[arg(long, value_name = "S", env = "CLSTEP_SCHEDULE")]
-    pub schedule: Option<String>,
+    pub schedule: Option<Schedule>,
 
     /// Take this device's or capture's type, limits, extensions and predefined macros
     #[arg(long, value_name = "DEVICE|CAPTURE", env = "CLSTEP_LIKE")]
     pub like: Option<PathBuf>,
+
+    /// What `--like` stands for, as a command hands it to a host program
+    #[arg(long, value_name = "JSON", env = PROFILE_VARIABLE, hide = true)]
+    #[arg(value_parser = |json: &str| serde_json::from_str::<Box<Profile>>(json))]
+    pub profile: Option<Box<Profile>>,
 
     /// Stop a launch that runs longer, and report where it is
     #[arg(long, value_name = "SECONDS", env = "CLSTEP_TIMEOUT", value_parser = parse_non_negative)]
@@ -53,7 +64,7 @@ pub struct EmulatorFlags {
 
     /// Keep printf and probes of these work-items only; each part is 5 or 0-31
     #[arg(long, value_name = "X[,Y[,Z]]", env = "CLSTEP_ONLY_ITEMS", value_delimiter = SEPARATOR)]
-    pub only_items: Vec<String>,
+    pub only_items: Vec<ItemFilter>,
 
     /// Start each printf line with its work-item and place
     #[arg(long, env = "CLSTEP_TAG", value_parser = BoolishValueParser::new())]
@@ -62,7 +73,7 @@ pub struct EmulatorFlags {
     /// Print an expression each time that a line is about to run
     #[arg(long = "probe", value_name = "[FILE:]LINE:EXPR", env = "CLSTEP_PROBE")]
     #[arg(value_delimiter = SEPARATOR)]
-    pub probes: Vec<String>,
+    pub probes: Vec<Probe>,
 
     /// Also write each printf call to this file as JSON: work-item, line and typed values
     #[arg(long, value_name = "FILE", env = "CLSTEP_PRINTF_JSON")]
@@ -94,6 +105,30 @@ impl EmulatorFlags {
     pub fn error_status(&self) -> i32 {
         self.error_exitcode.map_or(1, i32::from)
     }
+
+    /// The flags that another command needs in order to meet the same findings.
+    pub fn words_that_change_a_run(&self) -> Vec<String> {
+        let is_beyond_default = |checks: &Checks| {
+            Kind::ALL
+                .iter()
+                .any(|&kind| checks.has(kind) && !Checks::DEFAULT.has(kind))
+        };
+        let words = [
+            self.checks
+                .filter(is_beyond_default)
+                .map(|_| "--checks=all".into()),
+            self.uniform_writes.then(|| "--uniform-writes".into()),
+            self.schedule
+                .map(|schedule| format!("--schedule={schedule}")),
+            self.like
+                .as_ref()
+                .map(|like| format!("--like={}", like.display())),
+            self.limits
+                .sub_group_size
+                .map(|size| format!("--sub-group-size={size}")),
+        ];
+        words.into_iter().flatten().collect()
+    }
 }
 
 /// What the emulated device says of itself. These win over `--like`.
@@ -117,7 +152,12 @@ pub struct LimitFlags {
     pub constant_mem_size: Option<u64>,
 
     /// Work-items in the largest work-group
-    #[arg(long, alias = "max-wgsize", value_name = "N", env = "CLSTEP_MAX_WORK_GROUP_SIZE")]
+    #[arg(
+        long,
+        alias = "max-wgsize",
+        value_name = "N",
+        env = "CLSTEP_MAX_WORK_GROUP_SIZE"
+    )]
     #[arg(value_parser = value_parser!(u64).range(1..))]
     pub max_work_group_size: Option<u64>,
 
@@ -132,9 +172,7 @@ pub struct LimitFlags {
     pub compute_units: Option<u32>,
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DeviceType {
     Cpu,

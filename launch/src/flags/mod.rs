@@ -15,7 +15,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
 pub use compare::{CompareFlags, Tolerance};
-pub use emulator::{DeviceType, EmulatorFlags, LimitFlags};
+pub use emulator::{DeviceType, EmulatorFlags, LimitFlags, PROFILE_VARIABLE};
 pub use selection::{LaunchPattern, Selection};
 
 /// Separates the values of a repeatable flag in its variable.
@@ -62,7 +62,10 @@ impl<T: Args> FromArgMatches for Exported<T> {
             };
             Some((flag.get_env()?.to_owned(), value))
         });
-        Ok(Exported { variables: variables.collect(), flags: T::from_arg_matches(matches)? })
+        Ok(Exported {
+            variables: variables.collect(),
+            flags: T::from_arg_matches(matches)?,
+        })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -100,6 +103,9 @@ pub fn parse_bytes(text: &str) -> Result<u64, String> {
 }
 
 fn parse_non_negative(text: &str) -> Result<f64, String> {
-    let number = text.parse().ok().filter(|x: &f64| x.is_finite() && *x >= 0.0);
+    let number = text
+        .parse()
+        .ok()
+        .filter(|x: &f64| x.is_finite() && *x >= 0.0);
     number.ok_or_else(|| "expected a number that is not negative".into())
 }

@@ -10,11 +10,21 @@ use clap::builder::BoolishValueParser;
 #[command(next_help_heading = "Selection")]
 pub struct Selection {
     /// The kernel to run; in a program, only launches of these kernels
-    #[arg(long = "kernel", value_name = "NAME", env = "CLSTEP_KERNEL", value_delimiter = ',')]
+    #[arg(
+        long = "kernel",
+        value_name = "NAME",
+        env = "CLSTEP_KERNEL",
+        value_delimiter = ','
+    )]
     pub kernels: Vec<String>,
 
     /// Only these launches of a program, counted from 1: 400, 390-410 or blur:3
-    #[arg(long = "launch", value_name = "WHICH", env = "CLSTEP_LAUNCH", value_delimiter = ',')]
+    #[arg(
+        long = "launch",
+        value_name = "WHICH",
+        env = "CLSTEP_LAUNCH",
+        value_delimiter = ','
+    )]
     pub launches: Vec<LaunchPattern>,
 
     /// End the program after the last selected launch
@@ -68,9 +78,10 @@ impl FromStr for LaunchPattern {
         };
         let (first, last) = numbers.split_once('-').unwrap_or((numbers, numbers));
         match (first.parse(), last.parse()) {
-            (Ok(first), Ok(last)) if 1 <= first && first <= last => {
-                Ok(LaunchPattern { kernel, range: first..=last })
-            }
+            (Ok(first), Ok(last)) if 1 <= first && first <= last => Ok(LaunchPattern {
+                kernel,
+                range: first..=last,
+            }),
             _ => Err("expected 400, 390-410 or blur:3; launches count from 1"),
         }
     }

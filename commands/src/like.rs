@@ -1,0 +1,35 @@
+//! Finds the device that `--like` names.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clstep_device::Device;
+use clstep_launch::flags::{EmulatorFlags, PROFILE_VARIABLE};
+use clstep_launch::{Profile, Session, Source};
+
+/// The profile of a capture or a device, with the macros that `source` tests.
+pub fn profile(like: &Path, source: Option<&Source>) -> Result<Profile> {
+    let profile = match like.exists() {
+        true => Session::profile_of_capture(like),
+        false => Device::find(like.to_str()).and_then(|device| device.profile(source)),
+    };
+    profile.context("--like")
+}
+
+/// The variables that hand a host program the checks and the device that the flags ask for.
+pub fn variables(flags: &EmulatorFlags) -> Result<Vec<(OsString, OsString)>> {
+    let mut variables = Vec::new();
+    if let Some(like) = &flags.like {
+        variables.push((
+            PROFILE_VARIABLE.into(),
+            serde_json::to_string(&profile(like, None)?)?.into(),
+        ));
+    }
+    variables.extend(
+        flags
+            .checks
+            .map(|checks| ("CLSTEP_CHECKS".into(), checks.to_string().into())),
+    );
+    Ok(variables)
+}

@@ -1,0 +1,55 @@
+//! `clstep run`: one launch on the emulator.
+
+use anyhow::Result;
+use clstep_launch::flags::{EmulatorFlags, Selection, Tolerance};
+use clstep_runtime::End;
+
+use crate::interrupt;
+use crate::launch_args::LaunchArgs;
+use crate::oclgrind::OclgrindFlags;
+
+#[derive(clap::Args)]
+#[command(mut_arg("launch_path", |arg| arg.required(true)))]
+pub struct Args {
+    /// The kernel, where the source has several
+    #[arg(
+        long,
+        value_name = "NAME",
+        env = "CLSTEP_KERNEL",
+        help_heading = "Launch"
+    )]
+    kernel: Option<String>,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    tolerance: Tolerance,
+    #[command(flatten)]
+    emulator: EmulatorFlags,
+    #[command(flatten)]
+    oclgrind: OclgrindFlags,
+}
+
+pub fn run(mut args: Args) -> Result<i32> {
+    args.oclgrind.apply(&mut args.emulator)?;
+    let selection = Selection {
+        kernels: args.kernel.into_iter().collect(),
+        ..Selection::default()
+    };
+    let mut loaded = args.launch.load(&selection, &args.emulator)?;
+    loaded.results.tolerance = args.tolerance;
+    let prepared = loaded.prepare()?;
+
+    let session = &loaded.session;
+    let outcome =
+        interrupt::catching(|control| session.run(&prepared.launch, session.settings(), control))?;
+    let has_findings = session.report(loaded.origin(), &outcome.findings) > 0;
+    match outcome.end {
+        End::Finished => loaded.finish(&prepared, has_findings),
+        // The buffers of an unfinished launch are no result.
+        End::TimedOut => session.finish().map(|()| args.emulator.error_status()),
+        End::Interrupted => {
+            session.finish()?;
+            Ok(interrupt::pass_on())
+        }
+    }
+}

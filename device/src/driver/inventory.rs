@@ -1,0 +1,190 @@
+//! Finds the machine's devices through its loader.
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use clstep_launch::flags::DeviceType;
+use opencl3::device::CL_DEVICE_TYPE_ALL;
+
+use super::{Api, Device};
+use crate::os::{self, Library};
+
+pub const NO_DEVICE: &str = "there is no OpenCL device. Install your GPU's OpenCL driver, or PoCL \
+    for the CPU (Debian and Ubuntu: apt install pocl-opencl-icd; conda: conda install pocl)";
+
+pub struct Inventory {
+    /// The path of the library that was loaded.
+    pub loader: String,
+    /// Without clstep itself.
+    pub devices: Vec<Device>,
+    platforms_without_device: Vec<String>,
+    has_emulator: bool,
+}
+
+impl Inventory {
+    pub fn take() -> Result<Inventory> {
+        let name = env::var("OPENCL_DYLIB_PATH").unwrap_or_else(|_| os::LOADER.into());
+        let library = Library::open(&name).map_err(|error| {
+            anyhow!(
+                "OpenCL is not installed: {error}\n  Install a loader and a driver: your GPU's, or \
+                 PoCL for the CPU (Debian and Ubuntu: apt install ocl-icd-libopencl1 \
+                 pocl-opencl-icd).\n  `run`, `debug` and `exec` need neither."
+            )
+        })?;
+        // SAFETY: the library is OpenCL's, and it is never unloaded.
+        let api = unsafe { Api::from_lookup(|function| library.symbol(function)) };
+        let mut inventory = Inventory {
+            loader: os::library_of(library.symbol("clGetPlatformIDs")).unwrap_or(name),
+            devices: Vec::new(),
+            platforms_without_device: Vec::new(),
+            has_emulator: false,
+        };
+        // A loader with no driver answers with an error.
+        for platform in opencl3::platform::get_platforms().unwrap_or_default() {
+            let name = platform.name().unwrap_or_default();
+            if name == "clstep" {
+                inventory.has_emulator = true;
+                continue;
+            }
+            let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
+            inventory
+                .platforms_without_device
+                .extend(ids.is_empty().then_some(name));
+            for id in ids {
+                // SAFETY: opencl3 got the id from the same library.
+                inventory
+                    .devices
+                    .push(unsafe { Device::from_raw(api, id) }?);
+            }
+        }
+        Ok(inventory)
+    }
+
+    /// The first GPU, or else the first device.
+    pub fn default_device(&self) -> Option<usize> {
+        let is_gpu = |device: &Device| device.limits.device_type == Some(DeviceType::Gpu);
+        self.devices
+            .iter()
+            .position(is_gpu)
+            .or((!self.devices.is_empty()).then_some(0))
+    }
+
+    /// Why drivers that are registered give no device.
+    pub fn problems(&self) -> Vec<String> {
+        let empty = self.platforms_without_device.iter();
+        let mut problems: Vec<String> = empty
+            .map(|name| format!("the platform {name} has no device"))
+            .collect();
+        let (place, drivers) = registered_drivers();
+        if drivers.is_empty() && self.devices.is_empty() {
+            problems.push(format!("no driver is registered in {}", place.display()));
+        }
+        for (origin, library) in drivers {
+            let problem = match Library::open(&library) {
+                Err(error) => Some(format!("cannot be loaded: {error}")),
+                Ok(driver) if driver.symbol("clGetExtensionFunctionAddress").is_null() => {
+                    Some("is no OpenCL driver".into())
+                }
+                Ok(driver) => {
+                    (!has_platform(&driver)).then(|| "finds no hardware of its own".into())
+                }
+            };
+            problems.extend(
+                problem.map(|problem| format!("{origin} names {library}, which {problem}")),
+            );
+        }
+        if self.has_emulator && self.devices.is_empty() {
+            problems
+                .push("this environment is attached to clstep, which hides real devices".into());
+        }
+        problems
+    }
+}
+
+impl Device {
+    /// The first device with this text in its or its platform's name, or else the default one.
+    pub fn find(text: Option<&str>) -> Result<Device> {
+        let mut inventory = Inventory::take()?;
+        let Some(default) = inventory.default_device() else {
+            let problems = inventory
+                .problems()
+                .into_iter()
+                .map(|problem| format!("\n  {problem}"));
+            bail!("{NO_DEVICE}{}", problems.collect::<String>());
+        };
+        let Some(text) = text else {
+            return Ok(inventory.devices.swap_remove(default));
+        };
+        match inventory
+            .devices
+            .iter()
+            .position(|device| device.is_named(text))
+        {
+            Some(found) => Ok(inventory.devices.swap_remove(found)),
+            None => {
+                let names = inventory.devices.iter().map(|device| {
+                    format!("\n  {} ({})", device.limits.name, device.limits.platform)
+                });
+                bail!(
+                    "no device has '{text}' in its name; there is:{}",
+                    names.collect::<String>()
+                )
+            }
+        }
+    }
+
+    /// Whether `--device` with this text picks it. PoCL calls itself that only in its version.
+    pub fn is_named(&self, text: &str) -> bool {
+        let names = [
+            &self.limits.name,
+            &self.limits.platform,
+            &self.limits.version,
+        ];
+        names
+            .iter()
+            .any(|name| name.to_lowercase().contains(&text.to_lowercase()))
+    }
+}
+
+/// Where the loader looks, and each library that it finds named there, with what names it.
+fn registered_drivers() -> (PathBuf, Vec<(String, String)>) {
+    let place = ["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"]
+        .into_iter()
+        .find_map(env::var_os);
+    let place = PathBuf::from(place.unwrap_or_else(|| os::VENDORS.into()));
+    let mut files: Vec<PathBuf> = match place.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+        Err(_) => vec![place.clone()],
+    };
+    files.sort();
+    let named = |file: &Path| {
+        Some((
+            file.display().to_string(),
+            fs::read_to_string(file).ok()?.trim().into(),
+        ))
+    };
+    let files = files
+        .iter()
+        .filter(|file| file.extension().is_some_and(|end| end == "icd"));
+    let listed = env::var("OCL_ICD_FILENAMES").unwrap_or_default();
+    let listed = listed
+        .split_terminator(':')
+        .map(|name| ("OCL_ICD_FILENAMES".into(), name.into()));
+    let drivers = files.filter_map(|file| named(file)).chain(listed).collect();
+    (place, drivers)
+}
+
+fn has_platform(driver: &Library) -> bool {
+    type Lookup = unsafe extern "C" fn(*const std::ffi::c_char) -> Option<Platforms>;
+    type Platforms = unsafe extern "C" fn(u32, *mut super::Handle, *mut u32) -> i32;
+    let mut count = 0;
+    // SAFETY: cl_khr_icd gives both functions these types, and the caller saw that the first exists.
+    unsafe {
+        let lookup: Lookup = std::mem::transmute(driver.symbol("clGetExtensionFunctionAddress"));
+        let platforms = lookup(c"clIcdGetPlatformIDsKHR".as_ptr());
+        platforms.is_some_and(|list| list(0, std::ptr::null_mut(), &raw mut count) == 0)
+            && count > 0
+    }
+}

@@ -1,0 +1,418 @@
+//! Gives each of a kernel's parameters the value that the user wrote for it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clstep_builtins::image::{Format, Image, Sampler, coordinate_count};
+use clstep_ir::types::{ImageShape, Permission};
+use clstep_ir::{Module, Op, Space, Texel, Type};
+
+use crate::contents::{Element, Reader, named_fields};
+use crate::data::picture::Picture;
+use crate::generate::seed_for;
+use crate::number::parse_count;
+use crate::snapshot::zeroed;
+use crate::value::{Table, check_keys};
+use crate::{Arg, Layout, Memory, Range, Signature, Value, data};
+
+/// `NAME=VALUE`, from a flag or a file.
+#[derive(Clone, Debug)]
+pub struct Given {
+    pub name: String,
+    pub value: Value,
+    /// What its paths are relative to.
+    pub folder: PathBuf,
+}
+
+pub(crate) struct Binder<'a> {
+    pub module: &'a Module,
+    pub signature: Signature<'a>,
+    pub range: &'a Range,
+    pub seed: u64,
+}
+
+impl Binder<'_> {
+    /// The arguments and their memories. Of two values for one parameter, the later wins.
+    pub fn bind(&self, given: &[Given]) -> Result<(Vec<Arg>, Vec<Memory>)> {
+        let mut values = vec![None; self.signature.kernel.params.len()];
+        for given in given {
+            values[self.signature.position(&given.name)?] = Some(given);
+        }
+        let missing: Vec<usize> = (0..values.len())
+            .filter(|&at| values[at].is_none())
+            .collect();
+        if !missing.is_empty() {
+            let names: Vec<_> = missing
+                .iter()
+                .map(|&at| self.signature.name_of(at))
+                .collect();
+            bail!(
+                "no value for '{}'{}",
+                names.join("', '"),
+                self.help(&missing)
+            );
+        }
+
+        let (mut args, mut memories) = (vec![None; values.len()], Vec::new());
+        let mut waiting: Vec<(usize, &Given)> = values.into_iter().flatten().enumerate().collect();
+        // An alias waits for the argument that it names.
+        while let Some(&(first, _)) = waiting.first() {
+            let is_ready = |(index, given): &(usize, &Given)| {
+                self.alias_target(*index, given)
+                    .is_none_or(|target| args[target].is_some())
+            };
+            let Some(ready) = waiting.iter().position(is_ready) else {
+                bail!(
+                    "the aliases from '{}' form a circle",
+                    self.signature.name_of(first)
+                );
+            };
+            let (index, given) = waiting.remove(ready);
+            let arg = self
+                .argument(index, given, &args, &mut memories)
+                .map_err(|error| {
+                    let name = self.signature.name_of(index);
+                    anyhow!("argument '{name}': {error:#}{}", self.help(&[index]))
+                })?;
+            args[index] = Some(arg);
+        }
+        Ok((args.into_iter().flatten().collect(), memories))
+    }
+
+    /// What a buffer or an image would hold if it had been given this value.
+    pub fn contents(&self, index: usize, arg: &Arg, given: &Given) -> Result<Vec<u8>> {
+        let reader = self.reader(index, given);
+        Ok(match arg {
+            Arg::Image { image, .. } => pixels(&reader, &given.value, image)?.bytes,
+            _ => {
+                reader
+                    .buffer(&given.value, &self.signature.element(index))?
+                    .bytes
+            }
+        })
+    }
+
+    fn help(&self, params: &[usize]) -> String {
+        let product = |sizes: &[u64]| sizes.iter().fold(1, |all: u64, &n| all.saturating_mul(n));
+        let group = self.range.local.as_deref().map_or(64, product);
+        let flags = params.iter().map(|&index| {
+            let example = self
+                .signature
+                .example(index, product(&self.range.global), group);
+            let (name, example) = (self.signature.name_of(index), example.trim_matches('"'));
+            match example.contains(' ') {
+                true => format!("--arg '{name}={example}'"),
+                false => format!("--arg {name}={example}"),
+            }
+        });
+        format!(
+            "\n  {}\n  for example: {}",
+            self.signature,
+            flags.collect::<Vec<_>>().join(" ")
+        )
+    }
+
+    fn reader<'a>(&'a self, index: usize, given: &'a Given) -> Reader<'a> {
+        let seed = seed_for(self.seed, self.signature.name_of(index));
+        Reader {
+            types: self.signature.types,
+            folder: &given.folder,
+            seed,
+        }
+    }
+
+    /// The table that describes a pointer's buffer, as opposed to the one struct in it.
+    fn buffer_table<'a>(&self, index: usize, value: &'a Value) -> Option<&'a Table> {
+        let (Value::Table(table), &Type::Pointer { pointee, .. }) =
+            (value, self.signature.resolved(index))
+        else {
+            return None;
+        };
+        let Type::Record(id) = self.signature.types.resolve(pointee) else {
+            return Some(table);
+        };
+        let fields = named_fields(
+            self.signature.types,
+            &self.signature.types.records[*id],
+            0,
+            true,
+        );
+        // A field of that name would hold a number.
+        let describes_buffer = |key: &&str| match table.get(*key) {
+            Some(Value::Word(word)) if crate::number::parse_float(word).is_err() => true,
+            Some(_) => fields.iter().all(|field| field.name != *key),
+            None => false,
+        };
+        ["buffer", "alias", "local_bytes"]
+            .iter()
+            .any(describes_buffer)
+            .then_some(table)
+    }
+
+    fn alias_target(&self, index: usize, given: &Given) -> Option<usize> {
+        let name = self
+            .buffer_table(index, &given.value)?
+            .get("alias")?
+            .word()
+            .ok()?;
+        self.signature.position(name).ok()
+    }
+
+    fn argument(
+        &self,
+        index: usize,
+        given: &Given,
+        args: &[Option<Arg>],
+        memories: &mut Vec<Memory>,
+    ) -> Result<Arg> {
+        let (reader, value) = (self.reader(index, given), &given.value);
+        let element = self.signature.element(index);
+        let word = value.word().unwrap_or_default();
+        let table = self.buffer_table(index, value);
+        match *self.signature.resolved(index) {
+            Type::Pointer {
+                space: Space::Local,
+                ..
+            } => {
+                let size = match (
+                    word.strip_prefix("local:"),
+                    table.and_then(|t| t.get("local_bytes")),
+                ) {
+                    (Some(count), _) => {
+                        parse_count(count)?.saturating_mul(element.layout.size as u64)
+                    }
+                    (_, Some(bytes)) => bytes.count()?,
+                    _ => bail!("a local pointer takes local:N, not {}", value.describe()),
+                };
+                ensure!(size > 0, "local memory cannot be empty");
+                Ok(Arg::Local(size))
+            }
+            Type::Pointer { .. } if word == "null" => Ok(Arg::Null),
+            Type::Pointer { space, .. } if word.starts_with("local:") => {
+                bail!(
+                    "'{word}' is for a local pointer, but this one is {}",
+                    space.name()
+                )
+            }
+            Type::Pointer { .. } => {
+                let plain = Table::new();
+                let table = table.unwrap_or(&plain);
+                let (memory, start) = if let Some(target) = table.get("alias") {
+                    check_keys(table, &["alias", "offset", "size", "access"])?;
+                    match &args[self.signature.position(target.word()?)?] {
+                        Some(Arg::Buffer { memory, range, .. }) => (*memory, range.start),
+                        _ => bail!("{} is not a buffer", target.describe()),
+                    }
+                } else {
+                    check_keys(table, &["buffer", "size", "access", "unwritten"])?;
+                    let mut memory = match table.get("buffer") {
+                        // A host's buffer need not end with a whole element.
+                        Some(Value::Word(file))
+                            if file.starts_with('@') && file.ends_with(".bin") =>
+                        {
+                            let bytes = data::read_bytes(&given.folder.join(&file[1..]))?;
+                            Memory {
+                                bytes,
+                                unwritten: Vec::new(),
+                            }
+                        }
+                        contents => reader.buffer(contents.unwrap_or(value), &element)?,
+                    };
+                    mark_unwritten(&mut memory, table)?;
+                    memories.push(memory);
+                    (memories.len() - 1, 0)
+                };
+                window(table, memory, start, memories[memory].bytes.len() as u64)
+            }
+            Type::Image(shape, _) => {
+                let (image, memory) = self.image(&reader, value, shape)?;
+                memories.push(memory);
+                Ok(Arg::Image {
+                    memory: memories.len() - 1,
+                    image,
+                })
+            }
+            Type::Sampler => sampler(value),
+            _ => Ok(Arg::Value(
+                reader.single(value, self.signature.kernel.params[index].ty)?,
+            )),
+        }
+    }
+
+    fn image(&self, reader: &Reader, value: &Value, shape: ImageShape) -> Result<(Image, Memory)> {
+        let table = match value {
+            Value::Table(table) => table.clone(),
+            file => Table::from([("data".into(), file.clone())]),
+        };
+        check_keys(&table, &["image", "format", "data", "unwritten"])?;
+        let picture = table
+            .get("data")
+            .and_then(|data| picture(reader, data))
+            .transpose()?;
+        let lengths: Vec<u64> = match (table.get("image"), &picture) {
+            (Some(size), _) => size
+                .items()
+                .iter()
+                .map(Value::count)
+                .collect::<Result<_>>()?,
+            (None, Some(picture)) => picture.size.to_vec(),
+            (None, None) => bail!("an image is @FILE.png, or a table with its size and format"),
+        };
+        let count = coordinate_count(shape);
+        ensure!(
+            lengths.len() == count,
+            "the size of an {} has {count} numbers",
+            shape.type_name()
+        );
+        ensure!(!lengths.contains(&0), "an image cannot be empty");
+        let format = match (table.get("format"), &picture) {
+            (Some(format), _) => format.word()?.to_owned(),
+            (None, Some(picture)) => {
+                format!(
+                    "rgba:{}_int{}",
+                    self.channel_kind(),
+                    if picture.is_deep { 16 } else { 8 }
+                )
+            }
+            (None, None) => bail!("the image needs a format, such as \"rgba:float\""),
+        };
+        let format: Format = format.parse().map_err(|error| anyhow!("{error}"))?;
+
+        let pixel_count = lengths.iter().fold(1, |all: u64, &n| all.saturating_mul(n));
+        let blank = zeroed(pixel_count, format.pixel_size() as u64)?;
+        let size = [0, 1, 2].map(|axis| lengths.get(axis).copied().unwrap_or(1));
+        let image = Image::packed(shape, format, size);
+        let mut memory = match table.get("data") {
+            Some(data) => pixels(reader, data, &image)?,
+            None => Memory {
+                bytes: blank,
+                unwritten: Vec::new(),
+            },
+        };
+        mark_unwritten(&mut memory, &table)?;
+        Ok((image, memory))
+    }
+
+    /// The kind of channel that the source reads, where it reads only one.
+    fn channel_kind(&self) -> &'static str {
+        let insts = self
+            .module
+            .functions
+            .values()
+            .flat_map(|function| function.insts());
+        let mut reads = insts.filter_map(|inst| match inst.op {
+            Op::ReadImage(texel) => Some(texel),
+            _ => None,
+        });
+        let is_unsigned = |texel| texel == Texel::Unsigned;
+        if reads.next().is_some_and(is_unsigned) && reads.all(is_unsigned) {
+            "unsigned"
+        } else {
+            "unorm"
+        }
+    }
+}
+
+fn picture(reader: &Reader, value: &Value) -> Option<Result<Picture>> {
+    let path = reader.folder.join(value.word().ok()?.strip_prefix('@')?);
+    let decode = || Picture::decode(&data::read_bytes(&path)?).context(path.display().to_string());
+    (data::Kind::of(&path).ok()? == data::Kind::Png).then(decode)
+}
+
+fn pixels(reader: &Reader, value: &Value, image: &Image) -> Result<Memory> {
+    let memory = match picture(reader, value).transpose()? {
+        Some(picture) => {
+            let [width, height] = picture.size;
+            let wanted = [image.size[0], image.size[1] * image.size[2]];
+            ensure!(
+                picture.size == wanted,
+                "the picture is {width}x{height}, not {}x{}",
+                wanted[0],
+                wanted[1]
+            );
+            Memory {
+                bytes: picture.to_pixels(image.format)?,
+                unwritten: Vec::new(),
+            }
+        }
+        None => reader.buffer(
+            value,
+            &Element {
+                layout: Layout::of_pixel(image.format),
+                ty: None,
+            },
+        )?,
+    };
+    let count = |bytes: u64| bytes / image.format.pixel_size() as u64;
+    let (given, needed) = (memory.bytes.len() as u64, image.byte_size());
+    ensure!(
+        given == needed,
+        "the image has {} pixels, but its data has {}",
+        count(needed),
+        count(given)
+    );
+    Ok(memory)
+}
+
+fn mark_unwritten(memory: &mut Memory, table: &Table) -> Result<()> {
+    for range in table.get("unwritten").map_or(&[][..], Value::items) {
+        let [start, end] = range.items() else {
+            bail!("unwritten is a list of [START, END]")
+        };
+        let (range, size) = (start.count()?..end.count()?, memory.bytes.len() as u64);
+        ensure!(
+            range.start <= range.end && range.end <= size,
+            "the unwritten bytes {range:?} lie outside its {size} bytes"
+        );
+        memory.unwritten.push(range);
+    }
+    Ok(())
+}
+
+/// The part of a memory of `end` bytes that a table picks, from byte `start` on.
+fn window(table: &Table, memory: usize, start: u64, end: u64) -> Result<Arg> {
+    let count = |key| table.get(key).map(Value::count).transpose();
+    let (offset, room) = (count("offset")?.unwrap_or(0), end - start);
+    ensure!(
+        offset <= room,
+        "the offset {offset} lies past the buffer's {room} bytes"
+    );
+    let size = count("size")?.unwrap_or(room - offset);
+    ensure!(
+        size <= room - offset,
+        "{size} bytes from {offset} on exceed the buffer's {room}"
+    );
+    let access = match table.get("access").map(Value::word).transpose()? {
+        None | Some("read-write") => Permission::ReadWrite,
+        Some("read-only") => Permission::ReadOnly,
+        Some("write-only") => Permission::WriteOnly,
+        Some(other) => bail!("access is read-only, write-only or read-write, not '{other}'"),
+    };
+    Ok(Arg::Buffer {
+        memory,
+        range: start + offset..start + offset + size,
+        access,
+    })
+}
+
+fn sampler(value: &Value) -> Result<Arg> {
+    let words = match value {
+        Value::Table(table) => {
+            check_keys(table, &["sampler"])?;
+            table
+                .get("sampler")
+                .context("the table needs the key 'sampler'")?
+        }
+        words => words,
+    };
+    let words = words
+        .items()
+        .iter()
+        .map(Value::word)
+        .collect::<Result<Vec<_>>>()?;
+    let sampler: Sampler = words
+        .join(",")
+        .parse()
+        .map_err(|error| anyhow!("{error}"))?;
+    Ok(Arg::Sampler(sampler.bits()))
+}

@@ -1,0 +1,100 @@
+//! Files of numbers, chosen by their extension.
+
+mod npy;
+pub(crate) mod picture;
+mod text;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::contents::Element;
+use crate::{Contents, Range};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Raw,
+    Npy,
+    Png,
+    Text { separator: &'static str },
+}
+
+impl Kind {
+    pub fn of(path: &Path) -> Result<Kind> {
+        let extension = path
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        Ok(match extension.as_str() {
+            "bin" | "raw" => Kind::Raw,
+            "npy" => Kind::Npy,
+            "png" => Kind::Png,
+            "txt" => Kind::Text { separator: " " },
+            "csv" => Kind::Text { separator: "," },
+            "tsv" => Kind::Text { separator: "\t" },
+            _ => bail!(
+                "'{}' must end in .npy, .bin, .txt, .csv, .tsv or .png",
+                path.display()
+            ),
+        })
+    }
+}
+
+/// Refuses a name whose format is unknown, before any work is spent on its contents.
+pub fn check_extension(path: &Path) -> Result<()> {
+    Kind::of(path).map(drop)
+}
+
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read '{}'", path.display()))
+}
+
+/// A text file, without its byte-order mark and any final NUL.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    const MAX_BYTES: u64 = 1 << 30;
+    let size = fs::metadata(path).map_or(0, |file| file.len());
+    ensure!(
+        size <= MAX_BYTES,
+        "'{}' is larger than the limit of 1 GiB for text",
+        path.display()
+    );
+    let mut text = clstep_frontend::decode(&read_bytes(path)?);
+    text.truncate(text.trim_end_matches('\0').len());
+    Ok(text)
+}
+
+/// The elements that a file holds.
+pub(crate) fn read(path: &Path, element: &Element) -> Result<Vec<u8>> {
+    let layout = &element.layout;
+    let elements = match Kind::of(path)? {
+        Kind::Raw => whole_elements(read_bytes(path)?, layout.size),
+        Kind::Npy => npy::decode(read_bytes(path)?, element),
+        Kind::Png => picture::Picture::decode(&read_bytes(path)?).and_then(|p| p.to_buffer(layout)),
+        Kind::Text { .. } => text::decode(&read_text(path)?, layout),
+    };
+    elements.with_context(|| path.display().to_string())
+}
+
+fn whole_elements(bytes: Vec<u8>, element_size: usize) -> Result<Vec<u8>> {
+    let size = bytes.len();
+    ensure!(
+        size.is_multiple_of(element_size),
+        "its {size} bytes are not a whole number of elements of {element_size} bytes"
+    );
+    Ok(bytes)
+}
+
+/// Writes a buffer or an image. A buffer that becomes a picture has the shape of `range`.
+pub fn save(path: &Path, contents: &Contents, range: &Range) -> Result<()> {
+    let write = || -> Result<()> {
+        Ok(match Kind::of(path)? {
+            Kind::Raw => fs::write(path, &contents.bytes),
+            Kind::Npy => fs::write(path, npy::encode(contents)?),
+            Kind::Png => fs::write(path, picture::encode(contents, range)?),
+            Kind::Text { separator } => fs::write(path, text::encode(contents, separator)),
+        }?)
+    };
+    write().with_context(|| format!("cannot write '{}'", path.display()))
+}

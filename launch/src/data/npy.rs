@@ -1,0 +1,198 @@
+//! NumPy's `.npy` files.
+
+use anyhow::{Context, Result, bail, ensure};
+use clstep_ir::Scalar;
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+
+use crate::contents::{Element, pack};
+use crate::{Contents, Layout};
+
+pub(super) fn decode(mut file: Vec<u8>, element: &Element) -> Result<Vec<u8>> {
+    let mut rest = file.as_slice();
+    let header = NpyHeader::from_reader(&mut rest).context("it is not a NumPy array")?;
+    file.drain(..file.len() - rest.len());
+    let dtype = header.dtype();
+    let item_size = dtype.num_bytes().filter(|&size| size > 0);
+    let item_size = item_size.context("it holds Python objects, not numbers")?;
+    let size = header
+        .shape()
+        .iter()
+        .try_fold(item_size as u64, |size, &n| size.checked_mul(n));
+    ensure!(
+        size == Some(file.len() as u64),
+        "it is cut short, or longer than its shape says"
+    );
+
+    let mut numbers = Vec::new();
+    list_numbers(&dtype, 0, &mut numbers)?;
+    for number in numbers.iter().filter(|number| number.is_big_endian) {
+        for item in file.chunks_exact_mut(item_size) {
+            item[number.offset..][..number.scalar.size() as usize].reverse();
+        }
+    }
+    if header.order() == Order::Fortran {
+        file = to_row_major(&file, header.shape(), item_size);
+    }
+
+    let layout = &element.layout;
+    let is_untyped = element.ty.is_none() && layout.size == 1;
+    let scalars = || numbers.iter().map(|number| number.scalar);
+    let (wanted, lanes) = (layout.uniform_scalar(), layout.slots.len());
+    if let DType::Record(_) = dtype
+        && scalars().eq(layout.slots.iter().map(|slot| slot.scalar))
+    {
+        return pack(layout, file.len() / item_size * lanes, |at, scalar| {
+            let start = at / lanes * item_size + numbers[at % lanes].offset;
+            Ok(Layout::scalar(scalar).slots[0].read(&file[start..]))
+        });
+    }
+    let Some(scalar) = wanted.filter(|&wanted| is_untyped || scalars().all(|s| s == wanted)) else {
+        let found = dtype_name(&dtype, &numbers);
+        match wanted {
+            Some(wanted) => bail!(
+                "its dtype is {found}, but the parameter holds {}: save it with .astype('{}')",
+                wanted.name(),
+                numpy_name(wanted)
+            ),
+            None => bail!("its dtype, {found}, does not have the fields of the parameter's struct"),
+        }
+    };
+    // Three lanes may come with their padding.
+    let row = header
+        .shape()
+        .last()
+        .map_or(0, |&length| length.saturating_mul(item_size as u64));
+    let has_padding = lanes * (scalar.size() as usize) < layout.size;
+    if !has_padding || header.shape().len() > 1 && row == layout.size as u64 {
+        return super::whole_elements(file, layout.size);
+    }
+    let (plain, size) = (Layout::scalar(scalar), scalar.size() as usize);
+    pack(layout, file.len() / size, |at, _| {
+        Ok(plain.slots[0].read(&file[at * size..]))
+    })
+}
+
+/// A number inside an item of the array.
+struct Number {
+    offset: usize,
+    scalar: Scalar,
+    is_big_endian: bool,
+}
+
+fn list_numbers(dtype: &DType, offset: usize, numbers: &mut Vec<Number>) -> Result<()> {
+    const MAX_NUMBERS: u64 = 1 << 20;
+    let size_of = |dtype: &DType| dtype.num_bytes().unwrap_or_default();
+    match dtype {
+        DType::Plain(plain) => {
+            let (scalar, count) = match (plain.type_char(), plain.size_field()) {
+                // Padding between fields.
+                (TypeChar::RawData, _) => return Ok(()),
+                (TypeChar::Bool | TypeChar::Uint, 1) => (Scalar::UChar, 1),
+                (TypeChar::Uint, 2) => (Scalar::UShort, 1),
+                (TypeChar::Uint, 4) => (Scalar::UInt, 1),
+                (TypeChar::Uint, 8) => (Scalar::ULong, 1),
+                (TypeChar::Int, 1) => (Scalar::Char, 1),
+                (TypeChar::Int, 2) => (Scalar::Short, 1),
+                (TypeChar::Int, 4) => (Scalar::Int, 1),
+                (TypeChar::Int, 8) => (Scalar::Long, 1),
+                (TypeChar::Float, 2) => (Scalar::Half, 1),
+                (TypeChar::Float, 4) => (Scalar::Float, 1),
+                (TypeChar::Float, 8) => (Scalar::Double, 1),
+                (TypeChar::Complex, 8) => (Scalar::Float, 2),
+                (TypeChar::Complex, 16) => (Scalar::Double, 2),
+                _ => bail!("its dtype, {plain}, has no counterpart in OpenCL C"),
+            };
+            numbers.extend((0..count).map(|part| Number {
+                offset: offset + part * scalar.size() as usize,
+                scalar,
+                is_big_endian: plain.endianness() == Endianness::Big,
+            }));
+        }
+        DType::Array(length, inner) => {
+            let size = length.saturating_mul(size_of(inner).max(1) as u64);
+            ensure!(
+                size <= MAX_NUMBERS && size_of(inner) > 0,
+                "its items are too large or empty"
+            );
+            for index in 0..*length as usize {
+                list_numbers(inner, offset + index * size_of(inner), numbers)?;
+            }
+        }
+        DType::Record(fields) => {
+            let mut offset = offset;
+            for field in fields {
+                list_numbers(&field.dtype, offset, numbers)?;
+                offset += size_of(&field.dtype);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn to_row_major(bytes: &[u8], shape: &[u64], item_size: usize) -> Vec<u8> {
+    let mut reordered = Vec::with_capacity(bytes.len());
+    for position in 0..(bytes.len() / item_size) as u64 {
+        let (_, stored) = shape
+            .iter()
+            .rev()
+            .fold((position, 0), |(rest, stored), &length| {
+                (rest / length, stored * length + rest % length)
+            });
+        reordered.extend_from_slice(&bytes[stored as usize * item_size..][..item_size]);
+    }
+    reordered
+}
+
+fn numpy_name(scalar: Scalar) -> String {
+    let kind = match scalar {
+        _ if scalar.is_float() => "float",
+        _ if scalar.is_signed() => "int",
+        _ => "uint",
+    };
+    format!("{kind}{}", scalar.size() * 8)
+}
+
+fn dtype_name(dtype: &DType, numbers: &[Number]) -> String {
+    match (dtype, numbers) {
+        (DType::Plain(_), [number]) => numpy_name(number.scalar),
+        _ => dtype.descr(),
+    }
+}
+
+/// An array with one axis for the elements or each dimension of an image, and one for lanes.
+pub(super) fn encode(contents: &Contents) -> Result<Vec<u8>> {
+    let layout = &contents.layout;
+    let plain = |scalar: Scalar| -> Result<DType> {
+        let order = if scalar.size() == 1 { '|' } else { '<' };
+        let kind = &numpy_name(scalar)[..1];
+        Ok(DType::Plain(
+            format!("{order}{kind}{}", scalar.size()).parse()?,
+        ))
+    };
+    let mut shape: Vec<u64> = contents.extent().into_iter().rev().collect();
+    let dtype = match layout.uniform_scalar() {
+        Some(scalar) => {
+            shape.extend(Some(layout.slots.len() as u64).filter(|&lanes| lanes > 1));
+            plain(scalar)?
+        }
+        None => {
+            let fields = layout.slots.iter().map(|slot| {
+                let name = slot.member.trim_start_matches('.').to_owned();
+                Ok(npyz::Field {
+                    name,
+                    dtype: plain(slot.scalar)?,
+                })
+            });
+            DType::Record(fields.collect::<Result<_>>()?)
+        }
+    };
+    let mut file = Vec::new();
+    let options = npyz::WriteOptions::new_header_only()
+        .dtype(dtype)
+        .shape(&shape);
+    options.writer(&mut file).write_header_only()?;
+    for (scalar, bits) in layout.numbers(&contents.bytes) {
+        file.extend_from_slice(&bits.to_le_bytes()[..scalar.size() as usize]);
+    }
+    Ok(file)
+}

@@ -1,0 +1,160 @@
+//! Numbers as text, with any usual separator and an optional header.
+
+use anyhow::{Context, Result, bail, ensure};
+use clstep_builtins::text;
+
+use crate::contents::pack;
+use crate::{Contents, Layout, number};
+
+pub(super) fn decode(text: &str, layout: &Layout) -> Result<Vec<u8>> {
+    let text = text.replace("\r\n", "\n").replace('\u{2212}', "-");
+    let mut rows = (1..)
+        .zip(text.split(['\n', '\r']))
+        .map(|(line, row)| (line, row.split('#').next().unwrap_or_default().trim()))
+        .filter(|(_, row)| !row.chars().all(|c| is_separator(c) || c == '"'))
+        .peekable();
+    let mut header = "";
+    while let Some((_, row)) = rows.next_if(|(_, row)| is_header(row)) {
+        header = row;
+    }
+    let rows: Vec<(usize, &str)> = rows.collect();
+    ensure!(!rows.is_empty(), "it holds no numbers");
+
+    let may_be_one_column = layout.slots.len() == 1 && !header.contains(',');
+    let is_float = layout.slots[0].scalar.is_float();
+    if may_be_one_column
+        && is_float
+        && rows
+            .iter()
+            .all(|(_, row)| is_decimal_comma(row) || row.parse::<i64>().is_ok())
+        && let Some((line, row)) = rows.iter().find(|(_, row)| is_decimal_comma(row))
+    {
+        bail!(
+            "line {line}: '{row}' could be two numbers or one with a decimal comma; \
+             write decimals with a point, or separate numbers with spaces"
+        );
+    }
+
+    let mut words = Vec::new();
+    for (line, row) in rows {
+        let fields = split(row).with_context(|| format!("line {line}"))?;
+        words.extend(fields.into_iter().map(|word| (line, word)));
+    }
+    pack(layout, words.len(), |at, scalar| {
+        let (line, word) = words[at];
+        number::parse(scalar, word).with_context(|| format!("line {line}"))
+    })
+}
+
+fn is_separator(c: char) -> bool {
+    c == ',' || c == ';' || c.is_whitespace()
+}
+
+fn unquote(field: &str) -> &str {
+    field.trim().trim_matches('"').trim()
+}
+
+/// A row of names or a title: it starts with a word, and no whole field is a number.
+fn is_header(row: &str) -> bool {
+    let is_number = |field| number::parse_float(unquote(field)).is_ok();
+    let first = unquote(row.split(is_separator).next().unwrap_or_default());
+    let starts_like_a_number = first.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c));
+    !starts_like_a_number && !is_number(first) && !row.split([',', ';', '\t']).any(is_number)
+}
+
+/// Whether the text is a number such as `1,5` or `1.234,5`.
+fn is_decimal_comma(text: &str) -> bool {
+    text.split_once(',').is_some_and(|(whole, fraction)| {
+        let is_grouped = whole.split('.').skip(1).all(|group| group.len() == 3);
+        is_grouped
+            && fraction.starts_with(|c: char| c.is_ascii_digit())
+            && format!("{}.{fraction}", whole.replace('.', ""))
+                .parse::<f64>()
+                .is_ok()
+    })
+}
+
+/// The numbers of one row.
+fn split(row: &str) -> Result<Vec<&str>> {
+    let row = row.trim_end_matches(is_separator);
+    // Where something else separates the fields, a comma between digits is inside a number.
+    let outer: Vec<&str> = match row.contains('"') {
+        true => row.split('"').collect(),
+        false => row.split(|c: char| c == ';' || c.is_whitespace()).collect(),
+    };
+    if outer.len() > 1
+        && let Some(word) = outer.into_iter().find(|word| is_decimal_comma(word))
+    {
+        bail!("'{word}' has a decimal comma; write decimals with a point");
+    }
+    let mut words = Vec::new();
+    for field in row.split([',', ';']).map(unquote) {
+        ensure!(
+            !field.is_empty(),
+            "a value is missing between two separators"
+        );
+        words.extend(field.split_whitespace().map(unquote));
+    }
+    Ok(words)
+}
+
+/// One element on each line.
+pub(super) fn encode(contents: &Contents, separator: &str) -> String {
+    let layout = &contents.layout;
+    let mut text = String::new();
+    for (at, (scalar, bits)) in (1usize..).zip(layout.numbers(&contents.bytes)) {
+        text += &text::scalar(scalar, bits);
+        text += if at.is_multiple_of(layout.slots.len()) {
+            "\n"
+        } else {
+            separator
+        };
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use clstep_ir::Scalar;
+
+    use super::*;
+
+    fn floats(text: &str) -> Result<Vec<f64>> {
+        let layout = Layout::scalar(Scalar::Float);
+        let bytes = decode(text, &layout)?;
+        Ok(layout
+            .numbers(&bytes)
+            .map(|(scalar, bits)| number::to_float(scalar, bits))
+            .collect())
+    }
+
+    #[test]
+    fn separators_headers_and_empty_rows_change_nothing() {
+        for text in [
+            "1 2.5\n-3 4",
+            "1,2.5,\r\n-3,4,\r\n",
+            "a;b\n1;2.5\n;\n\n-3;4;\n",
+            "Run 7 of the test\n\nx\ty\n1\t2.5\n-3\t4\t\n",
+            "\"1\",\"2.5\"\r\"-3\",\"4\" # last",
+            "1, 2.5, -3, 4",
+        ] {
+            assert_eq!(floats(text).unwrap(), [1.0, 2.5, -3.0, 4.0], "{text:?}");
+        }
+    }
+
+    #[test]
+    fn ambiguous_text_is_refused() {
+        for (text, cause) in [
+            ("1;2,5\n", "decimal comma"),
+            ("1\t2,5\n", "decimal comma"),
+            ("\"1\",\"2,5\"\n", "decimal comma"),
+            ("x\n1\n2,5\n", "decimal comma"),
+            ("1,,3\n", "missing"),
+            ("1\n2\ntotal\n", "line 3: 'total' is not a number"),
+            ("x,y\n", "no numbers"),
+        ] {
+            let error = format!("{:#}", floats(text).unwrap_err());
+            assert!(error.contains(cause), "{text:?}: {error}");
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Hands a [`Snapshot`] to the emulator.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clstep_runtime::{Argument, Buffer, Launch, NdRange, Program, View};
+
+use crate::{Arg, Memory, Snapshot};
+
+/// A launch that is ready to run, and the buffers that stand for its snapshot's memories.
+pub struct Prepared {
+    pub launch: Launch,
+    buffers: Vec<Arc<Buffer>>,
+}
+
+impl Prepared {
+    /// What one of the memories holds now.
+    pub fn memory(&self, index: usize) -> Vec<u8> {
+        View::whole(self.buffers[index].clone()).to_vec()
+    }
+
+    pub fn memories(&self) -> Vec<Vec<u8>> {
+        (0..self.buffers.len())
+            .map(|index| self.memory(index))
+            .collect()
+    }
+}
+
+impl Snapshot {
+    /// A launch on copies of the memories. Without a local size, it gets one of at most
+    /// `max_group_size` work-items.
+    pub fn prepare(&self, program: &Arc<Program>, max_group_size: u64) -> Result<Prepared> {
+        let buffers = self
+            .memories
+            .iter()
+            .map(|memory| Ok(with_unwritten(Buffer::from_bytes(&memory.bytes)?, memory)));
+        self.launch_on(buffers.collect::<Result<_>>()?, program, max_group_size)
+    }
+
+    /// The same, but it empties the memories as it goes, so that nothing is held twice.
+    pub fn drain(&mut self, program: &Arc<Program>, max_group_size: u64) -> Result<Prepared> {
+        const PIECE: usize = 16 << 20;
+        let buffers = self.memories.iter_mut().map(|memory| {
+            let buffer = Buffer::uninitialized(memory.bytes.len() as u64)?;
+            buffer.mark_written(0..buffer.size());
+            while !memory.bytes.is_empty() {
+                let start = memory.bytes.len().saturating_sub(PIECE);
+                buffer.write(start as u64, &memory.bytes[start..]);
+                memory.bytes.truncate(start);
+                memory.bytes.shrink_to_fit();
+            }
+            Ok(with_unwritten(buffer, memory))
+        });
+        let buffers = buffers.collect::<Result<_>>()?;
+        self.launch_on(buffers, program, max_group_size)
+    }
+
+    fn launch_on(
+        &self,
+        buffers: Vec<Arc<Buffer>>,
+        program: &Arc<Program>,
+        max_group_size: u64,
+    ) -> Result<Prepared> {
+        let kernel = program.find_kernel(&self.kernel);
+        let kernel =
+            kernel.with_context(|| format!("the source has no kernel '{}'", self.kernel))?;
+        let whole = |memory: &usize| View::whole(buffers[*memory].clone());
+        let args = self.args.iter().map(|arg| match arg {
+            Arg::Value(bytes) => Argument::Value(bytes.clone()),
+            Arg::Buffer {
+                memory,
+                range,
+                access,
+            } => Argument::Buffer(View {
+                offset: range.start,
+                size: range.end - range.start,
+                permission: *access,
+                ..whole(memory)
+            }),
+            Arg::Null => Argument::Null,
+            Arg::Local(size) => Argument::Local(*size),
+            Arg::Image { memory, image } => Argument::Image(whole(memory), *image),
+            Arg::Sampler(bits) => Argument::Sampler(*bits),
+        });
+        let padded = |sizes: &[u64], unused| [0, 1, 2].map(|at| *sizes.get(at).unwrap_or(&unused));
+        let global = padded(&self.range.global, 1);
+        let local = match &self.range.local {
+            Some(local) => padded(local, 1),
+            None => {
+                NdRange::choose_local(&program.module().kernels[kernel], global, max_group_size)
+            }
+        };
+        let dimensions = self.range.global.len() as u32;
+        let range = NdRange {
+            dimensions,
+            global,
+            local,
+            offset: padded(&self.range.offset, 0),
+        };
+        let launch = Launch {
+            program: program.clone(),
+            kernel,
+            args: args.collect(),
+            range,
+        };
+        launch.validate()?;
+        Ok(Prepared { launch, buffers })
+    }
+}
+
+fn with_unwritten(buffer: Arc<Buffer>, memory: &Memory) -> Arc<Buffer> {
+    for range in &memory.unwritten {
+        buffer.mark_unwritten(range.clone());
+    }
+    buffer
+}

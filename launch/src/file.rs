@@ -1,0 +1,157 @@
+//! The files of a launch as they are stored. Every version of them must stay readable.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clstep_frontend::{IncludedFile, Includes};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::data::read_text;
+use crate::{Given, Profile, Source, Value};
+
+pub const LAUNCH_FILE: &str = "launch.toml";
+/// Beside a capture's launch file, once the kernel has ended.
+pub(crate) const OUTPUTS_FILE: &str = "outputs.toml";
+pub(crate) const VERSION: u32 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LaunchFile {
+    #[serde(rename = "version")]
+    _version: Option<u32>,
+    pub source: Option<PathBuf>,
+    pub kernel: Option<String>,
+    #[serde(default)]
+    pub options: String,
+    pub global: Option<Value>,
+    pub local: Option<Value>,
+    pub offset: Option<Value>,
+    pub seed: Option<u64>,
+    /// A capture's number in its program.
+    pub launch: Option<u64>,
+    #[serde(default)]
+    pub args: BTreeMap<String, Value>,
+    #[serde(default)]
+    pub expect: BTreeMap<String, Value>,
+    pub includes: Option<Vec<StoredInclude>>,
+    #[serde(default)]
+    pub link: Vec<StoredSource>,
+    pub device: Option<Profile>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StoredSource {
+    pub source: PathBuf,
+    #[serde(default)]
+    pub options: String,
+    /// Where it is given, these files stand in for the disk.
+    pub includes: Option<Vec<StoredInclude>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StoredInclude {
+    /// As the directive spells it.
+    name: String,
+    /// Where the build found it. A header that the host passed in memory has none.
+    path: Option<String>,
+    file: PathBuf,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OutputsFile {
+    #[serde(rename = "version")]
+    _version: u32,
+    pub printed: Option<PathBuf>,
+    /// The raw file of each memory, by the argument that starts it.
+    #[serde(default)]
+    pub buffers: BTreeMap<String, PathBuf>,
+}
+
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: Option<u32>,
+    }
+    let text = read_text(path)?;
+    let invalid =
+        |error: toml::de::Error| anyhow!("{}: {}", path.display(), error.to_string().trim_end());
+    let version = toml::from_str::<Versioned>(&text)
+        .map_err(invalid)?
+        .version
+        .unwrap_or(VERSION);
+    ensure!(
+        version == VERSION,
+        "{} has version {version}, but this clstep reads version {VERSION}",
+        path.display()
+    );
+    toml::from_str(&text).map_err(invalid)
+}
+
+pub(crate) fn given(values: BTreeMap<String, Value>, folder: &Path) -> Vec<Given> {
+    values
+        .into_iter()
+        .map(|(name, value)| Given {
+            name,
+            value,
+            folder: folder.into(),
+        })
+        .collect()
+}
+
+impl StoredSource {
+    pub fn read(self, folder: &Path) -> Result<Source> {
+        let mut source = Source::read(&folder.join(&self.source))?;
+        let Some(stored) = self.includes else {
+            source.options = relative_options(folder, &self.options)?;
+            return Ok(source);
+        };
+        let (mut headers, mut files) = (BTreeMap::new(), Vec::new());
+        for StoredInclude { name, path, file } in stored {
+            let text = read_text(&folder.join(file))?;
+            match path {
+                Some(path) => files.push(IncludedFile { name, path, text }),
+                None => drop(headers.insert(name, text)),
+            }
+        }
+        source.includes = Includes {
+            headers,
+            files: Some(files),
+        };
+        source.options = self.options;
+        Ok(source)
+    }
+}
+
+/// The options, with each `-I` taken as relative to `folder`.
+pub fn relative_options(folder: &Path, options: &str) -> Result<String> {
+    let mut words = shlex::split(options)
+        .context("the options end inside a quotation")?
+        .into_iter();
+    let mut rebased = Vec::new();
+    while let Some(word) = words.next() {
+        let directory = match word.strip_prefix("-I") {
+            Some("") => words.next(),
+            attached => attached.map(str::to_owned),
+        };
+        rebased.push(directory.map_or(word, |path| format!("-I{}", folder.join(path).display())));
+    }
+    Ok(crate::shell_words(rebased))
+}
+
+pub fn toml_string(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}
+
+pub fn toml_key(name: &str) -> String {
+    let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_bare {
+        name.to_owned()
+    } else {
+        toml_string(name)
+    }
+}

@@ -1,0 +1,414 @@
+//! The emulator as the flags set it up, and the places where its output goes.
+//!
+//! Files are only appended to, a whole entry at a time, so that several processes can share them.
+
+mod progress;
+mod suppressions;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clstep_ir::Space;
+use clstep_runtime::{
+    Argument, Control, Engine, Finding, Kind, Launch, LaunchError, LineCount, Outcome, Output,
+    Settings,
+};
+use serde_json::json;
+
+use self::progress::Progress;
+use self::suppressions::Suppressions;
+use crate::flags::EmulatorFlags;
+use crate::{Description, Profile};
+
+/// One for each process.
+pub struct Session {
+    flags: EmulatorFlags,
+    profile: Profile,
+    settings: Settings,
+    engine: Engine,
+    suppressions: Suppressions,
+    report: Option<Appender>,
+    log: Option<Appender>,
+    printf_json: Option<Appender>,
+    generated: Option<Appender>,
+    progress: Progress,
+    /// Each finding that was reported, with the number of later launches that repeated it.
+    seen: Mutex<BTreeMap<Identity, u64>>,
+    /// The first failure to write.
+    failure: Mutex<Option<anyhow::Error>>,
+}
+
+/// The launch that something is reported about.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin<'a> {
+    /// Counted from 1; 0 for a host's call.
+    pub launch: u64,
+    pub kernel: &'a str,
+    /// The words after `clstep debug` that name the launch, quoted for a shell.
+    pub debug_target: Option<&'a str>,
+}
+
+impl Origin<'_> {
+    /// The command that stops a work-item at a line.
+    pub fn debug_command(&self, [x, y, z]: [u64; 3], file: &str, line: u32) -> Option<String> {
+        let item = format!("{x},{y},{z}");
+        let item = item
+            .strip_suffix(",0,0")
+            .or(item.strip_suffix(",0"))
+            .unwrap_or(&item);
+        let place = crate::shell_words([format!("{file}:{line}")]);
+        Some(format!(
+            "clstep debug --item {item} --at {place} {}",
+            self.debug_target?
+        ))
+    }
+}
+
+/// What makes the findings of two launches the same finding.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Identity {
+    kernel: String,
+    kind: Kind,
+    /// A place in the source, or a host call's message.
+    place: String,
+    code: String,
+}
+
+impl Session {
+    /// Empties the files that the flags name. A command does this once, before any session.
+    pub fn start_files(flags: &EmulatorFlags) -> Result<()> {
+        let empty =
+            [&flags.report, &flags.log, &flags.printf_json].map(|path| (path, String::new()));
+        for (path, text) in empty
+            .into_iter()
+            .chain([(&flags.gen_suppressions, suppressions::header())])
+        {
+            // A file that is both read and generated keeps its entries.
+            let is_read =
+                |path: &&PathBuf| flags.suppressions.as_ref() == Some(path) && path.exists();
+            if let Some(path) = path.as_ref().filter(|path| !is_read(path)) {
+                fs::write(path, text).with_context(|| cannot_write(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `like` is the device to stand in for, where the caller knows one. A `--like` that names a
+    /// device must be resolved by the caller, into that or into the flags' `profile`.
+    pub fn open(flags: &EmulatorFlags, like: Option<Profile>) -> Result<Session> {
+        let profile = like
+            .or_else(|| flags.profile.as_deref().cloned())
+            .unwrap_or_default();
+        let profile = profile.with_limits(&flags.limits);
+        let defaults = Settings::default();
+        let timeout = flags.timeout.filter(|&seconds| seconds > 0.0);
+        let settings = Settings {
+            checks: flags.checks.unwrap_or(defaults.checks),
+            uniform_writes: flags.uniform_writes,
+            schedule: flags.schedule.unwrap_or(defaults.schedule),
+            timeout: timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            sub_group_size: profile.sub_group_size.max(1),
+            only_items: flags.only_items.clone(),
+            tag: flags.tag,
+            printf_json: flags.printf_json.is_some(),
+            count_operations: flags.inst_counts,
+        };
+        let append = |path: &Option<PathBuf>| path.as_deref().map(Appender::open).transpose();
+        Ok(Session {
+            flags: flags.clone(),
+            profile,
+            settings,
+            engine: Engine::new(flags.threads.map(|count| count as usize)),
+            suppressions: (flags.suppressions.as_deref().map(Suppressions::read))
+                .transpose()?
+                .unwrap_or_default(),
+            report: append(&flags.report)?,
+            log: append(&flags.log)?,
+            printf_json: append(&flags.printf_json)?,
+            generated: append(&flags.gen_suppressions)?,
+            progress: Progress::new(),
+            seen: Mutex::default(),
+            failure: Mutex::default(),
+        })
+    }
+
+    /// The device of the capture at `path`.
+    pub fn profile_of_capture(path: &Path) -> Result<Profile> {
+        let device = Description::read(path)?.device;
+        device
+            .with_context(|| format!("'{}' is no capture: it describes no device", path.display()))
+    }
+
+    pub fn flags(&self) -> &EmulatorFlags {
+        &self.flags
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Refuses a launch that the device of `--like`, or the limits in the flags, would refuse.
+    pub fn check_limits(&self, launch: &Launch) -> Result<()> {
+        let (limits, profile) = (&self.flags.limits, &self.profile);
+        let is_like = self.flags.like.is_some();
+        let (items, most) = (
+            launch.range.local.iter().product::<u64>(),
+            profile.max_work_group_size,
+        );
+        ensure!(
+            items <= most || !(is_like || limits.max_work_group_size.is_some()),
+            "a work-group has {items} work-items, but the device allows {most}"
+        );
+        if is_like || limits.local_mem_size.is_some() {
+            let given = launch.args.iter().map(|arg| {
+                if let Argument::Local(size) = arg {
+                    *size
+                } else {
+                    0
+                }
+            });
+            let declared = launch.program.memory_used(launch.kernel, Space::Local);
+            let (used, most) = (
+                given.fold(declared, u64::saturating_add),
+                profile.local_mem_size,
+            );
+            ensure!(
+                used <= most,
+                "the kernel uses {used} bytes of local memory, but the device has {most}"
+            );
+        }
+        Ok(())
+    }
+
+    /// Runs a launch, with its prints on stdout, a progress bar, and its counts if they are wanted.
+    pub fn run(
+        &self,
+        launch: &Launch,
+        settings: &Settings,
+        control: &Control,
+    ) -> Result<Outcome, LaunchError> {
+        let outcome = self.run_into(launch, settings, self, control)?;
+        if settings.count_operations {
+            self.text(counts_table(&launch.kernel().name, &outcome.line_counts).as_bytes());
+        }
+        Ok(outcome)
+    }
+
+    /// Runs a launch with a progress bar.
+    pub fn run_into(
+        &self,
+        launch: &Launch,
+        settings: &Settings,
+        output: &dyn Output,
+        control: &Control,
+    ) -> Result<Outcome, LaunchError> {
+        launch.validate()?;
+        self.progress.during(launch, control, || {
+            self.engine.run(launch, settings, output, control)
+        })
+    }
+
+    pub fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool {
+        self.suppressions.silences(kernel, finding)
+    }
+
+    /// Reports the findings that are new, and gives the number that are not suppressed.
+    pub fn report(&self, origin: Origin, findings: &[Finding]) -> usize {
+        let findings = findings
+            .iter()
+            .filter(|found| !self.is_suppressed(origin.kernel, found));
+        findings
+            .map(|finding| self.report_one(origin, finding))
+            .count()
+    }
+
+    fn report_one(&self, origin: Origin, finding: &Finding) {
+        let location = finding.location();
+        let identity = Identity {
+            kernel: origin.kernel.into(),
+            kind: finding.kind,
+            place: location.map_or_else(
+                || finding.message.clone(),
+                |at| format!("{}:{}:{}", at.file, at.line, at.column),
+            ),
+            code: location.map(|at| at.line_text.clone()).unwrap_or_default(),
+        };
+        let mut seen = lock(&self.seen);
+        if *seen
+            .entry(identity)
+            .and_modify(|repeats| *repeats += 1)
+            .or_default()
+            > 0
+        {
+            return;
+        }
+        self.record("finding", origin, finding.to_json());
+        self.append(
+            &self.generated,
+            suppressions::entry(origin.kernel, finding).as_bytes(),
+        );
+        if self
+            .flags
+            .max_errors
+            .is_none_or(|most| seen.len() as u64 <= most)
+        {
+            let place = location.zip(finding.work_item);
+            let command =
+                place.and_then(|(at, item)| origin.debug_command(item, &at.file, at.line));
+            let use_color = self.log.is_none() && crate::source::use_color();
+            self.tell(&(finding.render(command.as_deref(), use_color) + "\n"));
+        }
+    }
+
+    /// Writes a line of the report, with the fields of this JSON object.
+    pub fn record(&self, kind: &str, origin: Origin, mut fields: serde_json::Value) {
+        let mut line = json!({
+            "version": 1,
+            "type": kind,
+            "kernel": Some(origin.kernel).filter(|name| !name.is_empty()),
+            "launch": Some(origin.launch).filter(|&number| number > 0),
+            "process": std::process::id(),
+        });
+        if let Some((line, fields)) = line.as_object_mut().zip(fields.as_object_mut()) {
+            line.append(fields);
+        }
+        self.append(&self.report, format!("{line}\n").as_bytes());
+    }
+
+    /// Writes text for people: to stderr, or to the log.
+    pub fn tell(&self, text: &str) {
+        match &self.log {
+            Some(_) => self.append(&self.log, text.as_bytes()),
+            None => drop(
+                self.progress
+                    .hidden(|| io::stderr().write_all(text.as_bytes())),
+            ),
+        }
+    }
+
+    /// Says which findings came again, and fails if anything could not be written.
+    pub fn finish(&self) -> Result<()> {
+        for (
+            Identity {
+                kernel,
+                kind,
+                place,
+                ..
+            },
+            repeats,
+        ) in lock(&self.seen).iter()
+        {
+            let times = match repeats {
+                0 => continue,
+                1 => "once more".into(),
+                _ => format!("{repeats} more times"),
+            };
+            let kernel = if kernel.is_empty() {
+                String::new()
+            } else {
+                format!(" in {kernel}")
+            };
+            self.tell(&format!(
+                "note: the {} finding{kernel} came {times}: {place}\n",
+                kind.name()
+            ));
+        }
+        lock(&self.failure).take().map_or(Ok(()), Err)
+    }
+
+    fn append(&self, appender: &Option<Appender>, bytes: &[u8]) {
+        if let Some(Appender { path, file }) = appender {
+            self.note_failure(
+                (&*file)
+                    .write_all(bytes)
+                    .with_context(|| cannot_write(path)),
+            );
+        }
+    }
+
+    fn note_failure(&self, result: Result<()>) {
+        if let Err(error) = result {
+            lock(&self.failure).get_or_insert(error);
+        }
+    }
+}
+
+impl Output for Session {
+    fn text(&self, bytes: &[u8]) {
+        let mut stdout = io::stdout().lock();
+        match self
+            .progress
+            .hidden(|| stdout.write_all(bytes).and_then(|()| stdout.flush()))
+        {
+            // A reader such as `head` has all that it wants.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+            result => self.note_failure(result.context("cannot write to stdout")),
+        }
+    }
+
+    fn json(&self, lines: &[u8]) {
+        self.append(&self.printf_json, lines);
+    }
+}
+
+struct Appender {
+    path: PathBuf,
+    file: File,
+}
+
+impl Appender {
+    fn open(path: &Path) -> Result<Appender> {
+        let file = File::options().append(true).create(true).open(path);
+        Ok(Appender {
+            path: path.into(),
+            file: file.with_context(|| cannot_write(path))?,
+        })
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write '{}'", path.display())
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn counts_table(kernel: &str, counts: &[LineCount]) -> String {
+    let row = |cells: [String; 3], rest: String| {
+        format!(
+            "{:>14} {:>14} {:>14}  {rest}\n",
+            cells[0], cells[1], cells[2]
+        )
+    };
+    let cells = |count: &LineCount| [count.operations, count.bytes_read, count.bytes_written];
+    let mut table = format!("Counts for kernel '{kernel}':\n");
+    table += &row(
+        ["operations", "bytes read", "bytes written"].map(String::from),
+        "line".into(),
+    );
+    for count in counts {
+        let at = &count.location;
+        let line = format!("{}:{}: {:.80}", at.file, at.line, at.line_text.trim());
+        table += &row(cells(count).map(|cell| cell.to_string()), line);
+    }
+    let total = |column: usize| counts.iter().map(|count| cells(count)[column]).sum::<u64>();
+    table
+        + &row(
+            [0, 1, 2].map(|column| total(column).to_string()),
+            "total".into(),
+        )
+}

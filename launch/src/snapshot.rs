@@ -1,0 +1,132 @@
+//! One launch as plain bytes, which the emulator, a device and a capture can all take.
+
+use std::ops::Range as Span;
+
+use anyhow::{Result, anyhow};
+use clstep_builtins::image::Image;
+use clstep_ir::types::Permission;
+
+use crate::Source;
+
+/// Everything that decides what a launch does.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// `None` where the program came from a binary whose source was never seen.
+    pub source: Option<Source>,
+    pub kernel: String,
+    pub range: Range,
+    pub memories: Vec<Memory>,
+    /// One for each parameter.
+    pub args: Vec<Arg>,
+}
+
+impl Snapshot {
+    /// A launch in one dimension, of a kernel whose parameters are all buffers.
+    pub fn of_buffers(
+        kernel: &str,
+        items: u64,
+        buffers: impl IntoIterator<Item = Vec<u8>>,
+    ) -> Snapshot {
+        let range = Range {
+            global: vec![items],
+            ..Range::default()
+        };
+        let mut snapshot = Snapshot {
+            source: None,
+            kernel: kernel.into(),
+            range,
+            memories: Vec::new(),
+            args: Vec::new(),
+        };
+        buffers
+            .into_iter()
+            .for_each(|bytes| snapshot.add_buffer(bytes));
+        snapshot
+    }
+
+    /// Appends an argument.
+    pub fn add_buffer(&mut self, bytes: Vec<u8>) {
+        let (memory, range) = (self.memories.len(), 0..bytes.len() as u64);
+        self.args.push(Arg::Buffer {
+            memory,
+            range,
+            access: Permission::ReadWrite,
+        });
+        self.memories.push(Memory {
+            bytes,
+            unwritten: Vec::new(),
+        });
+    }
+}
+
+/// The work-items of a launch. `local`, and `offset` unless it is empty, are as long as `global`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Range {
+    pub global: Vec<u64>,
+    pub local: Option<Vec<u64>>,
+    pub offset: Vec<u64>,
+}
+
+/// The storage behind buffers and images, before the launch. Arguments that overlap share one.
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    pub bytes: Vec<u8>,
+    /// The bytes that nothing has written yet.
+    pub unwritten: Vec<Span<u64>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Arg {
+    /// A scalar, a vector or a struct.
+    Value(Vec<u8>),
+    /// These bytes of one of the launch's memories.
+    Buffer {
+        memory: usize,
+        range: Span<u64>,
+        access: Permission,
+    },
+    Null,
+    /// This many bytes of local memory.
+    Local(u64),
+    Image {
+        memory: usize,
+        image: Image,
+    },
+    /// `CLK_` bits.
+    Sampler(u32),
+}
+
+impl Arg {
+    /// The memory of a buffer or an image, and the bytes of it that the argument covers.
+    pub fn window(&self) -> Option<(usize, Span<usize>)> {
+        match self {
+            Arg::Buffer { memory, range, .. } => {
+                Some((*memory, range.start as usize..range.end as usize))
+            }
+            Arg::Image { memory, image } => Some((*memory, 0..image.byte_size() as usize)),
+            _ => None,
+        }
+    }
+}
+
+/// What a launch left behind.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// One for each of the launch's memories.
+    pub memories: Vec<Vec<u8>>,
+    /// What printf wrote, if it was collected.
+    pub printed: Option<Vec<u8>>,
+}
+
+/// The largest buffer that a launch file can ask for.
+const MAX_BUFFER_BYTES: u64 = 64 << 30;
+
+/// `count` elements of zero bytes, or an error where they do not fit.
+pub(crate) fn zeroed(count: u64, element_size: u64) -> Result<Vec<u8>> {
+    let size = count
+        .checked_mul(element_size)
+        .filter(|&size| size <= MAX_BUFFER_BYTES);
+    let size = size.ok_or_else(|| anyhow!("the buffer is larger than the limit of 64 GiB"))?;
+    bytemuck::allocation::try_zeroed_vec(usize::try_from(size)?)
+        .map_err(|()| anyhow!("there is not enough memory for a buffer of {size} bytes"))
+}

@@ -1,0 +1,141 @@
+//! The source of a launch, and building it for the emulator.
+
+use std::fmt;
+use std::io::IsTerminal;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::pending::{self as frontend, Probe};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clstep_frontend::{Includes, Options, Target};
+use clstep_ir::Verified;
+
+use crate::data::read_text;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Source {
+    /// What messages call it. Includes are looked for beside a name that is a path.
+    pub name: String,
+    pub text: String,
+    /// As `clBuildProgram` takes them.
+    pub options: String,
+    pub includes: Includes,
+    /// The other units of a program that was compiled in parts.
+    pub linked: Vec<Source>,
+}
+
+pub struct Compiled {
+    pub module: Arc<Verified>,
+    /// Ready for stderr; empty if there are none.
+    pub warnings: String,
+    /// The source again, now holding every file that it included.
+    pub source: Source,
+}
+
+/// The compiler's messages about a source that does not build, ready for stderr.
+#[derive(Debug)]
+pub struct BuildLog(String);
+
+impl fmt::Display for BuildLog {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.0.trim_end())
+    }
+}
+
+impl std::error::Error for BuildLog {}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
+        Source {
+            name: name.into(),
+            text: text.into(),
+            ..Source::default()
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Source> {
+        Ok(Source::new(path.to_string_lossy(), read_text(path)?))
+    }
+
+    pub fn append_options(&mut self, options: &str) {
+        self.options = format!("{} {options}", self.options).trim().into();
+        self.linked
+            .iter_mut()
+            .for_each(|unit| unit.append_options(options));
+    }
+
+    /// Builds it. Errors in the source come as a [`BuildLog`].
+    pub fn compile(&self, target: &Target, probes: &[Probe]) -> Result<Compiled> {
+        let mut log = String::new();
+        let units = self
+            .units()
+            .map(|unit| Ok(logged(frontend::compile(&unit.input(target)?), &mut log)));
+        let units = units.collect::<Result<Option<Vec<_>>>>()?;
+        let Some(program) =
+            units.and_then(|units| logged(frontend::link(&units, probes), &mut log))
+        else {
+            bail!(BuildLog(log));
+        };
+        for (probe, placed) in probes.iter().zip(&program.probes) {
+            placed
+                .as_ref()
+                .map_err(|error| anyhow!("--probe {probe}: {error}"))?;
+        }
+        let mut source = self.clone();
+        let read = std::iter::once(&mut source.includes)
+            .chain(source.linked.iter_mut().map(|u| &mut u.includes));
+        for (includes, unit) in read.zip(&program.units) {
+            *includes = unit.source().includes.clone();
+        }
+        Ok(Compiled {
+            module: program.module,
+            warnings: log,
+            source,
+        })
+    }
+
+    /// The macros that it tests without defining them, as far as it compiles for this target.
+    pub fn tested_macros(&self, target: &Target) -> Vec<String> {
+        let units = self
+            .units()
+            .filter_map(|unit| frontend::compile(&unit.input(target).ok()?).product);
+        units
+            .flat_map(|unit| unit.tested_macros().to_vec())
+            .collect()
+    }
+
+    /// What the front end takes for this unit alone.
+    pub fn input(&self, target: &Target) -> Result<frontend::Source> {
+        ensure!(
+            !self.text.starts_with("BC\u{fffd}"),
+            "{} is LLVM bitcode, which clstep cannot run: give its OpenCL C source",
+            self.name
+        );
+        Ok(frontend::Source {
+            name: self.name.clone(),
+            text: self.text.clone(),
+            options: Options::parse(&self.options).context("the build options")?,
+            target: target.clone(),
+            includes: self.includes.clone(),
+        })
+    }
+
+    fn units(&self) -> impl Iterator<Item = &Source> {
+        std::iter::once(self).chain(&self.linked)
+    }
+}
+
+fn logged<T>(outcome: frontend::Outcome<T>, log: &mut String) -> Option<T> {
+    *log += if use_color() {
+        &outcome.log.coloured
+    } else {
+        &outcome.log.plain
+    };
+    outcome.product
+}
+
+/// Whether text for stderr may have colours.
+pub(crate) fn use_color() -> bool {
+    std::io::stderr().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}

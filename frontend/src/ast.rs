@@ -4,8 +4,8 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use clstep_ir::{Scalar, Space};
 use clstep_ir::types::Permission;
+use clstep_ir::{Scalar, Space};
 
 use crate::location::Loc;
 use crate::names::Symbol;
@@ -46,7 +46,10 @@ pub struct Name {
 pub enum Item {
     Declaration(DeclId),
     /// `head` has one declarator, and `body` is a `Block`.
-    Function { head: DeclId, body: StmtId },
+    Function {
+        head: DeclId,
+        body: StmtId,
+    },
 }
 
 /// Specifiers with their declarators. It also stands for a member, for a parameter and for a type
@@ -82,7 +85,10 @@ pub enum SpecifierKind {
     Kernel,
     Attributes(Vec<Attribute>),
     /// The whole of a `_Static_assert`, as a declaration's only specifier.
-    StaticAssert { condition: ExprId, message: Option<ExprId> },
+    StaticAssert {
+        condition: ExprId,
+        message: Option<ExprId>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -171,7 +177,10 @@ pub enum Derived {
     BlockPointer,
     Array(Option<ExprId>),
     /// `(void)` has one parameter here.
-    Function { params: Vec<DeclId>, is_variadic: bool },
+    Function {
+        params: Vec<DeclId>,
+        is_variadic: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -213,13 +222,34 @@ pub enum StmtKind {
     Expr(ExprId),
     Declaration(DeclId),
     Block(Vec<StmtId>),
-    If { condition: ExprId, then: StmtId, otherwise: Option<StmtId> },
-    Switch { value: ExprId, body: StmtId },
-    While { condition: ExprId, body: StmtId },
-    DoWhile { body: StmtId, condition: ExprId },
+    If {
+        condition: ExprId,
+        then: StmtId,
+        otherwise: Option<StmtId>,
+    },
+    Switch {
+        value: ExprId,
+        body: StmtId,
+    },
+    While {
+        condition: ExprId,
+        body: StmtId,
+    },
+    DoWhile {
+        body: StmtId,
+        condition: ExprId,
+    },
     /// `init` is `Empty`, `Expr` or `Declaration`.
-    For { init: StmtId, condition: Option<ExprId>, step: Option<ExprId>, body: StmtId },
-    Labelled { label: Label, body: StmtId },
+    For {
+        init: StmtId,
+        condition: Option<ExprId>,
+        step: Option<ExprId>,
+        body: StmtId,
+    },
+    Labelled {
+        label: Label,
+        body: StmtId,
+    },
     Goto(Name),
     Continue,
     Break,
@@ -259,7 +289,11 @@ pub enum ExprKind {
     /// `=`, or with an operator `+=` and its kin.
     Assign(Option<BinaryOp>, ExprId, ExprId),
     /// `then` is `None` in `a ?: b`.
-    Conditional { condition: ExprId, then: Option<ExprId>, otherwise: ExprId },
+    Conditional {
+        condition: ExprId,
+        then: Option<ExprId>,
+        otherwise: ExprId,
+    },
     Comma(ExprId, ExprId),
     /// After a cast to a vector type it makes a literal of the operands of its commas, so that
     /// `(int2)(a, b).yx` arrives as the cast of a member.

@@ -1,6 +1,7 @@
 //! The state that every phase of one compilation shares.
 
 use clstep_ir::Sources;
+use codespan_reporting::term::termcolor::Buffer;
 
 use crate::diagnostics::Diagnostics;
 use crate::names::Names;
@@ -30,7 +31,16 @@ impl Context {
 
     /// The errors and warnings so far, as text.
     pub fn log(&self) -> String {
-        self.diagnostics
-            .render(&self.sources, |loc| self.macros.chain(loc, &self.names))
+        self.render(Buffer::no_color())
+    }
+
+    pub fn coloured_log(&self) -> String {
+        self.render(Buffer::ansi())
+    }
+
+    fn render(&self, mut log: Buffer) -> String {
+        let chain = |loc| self.macros.chain(loc, &self.names);
+        self.diagnostics.render(&self.sources, chain, &mut log);
+        String::from_utf8_lossy(log.as_slice()).into_owned()
     }
 }

@@ -1,8 +1,15 @@
-//! OpenCL C source text to IR.
+//! OpenCL C source text to IR: preprocessor, parser, type checker, lowering and linker.
+//!
+//! - It knows nothing of how kernels run. What it gives has passed the IR's verifier.
+//! - Faulty input is normal: every step gives a log, with as many errors as it could find.
+//! - All input is bounded (`limits.rs`), and the work is done on a thread whose stack suits those
+//!   bounds, so no source can overflow the caller's.
+//! - A [`Unit`] holds every file that was read, and compiles again with no disk.
 
 mod ast;
 mod context;
 mod diagnostics;
+mod expression;
 mod includes;
 mod lexer;
 mod limits;
@@ -12,11 +19,18 @@ mod names;
 mod options;
 mod parser;
 mod preprocessor;
+mod probe;
+mod program;
 mod sema;
+mod source;
+mod stack;
 mod target;
 
-pub use diagnostics::{Diagnostic, Severity};
+pub use expression::{Expression, Expressions, Mode};
 pub use includes::{IncludedFile, Includes, decode};
 pub use options::{MacroOption, OptionError, Options, Standard};
 pub use preprocessor::preprocess;
+pub use probe::{Probe, ProbeError};
+pub use program::{Log, Outcome, Program, build, compile, link};
+pub use source::{Source, Unit};
 pub use target::Target;

@@ -20,3 +20,23 @@ pub const MAX_BRACKET_DEPTH: usize = 1024;
 
 /// The height of the syntax tree. Each term of `a + b + c` and each `else if` adds one.
 pub const MAX_TREE_DEPTH: u32 = 16384;
+
+/// Typedefs, pointers, arrays and structs inside each other.
+pub const MAX_TYPE_DEPTH: u32 = 256;
+
+/// The size of a type, which keeps the arithmetic of layouts far from overflow.
+pub const MAX_TYPE_BYTES: u64 = 1 << 40;
+
+pub const MAX_ALIGNMENT: u32 = 4096;
+
+/// The size of one private variable.
+pub const MAX_PRIVATE_BYTES: u64 = 16 << 20;
+
+/// The size of one constant, global or local variable.
+pub const MAX_STATIC_BYTES: u64 = 256 << 20;
+
+/// The values of one `case first ... last`.
+pub const MAX_CASE_RANGE: u32 = 4096;
+
+/// Functions in one chain of calls.
+pub const MAX_CALL_DEPTH: usize = 256;

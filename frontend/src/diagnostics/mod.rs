@@ -79,12 +79,6 @@ impl Diagnostics {
         self.kept.iter()
     }
 
-    /// Forgets all that was reported.
-    pub fn clear(&mut self) {
-        self.kept.clear();
-        (self.errors, self.warnings) = (0, 0);
-    }
-
     fn report(&mut self, severity: Severity, loc: Loc, kind: &dyn Display) {
         self.last_was_kept = false;
         let count = match severity {

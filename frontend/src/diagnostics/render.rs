@@ -1,10 +1,12 @@
 //! Diagnostics as text.
 
+use std::io::Write;
 use std::ops::Range;
 
 use clstep_ir::{Position, Sources, Span};
 use codespan_reporting::diagnostic::{self as report, Label, LabelStyle};
 use codespan_reporting::files::{Error, Files};
+use codespan_reporting::term::termcolor::Buffer;
 use codespan_reporting::term::{self, Chars, Config};
 
 use super::{Diagnostic, Diagnostics, MAX_KEPT, Severity};
@@ -28,21 +30,20 @@ impl Diagnostics {
         &self,
         sources: &Sources,
         macro_chain: impl Fn(Loc) -> Vec<MacroStep<'a>>,
-    ) -> String {
-        let mut log = String::new();
+        log: &mut Buffer,
+    ) {
         for diagnostic in &self.kept {
-            log += &render(diagnostic, sources, &macro_chain(diagnostic.loc));
+            render(diagnostic, sources, &macro_chain(diagnostic.loc), log);
         }
         for (count, kind) in [(self.warnings, "warnings"), (self.errors, "errors")] {
             if count > MAX_KEPT {
-                log += &format!("note: only the first {MAX_KEPT} {kind} are shown\n");
+                _ = writeln!(log, "note: only the first {MAX_KEPT} {kind} are shown");
             }
         }
-        log
     }
 }
 
-fn render(diagnostic: &Diagnostic, sources: &Sources, chain: &[MacroStep]) -> String {
+fn render(diagnostic: &Diagnostic, sources: &Sources, chain: &[MacroStep], log: &mut Buffer) {
     let mut report = match diagnostic.severity {
         Severity::Warning => report::Diagnostic::warning(),
         Severity::Error => report::Diagnostic::error(),
@@ -79,7 +80,8 @@ fn render(diagnostic: &Diagnostic, sources: &Sources, chain: &[MacroStep]) -> St
         chars: Chars::ascii(),
         ..Config::default()
     };
-    term::emit_into_string(&config, &excerpts, &report).expect("each label lies in its excerpt")
+    term::emit_to_write_style(log, &config, &excerpts, &report)
+        .expect("each label lies in its excerpt");
 }
 
 /// A piece of one line. Each poses as a file, because `#line` can rename any line, and because a

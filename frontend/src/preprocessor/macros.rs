@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clstep_ir::Span;
+use clstep_ir::{Sources, Span};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 use super::definition::{Macro, Source};
@@ -97,6 +97,23 @@ impl Macros {
     pub(super) fn tested(&self, names: &Names) -> BTreeSet<String> {
         let tested = self.state.slots.iter().filter(|(_, slot)| slot.is_tested);
         tested.map(|(name, _)| names[name].to_owned()).collect()
+    }
+
+    /// The user's macros, each as it follows `#define`, on one line.
+    pub fn user_definitions(&self, sources: &Sources) -> Vec<String> {
+        let defined = self.state.slots.values().filter_map(|slot| slot.definition);
+        let written = defined
+            .map(|id| &self.definitions[id])
+            .filter(|found| found.source == Source::User);
+        let spell = |found: &Arc<Macro>| {
+            let span = found.name.loc.span.to(found.body.last()?.token.loc.span);
+            let lines = sources
+                .text(span)
+                .lines()
+                .map(|line| line.trim_end_matches('\\'));
+            Some(lines.collect())
+        };
+        written.filter_map(spell).collect()
     }
 
     /// Defines or undefines a name, by the directive at `span`.

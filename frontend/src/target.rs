@@ -25,6 +25,7 @@ impl Target {
         "cl_khr_fp16",
         "cl_khr_fp64",
         "cl_khr_3d_image_writes",
+        "cl_khr_image2d_from_buffer",
         "cl_khr_subgroups",
         "cl_amd_media_ops",
         "cl_amd_media_ops2",

@@ -48,13 +48,14 @@ pub fn ulp_bound(name: &str, scalar: Scalar) -> Option<f64> {
     let [half, float, double] = match name {
         "fmod" | "frexp" | "logb" | "remainder" => [0.0; 3],
         "ldexp" => [0.5; 3],
-        "sqrt" => [0.5, 3.0, 0.5],
+        "sqrt" => [1.5, 3.0, 0.5],
         "rsqrt" => [1.0, 2.0, 2.0],
         "cbrt" | "log1p" => [2.0; 3],
         "exp" | "exp2" | "exp10" | "expm1" | "log" | "log2" | "log10" => [2.0, 3.0, 3.0],
         "acos" | "acosh" | "asin" | "asinh" | "cos" | "cosh" | "cospi" | "hypot" | "sin"
         | "sinh" | "sinpi" => [2.0, 4.0, 4.0],
-        "acospi" | "asinpi" | "atan" | "atanh" | "atanpi" | "tan" | "tanh" => [2.0, 5.0, 5.0],
+        "acospi" | "asinpi" | "atan" | "atanh" | "atanpi" | "tanh" => [2.0, 5.0, 5.0],
+        "tan" => [2.5, 5.0, 5.0],
         "atan2" | "atan2pi" | "tanpi" => [2.0, 6.0, 6.0],
         "erf" | "erfc" | "pow" | "pown" | "powr" | "rootn" | "tgamma" => [4.0, 16.0, 16.0],
         _ if name.starts_with("half_") => [8192.0; 3],

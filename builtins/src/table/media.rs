@@ -1,7 +1,6 @@
 //! `cl_amd_media_ops` and `cl_amd_media_ops2`.
 
-use clstep_ir::Scalar::{Float, Int, UChar, UInt, ULong};
-use clstep_ir::Unary;
+use clstep_ir::Scalar::{Float, Int, UInt, ULong};
 
 use super::{BINARY, Family, TERNARY};
 use crate::lane::Lane;
@@ -25,7 +24,7 @@ pub(super) fn find(name: &str) -> Option<Family> {
         "pack" => Family::fixed(&["uint(float4)"], |s| {
             let lanes = s.lanes(0);
             vec![sum_of_four(|i| {
-                lanes[i as usize].unary(Unary::Rint).to(UChar).to(UInt) << (8 * i)
+                byte(lanes[i as usize].to(UInt), 0) << (8 * i)
             })]
         }),
         "unpack0" => unpack(0),

@@ -20,7 +20,6 @@ fn conversions_rank_as_in_clang() {
         ("max(uchar, uchar)", "uchar(uchar, uchar)"),
         ("fmax(float4, int)", "float4(float4, float)"),
         ("pow(float4, double)", "float4(float4, float4)"),
-        ("clamp(float, int, int)", "float(float, float, float)"),
         ("select(float, float, bool)", "float(float, float, int)"),
         ("native_sqrt(int)", "float(float)"),
         ("abs(short3)", "ushort3(short3)"),
@@ -52,6 +51,7 @@ fn calls_that_only_some_compilers_take_get_a_warning() {
     for (call, form) in [
         ("max(int, uint)", "uint(uint, uint)"),
         ("min(ulong, int)", "ulong(ulong, ulong)"),
+        ("clamp(float, int, int)", "float(float, float, float)"),
         ("sqrt(int)", "float(float)"),
         ("pow(float, double)", "double(double, double)"),
         ("clamp(int, float, int)", "float(float, float, float)"),

@@ -1,1 +1,182 @@
-//! Passes.
+//! Rewrites a kernel for one way of running it.
+//!
+//! Every flavour and every check is a pass from IR to IR, so that one code generator serves all.
+//! Checks are added before anything that could remove or change what they look at. No pass changes
+//! a result, a print or a finding. The crate knows no C syntax and no Cranelift.
+
+mod edit;
+mod inline;
+mod loops;
+mod lower;
+mod options;
+mod ownership;
+mod promote;
+mod races;
+mod simplify;
+mod uninit;
+mod unit;
+mod verify;
+mod waits;
+
+use std::collections::BTreeMap;
+
+use clstep_ir::{FuncId, Function, Module, Op, Verified};
+
+pub use loops::Loops;
+pub use lower::pieces_of;
+pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};
+use simplify::{Context, Rules, simplify};
+pub use unit::{Event, InlinedCall, Piece, Place, Role, Shape, Tables, Unit, Use, known_numbers};
+pub use waits::reaching;
+
+/// The wide flavour is only for launches whose global ids are at most this.
+pub const MAX_WIDE_ID: u64 = i32::MAX as u64;
+
+/// A callee this small costs less than its call.
+const ALWAYS_INLINED: usize = 40;
+/// No function grows past this by inlining, as compile time grows faster than size.
+const MAX_INLINED_SIZE: usize = 12_000;
+
+pub fn prepare(
+    module: &Verified,
+    kernel: usize,
+    options: &Options,
+    rewrite: Option<&Rewrite>,
+) -> Unit {
+    let root = module.kernels[kernel].function;
+    let mut tables = Tables::new();
+    let mut functions = BTreeMap::<FuncId, Function>::new();
+    let context = &mut Context {
+        module,
+        kernel,
+        options,
+        tables: &mut tables,
+    };
+    let order = callees_first(module, root);
+    for &id in &order {
+        let mut function = lower::lower(
+            module,
+            id,
+            (id == root).then_some(kernel),
+            options,
+            context.tables,
+        );
+        if options.flavour != Flavour::Debug {
+            let mut size = edit::size(&function).min(MAX_INLINED_SIZE / 2);
+            inline::inline(&mut function, context.tables, |callee| {
+                let callee = Some(&functions[&callee]).filter(|callee| !callee.is_builtin)?;
+                let more = edit::size(callee);
+                (more <= ALWAYS_INLINED || size + more <= MAX_INLINED_SIZE)
+                    .then(|| size += more)
+                    .and(Some(callee))
+            });
+            promote_all(context, &mut function);
+        }
+        if let Some(rewrite) = rewrite.filter(|_| !function.is_builtin) {
+            rewrite(module, id, &mut function);
+        }
+        functions.insert(id, function);
+    }
+    for &id in &order {
+        let mut function = functions.remove(&id).expect("it was lowered");
+        inline::inline(&mut function, context.tables, |callee| {
+            functions.get(&callee).filter(|callee| callee.is_builtin)
+        });
+        simplify(context, &mut function, Rules::Faithful);
+        functions.insert(id, function);
+    }
+    let (origins, watched) = (Vec::new(), Vec::new());
+    let mut unit = Unit {
+        kernel,
+        root,
+        functions,
+        tables,
+        has_shadows: false,
+        origins,
+        watched,
+        synchronizes: false,
+    };
+    drop_uncalled(&mut unit);
+    add_checks(module, options, &mut unit);
+    unit
+}
+
+fn add_checks(module: &Module, options: &Options, unit: &mut Unit) {
+    verify::in_tests(module, unit, "inlining");
+    if options.checks.divergence {
+        waits::add_tokens(unit);
+    }
+    if options.checks.uninitialized {
+        uninit::instrument(module, options, unit);
+    }
+    verify::in_tests(module, unit, "instrumenting");
+    let context = &mut Context {
+        module,
+        kernel: unit.kernel,
+        options,
+        tables: &mut unit.tables,
+    };
+    for function in unit.functions.values_mut() {
+        simplify(context, function, Rules::All);
+        if !matches!(options.flavour, Flavour::Debug | Flavour::Lockstep) {
+            waits::add_polls(function);
+        }
+    }
+    drop_uncalled(unit);
+    if options.checks.races {
+        races::instrument(module, options, unit);
+    }
+    verify::in_tests(module, unit, "simplifying");
+}
+
+/// Promoting a pointer can show where accesses through it go, and free what it pointed to.
+fn promote_all(context: &mut Context, function: &mut Function) {
+    simplify(context, function, Rules::Faithful);
+    while promote::promote(context.module, function, context.tables) {
+        simplify(context, function, Rules::Faithful);
+    }
+}
+
+/// The functions that `root` reaches, each after all that it calls.
+pub fn callees_first(module: &Module, root: FuncId) -> Vec<FuncId> {
+    postorder(root, |id| {
+        let calls = module.functions[id].insts();
+        calls.filter_map(|inst| {
+            if let Op::Call(callee) = inst.op {
+                Some(callee)
+            } else {
+                None
+            }
+        })
+    })
+}
+
+fn drop_uncalled(unit: &mut Unit) {
+    let called = postorder(unit.root, |id| {
+        unit.functions[&id]
+            .insts()
+            .filter_map(|inst| match inst.op {
+                Op::Machine(clstep_ir::machine::Machine::Invoke(callee, _)) => Some(callee),
+                _ => None,
+            })
+    });
+    unit.functions.retain(|id, _| called.contains(id));
+}
+
+fn postorder<Callees: Iterator<Item = FuncId>>(
+    root: FuncId,
+    callees: impl Fn(FuncId) -> Callees,
+) -> Vec<FuncId> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    let (mut order, mut stack) = (Vec::new(), vec![(root, callees(root))]);
+    while let Some((id, pending)) = stack.last_mut() {
+        match pending.find(|&callee| seen.insert(callee)) {
+            Some(callee) => stack.push((callee, callees(callee))),
+            None => {
+                order.push(*id);
+                stack.pop();
+            }
+        }
+    }
+    order
+}

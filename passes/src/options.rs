@@ -1,0 +1,75 @@
+//! One way of running a kernel.
+
+use clstep_ir::{FuncId, Function, Kernel, Module, Type};
+
+/// Edits a function after its variables are promoted, and before built-ins are inlined.
+pub type Rewrite = dyn Fn(&Module, FuncId, &mut Function) + Send + Sync;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub flavour: Flavour,
+    pub checks: Checks,
+    pub counts_operations: bool,
+    /// For each parameter, if `uninitialized` is checked: whether its buffer has unwritten bytes.
+    pub shadowed: Vec<bool>,
+    /// For each parameter, if `races` are checked: the first whose buffer overlaps its own.
+    pub aliases: Vec<u32>,
+    /// Known only in the wide flavour.
+    pub group: Option<GroupShape>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Flavour {
+    /// One work-item at a time.
+    #[default]
+    Scalar,
+    /// The same, but the runtime can hear of any access to memory that is not private.
+    Observed,
+    /// Several work-items in vector lanes, if the kernel allows it.
+    Wide,
+    /// Stops at each statement, and before each store to shared memory.
+    Lockstep,
+    /// Stops at each statement, with every variable in memory and every call a call.
+    Debug,
+}
+
+impl Flavour {
+    pub fn is_observed(self) -> bool {
+        matches!(self, Flavour::Observed | Flavour::Debug)
+    }
+}
+
+/// What all groups of a uniform launch have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GroupShape {
+    pub size: [u32; 3],
+    /// Whether the launch is one work-item deep along each axis.
+    pub is_flat: [bool; 3],
+}
+
+/// The checks that need code of their own. Bounds are always checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Checks {
+    pub alignment: bool,
+    pub races: bool,
+    pub uninitialized: bool,
+    pub divergence: bool,
+    pub division: bool,
+    pub overflow: bool,
+    pub conversion: bool,
+    pub nan: bool,
+}
+
+/// Where each argument that is passed by value lies, and the size of them all.
+pub fn argument_offsets(module: &Module, kernel: &Kernel) -> (Vec<u32>, u32) {
+    let mut end = 0;
+    let offsets = kernel.params.iter().map(|param| {
+        let size = match module.types.resolve(param.ty) {
+            Type::Pointer { .. } | Type::Image(..) => 0,
+            _ => module.types.size(param.ty).next_multiple_of(8) as u32,
+        };
+        end += size;
+        end - size
+    });
+    (offsets.collect(), end)
+}

@@ -1,0 +1,283 @@
+//! Chooses the accesses that the race checker has to see.
+//!
+//! An access is left out only if no other can conflict with it: none reaches the same memory with
+//! one of the two writing and one of them plain, or, in local memory, none runs between the same
+//! barriers, or every access to the buffer is to the work-item's own element.
+
+use std::collections::BTreeSet;
+
+use clstep_ir::address::Allocation;
+use clstep_ir::machine::Machine;
+use clstep_ir::{
+    Atomic, Block, FuncId, Function, Graph, Inst, Module, Op, Space, Team, Value, Values, memory,
+};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+
+use crate::edit::{self, Edit};
+use crate::ownership::Owner;
+use crate::{Event, Options, Unit, known_numbers};
+
+/// One bit for the kernel's start and for each barrier; barriers past the last bit share it.
+type Intervals = u128;
+
+/// An instruction's use of memory that work-items share.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Touch {
+    /// The first of its aliases; `None` if it is not known.
+    memory: Option<Allocation>,
+    is_write: bool,
+    is_atomic: bool,
+    /// The barriers that can be the last one before it.
+    intervals: Intervals,
+    owner: Option<Owner>,
+}
+
+struct Survey<'a> {
+    module: &'a Module,
+    options: &'a Options,
+    unit: &'a Unit,
+}
+
+pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
+    let survey = Survey {
+        module,
+        options,
+        unit,
+    };
+    let touches: Vec<_> = unit
+        .functions
+        .iter()
+        .flat_map(|(&id, function)| survey.touches(id, function))
+        .collect();
+    let kinds: FxHashSet<Touch> = touches.iter().map(|&(_, touch)| touch).collect();
+    let racy: FxHashSet<Touch> = kinds
+        .iter()
+        .filter(|a| kinds.iter().any(|b| survey.conflict(a, b)))
+        .copied()
+        .collect();
+    let chosen: FxHashSet<_> = touches
+        .iter()
+        .filter(|(_, touch)| racy.contains(touch))
+        .map(|&(at, _)| at)
+        .collect();
+    let memories: BTreeSet<_> = racy.iter().map(|touch| touch.memory).collect();
+    let is_watched = |&allocation: &Allocation| {
+        survey.is_shared(allocation)
+            && (memories.contains(&None)
+                || memories.contains(&Some(survey.first_alias(allocation))))
+    };
+    unit.watched = unit.allocations().into_iter().filter(is_watched).collect();
+    unit.synchronizes = !chosen.is_empty() && synchronizes(unit);
+    for (&id, function) in &mut unit.functions {
+        edit::with_builder(function, |b| {
+            for block in b.function.blocks.keys() {
+                for (index, inst) in b.reopen(block).into_iter().enumerate() {
+                    let is_chosen = chosen.contains(&(id, block, index));
+                    b.follow(&inst);
+                    match inst.op {
+                        Op::Machine(op @ (Machine::Read(access) | Machine::Write(access)))
+                            if is_chosen =>
+                        {
+                            let is_write = op == Machine::Write(access);
+                            let pieces = if is_write {
+                                unit.tables.accesses[access].pieces.len()
+                            } else {
+                                0
+                            };
+                            let args = Values::from(&inst.args[..3 + pieces]);
+                            b.keep(inst);
+                            b.tell(
+                                unit.tables.events.push(Event::Watch { access, is_write }),
+                                args[0],
+                                &args[1..],
+                                &[],
+                            );
+                        }
+                        Op::Machine(Machine::Tell(event))
+                            if matches!(
+                                unit.tables.events[event],
+                                Event::Fence | Event::WatchAtomic { .. }
+                            ) && !is_chosen
+                                && !unit.synchronizes => {}
+                        _ => b.keep(inst),
+                    }
+                }
+            }
+        });
+    }
+}
+
+/// Whether the kernel has atomics together with something that lets them order other accesses.
+fn synchronizes(unit: &Unit) -> bool {
+    let (mut has_atomics, mut has_order) = (false, false);
+    for function in unit.functions.values() {
+        let definitions = edit::definitions(function);
+        for inst in function.insts() {
+            let Op::Machine(Machine::Tell(event)) = inst.op else {
+                continue;
+            };
+            match unit.tables.events[event] {
+                Event::Fence => has_order = true,
+                Event::WatchAtomic { .. } => {
+                    has_atomics = true;
+                    has_order |= definitions[inst.args[3]]
+                        .is_none_or(|order| order.op != Op::Const(memory::RELAXED.into()));
+                }
+                _ => {}
+            }
+        }
+    }
+    has_atomics && has_order
+}
+
+impl Survey<'_> {
+    fn touches(&self, id: FuncId, function: &Function) -> Vec<((FuncId, Block, usize), Touch)> {
+        let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
+        let number_in = |packed: Value| {
+            definitions[packed]
+                .filter(|def| def.op == Op::Machine(Machine::Pack))
+                .and_then(|def| numbers[def.args[0]])
+        };
+        let mut touches = Vec::new();
+        self.walk_intervals(
+            id,
+            function,
+            &definitions,
+            |block, index, inst, intervals| {
+                let mut add = |allocation: Option<Allocation>, is_write, is_atomic, owner| {
+                    if allocation.is_none_or(|known| self.is_shared(known)) {
+                        let memory = allocation.map(|known| self.first_alias(known));
+                        touches.push((
+                            (id, block, index),
+                            Touch {
+                                memory,
+                                is_write,
+                                is_atomic,
+                                intervals,
+                                owner,
+                            },
+                        ));
+                    }
+                };
+                let Op::Machine(op) = inst.op else { return };
+                match op {
+                    Machine::Read(access) | Machine::Write(access)
+                        if !self.unit.tables.accesses[access].is_silent =>
+                    {
+                        let (allocation, size) = (
+                            numbers[inst.args[1]],
+                            self.unit.tables.accesses[access].size,
+                        );
+                        let owner = Owner::of(
+                            allocation,
+                            inst.args[2],
+                            size,
+                            &definitions,
+                            self.options.group,
+                        );
+                        add(
+                            allocation,
+                            op == Machine::Write(access),
+                            false,
+                            owner.filter(|_| id == self.unit.root),
+                        );
+                    }
+                    Machine::Tell(event) => match self.unit.tables.events[event] {
+                        Event::WatchAtomic { op, .. } => {
+                            add(numbers[inst.args[1]], op != Atomic::Load, true, None)
+                        }
+                        Event::Zero { .. } => add(number_in(inst.args[1]), true, false, None),
+                        Event::Copy { .. } | Event::AsyncCopy { .. } => {
+                            add(number_in(inst.args[1]), true, false, None);
+                            add(number_in(inst.args[2]), false, false, None);
+                        }
+                        _ => {}
+                    },
+                    _ => {}
+                }
+            },
+        );
+        touches
+    }
+
+    fn walk_intervals(
+        &self,
+        id: FuncId,
+        function: &Function,
+        definitions: &SecondaryMap<Value, Option<&Inst>>,
+        mut visit: impl FnMut(Block, usize, &Inst, Intervals),
+    ) {
+        let fences_local = |inst: &Inst| {
+            let Op::Machine(Machine::Wait(event)) = inst.op else {
+                return false;
+            };
+            matches!(
+                self.unit.tables.events[event],
+                Event::Barrier(Team::WorkGroup)
+            ) && matches!(definitions[inst.args[1]], Some(&Inst { op: Op::Const(flags), .. }) if flags as u32 & memory::LOCAL_FENCE != 0)
+        };
+        let graph = Graph::new(function);
+        let mut before = SecondaryMap::<Block, Intervals>::new();
+        // A callee may run in any interval, and its caller may go on in any that it started.
+        let is_alone = id == self.unit.root && self.unit.functions.len() == 1;
+        before[Block::ENTRY] = 1;
+        let mut pass = |visit: &mut dyn FnMut(Block, usize, &Inst, Intervals)| {
+            let (mut barriers, mut changed) = (0, false);
+            for &block in &graph.order {
+                let mut intervals = before[block];
+                for (index, inst) in function.blocks[block].insts.iter().enumerate() {
+                    if fences_local(inst) {
+                        barriers += 1;
+                        intervals = 1 << barriers.min(Intervals::BITS - 1);
+                    }
+                    visit(
+                        block,
+                        index,
+                        inst,
+                        if is_alone { intervals } else { Intervals::MAX },
+                    );
+                }
+                for edge in function.blocks[block].end.edges() {
+                    changed |= intervals & !before[edge.block] != 0;
+                    before[edge.block] |= intervals;
+                }
+            }
+            changed
+        };
+        while pass(&mut |_, _, _, _| {}) {}
+        pass(&mut visit);
+    }
+
+    fn conflict(&self, a: &Touch, b: &Touch) -> bool {
+        let may_meet = match (a.memory, b.memory) {
+            (Some(first), Some(second)) if first != second => false,
+            (Some(known), _) | (_, Some(known))
+                if self.unit.space(self.module, known) == Some(Space::Local) =>
+            {
+                a.intervals & b.intervals != 0
+            }
+            _ => true,
+        };
+        let is_own = a.owner.is_some() && a.owner == b.owner;
+        may_meet && !is_own && (a.is_write || b.is_write) && !(a.is_atomic && b.is_atomic)
+    }
+
+    /// A constant parameter may be the alias of a global one.
+    fn is_shared(&self, allocation: Allocation) -> bool {
+        matches!(allocation, Allocation::Parameter(_))
+            || matches!(
+                self.unit.space(self.module, allocation),
+                Some(Space::Global | Space::Local)
+            )
+    }
+
+    fn first_alias(&self, allocation: Allocation) -> Allocation {
+        match allocation {
+            Allocation::Parameter(index) => {
+                Allocation::Parameter(self.options.aliases[index as usize])
+            }
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,482 @@
+//! The check of uninitialised values.
+//!
+//! Each byte of memory, and of a value, has a shadow: zero if it is initialised, else the mark of
+//! the variable or buffer that it came from. Copies, casts, constant shifts and masks move shadows
+//! byte by byte; other operations give the greatest of their operands' shadows. A finding is made
+//! when a value with a shadow decides a branch or an address, is printed, or is stored to global
+//! memory. Padding and unions may be stored there, and take their shadows along.
+//!
+//! It can miss a value that is initialised in some bytes only and then mixed by arithmetic, as only
+//! the first bytes stay marked. It takes a byte for uninitialised if any bit of it is. A product
+//! with zero stays uninitialised, as the garbage might have been a NaN.
+
+use std::collections::BTreeSet;
+
+use clstep_ir::address::Allocation;
+use clstep_ir::machine::{AccessId, Machine, Property};
+use clstep_ir::{
+    Atomic, Binary, Block, Builder, Cast, Compare, FuncId, Function, Graph, Inst, Module, Op,
+    Space, Terminator, Ty, Value, Values,
+};
+use cranelift_entity::SecondaryMap;
+
+use crate::edit::{self, Edit};
+use crate::unit::space_of;
+use crate::{Event, Options, Role, Shape, Unit, Use, inline, known_numbers};
+
+/// Multiplies a mark into every byte.
+const EVERY_BYTE: u64 = 0x0101_0101_0101_0101;
+
+pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
+    let has_shadow = |allocation| match (allocation, space_of(module, unit.kernel, allocation)) {
+        (_, Some(Space::Private | Space::Local)) => true,
+        (Allocation::Parameter(index), _) => options.shadowed[index as usize],
+        _ => false,
+    };
+    let shadowed: BTreeSet<_> = unit
+        .allocations()
+        .into_iter()
+        .filter(|&each| has_shadow(each))
+        .collect();
+    let mut origins: BTreeSet<_> = shadowed.iter().copied().collect();
+    origins.extend(unit.insts().filter_map(|inst| match inst.op {
+        Op::Machine(Machine::Undefined(variable)) => Some(Allocation::Variable(variable)),
+        _ => None,
+    }));
+    let is_parameter = |origin: &Allocation| matches!(origin, Allocation::Variable(v) if module.variables[*v].is_parameter);
+    unit.has_shadows = !origins.is_empty();
+    unit.origins = origins
+        .into_iter()
+        .filter(|origin| !is_parameter(origin))
+        .collect();
+    if !unit.has_shadows {
+        return;
+    }
+    let mut functions = std::mem::take(&mut unit.functions);
+    for (&id, function) in &mut functions {
+        let numbers = known_numbers(function);
+        let shadows = SecondaryMap::new();
+        edit::with_builder(function, |b| {
+            Instrumenter {
+                module,
+                unit,
+                b,
+                numbers,
+                shadowed: &shadowed,
+                shadows,
+            }
+            .function(id);
+        });
+    }
+    unit.functions = functions;
+}
+
+fn shadow_type(ty: Ty) -> Ty {
+    if ty == Ty::Bool { Ty::I32 } else { ty.as_int() }
+}
+
+struct Instrumenter<'a> {
+    module: &'a Module,
+    unit: &'a mut Unit,
+    b: &'a mut Builder,
+    numbers: SecondaryMap<Value, Option<Allocation>>,
+    shadowed: &'a BTreeSet<Allocation>,
+    /// `None` for a value that is sure to be initialised.
+    shadows: SecondaryMap<Value, Option<Value>>,
+}
+
+impl Instrumenter<'_> {
+    fn function(&mut self, id: FuncId) {
+        let graph = Graph::new(&self.b.function);
+        let is_suspect = self.suspects(&self.b.function, &graph);
+        let mut shadowed_params = SecondaryMap::<Block, Vec<usize>>::new();
+        for &block in &graph.order {
+            for (index, param) in self.b.function.blocks[block]
+                .params
+                .clone()
+                .into_iter()
+                .enumerate()
+            {
+                if is_suspect[param] {
+                    let shadow = self.b.function.values.push(shadow_type(self.b.ty(param)));
+                    self.b.function.blocks[block].params.push(shadow);
+                    self.shadows[param] = Some(shadow);
+                    shadowed_params[block].push(index);
+                }
+            }
+        }
+        if id != self.unit.root {
+            let results = &mut self.b.function.results;
+            results.extend(results.clone().into_iter().map(shadow_type));
+        }
+        for &block in &graph.order {
+            for inst in self.b.reopen(block) {
+                self.b.follow(&inst);
+                self.inst(inst);
+            }
+            self.terminator(&shadowed_params);
+        }
+    }
+
+    /// The values that may have a shadow.
+    fn suspects(&self, function: &Function, graph: &Graph) -> SecondaryMap<Value, bool> {
+        let mut is_suspect = SecondaryMap::new();
+        function
+            .params()
+            .iter()
+            .for_each(|&param| is_suspect[param] = true);
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for data in graph.order.iter().map(|&block| &function.blocks[block]) {
+                for inst in &data.insts {
+                    let is_tainted = match inst.op {
+                        Op::Machine(Machine::Undefined(_) | Machine::Invoke(..)) => true,
+                        Op::Machine(Machine::Read(_)) => self.has_shadow(inst.args[1]),
+                        Op::Machine(Machine::Update(..)) => false,
+                        Op::Machine(Machine::Tell(event)) => {
+                            matches!(self.unit.tables.events[event], Event::ReadImage(_))
+                        }
+                        _ => inst.args.iter().any(|&arg| is_suspect[arg]),
+                    };
+                    inst.results
+                        .iter()
+                        .for_each(|&result| is_suspect[result] = is_tainted);
+                }
+                for edge in data.end.edges() {
+                    for (&param, &arg) in function.blocks[edge.block].params.iter().zip(&edge.args)
+                    {
+                        changed |=
+                            is_suspect[arg] && !std::mem::replace(&mut is_suspect[param], true);
+                    }
+                }
+            }
+        }
+        is_suspect
+    }
+
+    fn has_shadow(&self, number: Value) -> bool {
+        self.numbers[number].map_or(!self.shadowed.is_empty(), |known| {
+            self.shadowed.contains(&known)
+        })
+    }
+
+    fn terminator(&mut self, shadowed_params: &SecondaryMap<Block, Vec<usize>>) {
+        self.b.follow_terminator();
+        let block = self.b.block;
+        let mut end = std::mem::take(&mut self.b.function.blocks[block].end);
+        if let Terminator::Return(values) = &mut end {
+            let shadows = self.all_shadows(values);
+            values.extend(shadows);
+        } else if self.b.span != inline::inside_builtin() {
+            // The pause that may end the block belongs after the check.
+            let insts = &mut self.b.function.blocks[block].insts;
+            let events = &self.unit.tables.events;
+            let pause = insts.pop_if(|last| matches!(last.op, Op::Machine(Machine::Stop(at)) if matches!(events[at], Event::Pause)));
+            self.require(end.operands(), Use::Branch, None);
+            self.b.function.blocks[block].insts.extend(pause);
+        }
+        for edge in end.edges_mut() {
+            for &index in &shadowed_params[edge.block] {
+                edge.args.push(self.shadow_or_zero(edge.args[index]));
+            }
+        }
+        self.b.function.blocks[block].end = end;
+    }
+
+    fn inst(&mut self, mut inst: Inst) {
+        match inst.op {
+            Op::Machine(Machine::Read(access)) => return self.read(inst, access),
+            Op::Machine(Machine::Write(access)) => self.write(&mut inst, access),
+            Op::Machine(Machine::Update(op, access)) => self.update(&inst, op, access),
+            Op::Machine(Machine::Invoke(..)) => {
+                let shadows = self.all_shadows(&inst.args);
+                inst.args.extend(shadows);
+                self.add_shadow_results(&mut inst);
+            }
+            Op::Machine(Machine::Tell(event)) => {
+                self.tell(&mut inst, self.unit.tables.events[event].clone())
+            }
+            // A collective's result counts as initialised where the member's own value was.
+            Op::Machine(Machine::Wait(_)) => inst
+                .results
+                .iter()
+                .for_each(|&result| self.shadows[result] = self.shadows[inst.args[1]]),
+            _ if inst.op.is_pure() => self.shadows[inst.results[0]] = self.pure(&inst),
+            _ => {}
+        }
+        self.b.keep(inst);
+    }
+
+    fn tell(&mut self, inst: &mut Inst, event: Event) {
+        let (condition, operands) = (inst.args[0], &inst.args[1..]);
+        match event {
+            Event::Print(_) => self.require(operands, Use::Print, None),
+            Event::Subscript { .. } | Event::Copy { .. } | Event::Zero { .. } => {
+                self.require(operands, Use::Address, None)
+            }
+            Event::AsyncCopy { .. } => self.require(&operands[..5], Use::Address, None),
+            Event::WriteImage(_) => {
+                self.require(&operands[..4], Use::Address, None);
+                self.require(&operands[4..], Use::Store, None);
+            }
+            Event::ReadImage(_) => {
+                self.require(operands, Use::Address, None);
+                let shadow = self.b.function.values.push(Ty::I32);
+                inst.results
+                    .iter()
+                    .for_each(|&lane| self.shadows[lane] = Some(shadow));
+                inst.results.push(shadow);
+            }
+            // An uninitialised divisor reads as zero, but that is only a consequence.
+            Event::DivisionByZero => {
+                if let Some(shadow) = self.shadows[condition] {
+                    let is_initialised = self.b.compare_with(Compare::Eq, shadow, 0);
+                    self.require(&[condition], Use::Divisor, None);
+                    inst.args[0] = self.b.binary(Binary::And, condition, is_initialised);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn read(&mut self, mut inst: Inst, access: AccessId) {
+        let number = inst.args[1];
+        self.require(&inst.args[1..3], Use::Address, Some(inst.args[0]));
+        if !self.has_shadow(number) {
+            return self.b.keep(inst);
+        }
+        let values = inst.results.clone();
+        inst.op = Op::Machine(Machine::Read(self.with_shadows(access)));
+        self.add_shadow_results(&mut inst);
+        self.b.keep(inst);
+        for value in values {
+            let shadow = self.shadow_or_zero(value);
+            self.shadows[value] = Some(self.masked(shadow, number));
+        }
+    }
+
+    fn write(&mut self, inst: &mut Inst, access: AccessId) {
+        let (guard, number) = (inst.args[0], inst.args[1]);
+        self.require(&inst.args[1..3], Use::Address, Some(guard));
+        let pieces = self.unit.tables.accesses[access].pieces.clone();
+        let values = Values::from(&inst.args[3..]);
+        let is_global = self.is_global(number);
+        let named = pieces
+            .iter()
+            .zip(&values)
+            .filter(|(piece, _)| piece.role != Role::Opaque);
+        let is_checked = self.b.binary(Binary::And, guard, is_global);
+        self.require(
+            &named.map(|(_, &value)| value).collect::<Values>(),
+            Use::Store,
+            Some(is_checked),
+        );
+        if !self.has_shadow(number) {
+            return;
+        }
+        inst.op = Op::Machine(Machine::Write(self.with_shadows(access)));
+        for (piece, value) in pieces.into_iter().zip(values) {
+            // What was reported is not reported again. A buffer's marks last longer than ours.
+            let shadow = self.shadow_or_zero(value);
+            let in_global = match piece.role {
+                Role::Opaque => self.nonzero_bytes(shadow),
+                _ => self.b.constant(self.b.ty(shadow), 0),
+            };
+            inst.args.push(self.b.select(is_global, in_global, shadow));
+        }
+    }
+
+    /// An atomic that reads what was never written is reported at once, and leaves it written.
+    fn update(&mut self, inst: &Inst, op: Atomic, access: AccessId) {
+        let (guard, number) = (inst.args[0], inst.args[1]);
+        self.require(&inst.args[1..3], Use::Address, Some(guard));
+        self.require(&inst.args[3..], Use::Atomic, Some(guard));
+        if self.has_shadow(number) {
+            let (size, ty) = (
+                self.unit.tables.accesses[access].size,
+                self.b.ty(inst.results[0]),
+            );
+            let peek = Shape {
+                is_shadowed: true,
+                is_silent: true,
+                ..self.unit.tables.accesses[access].clone()
+            };
+            let peek = Op::Machine(Machine::Read(self.unit.tables.access(peek)));
+            let shadow = self.b.inst(peek, &inst.args[..3], &[ty, ty])[1];
+            let shadow = self.masked(shadow, number);
+            let is_marked = self.b.compare_with(Compare::Ne, shadow, 0);
+            let event = self
+                .unit
+                .tables
+                .events
+                .push(Event::UnwrittenAtomic { op, size });
+            self.b
+                .tell(event, is_marked, &[number, inst.args[2], shadow], &[]);
+        }
+    }
+
+    /// What counts of a shadow that was read from an allocation.
+    fn masked(&mut self, shadow: Value, number: Value) -> Value {
+        let mask = self
+            .b
+            .machine(Machine::Describe(Property::ShadowMask), &[number], Ty::I64);
+        let mask = self.b.resize(mask, self.b.ty(shadow), false);
+        self.b.binary(Binary::And, shadow, mask)
+    }
+
+    fn is_global(&mut self, number: Value) -> Value {
+        match self.numbers[number] {
+            Some(known) => self.b.constant(
+                Ty::Bool,
+                (self.unit.space(self.module, known) == Some(Space::Global)).into(),
+            ),
+            None => {
+                let space = self
+                    .b
+                    .machine(Machine::Describe(Property::Space), &[number], Ty::I64);
+                self.b
+                    .compare_with(Compare::Eq, space, Space::Global as u64)
+            }
+        }
+    }
+
+    fn with_shadows(&mut self, access: AccessId) -> AccessId {
+        let tables = &mut self.unit.tables;
+        tables.access(Shape {
+            is_shadowed: true,
+            ..tables.accesses[access].clone()
+        })
+    }
+
+    fn add_shadow_results(&mut self, inst: &mut Inst) {
+        for value in inst.results.clone() {
+            let shadow = self.b.function.values.push(shadow_type(self.b.ty(value)));
+            self.shadows[value] = Some(shadow);
+            inst.results.push(shadow);
+        }
+    }
+
+    /// Makes a finding if one of the values has a shadow.
+    fn require(&mut self, values: &[Value], used_for: Use, only_if: Option<Value>) {
+        let Some(shadow) = self.greatest(values, Ty::I32) else {
+            return;
+        };
+        let is_marked = self.b.compare_with(Compare::Ne, shadow, 0);
+        let is_fault = only_if.map_or(is_marked, |condition| {
+            self.b.binary(Binary::And, condition, is_marked)
+        });
+        let event = self.unit.tables.events.push(Event::Uninitialized(used_for));
+        self.b.tell(event, is_fault, &[shadow], &[]);
+    }
+
+    fn pure(&mut self, inst: &Inst) -> Option<Value> {
+        let (args, ty) = (&inst.args[..], shadow_type(self.b.ty(inst.results[0])));
+        if let Op::Machine(Machine::Undefined(variable)) = inst.op {
+            let mark = self.unit.mark(Allocation::Variable(variable));
+            return Some(self.b.constant(ty, u64::from(mark) * EVERY_BYTE));
+        }
+        args.iter().find_map(|&arg| self.shadows[arg])?;
+        let is_bool = self.b.ty(args[0]) == Ty::Bool;
+        match inst.op {
+            Op::Cast(Cast::ZeroExtend | Cast::Truncate) if !is_bool => {
+                Some(self.b.resize(self.shadows[args[0]]?, ty, false))
+            }
+            Op::Select => {
+                let [then, otherwise] = [args[1], args[2]].map(|arg| self.shadow_or_zero(arg));
+                let chosen = self.b.select(args[0], then, otherwise);
+                Some(self.greatest(&args[..1], ty).map_or(chosen, |condition| {
+                    self.b.binary(Binary::UMax, chosen, condition)
+                }))
+            }
+            Op::Binary(op @ (Binary::And | Binary::Or)) if is_bool || op == Binary::And => {
+                let halves = [(args[0], args[1]), (args[1], args[0])]
+                    .map(|(a, other)| self.unless_masked(op, a, other));
+                halves
+                    .into_iter()
+                    .flatten()
+                    .reduce(|a, b| self.b.binary(Binary::UMax, a, b))
+            }
+            Op::Binary(op @ (Binary::Shl | Binary::UShr | Binary::SShr | Binary::RotateLeft)) => {
+                let count = self.greatest(&args[1..], ty);
+                let moved = self.shadows[args[0]].map(|shadow| self.shift(op, shadow, args[1]));
+                moved
+                    .into_iter()
+                    .chain(count)
+                    .reduce(|a, b| self.b.binary(Binary::UMax, a, b))
+            }
+            _ => self.greatest(args, ty),
+        }
+    }
+
+    /// The shadow of `a`, but where an initialised `other` decides the result alone.
+    fn unless_masked(&mut self, op: Binary, a: Value, other: Value) -> Option<Value> {
+        let (shadow, other_shadow) = (self.shadows[a]?, self.shadow_or_zero(other));
+        let keep = if self.b.ty(a) == Ty::Bool {
+            let lets_through = if op == Binary::And {
+                other
+            } else {
+                self.b.not(other)
+            };
+            let is_marked = self.b.compare_with(Compare::Ne, other_shadow, 0);
+            let keep = self.b.binary(Binary::Or, lets_through, is_marked);
+            self.b.cast(Cast::SignExtend, keep, Ty::I32)
+        } else {
+            let either = self.b.binary(Binary::Or, other, other_shadow);
+            self.nonzero_bytes(either)
+        };
+        Some(self.b.binary(Binary::And, shadow, keep))
+    }
+
+    /// Moves marks by the nearest whole number of bytes that keeps them apart.
+    fn shift(&mut self, op: Binary, shadow: Value, count: Value) -> Value {
+        let bytes = self.b.binary_with(Binary::And, count, !7);
+        self.b.binary(
+            if op == Binary::SShr { Binary::UShr } else { op },
+            shadow,
+            bytes,
+        )
+    }
+
+    /// 0xff in each byte that is not zero.
+    fn nonzero_bytes(&mut self, value: Value) -> Value {
+        let low = self.b.binary_with(Binary::And, value, 0x7f * EVERY_BYTE);
+        let carried = self.b.binary_with(Binary::Add, low, 0x7f * EVERY_BYTE);
+        let tops = self.b.binary(Binary::Or, carried, value);
+        let tops = self.b.binary_with(Binary::UShr, tops, 7);
+        let ones = self.b.binary_with(Binary::And, tops, EVERY_BYTE);
+        self.b.binary_with(Binary::Mul, ones, 0xff)
+    }
+
+    /// The greatest shadow among the values, in the size of `ty`.
+    fn greatest(&mut self, values: &[Value], ty: Ty) -> Option<Value> {
+        let mut greatest = None;
+        for &value in values {
+            let Some(mut shadow) = self.shadows[value] else {
+                continue;
+            };
+            while self.b.ty(shadow).size() > ty.size() {
+                let half =
+                    [Ty::I8, Ty::I16, Ty::I32][self.b.ty(shadow).size().ilog2() as usize - 1];
+                let high = self.b.binary_with(Binary::UShr, shadow, half.bits().into());
+                let [high, low] =
+                    [high, shadow].map(|part| self.b.cast(Cast::Truncate, part, half));
+                shadow = self.b.binary(Binary::UMax, high, low);
+            }
+            let shadow = self.b.resize(shadow, ty, false);
+            greatest =
+                Some(greatest.map_or(shadow, |known| self.b.binary(Binary::UMax, known, shadow)));
+        }
+        greatest
+    }
+
+    fn shadow_or_zero(&mut self, value: Value) -> Value {
+        self.shadows[value].unwrap_or_else(|| self.b.constant(shadow_type(self.b.ty(value)), 0))
+    }
+
+    fn all_shadows(&mut self, values: &[Value]) -> Values {
+        values
+            .iter()
+            .map(|&value| self.shadow_or_zero(value))
+            .collect()
+    }
+}

@@ -1,0 +1,275 @@
+//! A kernel with all that it calls, in the form that the code generator takes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use clstep_ir::address::Allocation;
+use clstep_ir::machine::{AccessId, EventId, Machine};
+use clstep_ir::{
+    Atomic, Block, Combine, FuncId, Function, ImageQuery, Inlined, Inst, Module, Op, Pattern,
+    PrintId, Space, Span, Team, Texel, Ty, Type, TypeId, Value,
+};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+/// An instruction of the source module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub function: FuncId,
+    pub block: Block,
+    pub inst: u32,
+}
+
+#[derive(Debug)]
+pub struct Unit {
+    /// The kernel's index in the module.
+    pub kernel: usize,
+    /// The kernel's function. It has no parameters: it reads the launch's arguments.
+    pub root: FuncId,
+    pub functions: BTreeMap<FuncId, Function>,
+    pub tables: Tables,
+    /// Whether private and local memory have shadows.
+    pub has_shadows: bool,
+    /// What each mark in a shadow stands for, from 1 on.
+    pub origins: Vec<Allocation>,
+    /// The allocations in which races are looked for.
+    pub watched: Vec<Allocation>,
+    /// Whether atomics may order the accesses that are watched.
+    pub synchronizes: bool,
+}
+
+impl Unit {
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.functions.values().flat_map(Function::insts)
+    }
+
+    /// Every allocation that the code names, in order.
+    pub fn allocations(&self) -> Vec<Allocation> {
+        let named = self.insts().filter_map(|inst| match inst.op {
+            Op::Machine(Machine::Number(allocation)) => Some(allocation),
+            Op::Declare(variable) => Some(Allocation::Variable(variable)),
+            _ => None,
+        });
+        let mut allocations: Vec<_> = named.collect();
+        allocations.sort();
+        allocations.dedup();
+        allocations
+    }
+
+    /// The mark of an allocation's unwritten bytes. The last mark is shared by all that lack one.
+    pub fn mark(&self, allocation: Allocation) -> u8 {
+        let index = self
+            .origins
+            .binary_search(&allocation)
+            .unwrap_or(usize::MAX);
+        index.saturating_add(1).min(u8::MAX.into()) as u8
+    }
+
+    /// `None` for null.
+    pub fn space(&self, module: &Module, allocation: Allocation) -> Option<Space> {
+        space_of(module, self.kernel, allocation)
+    }
+}
+
+pub(crate) fn space_of(module: &Module, kernel: usize, allocation: Allocation) -> Option<Space> {
+    match allocation {
+        Allocation::Null => None,
+        Allocation::Variable(variable) => Some(module.variables[variable].space),
+        Allocation::Parameter(index) => Some(
+            match module
+                .types
+                .resolve(module.kernels[kernel].params[index as usize].ty)
+            {
+                Type::Pointer { space, .. } => *space,
+                Type::Image(..) => Space::Global,
+                _ => Space::Constant,
+            },
+        ),
+    }
+}
+
+/// For each value that is a known allocation's number, that allocation.
+pub fn known_numbers(function: &Function) -> SecondaryMap<Value, Option<Allocation>> {
+    let mut numbers = SecondaryMap::new();
+    for inst in function.insts() {
+        if let Op::Machine(Machine::Number(allocation)) = inst.op {
+            numbers[inst.results[0]] = Some(allocation);
+        }
+    }
+    numbers
+}
+
+/// What the ids in [`Machine`] operations stand for.
+#[derive(Debug, Default)]
+pub struct Tables {
+    pub accesses: PrimaryMap<AccessId, Shape>,
+    access_ids: FxHashMap<Shape, AccessId>,
+    pub events: PrimaryMap<EventId, Event>,
+    /// Where each event comes from, unless a later pass made it.
+    pub places: SecondaryMap<EventId, Option<Place>>,
+    /// `None` for the empty chain.
+    pub chains: PrimaryMap<Inlined, Option<InlinedCall>>,
+}
+
+impl Tables {
+    pub(crate) fn new() -> Tables {
+        let mut tables = Tables::default();
+        tables.chains.push(None);
+        tables
+    }
+
+    pub(crate) fn access(&mut self, shape: Shape) -> AccessId {
+        *self
+            .access_ids
+            .entry(shape)
+            .or_insert_with_key(|shape| self.accesses.push(shape.clone()))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct InlinedCall {
+    pub callee: FuncId,
+    pub span: Span,
+    /// The chain of the call itself.
+    pub outer: Inlined,
+}
+
+/// One access of the source: its bounds are checked once, for all of its pieces.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub size: u32,
+    /// What its offset is a multiple of, in a correct kernel.
+    pub align: u32,
+    pub pieces: Vec<Piece>,
+    pub is_volatile: bool,
+    /// Where its guard holds, it is known to be allowed.
+    pub is_within: bool,
+    /// Each piece has a shadow too, an integer of the same size.
+    pub is_shadowed: bool,
+    /// It is a check's own, and no fault if it fails.
+    pub is_silent: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Piece {
+    pub offset: u32,
+    pub ty: Ty,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Number,
+    /// A packed pointer.
+    Pointer,
+    /// Padding, or part of a union: it may be copied without being initialised.
+    Opaque,
+}
+
+/// Each is described as `(operands) -> results`, after the condition of a `Tell`.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// `(index)` lies outside the array that the span names.
+    Subscript {
+        length: u64,
+        array: Span,
+        is_write: bool,
+    },
+    /// `(number, offset)`, which is no multiple of `align`.
+    Misaligned {
+        align: u32,
+        size: u32,
+        is_write: bool,
+    },
+    /// `()`
+    DivisionByZero,
+    /// `(left, right)` of a signed operation, which is given as its C operator.
+    Overflow {
+        operator: char,
+    },
+    /// `(value)`
+    Conversion {
+        to: Ty,
+        is_signed: bool,
+    },
+    /// `(result)`
+    NotFinite,
+    /// `(shadow)`
+    Uninitialized(Use),
+    /// `(number, offset, shadow)`: an atomic is about to reach bytes that were never written.
+    UnwrittenAtomic {
+        op: Atomic,
+        size: u32,
+    },
+
+    /// `(number, offset)` for a read, and then the pieces for a write: may take part in a race.
+    Watch {
+        access: AccessId,
+        is_write: bool,
+    },
+    /// `(number, offset, order, scope, whether it wrote: Bool)`
+    WatchAtomic {
+        op: Atomic,
+        size: u32,
+    },
+    /// `(flags, order, scope)`
+    Fence,
+
+    /// `(operands) -> I32`, with pointers packed, as in all that follow.
+    Print(PrintId),
+    /// `(to, from)`
+    Copy {
+        ty: TypeId,
+    },
+    /// `(to)`
+    Zero {
+        size: u64,
+    },
+    /// The operands and the result of [`Op::AsyncCopy`].
+    AsyncCopy {
+        element_size: u32,
+    },
+    /// `(count, events)`, just before the wait itself.
+    NameCopies,
+    /// The operands and results of [`Op::ReadImage`], and then, if shadowed, one `I32` shadow.
+    ReadImage(Texel),
+    WriteImage(Texel),
+    QueryImage(ImageQuery),
+    Unsupported(Arc<str>),
+    /// `()`: this many operations of the source have run.
+    Operations(u32),
+    /// `(space)`
+    Traffic {
+        size: u64,
+        is_write: bool,
+    },
+
+    /// Of a `Wait`, whose operands are `(token, first, second)`. Work-items that wait together
+    /// have equal tokens. A barrier's first operand is its flags.
+    Barrier(Team),
+    /// `(token, value, member) -> value`
+    Collective {
+        team: Team,
+        pattern: Pattern,
+        combine: Combine,
+    },
+    WaitForCopies,
+
+    /// Of a `Stop`: it counts against the budget, and can be armed.
+    Statement,
+    /// Of a `Stop`: taken when the runtime has asked for a pause.
+    Pause,
+    /// Of an `Invoke`.
+    Call,
+}
+
+/// What an uninitialised value was used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Use {
+    Branch,
+    Address,
+    Print,
+    Store,
+    Divisor,
+    Atomic,
+}

@@ -32,11 +32,14 @@ pub const MAX_ALIGNMENT: u32 = 4096;
 /// The size of one private variable.
 pub const MAX_PRIVATE_BYTES: u64 = 16 << 20;
 
-/// The size of one constant, global or local variable.
+/// The size of one constant, global or local variable, and of all their initialisers together.
 pub const MAX_STATIC_BYTES: u64 = 256 << 20;
 
-/// The values of one `case first ... last`.
-pub const MAX_CASE_RANGE: u32 = 4096;
+/// The values that `first ... last` spans, in the cases of one `switch` or in one initialiser.
+pub const MAX_RANGE: u64 = 1 << 16;
+
+/// Scalar values in the IR of one program.
+pub const MAX_VALUES: usize = 8 << 20;
 
 /// Functions in one chain of calls.
 pub const MAX_CALL_DEPTH: usize = 256;

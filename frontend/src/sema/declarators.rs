@@ -58,6 +58,12 @@ impl Lowerer<'_> {
         match declarator.initializer {
             Some(_) if is_typedef => self.fail(name.loc, "a typedef cannot have an initialiser"),
             None if is_typedef => self.typedef(name, ty, &attributes),
+            None if self.body.is_some()
+                && specifiers.storage != Some(Storage::Extern)
+                && matches!(declarator.derived.first(), Some(Derived::Array(None))) =>
+            {
+                self.fail(name.loc, "this array needs a length or an initialiser")
+            }
             initializer => self.variable(name, ty, specifiers.storage, &attributes, initializer),
         }
     }

@@ -76,6 +76,7 @@ impl Lowerer<'_> {
     pub(super) fn operand(&mut self, expr: ExprId) -> Result<Operand> {
         let ast::Expr { ref kind, loc } = self.ast.exprs[expr];
         self.at(loc);
+        self.check_code_size(loc)?;
         match *kind {
             ExprKind::Name(symbol) => self.named(symbol, loc),
             ExprKind::String(ref bytes) => self.string(bytes, loc).map(Operand::Place),
@@ -322,10 +323,10 @@ impl Lowerer<'_> {
         self.unevaluated(|this| {
             let value = this.value(expr)?;
             let Some(scalar) = this.integer(value.ty) else {
-                let found = this.name(value.ty);
+                let found = this.a(value.ty);
                 return this.fail(
                     this.loc(expr),
-                    format!("this must be an integer, not a `{found}`"),
+                    format!("this must be an integer, not {found}"),
                 );
             };
             let bits = this

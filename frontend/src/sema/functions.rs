@@ -323,6 +323,7 @@ impl Lowerer<'_> {
         self.check_labels();
         self.scopes.leave();
         self.body = None;
+        self.linker.value_count += self.code.function.values.len();
         self.linker.module.functions[id] = std::mem::replace(self.code, outer).finish();
     }
 
@@ -347,7 +348,7 @@ impl Lowerer<'_> {
         let (name, ty) = (self.text(body.name), self.result_type(body.id));
         let Some(expr) = value else {
             if !self.is_void(ty) {
-                return self.fail(loc, format!("`{name}` must return a `{}`", self.name(ty)));
+                return self.fail(loc, format!("`{name}` must return {}", self.a(ty)));
             }
             return self.return_nothing(loc);
         };
@@ -437,9 +438,9 @@ impl Lowerer<'_> {
                 "a kernel's pointer must point to `global`, `constant` or `local` memory",
             ),
             Type::Scalar(Scalar::Bool) | Type::Event | Type::Atomic(_) => {
-                let found = self.name(ty);
+                let found = self.a(ty);
                 self.diagnostics
-                    .error(param.loc, format!("a kernel cannot take a `{found}`"));
+                    .error(param.loc, format!("a kernel cannot take {found}"));
             }
             _ if matches!(&self.types()[ty], Type::Named { name, .. } if name == "size_t") => {
                 self.warn(

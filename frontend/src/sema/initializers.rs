@@ -7,7 +7,7 @@ use super::expressions::Rvalue;
 use super::places::{Place, align_at};
 use super::{Lowerer, Result};
 use crate::ast::{Designator, ExprId, ExprKind, InitList, Initializer};
-use crate::limits::MAX_STATIC_BYTES;
+use crate::limits::{MAX_RANGE, MAX_STATIC_BYTES};
 use crate::location::Loc;
 
 /// Where an initialiser's values go.
@@ -24,6 +24,19 @@ struct Filling<'a> {
     covered: u64,
     /// No byte from this one on has been written.
     reached: u64,
+    /// How many values ranges of designators have repeated.
+    repeated: u64,
+}
+
+impl Filling<'_> {
+    fn new(target: Target) -> Filling {
+        Filling {
+            target,
+            covered: 0,
+            reached: 0,
+            repeated: 0,
+        }
+    }
 }
 
 /// A part of the object that is being initialised.
@@ -50,11 +63,7 @@ impl Lowerer<'_> {
     ) -> Result<TypeId> {
         // How much is to be zeroed, if anything, is known only afterwards.
         let (block, position, span) = (self.code.block, self.code.position(), self.span(loc));
-        let mut filling = Filling {
-            target: Target::Memory(place),
-            covered: 0,
-            reached: 0,
-        };
+        let mut filling = Filling::new(Target::Memory(place));
         let ty = self.fill_whole(&mut filling, place.ty, with, loc)?;
         let needs_zeros = self.is_aggregate(ty) || matches!(with, Initializer::List(_));
         if needs_zeros && filling.covered < self.size(ty) {
@@ -80,12 +89,9 @@ impl Lowerer<'_> {
         loc: Loc,
     ) -> Result<(ir::Initializer, TypeId)> {
         let mut contents = ir::Initializer::default();
-        let mut filling = Filling {
-            target: Target::Contents(&mut contents),
-            covered: 0,
-            reached: 0,
-        };
+        let mut filling = Filling::new(Target::Contents(&mut contents));
         let ty = self.unevaluated(|this| this.fill_whole(&mut filling, ty, with, loc))?;
+        self.linker.contents_bytes += contents.bytes.len() as u64;
         Ok((contents, ty))
     }
 
@@ -148,10 +154,7 @@ impl Lowerer<'_> {
                 self.write(filling, part, value, list.loc).map(|()| 1)
             }
             [only] if only.designators.is_empty() => self.fill(filling, part, only.value),
-            _ => self.fail(
-                list.loc,
-                format!("a `{}` takes one value", self.name(part.ty)),
-            ),
+            _ => self.fail(list.loc, format!("{} takes one value", self.a(part.ty))),
         }
     }
 
@@ -173,12 +176,19 @@ impl Lowerer<'_> {
                 Initializer::List(list) => self.ast.lists[list].loc,
             };
             let repeats = self.designate(&mut levels, &item.designators, loc)?;
+            filling.repeated += repeats.saturating_sub(1);
+            if filling.repeated >= MAX_RANGE {
+                return self.fail(
+                    loc,
+                    format!("the ranges of an initialiser span at most {MAX_RANGE} values"),
+                );
+            }
             let depth = levels.len();
             for _ in 0..repeats {
                 if self.next_part(&mut levels).is_none() {
                     self.warn(
                         loc,
-                        format!("a `{}` has no room for this value", self.name(whole.ty)),
+                        format!("{} has no room for this value", self.a(whole.ty)),
                     );
                     continue;
                 }
@@ -330,7 +340,7 @@ impl Lowerer<'_> {
         if text.len() > room {
             self.warn(
                 loc,
-                format!("this string is too long for a `{}`", self.name(part.ty)),
+                format!("this string is too long for {}", self.a(part.ty)),
             );
         }
         self.clear(filling, part, loc);
@@ -377,7 +387,7 @@ impl Lowerer<'_> {
         };
         let value = self.convert(value, ty, loc)?;
         let end = part.offset.saturating_add(self.size(ty));
-        if end > MAX_STATIC_BYTES {
+        if end > MAX_STATIC_BYTES - self.linker.contents_bytes {
             return self.fail(loc, "this initialiser is too large");
         }
         if matches!(filling.target, Target::Contents(_)) {

@@ -27,7 +27,7 @@ impl Lowerer<'_> {
             None => {
                 return self.fail(
                     loc,
-                    format!("a `{}` is neither true nor false", self.name(value.ty)),
+                    format!("{} is neither true nor false", self.a(value.ty)),
                 );
             }
         };
@@ -58,10 +58,10 @@ impl Lowerer<'_> {
         match self.lane_truths(value, loc)?.0[..] {
             [truth] => Ok(truth),
             _ => {
-                let found = self.name(value.ty);
+                let found = self.a(value.ty);
                 self.fail(
                     loc,
-                    format!("a condition cannot be a `{found}`; use `any` or `all`"),
+                    format!("a condition cannot be {found}; use `any` or `all`"),
                 )
             }
         }
@@ -284,11 +284,8 @@ impl Lowerer<'_> {
         };
         let ty = self.number_type(number);
         if !mask.is_integer() || mask.truth() != number.truth() {
-            let (test, ty) = (self.name(test.ty), self.name(ty));
-            return self.fail(
-                loc,
-                format!("a `{test}` cannot choose the components of a `{ty}`"),
-            );
+            let (test, ty) = (self.a(test.ty), self.a(ty));
+            return self.fail(loc, format!("{test} cannot choose the components of {ty}"));
         }
         let (a, b) = (self.convert(a, ty, loc)?, self.convert(b, ty, loc)?);
         self.at(loc);

@@ -37,6 +37,7 @@ use clstep_ir::{FileId, Space, Span, Types};
 use crate::ast::{Ast, Item};
 use crate::context::Context;
 use crate::diagnostics::Diagnostics;
+use crate::limits::MAX_VALUES;
 use crate::location::Loc;
 use crate::names::Symbol;
 use crate::options::Standard;
@@ -184,6 +185,19 @@ impl<'a> Lowerer<'a> {
     /// Gives the instructions that follow this place.
     fn at(&mut self, loc: Loc) {
         self.code.span = self.span(loc);
+    }
+
+    fn check_code_size(&mut self, loc: Loc) -> Result<()> {
+        if self.linker.value_count + self.code.function.values.len() <= MAX_VALUES {
+            return Ok(());
+        }
+        if self.diagnostics.has_errors() {
+            return Err(Reported);
+        }
+        self.fail(
+            loc,
+            format!("the program is too large: it has over {MAX_VALUES} operations"),
+        )
     }
 
     /// Lowers what is never run, such as the operand of `sizeof`.

@@ -80,7 +80,7 @@ impl Lowerer<'_> {
         else {
             return self.fail(
                 loc,
-                format!("this operator cannot take a `{}`", self.name(value.ty)),
+                format!("this operator cannot take {}", self.a(value.ty)),
             );
         };
         let number = from.promoted();
@@ -200,8 +200,9 @@ impl Lowerer<'_> {
             (false, true) => (right, left.scalar, a.lanes[0]),
         };
         if scalar > vector.scalar {
-            let (wide, narrow) = (scalar.name(), vector.scalar.name());
-            let message = format!("a `{wide}` outranks the `{narrow}` components of the vector");
+            let wide = self.number_type(scalar);
+            let (wide, narrow) = (self.a(wide), vector.scalar.name());
+            let message = format!("{wide} outranks the `{narrow}` components of the vector");
             // Whether `v * 0.5` builds depends on the device, and its meaning is plain.
             if self.code.bits(lane).is_none() || scalar.is_float() != vector.scalar.is_float() {
                 return self.fail(loc, format!("{message}; cast one of them"));
@@ -319,10 +320,7 @@ impl Lowerer<'_> {
             .number(old.ty)
             .map_or(Scalar::Long, |number| number.scalar);
         if self.number(old.ty).is_none() && self.pointer(old.ty).is_none() {
-            return self.fail(
-                loc,
-                format!("this operator cannot take a `{}`", self.name(old.ty)),
-            );
+            return self.fail(loc, format!("this operator cannot take {}", self.a(old.ty)));
         }
         let one = self.integer_constant(1, Scalar::Int);
         let one = self.convert_lane(one.lanes[0], Scalar::Int, scalar);

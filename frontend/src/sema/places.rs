@@ -136,10 +136,7 @@ impl Lowerer<'_> {
         if let Some(vector) = self.vector(base.ty()) {
             return match swizzle::parse(self.text(name.symbol), vector.lanes) {
                 Ok(lanes) => Ok(self.components(base, vector, lanes)),
-                Err(problem) => self.fail(
-                    name.loc,
-                    format!("in a `{}`, {problem}", self.name(base.ty())),
-                ),
+                Err(problem) => self.fail(name.loc, format!("in {}, {problem}", self.a(base.ty()))),
             };
         }
         let path = self.find_member(base.ty(), name)?;
@@ -182,11 +179,8 @@ impl Lowerer<'_> {
         }
         let index = self.read(index, index_loc)?;
         let Some(scalar) = self.integer(index.ty) else {
-            let found = self.name(index.ty);
-            return self.fail(
-                index_loc,
-                format!("a subscript is an integer, not a `{found}`"),
-            );
+            let found = self.a(index.ty);
+            return self.fail(index_loc, format!("a subscript is an integer, not {found}"));
         };
         self.at(loc);
         let index = self

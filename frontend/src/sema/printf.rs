@@ -91,7 +91,7 @@ impl Lowerer<'_> {
             (_, Some(_)) => Ok(PrintArg::Pointer),
             _ => self.fail(
                 arg.loc,
-                format!("`printf` cannot print a `{}`", self.name(arg.value.ty)),
+                format!("`printf` cannot print {}", self.a(arg.value.ty)),
             ),
         }
     }

@@ -11,6 +11,8 @@ use crate::ast::{Declaration, Primitive, Qualifier, SpecifierKind, Storage};
 use crate::location::Loc;
 use crate::names::Symbol;
 
+const NO_PIPES: &str = "clstep does not support pipes";
+
 #[derive(Clone, Debug)]
 pub(super) struct Specifiers {
     pub ty: Qualified,
@@ -74,6 +76,7 @@ impl Lowerer<'_> {
                 SpecifierKind::Inline => is_inline = true,
                 SpecifierKind::Kernel => is_kernel = true,
                 SpecifierKind::Attributes(list) => self.read_attributes(list, &mut attributes),
+                SpecifierKind::Qualifier(Qualifier::Pipe) => return self.fail(loc, NO_PIPES),
                 SpecifierKind::Qualifier(_) | SpecifierKind::StaticAssert { .. } => {}
             }
         }
@@ -122,7 +125,7 @@ impl Lowerer<'_> {
                     "an access qualifier is ignored on anything but an image",
                 ),
             },
-            Qualifier::Pipe => return self.fail(loc, "clstep does not support pipes"),
+            Qualifier::Pipe => return self.fail(loc, NO_PIPES),
         }
         Ok(())
     }

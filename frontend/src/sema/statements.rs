@@ -7,7 +7,7 @@ use clstep_ir::{Block, Op, Scalar, Scope, Terminator};
 use super::expressions::Rvalue;
 use super::{Lowerer, Reported, Result};
 use crate::ast::{DeclId, ExprId, Label, Name, Stmt, StmtId, StmtKind};
-use crate::limits::MAX_CASE_RANGE;
+use crate::limits::MAX_RANGE;
 use crate::location::Loc;
 use crate::names::Symbol;
 
@@ -261,10 +261,7 @@ impl Lowerer<'_> {
         let Some(from) = self.integer(value.ty) else {
             return self.fail(
                 loc,
-                format!(
-                    "a `switch` takes an integer, not a `{}`",
-                    self.name(value.ty)
-                ),
+                format!("a `switch` takes an integer, not {}", self.a(value.ty)),
             );
         };
         let scalar = from.max(Scalar::Int);
@@ -313,10 +310,15 @@ impl Lowerer<'_> {
             ),
             Label::CaseRange(first, last) => {
                 let values = self.constant_integer(first)?..=self.constant_integer(last)?;
-                if values.end() - values.start() >= MAX_CASE_RANGE.into() {
+                let earlier = self
+                    .jumps()
+                    .switches
+                    .last()
+                    .map_or(0, |open| open.cases.len());
+                if values.end() - values.start() + earlier as i128 >= MAX_RANGE.into() {
                     return self.fail(
                         loc,
-                        format!("a `case` spans at most {MAX_CASE_RANGE} values"),
+                        format!("the ranges of a `switch` span at most {MAX_RANGE} values"),
                     );
                 }
                 (Some(values), self.loc(first))

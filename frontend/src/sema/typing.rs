@@ -152,6 +152,17 @@ impl Lowerer<'_> {
         self.types().name(ty)
     }
 
+    /// The name of a type, quoted and with its article.
+    pub(super) fn a(&self, ty: TypeId) -> String {
+        let name = self.name(ty);
+        let article = if name.starts_with(['a', 'e', 'i', 'o', 'A', 'E', 'I', 'O']) {
+            "an"
+        } else {
+            "a"
+        };
+        format!("{article} `{name}`")
+    }
+
     pub(super) fn number(&self, ty: TypeId) -> Option<Number> {
         match *self.resolve(ty) {
             Type::Scalar(scalar) => Some(scalar.into()),

@@ -51,6 +51,7 @@ impl Lowerer<'_> {
             ..ty
         };
         self.bind(name, Meaning::Variable(id, ty));
+        self.resize(id, ty.id, name.loc)?;
 
         let complete = match (space, initializer) {
             (Space::Private, _) => self.declare_private(id, ty, initializer, name.loc)?,
@@ -83,11 +84,7 @@ impl Lowerer<'_> {
                 Meaning::Variable(id, Qualified { id: complete, ..ty }),
             );
         }
-        if is_extern && initializer.is_none() {
-            Ok(())
-        } else {
-            self.resize(id, complete, name.loc)
-        }
+        self.resize(id, complete, name.loc)
     }
 
     /// The declared type, or that of an earlier declaration which gave an array's length.
@@ -232,9 +229,6 @@ impl Lowerer<'_> {
         } else {
             MAX_STATIC_BYTES
         };
-        if let Some((_, 0)) = self.array(ty) {
-            return self.fail(loc, "this array needs a length of at least 1");
-        }
         if self.size(ty) > limit {
             let (size, space, limit) = (self.size(ty), space.name(), limit >> 20);
             return self.fail(

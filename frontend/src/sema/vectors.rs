@@ -66,10 +66,10 @@ impl Lowerer<'_> {
         if given == 1 && self.code.bits(lanes[0]) == Some(0) {
             lanes.resize(wanted, lanes[0]);
         } else if given != wanted {
-            let name = self.name(ty);
+            let name = self.a(ty);
             return self.fail(
                 loc,
-                format!("a `{name}` needs {wanted} components, but gets {given}"),
+                format!("{name} needs {wanted} components, but gets {given}"),
             );
         }
         Ok(Rvalue::new(ty, lanes))

@@ -1,7 +1,5 @@
 //! GNU attributes.
 
-use clstep_ir::TypeId;
-
 use super::{Lowerer, Result};
 use crate::ast::{Attribute, Operand};
 use crate::limits::MAX_ALIGNMENT;
@@ -40,13 +38,19 @@ const HINTS: &[&str] = &[
 /// The alignment of `long16`, which `aligned` gives when it names none.
 const NATURAL_ALIGNMENT: u32 = 128;
 
+#[derive(Clone, Copy, Debug)]
+pub(super) enum VectorSize {
+    Lanes(u64),
+    Bytes(u64),
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Attributes {
     pub align: Option<u32>,
     pub is_packed: bool,
     pub is_overloadable: bool,
     pub is_weak: bool,
-    pub vector_lanes: Option<u8>,
+    pub vector: Option<VectorSize>,
     pub required_group_size: Option<[u64; 3]>,
     /// Those that `CL_KERNEL_ATTRIBUTES` reports.
     pub of_kernel: Vec<String>,
@@ -72,10 +76,12 @@ impl Lowerer<'_> {
             ("weak", _) => into.is_weak = true,
             ("aligned", []) => into.align = into.align.max(Some(NATURAL_ALIGNMENT)),
             ("aligned", &[align]) => into.align = into.align.max(Some(self.alignment(align, loc)?)),
-            ("ext_vector_type", &[lanes]) => match self.positive(lanes, loc)? {
-                lanes @ (2 | 3 | 4 | 8 | 16) => into.vector_lanes = Some(lanes as u8),
-                _ => return self.fail(loc, "a vector has 2, 3, 4, 8 or 16 components"),
-            },
+            ("ext_vector_type", &[lanes]) => {
+                into.vector = Some(VectorSize::Lanes(self.positive(lanes, loc)?))
+            }
+            ("vector_size", &[bytes]) => {
+                into.vector = Some(VectorSize::Bytes(self.positive(bytes, loc)?))
+            }
             ("reqd_work_group_size" | "work_group_size_hint", &[x, y, z]) => {
                 let [x, y, z] = [x, y, z].map(|size| self.positive(size, loc));
                 let size @ [x, y, z] = [x?, y?, z?];
@@ -88,13 +94,13 @@ impl Lowerer<'_> {
                 let ty = self.operand_type(hint)?.id;
                 into.of_kernel.push(format!("{name}({})", self.name(ty)));
             }
-            ("aligned" | "ext_vector_type" | "vec_type_hint", _) => {
+            ("aligned" | "ext_vector_type" | "vector_size" | "vec_type_hint", _) => {
                 return self.fail(loc, format!("`{name}` takes one argument"));
             }
             ("reqd_work_group_size" | "work_group_size_hint", _) => {
                 return self.fail(loc, format!("`{name}` takes three sizes"));
             }
-            ("vector_size" | "mode" | "address_space" | "alias" | "cleanup", _) => {
+            ("mode" | "address_space" | "alias" | "cleanup", _) => {
                 return self.fail(loc, format!("the attribute `{name}` is not supported"));
             }
             _ if HINTS.contains(&name) => {}
@@ -105,7 +111,7 @@ impl Lowerer<'_> {
 
     pub(super) fn alignment(&mut self, operand: Operand, loc: Loc) -> Result<u32> {
         if let Operand::Type(_) = operand {
-            let ty: TypeId = self.operand_type(operand)?.id;
+            let ty = self.operand_type(operand)?.id;
             return Ok(self.types().align(ty));
         }
         match self.positive(operand, loc)? {

@@ -1,7 +1,7 @@
 //! Calls of OpenCL's built-in functions, and of the few that compilers add.
 
 use clstep_builtins::{ArgType, Pointee};
-use clstep_ir::{Scalar, Type, TypeId, Values};
+use clstep_ir::{Op, Scalar, Type, TypeId, Values};
 
 use super::calls::Argument;
 use super::expressions::Rvalue;
@@ -9,6 +9,26 @@ use super::typing::{Number, Pointer};
 use super::{Lowerer, Reported, Result};
 use crate::ast::Name;
 use crate::location::Loc;
+
+/// The built-in that does the work of a compiler's own, such as `fabsf`, and its arguments' type.
+fn library_twin(intrinsic: &str) -> Option<(&'static str, Scalar)> {
+    const ON_BITS: &[&str] = &["clz", "popcount"];
+    const ON_FLOATS: &[&str] = &[
+        "ceil", "copysign", "cos", "exp", "fabs", "floor", "fma", "fmax", "fmin", "log", "pow",
+        "rint", "round", "sin", "sqrt", "trunc",
+    ];
+    let forms = [
+        (ON_BITS, "", Scalar::UInt),
+        (ON_BITS, "l", Scalar::ULong),
+        (ON_BITS, "ll", Scalar::ULong),
+        (ON_FLOATS, "f", Scalar::Float),
+        (ON_FLOATS, "", Scalar::Double),
+    ];
+    forms.into_iter().find_map(|(names, suffix, scalar)| {
+        let stem = intrinsic.strip_suffix(suffix)?;
+        Some((*names.iter().find(|&&name| name == stem)?, scalar))
+    })
+}
 
 impl Lowerer<'_> {
     pub(super) fn call_builtin(
@@ -56,6 +76,26 @@ impl Lowerer<'_> {
                 self.convert(args.swap_remove(0).value, long, loc)
             }
             ("assume", 1) | ("prefetch", 1..=3) => Ok(self.void()),
+            ("unreachable" | "trap", 0) => {
+                self.code.effect(
+                    Op::Unsupported(format!("`__builtin_{intrinsic}`").into()),
+                    &[],
+                );
+                Ok(self.void())
+            }
+            _ if let Some((function, scalar)) = library_twin(intrinsic) => {
+                let ty = self.number_type(scalar);
+                for arg in &mut args {
+                    arg.value = self.convert(arg.value.clone(), ty, arg.loc)?;
+                }
+                let value = self.call_library(function, args, loc)?;
+                let result = self.number_type(if scalar.is_float() {
+                    scalar
+                } else {
+                    Scalar::Int
+                });
+                self.convert(value, result, loc)
+            }
             _ => self.fail(
                 name.loc,
                 format!("`__builtin_{intrinsic}` is not part of OpenCL C"),

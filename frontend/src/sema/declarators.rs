@@ -2,7 +2,7 @@
 
 use clstep_ir::{Space, Type, TypeId};
 
-use super::attributes::Attributes;
+use super::attributes::{Attributes, VectorSize};
 use super::scopes::{Meaning, Namespace};
 use super::specifiers::Specifiers;
 use super::typing::{Number, Qualified};
@@ -150,11 +150,18 @@ impl Lowerer<'_> {
         let mut attributes = specifiers.attributes.clone();
         self.read_attributes(&declarator.attributes, &mut attributes);
         let mut base = specifiers.ty;
-        if let Some(lanes) = attributes.vector_lanes {
+        if let Some(size) = attributes.vector {
             let Some(scalar) = self.scalar(base.id) else {
                 return self.fail(declarator.loc, "a vector's components are scalars");
             };
-            base.id = self.number_type(Number { scalar, lanes });
+            let lanes = match size {
+                VectorSize::Lanes(lanes) => lanes,
+                VectorSize::Bytes(bytes) => bytes / scalar.size(),
+            };
+            if !matches!(lanes, 2 | 3 | 4 | 8 | 16) {
+                return self.fail(declarator.loc, "a vector has 2, 3, 4, 8 or 16 components");
+            }
+            base.id = self.number_type(Number::from(scalar).with_lanes(lanes as usize));
         }
         Ok((
             self.derived_type(base, &declarator.derived, declarator.loc)?,

@@ -52,16 +52,23 @@ impl Lowerer<'_> {
                     .map_or(format.loc, |arg| arg.loc)
             };
             match Format::new(&text, &kinds) {
-                Ok(checked) => checked
-                    .warnings()
-                    .iter()
-                    .for_each(|w| self.warn(blame(w), &w.message)),
-                Err(problem) => return self.fail(blame(&problem), &problem.message),
+                Ok(checked) => {
+                    for problem in checked.warnings() {
+                        self.warn(blame(problem), &problem.message);
+                    }
+                    let print = Print::Format {
+                        format: text,
+                        args: kinds,
+                    };
+                    Op::Print(self.linker.module.prints.push(print))
+                }
+                // Devices build such a program, and this call may never run.
+                Err(problem) => {
+                    self.warn(blame(&problem), &problem.message);
+                    operands.clear();
+                    Op::Unsupported(format!("a printf in which {}", problem.message).into())
+                }
             }
-            Op::Print(self.linker.module.prints.push(Print::Format {
-                format: text,
-                args: kinds,
-            }))
         } else {
             operands.insert(0, format.value.lanes[0]);
             let params: Vec<_> = operands

@@ -1,0 +1,18 @@
+//! What must hold for any input, however broken: one function for each reader.
+//!
+//! - Each function tells whether the input was accepted, and panics if the reader misbehaves.
+//! - No input reaches a file outside the function's own temporary folder.
+//!
+//! `tests/seeded.rs` runs them on mutations of the files in `seeds/`. To search for longer, with
+//! `cargo install cargo-fuzz`, from the root of the checkout:
+//!
+//! ```text
+//! mkdir -p fuzz/corpus/source
+//! cargo fuzz run --sanitizer none --features libfuzzer source fuzz/corpus/source fuzz/seeds/source
+//! ```
+
+mod compiler;
+mod files;
+
+pub use compiler::{preprocessor, source};
+pub use files::{launch, numbers, sim};

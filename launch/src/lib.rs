@@ -17,7 +17,6 @@ pub mod flags;
 mod generate;
 mod layout;
 pub mod number;
-mod pending;
 mod profile;
 mod session;
 mod signature;

@@ -5,9 +5,8 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::pending::{self as frontend, Probe};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clstep_frontend::{Includes, Options, Target};
+use clstep_frontend::{self as frontend, Includes, Options, Probe, Target};
 use clstep_ir::Verified;
 
 use crate::data::read_text;

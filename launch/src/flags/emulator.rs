@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::pending::Probe;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum, value_parser};
+use clstep_frontend::Probe;
 use clstep_runtime::{Checks, ItemFilter, Kind, Schedule};
 
 use super::{SEPARATOR, parse_bytes, parse_non_negative};

@@ -1,1 +1,18 @@
-//! Verified IR to machine code.
+//! Turns a prepared kernel into machine code, with Cranelift.
+//!
+//! - It is the only crate that generates code, and it has one lowering for every flavour.
+//! - It knows nothing of OpenCL's API or of reports: all that is not plain arithmetic or an access
+//!   within bounds goes to one hook of the runtime's.
+//! - Generated code never traps, and reaches memory only through its frame and its regions.
+
+mod abi;
+mod code;
+mod emit;
+mod layout;
+mod liveness;
+
+pub use abi::{
+    Action, Batch, Context, FrameHeader, MAX_LANES, Region, SPARE_SHADOW, Site, lane_size,
+};
+pub use code::{Code, CompileError, supports_lanes};
+pub use layout::{FunctionLayout, Layout, Private};

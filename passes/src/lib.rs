@@ -17,6 +17,7 @@ mod uninit;
 mod unit;
 mod verify;
 mod waits;
+mod wide;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +29,7 @@ pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offset
 use simplify::{Context, Rules, simplify};
 pub use unit::{Event, InlinedCall, Piece, Place, Role, Shape, Tables, Unit, Use, known_numbers};
 pub use waits::reaching;
+pub use wide::Wide;
 
 /// The wide flavour is only for launches whose global ids are at most this.
 pub const MAX_WIDE_ID: u64 = i32::MAX as u64;
@@ -95,6 +97,7 @@ pub fn prepare(
         origins,
         watched,
         synchronizes: false,
+        wide: None,
     };
     drop_uncalled(&mut unit);
     add_checks(module, options, &mut unit);

@@ -12,6 +12,8 @@ use clstep_ir::{
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
+use crate::Wide;
+
 /// An instruction of the source module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
@@ -36,6 +38,8 @@ pub struct Unit {
     pub watched: Vec<Allocation>,
     /// Whether atomics may order the accesses that are watched.
     pub synchronizes: bool,
+    /// Set if the kernel runs in vector lanes.
+    pub wide: Option<Wide>,
 }
 
 impl Unit {

@@ -1,0 +1,113 @@
+//! Calls of the runtime's hook.
+
+use std::mem::offset_of;
+
+use clstep_ir::machine::EventId;
+use clstep_ir::{Inst, Value};
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{self as clif, InstBuilder};
+
+use super::{Emitter, PLAIN, Parts};
+use crate::abi::status;
+use crate::{Action, Context, Site, lane_size};
+
+impl Emitter<'_, '_> {
+    /// Where the condition does not hold there are no results to give: only an event that is
+    /// always told has any.
+    pub(super) fn tell(&mut self, inst: &Inst, event: EventId) {
+        let (action, operands) = (Action::Tell(event), &inst.args[1..]);
+        if self.constant(inst.args[0]) == Some(1) {
+            let lanes = self.active_lanes();
+            let results = self.call_hook(inst, action, lanes, operands);
+            return self.define_all(&inst.results, &results);
+        }
+        let condition = self.scalar(inst.args[0]);
+        self.rarely(condition, |this, next| {
+            let lanes = this.active_lanes();
+            this.call_hook(inst, action, lanes, operands);
+            this.b.ins().jump(next, &[]);
+        });
+    }
+
+    pub(super) fn poll(&mut self, inst: &Inst) {
+        let flag = self.context_field(offset_of!(Context, stop));
+        let flag = self.b.ins().load(I32, PLAIN, flag, 0);
+        self.rarely(flag, |this, _| {
+            let lanes = this.active_lanes();
+            this.call_hook(inst, Action::Stopped, lanes, &[]);
+            this.leave(status::STOPPED);
+        });
+    }
+
+    pub(super) fn active_lanes(&mut self) -> clif::Value {
+        self.b.ins().iconst(I32, 1)
+    }
+
+    /// Returns the parts of the instruction's results.
+    pub(super) fn call_hook(
+        &mut self,
+        inst: &Inst,
+        action: Action,
+        lanes: clif::Value,
+        operands: &[Value],
+    ) -> Parts {
+        let slot_size = 8 * self.shared.layout.lanes as usize;
+        // Loaded each time: a rare path is not worth a register.
+        let scratch = self.b.ins().load(
+            I64,
+            PLAIN,
+            self.context,
+            offset_of!(Context, scratch) as i32,
+        );
+        for (index, &operand) in operands.iter().enumerate() {
+            let bits = self.scalar(operand);
+            let bits = self.widen_bits(
+                bits,
+                if lane_size(self.function.values[operand]) == 4 {
+                    I32
+                } else {
+                    I64
+                },
+            );
+            self.b
+                .ins()
+                .store(PLAIN, bits, scratch, (index * slot_size) as i32);
+        }
+        let site = self.add_site(inst, action, operands);
+        let site = self.b.ins().iconst(I32, i64::from(site));
+        self.b
+            .ins()
+            .call(self.trampoline, &[self.context, site, lanes]);
+        let mut results = Parts::new();
+        for (index, &result) in inst.results.iter().enumerate() {
+            for (part, ty) in self.part_types(result).into_iter().enumerate() {
+                results.push(self.b.ins().load(
+                    ty,
+                    PLAIN,
+                    scratch,
+                    (index * slot_size + part * 16) as i32,
+                ));
+            }
+        }
+        results
+    }
+
+    pub(super) fn add_site(&mut self, inst: &Inst, action: Action, operands: &[Value]) -> u32 {
+        let types = |values: &[Value]| {
+            values
+                .iter()
+                .map(|&value| self.function.values[value])
+                .collect()
+        };
+        let (operands, results) = (types(operands), types(&inst.results));
+        self.shared.sites.push(Site {
+            action,
+            function: self.id,
+            span: inst.span,
+            inlined: inst.inlined,
+            operands,
+            results,
+        });
+        self.shared.sites.len() as u32 - 1
+    }
+}

@@ -1,0 +1,324 @@
+//! Lowers one function to Cranelift's IR.
+//!
+//! The kernel's function loops over the batches that it is given. A function that can be suspended
+//! starts by jumping to where its frame says it was; values that are live there are kept in the
+//! frame. Arguments and results of calls pass through the frame too.
+
+mod hooks;
+mod memory;
+mod pointers;
+mod scalar;
+mod suspend;
+mod values;
+
+use std::mem::offset_of;
+
+use clstep_ir::address::Allocation;
+use clstep_ir::machine::Machine;
+use clstep_ir::{Block, Edge, FuncId, Function, Inst, Op, Terminator, Ty, Value};
+use clstep_passes::{Loops, known_numbers};
+use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
+use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData};
+use cranelift_entity::SecondaryMap;
+use cranelift_frontend::{FunctionBuilder, Switch};
+use cranelift_module::Module as _;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::abi::status;
+use crate::code::Shared;
+use crate::{Batch, Context, FrameHeader, liveness};
+use values::Home;
+
+/// The Cranelift values that hold one of ours.
+type Parts = SmallVec<[clif::Value; 4]>;
+
+/// For a kernel's own memory, which need not be aligned.
+const PLAIN: MemFlagsData = MemFlagsData::new().with_notrap();
+/// For what does not change while the code runs.
+const FIXED: MemFlagsData = PLAIN.with_readonly().with_can_move();
+
+struct Emitter<'a, 'b> {
+    shared: &'a mut Shared<'b>,
+    b: FunctionBuilder<'a>,
+    id: FuncId,
+    function: &'b Function,
+    numbers: SecondaryMap<Value, Option<Allocation>>,
+    homes: SecondaryMap<Value, Home<'b>>,
+    blocks: SecondaryMap<Block, Option<clif::Block>>,
+    /// The values that are live across each suspension.
+    across: FxHashMap<(Block, usize), Vec<Value>>,
+    /// Where each state from 1 on goes on, if it can be resumed at all.
+    resumes: Vec<Option<clif::Block>>,
+    /// Takes a status.
+    exit: clif::Block,
+    trampoline: clif::FuncRef,
+    context: clif::Value,
+    batch: clif::Value,
+    frame: clif::Value,
+}
+
+pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) {
+    let (unit, function) = (shared.unit, &shared.unit.functions[&id]);
+    let entry = b.create_block();
+    b.append_block_params_for_function_params(entry);
+    b.switch_to_block(entry);
+    let params = b.block_params(entry).to_vec();
+    let context = params[0];
+    let next_batch = (id == unit.root).then(|| b.create_block());
+    let batch = match next_batch {
+        Some(header) => {
+            let batch = b.append_block_param(header, I64);
+            b.ins().jump(header, &[params[1].into()]);
+            b.switch_to_block(header);
+            b.ins()
+                .store(PLAIN, batch, context, offset_of!(Context, batch) as i32);
+            batch
+        }
+        None => b
+            .ins()
+            .load(I64, FIXED, context, offset_of!(Context, batch) as i32),
+    };
+    let frame = b
+        .ins()
+        .load(I64, FIXED, batch, offset_of!(Batch, frame) as i32);
+    let (dispatch, exit) = (b.create_block(), b.create_block());
+    b.append_block_param(exit, I32);
+    b.ins().jump(dispatch, &[]);
+    let trampoline = shared
+        .module
+        .declare_func_in_func(shared.trampoline, b.func);
+    let mut emitter = Emitter {
+        shared,
+        b,
+        id,
+        function,
+        numbers: known_numbers(function),
+        homes: SecondaryMap::with_capacity(function.values.len()),
+        blocks: SecondaryMap::new(),
+        across: FxHashMap::default(),
+        resumes: Vec::new(),
+        exit,
+        trampoline,
+        context,
+        batch,
+        frame,
+    };
+    let start = emitter.body();
+    emitter.b.switch_to_block(dispatch);
+    emitter.dispatch(start);
+    emitter.finish(next_batch.map(|header| (header, params[2])));
+}
+
+fn scalar_type(ty: Ty) -> clif::Type {
+    match ty {
+        Ty::Bool | Ty::I8 => I8,
+        Ty::I16 => I16,
+        Ty::I32 => I32,
+        Ty::I64 | Ty::Ptr => I64,
+        Ty::F32 => F32,
+        Ty::F64 => F64,
+    }
+}
+
+fn block_args(values: &[clif::Value]) -> SmallVec<[BlockArg; 8]> {
+    values.iter().map(|&value| value.into()).collect()
+}
+
+impl<'b> Emitter<'_, 'b> {
+    /// Returns the block at which a fresh call starts.
+    fn body(&mut self) -> clif::Block {
+        let (function, loops) = (self.function, Loops::new(self.function));
+        self.find_leaves();
+        if self.shared.suspending.contains(&self.id) {
+            let is_remade = |value| matches!(self.homes[value], Home::Leaf(_));
+            self.across = liveness::across_suspensions(
+                function,
+                &loops.graph,
+                |inst| self.suspends(inst),
+                is_remade,
+            );
+            self.keep_in_frame();
+        }
+        let order = loops.compact_order();
+        for &block in &order {
+            let new = self.b.create_block();
+            for &param in function.blocks[block]
+                .params
+                .iter()
+                .filter(|_| block != Block::ENTRY)
+            {
+                for ty in self.part_types(param) {
+                    self.b.append_block_param(new, ty);
+                }
+            }
+            self.blocks[block] = Some(new);
+        }
+        for &block in &order {
+            self.b.switch_to_block(self.block(block));
+            let params = &function.blocks[block].params;
+            match block {
+                Block::ENTRY => self.receive(self.id, params),
+                _ => self.define_all(params, &self.b.block_params(self.block(block)).to_vec()),
+            }
+            for (index, inst) in function.blocks[block].insts.iter().enumerate() {
+                self.inst(inst, (block, index));
+            }
+            self.terminator(&function.blocks[block].end);
+        }
+        self.block(Block::ENTRY)
+    }
+
+    fn block(&self, block: Block) -> clif::Block {
+        self.blocks[block].expect("the block can be reached")
+    }
+
+    fn inst(&mut self, inst: &'b Inst, at: (Block, usize)) {
+        match inst.op {
+            _ if inst
+                .results
+                .first()
+                .is_some_and(|&result| matches!(self.homes[result], Home::Leaf(_))) => {}
+            _ if inst.op.is_pure() => {
+                let parts = self.pure(inst);
+                self.define(inst.results[0], &parts);
+            }
+            Op::Declare(variable) => {
+                let mark = self.shared.unit.mark(Allocation::Variable(variable));
+                self.reset(variable, mark);
+            }
+            Op::Zero(_) => match self.numbers[inst.args[0]] {
+                Some(Allocation::Variable(variable)) => self.reset(variable, 0),
+                _ => unreachable!("only a whole variable is zeroed"),
+            },
+            Op::Machine(Machine::Read(_) | Machine::Write(_) | Machine::Update(..)) => {
+                self.access(inst)
+            }
+            Op::Machine(Machine::Tell(event)) => self.tell(inst, event),
+            Op::Machine(Machine::Poll) => self.poll(inst),
+            Op::Machine(Machine::Wait(event)) => self.wait(inst, event, at),
+            Op::Machine(Machine::Stop(event)) => self.stop(inst, event, at),
+            Op::Machine(Machine::Invoke(callee, event)) => self.invoke(inst, callee, event, at),
+            _ => unreachable!("the passes leave no {:?}", inst.op),
+        }
+    }
+
+    fn pure(&mut self, inst: &Inst) -> Parts {
+        let args: Parts = inst.args.iter().map(|&arg| self.scalar(arg)).collect();
+        [self.scalar_op(inst, &args)][..].into()
+    }
+
+    fn terminator(&mut self, terminator: &Terminator) {
+        match terminator {
+            Terminator::Open => unreachable!("the verifier allows no open block"),
+            Terminator::Jump(edge) => self.jump(edge),
+            Terminator::Branch {
+                condition,
+                then,
+                otherwise,
+            } => {
+                let condition = self.scalar(*condition);
+                let [(then, then_args), (otherwise, otherwise_args)] = [then, otherwise]
+                    .map(|edge| (self.block(edge.block), block_args(&self.passed(edge))));
+                self.b
+                    .ins()
+                    .brif(condition, then, &then_args, otherwise, &otherwise_args);
+            }
+            Terminator::Switch { value, cases, .. } => {
+                let landings = self.switch(*value, cases);
+                for (edge, landing) in terminator.edges().zip(landings) {
+                    self.b.switch_to_block(landing);
+                    self.jump(edge);
+                }
+            }
+            Terminator::Return(values) => {
+                if self.id != self.shared.unit.root {
+                    self.send(self.id, values);
+                } else if self.shared.suspending.contains(&self.id) {
+                    self.set_state(self.id, FrameHeader::FINISHED);
+                }
+                self.leave(status::RETURNED);
+            }
+        }
+    }
+
+    /// Gives a new block for each case, and then one for the default.
+    fn switch(&mut self, value: Value, cases: &[(u64, Edge)]) -> Vec<clif::Block> {
+        let landings: Vec<_> = (0..=cases.len()).map(|_| self.b.create_block()).collect();
+        let mut switch = Switch::new();
+        cases
+            .iter()
+            .zip(&landings)
+            .for_each(|((case, _), &landing)| switch.set_entry((*case).into(), landing));
+        let value = self.scalar(value);
+        switch.emit(&mut self.b, value, landings[cases.len()]);
+        landings
+    }
+
+    fn jump(&mut self, edge: &Edge) {
+        let (target, args) = (self.block(edge.block), self.passed(edge));
+        self.b.ins().jump(target, &block_args(&args));
+    }
+
+    fn leave(&mut self, status: i64) {
+        let ends_all = self.id == self.shared.unit.root && status == status::STOPPED;
+        let status = self.b.ins().iconst(I32, status);
+        match ends_all {
+            true => self.b.ins().return_(&[status]),
+            false => self.b.ins().jump(self.exit, &[status.into()]),
+        };
+    }
+
+    /// The root goes on with its next batch, up to `end`.
+    fn finish(mut self, batches: Option<(clif::Block, clif::Value)>) {
+        self.b.switch_to_block(self.exit);
+        let mut status = self.b.block_params(self.exit)[0];
+        if let Some((header, end)) = batches {
+            let next = self
+                .b
+                .ins()
+                .iadd_imm_u(self.batch, size_of::<Batch>() as i64);
+            let (is_more, done) = (
+                self.b
+                    .ins()
+                    .icmp(clif::condcodes::IntCC::NotEqual, next, end),
+                self.b.create_block(),
+            );
+            self.b
+                .ins()
+                .brif(is_more, header, &[next.into()], done, &[]);
+            self.b.switch_to_block(done);
+            status = self.b.ins().iconst(I32, status::RETURNED);
+        }
+        self.b.ins().return_(&[status]);
+        self.b.seal_all_blocks();
+        self.b.finalize(self.shared.module.target_config());
+    }
+
+    fn context_field(&mut self, offset: usize) -> clif::Value {
+        self.b.ins().load(I64, FIXED, self.context, offset as i32)
+    }
+
+    fn cold_block(&mut self) -> clif::Block {
+        let block = self.b.create_block();
+        self.b.set_cold_block(block);
+        block
+    }
+
+    /// Goes on in a new block if the condition holds, and else in `otherwise`.
+    fn continue_if(&mut self, condition: clif::Value, otherwise: clif::Block) {
+        let next = self.b.create_block();
+        self.b.ins().brif(condition, next, &[], otherwise, &[]);
+        self.b.switch_to_block(next);
+    }
+
+    /// Emits code that runs only in the rare case that the condition holds. It must end its block,
+    /// and is given the one to go on in.
+    fn rarely(&mut self, condition: clif::Value, emit: impl FnOnce(&mut Self, clif::Block)) {
+        let (rare, next) = (self.cold_block(), self.b.create_block());
+        self.b.ins().brif(condition, rare, &[], next, &[]);
+        self.b.switch_to_block(rare);
+        emit(self, next);
+        self.b.switch_to_block(next);
+    }
+}

@@ -1,13 +1,45 @@
 //! `clstep capture`
 
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Context, Result};
+use clstep_icd::{CaptureFlags, Watcher};
 use clstep_launch::flags::{Exported, Selection};
+
+use crate::exec::{Environment, Program, Watched};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
+    program: Program,
+    #[command(flatten)]
+    capture: Exported<CaptureFlags>,
+    #[command(flatten)]
     selection: Exported<Selection>,
 }
 
-pub fn run(_args: Args) -> anyhow::Result<i32> {
-    todo!()
+pub fn run(
+    Args {
+        program,
+        capture,
+        selection,
+    }: Args,
+) -> Result<i32> {
+    let folder = capture.output.display();
+    fs::create_dir_all(&capture.output).with_context(|| format!("cannot make '{folder}'"))?;
+    let mut environment = Environment::watching(Watcher::Capture)?;
+    environment.extend(&capture.variables);
+    let mut watched = Watched::new(&program.words, &selection, environment)?;
+    watched.needs_launches = true;
+    let status = watched.conclude(watched.run()?, 1);
+    if io::stderr().is_terminal() {
+        let (saved, total) = (
+            watched.board.saved.load(Relaxed),
+            watched.board.launches.load(Relaxed),
+        );
+        eprintln!("clstep: saved {saved} of {total} launches in '{folder}'");
+    }
+    Ok(status)
 }

@@ -1,15 +1,51 @@
 //! `clstep env`
 
-use clstep_launch::flags::{EmulatorFlags, Exported, Selection};
+use std::io::{self, Write};
+
+use anyhow::{Result, anyhow};
+use clstep_launch::shell_words;
+
+use crate::exec;
 
 #[derive(clap::Args)]
+#[command(after_help = "Attach this shell with:  eval \"$(clstep env)\"")]
 pub struct Args {
+    /// Who reads the variables
+    #[arg(long, value_enum, default_value_t = Format::Sh)]
+    format: Format,
     #[command(flatten)]
-    selection: Exported<Selection>,
-    #[command(flatten)]
-    emulator: Exported<EmulatorFlags>,
+    flags: exec::Flags,
 }
 
-pub fn run(_args: Args) -> anyhow::Result<i32> {
-    todo!()
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// A POSIX shell, or fish
+    Sh,
+    /// An IDE's .env file
+    Dotenv,
+    /// A Jupyter kernel's or an editor's configuration
+    Json,
+}
+
+pub fn run(Args { format, mut flags }: Args) -> Result<i32> {
+    let mut environment = flags.prepare()?;
+    environment.extend(&flags.selection.variables);
+    let mut variables = serde_json::Map::new();
+    let mut text = String::new();
+    for (name, value) in &environment.0 {
+        let name = name.to_string_lossy();
+        let value = value
+            .to_str()
+            .ok_or_else(|| anyhow!("the value of {name} is not UTF-8"))?;
+        match format {
+            Format::Sh => text += &format!("export {name}={}\n", shell_words([value])),
+            Format::Dotenv => text += &format!("{name}={}\n", serde_json::Value::from(value)),
+            Format::Json => drop(variables.insert(name.into(), value.into())),
+        }
+    }
+    if format == Format::Json {
+        text = serde_json::to_string_pretty(&variables)? + "\n";
+    }
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(0)
 }

@@ -23,7 +23,7 @@ use crate::{Arg, Memory, Outcome, Profile, Signature, Snapshot, Source};
 pub struct CaptureWriter {
     folder: PathBuf,
     /// The bytes that may still be stored.
-    room: u64,
+    pub room: u64,
     /// Where each content is, by its hash.
     stored: HashMap<u128, PathBuf>,
 }

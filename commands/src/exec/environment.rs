@@ -1,0 +1,111 @@
+//! The variables that put clstep between a program and OpenCL.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clstep_icd::{LOADER_VARIABLE, Loader, WATCHER_VARIABLE, Watcher};
+
+/// Our stand-in for the loader, which lies beside the library.
+const STAND_IN: &str = "libOpenCL.so.1";
+
+/// The changes to our own environment that a program gets.
+#[derive(Default)]
+pub struct Environment(pub BTreeMap<OsString, OsString>);
+
+impl Environment {
+    /// Makes the emulator the only platform, however the program gets to OpenCL.
+    pub fn emulating() -> Result<Environment> {
+        let (library, folder) = library()?;
+        let mut environment = Environment::default();
+        // For a program that links a loader or a vendor's library, or opens a loader by name.
+        environment.replace_loader(&folder);
+        // For one that opens a loader by its path. Old loaders need the final slash.
+        environment.set("OCL_ICD_VENDORS", folder.join(""));
+        environment.set("OCL_ICD_FILENAMES", library);
+        // Choices among platforms that are no longer there.
+        environment.override_if_set("OCL_ICD_DEFAULT_PLATFORM", "0");
+        environment.override_if_set("PYOPENCL_CTX", "0");
+        environment.override_if_set(WATCHER_VARIABLE, "");
+        Ok(environment)
+    }
+
+    /// Leaves the program its real devices, and lets the library watch its calls.
+    pub fn watching(watcher: Watcher) -> Result<Environment> {
+        let (library, folder) = library()?;
+        let mut environment = Environment::default();
+        environment.set(WATCHER_VARIABLE, watcher.name());
+        // First in the list, since ocl-icd leaves child processes only that entry.
+        environment.prepend("OPENCL_LAYERS", &library);
+        match Loader::find() {
+            Some(Loader { path, .. }) if path.starts_with(&folder) => anyhow::bail!(
+                "this shell is attached to the emulator, which hides the real devices; \
+                 use one without `clstep env`, or `clstep exec --trace`"
+            ),
+            // Only its name catches a program that opens such a loader and looks functions up in it.
+            Some(Loader {
+                path,
+                takes_layers: false,
+            }) => {
+                environment.set(LOADER_VARIABLE, path);
+                environment.replace_loader(&folder);
+            }
+            loader => {
+                loader.inspect(|loader| environment.set(LOADER_VARIABLE, &loader.path));
+                environment.preload(&library);
+            }
+        }
+        if watcher != Watcher::Trace {
+            // A program that finds its binary in a cache never shows the source.
+            environment.set("PYOPENCL_NO_CACHE", "1");
+            environment.set("OPENCV_OPENCL_CACHE_ENABLE", "0");
+        }
+        Ok(environment)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.0.insert(name.into(), value.into());
+    }
+
+    pub fn extend(&mut self, variables: &[(OsString, OsString)]) {
+        self.0.extend(variables.iter().cloned());
+    }
+
+    fn replace_loader(&mut self, folder: &Path) {
+        self.preload(&folder.join(STAND_IN));
+        self.prepend("LD_LIBRARY_PATH", folder);
+    }
+
+    fn preload(&mut self, library: &Path) {
+        self.prepend("LD_PRELOAD", library);
+        // AddressSanitizer refuses to start behind another library, though ours is harmless to it.
+        self.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+    }
+
+    /// Puts an entry first in a list with colons.
+    fn prepend(&mut self, name: &str, entry: impl AsRef<OsStr>) {
+        let (mut list, rest) = (
+            entry.as_ref().to_owned(),
+            env::var_os(name).unwrap_or_default(),
+        );
+        for other in env::split_paths(&rest).filter(|it| !rest.is_empty() && it != entry.as_ref()) {
+            list.extend([":".as_ref(), other.as_os_str()]);
+        }
+        self.set(name, list);
+    }
+
+    fn override_if_set(&mut self, name: &str, value: &str) {
+        if env::var_os(name).is_some() {
+            self.set(name, value);
+        }
+    }
+}
+
+/// This library's file and folder.
+fn library() -> Result<(PathBuf, PathBuf)> {
+    let library = clstep_icd::own_library().context("clstep cannot find its own library")?;
+    let folder = library.parent().unwrap_or(&library).to_owned();
+    Ok((library, folder))
+}

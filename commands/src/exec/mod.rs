@@ -1,0 +1,108 @@
+//! `clstep exec`, and what the other commands that run a host program share with it.
+
+mod environment;
+mod os;
+mod watched;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::process::ExitStatus;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Context, Result};
+use clstep_frontend::Options;
+use clstep_icd::TraceFlags;
+use clstep_launch::Session;
+use clstep_launch::flags::{EmulatorFlags, Exported, Selection};
+
+pub use self::environment::Environment;
+pub use self::watched::Watched;
+use crate::oclgrind::OclgrindFlags;
+use crate::{like, trace};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    program: Program,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Args)]
+pub struct Program {
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
+    pub words: Vec<OsString>,
+}
+
+/// The flags of `exec` and `env`.
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    pub selection: Exported<Selection>,
+    #[command(flatten)]
+    emulator: Exported<EmulatorFlags>,
+    #[command(flatten)]
+    trace: Exported<TraceFlags>,
+    #[command(flatten)]
+    oclgrind: OclgrindFlags,
+}
+
+impl Flags {
+    /// Starts the files that the flags name, and gives the variables for all but the selection.
+    pub fn prepare(&mut self) -> Result<Environment> {
+        self.oclgrind.apply(&mut self.emulator.flags)?;
+        let mut environment = Environment::emulating()?;
+        prepare_emulator(&self.emulator, &mut environment)?;
+        trace::start_files(&self.trace)?;
+        environment.extend(&self.trace.variables);
+        Ok(environment)
+    }
+}
+
+pub fn run(Args { program, mut flags }: Args) -> Result<i32> {
+    let environment = flags.prepare()?;
+    let watched = Watched::new(&program.words, &flags.selection, environment)?;
+    let status = watched.run()?;
+    if flags.trace.is_requested() {
+        trace::sum_up(&watched.board, &flags.trace)?;
+    }
+    let status = conclude(&watched, status, &flags.emulator);
+    if status == 0 && io::stderr().is_terminal() && watched.board.faults.load(Relaxed) == 0 {
+        let launches = watched.board.launches.load(Relaxed);
+        eprintln!(
+            "clstep: no findings in {launches} launch{}",
+            if launches == 1 { "" } else { "es" }
+        );
+    }
+    Ok(status)
+}
+
+/// Starts the emulator's files and adds its variables. What the flags get wrong is found here,
+/// rather than in the middle of the program.
+pub fn prepare_emulator(
+    flags: &Exported<EmulatorFlags>,
+    environment: &mut Environment,
+) -> Result<()> {
+    Options::parse(&flags.build_options.join(" ")).context("--build-options")?;
+    environment.extend(&flags.variables);
+    environment.extend(&like::variables(flags)?);
+    Session::start_files(flags)?;
+    Session::open(flags, None).map(drop)
+}
+
+/// Our status, once a program that had the emulator's flags has ended.
+pub fn conclude(watched: &Watched, status: ExitStatus, flags: &EmulatorFlags) -> i32 {
+    for probe in flags
+        .probes
+        .iter()
+        .filter(|_| watched.board.is_reached.load(Relaxed))
+    {
+        if let Some(reason) = watched.board.probe_failure(probe) {
+            eprintln!("error: --probe {probe}: {reason}");
+            watched.board.failures.fetch_add(1, Relaxed);
+        }
+    }
+    watched.conclude(status, flags.error_status())
+}

@@ -1,0 +1,168 @@
+//! A host program under any command: starting it, and what its end means.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Context, Result};
+use clstep_icd::{BOARD_VARIABLE, Board, COMMAND_VARIABLE};
+use clstep_launch::flags::{Exported, Selection};
+use clstep_launch::shell_words;
+use tempfile::TempDir;
+
+use super::{Environment, os};
+use crate::FAILURE;
+
+/// The flags that a debugger must be given too, to meet what this run has met.
+const REPEATED_FLAGS: [&str; 11] = [
+    "checks",
+    "schedule",
+    "like",
+    "build-options",
+    "device-type",
+    "local-mem-size",
+    "global-mem-size",
+    "constant-mem-size",
+    "max-work-group-size",
+    "sub-group-size",
+    "compute-units",
+];
+
+pub struct Watched {
+    pub board: Board,
+    /// Whether a program that launches no kernel has left the job undone.
+    pub needs_launches: bool,
+    program: Vec<OsString>,
+    selection: Selection,
+    environment: Environment,
+    _folder: TempDir,
+}
+
+impl Watched {
+    pub fn new(
+        program: &[OsString],
+        selection: &Exported<Selection>,
+        mut environment: Environment,
+    ) -> Result<Watched> {
+        let make = || -> std::io::Result<_> {
+            let folder = tempfile::Builder::new()
+                .prefix("clstep-run-")
+                .permissions(os::private())
+                .tempdir()?;
+            Ok((Board::create(folder.path())?, folder))
+        };
+        let (board, folder) = make().context("cannot make a temporary folder; set TMPDIR")?;
+        environment.extend(&selection.variables);
+        environment.set(BOARD_VARIABLE, folder.path());
+        environment.set(COMMAND_VARIABLE, debug_words(program, &environment));
+        Ok(Watched {
+            board,
+            needs_launches: !selection.is_everything(),
+            program: program.to_vec(),
+            selection: selection.flags.clone(),
+            environment,
+            _folder: folder,
+        })
+    }
+
+    /// The program with its environment, not yet started.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]).envs(&self.environment.0);
+        command
+    }
+
+    /// Runs the program to its end.
+    pub fn run(&self) -> Result<ExitStatus> {
+        let mut command = self.command();
+        os::tie_to_us(&mut command);
+        let mut child = command
+            .spawn()
+            .with_context(|| format!("cannot run '{}'", self.name()))?;
+        self.board.program.store(child.id(), Relaxed);
+        Ok(os::wait(&mut child)?)
+    }
+
+    /// Says what is amiss once the program has ended, and gives our own status.
+    pub fn conclude(&self, status: ExitStatus, error_status: i32) -> i32 {
+        let board = &self.board;
+        if os::has_crashed(status) {
+            eprintln!("clstep: '{}' ended with {status}", self.name());
+        }
+        let problem = self
+            .problem()
+            .inspect(|problem| eprintln!("error: {problem}"));
+        match os::code(status) {
+            own if own != 0 && !board.is_stopped.load(Relaxed) => own,
+            _ if problem.is_some() || board.failures.load(Relaxed) > 0 => FAILURE,
+            _ if board.faults.load(Relaxed) > 0 => error_status,
+            _ => 0,
+        }
+    }
+
+    fn problem(&self) -> Option<String> {
+        let name = self.name();
+        if !self.board.is_reached.load(Relaxed) {
+            return Some(format!(
+                "'{name}' never reached clstep: {}",
+                self.likely_reason()
+            ));
+        }
+        if !self.needs_launches || self.board.selected.load(Relaxed) > 0 {
+            return None;
+        }
+        Some(match self.board.launches.load(Relaxed) {
+            0 if self.selection.is_everything() => format!("'{name}' launched no kernel"),
+            0 => format!("no launch matches the selection: '{name}' launched no kernel"),
+            count => format!(
+                "no launch matches the selection: '{name}' made {count}, of {}",
+                self.board.launched_kernels().join(", ")
+            ),
+        })
+    }
+
+    fn likely_reason(&self) -> &'static str {
+        let path = Path::new(&self.program[0]);
+        let has = |word: &str| self.program.iter().any(|given| given == word);
+        match path.file_name().and_then(|name| name.to_str()) {
+            Some("sudo" | "doas" | "su") => "it drops clstep's variables; run clstep inside it",
+            Some("env") if has("-i") || has("-") => {
+                "it drops clstep's variables; run clstep inside it"
+            }
+            Some("docker" | "podman" | "ssh" | "flatpak" | "snap" | "srun") => {
+                "it runs the program elsewhere, without clstep's variables; run clstep there"
+            }
+            _ if os::is_privileged(path) => {
+                "it is setuid or setgid, and so ignores clstep's variables"
+            }
+            _ => {
+                "it made no OpenCL call that clstep could see. Most likely it does not use OpenCL \
+                 with these options, or was built without it. Otherwise it clears its environment, \
+                 is linked statically, or opens a vendor's library by its path."
+            }
+        }
+    }
+
+    fn name(&self) -> impl std::fmt::Display {
+        self.program[0].display()
+    }
+}
+
+/// The words after `clstep debug` that run a program in the same way.
+fn debug_words(program: &[OsString], environment: &Environment) -> String {
+    let mut words = Vec::new();
+    for flag in REPEATED_FLAGS {
+        let variable = format!("CLSTEP_{}", flag.to_uppercase().replace('-', "_"));
+        if let Some(values) = environment.0.get(&OsString::from(variable)) {
+            let values = values.to_string_lossy();
+            words.extend(
+                values
+                    .lines()
+                    .map(|value| OsString::from(format!("--{flag}={value}"))),
+            );
+        }
+    }
+    words.push("--".into());
+    shell_words(words.iter().chain(program))
+}

@@ -1,0 +1,26 @@
+//! The optional features that the device reports as absent.
+
+use crate::abi::*;
+use crate::core::{Error, Result};
+
+pub fn lacking(feature: &str) -> Error {
+    Error::new(
+        CL_INVALID_OPERATION,
+        format!("the device has no support for {feature}"),
+    )
+}
+
+/// Refuses a call, once its object has proved valid.
+pub fn feature<T>(object: Id<impl Object>, feature: &str) -> Result<T> {
+    object.get()?;
+    Err(lacking(feature))
+}
+
+/// Programs try shared virtual memory to learn whether it works, so this is no finding.
+pub fn svm<T>() -> Result<T> {
+    Err(Error::probe(CL_INVALID_OPERATION))
+}
+
+pub fn sharing<T>() -> Result<T> {
+    Err(lacking("sharing with OpenGL or EGL"))
+}

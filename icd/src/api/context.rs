@@ -1,0 +1,63 @@
+//! Contexts.
+
+use super::{Info, device, platform};
+use crate::abi::*;
+use crate::core::*;
+
+pub fn create(
+    properties: In<usize>,
+    devices: &[Id<Device>],
+    notify: Opaque,
+    user_data: Opaque,
+) -> Result<Id<Context>> {
+    let properties = checked(properties, notify, user_data)?;
+    device::check_list(devices)?;
+    Ok(publish(properties))
+}
+
+pub fn create_from_type(
+    properties: In<usize>,
+    device_type: cl_device_type,
+    notify: Opaque,
+    user_data: Opaque,
+) -> Result<Id<Context>> {
+    let properties = checked(properties, notify, user_data)?;
+    device::request(device_type)?;
+    Ok(publish(properties))
+}
+
+fn publish(properties: Vec<usize>) -> Id<Context> {
+    objects::publish(|handle| Context {
+        handle,
+        properties,
+        destructors: Default::default(),
+    })
+}
+
+/// The callback is never called: findings say more than it could.
+fn checked(properties: In<usize>, notify: Opaque, user_data: Opaque) -> Result<Vec<usize>> {
+    super::check_callback(notify.0 != 0, user_data)?;
+    let properties = properties.properties();
+    for (name, value) in super::pairs(properties, CL_INVALID_PROPERTY)? {
+        match name as cl_context_properties {
+            CL_CONTEXT_PLATFORM => platform::check_given(Id::new(value))?,
+            CL_CONTEXT_INTEROP_USER_SYNC => {}
+            _ => fail!(
+                CL_INVALID_PROPERTY,
+                "{name:#x} is no property of a context here"
+            ),
+        }
+    }
+    Ok(properties.to_vec())
+}
+
+pub fn info(id: Id<Context>, name: u32) -> Result<Info> {
+    let context = id.get()?;
+    Ok(match name {
+        CL_CONTEXT_REFERENCE_COUNT => Info::of(context.handle.count()),
+        CL_CONTEXT_NUM_DEVICES => Info::of(1_u32),
+        CL_CONTEXT_DEVICES => Info::of(emulator().device),
+        CL_CONTEXT_PROPERTIES => Info::list(&context.properties),
+        _ => return Err(Error::unknown_query()),
+    })
+}

@@ -1,0 +1,189 @@
+//! Enqueuing a kernel.
+
+use clstep_ir::{Space, Type};
+use clstep_runtime::{Launch, MAX_LAUNCH_SIZE, NdRange};
+
+use super::Command;
+use crate::abi::*;
+use crate::core::*;
+use crate::host::host;
+
+pub fn task(command: Command, kernel: Id<Kernel>) -> Result<()> {
+    let one = [1];
+    enqueue(
+        command,
+        CL_COMMAND_TASK,
+        kernel,
+        1,
+        [In::NULL, In::to(&one), In::to(&one)],
+    )
+}
+
+/// `sizes` are the offset, the global size and the local size.
+pub fn range(
+    command: Command,
+    id: Id<Kernel>,
+    dimensions: u32,
+    sizes: [In<usize>; 3],
+) -> Result<()> {
+    enqueue(command, CL_COMMAND_NDRANGE_KERNEL, id, dimensions, sizes)
+}
+
+fn enqueue(
+    command: Command,
+    kind: cl_command_type,
+    id: Id<Kernel>,
+    dimensions: u32,
+    sizes: [In<usize>; 3],
+) -> Result<()> {
+    let kernel = id.get()?;
+    command.check_context(&kernel.program.context, "the kernel")?;
+    let bound = kernel.bind()?;
+    let in_kernel = |error: Error| error.about(format_args!("`{}`", kernel.signature().name));
+    let range = checked_range(kernel.signature(), dimensions, sizes).map_err(in_kernel)?;
+    if range.global.contains(&0) {
+        return command.synchronise(kind);
+    }
+    check_resources(&kernel, &bound)?;
+    let (program, index) = (kernel.executable.clone(), kernel.index);
+    let ticket = host().admit(&kernel.signature().name);
+    command.submit(kind, move || {
+        let args = bound.iter().map(Bound::argument).collect();
+        emulator().run(
+            &Launch {
+                program,
+                kernel: index,
+                args,
+                range,
+            },
+            ticket,
+        )
+    })
+}
+
+fn checked_range(
+    kernel: &clstep_ir::Kernel,
+    dimensions: u32,
+    [offset, global, local]: [In<usize>; 3],
+) -> Result<NdRange> {
+    require!(
+        (1..=3).contains(&dimensions),
+        CL_INVALID_WORK_DIMENSION,
+        "work_dim is {dimensions}, but must be 1, 2 or 3"
+    );
+    let padded = |sizes: In<usize>, unused| {
+        [0, 1, 2].map(|axis| {
+            sizes
+                .list(dimensions)
+                .get(axis)
+                .map_or(unused, |&size| size as u64)
+        })
+    };
+    let used = ..dimensions as usize;
+    let profile = emulator().profile();
+    // Since OpenCL 2.1, a launch with no size is an empty one.
+    let global = if global.is_null() {
+        [0; 3]
+    } else {
+        padded(global, 1)
+    };
+    let offset = padded(offset, 0);
+    let local = match local.is_null() {
+        true => NdRange::choose_local(kernel, global, profile.max_work_group_size),
+        false => padded(local, 1),
+    };
+    let range = NdRange {
+        dimensions,
+        global,
+        local,
+        offset,
+    };
+    if global.contains(&0) {
+        return Ok(range);
+    }
+    let count = |sizes: [u64; 3]| sizes.into_iter().fold(1, u64::saturating_mul);
+    require!(
+        count(global) <= MAX_LAUNCH_SIZE,
+        CL_INVALID_GLOBAL_WORK_SIZE,
+        "the global size {:?} exceeds the limit of {MAX_LAUNCH_SIZE} work-items",
+        &global[used]
+    );
+    require!(
+        (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()),
+        CL_INVALID_GLOBAL_OFFSET,
+        "the offset {:?} takes global ids past 64 bits",
+        &offset[used]
+    );
+    check_local_size(kernel, &range)?;
+    Ok(range)
+}
+
+fn check_local_size(kernel: &clstep_ir::Kernel, range: &NdRange) -> Result<()> {
+    const INVALID: i32 = CL_INVALID_WORK_GROUP_SIZE;
+    let profile = emulator().profile();
+    let used = ..range.dimensions as usize;
+    let (local, global) = (&range.local[used], &range.global[used]);
+    let (items, limit) = (
+        local.iter().copied().fold(1, u64::saturating_mul),
+        profile.max_work_group_size,
+    );
+    require!(items > 0, INVALID, "the local size {local:?} holds a zero");
+    require!(
+        items <= limit,
+        INVALID,
+        "the local size {local:?} makes {items} work-items, but CL_DEVICE_MAX_WORK_GROUP_SIZE is {limit}"
+    );
+    let limits = profile.max_work_item_sizes;
+    require!(
+        local.iter().zip(limits).all(|(&size, limit)| size <= limit),
+        CL_INVALID_WORK_ITEM_SIZE,
+        "the local size {local:?} exceeds CL_DEVICE_MAX_WORK_ITEM_SIZES, {limits:?}"
+    );
+    if let Some(required) = kernel
+        .required_group_size
+        .filter(|&required| required != range.local)
+    {
+        fail!(
+            INVALID,
+            "the local size is {local:?}, but reqd_work_group_size is {required:?}"
+        );
+    }
+    require!(
+        kernel.allows_non_uniform_groups
+            || global
+                .iter()
+                .zip(local)
+                .all(|(global, &local)| global.is_multiple_of(local)),
+        INVALID,
+        "the local size {local:?} does not divide the global size {global:?}"
+    );
+    Ok(())
+}
+
+fn check_resources(kernel: &Kernel, bound: &[Bound]) -> Result<()> {
+    let (profile, signature) = (emulator().profile(), kernel.signature());
+    let (needed, limit) = (kernel.local_memory(), profile.local_mem_size);
+    require!(
+        needed <= limit,
+        CL_OUT_OF_RESOURCES,
+        "`{}` needs {needed} bytes of local memory, but CL_DEVICE_LOCAL_MEM_SIZE is {limit}",
+        signature.name
+    );
+    for (index, (parameter, argument)) in signature.params.iter().zip(bound).enumerate() {
+        if let Type::Pointer {
+            space: Space::Constant,
+            ..
+        } = kernel.types().resolve(parameter.ty)
+            && let Bound::Memory(buffer) = argument
+        {
+            let (size, limit) = (buffer.size, profile.constant_mem_size);
+            require!(
+                size <= limit,
+                CL_OUT_OF_RESOURCES,
+                "{}, has {size} bytes, but CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE is {limit}",
+                kernel.describe(index)
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,176 @@
+//! The emulator in this process: it runs launches, and reports what they and the calls do wrong.
+
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+
+use clstep_frontend::{self as frontend, Probe, Target};
+use clstep_ir::Verified;
+use clstep_launch::{Origin, Profile, Session};
+use clstep_runtime::{
+    self as runtime, Buffer, Checks, End, Finding, Kind, Launch, OutOfMemory, Settings,
+};
+use parking_lot::Mutex;
+
+use super::{Device, Error, Platform, Result, objects};
+use crate::abi::{CL_DEVICE_TYPE_GPU, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, Id, names};
+use crate::host::{self, Ticket, host};
+use crate::os;
+
+pub struct Emulator {
+    pub platform: Id<Platform>,
+    pub device: Id<Device>,
+    /// The type that the program last asked for, which the device takes unless the user chose one.
+    pub requested_type: AtomicU64,
+    session: &'static Session,
+    target: Target,
+    /// For the launches that the selection leaves out.
+    unselected: Settings,
+    /// Launches take turns, so that their prints do not mix.
+    turn: Mutex<()>,
+}
+
+pub fn emulator() -> &'static Emulator {
+    static EMULATOR: LazyLock<Emulator> = LazyLock::new(|| {
+        let session = host::open_session(None);
+        let checks = Checks::BOUNDS;
+        Emulator {
+            platform: objects::publish(|_handle| Platform { _handle }),
+            device: objects::publish(|_handle| Device { _handle }),
+            requested_type: CL_DEVICE_TYPE_GPU.into(),
+            session,
+            target: session.profile().target(),
+            unselected: Settings {
+                checks,
+                count_operations: false,
+                ..session.settings().clone()
+            },
+            turn: Mutex::default(),
+        }
+    });
+    &EMULATOR
+}
+
+/// Does the work of a call or a command. Its error becomes a finding, and no panic gets past.
+pub fn guard<T>(call: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let guarded = panic::catch_unwind(AssertUnwindSafe(|| {
+        let emulator = emulator();
+        work().inspect_err(|error| emulator.report_call(call, error))
+    }));
+    guarded.unwrap_or_else(|_| {
+        host()
+            .board
+            .fail(format_args!("{call} met a bug in clstep"));
+        Err(Error::probe(CL_OUT_OF_HOST_MEMORY))
+    })
+}
+
+impl Emulator {
+    pub fn profile(&self) -> &Profile {
+        self.session.profile()
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    pub fn sub_group_size(&self) -> u64 {
+        self.session.settings().sub_group_size.into()
+    }
+
+    pub fn probes(&self) -> &[Probe] {
+        &self.session.flags().probes
+    }
+
+    /// A build's options, followed by those of `--build-options`.
+    pub fn with_build_options(&self, options: &str) -> String {
+        format!("{options} {}", self.session.flags().build_options.join(" "))
+    }
+
+    /// Makes a linked program ready to run.
+    pub fn load(
+        &self,
+        linked: &frontend::Program,
+    ) -> std::result::Result<Arc<runtime::Program>, OutOfMemory> {
+        host().note_probes(self.probes(), &linked.probes);
+        runtime::Program::new(Verified::clone(&linked.module))
+    }
+
+    pub fn host_wrote(
+        &self,
+        _buffer: &Arc<Buffer>,
+        _rows: impl Iterator<Item = Range<u64>>,
+        _call: &'static str,
+    ) {
+    }
+
+    pub fn run(&self, launch: &Launch, ticket: Ticket) -> Result<()> {
+        let _turn = self.turn.lock();
+        let settings = if ticket.is_selected {
+            self.session.settings()
+        } else {
+            &self.unselected
+        };
+        let kernel = &launch.kernel().name;
+        if !launch.module().prints.is_empty() {
+            os::flush_streams();
+        }
+        let outcome = os::deferring_signals(|control| {
+            let outcome = self.session.run(launch, settings, control);
+            outcome.inspect(|outcome| self.report_launch(kernel, ticket, &outcome.findings))
+        });
+        let result = match outcome.map(|outcome| outcome.end) {
+            Ok(End::Finished | End::TimedOut) => Ok(()),
+            Ok(End::Interrupted) => Err(Error::probe(CL_OUT_OF_RESOURCES)),
+            Err(error) => {
+                let number = ticket.number;
+                host().board.fail(format_args!(
+                    "cannot run launch {number}, of `{kernel}`: {error}"
+                ));
+                Err(Error::probe(CL_OUT_OF_RESOURCES))
+            }
+        };
+        if ticket.is_last {
+            host().stop();
+        }
+        result
+    }
+
+    fn report_launch(&self, kernel: &str, ticket: Ticket, findings: &[Finding]) {
+        if !findings.is_empty() {
+            let target = host().debug_target(ticket.number);
+            self.report(
+                Origin {
+                    launch: ticket.number,
+                    kernel,
+                    debug_target: Some(&target),
+                },
+                findings,
+            );
+        }
+    }
+
+    fn report_call(&self, call: &str, error: &Error) {
+        if let Some(reason) = &error.reason
+            && self.session.settings().checks.has(Kind::Api)
+        {
+            let message = format!("{call} failed with {}: {reason}", names::error(error.code));
+            self.report(
+                Origin {
+                    launch: 0,
+                    kernel: "",
+                    debug_target: None,
+                },
+                &[Finding::api(message)],
+            );
+        }
+    }
+
+    fn report(&self, origin: Origin, findings: &[Finding]) {
+        host()
+            .board
+            .faults
+            .fetch_add(self.session.report(origin, findings) as u64, Relaxed);
+    }
+}

@@ -1,0 +1,74 @@
+//! Why a call failed.
+
+use std::fmt::Display;
+
+use clstep_runtime::OutOfMemory;
+
+use crate::abi::*;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// An error code, with the sentence that an `api` finding says of it.
+#[derive(Debug)]
+pub struct Error {
+    pub code: i32,
+    /// `None` where programs make the call on purpose, to learn what the platform has.
+    pub reason: Option<String>,
+    /// A handle that the call returns in spite of the error.
+    pub object: usize,
+}
+
+impl Error {
+    pub fn new(code: i32, reason: impl Into<String>) -> Self {
+        Self {
+            reason: Some(reason.into()),
+            ..Self::probe(code)
+        }
+    }
+
+    /// An answer of "no" rather than a fault of the program.
+    pub fn probe(code: i32) -> Self {
+        Self {
+            code,
+            reason: None,
+            object: 0,
+        }
+    }
+
+    /// Says which argument the reason speaks of.
+    pub fn about(self, argument: impl Display) -> Self {
+        Self {
+            reason: self.reason.map(|reason| format!("{argument}: {reason}")),
+            ..self
+        }
+    }
+
+    /// The answer to a query that the platform does not know.
+    pub fn unknown_query() -> Self {
+        Self::probe(CL_INVALID_VALUE)
+    }
+}
+
+/// Returns an error code, with its reason.
+macro_rules! fail {
+    ($code:expr, $($reason:tt)+) => {
+        return Err($crate::core::Error::new($code, format!($($reason)+)))
+    };
+}
+
+/// Fails unless a condition holds.
+macro_rules! require {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            $crate::core::fail!($($error)+);
+        }
+    };
+}
+
+pub(crate) use {fail, require};
+
+impl From<OutOfMemory> for Error {
+    fn from(error: OutOfMemory) -> Self {
+        Self::new(CL_MEM_OBJECT_ALLOCATION_FAILURE, error.to_string())
+    }
+}

@@ -1,0 +1,152 @@
+//! Kernel objects, and the arguments that have been set on them.
+
+use std::sync::{Arc, Weak};
+
+use clstep_builtins::image::Image;
+use clstep_ir::{Space, Types};
+use clstep_runtime::{self as runtime, Argument, Buffer, View};
+use parking_lot::Mutex;
+
+use super::objects::{self, Handle};
+use super::{Error, Memory, Program, Result};
+use crate::abi::*;
+
+pub struct Kernel {
+    pub handle: Handle<Kernel>,
+    pub program: Arc<Program>,
+    pub executable: Arc<runtime::Program>,
+    /// Among the executable's kernels.
+    pub index: usize,
+    pub arguments: Mutex<Vec<Option<Setting>>>,
+    /// The program counts these, and refuses to be built again while there are any.
+    _attachment: Arc<()>,
+}
+
+/// What `clSetKernelArg` has been given.
+#[derive(Clone)]
+pub enum Setting {
+    Plain(Argument),
+    /// A kernel holds no reference to its arguments. The rest describes one that has gone.
+    Memory {
+        object: Weak<Memory>,
+        size: u64,
+        image: Option<Image>,
+    },
+}
+
+/// An argument of an enqueued launch, which does hold a reference.
+pub enum Bound {
+    Plain(Argument),
+    Memory(Arc<Memory>),
+}
+
+impl Kernel {
+    pub fn create(
+        program: Arc<Program>,
+        executable: Arc<runtime::Program>,
+        index: usize,
+        arguments: Option<Vec<Option<Setting>>>,
+    ) -> Id<Kernel> {
+        let count = executable.module().kernels[index].params.len();
+        objects::publish(|handle| Kernel {
+            handle,
+            _attachment: program.attachment.clone(),
+            program,
+            executable,
+            index,
+            arguments: Mutex::new(arguments.unwrap_or_else(|| vec![None; count])),
+        })
+    }
+
+    pub fn signature(&self) -> &clstep_ir::Kernel {
+        &self.executable.module().kernels[self.index]
+    }
+
+    pub fn types(&self) -> &Types {
+        &self.executable.module().types
+    }
+
+    /// A parameter as messages name it.
+    pub fn describe(&self, index: usize) -> String {
+        let clstep_ir::Kernel { name, params, .. } = self.signature();
+        let ty = self.types().name(params[index].ty);
+        let gap = if ty.ends_with('*') { "" } else { " " };
+        format!(
+            "argument {index} of `{name}`, `{ty}{gap}{}`",
+            params[index].name
+        )
+    }
+
+    /// The bytes of its local variables and of the local arguments set so far.
+    pub fn local_memory(&self) -> u64 {
+        let size = |setting: &Option<Setting>| match setting {
+            Some(Setting::Plain(Argument::Local(size))) => *size,
+            _ => 0,
+        };
+        let variables = self.executable.memory_used(self.index, Space::Local);
+        self.arguments
+            .lock()
+            .iter()
+            .map(size)
+            .fold(variables, u64::saturating_add)
+    }
+
+    /// The arguments as they are now.
+    pub fn bind(&self) -> Result<Vec<Bound>> {
+        let bind = |(index, setting): (_, &Option<Setting>)| match setting {
+            Some(setting) => setting.bind(),
+            None => {
+                let reason = format!("{}, has not been set", self.describe(index));
+                Err(Error::new(CL_INVALID_KERNEL_ARGS, reason))
+            }
+        };
+        self.arguments.lock().iter().enumerate().map(bind).collect()
+    }
+}
+
+impl Setting {
+    pub fn memory(memory: &Arc<Memory>) -> Self {
+        Setting::Memory {
+            object: Arc::downgrade(memory),
+            size: memory.size,
+            image: memory.image,
+        }
+    }
+
+    fn bind(&self) -> Result<Bound> {
+        match self {
+            Setting::Plain(argument) => Ok(Bound::Plain(argument.clone())),
+            Setting::Memory {
+                object,
+                size,
+                image,
+            } => match object.upgrade() {
+                Some(memory) => Ok(Bound::Memory(memory)),
+                // The launch goes ahead, and is at fault only if it touches this argument.
+                None => {
+                    let view = View {
+                        is_released: true,
+                        ..View::whole(Buffer::uninitialized(*size)?)
+                    };
+                    Ok(Bound::Plain(argument(view, *image)))
+                }
+            },
+        }
+    }
+}
+
+impl Bound {
+    pub fn argument(&self) -> Argument {
+        match self {
+            Bound::Plain(argument) => argument.clone(),
+            Bound::Memory(memory) => argument(memory.view(), memory.image),
+        }
+    }
+}
+
+fn argument(view: View, image: Option<Image>) -> Argument {
+    match image {
+        Some(image) => Argument::Image(view, image),
+        None => Argument::Buffer(view),
+    }
+}

@@ -1,0 +1,63 @@
+//! The emulator's objects and what they do, on arguments that `api` has checked.
+
+mod emulator;
+mod error;
+mod event;
+mod kernel;
+mod memory;
+pub mod objects;
+mod program;
+mod queue;
+mod region;
+
+use std::sync::Arc;
+
+pub use self::emulator::{emulator, guard};
+pub use self::error::{Error, Result};
+pub(crate) use self::error::{fail, require};
+pub use self::event::{Event, Notification, clock};
+pub use self::kernel::{Bound, Kernel, Setting};
+pub use self::memory::{Contents, Mapping, Memory, permission};
+use self::objects::{Destructors, Handle};
+pub use self::program::{Build, Product, Program};
+pub use self::queue::Queue;
+pub use self::region::Region;
+use crate::abi::{Kind, Object};
+
+pub struct Platform {
+    _handle: Handle<Platform>,
+}
+
+pub struct Device {
+    _handle: Handle<Device>,
+}
+
+pub struct Context {
+    pub handle: Handle<Context>,
+    pub destructors: Destructors<Context>,
+    /// As the program gave them.
+    pub properties: Vec<usize>,
+}
+
+pub struct Sampler {
+    pub handle: Handle<Sampler>,
+    pub context: Arc<Context>,
+    /// Whether coordinates are normalised, the addressing mode and the filter mode.
+    pub modes: [u32; 3],
+    /// The same as a kernel holds it.
+    pub bits: u32,
+    /// As the program gave them.
+    pub properties: Vec<u64>,
+}
+
+macro_rules! objects {
+    ($($name:ident),*) => {$(
+        impl Object for $name {
+            const KIND: Kind = Kind::$name;
+        }
+    )*};
+}
+
+objects!(
+    Platform, Device, Context, Queue, Memory, Program, Kernel, Event, Sampler
+);

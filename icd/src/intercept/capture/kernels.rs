@@ -1,0 +1,117 @@
+//! Follows each kernel's program and arguments.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::programs::{self, Origin};
+use super::registry::Registry;
+use crate::abi::*;
+use crate::core::{Kernel, Program};
+use crate::intercept::driver;
+
+pub static KERNELS: Registry<Kernel, Known> = Registry::new();
+
+#[derive(Clone)]
+pub struct Known {
+    pub origin: Option<Arc<Origin>>,
+    pub arguments: BTreeMap<u32, Given>,
+}
+
+/// An argument as the program gave it. Only the parameter's type says what it means.
+#[derive(Clone)]
+pub enum Given {
+    Bytes(Vec<u8>),
+    /// A size, with no value.
+    Size(usize),
+    SharedPointer,
+}
+
+impl Given {
+    /// The handle that it would be.
+    pub fn handle<T>(&self) -> Option<Id<T>> {
+        let Given::Bytes(bytes) = self else {
+            return None;
+        };
+        Some(Id::new(usize::from_ne_bytes(
+            bytes.as_slice().try_into().ok()?,
+        )))
+    }
+}
+
+pub fn hook(table: Table) -> Table {
+    Table {
+        clCreateKernel: create,
+        clCreateKernelsInProgram: create_all,
+        clCloneKernel: clone,
+        clSetKernelArg: set_argument,
+        clSetKernelArgSVMPointer: set_shared_pointer,
+        clReleaseKernel: release,
+        ..table
+    }
+}
+
+fn register(kernel: Id<Kernel>, program: Id<Program>) {
+    KERNELS.set(
+        kernel,
+        Some(Known {
+            origin: programs::origin(program),
+            arguments: BTreeMap::new(),
+        }),
+    );
+}
+
+extern "C" fn create(program: Id<Program>, name: Text, errcode: Out<i32>) -> Id<Kernel> {
+    let kernel = (driver().clCreateKernel)(program, name, errcode);
+    register(kernel, program);
+    kernel
+}
+
+extern "C" fn create_all(
+    program: Id<Program>,
+    room: u32,
+    kernels: Out<Id<Kernel>>,
+    count_ret: Out<u32>,
+) -> Status {
+    let mut count = 0;
+    let status = (driver().clCreateKernelsInProgram)(program, room, kernels, Out::to(&mut count));
+    if status.0 == CL_SUCCESS {
+        count_ret.set(count);
+        kernels
+            .written()
+            .list(count)
+            .iter()
+            .for_each(|&kernel| register(kernel, program));
+    }
+    status
+}
+
+extern "C" fn clone(original: Id<Kernel>, errcode: Out<i32>) -> Id<Kernel> {
+    let kernel = (driver().clCloneKernel)(original, errcode);
+    KERNELS.set(kernel, KERNELS.get(original));
+    kernel
+}
+
+extern "C" fn set_argument(kernel: Id<Kernel>, index: u32, size: usize, value: In<u8>) -> Status {
+    let status = (driver().clSetKernelArg)(kernel, index, size, value);
+    if status.0 == CL_SUCCESS {
+        let given = if value.is_null() {
+            Given::Size(size)
+        } else {
+            Given::Bytes(value.list(size).into())
+        };
+        KERNELS.update(kernel, |known| known.arguments.insert(index, given));
+    }
+    status
+}
+
+extern "C" fn set_shared_pointer(kernel: Id<Kernel>, index: u32, pointer: HostPointer) -> Status {
+    KERNELS.update(kernel, |known| {
+        known.arguments.insert(index, Given::SharedPointer)
+    });
+    (driver().clSetKernelArgSVMPointer)(kernel, index, pointer)
+}
+
+extern "C" fn release(kernel: Id<Kernel>) -> Status {
+    KERNELS.forget_if_last(kernel, CL_KERNEL_REFERENCE_COUNT);
+    (driver().clReleaseKernel)(kernel)
+}

@@ -1,0 +1,209 @@
+//! Works out a launch's arguments, and which storage lies behind them.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, bail};
+use clstep_builtins::image::{Format, Image};
+use clstep_ir::types::Permission;
+use clstep_ir::{Module, Space, Type};
+use clstep_launch::Arg;
+
+use super::kernels::{Given, Known};
+use super::memories::{self, MEMORIES, SAMPLERS};
+use crate::abi::*;
+use crate::api::{image, sampler};
+use crate::core::{Memory, permission};
+use crate::intercept::query;
+
+/// What is read from the device for one of a snapshot's memories.
+pub enum Storage {
+    /// The part of a root buffer that the arguments cover.
+    Buffer(Id<Memory>, Range<u64>),
+    Image(Id<Memory>, Image),
+}
+
+impl Storage {
+    pub fn unwritten(&self) -> Vec<Range<u64>> {
+        match self {
+            Storage::Buffer(root, range) => memories::unwritten(*root, range),
+            Storage::Image(id, image) => {
+                // The device's own layout is not the packed one, so it is all or nothing.
+                let (root, range) = memories::locate(*id);
+                let is_blank = memories::unwritten(root, &range).first()
+                    == Some(&(0..range.end - range.start));
+                is_blank
+                    .then_some(0..image.byte_size())
+                    .into_iter()
+                    .collect()
+            }
+        }
+    }
+}
+
+/// Each argument with the type of its parameter, where the source tells it.
+fn typed<'a>(
+    known: &'a Known,
+    kernel: &str,
+    module: Option<&'a Module>,
+) -> impl Iterator<Item = (u32, &'a Given, Option<&'a Type>)> {
+    let signature = module.and_then(|module| module.kernel(kernel));
+    known.arguments.iter().map(move |(&index, given)| {
+        let parameter = signature.and_then(|kernel| kernel.params.get(index as usize));
+        (
+            index,
+            given,
+            module
+                .zip(parameter)
+                .map(|(module, it)| module.types.resolve(it.ty)),
+        )
+    })
+}
+
+/// Counts as written all that a launch may write.
+pub fn mark_outputs(known: &Known, kernel: &str, module: Option<&Module>) {
+    for (_, given, ty) in typed(known, kernel, module) {
+        let may_write = match ty {
+            Some(Type::Pointer {
+                space, qualifiers, ..
+            }) => *space == Space::Global && !qualifiers.is_const,
+            Some(Type::Image(_, access)) => *access != Permission::ReadOnly,
+            other => other.is_none(),
+        };
+        if let Some(memory) = given.handle().filter(|&it| may_write && MEMORIES.has(it))
+            && access(memory) != Permission::ReadOnly
+        {
+            memories::mark_all(memory);
+        }
+    }
+}
+
+fn access(memory: Id<Memory>) -> Permission {
+    permission(query::value(memory, CL_MEM_FLAGS).unwrap_or(0))
+}
+
+pub fn arguments(
+    known: &Known,
+    kernel: &str,
+    module: Option<&Module>,
+) -> Result<(Vec<Arg>, Vec<Storage>)> {
+    let (mut args, mut storages) = (Vec::new(), Vec::new());
+    for (index, given, ty) in typed(known, kernel, module) {
+        let arg =
+            argument(given, ty, &mut storages).with_context(|| format!("argument {index}"))?;
+        args.push(arg);
+    }
+    // Only now is it known where each storage starts.
+    for arg in &mut args {
+        if let Arg::Buffer { memory, range, .. } = arg
+            && let Storage::Buffer(_, covered) = &storages[*memory]
+        {
+            *range = range.start - covered.start..range.end - covered.start;
+        }
+    }
+    Ok((args, storages))
+}
+
+/// Without a type, a value that equals a live handle is taken to be that handle.
+fn argument(given: &Given, ty: Option<&Type>, storages: &mut Vec<Storage>) -> Result<Arg> {
+    let memory = given.handle().filter(|&it| MEMORIES.has(it));
+    let sampler = given.handle().filter(|&it| SAMPLERS.has(it));
+    if let (Some(memory), None | Some(Type::Pointer { .. } | Type::Image(..))) = (memory, ty) {
+        return match query::value(memory, CL_MEM_TYPE).and_then(image::shape_of) {
+            Some(shape) => Ok(image_argument(
+                memory,
+                describe_image(memory, shape)?,
+                storages,
+            )),
+            None => Ok(buffer_argument(memory, storages)),
+        };
+    }
+    if let (Some(id), None | Some(Type::Sampler)) = (sampler, ty) {
+        let names = [
+            CL_SAMPLER_NORMALIZED_COORDS,
+            CL_SAMPLER_ADDRESSING_MODE,
+            CL_SAMPLER_FILTER_MODE,
+        ];
+        let modes = names.map(|name| query::value(id, name).unwrap_or(0));
+        return sampler::bits(modes)
+            .ok()
+            .map(Arg::Sampler)
+            .context("its sampler has unknown modes");
+    }
+    Ok(match (given, ty) {
+        (Given::SharedPointer, _) => bail!("the emulator has no shared virtual memory"),
+        (
+            Given::Size(size),
+            None
+            | Some(Type::Pointer {
+                space: Space::Local,
+                ..
+            }),
+        ) => Arg::Local(*size as u64),
+        (Given::Size(_), _) => Arg::Null,
+        (Given::Bytes(bytes), Some(Type::Pointer { .. }))
+            if bytes.iter().all(|&byte| byte == 0) =>
+        {
+            Arg::Null
+        }
+        (Given::Bytes(_), Some(Type::Pointer { .. } | Type::Image(..) | Type::Sampler)) => {
+            bail!("its object has been released, or was made by an extension")
+        }
+        (Given::Bytes(bytes), _) => Arg::Value(bytes.clone()),
+    })
+}
+
+fn buffer_argument(buffer: Id<Memory>, storages: &mut Vec<Storage>) -> Arg {
+    let (root, range) = memories::locate(buffer);
+    let shared = storages
+        .iter_mut()
+        .enumerate()
+        .find_map(|(index, storage)| match storage {
+            Storage::Buffer(known, covered) if known.0 == root.0 => {
+                *covered = covered.start.min(range.start)..covered.end.max(range.end);
+                Some(index)
+            }
+            _ => None,
+        });
+    let memory = shared.unwrap_or_else(|| {
+        storages.push(Storage::Buffer(root, range.clone()));
+        storages.len() - 1
+    });
+    Arg::Buffer {
+        memory,
+        range,
+        access: access(buffer),
+    }
+}
+
+fn image_argument(id: Id<Memory>, image: Image, storages: &mut Vec<Storage>) -> Arg {
+    let shared = storages
+        .iter()
+        .position(|it| matches!(it, Storage::Image(known, _) if known.0 == id.0));
+    let memory = shared.unwrap_or_else(|| {
+        storages.push(Storage::Image(id, image));
+        storages.len() - 1
+    });
+    Arg::Image { memory, image }
+}
+
+fn describe_image(id: Id<Memory>, shape: clstep_ir::types::ImageShape) -> Result<Image> {
+    let format = match query::list(query::Image(id), CL_IMAGE_FORMAT)[..] {
+        [order, ty] => Format::from_codes(order, ty),
+        _ => None,
+    };
+    let sides = [
+        CL_IMAGE_WIDTH,
+        CL_IMAGE_HEIGHT,
+        CL_IMAGE_DEPTH,
+        CL_IMAGE_ARRAY_SIZE,
+    ];
+    let size = image::size_of(
+        shape,
+        sides.map(|name| query::value(query::Image(id), name).unwrap_or(0)),
+    );
+    Ok(Image::packed(
+        shape,
+        format.context("the emulator lacks its image's format")?,
+        size,
+    ))
+}

@@ -1,0 +1,373 @@
+//! Takes a snapshot of each selected launch on a real device, to save it or to compare it.
+//!
+//! The launch's inputs are read and handed over before it is enqueued, and its outputs before the
+//! call returns. Only while a user event is open can we not wait, since the program may be about to
+//! complete it: the reads then take their place in the queue, and are collected later.
+
+mod kernels;
+mod layout;
+mod memories;
+mod programs;
+mod readback;
+mod registry;
+mod sink;
+
+use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use clstep_device::{Api, capture_stdout};
+use clstep_launch::{Outcome, Range, Snapshot};
+use parking_lot::Mutex;
+
+use self::kernels::{KERNELS, Known};
+use self::layout::Storage;
+use self::programs::Understood;
+use self::readback::Readback;
+use self::registry::Registry;
+pub use self::sink::CaptureFlags;
+use super::{Enqueue, HeldEvent, LaunchHook, driver, query};
+use crate::abi::*;
+use crate::core::{Context, Device, Event};
+use crate::host::{Ticket, host};
+use crate::os;
+
+static OPEN_USER_EVENTS: Registry<Event, ()> = Registry::new();
+static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
+
+/// A selected launch. Its snapshot has no bytes until the inputs have been read.
+struct Taken {
+    ticket: Ticket,
+    snapshot: Snapshot,
+    device: Arc<clstep_device::Device>,
+    program: Option<Arc<Understood>>,
+}
+
+struct Deferred {
+    taken: Taken,
+    inputs: Readback,
+    launch: HeldEvent,
+    outputs: Result<Readback>,
+}
+
+pub fn table() -> &'static Table {
+    static TABLE: LazyLock<Table> = LazyLock::new(|| {
+        let table = Table {
+            clCreateUserEvent: create_user_event,
+            clSetUserEventStatus: set_user_event_status,
+            clFinish: finish,
+            ..driver().clone().hooking_launches::<Snapshots>()
+        };
+        programs::hook(kernels::hook(memories::hook(table)))
+    });
+    &TABLE
+}
+
+fn device(id: Id<Device>) -> Result<Arc<clstep_device::Device>> {
+    static DEVICES: Registry<Device, Arc<clstep_device::Device>> = Registry::new();
+    if let Some(device) = DEVICES.get(id) {
+        return Ok(device);
+    }
+    // SAFETY: the table gives each function by its name, and the id is one of its devices.
+    let device = Arc::new(unsafe {
+        let api = Api::from_lookup(|name| driver().find(name).unwrap_or(0) as *const _);
+        clstep_device::Device::from_raw(api, id.0 as *mut _)?
+    });
+    DEVICES.set(id, Some(device.clone()));
+    Ok(device)
+}
+
+/// Keeps a bug of ours from ending the program.
+fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+fn fallible<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    guarded(work).unwrap_or_else(|| Err(anyhow!("it met a bug in clstep")))
+}
+
+struct Snapshots;
+
+impl LaunchHook for Snapshots {
+    fn launch(call: Enqueue) -> Status {
+        let Some(known) = KERNELS.get(call.kernel) else {
+            return call.pass_on();
+        };
+        let kernel = query::text(call.kernel, CL_KERNEL_FUNCTION_NAME);
+        let ticket = host().admit(&kernel);
+        let described = (ticket.is_selected && sink::is_open())
+            .then(|| fallible(|| describe(call, &kernel, &known, ticket)));
+        let program = described
+            .iter()
+            .flatten()
+            .find_map(|(taken, ..)| taken.program.clone());
+        let status = match described {
+            None => call.pass_on(),
+            Some(Ok((taken, storages, inputs))) if OPEN_USER_EVENTS.is_empty() => {
+                collect_deferred();
+                take_at_once(call, taken, &storages, inputs)
+            }
+            Some(Ok((taken, storages, inputs))) => defer(call, taken, &storages, inputs),
+            Some(Err(error)) => pass_over(call, &kernel, ticket, &error),
+        };
+        if status.0 != CL_SUCCESS {
+            host().withdraw(&kernel, ticket);
+            return status;
+        }
+        let module = program
+            .as_ref()
+            .and_then(|program| program.module.as_deref());
+        layout::mark_outputs(&known, &kernel, module.map(|module| &**module));
+        if ticket.is_last && DEFERRED.lock().is_empty() {
+            host().stop();
+        }
+        status
+    }
+}
+
+/// Describes a launch, and starts to read its inputs.
+fn describe(
+    call: Enqueue,
+    kernel: &str,
+    known: &Known,
+    ticket: Ticket,
+) -> Result<(Taken, Vec<Storage>, Readback)> {
+    let id = query::value(call.queue, CL_QUEUE_DEVICE).context("its queue is invalid")?;
+    let count = query::value::<_, u32>(call.kernel, CL_KERNEL_NUM_ARGS);
+    ensure!(
+        count == Some(known.arguments.len() as u32),
+        "an argument was set by an extension"
+    );
+    let program = known
+        .origin
+        .as_ref()
+        .map(|origin| origin.understand(id))
+        .transpose()?;
+    let module = program
+        .as_ref()
+        .and_then(|program| program.module.as_deref());
+    let (args, storages) = layout::arguments(known, kernel, module.map(|module| &**module))?;
+    let range = match call.range {
+        Some((dimensions, sizes)) => {
+            let widen = |sizes: In<usize>| {
+                sizes
+                    .list(dimensions)
+                    .iter()
+                    .map(|&n| n as u64)
+                    .collect::<Vec<_>>()
+            };
+            let [offset, global, local] = sizes.map(widen);
+            Range {
+                global,
+                local: Some(local).filter(|local| !local.is_empty()),
+                offset,
+            }
+        }
+        None => Range {
+            global: vec![1],
+            local: Some(vec![1]),
+            offset: Vec::new(),
+        },
+    };
+    let blank = |storage: &Storage| clstep_launch::Memory {
+        bytes: Vec::new(),
+        unwritten: storage.unwritten(),
+    };
+    let snapshot = Snapshot {
+        source: program.as_ref().map(|program| program.source.clone()),
+        kernel: kernel.into(),
+        range,
+        memories: storages.iter().map(blank).collect(),
+        args,
+    };
+    let taken = Taken {
+        ticket,
+        snapshot,
+        device: device(id)?,
+        program,
+    };
+    let inputs = Readback::start(
+        call.queue,
+        &storages,
+        call.wait_list.1.list(call.wait_list.0),
+    )?;
+    Ok((taken, storages, inputs))
+}
+
+/// Lets a launch run that cannot be taken. One that the driver refuses is no launch at all.
+fn pass_over(call: Enqueue, kernel: &str, ticket: Ticket, reason: &anyhow::Error) -> Status {
+    let status = call.pass_on();
+    if status.0 == CL_SUCCESS {
+        sink::skip(kernel, ticket, reason);
+    }
+    status
+}
+
+impl Taken {
+    /// Completes the snapshot, and hands it over.
+    fn begin(&mut self, inputs: Readback) -> Result<sink::Begun> {
+        for (memory, bytes) in self.snapshot.memories.iter_mut().zip(inputs.finish()?) {
+            memory.bytes = bytes;
+        }
+        fallible(|| sink::begin(self))
+    }
+
+    fn end(
+        &self,
+        begun: sink::Begun,
+        launch: &HeldEvent,
+        outputs: Result<Readback>,
+        printed: Option<Vec<u8>>,
+    ) {
+        let ended = fallible(|| {
+            let Status(code) = launch.wait();
+            ensure!(
+                code == CL_SUCCESS,
+                "it failed on the device: {}",
+                names::error(code)
+            );
+            sink::end(
+                self,
+                begun,
+                &Outcome {
+                    memories: outputs?.finish()?,
+                    printed,
+                },
+            )
+        });
+        if let Err(error) = ended {
+            sink::skip(&self.snapshot.kernel, self.ticket, &error);
+        }
+    }
+
+    fn prints(&self) -> bool {
+        let module = self
+            .program
+            .as_ref()
+            .and_then(|program| program.module.as_ref());
+        module.is_some_and(|module| !module.prints.is_empty())
+    }
+}
+
+fn take_at_once(call: Enqueue, mut taken: Taken, storages: &[Storage], inputs: Readback) -> Status {
+    // There is one stdout to collect a device's prints from.
+    static TURN: Mutex<()> = Mutex::new(());
+
+    let begun = match taken.begin(inputs) {
+        Ok(begun) => begun,
+        Err(error) => return pass_over(call, &taken.snapshot.kernel, taken.ticket, &error),
+    };
+    let run = || call.pass_on_watched().inspect(|launch| _ = launch.wait());
+    let (launch, printed) = if taken.prints() {
+        let _turn = TURN.lock();
+        // What earlier launches still have to print is not this one's.
+        let drained = || (driver().clFinish)(call.queue);
+        drained();
+        os::flush_streams();
+        let mut launch = None;
+        let printed = capture_stdout(|| launch = Some(run().inspect(|_| _ = drained()))).ok();
+        let printed = printed.map(|((), printed)| printed);
+        // The program would not have noticed a failure of the driver's own write either.
+        let _ = io::stdout()
+            .write_all(printed.as_deref().unwrap_or_default())
+            .and_then(|()| io::stdout().flush());
+        (launch.unwrap_or_else(run), printed)
+    } else {
+        (run(), None)
+    };
+    match launch {
+        Ok(launch) => {
+            taken.end(
+                begun,
+                &launch,
+                Readback::start(call.queue, storages, &[]),
+                printed,
+            );
+            Status(CL_SUCCESS)
+        }
+        Err(refusal) => {
+            sink::withdraw(begun);
+            refusal
+        }
+    }
+}
+
+fn defer(call: Enqueue, taken: Taken, storages: &[Storage], inputs: Readback) -> Status {
+    let (count, given) = call.wait_list;
+    let awaited: Vec<_> = given
+        .list(count)
+        .iter()
+        .copied()
+        .chain(inputs.events())
+        .collect();
+    match (Enqueue {
+        wait_list: (awaited.len() as u32, In::to(&awaited)),
+        ..call
+    })
+    .pass_on_watched()
+    {
+        Ok(launch) => {
+            let outputs = Readback::start(call.queue, storages, &[launch.0]);
+            DEFERRED.lock().push(Deferred {
+                taken,
+                inputs,
+                launch,
+                outputs,
+            });
+            collect_deferred();
+            Status(CL_SUCCESS)
+        }
+        Err(refusal) => {
+            // The reads cannot be waited for, and will still write into their memory.
+            std::mem::forget(inputs);
+            refusal
+        }
+    }
+}
+
+/// Hands over the deferred launches that have ended or, with no user event open, are sure to.
+fn collect_deferred() {
+    let can_wait = OPEN_USER_EVENTS.is_empty();
+    let is_due = |it: &mut Deferred| {
+        can_wait
+            || it.launch.has_ended() && it.outputs.as_ref().ok().is_none_or(Readback::has_ended)
+    };
+    let due: Vec<_> = DEFERRED.lock().extract_if(.., is_due).collect();
+    for Deferred {
+        mut taken,
+        inputs,
+        launch,
+        outputs,
+    } in due
+    {
+        match taken.begin(inputs) {
+            Ok(begun) => taken.end(begun, &launch, outputs, None),
+            Err(error) => sink::skip(&taken.snapshot.kernel, taken.ticket, &error),
+        }
+        if taken.ticket.is_last {
+            host().stop();
+        }
+    }
+}
+
+extern "C" fn create_user_event(context: Id<Context>, errcode: Out<i32>) -> Id<Event> {
+    let event = (driver().clCreateUserEvent)(context, errcode);
+    OPEN_USER_EVENTS.set(event, Some(()));
+    event
+}
+
+extern "C" fn set_user_event_status(event: Id<Event>, status: i32) -> Status {
+    let result = (driver().clSetUserEventStatus)(event, status);
+    if result.0 == CL_SUCCESS {
+        OPEN_USER_EVENTS.set(event, None);
+        collect_deferred();
+    }
+    result
+}
+
+extern "C" fn finish(queue: Id<crate::core::Queue>) -> Status {
+    let status = (driver().clFinish)(queue);
+    collect_deferred();
+    status
+}

@@ -1,0 +1,312 @@
+//! Follows the source of each program, through separate compilation and through caches of binaries.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clstep_frontend::{Options, decode};
+use clstep_ir::Verified;
+use clstep_launch::{Profile, Source};
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::registry::Registry;
+use crate::abi::*;
+use crate::binary::{self, BinaryType};
+use crate::core::{Context, Device, Program};
+use crate::intercept::{driver, query};
+use crate::{os, source_name};
+
+/// The text of the programs that were made from source.
+static TEXTS: Registry<Program, String> = Registry::new();
+static ORIGINS: Registry<Program, Arc<Origin>> = Registry::new();
+
+/// What a program was built from.
+pub struct Origin {
+    units: Vec<Source>,
+    by_device: Mutex<Vec<(Id<Device>, Arc<Understood>)>>,
+}
+
+/// A program as the emulator's compiler sees it in the place of a device.
+pub struct Understood {
+    /// With its includes, if it compiles.
+    pub source: Source,
+    pub module: Option<Arc<Verified>>,
+    pub profile: Profile,
+}
+
+pub fn origin(program: Id<Program>) -> Option<Arc<Origin>> {
+    ORIGINS.get(program)
+}
+
+impl Origin {
+    pub fn understand(&self, device: Id<Device>) -> Result<Arc<Understood>> {
+        let mut by_device = self.by_device.lock();
+        if let Some((_, known)) = by_device.iter().find(|entry| entry.0.0 == device.0) {
+            return Ok(known.clone());
+        }
+        let source = Source {
+            linked: self.units[1..].to_vec(),
+            ..self.units[0].clone()
+        };
+        let profile = super::device(device)?.profile(Some(&source))?;
+        let understood = Arc::new(match source.compile(&profile.target(), &[]) {
+            Ok(compiled) => Understood {
+                source: compiled.source,
+                module: Some(compiled.module),
+                profile,
+            },
+            Err(_) => Understood {
+                source,
+                module: None,
+                profile,
+            },
+        });
+        by_device.push((device, understood.clone()));
+        Ok(understood)
+    }
+}
+
+fn register(program: Id<Program>, units: Option<Vec<Source>>) {
+    let origin = |units| {
+        Arc::new(Origin {
+            units,
+            by_device: Mutex::default(),
+        })
+    };
+    ORIGINS.set(program, units.filter(|units| !units.is_empty()).map(origin));
+}
+
+/// Notes a unit that the driver is about to compile. Its includes are read now, since they may be
+/// gone by the time of a launch.
+fn register_unit(program: Id<Program>, options: Text, headers: Vec<(String, String)>) {
+    let Some(text) = TEXTS.get(program) else {
+        return;
+    };
+    let options = options.string().unwrap_or_default();
+    let folders = Options::parse(&options)
+        .map(|parsed| parsed.include_dirs)
+        .unwrap_or_default();
+    let mut unit = Source {
+        options,
+        ..Source::new(source_name::name(&text, &folders), text)
+    };
+    unit.includes.headers.extend(headers);
+    let read_includes = || {
+        let device = *query::list(program, CL_PROGRAM_DEVICES).first()?;
+        let target = super::device(device)
+            .ok()?
+            .profile(Some(&unit))
+            .ok()?
+            .target();
+        let compiled = clstep_frontend::compile(&unit.input(&target).ok()?).product?;
+        Some(compiled.source().includes.clone())
+    };
+    if unit.text.contains("include") || unit.options.contains("-include") {
+        unit.includes = super::guarded(read_includes)
+            .flatten()
+            .unwrap_or(unit.includes);
+    }
+    register(program, Some(vec![unit]));
+}
+
+/// The file that remembers a binary's source, in the user's private folder of clstep.
+fn memo(binary: &[u8]) -> Option<PathBuf> {
+    let library = os::own_library()?;
+    Some(
+        library
+            .ancestors()
+            .nth(2)?
+            .join(format!("sources/{:032x}", xxh3_128(binary))),
+    )
+}
+
+/// If this fails, a later run says that it has no source.
+fn remember(binary: &[u8], origin: &Origin) -> Option<()> {
+    let path = memo(binary)?;
+    let folder = path.parent()?;
+    fs::create_dir_all(folder).ok()?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder).ok()?;
+    draft
+        .write_all(&binary::encode(BinaryType::Executable, &origin.units))
+        .ok()?;
+    draft.persist(&path).ok().map(drop)
+}
+
+fn recall(binary: &[u8]) -> Option<Vec<Source>> {
+    Some(binary::decode(&fs::read(memo(binary)?).ok()?)?.1)
+}
+
+pub fn hook(table: Table) -> Table {
+    Table {
+        clCreateProgramWithSource: create_with_source,
+        clCreateProgramWithBinary: create_with_binary,
+        clBuildProgram: build,
+        clCompileProgram: compile,
+        clLinkProgram: link,
+        clGetProgramInfo: info,
+        clReleaseProgram: release,
+        ..table
+    }
+}
+
+extern "C" fn create_with_source(
+    context: Id<Context>,
+    count: u32,
+    strings: In<Text>,
+    lengths: In<usize>,
+    errcode: Out<i32>,
+) -> Id<Program> {
+    let program = (driver().clCreateProgramWithSource)(context, count, strings, lengths, errcode);
+    if !program.is_null() {
+        TEXTS.set(
+            program,
+            Text::join(strings.list(count), lengths)
+                .as_deref()
+                .map(decode),
+        );
+        register(program, None);
+    }
+    program
+}
+
+extern "C" fn create_with_binary(
+    context: Id<Context>,
+    count: u32,
+    devices: In<Id<Device>>,
+    lengths: In<usize>,
+    binaries: In<In<u8>>,
+    status: Out<i32>,
+    errcode: Out<i32>,
+) -> Id<Program> {
+    let create = driver().clCreateProgramWithBinary;
+    let program = create(context, count, devices, lengths, binaries, status, errcode);
+    if !program.is_null() {
+        let mut binaries = binaries.list(count).iter().zip(lengths.list(count));
+        TEXTS.set(program, None);
+        register(
+            program,
+            binaries.find_map(|(bytes, &length)| recall(bytes.list(length))),
+        );
+    }
+    program
+}
+
+extern "C" fn build(
+    program: Id<Program>,
+    count: u32,
+    devices: In<Id<Device>>,
+    options: Text,
+    notify: Callback<Program>,
+    user_data: Opaque,
+) -> Status {
+    register_unit(program, options, Vec::new());
+    (driver().clBuildProgram)(program, count, devices, options, notify, user_data)
+}
+
+extern "C" fn compile(
+    program: Id<Program>,
+    count: u32,
+    devices: In<Id<Device>>,
+    options: Text,
+    header_count: u32,
+    headers: In<Id<Program>>,
+    names: In<Text>,
+    notify: Callback<Program>,
+    user_data: Opaque,
+) -> Status {
+    // Reversed, since the first header of a name wins.
+    let named = names
+        .list(header_count)
+        .iter()
+        .zip(headers.list(header_count))
+        .rev();
+    let texts = named.filter_map(|(name, &header)| name.string().zip(TEXTS.get(header)));
+    register_unit(program, options, texts.collect());
+    let compile = driver().clCompileProgram;
+    compile(
+        program,
+        count,
+        devices,
+        options,
+        header_count,
+        headers,
+        names,
+        notify,
+        user_data,
+    )
+}
+
+extern "C" fn link(
+    context: Id<Context>,
+    count: u32,
+    devices: In<Id<Device>>,
+    options: Text,
+    input_count: u32,
+    inputs: In<Id<Program>>,
+    notify: Callback<Program>,
+    user_data: Opaque,
+    errcode: Out<i32>,
+) -> Id<Program> {
+    let link = driver().clLinkProgram;
+    let program = link(
+        context,
+        count,
+        devices,
+        options,
+        input_count,
+        inputs,
+        notify,
+        user_data,
+        errcode,
+    );
+    if !program.is_null() {
+        let units = inputs
+            .list(input_count)
+            .iter()
+            .map(|&input| Some(origin(input)?.units.clone()));
+        TEXTS.set(program, None);
+        register(
+            program,
+            units
+                .collect::<Option<Vec<_>>>()
+                .map(|units| units.concat()),
+        );
+    }
+    program
+}
+
+extern "C" fn info(
+    program: Id<Program>,
+    name: u32,
+    size: usize,
+    value: Out<u8>,
+    size_ret: Out<usize>,
+) -> Status {
+    let status = (driver().clGetProgramInfo)(program, name, size, value, size_ret);
+    if (name, status) == (CL_PROGRAM_BINARIES, Status(CL_SUCCESS))
+        && let Some(origin) = origin(program)
+    {
+        let binaries = value
+            .written()
+            .cast::<In<u8>>()
+            .list(size / size_of::<usize>());
+        for (binary, length) in binaries
+            .iter()
+            .zip(query::list::<_, usize>(program, CL_PROGRAM_BINARY_SIZES))
+        {
+            if !binary.list(length).is_empty() {
+                remember(binary.list(length), &origin);
+            }
+        }
+    }
+    status
+}
+
+extern "C" fn release(program: Id<Program>) -> Status {
+    TEXTS.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
+    ORIGINS.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
+    (driver().clReleaseProgram)(program)
+}

@@ -1,0 +1,125 @@
+//! Reads a launch's memories from the device, in the program's own queue.
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::layout::Storage;
+use crate::abi::*;
+use crate::core::{Context, Event, Memory, Queue};
+use crate::intercept::{HeldEvent, driver, query};
+
+/// Reads that have been enqueued. Dropping it waits for them, since they write into its memory.
+#[derive(Default)]
+pub struct Readback {
+    memories: Vec<Vec<u8>>,
+    events: Vec<HeldEvent>,
+}
+
+impl Readback {
+    /// The reads wait for `after`.
+    pub fn start(queue: Id<Queue>, storages: &[Storage], after: &[Id<Event>]) -> Result<Readback> {
+        let mut readback = Readback::default();
+        for storage in storages {
+            let size = match storage {
+                Storage::Buffer(_, range) => range.end - range.start,
+                Storage::Image(_, image) => image.byte_size(),
+            };
+            let mut bytes = Vec::new();
+            bytes.try_reserve_exact(usize::try_from(size)?)?;
+            bytes.resize(size as usize, 0);
+            let event =
+                enqueue_read(queue, storage, &mut bytes, after).map_err(|Status(code)| {
+                    anyhow!("cannot read its memory: {}", names::error(code))
+                })?;
+            readback.memories.push(bytes);
+            readback.events.push(event);
+        }
+        Ok(readback)
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = Id<Event>> {
+        self.events.iter().map(|event| event.0)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.events.iter().all(HeldEvent::has_ended)
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Vec<u8>>> {
+        for event in &self.events {
+            let Status(code) = event.wait();
+            ensure!(
+                code == CL_SUCCESS,
+                "cannot read its memory: {}",
+                names::error(code)
+            );
+        }
+        Ok(std::mem::take(&mut self.memories))
+    }
+}
+
+impl Drop for Readback {
+    fn drop(&mut self) {
+        self.events.iter().for_each(|event| _ = event.wait());
+    }
+}
+
+fn enqueue_read(
+    queue: Id<Queue>,
+    storage: &Storage,
+    into: &mut [u8],
+    after: &[Id<Event>],
+) -> Result<HeldEvent, Status> {
+    let (size, into) = (into.len(), HostPointer(into.as_mut_ptr()));
+    let read = |buffer, offset, after: &[Id<Event>]| {
+        let (count, list) = (after.len() as u32, In::to(after));
+        let read = driver().clEnqueueReadBuffer;
+        HeldEvent::of(|event| {
+            read(
+                queue, buffer, CL_FALSE, offset, size, into, count, list, event,
+            )
+        })
+    };
+    let is_readable = |memory: Id<Memory>| {
+        let flags = query::value::<_, u64>(memory, CL_MEM_FLAGS).unwrap_or(0);
+        flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY) == 0
+    };
+    // What the host may not read goes through a buffer that it may.
+    let staged = |copy: &dyn Fn(Id<Memory>, Out<Id<Event>>) -> Status| {
+        let context: Id<Context> = query::value(queue, CL_QUEUE_CONTEXT).unwrap_or_default();
+        let no_data = HostPointer(std::ptr::null_mut());
+        let staging = (driver().clCreateBuffer)(context, 0, size, no_data, Out::NULL);
+        let event =
+            HeldEvent::of(|event| copy(staging, event)).and_then(|it| read(staging, 0, &[it.0]));
+        (driver().clReleaseMemObject)(staging);
+        event
+    };
+    let (count, list) = (after.len() as u32, In::to(after));
+    match *storage {
+        Storage::Buffer(root, ref range) if is_readable(root) => {
+            read(root, range.start as usize, after)
+        }
+        Storage::Buffer(root, ref range) => staged(&|staging, event| {
+            let offset = range.start as usize;
+            (driver().clEnqueueCopyBuffer)(
+                queue, root, staging, offset, 0, size, count, list, event,
+            )
+        }),
+        Storage::Image(id, image) => {
+            let (origin, region) = ([[0; 3]], [image.size.map(|side| side as usize)]);
+            let (origin, region) = (In::to(&origin), In::to(&region));
+            if is_readable(id) {
+                let read = driver().clEnqueueReadImage;
+                HeldEvent::of(|event| {
+                    read(
+                        queue, id, CL_FALSE, origin, region, 0, 0, into, count, list, event,
+                    )
+                })
+            } else {
+                let copy = driver().clEnqueueCopyImageToBuffer;
+                staged(&|staging, event| {
+                    copy(queue, id, staging, origin, region, 0, count, list, event)
+                })
+            }
+        }
+    }
+}

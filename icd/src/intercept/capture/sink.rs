@@ -1,0 +1,117 @@
+//! Where a snapshot goes: into a folder, or to a comparison with the emulator.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+use clstep_device::NO_SOURCE;
+use clstep_launch::flags::parse_bytes;
+use clstep_launch::{CaptureWriter, Outcome, Saved, SizeLimitReached};
+use parking_lot::Mutex;
+
+use super::Taken;
+use crate::host::{self, Ticket, host};
+use crate::intercept::Watcher;
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct CaptureFlags {
+    /// The folder that gets a folder for each launch
+    #[arg(long, value_name = "DIR", env = "CLSTEP_OUTPUT")]
+    pub output: PathBuf,
+
+    /// Stop saving when the captures take this many bytes
+    #[arg(long, value_name = "BYTES", env = "CLSTEP_MAX_SIZE", value_parser = parse_bytes)]
+    #[arg(default_value = "2G")]
+    pub max_size: u64,
+}
+
+static FLAGS: LazyLock<CaptureFlags> = LazyLock::new(|| host::or_exit(host::flags()));
+static WRITER: LazyLock<Mutex<CaptureWriter>> =
+    LazyLock::new(|| Mutex::new(CaptureWriter::new(&FLAGS.output, FLAGS.max_size)));
+
+/// A launch whose inputs have been handed over.
+pub enum Begun {
+    Saved(Saved),
+    ToCompare,
+}
+
+fn is_comparing() -> bool {
+    Watcher::chosen() == Some(Watcher::Compare)
+}
+
+/// Whether snapshots are still wanted.
+pub fn is_open() -> bool {
+    !host().board.is_full.load(Relaxed)
+}
+
+pub fn begin(taken: &Taken) -> Result<Begun> {
+    if is_comparing() {
+        return Ok(Begun::ToCompare);
+    }
+    let Taken {
+        ticket,
+        snapshot,
+        device,
+        program,
+    } = taken;
+    let module = program
+        .as_ref()
+        .and_then(|program| program.module.as_deref());
+    let profile = program
+        .as_ref()
+        .map_or(device.limits(), |program| &program.profile);
+    let saved =
+        write(|writer| writer.save(ticket.number, snapshot, module.map(|it| &**it), profile))?;
+    host().board.saved.fetch_add(1, Relaxed);
+    Ok(Begun::Saved(saved))
+}
+
+pub fn end(taken: &Taken, begun: Begun, outcome: &Outcome) -> Result<()> {
+    match begun {
+        Begun::Saved(saved) => {
+            write(|writer| writer.add_outcome(&saved, outcome))?;
+            if taken.snapshot.source.is_none() {
+                host().fail_once(format!(
+                    "`{}` was saved, but {NO_SOURCE}",
+                    taken.snapshot.kernel
+                ));
+            }
+            Ok(())
+        }
+        Begun::ToCompare => todo!(),
+    }
+}
+
+/// Takes back a launch that the driver has refused.
+pub fn withdraw(begun: Begun) {
+    if let Begun::Saved(saved) = begun
+        && fs::remove_dir_all(&saved.folder).is_ok()
+    {
+        host().board.saved.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Says why a launch has not been saved or compared.
+pub fn skip(kernel: &str, ticket: Ticket, reason: &anyhow::Error) {
+    let number = ticket.number;
+    if reason.is::<SizeLimitReached>() {
+        eprintln!("clstep: saving stops at launch {number}: {SizeLimitReached}");
+    } else {
+        host()
+            .board
+            .fail(format_args!("launch {number}, of `{kernel}`: {reason:#}"));
+    }
+}
+
+/// Uses the writer, with the room that all processes have left. After a failure nothing more is
+/// saved: the limit is reached, or the disk is full.
+fn write<T>(work: impl FnOnce(&mut CaptureWriter) -> Result<T>) -> Result<T> {
+    let (mut writer, board) = (WRITER.lock(), &host().board);
+    let room = FLAGS.max_size.saturating_sub(board.stored.load(Relaxed));
+    writer.room = room;
+    let result = work(&mut writer);
+    board.stored.fetch_add(room - writer.room, Relaxed);
+    result.inspect_err(|_| board.is_full.store(true, Relaxed))
+}

@@ -1,0 +1,316 @@
+//! How a trace shows the arguments and results of calls.
+
+use std::fmt::Write;
+
+use super::objects::Objects;
+use crate::abi::names::{self, Names};
+use crate::abi::*;
+
+/// A list shows no more entries than this.
+const MAX_ENTRIES: usize = 16;
+
+/// An argument or a result. What the call reads is shown before it, what it writes after it.
+pub trait Show {
+    fn before(&self, _: &mut Objects) -> Option<String> {
+        None
+    }
+
+    /// Only asked if the call has succeeded.
+    fn after(&self, _: &mut Objects) -> Option<String> {
+        None
+    }
+
+    /// The number or handle that it is, or the product of the sizes that it holds.
+    fn amount(&self) -> u64 {
+        0
+    }
+}
+
+fn address(address: usize) -> String {
+    if address == 0 {
+        "NULL".into()
+    } else {
+        format!("{address:#x}")
+    }
+}
+
+fn entries<T>(values: &[T], show: impl FnMut(&T) -> Option<String>) -> String {
+    let mut shown: Vec<_> = values.iter().take(MAX_ENTRIES).filter_map(show).collect();
+    if values.len() > MAX_ENTRIES {
+        shown.push(format!("and {} more", values.len() - MAX_ENTRIES));
+    }
+    format!("[{}]", shown.join(", "))
+}
+
+/// Implements [`Show`] for inputs whose text needs nothing but themselves.
+macro_rules! inputs {
+    ($([$($generic:tt)*] $type:ty: $this:pat => $text:expr $(, $amount:expr)?;)*) => {$(
+        impl<$($generic)*> Show for $type {
+            fn before(&self, _: &mut Objects) -> Option<String> {
+                let $this = self;
+                Some($text)
+            }
+
+            $(fn amount(&self) -> u64 {
+                let $this = self;
+                $amount
+            })?
+        }
+    )*};
+}
+
+/// A `cl_bool`.
+pub struct Boolean(pub u32);
+/// The name of a query, or an enumerated value.
+pub struct Constant(pub u32);
+pub struct Flags(pub u64, pub Names);
+/// A pointer whose target says little, or too much.
+pub struct Address<T>(pub T);
+/// A size for each dimension.
+pub struct Sizes(pub In<usize>, pub u32);
+pub struct List<T>(pub In<T>, pub u32);
+pub struct Properties<T>(pub In<T>);
+/// A value of any type, with its size.
+pub struct Bytes(pub In<u8>, pub usize);
+/// The answer to a query of this name, with the room for it.
+pub struct Answer(pub u32, pub usize, pub Out<u8>);
+/// A list that the call fills, with its room and the count that the call gives.
+pub struct Filled<T>(pub Out<T>, pub u32, pub Out<u32>);
+
+inputs! {
+    [] u32: value => value.to_string(), *value as u64;
+    [] u64: value => value.to_string(), *value;
+    [] usize: value => value.to_string(), *value as u64;
+    [] i32: value => value.to_string();
+    [] Status: Status(code) => names::error(*code);
+    [] Opaque: Opaque(value) => address(*value);
+    [] HostPointer: HostPointer(pointer) => address(*pointer as usize);
+    [] Text: text => text.string().map_or(address(0), |text| format!("{text:?}"));
+    [T] Callback<T>: function => address(function.map_or(0, |it| it as usize));
+    [] EventCallback: function => address(function.map_or(0, |it| it as usize));
+    [] Boolean: Boolean(value) => (if *value == CL_FALSE { "CL_FALSE" } else { "CL_TRUE" }).into();
+    [] Constant: Constant(value) => names::constant(*value);
+    [] Flags: Flags(value, names) => names::flags(*value, names);
+    [T: Copy] Address<In<T>>: Address(pointer) => address(pointer.address());
+    [T: Copy] Address<Out<T>>: Address(pointer) => address(pointer.written().address());
+    [] In<u8>: pointer => address(pointer.address());
+    [] Sizes: Sizes(sizes, dimensions) => match sizes.list((*dimensions).min(3)) {
+        [] => address(sizes.address()),
+        sizes => format!("{sizes:?}"),
+    };
+    [const N: usize] In<[usize; N]>: sizes =>
+        sizes.get().map_or(address(0), |sizes| format!("{sizes:?}")),
+        sizes.get().map_or(0, |sizes| sizes.iter().fold(1, |all, &n| all.saturating_mul(n as u64)));
+    [] In<cl_image_format>: format => format.get().map_or(address(0), |format| {
+        let parts = [format.image_channel_order, format.image_channel_data_type];
+        format!("{{{}}}", parts.map(names::constant).join(", "))
+    });
+}
+
+impl Show for () {}
+
+impl<T: Object> Show for Id<T> {
+    fn before(&self, objects: &mut Objects) -> Option<String> {
+        Some(objects.name(*self))
+    }
+
+    fn amount(&self) -> u64 {
+        self.0 as u64
+    }
+}
+
+impl Show for In<cl_image_desc> {
+    fn before(&self, objects: &mut Objects) -> Option<String> {
+        let Some(image) = self.get() else {
+            return Some(address(0));
+        };
+        let mut text = format!("{{{}", names::constant(image.image_type));
+        let fields = [
+            ("width", image.image_width),
+            ("height", image.image_height),
+            ("depth", image.image_depth),
+            ("array_size", image.image_array_size),
+            ("row_pitch", image.image_row_pitch),
+            ("slice_pitch", image.image_slice_pitch),
+        ];
+        for (name, value) in fields.into_iter().filter(|field| field.1 != 0) {
+            let _ = write!(text, ", {name}={value}");
+        }
+        if let Some(buffer) = objects.known(image.buffer as usize) {
+            let _ = write!(text, ", buffer={buffer}");
+        }
+        Some(text + "}")
+    }
+}
+
+impl<T: Copy + Show> Show for List<T> {
+    fn before(&self, objects: &mut Objects) -> Option<String> {
+        Some(match self.0.list(self.1) {
+            [] => address(self.0.address()),
+            values => entries(values, |value| value.before(objects)),
+        })
+    }
+}
+
+impl<T: Copy + Default + PartialEq + Show> Show for Properties<T> {
+    fn before(&self, objects: &mut Objects) -> Option<String> {
+        let pair = |[name, value]: &[T; 2]| {
+            let (name, value) = (name.amount(), value.amount());
+            let value = match u32::try_from(name) {
+                Ok(CL_QUEUE_PROPERTIES) => names::flags(value, names::QUEUE_FLAGS),
+                Ok(CL_SAMPLER_ADDRESSING_MODE | CL_SAMPLER_FILTER_MODE) => names::constant(value),
+                _ => objects
+                    .known(value as usize)
+                    .unwrap_or_else(|| value.to_string()),
+            };
+            Some(format!("{}={value}", names::constant(name)))
+        };
+        Some(if self.0.is_null() {
+            address(0)
+        } else {
+            entries(self.0.properties().as_chunks().0, pair)
+        })
+    }
+}
+
+impl Show for Bytes {
+    fn before(&self, objects: &mut Objects) -> Option<String> {
+        Some(match self.0.list(self.1.min(32)) {
+            [] => address(self.0.address()),
+            bytes => value(bytes, objects) + if self.1 > bytes.len() { "..." } else { "" },
+        })
+    }
+}
+
+/// Bytes of no known type: a handle, a number, or else as they are.
+fn value(bytes: &[u8], objects: &Objects) -> String {
+    let handle = bytes
+        .try_into()
+        .ok()
+        .and_then(|bytes| objects.known(usize::from_ne_bytes(bytes)));
+    // Bits that make a float of moderate size are seldom meant as an integer.
+    let number = |integer: i64, float: f64, shown: String| match float.abs() {
+        1e-20..1e20 => format!("{integer} ({shown} as a float)"),
+        _ => integer.to_string(),
+    };
+    if let Some(name) = handle {
+        name
+    } else if let Ok(bytes) = bytes.try_into() {
+        let float = f32::from_ne_bytes(bytes);
+        number(
+            i32::from_ne_bytes(bytes).into(),
+            float.into(),
+            format!("{float:?}"),
+        )
+    } else if let Ok(bytes) = bytes.try_into() {
+        let float = f64::from_ne_bytes(bytes);
+        number(i64::from_ne_bytes(bytes), float, format!("{float:?}"))
+    } else {
+        format!(
+            "<{}>",
+            bytes
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect::<Vec<_>>()
+                .join(" ")
+        )
+    }
+}
+
+impl Show for Answer {
+    fn after(&self, objects: &mut Objects) -> Option<String> {
+        const MAX_TEXT: usize = 200;
+        let &Answer(name, size, room) = self;
+        let bytes = room.written().list(size);
+        if bytes.is_empty() {
+            return None;
+        }
+        let name = names::constant(name);
+        let has_ending = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+        let is_text = has_ending(&[
+            "_NAME",
+            "_NAMES",
+            "_VENDOR",
+            "_VERSION",
+            "_PROFILE",
+            "_EXTENSIONS",
+            "_SOURCE",
+            "_LOG",
+            "_OPTIONS",
+            "_ATTRIBUTES",
+            "_KERNELS",
+            "_PASSED",
+            "_SUFFIX_KHR",
+        ]) && !has_ending(&["_NUMERIC_VERSION", "_WITH_VERSION", "_NUM_KERNELS"]);
+        Some(if is_text {
+            let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+            let rest = if text.len() > MAX_TEXT { "..." } else { "" };
+            format!(
+                "{:?}{rest}",
+                String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)])
+            )
+        } else if let Ok(bytes) = bytes.try_into() {
+            i32::from_ne_bytes(bytes).to_string()
+        } else if let (words @ ([_] | [_, _] | [_, _, _]), []) = bytes.as_chunks() {
+            let word = |word: &[u8; 8]| {
+                let word = u64::from_ne_bytes(*word);
+                Some(
+                    objects
+                        .known(word as usize)
+                        .unwrap_or_else(|| word.to_string()),
+                )
+            };
+            if let [one] = words {
+                word(one)?
+            } else {
+                entries(words, word)
+            }
+        } else {
+            format!("<{size} bytes>")
+        })
+    }
+}
+
+/// What a call can write through a pointer.
+pub trait Output: Copy {
+    fn show(self, objects: &mut Objects) -> String;
+}
+
+impl<T: Object> Output for Id<T> {
+    fn show(self, objects: &mut Objects) -> String {
+        objects.add(self)
+    }
+}
+
+macro_rules! numeric_outputs {
+    ($($type:ty),*) => {$(
+        impl Output for $type {
+            fn show(self, _: &mut Objects) -> String {
+                self.to_string()
+            }
+        }
+    )*};
+}
+
+numeric_outputs!(i32, u32, u64, usize);
+
+impl<T: Output> Show for Out<T> {
+    fn after(&self, objects: &mut Objects) -> Option<String> {
+        Some(self.written().get()?.show(objects))
+    }
+}
+
+impl<T: Output> Show for Filled<T> {
+    fn after(&self, objects: &mut Objects) -> Option<String> {
+        let &Filled(list, room, count) = self;
+        // Without a count, only the first entry is sure to have been written.
+        let count = count.written().get().unwrap_or(1).min(room);
+        let shown: Vec<_> = list
+            .written()
+            .list(count)
+            .iter()
+            .map(|it| it.show(objects))
+            .collect();
+        (!shown.is_empty()).then(|| entries(&shown, |text| Some(text.clone())))
+    }
+}

@@ -95,6 +95,17 @@ impl LaunchArgs {
         self.build(&description, Session::open(flags, like)?)
     }
 
+    /// Refuses these flags beside a host program, which makes its own launches.
+    pub fn refuse_for_program(&self) -> Result<()> {
+        let has_sizes = [&self.global, &self.local, &self.offset].iter().any(|flag| flag.is_some());
+        ensure!(
+            !has_sizes && self.args.is_empty() && self.results.is_empty(),
+            "a program makes its own launches: sizes, --arg, --print, --save and --expect need a LAUNCH"
+        );
+        ensure!(self.source.words().is_empty(), "for a program, give -D, -U and -I in --build-options");
+        Ok(())
+    }
+
     /// The launch as its file describes it, with the flags applied.
     pub fn describe(&self, selection: &Selection, flags: &EmulatorFlags) -> Result<Description> {
         let path = self
@@ -141,12 +152,13 @@ impl LaunchArgs {
             expected,
             dumps,
         } = description.bind(&compiled.module)?;
-        snapshot.source = Some(compiled.source);
+        let program = compiled.program()?;
+snapshot.source = Some(compiled.source);
         let signature = Signature::find(&compiled.module, Some(&snapshot.kernel))?;
         let results = self.results.plan(signature, &snapshot, expected, dumps)?;
         let debug_target =
             self.debug_target(&snapshot.kernel, compiled.module.kernels.len(), &session);
-        let program = Program::new(Arc::unwrap_or_clone(compiled.module))?;
+        
         let number = description.number.unwrap_or(1);
         Ok(Loaded {
             session,
@@ -219,6 +231,25 @@ impl Loaded {
             kernel: &self.snapshot.kernel,
             debug_target: Some(&self.debug_target),
         }
+    }
+
+    /// Gives a launch with no local size the one that the emulator would choose.
+    pub fn fix_local_size(&mut self) -> Result<()> {
+        let prepared = self.snapshot.prepare(&self.program, self.session.profile().max_work_group_size)?;
+        let range = &mut self.snapshot.range;
+        range.local = Some(prepared.launch.range.local[..range.global.len()].to_vec());
+        Ok(())
+    }
+
+    /// Whether the source tests a macro that the session's device defines and the emulator does not.
+    pub fn tests_macros(&self) -> bool {
+        let profile = self.session.profile();
+        let tested = self.snapshot.source.iter().flat_map(|source| source.tested_macros(&profile.target()));
+        tested.into_iter().any(|name| profile.macros.contains_key(&name))
+    }
+
+    pub fn add_debug_words(&mut self, words: [&str; 2]) {
+        self.debug_target += &format!(" {}", shell_words(words));
     }
 
     /// The runtime's launch. It takes the snapshot's memories, so it can be made only once.

@@ -6,18 +6,20 @@
 
 mod build;
 mod capture;
+mod compare;
+mod debug;
 mod devices;
+mod env;
+mod exec;
 mod init;
 mod interrupt;
+mod launch_args;
 mod like;
 mod manual;
 mod oclgrind;
 mod results;
 mod run;
-mod debug;
-mod env;
-mod exec;
-mod launch_args;
+mod supervise;
 mod trace;
 
 use std::ffi::OsString;
@@ -41,6 +43,8 @@ enum Command {
     Run(run::Args),
     /// Step through a kernel in gdb or lldb
     Debug(debug::Args),
+    /// Run on a real device and on the emulator, and say where and why they differ
+    Compare(compare::Args),
     /// Run an unmodified host program, with the emulator as its only platform
     Exec(exec::Args),
     /// Print the variables that attach a shell, a notebook or an IDE to the emulator
@@ -77,6 +81,7 @@ pub fn main(args: Vec<OsString>) -> i32 {
         Command::Devices(args) => devices::run(args),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
+        Command::Compare(args) => compare::run(args),
         Command::Debug(args) => debug::run(args),
         Command::Exec(args) => exec::run(args),
         Command::Env(args) => env::run(args),

@@ -40,6 +40,10 @@ pub struct Results {
 }
 
 impl ResultArgs {
+    pub fn is_empty(&self) -> bool {
+        self.print.is_empty() && self.save.is_empty() && self.expect.is_empty()
+    }
+
     /// Finds every mistake now, before a long launch is spent.
     pub fn plan(
         &self,

@@ -1,8 +1,16 @@
-//! Real OpenCL devices, and comparison with them.
+//! Real OpenCL devices, and the comparison of the emulator with them.
+//!
+//! - Only `driver` calls a driver, and only through an [`Api`] that it was given or found.
+//! - `compare` says where two results differ, and `explain` why. A cause is named only after an
+//!   experiment: a run of the emulator, or of the device, with one thing changed.
+//! - It knows nothing of host programs, and writes only through a session.
 
+mod compare;
 mod driver;
+mod explain;
 mod os;
 
+pub use compare::{Comparer, Emulated, Verdict, Witness};
 pub use driver::{Api, Device, Inventory, NO_DEVICE};
 pub use os::capture_stdout;
 

@@ -317,7 +317,7 @@ impl<'a> Header<'a> {
             let [first, by, last] = [next, step, last].map(|bits| to_float(scalar, bits));
             (
                 step,
-                rounded(rounded(rounded(last - first) + by) / by) as i128 - 1,
+                rounded(rounded(rounded(last - first) + by) / by) as i64 as i128 - 1,
             )
         } else {
             let (step, length) = (

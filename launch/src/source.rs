@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clstep_frontend::{self as frontend, Includes, Options, Probe, Target};
 use clstep_ir::Verified;
+use clstep_runtime::Program;
 
 use crate::data::read_text;
 
@@ -29,6 +30,12 @@ pub struct Compiled {
     pub warnings: String,
     /// The source again, now holding every file that it included.
     pub source: Source,
+}
+
+impl Compiled {
+    pub fn program(&self) -> Result<Arc<Program>> {
+        Ok(Program::new(Arc::unwrap_or_clone(self.module.clone()))?)
+    }
 }
 
 /// The compiler's messages about a source that does not build, ready for stderr.
@@ -61,6 +68,15 @@ impl Source {
         self.linked
             .iter_mut()
             .for_each(|unit| unit.append_options(options));
+    }
+
+    /// Its options without macros and includes: those that decide how any text is compiled.
+    pub fn language_options(&self) -> String {
+        let words = shlex::split(&self.options).unwrap_or_default().into_iter();
+        words
+            .filter(|word| word.starts_with("-cl-"))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// Builds it. Errors in the source come as a [`BuildLog`].

@@ -136,7 +136,7 @@ impl Device {
     }
 
     /// Whether `--device` with this text picks it. PoCL calls itself that only in its version.
-    pub fn is_named(&self, text: &str) -> bool {
+    pub(crate) fn is_named(&self, text: &str) -> bool {
         let names = [
             &self.limits.name,
             &self.limits.platform,

@@ -7,7 +7,8 @@ use std::ptr::{null, null_mut};
 use anyhow::Result;
 use clstep_builtins::image::{Addressing, Filter, Image, Sampler};
 use clstep_ir::types::ImageShape;
-use clstep_launch::{Arg, Snapshot};
+use clstep_launch::{Arg, Outcome, Snapshot};
+use clstep_runtime::{Finding, Kind};
 use opencl3::memory::*;
 
 use super::api::{Owned, check};
@@ -21,12 +22,39 @@ pub(crate) enum Placement {
     Guarded,
 }
 
+impl Placement {
+    pub fn for_findings(findings: &[Finding]) -> Placement {
+        let overruns = findings
+            .iter()
+            .any(|finding| finding.kind == Kind::OutOfBounds);
+        if overruns {
+            Placement::Guarded
+        } else {
+            Placement::Plain
+        }
+    }
+}
+
 const MARGIN: usize = 1 << 20;
 /// Not the zero that the emulator reads past an end, so that such a read shows.
 const MARGIN_BYTE: u8 = 0x5a;
 const FROM_HOST: u64 = CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
 
 impl Device {
+    /// Runs a launch, and collects its prints instead of showing them.
+    pub(crate) fn outcome(
+        &self,
+        built: &Built,
+        snapshot: &Snapshot,
+        placement: Placement,
+    ) -> Result<Outcome> {
+        let (memories, printed) = crate::capture_stdout(|| self.run(built, snapshot, placement))?;
+        Ok(Outcome {
+            memories: memories?,
+            printed: Some(printed),
+        })
+    }
+
     /// Gives the memories as the launch leaves them.
     pub(crate) fn run(
         &self,

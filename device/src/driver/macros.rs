@@ -24,14 +24,7 @@ const ANSWER_SIZE: usize = 128;
 impl Device {
     /// Its description, with the macros that `source` tests.
     pub fn profile(&self, source: Option<&Source>) -> Result<Profile> {
-        let words = source
-            .and_then(|source| shlex::split(&source.options))
-            .unwrap_or_default();
-        let options = words
-            .into_iter()
-            .filter(|word| word.starts_with("-cl-"))
-            .collect::<Vec<_>>()
-            .join(" ");
+        let options = source.map(Source::language_options).unwrap_or_default();
         let mut known = self
             .macros
             .lock()

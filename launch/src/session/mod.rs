@@ -2,11 +2,14 @@
 //!
 //! Files are only appended to, a whole entry at a time, so that several processes can share them.
 
+mod appender;
+mod counts;
 mod progress;
+mod reports;
 mod suppressions;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,13 +17,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clstep_ir::Space;
-use clstep_runtime::{
-    Argument, Control, Engine, Finding, Kind, Launch, LaunchError, LineCount, Outcome, Output,
-    Settings,
-};
-use serde_json::json;
+use clstep_runtime::{Argument, Control, Engine, Launch, LaunchError, Outcome, Output, Settings};
 
+use self::appender::{Appender, cannot_write};
 use self::progress::Progress;
+pub use self::reports::Origin;
+use self::reports::{Identity, Seen};
 use self::suppressions::Suppressions;
 use crate::flags::EmulatorFlags;
 use crate::{Description, Profile};
@@ -37,46 +39,9 @@ pub struct Session {
     printf_json: Option<Appender>,
     generated: Option<Appender>,
     progress: Progress,
-    /// Each finding that was reported, with the number of later launches that repeated it.
-    seen: Mutex<BTreeMap<Identity, u64>>,
+    seen: Mutex<BTreeMap<Identity, Seen>>,
     /// The first failure to write.
     failure: Mutex<Option<anyhow::Error>>,
-}
-
-/// The launch that something is reported about.
-#[derive(Clone, Copy, Debug)]
-pub struct Origin<'a> {
-    /// Counted from 1; 0 for a host's call.
-    pub launch: u64,
-    pub kernel: &'a str,
-    /// The words after `clstep debug` that name the launch, quoted for a shell.
-    pub debug_target: Option<&'a str>,
-}
-
-impl Origin<'_> {
-    /// The command that stops a work-item at a line.
-    pub fn debug_command(&self, [x, y, z]: [u64; 3], file: &str, line: u32) -> Option<String> {
-        let item = format!("{x},{y},{z}");
-        let item = item
-            .strip_suffix(",0,0")
-            .or(item.strip_suffix(",0"))
-            .unwrap_or(&item);
-        let place = crate::shell_words([format!("{file}:{line}")]);
-        Some(format!(
-            "clstep debug --item {item} --at {place} {}",
-            self.debug_target?
-        ))
-    }
-}
-
-/// What makes the findings of two launches the same finding.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Identity {
-    kernel: String,
-    kind: Kind,
-    /// A place in the source, or a host call's message.
-    place: String,
-    code: String,
 }
 
 impl Session {
@@ -202,7 +167,7 @@ impl Session {
     ) -> Result<Outcome, LaunchError> {
         let outcome = self.run_into(launch, settings, self, control)?;
         if settings.count_operations {
-            self.text(counts_table(&launch.kernel().name, &outcome.line_counts).as_bytes());
+            self.text(counts::table(&launch.kernel().name, &outcome.line_counts).as_bytes());
         }
         Ok(outcome)
     }
@@ -221,73 +186,6 @@ impl Session {
         })
     }
 
-    pub fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool {
-        self.suppressions.silences(kernel, finding)
-    }
-
-    /// Reports the findings that are new, and gives the number that are not suppressed.
-    pub fn report(&self, origin: Origin, findings: &[Finding]) -> usize {
-        let findings = findings
-            .iter()
-            .filter(|found| !self.is_suppressed(origin.kernel, found));
-        findings
-            .map(|finding| self.report_one(origin, finding))
-            .count()
-    }
-
-    fn report_one(&self, origin: Origin, finding: &Finding) {
-        let location = finding.location();
-        let identity = Identity {
-            kernel: origin.kernel.into(),
-            kind: finding.kind,
-            place: location.map_or_else(
-                || finding.message.clone(),
-                |at| format!("{}:{}:{}", at.file, at.line, at.column),
-            ),
-            code: location.map(|at| at.line_text.clone()).unwrap_or_default(),
-        };
-        let mut seen = lock(&self.seen);
-        if *seen
-            .entry(identity)
-            .and_modify(|repeats| *repeats += 1)
-            .or_default()
-            > 0
-        {
-            return;
-        }
-        self.record("finding", origin, finding.to_json());
-        self.append(
-            &self.generated,
-            suppressions::entry(origin.kernel, finding).as_bytes(),
-        );
-        if self
-            .flags
-            .max_errors
-            .is_none_or(|most| seen.len() as u64 <= most)
-        {
-            let place = location.zip(finding.work_item);
-            let command =
-                place.and_then(|(at, item)| origin.debug_command(item, &at.file, at.line));
-            let use_color = self.log.is_none() && crate::source::use_color();
-            self.tell(&(finding.render(command.as_deref(), use_color) + "\n"));
-        }
-    }
-
-    /// Writes a line of the report, with the fields of this JSON object.
-    pub fn record(&self, kind: &str, origin: Origin, mut fields: serde_json::Value) {
-        let mut line = json!({
-            "version": 1,
-            "type": kind,
-            "kernel": Some(origin.kernel).filter(|name| !name.is_empty()),
-            "launch": Some(origin.launch).filter(|&number| number > 0),
-            "process": std::process::id(),
-        });
-        if let Some((line, fields)) = line.as_object_mut().zip(fields.as_object_mut()) {
-            line.append(fields);
-        }
-        self.append(&self.report, format!("{line}\n").as_bytes());
-    }
-
     /// Writes text for people: to stderr, or to the log.
     pub fn tell(&self, text: &str) {
         match &self.log {
@@ -301,45 +199,18 @@ impl Session {
 
     /// Says which findings came again, and fails if anything could not be written.
     pub fn finish(&self) -> Result<()> {
-        for (
-            Identity {
-                kernel,
-                kind,
-                place,
-                ..
-            },
-            repeats,
-        ) in lock(&self.seen).iter()
-        {
-            let times = match repeats {
-                0 => continue,
-                1 => "once more".into(),
-                _ => format!("{repeats} more times"),
-            };
-            let kernel = if kernel.is_empty() {
-                String::new()
-            } else {
-                format!(" in {kernel}")
-            };
-            self.tell(&format!(
-                "note: the {} finding{kernel} came {times}: {place}\n",
-                kind.name()
-            ));
-        }
+        self.tell_repeats();
         lock(&self.failure).take().map_or(Ok(()), Err)
     }
 
     fn append(&self, appender: &Option<Appender>, bytes: &[u8]) {
-        if let Some(Appender { path, file }) = appender {
-            self.note_failure(
-                (&*file)
-                    .write_all(bytes)
-                    .with_context(|| cannot_write(path)),
-            );
+        if let Some(appender) = appender {
+            self.note_failure(appender.append(bytes).map(drop));
         }
     }
 
-    fn note_failure(&self, result: Result<()>) {
+    /// Keeps the first failure to write for [`Session::finish`].
+    pub fn note_failure(&self, result: Result<()>) {
         if let Err(error) = result {
             lock(&self.failure).get_or_insert(error);
         }
@@ -364,51 +235,6 @@ impl Output for Session {
     }
 }
 
-struct Appender {
-    path: PathBuf,
-    file: File,
-}
-
-impl Appender {
-    fn open(path: &Path) -> Result<Appender> {
-        let file = File::options().append(true).create(true).open(path);
-        Ok(Appender {
-            path: path.into(),
-            file: file.with_context(|| cannot_write(path))?,
-        })
-    }
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write '{}'", path.display())
-}
-
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn counts_table(kernel: &str, counts: &[LineCount]) -> String {
-    let row = |cells: [String; 3], rest: String| {
-        format!(
-            "{:>14} {:>14} {:>14}  {rest}\n",
-            cells[0], cells[1], cells[2]
-        )
-    };
-    let cells = |count: &LineCount| [count.operations, count.bytes_read, count.bytes_written];
-    let mut table = format!("Counts for kernel '{kernel}':\n");
-    table += &row(
-        ["operations", "bytes read", "bytes written"].map(String::from),
-        "line".into(),
-    );
-    for count in counts {
-        let at = &count.location;
-        let line = format!("{}:{}: {:.80}", at.file, at.line, at.line_text.trim());
-        table += &row(cells(count).map(|cell| cell.to_string()), line);
-    }
-    let total = |column: usize| counts.iter().map(|count| cells(count)[column]).sum::<u64>();
-    table
-        + &row(
-            [0, 1, 2].map(|column| total(column).to_string()),
-            "total".into(),
-        )
 }

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use clstep_device::NO_SOURCE;
+use clstep_device::{Comparer, NO_SOURCE, Verdict};
 use clstep_launch::flags::parse_bytes;
-use clstep_launch::{CaptureWriter, Outcome, Saved, SizeLimitReached};
+use clstep_launch::{CaptureWriter, Origin, Outcome, Saved, SizeLimitReached};
 use parking_lot::Mutex;
 
 use super::Taken;
@@ -30,6 +30,7 @@ pub struct CaptureFlags {
 static FLAGS: LazyLock<CaptureFlags> = LazyLock::new(|| host::or_exit(host::flags()));
 static WRITER: LazyLock<Mutex<CaptureWriter>> =
     LazyLock::new(|| Mutex::new(CaptureWriter::new(&FLAGS.output, FLAGS.max_size)));
+static COMPARER: LazyLock<Comparer> = LazyLock::new(|| Comparer::new(host::or_exit(host::flags())));
 
 /// A launch whose inputs have been handed over.
 pub enum Begun {
@@ -80,8 +81,27 @@ pub fn end(taken: &Taken, begun: Begun, outcome: &Outcome) -> Result<()> {
             }
             Ok(())
         }
-        Begun::ToCompare => todo!(),
+        Begun::ToCompare => {
+            compare(taken, outcome);
+            Ok(())
+        }
     }
+}
+
+fn compare(taken: &Taken, outcome: &Outcome) {
+    let (launch, snapshot) = (taken.ticket.number, &taken.snapshot);
+    let debug_target = host().debug_target(launch);
+    let origin = Origin {
+        launch,
+        kernel: &snapshot.kernel,
+        debug_target: Some(&debug_target),
+    };
+    let (session, board) = (host::open_session(None), &host().board);
+    match COMPARER.compare(session, origin, snapshot, outcome, &taken.device) {
+        (Verdict::Skipped, _) => board.failures.fetch_add(1, Relaxed),
+        (Verdict::Different, _) | (_, true) => board.faults.fetch_add(1, Relaxed),
+        (Verdict::Identical | Verdict::Close, false) => 0,
+    };
 }
 
 /// Takes back a launch that the driver has refused.
@@ -98,6 +118,19 @@ pub fn skip(kernel: &str, ticket: Ticket, reason: &anyhow::Error) {
     let number = ticket.number;
     if reason.is::<SizeLimitReached>() {
         eprintln!("clstep: saving stops at launch {number}: {SizeLimitReached}");
+    } else if is_comparing() {
+        let origin = Origin {
+            launch: number,
+            kernel,
+            debug_target: None,
+        };
+        COMPARER.skip(
+            host::open_session(None),
+            origin,
+            "the program's device",
+            reason,
+        );
+        host().board.failures.fetch_add(1, Relaxed);
     } else {
         host()
             .board

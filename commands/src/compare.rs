@@ -1,0 +1,121 @@
+//! `clstep compare`: a launch, or each of a program's, on a real device and on the emulator.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result, ensure};
+use clstep_device::{Comparer, Device, NO_SOURCE, Verdict, Witness};
+use clstep_launch::flags::{CompareFlags, EmulatorFlags, Exported, Selection};
+use clstep_launch::{Description, Origin, Profile, Session, Signature};
+
+use crate::{FAILURE, exec};
+use crate::launch_args::{LaunchArgs, Loaded};
+use crate::supervise::supervise;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("subject").args(["launch_path", "program"]).required(true)))]
+#[command(override_usage = "clstep compare [OPTIONS] LAUNCH\n       clstep compare [OPTIONS] -- PROGRAM...")]
+pub struct Args {
+    /// A host program with its arguments, which runs on its real device
+    #[arg(last = true, value_name = "PROGRAM")]
+    program: Vec<OsString>,
+    /// Compare with the outputs that a capture has saved, instead of a device
+    #[arg(long, env = "CLSTEP_RECORDED", conflicts_with = "program", help_heading = "Comparison")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    recorded: bool,
+    #[command(flatten)]
+    compare: Exported<CompareFlags>,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    selection: Exported<Selection>,
+    #[command(flatten)]
+    emulator: Exported<EmulatorFlags>,
+}
+
+pub fn run(args: Args) -> Result<i32> {
+    if !args.program.is_empty() {
+        return compare_program(args);
+    }
+    let description = args.launch.describe(&args.selection, &args.emulator)?;
+    ensure!(
+        !args.recorded || args.compare.device.is_none(),
+        "--recorded compares with the device that the capture was made on: leave out --device"
+    );
+    let device = (!args.recorded).then(|| Device::find(args.compare.device.as_deref())).transpose()?;
+    let (profile, witness) = match &device {
+        Some(device) => (device.profile(description.source.as_ref())?, Witness::Live(device)),
+        None => {
+            let profile = description.device.as_ref().context("--recorded needs a capture")?;
+            (profile.clone(), Witness::Recorded(profile))
+        }
+    };
+    let like = args.emulator.like.as_ref().map(|like| crate::like::profile(like, description.source.as_ref()));
+    let like: Profile = like.transpose()?.unwrap_or(profile);
+    Session::start_files(&args.emulator)?;
+    Comparer::start_files(&args.compare)?;
+    let session = Session::open(&args.emulator, Some(like))?;
+    let comparer = Comparer::standalone(args.compare.flags.clone());
+
+    if description.source.is_none() {
+        let kernel = description.kernel.as_deref().unwrap_or_default();
+        let origin = Origin { launch: description.number.unwrap_or(1), kernel, debug_target: None };
+        comparer.skip(&session, origin, witness.name(), &anyhow::anyhow!(NO_SOURCE));
+        return session.finish().map(|()| FAILURE);
+    }
+    let mut loaded = args.launch.build(&description, session)?;
+    loaded.results.tolerance = args.compare.tolerance;
+    if let Some(device) = &device {
+        loaded.fix_local_size()?;
+        // The debugger must see the text that was compared.
+        if args.emulator.like.is_none() && loaded.tests_macros() {
+            loaded.add_debug_words(["--like", &device.limits().name]);
+        }
+    }
+    let status = compare_launch(&comparer, &description, &loaded, witness)?;
+    loaded.session.finish().map(|()| status)
+}
+
+fn compare_launch(comparer: &Comparer, description: &Description, loaded: &Loaded, witness: Witness) -> Result<i32> {
+    let Loaded { session, snapshot, program, results, .. } = loaded;
+    let (origin, error_status) = (loaded.origin(), session.flags().error_status());
+    let skip = |error| {
+        comparer.skip(session, origin, witness.name(), &error);
+        Ok(FAILURE)
+    };
+    let recorded = matches!(witness, Witness::Recorded(_)).then(|| {
+        description.recorded(Signature::find(program.module(), Some(&snapshot.kernel))?, snapshot)
+    });
+    let recorded = recorded.transpose()?;
+    let ours = match comparer.emulate(session, origin, snapshot, witness) {
+        Ok(ours) => ours,
+        Err(error) => return skip(error),
+    };
+    let is_as_expected = results.deliver(loaded, |memory| ours.memories()[memory].clone())?;
+
+    let theirs = match witness {
+        Witness::Recorded(_) => recorded.context("a capture has outputs"),
+        Witness::Live(device) => ours.job(device, snapshot).and_then(|job| {
+            supervise(job, session.settings().timeout, |reason| {
+                comparer.lose(session, origin, &ours, reason);
+                error_status
+            })?
+        }),
+    };
+    match theirs.map(|theirs| comparer.judge(session, origin, snapshot, &ours, &theirs, witness)) {
+        Err(error) => skip(error),
+        Ok(Verdict::Skipped) => Ok(FAILURE),
+        Ok(Verdict::Identical | Verdict::Close) if is_as_expected && !ours.has_findings => Ok(0),
+        Ok(_) => Ok(error_status),
+    }
+}
+
+fn compare_program(args: Args) -> Result<i32> {
+    args.launch.refuse_for_program()?;
+    let mut environment = exec::Environment::watching(clstep_icd::Watcher::Compare)?;
+    exec::prepare_emulator(&args.emulator, &mut environment)?;
+    environment.extend(&args.compare.variables);
+    Comparer::start_files(&args.compare)?;
+    let mut watched = exec::Watched::new(&args.program, &args.selection, environment)?;
+    watched.needs_launches = true;
+    Ok(exec::conclude(&watched, watched.run()?, &args.emulator))
+}

@@ -1,0 +1,227 @@
+//! A comparison as data, and as text and JSON.
+
+use clstep_launch::{Difference, Origin};
+use serde_json::{Value, json};
+
+use super::printed::PrintDifference;
+use super::writer::Writer;
+use crate::explain::Cause;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Identical,
+    Close,
+    Different,
+    Skipped,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Verdict::Identical => "identical",
+            Verdict::Close => "close",
+            Verdict::Different => "different",
+            Verdict::Skipped => "skipped",
+        }
+    }
+}
+
+pub(crate) struct Comparison {
+    pub device: String,
+    pub verdict: Verdict,
+    /// Why there are no buffers to compare.
+    pub reason: Option<String>,
+    /// Those that differ come first.
+    pub buffers: Vec<BufferReport>,
+    pub printed: Option<PrintDifference>,
+    pub causes: Vec<Cause>,
+}
+
+pub(crate) struct BufferReport {
+    pub parameter: usize,
+    pub name: String,
+    pub count: usize,
+    /// Its first mismatches are those that no freedom explains, if there are any.
+    pub difference: Difference,
+    /// Each of those as a line of text.
+    pub lines: Vec<String>,
+    /// The part of its element that the first one is, such as `.x`.
+    pub member: String,
+    pub writer: Option<Writer>,
+}
+
+impl BufferReport {
+    pub fn summary(&self) -> String {
+        let Difference {
+            elements, max_ulp, ..
+        } = self.difference;
+        let distance = max_ulp.map_or(String::new(), |ulp| format!(", by up to {ulp} ulp"));
+        match elements {
+            0 => format!("all {} elements are equal", self.count),
+            1 => format!("1 of {} elements differs{distance}", self.count),
+            _ => format!("{elements} of {} elements differ{distance}", self.count),
+        }
+    }
+
+    pub fn written_by(&self) -> Option<String> {
+        let (place, _) = self.lines.first()?.split_once(": ")?;
+        Some(match &self.writer {
+            Some(Writer {
+                work_item: [x, y, z],
+                location: at,
+            }) => {
+                format!(
+                    "{place} is written by work-item [{x},{y},{z}] at {}:{}",
+                    at.file, at.line
+                )
+            }
+            None => format!("the emulator never writes {place}"),
+        })
+    }
+
+    pub fn debug_command(&self, origin: Origin) -> Option<String> {
+        let Writer {
+            work_item,
+            location,
+        } = self.writer.as_ref()?;
+        origin.debug_command(*work_item, &location.file, location.line)
+    }
+
+    fn to_json(&self) -> Value {
+        let Difference {
+            elements,
+            max_ulp,
+            first,
+        } = &self.difference;
+        let mut object =
+            json!({ "name": self.name, "mismatches": elements, "elements": self.count });
+        if let Some(first) = first.first() {
+            let ([emulator, device], writer) = (first.to_json(), self.writer.as_ref());
+            object["max_ulp"] = json!(max_ulp);
+            object["first"] = json!({
+                "index": first.index,
+                "member": self.member,
+                "emulator": emulator,
+                "device": device,
+                "ulp": first.ulp(),
+                "work_item": writer.map(|writer| writer.work_item),
+                "file": writer.map(|writer| &writer.location.file),
+                "line": writer.map(|writer| writer.location.line),
+            });
+        }
+        object
+    }
+}
+
+impl Comparison {
+    pub fn without_buffers(device: &str, verdict: Verdict, reason: Option<String>) -> Comparison {
+        let (buffers, causes) = (Vec::new(), Vec::new());
+        Comparison {
+            device: device.into(),
+            verdict,
+            reason,
+            buffers,
+            printed: None,
+            causes,
+        }
+    }
+
+    pub fn headline(&self, origin: Origin) -> String {
+        format!(
+            "{}, launch {}, on {}",
+            origin.kernel, origin.launch, self.device
+        )
+    }
+
+    /// The lines that one side alone printed, a few of each.
+    pub fn printed_lines(&self) -> Vec<String> {
+        let Some(printed) = &self.printed else {
+            return Vec::new();
+        };
+        let sides = [
+            ("emulator", &printed.only_ours),
+            ("device", &printed.only_theirs),
+        ];
+        let lines = sides.map(|(side, lines)| {
+            lines
+                .iter()
+                .take(3)
+                .map(move |line| format!("only the {side}: {line:?}"))
+        });
+        lines.into_iter().flatten().collect()
+    }
+
+    pub fn render(&self, origin: Origin) -> String {
+        let mut text = format!("{}: {}\n", self.verdict.name(), self.headline(origin));
+        let mut line = |depth: usize, line: &str| {
+            text.extend(
+                line.lines()
+                    .map(|part| format!("{}{part}\n", "  ".repeat(depth))),
+            );
+        };
+        line(1, self.reason.as_deref().unwrap_or_default());
+        for buffer in &self.buffers {
+            line(1, &format!("{}: {}", buffer.name, buffer.summary()));
+            buffer
+                .lines
+                .iter()
+                .chain(&buffer.written_by())
+                .for_each(|shown| line(2, shown));
+        }
+        if let Some(printed) = &self.printed {
+            line(
+                1,
+                &format!("printf: {} of the lines differ", printed.count()),
+            );
+            self.printed_lines().iter().for_each(|shown| line(2, shown));
+        }
+        let mut previous = None;
+        for cause in &self.causes {
+            if previous.replace(&cause.message) != Some(&cause.message) {
+                line(1, &format!("cause: {}: {}", cause.kind, cause.message));
+            }
+            if let Some(at) = &cause.location {
+                line(
+                    2,
+                    &format!("{}:{}: {:.160}", at.file, at.line, at.line_text.trim()),
+                );
+            }
+        }
+        let call = self
+            .printed
+            .as_ref()
+            .and_then(|printed| printed.call.as_ref());
+        let at_call = || origin.debug_command(call?.work_item, &call?.file, call?.line);
+        if let Some(command) = self
+            .buffers
+            .iter()
+            .find_map(|buffer| buffer.debug_command(origin))
+            .or_else(at_call)
+        {
+            line(1, &format!("debug: {command}"));
+        }
+        text
+    }
+
+    pub fn to_json(&self) -> Value {
+        let mut object = json!({
+            "device": self.device,
+            "verdict": self.verdict.name(),
+            "buffers": self.buffers.iter().map(BufferReport::to_json).collect::<Vec<_>>(),
+            "causes": self.causes.iter().map(Cause::to_json).collect::<Vec<_>>(),
+        });
+        if let Some(reason) = &self.reason {
+            object["reason"] = json!(reason);
+        }
+        if let Some(printed) = &self.printed {
+            object["printf"] = json!({
+                "mismatches": printed.count(),
+                "emulator": printed.only_ours.first(),
+                "device": printed.only_theirs.first(),
+                "work_item": printed.call.as_ref().map(|call| call.work_item),
+                "line": printed.call.as_ref().map(|call| call.line),
+            });
+        }
+        object
+    }
+}

@@ -1,0 +1,310 @@
+//! The device's own results for built-ins, put into the emulator.
+//!
+//! A rewritten kernel looks each call up in a table, and notes the operands that it misses. The
+//! device then computes those, and the kernel runs again, until it misses nothing.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, RwLock};
+
+use anyhow::{Context, Result, ensure};
+use clstep_builtins::precision::ulp_bound;
+use clstep_ir::{Builder, Cast, Compare, Native, Op, Scalar, Ty, Value};
+use clstep_launch::number::{from_float, to_float};
+use clstep_launch::{Snapshot, Source};
+use rustc_hash::FxHashMap;
+
+use crate::compare::case::Case;
+use crate::driver::{Built, Placement};
+
+/// What a built-in with no bound of its own, such as `native_sin`, is held to.
+const UNBOUNDED_ULP: f64 = 8192.0;
+/// Bounds the memory that one table takes.
+const MAX_ANSWERS: usize = 24 << 20;
+/// A NaN that no answer is allowed to be.
+const NO_ANSWER: u64 = u64::MAX;
+const POISON: &str = "nothing panics while it holds a table";
+
+/// One way of calling a built-in. A compiler treats constants and vectors in ways of their own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Question {
+    pub name: String,
+    pub scalar: Scalar,
+    pub arity: usize,
+    pub lanes: u8,
+    pub constants: [Option<u64>; 2],
+}
+
+impl Question {
+    pub const DIVISION: &str = "division";
+
+    /// The greatest error in ulp that the specification allows under these build options.
+    pub fn bound(&self, options: &clstep_frontend::Options) -> f64 {
+        let is_basic = self.name == Question::DIVISION || self.name == "sqrt";
+        match self.scalar {
+            Scalar::Float if options.unsafe_math_optimizations => UNBOUNDED_ULP,
+            Scalar::Float if is_basic && options.correctly_rounded_divide_sqrt => 0.5,
+            Scalar::Float if self.name == Question::DIVISION => 2.5,
+            _ if self.name == Question::DIVISION => 0.5,
+            scalar => ulp_bound(&self.name, scalar).unwrap_or(UNBOUNDED_ULP),
+        }
+    }
+
+    /// A kernel that answers it for each pair of operands. The reference works in doubles.
+    fn kernel(&self, is_reference: bool) -> String {
+        let width = if self.lanes == 1 || is_reference {
+            String::new()
+        } else {
+            self.lanes.to_string()
+        };
+        let ty = self.scalar.name();
+        let unsigned =
+            |scalar: Scalar| ["ushort", "uint", "ulong"][scalar.size().ilog2() as usize - 1];
+        let operands = (0..self.arity).map(|at| {
+            let bits = self.constants[at].map_or(format!("operands[2 * i + {at}]"), |bits| {
+                format!("{bits}UL")
+            });
+            match (at, self.name.as_str()) {
+                (1, "ldexp" | "pown" | "rootn") => format!("(int{width})((int){bits})"),
+                _ if is_reference => format!("(double)as_{ty}(({}){bits})", unsigned(self.scalar)),
+                _ => format!("({ty}{width})(as_{ty}(({}){bits}))", unsigned(self.scalar)),
+            }
+        });
+        let operands: Vec<String> = operands.collect();
+        let full = self
+            .name
+            .strip_prefix("native_")
+            .or(self.name.strip_prefix("half_"));
+        let call = match full.filter(|_| is_reference).unwrap_or(&self.name) {
+            Question::DIVISION | "divide" => operands.join(" / "),
+            "recip" => format!("1.0 / {}", operands[0]),
+            name => format!("{name}({})", operands.join(", ")),
+        };
+        let result = if is_reference {
+            Scalar::Double
+        } else {
+            self.scalar
+        };
+        let extension = match self.scalar {
+            Scalar::Float => "",
+            Scalar::Half => "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n",
+            _ => "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
+        };
+        format!(
+            "{extension}kernel void answer(global const ulong *operands, global ulong *results) {{\n    \
+             size_t i = get_global_id(0);\n    results[i] = as_{}(({call}){});\n}}\n",
+            unsigned(result),
+            if width.is_empty() { "" } else { ".s0" },
+        )
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Oracle {
+    /// Never removed from, since compiled code holds their addresses.
+    tables: Mutex<BTreeMap<Question, Arc<Table>>>,
+}
+
+#[derive(Default)]
+struct Table {
+    answers: RwLock<FxHashMap<[u64; 2], u64>>,
+    missed: Mutex<Vec<[u64; 2]>>,
+    built: Mutex<Option<Built>>,
+}
+
+/// How precise the device was.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Precision {
+    pub worst_ulp: f64,
+    /// The first operand that gave the worst.
+    pub at: f64,
+}
+
+static LOOK_UP: Native = Native {
+    name: "compare.look_up",
+    call: look_up,
+};
+
+extern "C" fn look_up(first: u64, second: u64, table: u64) -> u64 {
+    // SAFETY: `Oracle::emit` made this constant, and the program that holds it keeps the oracle.
+    let table = unsafe { &*(table as *const Table) };
+    let known = table
+        .answers
+        .read()
+        .expect(POISON)
+        .get(&[first, second])
+        .copied();
+    known.unwrap_or_else(|| {
+        let mut missed = table.missed.lock().expect(POISON);
+        if missed.len() < MAX_ANSWERS {
+            missed.push([first, second]);
+        }
+        NO_ANSWER
+    })
+}
+
+impl Oracle {
+    /// The device's result for these operands where it is known, and else `own`.
+    pub fn emit(
+        &self,
+        builder: &mut Builder,
+        question: &Question,
+        operands: &[Value],
+        own: Value,
+    ) -> Value {
+        let table = builder.constant(Ty::I64, Arc::as_ptr(&self.table(question)) as u64);
+        let second = operands
+            .get(1)
+            .copied()
+            .unwrap_or_else(|| builder.constant(Ty::I64, 0));
+        let answer = builder.value(Op::Native(&LOOK_UP), &[operands[0], second, table], Ty::I64);
+        let (ty, none) = (builder.ty(own), builder.constant(Ty::I64, NO_ANSWER));
+        let is_unknown = builder.compare(Compare::Eq, answer, none);
+        let bits = builder.resize(answer, ty.as_int(), false);
+        let theirs = if ty.is_float() {
+            builder.cast(Cast::Bits, bits, ty)
+        } else {
+            bits
+        };
+        builder.select(is_unknown, own, theirs)
+    }
+
+    /// Has the device compute what the last run missed. False if it missed nothing.
+    pub fn learn(&self, case: &Case) -> Result<bool> {
+        let mut has_learnt = false;
+        for (question, table) in self.tables.lock().expect(POISON).iter() {
+            let mut missed = std::mem::take(&mut *table.missed.lock().expect(POISON));
+            if missed.is_empty() {
+                continue;
+            }
+            missed.sort_unstable();
+            missed.dedup();
+            let (device, mut answers) = (
+                case.device.context("there is no device")?,
+                table.answers.write().expect(POISON),
+            );
+            ensure!(
+                answers.len() + missed.len() <= MAX_ANSWERS,
+                "too many distinct operands"
+            );
+            let mut built = table.built.lock().expect(POISON);
+            if built.is_none() {
+                let options = case.source.language_options();
+                *built = Some(device.build(&Source {
+                    options,
+                    ..Source::new("answer.cl", question.kernel(false))
+                })?);
+            }
+            let results = device.run(
+                built.as_ref().expect("it was just built"),
+                &launch(&missed),
+                Placement::Plain,
+            )?;
+            answers.extend(
+                missed
+                    .into_iter()
+                    .zip(words(&results[1]).map(|bits| bits.min(NO_ANSWER - 1))),
+            );
+            has_learnt = true;
+        }
+        Ok(has_learnt)
+    }
+
+    /// Measures the device's answers against doubles, and withdraws those that err by more than
+    /// `bound`, so that a further run shows whether they mattered. Gives the precision of those
+    /// that stay and of all.
+    pub fn audit(&self, case: &Case, question: &Question, bound: f64) -> Result<[Precision; 2]> {
+        let table = self.table(question);
+        let mut answers = table.answers.write().expect(POISON);
+        let operands: Vec<[u64; 2]> = answers.keys().copied().collect();
+        let mut precision = [Precision::default(); 2];
+        if operands.is_empty() {
+            return Ok(precision);
+        }
+        let compiled =
+            Source::new("answer.cl", question.kernel(true)).compile(&Default::default(), &[])?;
+        let reference = Case {
+            snapshot: &launch(&operands),
+            program: compiled.program()?,
+            ..case.clone()
+        };
+        let exact = reference.run(&reference.trial())?.memories;
+        // The reference for a double is itself rounded.
+        let slack = if question.scalar == Scalar::Double {
+            1.0
+        } else {
+            1e-6
+        };
+        for (operands, exact) in operands.iter().zip(words(&exact[1])) {
+            let answer = answers.get_mut(operands).expect("it is a key");
+            let error = error_in_ulp(question.scalar, *answer, f64::from_bits(exact));
+            let is_within = error <= bound + slack;
+            for worst in &mut precision[usize::from(!is_within)..] {
+                if error > worst.worst_ulp {
+                    *worst = Precision {
+                        worst_ulp: error,
+                        at: to_float(question.scalar, operands[0]),
+                    };
+                }
+            }
+            if !is_within {
+                *answer = NO_ANSWER;
+            }
+        }
+        Ok(precision)
+    }
+
+    fn table(&self, question: &Question) -> Arc<Table> {
+        self.tables
+            .lock()
+            .expect(POISON)
+            .entry(question.clone())
+            .or_default()
+            .clone()
+    }
+}
+
+/// Its size is one of few, since some drivers compile a kernel anew for each local size.
+fn launch(operands: &[[u64; 2]]) -> Snapshot {
+    const GROUP: usize = 32;
+    let count = operands.len().next_multiple_of(GROUP);
+    let mut bytes = Vec::with_capacity(16 * count);
+    operands
+        .as_flattened()
+        .iter()
+        .for_each(|operand| bytes.extend_from_slice(&operand.to_le_bytes()));
+    bytes.resize(16 * count, 0);
+    let mut snapshot = Snapshot::of_buffers("answer", count as u64, [bytes, vec![0; 8 * count]]);
+    snapshot.range.local = Some(vec![GROUP as u64]);
+    snapshot
+}
+
+fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|word| u64::from_le_bytes(*word))
+}
+
+fn error_in_ulp(scalar: Scalar, bits: u64, exact: f64) -> f64 {
+    let (value, rounded) = (
+        to_float(scalar, bits),
+        to_float(scalar, from_float(scalar, exact)),
+    );
+    let (digits, least) = match scalar {
+        Scalar::Half => (11, -14),
+        Scalar::Float => (24, -126),
+        _ => (53, -1022),
+    };
+    let is_flushed = value == 0.0 && exact.abs() < 2f64.powi(least);
+    if value == exact
+        || value.is_nan() && exact.is_nan()
+        || is_flushed
+        || value.is_infinite() && value == rounded
+    {
+        return 0.0;
+    }
+    let exponent = (exact.abs().log2().floor() as i32).clamp(least, 1023);
+    let error = (value - exact).abs() / 2f64.powi(exponent) * 2f64.powi(digits - 1);
+    if error.is_nan() { f64::INFINITY } else { error }
+}

@@ -1,0 +1,180 @@
+//! Findings as text and as lines of the report. One that later launches repeat is shown once.
+
+use std::collections::btree_map::Entry;
+
+use clstep_runtime::{Finding, Kind};
+use serde_json::{Value, json};
+
+use super::{Session, lock, suppressions};
+
+/// The spaces after a finding's line, into which its count can grow.
+const ROOM_FOR_COUNT: usize = 19;
+
+/// The launch that something is reported about.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin<'a> {
+    /// Counted from 1; 0 for a host's call.
+    pub launch: u64,
+    pub kernel: &'a str,
+    /// The words after `clstep debug` that name the launch, quoted for a shell.
+    pub debug_target: Option<&'a str>,
+}
+
+impl Origin<'_> {
+    /// The command that stops a work-item at a line.
+    pub fn debug_command(&self, [x, y, z]: [u64; 3], file: &str, line: u32) -> Option<String> {
+        let item = format!("{x},{y},{z}");
+        let item = item
+            .strip_suffix(",0,0")
+            .or(item.strip_suffix(",0"))
+            .unwrap_or(&item);
+        let place = crate::shell_words([format!("{file}:{line}")]);
+        Some(format!(
+            "clstep debug --item {item} --at {place} {}",
+            self.debug_target?
+        ))
+    }
+}
+
+/// What makes the findings of two launches the same finding.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Identity {
+    kernel: String,
+    kind: Kind,
+    /// A place in the source with its text, or a host call's message without its numbers.
+    place: String,
+}
+
+pub(super) struct Seen {
+    /// How the summary names it.
+    label: String,
+    repeats: u64,
+    count: u64,
+    line: Value,
+    /// The position and the length of that line in the report.
+    written: Option<(u64, usize)>,
+}
+
+impl Session {
+    pub fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool {
+        self.suppressions.silences(kernel, finding)
+    }
+
+    /// Reports the findings that are new, and gives the number that are not suppressed.
+    pub fn report(&self, origin: Origin, findings: &[Finding]) -> usize {
+        let shown: Vec<_> = findings
+            .iter()
+            .filter(|found| !self.is_suppressed(origin.kernel, found))
+            .collect();
+        shown
+            .iter()
+            .for_each(|finding| self.report_one(origin, finding));
+        shown.len()
+    }
+
+    /// Writes a line of the report, with the fields of this JSON object.
+    pub fn record(&self, kind: &str, origin: Origin, fields: Value) {
+        self.append(
+            &self.report,
+            format!("{}\n", line_of(kind, origin, fields)).as_bytes(),
+        );
+    }
+
+    fn report_one(&self, origin: Origin, finding: &Finding) {
+        let (location, message) = (finding.location(), &finding.message);
+        let (place, label) = match location {
+            Some(at) => {
+                let place = format!("{}:{}:{} {}", at.file, at.line, at.column, at.line_text);
+                (
+                    place,
+                    format!("in {} at {}:{}", origin.kernel, at.file, at.line),
+                )
+            }
+            None => (
+                message.replace(|c: char| c.is_ascii_digit(), ""),
+                format!("\"{message}\""),
+            ),
+        };
+        let mut seen = lock(&self.seen);
+        let is_shown = self
+            .flags
+            .max_errors
+            .is_none_or(|most| (seen.len() as u64) < most);
+        let entry = match seen.entry(Identity {
+            kernel: origin.kernel.into(),
+            kind: finding.kind,
+            place,
+        }) {
+            Entry::Occupied(earlier) => {
+                let earlier = earlier.into_mut();
+                earlier.repeats += 1;
+                earlier.count = earlier.count.saturating_add(finding.count);
+                return;
+            }
+            Entry::Vacant(entry) => entry,
+        };
+
+        let line = line_of("finding", origin, finding.to_json());
+        let written = self.report.as_ref().and_then(|report| {
+            let text = format!("{line}{:ROOM_FOR_COUNT$}\n", "");
+            let position = report
+                .append(text.as_bytes())
+                .map_err(|error| self.note_failure(Err(error)));
+            Some((position.ok()??, text.len() - 1))
+        });
+        entry.insert(Seen {
+            label,
+            repeats: 0,
+            count: finding.count,
+            line,
+            written,
+        });
+        self.append(
+            &self.generated,
+            suppressions::entry(origin.kernel, finding).as_bytes(),
+        );
+        if is_shown {
+            let place = location.zip(finding.work_item);
+            let command =
+                place.and_then(|(at, item)| origin.debug_command(item, &at.file, at.line));
+            let use_color = self.log.is_none() && crate::source::use_color();
+            self.tell(&(finding.render(command.as_deref(), use_color) + "\n"));
+        }
+    }
+
+    /// Says which findings came again, and brings their counts in the report up to date.
+    pub(super) fn tell_repeats(&self) {
+        for (identity, seen) in lock(&self.seen).iter_mut() {
+            let times = match std::mem::take(&mut seen.repeats) {
+                0 => continue,
+                1 => "once more".into(),
+                repeats => format!("{repeats} more times"),
+            };
+            self.tell(&format!(
+                "note: the {} finding {} came {times}\n",
+                identity.kind.name(),
+                seen.label
+            ));
+            if let Some((report, (position, length))) = self.report.as_ref().zip(seen.written) {
+                seen.line["count"] = seen.count.into();
+                let mut text = seen.line.to_string().into_bytes();
+                text.resize(length, b' ');
+                self.note_failure(report.replace(position, &text));
+            }
+        }
+    }
+}
+
+fn line_of(kind: &str, origin: Origin, mut fields: Value) -> Value {
+    let mut line = json!({
+        "version": 1,
+        "type": kind,
+        "kernel": Some(origin.kernel).filter(|name| !name.is_empty()),
+        "launch": Some(origin.launch).filter(|&number| number > 0),
+        "process": std::process::id(),
+    });
+    if let Some((line, fields)) = line.as_object_mut().zip(fields.as_object_mut()) {
+        line.append(fields);
+    }
+    line
+}

@@ -208,6 +208,18 @@ impl<'a> Builder<'a> {
         }
     }
 
+    pub fn assume_int(&self, mut specifiers: Vec<Specifier>) -> Vec<Specifier> {
+        let loc = specifiers[0].loc;
+        self.diagnostics
+            .borrow_mut()
+            .warning(loc, Problem::ImplicitInt);
+        specifiers.push(Specifier {
+            kind: SpecifierKind::Primitive(Primitive::Int),
+            loc,
+        });
+        specifiers
+    }
+
     pub fn declarator(&self, start: usize, name: Option<Name>) -> Declarator {
         Declarator {
             name,

@@ -25,6 +25,8 @@ pub enum Problem {
     KeywordAsName(String),
     #[error("this declaration has no type")]
     NoType,
+    #[error("this declaration has no type, so 'int' is assumed")]
+    ImplicitInt,
     #[error("only a function can have a body; is its list of parameters or an '=' missing?")]
     BodyWithoutParameters,
     #[error("this '{{' is never closed")]
@@ -94,10 +96,13 @@ pub fn explain(
     let starts_declaration = matches!(
         second_previous,
         None | Some(Terminal::Qualifier(_) | Terminal::Storage(_))
+            | Some(Terminal::Keyword(Keyword::Inline | Keyword::Kernel))
             | Some(Terminal::Other(
                 Kind::Semicolon | Kind::LeftBrace | Kind::RightBrace | Kind::LeftParen
             ))
     );
+    let starts_declarator =
+        is_name(found) || token.kind == Kind::Star || matches!(found, Some(Terminal::Qualifier(_)));
     let is_modifier = |terminal| {
         matches!(
             terminal,
@@ -106,7 +111,7 @@ pub fn explain(
     };
     if is_name(found) && accepts("type name") && !accepts("name") {
         (token.loc, Problem::UnknownType(spelling(index)))
-    } else if is_name(found) && is_name(previous) && starts_declaration && !token.starts_line {
+    } else if is_name(previous) && starts_declaration && starts_declarator && !token.starts_line {
         (
             tokens[index - 1].loc,
             Problem::UnknownType(spelling(index - 1)),
@@ -142,6 +147,7 @@ fn describe(accepts: impl Fn(&str) -> bool) -> &'static str {
         (&["]"], "']'"),
         (&[",", "}"], "',' or '}'"),
         (&[":"], "':'"),
+        (&["||"], "the end of the expression"),
         (&["="], "'='"),
         (&[","], "','"),
         (&["("], "'('"),
@@ -154,7 +160,7 @@ fn describe(accepts: impl Fn(&str) -> bool) -> &'static str {
         .filter(|(all, _)| all.iter().all(|it| accepts(it)));
     possible
         .next()
-        .map_or("the end of the expression", |&(_, description)| description)
+        .map_or("something else", |&(_, description)| description)
 }
 
 fn stray(spelling: &str) -> Problem {

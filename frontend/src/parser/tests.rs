@@ -170,6 +170,20 @@ fn extensions_that_kernels_use() {
 }
 
 #[test]
+fn labels_need_no_statement() {
+    accept("void f() { switch (1) { case 0: a: int x = 1; case 1: default: } }");
+}
+
+#[test]
+fn a_missing_type_is_int() {
+    let warning = "this declaration has no type, so 'int' is assumed";
+    check_errors(
+        "void f(const n) { const m = n; }",
+        &[&format!("1:8: {warning}"), &format!("1:19: {warning}")],
+    );
+}
+
+#[test]
 fn one_build_reports_each_mistake_once() {
     let text = "\
 struct s { int a b; int c; };

@@ -48,6 +48,8 @@ pub(super) struct BodyToken {
     pub token: Token,
     /// The index of the parameter that it names.
     pub parameter: Option<u32>,
+    /// It stood in `__VA_OPT__(…)`, and is left out where there are no variable arguments.
+    pub is_optional: bool,
 }
 
 type Failure = (Loc, Problem);
@@ -67,19 +69,16 @@ impl Macro {
             }
             _ => None,
         };
-        let body: Vec<_> = rest
-            .iter()
-            .map(|&token| BodyToken {
-                token,
-                parameter: indices.get(&token.spelling).copied(),
-            })
-            .collect();
+        let optional = parameters
+            .filter(|it| it.is_variadic)
+            .and(names.get("__VA_OPT__"));
+        let body = parse_body(rest, &indices, optional)?;
 
-        let mut edges = [rest.first(), rest.last()].into_iter().flatten();
-        if let Some(paste) = edges.find(|token| token.kind == Kind::HashHash) {
-            return Err((paste.loc, Problem::PasteAtEdge));
+        let mut edges = body.first().into_iter().chain(body.last());
+        if let Some(paste) = edges.find(|part| part.token.kind == Kind::HashHash) {
+            return Err((paste.token.loc, Problem::PasteAtEdge));
         }
-        for (index, token) in rest.iter().enumerate() {
+        for (index, BodyToken { token, .. }) in body.iter().enumerate() {
             let precedes_parameter = body
                 .get(index + 1)
                 .is_some_and(|next| next.parameter.is_some());
@@ -109,6 +108,41 @@ impl Macro {
         };
         let [ours, theirs] = [self, other].map(|it| it.body.iter().enumerate().map(essence));
         self.parameters == other.parameters && ours.eq(theirs)
+    }
+}
+
+/// `optional` is the symbol of `__VA_OPT__`, where that is an operator.
+fn parse_body(
+    tokens: &[Token],
+    indices: &FxHashMap<Symbol, u32>,
+    optional: Option<Symbol>,
+) -> Result<Vec<BodyToken>, Failure> {
+    let mut body = Vec::with_capacity(tokens.len());
+    // The parentheses that are open in a `__VA_OPT__`, with its own.
+    let mut depth = 0;
+    let mut rest = tokens.iter().peekable();
+    while let Some(&token) = rest.next() {
+        if depth > 0 {
+            depth += i32::from(token.kind == Kind::LeftParen)
+                - i32::from(token.kind == Kind::RightParen);
+            if depth == 0 {
+                continue;
+            }
+        } else if Some(token.spelling) == optional
+            && rest.next_if(|next| next.kind == Kind::LeftParen).is_some()
+        {
+            depth = 1;
+            continue;
+        }
+        body.push(BodyToken {
+            token,
+            parameter: indices.get(&token.spelling).copied(),
+            is_optional: depth > 0,
+        });
+    }
+    match tokens.last() {
+        Some(last) if depth > 0 => Err((last.loc, Problem::Expected("')' to end __VA_OPT__"))),
+        _ => Ok(body),
     }
 }
 

@@ -5,9 +5,8 @@ use clstep_ir::LineMark;
 use super::Preprocessor;
 use super::definition::{Macro, Source};
 use super::error::Problem;
-use crate::includes::Found;
-use crate::lexer::{Kind, Lexer, Token};
-use crate::limits::{MAX_INCLUDE_DEPTH, MAX_SOURCE_BYTES, MAX_TOKENS};
+use crate::lexer::{Kind, Token};
+use crate::limits::MAX_TOKENS;
 use crate::literal;
 use crate::location::Loc;
 
@@ -72,11 +71,7 @@ impl Preprocessor<'_> {
         line
     }
 
-    fn warn(&mut self, loc: Loc, problem: Problem) {
-        self.cx.diagnostics.warning(loc, problem);
-    }
-
-    fn expect_nothing(&mut self, rest: &[Token]) {
+    pub(super) fn expect_nothing(&mut self, rest: &[Token]) {
         if let Some(extra) = rest.first() {
             self.warn(extra.loc, Problem::ExtraTokens);
         }
@@ -123,9 +118,8 @@ impl Preprocessor<'_> {
                     .note(old.name.loc, "the earlier definition");
             }
         }
-        self.cx
-            .macros
-            .set(name.spelling, Some(definition), loc.span);
+        let id = self.cx.macros.add(definition);
+        self.cx.macros.set(name.spelling, Some(id), loc.span);
     }
 
     /// Starts a group of the innermost conditional, and skips it unless it is the one to take.
@@ -189,68 +183,6 @@ impl Preprocessor<'_> {
             .insert((start.file, start.start), lexer.clone());
     }
 
-    fn include(&mut self, operands: &[Token], directive: Loc) {
-        let loc = operands
-            .iter()
-            .map(|token| token.loc)
-            .reduce(Loc::to)
-            .unwrap_or(directive);
-        let operands = match operands.first().map(|token| token.kind) {
-            Some(Kind::Less) => operands.to_vec(),
-            _ => self.expand_line(operands, loc),
-        };
-        let Some((name, rest)) = self.header_name(&operands) else {
-            return self.stop(loc, Problem::Expected("\"FILE\" or <FILE> after #include"));
-        };
-        self.expect_nothing(rest);
-        if self.files.len() > MAX_INCLUDE_DEPTH {
-            return self.stop(loc, Problem::IncludeTooDeep);
-        }
-        if self.source_bytes > MAX_SOURCE_BYTES {
-            return self.stop(loc, Problem::SourceTooLarge);
-        }
-        match self.load(&name) {
-            Ok(lexer) if self.once.contains(&self.cx.sources[lexer.file()].text) => {}
-            Ok(lexer) => {
-                self.cx.macros.pass(directive.span);
-                self.open(lexer);
-            }
-            Err(problem) => self.stop(loc, problem),
-        }
-    }
-
-    /// Splits `"name"` or `<name>` from the front of some tokens.
-    pub(super) fn header_name<'t>(&self, tokens: &'t [Token]) -> Option<(String, &'t [Token])> {
-        let (first, rest) = tokens.split_first()?;
-        match first.kind {
-            Kind::String => Some((literal::quoted_text(self.spelling(first)).to_owned(), rest)),
-            Kind::Less => {
-                let end = rest.iter().position(|token| token.kind == Kind::Greater)?;
-                Some((self.spell(&rest[..end]), &rest[end + 1..]))
-            }
-            _ => None,
-        }
-    }
-
-    /// The start of the file that the current one includes as `name`.
-    pub(super) fn load(&mut self, name: &str) -> Result<Lexer, Problem> {
-        let includer = self.file().lexer.file();
-        let includer = &self.cx.sources[includer].name;
-        let found = self
-            .includes
-            .find(name, includer, &self.cx.options.include_dirs);
-        let found = found.ok_or_else(|| Problem::NotFound(name.to_owned()))?;
-        if let Some(lexer) = self.known_files.get(&found) {
-            return Ok(lexer.clone());
-        }
-        let (Found::Header(path) | Found::File(path)) = &found;
-        let text = self.includes.read(&found, name, &mut self.output.includes);
-        let text = text.map_err(|error| Problem::Unreadable(path.clone(), error))?;
-        let lexer = self.add_file(path, &text);
-        self.known_files.insert(found, lexer.clone());
-        Ok(lexer)
-    }
-
     fn line(&mut self, operands: &[Token], loc: Loc) {
         let operands = self.expand_line(operands, loc);
         let Some(line) = operands
@@ -280,46 +212,5 @@ impl Preprocessor<'_> {
                 .sources
                 .mark_line(loc.span.file, LineMark { offset, name, line });
         }
-    }
-
-    /// Carries out `_Pragma("…")`, whose first token has been read.
-    pub(super) fn pragma_operator(&mut self, operator: Token) {
-        let mut text = String::new();
-        for kind in [Kind::LeftParen, Kind::String, Kind::RightParen] {
-            let token = self.next_expanded();
-            if token.kind != kind {
-                return self.stop(operator.loc, Problem::Expected("(\"…\") after _Pragma"));
-            } else if kind == Kind::String {
-                let quoted = literal::quoted_text(self.spelling(&token));
-                text = quoted.replace("\\\"", "\"").replace("\\\\", "\\");
-            }
-        }
-        self.spend(text.len(), operator.loc);
-        let tokens = Lexer::tokens_at(&text, operator.loc, &mut self.cx.names);
-        self.pragma(&tokens);
-    }
-
-    /// No pragma changes what a kernel computes here, but a real device is given them all.
-    fn pragma(&mut self, tokens: &[Token]) {
-        let words: Vec<_> = tokens.iter().map(|token| self.spelling(token)).collect();
-        let mut text = self.spell(tokens);
-        match words[..] {
-            ["once"] => {
-                let file = self.file().lexer.file();
-                self.once.insert(self.cx.sources[file].text.clone());
-                return;
-            }
-            ["OPENCL", "EXTENSION", name, ":", "enable"]
-                if !self.cx.macros.predefined.can_enable(name) =>
-            {
-                self.warn(tokens[2].loc, Problem::UnknownExtension(name.to_owned()));
-            }
-            ["unroll", ..] => {
-                let count = self.expand_line(&tokens[1..], tokens[0].loc);
-                text = format!("unroll {}", self.spell(&count));
-            }
-            _ => {}
-        }
-        self.output.pragmas.push((self.output.tokens.len(), text));
     }
 }

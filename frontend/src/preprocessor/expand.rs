@@ -227,6 +227,11 @@ impl Preprocessor<'_> {
             let start = result.len();
             match (part.token.kind, part.parameter) {
                 (Kind::HashHash, _) => continue,
+                _ if part.is_optional
+                    && rest.is_some_and(|rest| {
+                        self.expand_argument(arguments, rest, start, here.loc)
+                            .is_empty()
+                    }) => {}
                 (Kind::Hash, _) if definition.parameters.is_some() => {
                     let parameter = parts.next().and_then(|(_, next)| next.parameter);
                     let parameter = parameter.expect("checked by the definition") as usize;

@@ -116,9 +116,12 @@ impl Macros {
         written.filter_map(spell).collect()
     }
 
+    pub(super) fn add(&mut self, definition: Macro) -> MacroId {
+        self.definitions.push(Arc::new(definition))
+    }
+
     /// Defines or undefines a name, by the directive at `span`.
-    pub(super) fn set(&mut self, name: Symbol, definition: Option<Macro>, span: Span) {
-        let id = definition.map(|definition| self.definitions.push(Arc::new(definition)));
+    pub(super) fn set(&mut self, name: Symbol, id: Option<MacroId>, span: Span) {
         self.state.apply(Event {
             span,
             change: Some((name, id)),

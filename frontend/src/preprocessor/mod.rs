@@ -9,7 +9,9 @@ mod definition;
 mod directive;
 mod error;
 mod expand;
+mod include;
 mod macros;
+mod pragma;
 mod predefined;
 #[cfg(test)]
 mod tests;
@@ -23,6 +25,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::directive::Conditional;
 use self::error::Problem;
+use self::macros::MacroId;
 pub use self::macros::Macros;
 pub use self::text::preprocess;
 use crate::context::Context;
@@ -30,6 +33,7 @@ use crate::includes::{Found, Includes};
 use crate::lexer::{Kind, Lexer, Token};
 use crate::limits::{MAX_SOURCE_BYTES, MAX_TOKENS};
 use crate::location::Loc;
+use crate::names::Symbol;
 use crate::options::{MacroOption, Options};
 
 pub struct Preprocessed {
@@ -99,8 +103,10 @@ struct Preprocessor<'a> {
     pending: Vec<Token>,
     /// The start of each file that has been read.
     known_files: FxHashMap<Found, Lexer>,
-    /// The files that said `#pragma once`, by their text: a file has many paths.
-    once: FxHashSet<std::sync::Arc<str>>,
+    /// The files that said `#pragma once`.
+    once: FxHashSet<FileId>,
+    /// What `#pragma push_macro` has saved, latest last.
+    pushed: FxHashMap<Symbol, Vec<Option<MacroId>>>,
     /// Where the group that is skipped from an offset ends. It makes include guards cheap.
     group_ends: FxHashMap<(FileId, u32), Lexer>,
     /// The value of `__COUNTER__`.
@@ -128,6 +134,7 @@ impl<'a> Preprocessor<'a> {
             pending: Vec::new(),
             known_files: FxHashMap::default(),
             once: FxHashSet::default(),
+            pushed: FxHashMap::default(),
             group_ends: FxHashMap::default(),
             counter: 0,
             source_bytes: 0,
@@ -173,9 +180,7 @@ impl<'a> Preprocessor<'a> {
     }
 
     fn open(&mut self, lexer: Lexer) {
-        /// Opening even an empty file takes as long as reading this much.
-        const BYTES_PER_FILE: usize = 256;
-        self.source_bytes += BYTES_PER_FILE + self.cx.sources[lexer.file()].text.len();
+        self.source_bytes += self.cx.sources[lexer.file()].text.len();
         self.files.push(OpenFile {
             lexer,
             conditionals: Vec::new(),
@@ -231,6 +236,10 @@ impl<'a> Preprocessor<'a> {
             self.cx.diagnostics.error(loc, problem);
             self.is_stopped = self.cx.diagnostics.is_full();
         }
+    }
+
+    fn warn(&mut self, loc: Loc, problem: Problem) {
+        self.cx.diagnostics.warning(loc, problem);
     }
 
     /// Reports an error after which nothing more is worth reading.

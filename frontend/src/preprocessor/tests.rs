@@ -138,6 +138,23 @@ fn variadic_macros() {
 }
 
 #[test]
+fn optional_tokens_need_variable_arguments() {
+    let macros = "#define f(a, ...) g(a __VA_OPT__(, (#a)) __VA_ARGS__)\n#define nil\n";
+    check(
+        &format!("{macros}f(1) f(1, nil) f(1, 2)"),
+        "g ( 1 ) g ( 1 ) g ( 1 , ( \"1\" ) 2 )",
+    );
+}
+
+#[test]
+fn a_macro_can_be_saved_and_restored() {
+    check(
+        "#define a 1\n#pragma push_macro(\"a\")\n#undef a\na\n#pragma pop_macro(\"a\")\na",
+        "a 1",
+    );
+}
+
+#[test]
 fn conditions_follow_the_rules_of_c() {
     for condition in [
         "1 + 2 * 3 == 7 && (7 - 2 - 1) / 2 == 2",

@@ -1,0 +1,85 @@
+//! `#include`.
+
+use super::Preprocessor;
+use super::error::Problem;
+use crate::includes::Found;
+use crate::lexer::{Kind, Lexer, Token};
+use crate::limits::{MAX_INCLUDE_DEPTH, MAX_SOURCE_BYTES};
+use crate::literal;
+use crate::location::Loc;
+
+/// Looking for a file takes about as long as reading this much text.
+const BYTES_PER_SEARCH: usize = 256;
+
+impl Preprocessor<'_> {
+    pub(super) fn include(&mut self, operands: &[Token], directive: Loc) {
+        let loc = operands
+            .iter()
+            .map(|token| token.loc)
+            .reduce(Loc::to)
+            .unwrap_or(directive);
+        let operands = match operands.first().map(|token| token.kind) {
+            Some(Kind::Less) => operands.to_vec(),
+            _ => self.expand_line(operands, loc),
+        };
+        let Some((name, rest)) = self.header_name(&operands) else {
+            return self.stop(loc, Problem::Expected("\"FILE\" or <FILE> after #include"));
+        };
+        self.expect_nothing(rest);
+        if self.files.len() > MAX_INCLUDE_DEPTH {
+            return self.stop(loc, Problem::IncludeTooDeep);
+        }
+        match self.load(&name) {
+            Ok(lexer) if self.once.contains(&lexer.file()) => {}
+            Ok(lexer) => {
+                self.cx.macros.pass(directive.span);
+                self.open(lexer);
+            }
+            Err(problem) => self.stop(loc, problem),
+        }
+    }
+
+    /// Splits `"name"` or `<name>` from the front of some tokens.
+    pub(super) fn header_name<'t>(&self, tokens: &'t [Token]) -> Option<(String, &'t [Token])> {
+        let (first, rest) = tokens.split_first()?;
+        match first.kind {
+            Kind::String => Some((literal::quoted_text(self.spelling(first)).to_owned(), rest)),
+            Kind::Less => {
+                let end = rest.iter().position(|token| token.kind == Kind::Greater)?;
+                Some((self.spell(&rest[..end]), &rest[end + 1..]))
+            }
+            _ => None,
+        }
+    }
+
+    /// The start of the file that the current one includes as `name`.
+    pub(super) fn load(&mut self, name: &str) -> Result<Lexer, Problem> {
+        self.source_bytes += BYTES_PER_SEARCH;
+        if self.source_bytes > MAX_SOURCE_BYTES {
+            return Err(Problem::SourceTooLarge);
+        }
+        let includer = self.file().lexer.file();
+        let includer = &self.cx.sources[includer].name;
+        let found = self
+            .includes
+            .find(name, includer, &self.cx.options.include_dirs);
+        let found = found.ok_or_else(|| Problem::NotFound(name.to_owned()))?;
+        if let Some(lexer) = self.known_files.get(&found) {
+            return Ok(lexer.clone());
+        }
+        let (Found::Header(path) | Found::File(path)) = &found;
+        let text = self.includes.read(&found, name, &mut self.output.includes);
+        let text = text.map_err(|error| Problem::Unreadable(path.clone(), error))?;
+        let lexer = self.add_file(path, &text);
+        // One file has many paths, so it is known by its text.
+        if self
+            .once
+            .iter()
+            .any(|&file| *self.cx.sources[file].text == text)
+        {
+            self.once.insert(lexer.file());
+        }
+        self.known_files.insert(found, lexer.clone());
+        Ok(lexer)
+    }
+}

@@ -10,6 +10,8 @@ mod engine;
 mod finding;
 mod launch;
 mod os;
+#[allow(dead_code, unused_imports)]
+mod print;
 mod program;
 mod settings;
 pub mod stepping;

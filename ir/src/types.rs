@@ -255,38 +255,42 @@ impl Types {
 
     /// The type as the source would spell it in a cast.
     pub fn name(&self, id: TypeId) -> String {
+        self.spell(id, String::new(), String::new())
+    }
+
+    /// Spells a type that has these qualifiers around a declarator, which C nests inside out.
+    fn spell(&self, id: TypeId, qualifiers: String, declarator: String) -> String {
         let tagged = |keyword, name: &Option<String>| {
             format!("{keyword} {}", name.as_deref().unwrap_or("(anonymous)"))
         };
-        match &self[id] {
+        let base = match &self[id] {
+            &Type::Pointer {
+                pointee,
+                space,
+                qualifiers: inner,
+            } => {
+                let words = [
+                    (
+                        !matches!(space, Space::Private | Space::Generic),
+                        space.name(),
+                    ),
+                    (inner.is_const, "const"),
+                    (inner.is_volatile, "volatile"),
+                ];
+                let words = words.iter().filter(|(applies, _)| *applies);
+                let of_pointee = words.map(|(_, word)| format!("{word} ")).collect();
+                return self.spell(pointee, of_pointee, format!("*{qualifiers}{declarator}"));
+            }
+            &Type::Array { element, length } => {
+                let declarator = match declarator.starts_with('*') {
+                    true => format!("({declarator})[{length}]"),
+                    false => format!("{declarator}[{length}]"),
+                };
+                return self.spell(element, qualifiers, declarator);
+            }
             Type::Void => "void".into(),
             Type::Scalar(scalar) => scalar.name().into(),
             Type::Vector(scalar, lanes) => format!("{}{lanes}", scalar.name()),
-            Type::Pointer {
-                pointee,
-                space,
-                qualifiers,
-            } => {
-                let space = match space {
-                    Space::Private | Space::Generic => String::new(),
-                    space => format!("{} ", space.name()),
-                };
-                let is_const = if qualifiers.is_const { "const " } else { "" };
-                let is_volatile = if qualifiers.is_volatile {
-                    "volatile "
-                } else {
-                    ""
-                };
-                format!("{space}{is_const}{is_volatile}{} *", self.name(*pointee))
-            }
-            Type::Array { .. } => {
-                let (mut inner, mut lengths) = (id, String::new());
-                while let Type::Array { element, length } = self[inner] {
-                    lengths += &format!("[{length}]");
-                    inner = element;
-                }
-                self.name(inner) + &lengths
-            }
             Type::Record(record) => {
                 let record = &self.records[*record];
                 tagged(
@@ -300,7 +304,13 @@ impl Types {
             Type::Image(shape, _) => shape.type_name().into(),
             Type::Sampler => "sampler_t".into(),
             Type::Event => "event_t".into(),
-        }
+        };
+        let gap = if declarator.starts_with(['*', '(']) {
+            " "
+        } else {
+            ""
+        };
+        format!("{qualifiers}{base}{gap}{declarator}")
     }
 }
 

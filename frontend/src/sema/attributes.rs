@@ -49,7 +49,7 @@ pub(super) struct Attributes {
     pub align: Option<u32>,
     pub is_packed: bool,
     pub is_overloadable: bool,
-    pub is_weak: bool,
+
     pub vector: Option<VectorSize>,
     pub required_group_size: Option<[u64; 3]>,
     /// Those that `CL_KERNEL_ATTRIBUTES` reports.
@@ -73,7 +73,7 @@ impl Lowerer<'_> {
         match (name, &attribute.args[..]) {
             ("packed", _) => into.is_packed = true,
             ("overloadable", _) => into.is_overloadable = true,
-            ("weak", _) => into.is_weak = true,
+
             ("aligned", []) => into.align = into.align.max(Some(NATURAL_ALIGNMENT)),
             ("aligned", &[align]) => into.align = into.align.max(Some(self.alignment(align, loc)?)),
             ("ext_vector_type", &[lanes]) => {

@@ -104,7 +104,7 @@ impl Lowerer<'_> {
             }
             Some(Storage::Static) => Linkage::Internal,
             Some(Storage::Typedef) => return self.fail(name.loc, "a typedef cannot have a body"),
-            _ if specifiers.is_inline || attributes.is_weak => Linkage::Weak,
+            _ if specifiers.is_inline => Linkage::Inline,
             _ => Linkage::External,
         };
         Ok(Head {
@@ -216,7 +216,7 @@ impl Lowerer<'_> {
             .chain([self.result_type(id)]);
         if known.map(shape).eq(types().map(shape)) {
             Ok(id)
-        } else if head.attributes.is_overloadable || head.linkage == Linkage::Weak {
+        } else if head.attributes.is_overloadable || head.linkage == Linkage::Inline {
             Ok(self.new_function(head))
         } else {
             self.fail(

@@ -44,6 +44,18 @@ impl Filling<'_> {
 struct Part {
     ty: TypeId,
     offset: u64,
+    /// Whether it is the whole object, which grows if it is an array of no given length.
+    is_whole: bool,
+}
+
+impl Part {
+    fn inner(self, ty: TypeId, offset: u64) -> Part {
+        Part {
+            ty,
+            offset: self.offset.saturating_add(offset),
+            is_whole: false,
+        }
+    }
 }
 
 /// An aggregate, and the index of its member or element that comes next.
@@ -102,7 +114,15 @@ impl Lowerer<'_> {
         with: Initializer,
         loc: Loc,
     ) -> Result<TypeId> {
-        let count = self.fill(filling, Part { ty, offset: 0 }, with)?;
+        let count = self.fill(
+            filling,
+            Part {
+                ty,
+                offset: 0,
+                is_whole: true,
+            },
+            with,
+        )?;
         match self.array(ty) {
             Some((element, 0)) => self.array_type(element, count, loc),
             _ => Ok(ty),
@@ -233,28 +253,20 @@ impl Lowerer<'_> {
         }
     }
 
-    /// The part that a level is at, unless it is past its end. Only the outermost array can grow.
-    fn part_at(&self, Level { part, index }: Level, may_grow: bool) -> Option<Part> {
+    /// The part that a level is at, unless it is past its end.
+    fn part_at(&self, Level { part, index }: Level) -> Option<Part> {
         if let Some((ty, length)) = self.array(part.ty) {
-            let offset = part
-                .offset
-                .saturating_add(index.saturating_mul(self.size(ty)));
-            return (index < length || length == 0 && may_grow).then_some(Part { ty, offset });
+            let element = part.inner(ty, index.saturating_mul(self.size(ty)));
+            return (index < length || length == 0 && part.is_whole).then_some(element);
         }
         let field = self.fields(part.ty).get(index as usize)?;
-        Some(Part {
-            ty: field.ty,
-            offset: part.offset + field.offset,
-        })
+        Some(part.inner(field.ty, field.offset))
     }
 
     /// Leaves the aggregates that are full, and gives the part that comes next.
     fn next_part(&self, levels: &mut Vec<Level>) -> Option<Part> {
         loop {
-            let part = self.part_at(
-                *levels.last()?,
-                levels.len() == 1 && levels[0].part.offset == 0,
-            );
+            let part = self.part_at(*levels.last()?);
             if part.is_some() || levels.len() == 1 {
                 return part;
             }
@@ -300,7 +312,7 @@ impl Lowerer<'_> {
             };
             for index in indices {
                 levels.push(Level { part, index });
-                let Some(inner) = self.part_at(Level { part, index }, levels.len() == 1) else {
+                let Some(inner) = self.part_at(Level { part, index }) else {
                     return self.fail(loc, "there is no room for this value");
                 };
                 part = inner;
@@ -332,7 +344,7 @@ impl Lowerer<'_> {
         let Some((element, length)) = self.array(part.ty) else {
             return Ok(0);
         };
-        let room = if length == 0 && part.offset == 0 {
+        let room = if length == 0 && part.is_whole {
             text.len()
         } else {
             length as usize
@@ -344,17 +356,9 @@ impl Lowerer<'_> {
             );
         }
         self.clear(filling, part, loc);
-        for (offset, &byte) in (part.offset..).zip(text.iter().take(room)) {
+        for (offset, &byte) in (0..).zip(text.iter().take(room)) {
             let value = Rvalue::single(element, self.code.constant(ir::Ty::I8, byte.into()));
-            self.write(
-                filling,
-                Part {
-                    ty: element,
-                    offset,
-                },
-                value,
-                loc,
-            )?;
+            self.write(filling, part.inner(element, offset), value, loc)?;
         }
         Ok(text.len() as u64 + 1)
     }

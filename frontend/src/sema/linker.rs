@@ -16,8 +16,8 @@ use crate::limits::MAX_CALL_DEPTH;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Linkage {
     Internal,
-    /// Any number of units may define it, as with `inline`.
-    Weak,
+    /// Any number of units may define it.
+    Inline,
     External,
 }
 
@@ -46,6 +46,8 @@ pub(crate) struct Linker {
     pub(super) definitions: SecondaryMap<VarId, Definition>,
     pub(super) external_functions: FxHashMap<String, FuncId>,
     pub(super) external_variables: FxHashMap<String, VarId>,
+    /// Constants that an earlier unit has defined too, and that unit's.
+    pub(super) repeated_constants: FxHashMap<VarId, VarId>,
     pub(super) private_constants: FxHashMap<VarId, Initializer>,
     pub(super) defined_tags: FxHashSet<TypeId>,
     pub(super) type_depths: SecondaryMap<TypeId, u32>,

@@ -98,8 +98,15 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn nest(&mut self, outer: TypeId, inner: TypeId, loc: Loc) -> Result<()> {
-        let depths = &mut self.linker.type_depths;
-        depths[outer] = depths[outer].max(depths[inner] + 1);
+        let (types, depths) = (&self.linker.module.types, &mut self.linker.type_depths);
+        // A typedef may have named a struct before that had its members.
+        let aliases = std::iter::successors(Some(inner), |&alias| match types[alias] {
+            Type::Named { ty, .. } => Some(ty),
+            _ => None,
+        });
+        for (alias, distance) in aliases.zip(1..) {
+            depths[outer] = depths[outer].max(depths[alias] + distance);
+        }
         if depths[outer] > MAX_TYPE_DEPTH {
             return self.fail(loc, format!("types nest more than {MAX_TYPE_DEPTH} deep"));
         }

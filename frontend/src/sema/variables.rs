@@ -177,10 +177,14 @@ impl Lowerer<'_> {
         self.linker.definitions[id] = Definition::Missing;
         if is_external {
             self.linker.module.variables[id].scope = None;
-            self.linker
+            let first = *self
+                .linker
                 .external_variables
                 .entry(text.to_owned())
                 .or_insert(id);
+            if first != id {
+                self.linker.repeated_constants.insert(id, first);
+            }
         }
         Ok(id)
     }
@@ -199,6 +203,15 @@ impl Lowerer<'_> {
             );
         }
         let (contents, ty) = self.contents(ty, with, name.loc)?;
+        if let Some(&first) = self.linker.repeated_constants.get(&id)
+            && self.linker.module.variables[first].initial.bytes != contents.bytes
+        {
+            let text = self.text(name.symbol);
+            return self.fail(
+                name.loc,
+                format!("another unit gives `{text}` another value"),
+            );
+        }
         self.linker.definitions[id] = Definition::Complete;
         self.linker.module.variables[id].span = self.span(name.loc);
         self.linker.module.variables[id].initial = contents;

@@ -38,6 +38,11 @@ fn names_are_those_of_the_place() {
     let type_at = |line, text| compile_at(line, text, Mode::Value).map(|(ty, _)| ty);
     assert_eq!(type_at(7, "x").unwrap(), "int");
     assert_eq!(type_at(8, "x").unwrap(), "float");
+    assert_eq!(type_at(7, "&row").unwrap(), "int (*)[4]");
+    assert_eq!(
+        type_at(7, "(global Cell *const *)&cells").unwrap(),
+        "global Cell *const *"
+    );
     assert_eq!(
         type_at(7, "((global Cell *)cells)[i % TILE + FIRST].at.yxy").unwrap(),
         "float3"

@@ -41,6 +41,16 @@ fn variables_have_a_greatest_size() {
 
 #[test]
 fn types_nest_only_so_deep() {
+    let early = (0..1000).map(|n| {
+        format!(
+            "typedef struct s{0} t{0}; struct s{0} {{ t{n} a; }};",
+            n + 1
+        )
+    });
+    assert_refused(
+        &format!("typedef int t0; {}", early.collect::<String>()),
+        "types nest",
+    );
     let chain = (0..1000).map(|n| format!("typedef struct {{ t{n} inner; }} t{};", n + 1));
     assert_refused(
         &format!("typedef int t0; {}", chain.collect::<String>()),

@@ -67,6 +67,11 @@ fn what_a_header_defines_may_repeat() {
 
 #[test]
 fn clashes_and_gaps_are_errors() {
+    assert_unlinkable(
+        &["constant int n = 1;", "constant int n = 2;"],
+        "another value",
+        "unit1.cl:1",
+    );
     assert_unlinkable(&[USER], "`get` is declared, but not defined", "unit0.cl:2");
     assert_unlinkable(
         &[USER],

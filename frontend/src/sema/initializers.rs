@@ -1,62 +1,14 @@
-//! Initialisers, with designators and C's rules for braces that are left out.
+//! Which part of an object each value of an initialiser is for: designators, and C's rules for
+//! braces that are left out.
 
-use clstep_ir::{self as ir, Op, Relocation, Type, TypeId};
+use clstep_ir::{Ty, TypeId};
 
-use super::code::Known;
 use super::expressions::Rvalue;
-use super::places::{Place, align_at};
+use super::filling::{Filling, Part};
 use super::{Lowerer, Result};
-use crate::ast::{Designator, ExprId, ExprKind, InitList, Initializer};
+use crate::ast::{Designator, ExprId, ExprKind, InitItem, InitList, Initializer};
 use crate::limits::{MAX_RANGE, MAX_STATIC_BYTES};
 use crate::location::Loc;
-
-/// Where an initialiser's values go.
-enum Target<'a> {
-    /// Stores, at run time.
-    Memory(&'a Place),
-    /// The first contents of a constant or global variable.
-    Contents(&'a mut ir::Initializer),
-}
-
-struct Filling<'a> {
-    target: Target<'a>,
-    /// Every byte before this one has been written.
-    covered: u64,
-    /// No byte from this one on has been written.
-    reached: u64,
-    /// How many values ranges of designators have repeated.
-    repeated: u64,
-}
-
-impl Filling<'_> {
-    fn new(target: Target) -> Filling {
-        Filling {
-            target,
-            covered: 0,
-            reached: 0,
-            repeated: 0,
-        }
-    }
-}
-
-/// A part of the object that is being initialised.
-#[derive(Clone, Copy)]
-struct Part {
-    ty: TypeId,
-    offset: u64,
-    /// Whether it is the whole object, which grows if it is an array of no given length.
-    is_whole: bool,
-}
-
-impl Part {
-    fn inner(self, ty: TypeId, offset: u64) -> Part {
-        Part {
-            ty,
-            offset: self.offset.saturating_add(offset),
-            is_whole: false,
-        }
-    }
-}
 
 /// An aggregate, and the index of its member or element that comes next.
 #[derive(Clone, Copy)]
@@ -66,48 +18,8 @@ struct Level {
 }
 
 impl Lowerer<'_> {
-    /// Initialises a private object, and gives its type, with the length of an array that had none.
-    pub(super) fn initialize(
-        &mut self,
-        place: &Place,
-        with: Initializer,
-        loc: Loc,
-    ) -> Result<TypeId> {
-        // How much is to be zeroed, if anything, is known only afterwards.
-        let (block, position, span) = (self.code.block, self.code.position(), self.span(loc));
-        let mut filling = Filling::new(Target::Memory(place));
-        let ty = self.fill_whole(&mut filling, place.ty, with, loc)?;
-        let needs_zeros = self.is_aggregate(ty) || matches!(with, Initializer::List(_));
-        if needs_zeros && filling.covered < self.size(ty) {
-            let zero = ir::Inst {
-                op: Op::Zero(self.size(ty)),
-                args: [place.pointer][..].into(),
-                results: ir::Values::new(),
-                span,
-                inlined: ir::Inlined::default(),
-            };
-            self.code.function.blocks[block]
-                .insts
-                .insert(position, zero);
-        }
-        Ok(ty)
-    }
-
-    /// The contents that an initialiser gives at build time, and their type.
-    pub(super) fn contents(
-        &mut self,
-        ty: TypeId,
-        with: Initializer,
-        loc: Loc,
-    ) -> Result<(ir::Initializer, TypeId)> {
-        let mut contents = ir::Initializer::default();
-        let mut filling = Filling::new(Target::Contents(&mut contents));
-        let ty = self.unevaluated(|this| this.fill_whole(&mut filling, ty, with, loc))?;
-        self.linker.contents_bytes += contents.bytes.len() as u64;
-        Ok((contents, ty))
-    }
-
-    fn fill_whole(
+    /// Gives the object's type, with the length of an array that had none.
+    pub(super) fn fill_whole(
         &mut self,
         filling: &mut Filling,
         ty: TypeId,
@@ -148,7 +60,7 @@ impl Lowerer<'_> {
             }
         };
         self.clear(filling, part, list.loc);
-        let plain = |item: &crate::ast::InitItem| match item.value {
+        let plain = |item: &InitItem| match item.value {
             Initializer::Expr(expr) if item.designators.is_empty() => Some(expr),
             _ => None,
         };
@@ -357,142 +269,10 @@ impl Lowerer<'_> {
         }
         self.clear(filling, part, loc);
         for (offset, &byte) in (0..).zip(text.iter().take(room)) {
-            let value = Rvalue::single(element, self.code.constant(ir::Ty::I8, byte.into()));
+            let value = Rvalue::single(element, self.code.constant(Ty::I8, byte.into()));
             self.write(filling, part.inner(element, offset), value, loc)?;
         }
         Ok(text.len() as u64 + 1)
-    }
-
-    /// Braces replace all that an earlier designator put into their part.
-    fn clear(&mut self, filling: &mut Filling, part: Part, loc: Loc) {
-        if part.offset >= filling.reached {
-            return;
-        }
-        let (start, end) = (part.offset, part.offset + self.size(part.ty));
-        match &mut filling.target {
-            Target::Memory(place) => {
-                self.at(loc);
-                let pointer = self.code.field(place.pointer, start);
-                self.code.effect(Op::Zero(end - start), &[pointer]);
-            }
-            Target::Contents(contents) => {
-                contents.bytes[start as usize..end.min(filling.reached) as usize].fill(0);
-                contents
-                    .pointers
-                    .retain(|pointer| !(start..end).contains(&pointer.offset));
-            }
-        }
-    }
-
-    fn write(&mut self, filling: &mut Filling, part: Part, value: Rvalue, loc: Loc) -> Result<()> {
-        let ty = match *self.resolve(part.ty) {
-            Type::Atomic(scalar) => self.number_type(scalar),
-            _ => part.ty,
-        };
-        let value = self.convert(value, ty, loc)?;
-        let end = part.offset.saturating_add(self.size(ty));
-        if end > MAX_STATIC_BYTES - self.linker.contents_bytes {
-            return self.fail(loc, "this initialiser is too large");
-        }
-        if matches!(filling.target, Target::Contents(_)) {
-            self.clear(filling, part, loc);
-        }
-        match &mut filling.target {
-            Target::Memory(whole) => {
-                self.at(loc);
-                let align = align_at(whole.align, part.offset).min(self.types().align(ty));
-                let pointer = match part.offset {
-                    0 => whole.pointer,
-                    offset => self.code.field(whole.pointer, offset),
-                };
-                self.store(
-                    &Place {
-                        pointer,
-                        ty,
-                        align,
-                        ..(*whole).clone()
-                    },
-                    &value,
-                );
-                self.remember_constant(whole, &value);
-            }
-            Target::Contents(contents) => {
-                contents
-                    .bytes
-                    .resize(contents.bytes.len().max(end as usize), 0);
-                if self.encode(&value, part.offset, contents).is_none() {
-                    return self.fail(loc, "this initialiser must be a constant");
-                }
-            }
-        }
-        if part.offset <= filling.covered {
-            filling.covered = filling.covered.max(end);
-        }
-        filling.reached = filling.reached.max(end);
-        Ok(())
-    }
-
-    /// Lets a private `const` number stand in constant expressions, as compilers do.
-    fn remember_constant(&mut self, place: &Place, value: &Rvalue) {
-        if place.qualifiers.is_const
-            && !place.qualifiers.is_volatile
-            && !self.is_aggregate(place.ty)
-            && self.code.known(value.lanes[0]) != Known::Nothing
-            && let Known::Address(variable, 0) = self.code.known(place.pointer)
-        {
-            let bytes = vec![0; self.size(place.ty) as usize];
-            let mut contents = ir::Initializer {
-                bytes,
-                pointers: Vec::new(),
-            };
-            if self.encode(value, 0, &mut contents).is_some() {
-                self.linker.private_constants.insert(variable, contents);
-            }
-        }
-    }
-
-    /// Writes a value's bytes, if they are known.
-    fn encode(&self, value: &Rvalue, offset: u64, contents: &mut ir::Initializer) -> Option<()> {
-        if self.is_aggregate(value.ty) {
-            let Known::Address(variable, start) = self.code.known(value.lanes[0]) else {
-                return None;
-            };
-            let (source, start) = (
-                self.linker.constant_contents(variable)?,
-                u64::try_from(start).ok()?,
-            );
-            let size = self.size(value.ty);
-            let bytes = source.bytes.iter().skip(start as usize).take(size as usize);
-            contents.bytes[offset as usize..]
-                .iter_mut()
-                .zip(bytes)
-                .for_each(|(to, from)| *to = *from);
-            let inside = source
-                .pointers
-                .iter()
-                .filter(|p| (start..start + size).contains(&p.offset));
-            let moved = inside.map(|&p| Relocation {
-                offset: p.offset - start + offset,
-                ..p
-            });
-            contents.pointers.extend(moved);
-            return Some(());
-        }
-        let size = self.code.ty(value.lanes[0]).size() as usize;
-        for (at, &lane) in (offset as usize..).step_by(size).zip(&value.lanes) {
-            match self.code.known(lane) {
-                Known::Address(target, addend) if self.linker.is_static(target) => {
-                    contents.pointers.push(Relocation {
-                        offset: at as u64,
-                        target,
-                        addend,
-                    });
-                }
-                _ => contents.bytes[at..at + size]
-                    .copy_from_slice(&self.code.bits(lane)?.to_le_bytes()[..size]),
-            }
-        }
-        Some(())
     }
 }
 

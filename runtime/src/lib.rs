@@ -13,6 +13,8 @@ mod os;
 #[allow(dead_code, unused_imports)]
 mod print;
 mod program;
+#[allow(dead_code, unused_imports)]
+mod race;
 mod settings;
 pub mod stepping;
 

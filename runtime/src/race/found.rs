@@ -1,0 +1,147 @@
+//! The races that were found: one for each memory and pair of sites.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::stroke::Stroke;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Race {
+    pub memory: u32,
+    pub offset: u64,
+    pub count: u64,
+    /// The lower work-item first.
+    pub sides: [Side; 2],
+    pub cure: Cure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Side {
+    pub group: u64,
+    pub item: u32,
+    pub site: u32,
+    pub is_write: bool,
+    pub is_atomic: bool,
+}
+
+/// The hardest first: it stands for a pair of sites that races in several ways.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Cure {
+    /// No barrier can order them.
+    AcrossGroups,
+    Barrier,
+    /// A barrier lay between them, without this memory's flag.
+    FenceFlag,
+}
+
+impl Stroke {
+    pub fn side(&self, group: u64, item: u32) -> Side {
+        let (is_write, is_atomic) = (self.kind.is_write(), self.kind.is_atomic());
+        Side {
+            group,
+            item,
+            site: self.site,
+            is_write,
+            is_atomic,
+        }
+    }
+}
+
+impl Race {
+    fn key(&self) -> (u32, u32, u32) {
+        let [a, b] = self.sides.map(|side| side.site);
+        (self.memory, a.min(b), a.max(b))
+    }
+
+    /// The site of the load, if it is between a plain load and an atomic.
+    fn load_beside_atomic(&self) -> Option<u32> {
+        let load = self
+            .sides
+            .iter()
+            .find(|side| !side.is_write && !side.is_atomic)?;
+        self.sides
+            .iter()
+            .any(|side| side.is_atomic)
+            .then_some(load.site)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Found {
+    races: BTreeMap<(u32, u32, u32), Race>,
+    /// The sites of loads that seed a compare-and-swap.
+    pub seeds: BTreeSet<u32>,
+    /// The first race of a new pair of sites, unless it may yet be excused.
+    pub new: Option<Race>,
+}
+
+impl Found {
+    pub fn is_empty(&self) -> bool {
+        self.races.is_empty() && self.seeds.is_empty()
+    }
+
+    #[cold]
+    pub fn add(&mut self, memory: u32, offset: u64, mut sides: [Side; 2], cure: Cure) {
+        sides.sort();
+        let race = Race {
+            memory,
+            offset,
+            count: 1,
+            sides,
+            cure,
+        };
+        if self.insert(race) && race.load_beside_atomic().is_none() {
+            self.new.get_or_insert(race);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Found) {
+        self.seeds.extend(&other.seeds);
+        for &race in other.races.values() {
+            self.insert(race);
+        }
+    }
+
+    /// Whether its pair of sites is new.
+    fn insert(&mut self, race: Race) -> bool {
+        let known = self
+            .races
+            .entry(race.key())
+            .or_insert(Race { count: 0, ..race });
+        let rank = |race: &Race| (race.cure, race.sides, race.offset);
+        let count = known.count + race.count;
+        *known = Race {
+            count,
+            ..std::cmp::min_by_key(*known, race, rank)
+        };
+        count == race.count
+    }
+
+    /// Without those that are excused, or that another one explains.
+    pub fn into_races(self) -> Vec<Race> {
+        let is_seed = |race: &Race| {
+            race.load_beside_atomic()
+                .is_some_and(|s| self.seeds.contains(&s))
+        };
+        let races: Vec<Race> = self
+            .races
+            .values()
+            .filter(|race| !is_seed(race))
+            .copied()
+            .collect();
+        // In `*sum += x` the write races with itself only if the sums happen to differ.
+        let is_repeat = |race: &Race| {
+            let site = race.sides[0].site;
+            race.sides[1].site == site
+                && races.iter().any(|other| {
+                    (other.memory, other.offset, other.cure)
+                        == (race.memory, race.offset, race.cure)
+                        && other.sides.iter().filter(|side| side.site == site).count() == 1
+                })
+        };
+        races
+            .iter()
+            .filter(|race| !is_repeat(race))
+            .copied()
+            .collect()
+    }
+}

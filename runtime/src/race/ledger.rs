@@ -1,0 +1,205 @@
+//! Finds races between groups, from the strokes that each leaves when it ends.
+//!
+//! Entering a stroke only tests and sets bits. Strokes are compared in the end, and only on pages
+//! where bits have clashed. They are sorted first, so the order of the groups changes nothing.
+
+use std::sync::{Mutex, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use super::found::{Cure, Found};
+use super::line::{Line, Place};
+use super::lock;
+use super::stroke::{Kind, Stroke, Values};
+
+const PAGE_LINES: u64 = 256;
+const SHARDS: usize = 64;
+
+/// By memory and page number. Each has its own cache line, as threads take the locks often.
+#[derive(Debug, Default)]
+#[repr(align(64))]
+struct Shard(Mutex<FxHashMap<(u32, u64), Page>>);
+
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    shards: OnceLock<Vec<Shard>>,
+}
+
+impl Ledger {
+    pub fn enter(&self, group: u64, places: &[Place], lines: &[Line]) {
+        let shards = self
+            .shards
+            .get_or_init(|| (0..SHARDS).map(|_| Shard::default()).collect());
+        let page_of = |place: &Place| (place.memory, place.line / PAGE_LINES);
+        let mut lines = lines.iter();
+        for places in places.chunk_by(|a, b| page_of(a) == page_of(b)) {
+            let key = page_of(&places[0]);
+            let mut shard = lock(&shards[key.1 as usize % SHARDS].0);
+            let page = shard.entry(key).or_default();
+            for (place, line) in places.iter().zip(&mut lines) {
+                page.enter(group, (place.line % PAGE_LINES) as u8, line);
+            }
+        }
+    }
+
+    pub fn find(&self, uniform_writes: bool, found: &mut Found) {
+        for shard in self.shards.get().into_iter().flatten() {
+            for (&(memory, number), page) in lock(&shard.0).iter_mut().filter(|(_, p)| p.has_clash)
+            {
+                page.thin_out();
+                for records in page.records.chunk_by(|a, b| a.line == b.line) {
+                    let place = Place {
+                        memory,
+                        line: number * PAGE_LINES + u64::from(records[0].line),
+                    };
+                    page.compare(place, records, uniform_writes, found);
+                }
+            }
+        }
+    }
+}
+
+impl Clone for Ledger {
+    fn clone(&self) -> Ledger {
+        let copy = |shard: &Shard| Shard(Mutex::new(lock(&shard.0).clone()));
+        let shards = self
+            .shards
+            .get()
+            .map(|shards| shards.iter().map(copy).collect::<Vec<_>>());
+        Ledger {
+            shards: shards.map(OnceLock::from).unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct Page {
+    /// By outer kind and line: the bytes that any group has touched so.
+    touched: [Vec<u64>; 4],
+    has_clash: bool,
+    records: Vec<Record>,
+    /// What the plain writes left, packed.
+    values: Vec<u8>,
+    /// The records that touched nothing new.
+    repeats: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Record {
+    stroke: Stroke,
+    group: u64,
+    values_at: u32,
+    line: u8,
+}
+
+impl Page {
+    fn enter(&mut self, group: u64, index: u8, line: &Line) {
+        // A group does not race with itself here, so all of its strokes are tested before any is set.
+        for stroke in line.strokes() {
+            let rivals = stroke.outer_kind.rivals().iter();
+            let mut touched =
+                rivals.filter_map(|&kind| self.touched[kind as usize].get(usize::from(index)));
+            self.has_clash |= touched.any(|bytes| bytes & stroke.bytes != 0);
+        }
+        for &stroke in line.strokes() {
+            let touched = &mut self.touched[stroke.outer_kind as usize];
+            touched.resize(PAGE_LINES as usize, 0);
+            self.repeats += usize::from(stroke.bytes & !touched[usize::from(index)] == 0);
+            touched[usize::from(index)] |= stroke.bytes;
+            self.push(
+                Record {
+                    stroke,
+                    group,
+                    values_at: 0,
+                    line: index,
+                },
+                &line.values,
+            );
+        }
+        if self.repeats > (self.records.len() / 2).max(PAGE_LINES as usize) {
+            self.thin_out();
+        }
+    }
+
+    fn push(&mut self, record: Record, values: &Values) {
+        self.records.push(Record {
+            values_at: self.values.len() as u32,
+            ..record
+        });
+        if record.stroke.kind == Kind::Write {
+            values.pack(record.stroke.bytes, &mut self.values);
+        }
+    }
+
+    /// Sorts the records, and keeps for each byte and site the two lowest groups, and the lowest
+    /// that wrote another value than the first. If any two groups race there, two of these do.
+    fn thin_out(&mut self) {
+        let key = |record: &Record| (record.line, record.stroke.site, record.stroke.kind);
+        let (mut records, packed) = (
+            std::mem::take(&mut self.records),
+            std::mem::take(&mut self.values),
+        );
+        records.sort_unstable_by_key(|record| (key(record), record.group));
+        for records in records.chunk_by(|a, b| key(a) == key(b)) {
+            let (mut once, mut twice, mut disputed, mut first_values) =
+                (0, 0, 0, Values::default());
+            for &(mut record) in records {
+                let (bytes, values) = (record.stroke.bytes, record.values(&packed));
+                let mut differing = 0;
+                if record.stroke.kind == Kind::Write {
+                    differing = values.differing(&first_values, bytes & once & !disputed);
+                    first_values.copy(&values, bytes & !once);
+                }
+                record.stroke.bytes = (bytes & !twice) | differing;
+                (twice, once, disputed) =
+                    (twice | (once & bytes), once | bytes, disputed | differing);
+                if record.stroke.bytes != 0 {
+                    self.push(record, &values);
+                }
+            }
+        }
+        self.repeats = 0;
+    }
+
+    fn compare(&self, place: Place, records: &[Record], uniform_writes: bool, found: &mut Found) {
+        for (index, first) in records.iter().enumerate() {
+            for second in &records[index + 1..] {
+                let (a, b) = (&first.stroke, &second.stroke);
+                let shared = a.bytes & b.bytes;
+                if shared == 0
+                    || first.group == second.group
+                    || !a.outer_kind.rivals().contains(&b.outer_kind)
+                {
+                    continue;
+                }
+                let mut racing = shared;
+                if !uniform_writes && (a.kind, b.kind) == (Kind::Write, Kind::Write) {
+                    racing = first
+                        .values(&self.values)
+                        .differing(&second.values(&self.values), shared);
+                }
+                for (bytes, items) in a
+                    .items
+                    .pieces(b.items, shared)
+                    .filter(|(p, _)| p & racing != 0)
+                {
+                    let sides = [
+                        a.side(first.group, items[0]),
+                        b.side(second.group, items[1]),
+                    ];
+                    found.add(place.memory, place.offset(bytes), sides, Cure::AcrossGroups);
+                }
+            }
+        }
+    }
+}
+
+impl Record {
+    fn values(&self, packed: &[u8]) -> Values {
+        let mut values = Values::default();
+        if self.stroke.kind == Kind::Write {
+            values.set(self.stroke.bytes, &packed[self.values_at as usize..]);
+        }
+        values
+    }
+}

@@ -1,0 +1,223 @@
+//! What a tracker remembers of one line of memory.
+
+use smallvec::SmallVec;
+
+use super::found::{Cure, Found};
+use super::order::{Order, Time};
+use super::stroke::{Kind, LINE, Stroke, Values};
+
+/// A line of one of the launch's memories.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    pub memory: u32,
+    pub line: u64,
+}
+
+impl Place {
+    /// Of the first of these bytes.
+    pub fn offset(self, bytes: u64) -> u64 {
+        self.line * u64::from(LINE) + u64::from(bytes.trailing_zeros())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    stroke: Stroke,
+    group: u64,
+    time: Time,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Line {
+    /// The start of the barrier interval that the live entries belong to.
+    pub since: Time,
+    /// For each outer kind, the bytes of the live entries, or more.
+    live: [u64; 4],
+    /// The retired entries, and then the live ones.
+    entries: SmallVec<[Entry; 2]>,
+    retired_count: usize,
+    /// For each outer kind, the bytes of the retired entries.
+    retired: [u64; 4],
+    /// As last written.
+    pub values: Values,
+}
+
+impl Line {
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        (self.live, self.retired, self.retired_count) = ([0; 4], [0; 4], 0);
+    }
+
+    /// Ends a barrier interval. Other groups still need one access of each kind to each byte.
+    pub fn retire(&mut self) {
+        for index in self.retired_count..self.entries.len() {
+            let mut entry = self.entries[index];
+            let known = &mut self.retired[entry.stroke.outer_kind as usize];
+            entry.stroke.bytes &= !*known;
+            *known |= entry.stroke.bytes;
+            self.entries[self.retired_count] = entry;
+            self.retired_count += usize::from(entry.stroke.bytes != 0);
+        }
+        self.entries.truncate(self.retired_count);
+        self.live = [0; 4];
+    }
+
+    pub fn strokes(&self) -> impl Iterator<Item = &Stroke> {
+        self.entries.iter().map(|entry| &entry.stroke)
+    }
+
+    pub fn may_conflict(&self, stroke: &Stroke) -> bool {
+        let [read, write, atomic_read, atomic_write] = self.live;
+        let rivals = match stroke.outer_kind {
+            Kind::Read => write | atomic_write,
+            Kind::Write => read | write | atomic_read | atomic_write,
+            Kind::AtomicRead => write,
+            Kind::AtomicWrite => read | write,
+        };
+        rivals & stroke.bytes != 0
+    }
+
+    /// Finds the races of a new stroke. It has `values` if writes of equal ones are excused.
+    pub fn check(
+        &self,
+        place: Place,
+        new: &Stroke,
+        values: Option<&[u8]>,
+        order: &Order,
+        found: &mut Found,
+    ) {
+        for &Entry {
+            stroke: ref old,
+            group,
+            time,
+        } in &self.entries[self.retired_count..]
+        {
+            let (shared, is_own_group) = (old.bytes & new.bytes, group == order.group);
+            if shared == 0 || (is_own_group && old.items == new.items) {
+                continue;
+            }
+            let kind = |stroke: &Stroke| {
+                if is_own_group {
+                    stroke.kind
+                } else {
+                    stroke.outer_kind
+                }
+            };
+            if !kind(old).rivals().contains(&kind(new)) {
+                continue;
+            }
+            let mut changed = None;
+            for (bytes, [earlier, item]) in old.items.pieces(new.items, shared) {
+                if order.precedes(group, earlier, time, item) {
+                    continue;
+                }
+                if let Some(packed) = values.filter(|_| old.kind == Kind::Write)
+                    && bytes & *changed.get_or_insert_with(|| self.changed_by(new, packed)) == 0
+                {
+                    continue;
+                }
+                let cure = match is_own_group {
+                    false => Cure::AcrossGroups,
+                    true if order.has_barrier_after(time) => Cure::FenceFlag,
+                    true => Cure::Barrier,
+                };
+                let sides = [old.side(group, earlier), new.side(order.group, item)];
+                found.add(place.memory, place.offset(bytes), sides, cure);
+            }
+        }
+    }
+
+    fn changed_by(&self, write: &Stroke, packed: &[u8]) -> u64 {
+        let mut values = self.values;
+        values.set(write.bytes, packed);
+        values.differing(&self.values, write.bytes)
+    }
+
+    pub fn add(&mut self, mut new: Stroke, order: &Order) {
+        let live = &mut self.live[new.outer_kind as usize];
+        if std::mem::replace(live, *live | new.bytes) & new.bytes != 0 {
+            new.bytes &= !self.make_room(&new, order);
+            if new.bytes == 0 {
+                return;
+            }
+        }
+        // Sites take turns, so the one to extend is among the last few.
+        let mut recent = self.entries[self.retired_count..].iter_mut().rev().take(4);
+        let is_absorbed = recent.any(|entry| {
+            is_same_access(&entry.stroke, &new)
+                && entry.time == order.now
+                && entry.stroke.absorb(&new)
+        });
+        if !is_absorbed {
+            self.entries.push(Entry {
+                stroke: new,
+                group: order.group,
+                time: order.now,
+            });
+        }
+    }
+
+    /// Drops what a new stroke of the same site supersedes, and gives the bytes for which it is
+    /// needless. Two work-items are enough for a byte: any other access differs from one of them.
+    fn make_room(&mut self, new: &Stroke, order: &Order) -> u64 {
+        let (mut once, mut needless, mut foreign, mut has_empty) = (0, 0, 0, false);
+        for Entry {
+            stroke: old,
+            group,
+            time,
+        } in &mut self.entries[self.retired_count..]
+        {
+            let mut shared = old.bytes & new.bytes;
+            if shared == 0 || !is_same_access(old, new) {
+                continue;
+            }
+            let ordered = match *group == order.group && old.items == new.items {
+                true => shared,
+                false => (old.items.pieces(new.items, shared))
+                    .filter(|&(_, [earlier, item])| order.precedes(*group, earlier, *time, item))
+                    .fold(0, |all, (bytes, _)| all | bytes),
+            };
+            if *time == order.now {
+                needless |= ordered;
+            } else {
+                old.bytes &= !ordered;
+            }
+            shared &= !ordered;
+            if *group == order.group {
+                needless |= once & shared;
+                once |= shared;
+            } else {
+                old.bytes &= !(foreign & shared);
+                foreign |= shared;
+            }
+            has_empty |= old.bytes == 0;
+        }
+        if has_empty {
+            self.entries.retain(|entry| entry.stroke.bytes != 0);
+        }
+        needless
+    }
+
+    /// The sites at which a work-item has read what it now compares and swaps, or may have: only
+    /// two readers of each site are remembered.
+    pub fn seeds<'a>(&'a self, swap: &'a Stroke, group: u64) -> impl Iterator<Item = u32> + 'a {
+        let reads = move || {
+            let own = self.entries[self.retired_count..]
+                .iter()
+                .filter(move |e| e.group == group);
+            own.map(|e| &e.stroke)
+                .filter(|old| old.kind == Kind::Read && old.bytes & swap.bytes != 0)
+        };
+        let is_seed = move |read: &&Stroke| {
+            read.items
+                .pieces(swap.items, read.bytes & swap.bytes)
+                .any(|(_, [a, b])| a == b)
+                || reads().filter(|other| other.site == read.site).count() > 1
+        };
+        reads().filter(is_seed).map(|read| read.site)
+    }
+}
+
+fn is_same_access(a: &Stroke, b: &Stroke) -> bool {
+    (a.site, a.kind, a.outer_kind) == (b.site, b.kind, b.outer_kind)
+}

@@ -1,0 +1,133 @@
+//! The data race check.
+//!
+//! Two accesses race if they come from different work-items, share a byte, at least one writes, at
+//! least one is not atomic (or its scope leaves the other out), and neither happens before the
+//! other. What orders accesses is in [`order`]. The order in which they happened to run does not
+//! matter. Two kinds of race are harmless on every device, and are excused: writes of the same
+//! value, and a plain load that seeds a compare-and-swap.
+//!
+//! Accesses are kept as [`stroke`]s, each of which covers many work-items. A [`Tracker`] checks one
+//! group as it runs. When the group ends, its strokes in global memory go to the [`ledger`], which
+//! finds the races between groups, whatever order they come in. A launch whose atomics may order
+//! other accesses needs the order in time, so it runs on one tracker, which then forgets nothing.
+//!
+//! What it can miss:
+//! - a race on a path that this run did not take;
+//! - writes whose last values are equal, but whose earlier values were not;
+//! - a race between an atomic and a load that, for some work-item, seeds a compare-and-swap;
+//! - where sub-group barriers or atomics order only some of the work-items that read one byte at
+//!   one site: a race with any but the first two of them;
+//! - a race with an access older than the synchronisation that [`sync`] has room to remember.
+
+mod found;
+mod ledger;
+mod line;
+mod order;
+mod stroke;
+mod sync;
+#[cfg(test)]
+mod tests;
+mod tracker;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::NdRange;
+use found::Found;
+pub(crate) use found::{Cure, Race, Side};
+use ledger::Ledger;
+pub(crate) use tracker::{Lanes, Tracker};
+
+/// A root buffer or a local array.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Memory {
+    pub size: u64,
+    pub is_local: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Setup {
+    pub memories: Vec<Memory>,
+    pub range: NdRange,
+    pub sub_group_size: u32,
+    /// Whether two writes of the same value race.
+    pub uniform_writes: bool,
+    /// Whether atomics may order other accesses. If so, one tracker runs every group.
+    pub synchronizes: bool,
+}
+
+/// What the trackers of one launch share.
+#[derive(Debug)]
+pub(crate) struct Races {
+    setup: Setup,
+    ledger: Ledger,
+    ended: Mutex<Ended>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Ended {
+    /// A set of ordinals, by 64s.
+    groups: FxHashMap<u64, u64>,
+    found: Found,
+}
+
+/// Findings are still worth having after a worker's panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Races {
+    pub fn new(setup: Setup) -> Races {
+        Races {
+            setup,
+            ledger: Ledger::default(),
+            ended: Mutex::default(),
+        }
+    }
+
+    pub fn worker(&self) -> Tracker {
+        Tracker::new(&self.setup)
+    }
+
+    /// The races of the groups that have ended.
+    pub fn so_far(&self) -> Vec<Race> {
+        let mut found = lock(&self.ended).found.clone();
+        self.ledger.find(self.setup.uniform_writes, &mut found);
+        found.into_races()
+    }
+
+    /// All races, those of groups that were stopped too.
+    pub fn finish(&self, trackers: impl IntoIterator<Item = Tracker>) -> Vec<Race> {
+        for mut tracker in trackers {
+            tracker.end_group(self);
+        }
+        self.so_far()
+    }
+
+    /// Takes a group's own races. False if that group has ended before, and this is a replay.
+    fn admit(&self, ordinal: u64, found: &Found) -> bool {
+        let ended = &mut *lock(&self.ended);
+        let (word, bit) = (
+            ended.groups.entry(ordinal / 64).or_default(),
+            1 << (ordinal % 64),
+        );
+        let is_new = *word & bit == 0;
+        if is_new {
+            *word |= bit;
+            ended.found.merge(found);
+        }
+        is_new
+    }
+}
+
+impl Clone for Races {
+    fn clone(&self) -> Races {
+        let ended = Mutex::new(lock(&self.ended).clone());
+        Races {
+            setup: self.setup.clone(),
+            ledger: self.ledger.clone(),
+            ended,
+        }
+    }
+}

@@ -1,0 +1,413 @@
+use std::collections::BTreeSet;
+
+use clstep_ir::Atomic;
+use clstep_ir::memory::*;
+
+use super::*;
+
+const BUFFER: u32 = 0;
+const TILE: u32 = 1;
+const FLAGS: u32 = 2;
+const GROUP_SIZE: u32 = 16;
+
+struct Run {
+    races: Races,
+    tracker: Tracker,
+}
+
+impl Run {
+    fn new(synchronizes: bool, uniform_writes: bool) -> Run {
+        let local = [GROUP_SIZE.into(), 1, 1];
+        let races = Races::new(Setup {
+            memories: [false, true, false]
+                .map(|is_local| Memory {
+                    size: 1 << 20,
+                    is_local,
+                })
+                .into(),
+            range: NdRange {
+                dimensions: 1,
+                global: [1 << 20, 1, 1],
+                local,
+                offset: [0; 3],
+            },
+            sub_group_size: 4,
+            uniform_writes,
+            synchronizes,
+        });
+        let mut tracker = races.worker();
+        tracker.begin_group(0, 0);
+        Run { races, tracker }
+    }
+
+    fn plain() -> Run {
+        Run::new(false, false)
+    }
+
+    fn group(&mut self, group: u64) -> &mut Run {
+        self.tracker.end_group(&self.races);
+        self.tracker.begin_group(group, group);
+        self
+    }
+
+    fn word(
+        &mut self,
+        site: u32,
+        memory: u32,
+        item: u32,
+        offset: u64,
+        value: Option<u32>,
+    ) -> &mut Run {
+        let (is_write, values) = (value.is_some(), &value.unwrap_or(0).to_le_bytes());
+        let offsets = &[offset];
+        let lanes = Lanes {
+            site,
+            memory,
+            first_item: item,
+            mask: 1,
+            offsets,
+            size: 4,
+            is_write,
+            values,
+        };
+        self.tracker.access(&self.races, lanes);
+        self
+    }
+
+    fn read(&mut self, site: u32, memory: u32, item: u32) -> &mut Run {
+        self.word(site, memory, item, 8, None)
+    }
+
+    fn write(&mut self, site: u32, memory: u32, item: u32, value: u32) -> &mut Run {
+        self.word(site, memory, item, 8, Some(value))
+    }
+
+    fn atomic(&mut self, memory: u32, item: u32, op: Atomic, order: u32, scope: u32) -> &mut Run {
+        let wrote = op != Atomic::Load;
+        self.tracker
+            .atomic(&self.races, 9, memory, item, 8, 4, op, order, scope, wrote);
+        self
+    }
+
+    fn barrier(&mut self, flags: u32) -> &mut Run {
+        self.tracker.barrier(flags, 0..GROUP_SIZE);
+        self
+    }
+
+    fn races(&mut self) -> Vec<Race> {
+        self.races.finish([self.tracker.clone()])
+    }
+
+    fn cures(&mut self) -> Vec<Cure> {
+        self.races().iter().map(|race| race.cure).collect()
+    }
+}
+
+#[test]
+fn a_race_names_both_sides_and_its_cure() {
+    let mut run = Run::plain();
+    run.read(1, TILE, 5).write(2, TILE, 3, 7);
+    let side = |site, item, is_write| Side {
+        group: 0,
+        item,
+        site,
+        is_write,
+        is_atomic: false,
+    };
+    let sides = [side(2, 3, true), side(1, 5, false)];
+    let race = Race {
+        memory: TILE,
+        offset: 8,
+        count: 1,
+        sides,
+        cure: Cure::Barrier,
+    };
+    assert_eq!(
+        (run.tracker.take_new(), run.races()),
+        (Some(race), vec![race])
+    );
+
+    let across = |flags| {
+        Run::plain()
+            .write(1, BUFFER, 0, 7)
+            .barrier(flags)
+            .read(2, BUFFER, 1)
+            .cures()
+    };
+    assert_eq!(
+        (across(GLOBAL_FENCE), across(LOCAL_FENCE)),
+        (vec![], vec![Cure::FenceFlag])
+    );
+    let later = |memory| {
+        Run::plain()
+            .write(1, memory, 0, 7)
+            .group(1)
+            .read(2, memory, 0)
+            .cures()
+    };
+    assert_eq!(
+        (later(TILE), later(BUFFER)),
+        (vec![], vec![Cure::AcrossGroups])
+    );
+}
+
+#[test]
+fn a_sub_group_barrier_orders_its_members_alone() {
+    for (reader, count) in [(3, 0), (4, 1)] {
+        let mut run = Run::plain();
+        run.write(1, TILE, 0, 7);
+        run.tracker.barrier(LOCAL_FENCE, 0..4);
+        run.tracker.barrier(LOCAL_FENCE, 4..8);
+        assert_eq!(run.read(2, TILE, reader).races().len(), count);
+    }
+}
+
+#[test]
+fn equal_writes_are_excused_until_one_differs() {
+    for (uniform_writes, odd_group, count) in [(false, 5000, 0), (true, 5000, 1), (false, 1500, 1)]
+    {
+        let mut run = Run::new(false, uniform_writes);
+        for group in 1..2000 {
+            let value = u32::from(group == odd_group);
+            run.group(group)
+                .write(1, BUFFER, 0, value)
+                .write(1, BUFFER, 1, value);
+        }
+        assert_eq!(run.races().len(), count);
+    }
+}
+
+#[test]
+fn a_load_may_seed_a_swap_but_not_watch_an_add() {
+    for (op, count) in [(Atomic::CompareExchange, 0), (Atomic::Add, 1)] {
+        let mut run = Run::plain();
+        for group in 1..3 {
+            (0..4).fold(run.group(group), |run, item| run.read(1, BUFFER, item));
+            run.atomic(BUFFER, 3, op, RELAXED, SCOPE_DEVICE);
+        }
+        assert_eq!((run.tracker.take_new(), run.races().len()), (None, count));
+    }
+}
+
+#[test]
+fn atomics_race_beyond_their_scope() {
+    for (scope, group, count) in [(SCOPE_DEVICE, 1, 0), (SCOPE_WORK_GROUP, 1, 1)] {
+        for synchronizes in [false, true] {
+            let mut run = Run::new(synchronizes, false);
+            run.atomic(BUFFER, 0, Atomic::Add, RELAXED, scope).atomic(
+                BUFFER,
+                1,
+                Atomic::Add,
+                RELAXED,
+                scope,
+            );
+            assert_eq!(
+                run.group(group)
+                    .atomic(BUFFER, 0, Atomic::Add, RELAXED, scope)
+                    .races()
+                    .len(),
+                count
+            );
+        }
+    }
+}
+
+#[test]
+fn a_flag_needs_a_release_an_acquire_and_scopes_that_reach() {
+    for (release, acquire, scope, count) in [
+        (RELEASE, ACQUIRE, SCOPE_DEVICE, 0),
+        (RELAXED, ACQUIRE, SCOPE_DEVICE, 1),
+        (RELEASE, RELAXED, SCOPE_DEVICE, 1),
+        (SEQ_CST, SEQ_CST, SCOPE_WORK_GROUP, 1),
+    ] {
+        for uses_fences in [false, true] {
+            let mut run = Run::new(true, false);
+            run.write(1, BUFFER, 0, 7);
+            if uses_fences {
+                run.tracker.fence(0, GLOBAL_FENCE, release, scope);
+                run.atomic(FLAGS, 0, Atomic::Store, RELAXED, SCOPE_DEVICE);
+                run.group(1)
+                    .atomic(FLAGS, 2, Atomic::Load, RELAXED, SCOPE_DEVICE);
+                run.tracker.fence(2, GLOBAL_FENCE, acquire, scope);
+            } else {
+                run.atomic(FLAGS, 0, Atomic::Store, release, scope);
+                run.group(1).atomic(FLAGS, 2, Atomic::Load, acquire, scope);
+            }
+            let races = run.read(2, BUFFER, 2).races();
+            assert_eq!(
+                races.iter().filter(|race| race.memory == BUFFER).count(),
+                count
+            );
+        }
+    }
+}
+
+#[test]
+fn barriers_extend_a_release_and_an_acquire_to_the_group() {
+    for (before, after, count) in [
+        (GLOBAL_FENCE, GLOBAL_FENCE, 0),
+        (LOCAL_FENCE, GLOBAL_FENCE, 1),
+    ] {
+        let mut run = Run::new(true, false);
+        for group in 1..100 {
+            run.group(group)
+                .word(1, BUFFER, 5, 4 * group, Some(1))
+                .barrier(before);
+            run.atomic(FLAGS, 0, Atomic::Add, ACQ_REL, SCOPE_DEVICE)
+                .barrier(after);
+        }
+        (1..99).fold(&mut run, |run, group| {
+            run.word(2, BUFFER, 7, 4 * group, None)
+        });
+        assert_eq!(run.races().len(), count);
+    }
+}
+
+#[test]
+fn a_lock_covers_only_what_is_done_under_it() {
+    for (strays, count) in [(false, 0), (true, 1)] {
+        let mut run = Run::new(true, false);
+        for (group, item) in (1..50).flat_map(|group| (0..4).map(move |item| (group, item))) {
+            if item == 0 {
+                run.group(group);
+            }
+            run.atomic(FLAGS, item, Atomic::Exchange, ACQUIRE, SCOPE_DEVICE);
+            run.read(1, BUFFER, item)
+                .write(2, BUFFER, item, group as u32 * 4 + item);
+            run.atomic(FLAGS, item, Atomic::Store, RELEASE, SCOPE_DEVICE);
+            if strays && (group, item) == (20, 2) {
+                run.read(3, BUFFER, item);
+            }
+        }
+        assert_eq!(run.races().len(), count);
+    }
+}
+
+#[test]
+fn a_replayed_group_counts_once() {
+    let mut run = Run::plain();
+    for _ in 0..2 {
+        run.group(1).write(1, BUFFER, 0, 1).write(1, BUFFER, 1, 2);
+    }
+    assert_eq!(
+        run.races()
+            .iter()
+            .map(|race| (race.cure, race.count))
+            .collect::<Vec<_>>(),
+        [(Cure::Barrier, 1)]
+    );
+}
+
+/// One site of a random kernel: `offset = base + group * by_group + item * by_item`.
+#[derive(Clone, Copy)]
+struct Statement {
+    is_write: bool,
+    size: u32,
+    offset: [i64; 3],
+    mask: u32,
+}
+
+impl Statement {
+    fn random(seed: &mut u64) -> Statement {
+        let mut pick = |choices: &[i64]| {
+            *seed = seed
+                .wrapping_mul(6364136223846793005)
+                .wrapping_add(1442695040888963407);
+            choices[(*seed >> 33) as usize % choices.len()]
+        };
+        let size = pick(&[1, 2, 4, 4, 12, 16, 100]);
+        let by_item = size * pick(&[0, 1, 1, 1, 2, 3, -1]) + pick(&[0, 0, 0, 0, 1]);
+        let offset = [
+            2000 + pick(&[0, 0, 1, 4, 48, 60, 300]),
+            pick(&[0, 64, 4000, 4000]),
+            by_item,
+        ];
+        let mask = pick(&[0xffff, 0xffff, 0x1, 0x5555, 0x0ff0]) as u32;
+        Statement {
+            is_write: pick(&[0, 0, 1]) == 1,
+            size: size as u32,
+            offset,
+            mask,
+        }
+    }
+
+    fn offset(&self, group: u64, item: u32) -> u64 {
+        (self.offset[0] + self.offset[1] * group as i64 + self.offset[2] * i64::from(item)) as u64
+    }
+
+    fn covers(&self, side: &Side, byte: u64) -> bool {
+        let start = self.offset(side.group, side.item);
+        self.mask >> side.item & 1 == 1 && (start..start + u64::from(self.size)).contains(&byte)
+    }
+}
+
+fn races_of(kernel: &[Statement], width: u32, groups: [u64; 3], synchronizes: bool) -> Vec<Race> {
+    let mut run = Run::new(synchronizes, true);
+    for group in groups {
+        run.tracker.begin_group(group, group);
+        for first_item in (0..GROUP_SIZE).step_by(width as usize) {
+            for (site, statement) in (0..).zip(kernel) {
+                let Statement { is_write, size, .. } = *statement;
+                let offsets: Vec<_> = (0..width)
+                    .map(|l| statement.offset(group, first_item + l))
+                    .collect();
+                let mask = statement.mask >> first_item & ((1 << width) - 1);
+                let (offsets, values) = (&offsets, &[0; 1600]);
+                let lanes = Lanes {
+                    site,
+                    memory: BUFFER,
+                    first_item,
+                    mask,
+                    offsets,
+                    size,
+                    is_write,
+                    values,
+                };
+                run.tracker.access(&run.races, lanes);
+            }
+        }
+        run.tracker.end_group(&run.races);
+    }
+    run.races()
+}
+
+#[test]
+fn random_kernels_have_the_races_that_comparing_all_accesses_finds() {
+    let mut seed = 1;
+    for _ in 0..500 {
+        let kernel = [(); 2].map(|()| Statement::random(&mut seed));
+        let items = || (0..3).flat_map(|group| (0..GROUP_SIZE).map(move |item| (group, item)));
+        let clashes = |a: &Statement, b: &Statement| {
+            let mut pairs = items().flat_map(|x| items().map(move |y| (x, y)));
+            (a.is_write || b.is_write)
+                && pairs.any(|(x, y)| {
+                    let distance = a.offset(x.0, x.1) as i64 - b.offset(y.0, y.1) as i64;
+                    let both_run = a.mask >> x.1 & b.mask >> y.1 & 1 == 1;
+                    x != y && both_run && (1 - i64::from(a.size)..b.size.into()).contains(&distance)
+                })
+        };
+        let pairs = [(0, 0), (0, 1), (1, 1)].into_iter();
+        let expected: BTreeSet<_> = pairs
+            .filter(|&(a, b)| clashes(&kernel[a], &kernel[b]))
+            .collect();
+        for (width, synchronizes) in [(1, false), (4, false), (16, false), (8, true)] {
+            let races = races_of(&kernel, width, [0, 1, 2], synchronizes);
+            for Race { sides, offset, .. } in &races {
+                assert!(
+                    sides
+                        .iter()
+                        .all(|side| kernel[side.site as usize].covers(side, *offset))
+                );
+            }
+            let sites = races
+                .iter()
+                .map(|race| race.sides.map(|side| side.site as usize));
+            let found: BTreeSet<_> = sites.map(|[a, b]| (a.min(b), a.max(b))).collect();
+            // A site's race with itself may be left out beside its race with the other.
+            assert!(found == expected || (found.contains(&(0, 1)) && found.is_subset(&expected)));
+            if !synchronizes {
+                assert_eq!(races, races_of(&kernel, width, [2, 0, 1], false));
+            }
+        }
+    }
+}

@@ -1,0 +1,390 @@
+//! Follows one group at a time, and checks each access against the earlier ones.
+
+use std::ops::Range;
+
+use clstep_ir::{Atomic, memory};
+use rustc_hash::FxHashMap;
+
+use super::found::Found;
+use super::line::{Line, Place};
+use super::order::Order;
+use super::stroke::{Items, Kind, LINE, Stroke, span};
+use super::sync::{Operation, reaches_other_groups};
+use super::{Race, Races, Setup};
+use crate::NdRange;
+
+/// One access of the source, by up to 32 neighbouring work-items.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lanes<'a> {
+    pub site: u32,
+    pub memory: u32,
+    pub first_item: u32,
+    /// Bit `l` says that work-item `first_item + l` takes part.
+    pub mask: u32,
+    /// By lane. Those that take part are in bounds.
+    pub offsets: &'a [u64],
+    pub size: u32,
+    pub is_write: bool,
+    /// For a write, `size` bytes for each lane.
+    pub values: &'a [u8],
+}
+
+/// Address spaces, as indices.
+const GLOBAL: usize = 0;
+const LOCAL: usize = 1;
+const FENCE_FLAGS: [u32; 2] = [memory::GLOBAL_FENCE, memory::LOCAL_FENCE];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tracker {
+    range: NdRange,
+    /// Of the group that is running.
+    ordinal: Option<u64>,
+    /// By space.
+    orders: [Order; 2],
+    /// By memory, for those that are local.
+    local_lines: Vec<Option<Vec<Line>>>,
+    global_lines: Sparse,
+    found: Found,
+}
+
+/// The lines of global memory that were touched. Their room is used again by the next group.
+#[derive(Clone, Debug, Default)]
+struct Sparse {
+    indices: FxHashMap<Place, u32>,
+    places: Vec<Place>,
+    lines: Vec<Line>,
+    last: usize,
+}
+
+impl Sparse {
+    fn line(&mut self, place: Place) -> &mut Line {
+        if self.places.get(self.last) != Some(&place) {
+            let next = self.places.len();
+            self.last = *self.indices.entry(place).or_insert(next as u32) as usize;
+            if self.last == next {
+                self.places.push(place);
+                match self.lines.get_mut(next) {
+                    Some(line) => line.clear(),
+                    None => self.lines.push(Line::default()),
+                }
+            }
+        }
+        &mut self.lines[self.last]
+    }
+
+    fn clear(&mut self) {
+        self.indices.clear();
+        self.places.clear();
+    }
+}
+
+impl Tracker {
+    pub(super) fn new(setup: &Setup) -> Tracker {
+        let order = |is_local| {
+            let is_watched = setup
+                .memories
+                .iter()
+                .any(|memory| memory.is_local == is_local);
+            Order::new(setup.sub_group_size, setup.synchronizes && is_watched)
+        };
+        Tracker {
+            range: setup.range,
+            ordinal: None,
+            orders: [order(false), order(true)],
+            local_lines: setup
+                .memories
+                .iter()
+                .map(|m| m.is_local.then(Vec::new))
+                .collect(),
+            global_lines: Sparse::default(),
+            found: Found::default(),
+        }
+    }
+
+    /// `ordinal` is the group's place in the schedule.
+    pub fn begin_group(&mut self, ordinal: u64, group: u64) {
+        self.ordinal = Some(ordinal);
+        self.found = Found::default();
+        self.orders
+            .iter_mut()
+            .for_each(|order| order.begin_group(group));
+        if self.orders[GLOBAL].synchronizer.is_none() {
+            self.global_lines.clear();
+        }
+    }
+
+    pub fn end_group(&mut self, races: &Races) {
+        let Some(ordinal) = self.ordinal.take() else {
+            return;
+        };
+        let Sparse { places, lines, .. } = &mut self.global_lines;
+        let has_strokes = !places.is_empty()
+            && !races.setup.synchronizes
+            && self.range.global != self.range.local;
+        if (has_strokes || !self.found.is_empty())
+            && races.admit(ordinal, &self.found)
+            && has_strokes
+        {
+            lines[..places.len()].iter_mut().for_each(Line::retire);
+            races.ledger.enter(self.orders[GLOBAL].group, places, lines);
+        }
+    }
+
+    pub fn access(&mut self, races: &Races, lanes: Lanes) {
+        let Lanes { offsets, size, .. } = lanes;
+        let kind = if lanes.is_write {
+            Kind::Write
+        } else {
+            Kind::Read
+        };
+        let (mut left, line) = (u64::from(lanes.mask), u64::from(LINE));
+        while left != 0 {
+            let lane = left.trailing_zeros() as usize;
+            let available = &offsets[lane..][..(left >> lane).trailing_ones() as usize];
+            let (count, pitch) = progression(available, size);
+            left &= u64::MAX << (lane + count);
+
+            let (start, item) = (offsets[lane], lanes.first_item + lane as u32);
+            let values = lanes.values.get(lane * size as usize..).unwrap_or_default();
+            let mut stroke = Stroke {
+                bytes: 0,
+                site: lanes.site,
+                items: Items::one(item),
+                kind,
+                outer_kind: kind,
+            };
+            if count > 1 && pitch > size {
+                let first = (start % line) as u32;
+                let element = span(first..first + size);
+                stroke.bytes = (0..count as u32).fold(0, |bytes, i| bytes | element << (i * pitch));
+                stroke.items = Items::spaced(first as i32, pitch, item, 1);
+                self.touch(
+                    races,
+                    Place {
+                        memory: lanes.memory,
+                        line: start / line,
+                    },
+                    stroke,
+                    values,
+                );
+                continue;
+            }
+            let (mut at, end) = (start, start + count as u64 * u64::from(size));
+            while at < end {
+                let (first, done) = ((at % line) as u32, at - start);
+                let length = (end - at).min((LINE - first).into());
+                stroke.bytes = span(first..first + length as u32);
+                if count > 1 {
+                    stroke.items = Items::spaced(first as i32 - done as i32, size, item, 1);
+                }
+                let place = Place {
+                    memory: lanes.memory,
+                    line: at / line,
+                };
+                self.touch(
+                    races,
+                    place,
+                    stroke,
+                    values.get(done as usize..).unwrap_or_default(),
+                );
+                at += length;
+            }
+            // Two work-items that read the same bytes stand for all that follow them.
+            if kind == Kind::Read
+                && lane > 0
+                && lanes.mask >> (lane - 1) & 1 == 1
+                && !races.setup.synchronizes
+            {
+                let repeats = offsets[lane - 1..]
+                    .iter()
+                    .take_while(|&&offset| offset == start)
+                    .count();
+                left &= u64::MAX << (lane + repeats.saturating_sub(1));
+            }
+        }
+    }
+
+    /// A compare-and-swap that fails has not written.
+    #[expect(
+        clippy::too_many_arguments,
+        reason = "they are all that an atomic's event holds"
+    )]
+    pub fn atomic(
+        &mut self,
+        races: &Races,
+        site: u32,
+        memory: u32,
+        item: u32,
+        offset: u64,
+        size: u32,
+        op: Atomic,
+        order: u32,
+        scope: u32,
+        wrote: bool,
+    ) {
+        let is_local = self.local_lines[memory as usize].is_some();
+        let kind = if wrote {
+            Kind::AtomicWrite
+        } else {
+            Kind::AtomicRead
+        };
+        let plain = if wrote { Kind::Write } else { Kind::Read };
+        let outer_kind = if is_local || reaches_other_groups(scope) {
+            kind
+        } else {
+            plain
+        };
+        let (place, first) = (
+            Place {
+                memory,
+                line: offset / u64::from(LINE),
+            },
+            offset as u32 % LINE,
+        );
+        let bytes = span(first..LINE.min(first + size));
+        let stroke = Stroke {
+            bytes,
+            site,
+            items: Items::one(item),
+            kind,
+            outer_kind,
+        };
+
+        // The access comes after what it acquires, and before what it releases.
+        let (location, reads) = ((memory, offset), op != Atomic::Store);
+        let operation = Operation {
+            item,
+            location,
+            order,
+            scope,
+            reads,
+            writes: false,
+        };
+        self.synchronize(operation, is_local);
+        self.touch(races, place, stroke, &[]);
+        self.synchronize(
+            Operation {
+                reads: false,
+                writes: wrote,
+                ..operation
+            },
+            is_local,
+        );
+
+        if op == Atomic::CompareExchange {
+            let line = match &self.local_lines[memory as usize] {
+                Some(lines) => &lines[place.line as usize],
+                None => self.global_lines.line(place),
+            };
+            self.found
+                .seeds
+                .extend(line.seeds(&stroke, self.orders[GLOBAL].group));
+        }
+    }
+
+    pub fn fence(&mut self, item: u32, flags: u32, order: u32, scope: u32) {
+        for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
+            if let Some((synchronizer, _, release)) = space.step(item).filter(|_| flags & flag != 0)
+            {
+                synchronizer.fence(item, order, scope, release);
+            }
+        }
+    }
+
+    /// `items` is the whole group, or one sub-group.
+    pub fn barrier(&mut self, flags: u32, items: Range<u32>) {
+        let volume = |size: [u64; 3]| size.iter().product::<u64>() as usize;
+        let is_whole = items.len() >= volume(self.range.local)
+            || items.len()
+                >= volume(
+                    self.range
+                        .group_size(self.range.group_id(self.orders[0].group)),
+                );
+        for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
+            space.barrier(flags & flag != 0, (!is_whole).then(|| items.clone()));
+        }
+    }
+
+    /// The group's first race between two sites, if one was found since the last call.
+    pub fn take_new(&mut self) -> Option<Race> {
+        self.found.new.take()
+    }
+
+    /// Roughly, what a clone costs.
+    pub fn byte_size(&self) -> usize {
+        let local: usize = self.local_lines.iter().flatten().map(Vec::len).sum();
+        let synchronizers = self
+            .orders
+            .iter()
+            .filter_map(|order| order.synchronizer.as_ref());
+        (local + self.global_lines.lines.len()) * size_of::<Line>()
+            + synchronizers
+                .map(|synchronizer| synchronizer.byte_size())
+                .sum::<usize>()
+    }
+
+    fn synchronize(&mut self, operation: Operation, is_local: bool) {
+        for space in self
+            .orders
+            .iter_mut()
+            .filter(|_| operation.reads || operation.writes)
+        {
+            if let Some((synchronizer, actors, release)) = space.step(operation.item) {
+                synchronizer.atomic(operation, is_local, actors, release);
+            }
+        }
+    }
+
+    /// `values` starts with those of the stroke's bytes, if it is a plain write.
+    fn touch(&mut self, races: &Races, place: Place, stroke: Stroke, values: &[u8]) {
+        let (order, line);
+        if let Some(lines) = &mut self.local_lines[place.memory as usize] {
+            let index = place.line as usize;
+            if index >= lines.len() {
+                lines.resize_with(index + 1, Line::default);
+            }
+            (order, line) = (&self.orders[LOCAL], &mut lines[index]);
+            if line.since != order.since {
+                line.clear();
+            }
+        } else {
+            (order, line) = (&self.orders[GLOBAL], self.global_lines.line(place));
+            if line.since != order.since && order.synchronizer.is_none() {
+                line.retire();
+            }
+        }
+        line.since = order.since;
+        let is_plain_write = stroke.kind == Kind::Write;
+        if line.may_conflict(&stroke) {
+            let values = (is_plain_write && !races.setup.uniform_writes).then_some(values);
+            line.check(place, &stroke, values, order, &mut self.found);
+        }
+        line.add(stroke, order);
+        if is_plain_write {
+            line.values.set(stroke.bytes, values);
+        }
+    }
+}
+
+/// How many of the first offsets one stroke for each line can hold, and their distance. Elements
+/// with gaps between them must share a line.
+fn progression(offsets: &[u64], size: u32) -> (usize, u32) {
+    let (line, size) = (u64::from(LINE), u64::from(size));
+    let [first, second, ..] = *offsets else {
+        return (1, 0);
+    };
+    let pitch = second.wrapping_sub(first);
+    if pitch < size || pitch > line {
+        return (1, 0);
+    }
+    let limit = if pitch == size {
+        u64::MAX
+    } else {
+        (first / line + 1) * line
+    };
+    let follows = |pair: &&[u64]| pair[1].wrapping_sub(pair[0]) == pitch && pair[1] + size <= limit;
+    (
+        1 + offsets.windows(2).take_while(follows).count(),
+        pitch as u32,
+    )
+}

@@ -77,6 +77,7 @@ pub fn parse_named(text: &str) -> Result<(String, String), &'static str> {
 pub struct Loaded {
     pub session: Session,
     pub program: Arc<Program>,
+    pub linked: clstep_frontend::Program,
     pub snapshot: Snapshot,
     pub results: Results,
     number: u64,
@@ -163,6 +164,7 @@ snapshot.source = Some(compiled.source);
         Ok(Loaded {
             session,
             program,
+            linked: compiled.linked,
             snapshot,
             results,
             number,

@@ -88,6 +88,11 @@ impl ResultArgs {
 }
 
 impl Results {
+    pub fn is_empty(&self) -> bool {
+        let (saved, expected) = (&self.saved, &self.expected);
+        self.dumps.is_empty() && self.printed.is_empty() && saved.is_empty() && expected.is_empty()
+    }
+
     /// `memory` gives one of the launch's memories. False if an expectation fails.
     pub fn deliver(&self, loaded: &Loaded, memory: impl Fn(usize) -> Vec<u8>) -> Result<bool> {
         let Loaded {

@@ -26,6 +26,8 @@ pub struct Source {
 
 pub struct Compiled {
     pub module: Arc<Verified>,
+    /// What a debugger compiles its expressions against.
+    pub linked: frontend::Program,
     /// Ready for stderr; empty if there are none.
     pub warnings: String,
     /// The source again, now holding every file that it included.
@@ -103,7 +105,8 @@ impl Source {
             *includes = unit.source().includes.clone();
         }
         Ok(Compiled {
-            module: program.module,
+            module: program.module.clone(),
+            linked: program,
             warnings: log,
             source,
         })

@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use clstep_frontend::{self as frontend, Probe, Target};
+use clstep_gdb::Stub;
 use clstep_ir::Verified;
 use clstep_launch::{Origin, Profile, Session};
 use clstep_runtime::{
-    self as runtime, Buffer, Checks, End, Finding, Kind, Launch, OutOfMemory, Settings,
+    self as runtime, Buffer, Checks, End, Finding, Kind, Launch, OutOfMemory, Outcome, Settings,
 };
 use parking_lot::Mutex;
 
-use super::{Device, Error, Platform, Result, objects};
+use super::{Device, Error, Platform, Result, debugged, objects};
 use crate::abi::{CL_DEVICE_TYPE_GPU, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, Id, names};
 use crate::host::{self, Ticket, host};
 use crate::os;
@@ -29,6 +30,7 @@ pub struct Emulator {
     unselected: Settings,
     /// Launches take turns, so that their prints do not mix.
     turn: Mutex<()>,
+    stub: Option<Stub>,
 }
 
 pub fn emulator() -> &'static Emulator {
@@ -47,6 +49,7 @@ pub fn emulator() -> &'static Emulator {
                 ..session.settings().clone()
             },
             turn: Mutex::default(),
+            stub: debugged::stub(session),
         }
     });
     &EMULATOR
@@ -94,15 +97,22 @@ impl Emulator {
         linked: &frontend::Program,
     ) -> std::result::Result<Arc<runtime::Program>, OutOfMemory> {
         host().note_probes(self.probes(), &linked.probes);
-        runtime::Program::new(Verified::clone(&linked.module))
+        let program = runtime::Program::new(Verified::clone(&linked.module))?;
+        if let Some(stub) = &self.stub {
+            stub.program_built(&program, linked);
+        }
+        Ok(program)
     }
 
     pub fn host_wrote(
         &self,
-        _buffer: &Arc<Buffer>,
-        _rows: impl Iterator<Item = Range<u64>>,
-        _call: &'static str,
+        buffer: &Arc<Buffer>,
+        rows: impl Iterator<Item = Range<u64>>,
+        call: &'static str,
     ) {
+        if let Some(stub) = &self.stub {
+            rows.for_each(|row| stub.host_wrote(buffer, row, call));
+        }
     }
 
     pub fn run(&self, launch: &Launch, ticket: Ticket) -> Result<()> {
@@ -116,10 +126,19 @@ impl Emulator {
         if !launch.module().prints.is_empty() {
             os::flush_streams();
         }
-        let outcome = os::deferring_signals(|control| {
-            let outcome = self.session.run(launch, settings, control);
-            outcome.inspect(|outcome| self.report_launch(kernel, ticket, &outcome.findings))
-        });
+        let report = |mut outcome: Outcome| {
+            self.report_launch(kernel, ticket, &std::mem::take(&mut outcome.findings));
+            outcome
+        };
+        let run = || {
+            os::deferring_signals(|control| self.session.run(launch, settings, control).map(report))
+        };
+        let outcome = match &self.stub {
+            Some(stub) => stub
+                .run(launch, settings, ticket.number, ticket.is_selected, run)
+                .map(report),
+            None => run(),
+        };
         let result = match outcome.map(|outcome| outcome.end) {
             Ok(End::Finished | End::TimedOut) => Ok(()),
             Ok(End::Interrupted) => Err(Error::probe(CL_OUT_OF_RESOURCES)),

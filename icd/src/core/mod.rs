@@ -1,5 +1,6 @@
 //! The emulator's objects and what they do, on arguments that `api` has checked.
 
+mod debugged;
 mod emulator;
 mod error;
 mod event;

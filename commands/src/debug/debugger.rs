@@ -1,0 +1,162 @@
+//! Finding gdb or lldb, and the files and arguments that set it up.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use clstep_launch::shell_words;
+use serde_json::json;
+
+const EXECUTABLE: &str = "machine";
+const GDB_SCRIPT: &str = "clstep_gdb.py";
+const LLDB_SCRIPT: &str = "clstep_lldb.py";
+const LLDB_PREFIX: &str = "work_items.h";
+
+/// Where a debugger connects.
+pub enum Address {
+    Socket(PathBuf),
+    Network(std::net::SocketAddr),
+}
+
+impl Address {
+    fn for_gdb(&self) -> String {
+        match self {
+            Address::Socket(path) => format!("target remote {}", path.display()),
+            Address::Network(address) => format!("target remote {address}"),
+        }
+    }
+
+    fn for_lldb(&self) -> String {
+        match self {
+            Address::Socket(path) => format!("unix-connect://{}", path.display()),
+            Address::Network(address) => format!("connect://{address}"),
+        }
+    }
+}
+
+pub enum Debugger {
+    Gdb(PathBuf),
+    Lldb(PathBuf),
+}
+
+impl Debugger {
+    pub fn find(named: Option<&Path>) -> Result<Debugger> {
+        let path = match named {
+            Some(name) => {
+                which::which(name).with_context(|| format!("--debugger {}", name.display()))?
+            }
+            None => match which::which("gdb").or_else(|_| which::which("lldb")) {
+                Ok(path) => path,
+                Err(_) => {
+                    bail!("neither gdb nor lldb is installed; on Debian, run `apt install gdb`")
+                }
+            },
+        };
+        let is_lldb = path
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().contains("lldb"));
+        Ok(if is_lldb {
+            Debugger::Lldb(path)
+        } else {
+            Debugger::Gdb(path)
+        })
+    }
+
+    /// `folder` holds the support files.
+    pub fn command(
+        &self,
+        folder: &Path,
+        address: &Address,
+        commands: &[String],
+        is_batch: bool,
+    ) -> Command {
+        match self {
+            Debugger::Gdb(path) => {
+                let mut gdb = Command::new(path);
+                gdb.arg("-q")
+                    .args(is_batch.then_some("-batch"))
+                    .args(gdb_arguments(folder, address));
+                gdb.args(commands.iter().flat_map(|command| ["-ex", command]));
+                gdb
+            }
+            Debugger::Lldb(path) => {
+                let mut lldb = Command::new(path);
+                let plan = json!({ "address": address.for_lldb(), "commands": commands });
+                lldb.env("CLSTEP_LLDB_PLAN", plan.to_string())
+                    .envs(python_path(path));
+                lldb.arg("--source-quietly")
+                    .args(is_batch.then_some("--batch"))
+                    .args(lldb_arguments(folder));
+                lldb.args(["-o", "script clstep_lldb.start(lldb.debugger)"]);
+                lldb
+            }
+        }
+    }
+}
+
+pub fn write_support_files(folder: &Path) -> std::io::Result<()> {
+    let definitions = clstep_gdb::work_item_functions().into_iter();
+    let prefix: String = definitions
+        .map(|definition| format!("#define {definition}\n"))
+        .collect();
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join(EXECUTABLE), clstep_gdb::executable())?;
+    fs::write(folder.join(GDB_SCRIPT), clstep_gdb::GDB_SCRIPT)?;
+    fs::write(folder.join(LLDB_SCRIPT), clstep_gdb::LLDB_SCRIPT)?;
+    fs::write(folder.join(LLDB_PREFIX), prefix)
+}
+
+/// The commands that connect each debugger.
+pub fn instructions(folder: &Path, address: &Address) -> String {
+    let gdb = shell_words(gdb_arguments(folder, address));
+    let connect = [
+        "-o".into(),
+        format!("process connect {}", address.for_lldb()),
+    ];
+    let lldb = shell_words(lldb_arguments(folder).into_iter().chain(connect));
+    let variable = which::which("lldb")
+        .ok()
+        .and_then(|lldb| python_path(&lldb));
+    let variable = variable.map(|(name, value)| format!("{name}={} ", shell_words([value])));
+    format!(
+        "Connect a debugger with one of:\n  gdb {gdb}\n  {}lldb {lldb}",
+        variable.unwrap_or_default()
+    )
+}
+
+fn gdb_arguments(folder: &Path, address: &Address) -> [String; 5] {
+    let file = |name| folder.join(name).display().to_string();
+    [
+        file(EXECUTABLE),
+        "-x".into(),
+        file(GDB_SCRIPT),
+        "-ex".into(),
+        address.for_gdb(),
+    ]
+}
+
+fn lldb_arguments(folder: &Path) -> [String; 3] {
+    let file = |name| folder.join(name).display().to_string();
+    [
+        file(EXECUTABLE),
+        "-o".into(),
+        format!("command script import {}", json!(file(LLDB_SCRIPT))),
+    ]
+}
+
+/// Debian's lldb 14 does not find its own Python module, which lies in its own tree.
+fn python_path(lldb: &Path) -> Option<(&'static str, std::ffi::OsString)> {
+    let libraries = lldb.canonicalize().ok()?.parent()?.with_file_name("lib");
+    let mut folders = libraries
+        .read_dir()
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path().join("dist-packages"));
+    let own = folders.find(|folder| folder.join("lldb/__init__.py").is_file())?;
+    let given = std::env::var_os("PYTHONPATH");
+    let all = [own]
+        .into_iter()
+        .chain(given.iter().flat_map(std::env::split_paths));
+    Some(("PYTHONPATH", std::env::join_paths(all).ok()?))
+}

@@ -1,0 +1,140 @@
+//! `clstep debug`: a launch or a host program under gdb or lldb.
+//!
+//! The stub runs wherever the launches do, and connects to this command, which starts the debugger
+//! and relays between the two. So the stub never waits for a debugger that will not come, and the
+//! debugger hears of the program's own exit status.
+
+mod debugger;
+mod os;
+mod relay;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use clstep_gdb::{Host, Invitation, Line, Stub, WorkItem};
+use clstep_launch::flags::{EmulatorFlags, Exported, Selection};
+use clstep_runtime::{Control, End, Finding, Output};
+
+use self::relay::Relay;
+use crate::exec::{self, Environment, Watched};
+use crate::launch_args::{LaunchArgs, Loaded};
+
+#[derive(clap::Args)]
+#[command(mut_arg("launch_path", |arg| arg.required_unless_present("program")))]
+pub struct Args {
+    #[command(flatten)]
+    debugging: Flags,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    selection: Exported<Selection>,
+    #[command(flatten)]
+    emulator: Exported<EmulatorFlags>,
+    /// A host program and its arguments, in place of a launch
+    #[arg(
+        value_name = "PROGRAM",
+        last = true,
+        conflicts_with = "launch_path",
+        help_heading = "Arguments"
+    )]
+    program: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Debugging")]
+#[group(id = "debugging")]
+struct Flags {
+    /// gdb, lldb, or the path of either [default: gdb, else lldb]
+    #[arg(long, value_name = "WHICH", env = "CLSTEP_DEBUGGER")]
+    debugger: Option<PathBuf>,
+    /// Run a debugger's command; repeatable
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    ex: Vec<String>,
+    /// Quit after those commands
+    #[arg(long)]
+    batch: bool,
+    /// Open in this work-item
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    item: Option<WorkItem>,
+    /// Open where the work-item has a finding on this line, or else first comes to it
+    #[arg(long, value_name = "[FILE:]LINE")]
+    at: Option<Line>,
+    /// Start no debugger, but wait for one at PORT on loopback, at HOST:PORT, or at a socket's path
+    #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["ex", "batch"])]
+    listen: Option<String>,
+    /// Write the debugger's scripts, and sources that are no files, to this folder
+    #[arg(long, value_name = "DIR")]
+    support_dir: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> Result<i32> {
+    if args.program.is_empty() {
+        debug_launch(args)
+    } else {
+        debug_program(args)
+    }
+}
+
+fn debug_launch(args: Args) -> Result<i32> {
+    let mut loaded = args.launch.load(&args.selection, &args.emulator)?;
+    let prepared = loaded.prepare()?;
+    if let Some(item) = args.debugging.item {
+        item.locate(&prepared.launch.range)
+            .map_err(|problem| anyhow!("--item: {problem}"))?;
+    }
+    let relay = Relay::open(args.debugging, false)?;
+    // Whoever has asked for results wants the launch to finish.
+    let invitation = Invitation {
+        quitting_kills: loaded.results.is_empty(),
+        ..relay.invitation()
+    };
+    let loaded = Arc::new(loaded);
+    relay.attend(|| {
+        let (launch, session) = (&prepared.launch, &loaded.session);
+        let stub = Stub::new(invitation, loaded.clone());
+        stub.program_built(&loaded.program, &loaded.linked);
+        let unattended = || session.run(launch, session.settings(), &Control::new());
+        let outcome = stub.run(
+            launch,
+            session.settings(),
+            loaded.origin().launch,
+            true,
+            unattended,
+        )?;
+        let has_findings = session.report(loaded.origin(), &outcome.findings) > 0;
+        if outcome.end == End::Finished {
+            return loaded.finish(&prepared, has_findings);
+        }
+        session.finish()?;
+        Ok(if has_findings {
+            session.flags().error_status()
+        } else {
+            0
+        })
+    })
+}
+
+fn debug_program(args: Args) -> Result<i32> {
+    let mut environment = Environment::emulating()?;
+    exec::prepare_emulator(&args.emulator, &mut environment)?;
+    let relay = Relay::open(args.debugging, true)?;
+    let invitation =
+        serde_json::to_string(&relay.invitation()).context("a folder's name is not UTF-8")?;
+    environment.set(Invitation::VARIABLE, invitation);
+    let mut watched = Watched::new(&args.program, &args.selection, environment)?;
+    watched.needs_launches = true;
+    relay.attend(|| Ok(exec::conclude(&watched, watched.run()?, &args.emulator)))
+}
+
+impl Host for Loaded {
+    fn print(&self, text: &[u8], json: &[u8]) {
+        self.session.text(text);
+        self.session.json(json);
+    }
+
+    fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool {
+        self.session.is_suppressed(kernel, finding)
+    }
+}

@@ -1,0 +1,224 @@
+//! Brings the stub and a debugger together.
+
+use std::io::{self, ErrorKind, Write};
+use std::net::{Shutdown, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+use std::sync::OnceLock;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clstep_gdb::{InterruptShield, Invitation};
+use socket2::Socket;
+use tempfile::{TempDir, TempPath};
+
+use super::debugger::{self, Address, Debugger};
+use super::{Flags, os};
+use crate::FAILURE;
+
+/// How often a wait for a connection checks that one can still come.
+const POLL: Duration = Duration::from_millis(20);
+
+pub struct Relay {
+    invitation: Invitation,
+    flags: Flags,
+    /// `None` where the user connects one.
+    debugger: Option<Debugger>,
+    for_stub: Socket,
+    for_debugger: Socket,
+    address: Address,
+    _socket_file: Option<TempPath>,
+    _folder: TempDir,
+}
+
+impl Relay {
+    pub fn open(flags: Flags, is_program: bool) -> Result<Relay> {
+        let debugger = flags
+            .listen
+            .is_none()
+            .then(|| Debugger::find(flags.debugger.as_deref()))
+            .transpose()?;
+        let private = os::private_folder().context("cannot make a temporary folder; set TMPDIR")?;
+        let folder = std::path::absolute(flags.support_dir.as_deref().unwrap_or(private.path()))?;
+        debugger::write_support_files(&folder)
+            .with_context(|| format!("cannot write to '{}'", folder.display()))?;
+        let socket = private.path().join("stub");
+        let for_stub =
+            os::listen_at(&socket).context("cannot make a socket; set TMPDIR to a short path")?;
+        let (for_debugger, address) = match &flags.listen {
+            Some(address) => {
+                listen(address).with_context(|| format!("cannot listen at '{address}'"))?
+            }
+            None => listen_at_path(&private.path().join("gdb"))?,
+        };
+        let invitation = Invitation {
+            socket,
+            folder,
+            item: flags.item,
+            line: flags.at.clone(),
+            is_program,
+            shares_terminal: is_program && debugger.is_some(),
+            quitting_kills: false,
+        };
+        let _socket_file = match &address {
+            Address::Socket(path) => Some(TempPath::try_from_path(path)?),
+            Address::Network(_) => None,
+        };
+        Ok(Relay {
+            invitation,
+            flags,
+            debugger,
+            for_stub,
+            for_debugger,
+            address,
+            _socket_file,
+            _folder: private,
+        })
+    }
+
+    pub fn invitation(&self) -> Invitation {
+        self.invitation.clone()
+    }
+
+    /// Does the work that runs the stub, and gives its exit status once the debugger has quit.
+    pub fn attend(self, work: impl FnOnce() -> Result<i32>) -> Result<i32> {
+        if self.debugger.is_none() {
+            eprintln!(
+                "{}",
+                debugger::instructions(&self.invitation.folder, &self.address)
+            );
+        }
+        let status = OnceLock::new();
+        thread::scope(|scope| {
+            let attendant = scope.spawn(|| self.connect(&status));
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            let _ = status.set(if let Ok(Ok(status)) = outcome {
+                status
+            } else {
+                FAILURE
+            });
+            let outcome = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            // The debugger may stay open for long, and an error should not wait for it.
+            let status = outcome.unwrap_or_else(|error| {
+                crate::show_error(&error);
+                FAILURE
+            });
+            attendant
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                .map(|()| status)
+        })
+    }
+
+    fn connect(&self, status: &OnceLock<i32>) -> Result<()> {
+        let Some(stub) = accept_once(&self.for_stub, || status.get().is_none())? else {
+            return Ok(());
+        };
+        let mut child = self.start_debugger()?;
+        let _shield = child.is_some().then(InterruptShield::raise);
+        let is_coming = || match &mut child {
+            Some(child) => matches!(child.try_wait(), Ok(None)),
+            None => status.get().is_none(),
+        };
+        let connection = accept_once(&self.for_debugger, is_coming)?;
+        ensure!(
+            connection.is_some() || child.is_none(),
+            "the debugger ended before it had connected"
+        );
+        if let Some(debugger) = connection {
+            relay(&stub, &debugger, status);
+        }
+        child.map(|mut child| child.wait()).transpose()?;
+        Ok(())
+    }
+
+    fn start_debugger(&self) -> Result<Option<Child>> {
+        let Some(debugger) = &self.debugger else {
+            return Ok(None);
+        };
+        let mut command = debugger.command(
+            &self.invitation.folder,
+            &self.address,
+            &self.flags.ex,
+            self.flags.batch,
+        );
+        if self.invitation.is_program {
+            command.stdin(if self.flags.batch {
+                Stdio::null()
+            } else {
+                os::terminal_input()
+            });
+        }
+        command
+            .spawn()
+            .map(Some)
+            .with_context(|| format!("cannot run '{}'", command.get_program().display()))
+    }
+}
+
+/// A port alone means loopback.
+fn listen(address: &str) -> io::Result<(Socket, Address)> {
+    if address.contains('/') {
+        return listen_at_path(Path::new(address));
+    }
+    let listener = match address.trim_start_matches(':').parse::<u16>() {
+        Ok(port) => TcpListener::bind(("127.0.0.1", port))?,
+        Err(_) => TcpListener::bind(address)?,
+    };
+    let address = listener.local_addr()?;
+    if !address.ip().is_loopback() {
+        eprintln!("warning: whoever can reach {address} can read and change the kernel's memory");
+    }
+    let listener = Socket::from(listener);
+    listener.set_tcp_nodelay(true)?;
+    Ok((listener, Address::Network(address)))
+}
+
+fn listen_at_path(path: &Path) -> io::Result<(Socket, Address)> {
+    let path: PathBuf = std::path::absolute(path)?;
+    Ok((os::listen_at(&path)?, Address::Socket(path)))
+}
+
+/// Takes the first connection and refuses all others.
+fn accept_once(
+    listener: &Socket,
+    mut is_coming: impl FnMut() -> bool,
+) -> io::Result<Option<Socket>> {
+    listener.set_read_timeout(Some(POLL))?;
+    while is_coming() {
+        match listener.accept() {
+            Ok((connection, _)) => {
+                connection.set_read_timeout(None)?;
+                listener.shutdown(Shutdown::Both)?;
+                // One that came at the same moment would otherwise wait for ever.
+                while listener.accept().is_ok() {}
+                return Ok(Some(connection));
+            }
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(None)
+}
+
+/// Either side may go away at any time, which is no error: the other then sees its stream end.
+fn relay(stub: &Socket, mut debugger: &Socket, status: &OnceLock<i32>) {
+    let pass = |mut from: &Socket, mut to: &Socket| {
+        let _ = io::copy(&mut from, &mut to);
+    };
+    thread::scope(|scope| {
+        let to_debugger = scope.spawn(move || pass(stub, debugger));
+        scope.spawn(move || {
+            pass(debugger, stub);
+            let _ = stub.shutdown(Shutdown::Both);
+        });
+        let status = *status.wait();
+        // A child of the program may still hold the stub's socket.
+        let _ = stub.shutdown(Shutdown::Read);
+        let _ = to_debugger.join();
+        let _ = debugger.write_all(&clstep_gdb::exit_packet(status as u8));
+        let _ = debugger.shutdown(Shutdown::Both);
+    });
+}

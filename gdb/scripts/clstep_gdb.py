@@ -1,0 +1,131 @@
+"""clstep's part in gdb: the `cl` commands, and conditions that the emulator tests itself."""
+
+from __future__ import annotations
+
+import json
+
+import gdb
+
+SETTINGS = [
+    "breakpoint pending on",
+    "breakpoint always-inserted on",
+    "print thread-events off",
+    "filename-display basename",
+    # `cl who` may replay a whole launch before it answers.
+    "remotetimeout 1000000",
+]
+
+
+def is_stopped() -> bool:
+    thread = gdb.selected_thread()
+    return thread is not None and not thread.is_running()
+
+
+def monitor(command: str) -> str:
+    reply: str = gdb.execute(f"monitor {command}", to_string=True) or ""
+    if reply.startswith("error: "):
+        raise gdb.GdbError(reply[len("error: ") :].strip())
+    return reply
+
+
+def ask(command: str) -> str:
+    """Sends a command that concerns the selected frame."""
+    if gdb.selected_thread() is None:
+        raise gdb.GdbError("The program is not being run.")
+    _, lightweight, thread = gdb.selected_thread().ptid
+    return monitor(f"@{lightweight or thread},{gdb.selected_frame().pc()} {command}")
+
+
+class OpenClBreakpoint(gdb.Breakpoint):
+    """Its condition is OpenCL C, which gdb need not understand."""
+
+    def __init__(self, location: str, source: str) -> None:
+        self.source = source
+        super().__init__(location)
+
+    def stop(self) -> bool:
+        try:
+            return ask(f"holds {self.source}").strip() == "true"
+        except gdb.GdbError as error:
+            gdb.write(f"The condition of breakpoint {self.number} fails: {error}\n")
+            return True
+
+
+class Cl(gdb.Command):
+    """Ask about the kernel's work-items. `cl help` lists the commands."""
+
+    NAMES = ("across", "break", "findings", "help", "item", "who")
+
+    def __init__(self) -> None:
+        super().__init__("cl", gdb.COMMAND_USER)
+
+    def complete(self, text: str, word: str) -> int | list[str]:
+        if " " in text:
+            return gdb.COMPLETE_EXPRESSION
+        return [name for name in self.NAMES if name.startswith(text)]
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        name, _, rest = argument.strip().partition(" ")
+        if name == "break":
+            location, _, condition = rest.partition(" if ")
+            if condition:
+                OpenClBreakpoint(location, condition)
+            else:
+                gdb.Breakpoint(location)
+        elif name == "item" and rest:
+            ask(argument)
+            gdb.execute("continue")
+        else:
+            gdb.write(ask(argument))
+
+
+class Follower:
+    """Tells the emulator of the conditions, and the user of each change of work-item."""
+
+    def __init__(self) -> None:
+        self.conditions = "[]"
+        self.work_item = ""
+        gdb.events.breakpoint_created.connect(self.send_conditions)
+        gdb.events.breakpoint_modified.connect(self.send_conditions)
+        gdb.events.breakpoint_deleted.connect(self.send_conditions)
+        gdb.events.stop.connect(self.stopped)
+
+    def send_conditions(self, _event: object = None) -> None:
+        conditions = json.dumps(
+            [
+                [location.address, getattr(point, "source", point.condition)]
+                for point in gdb.breakpoints()
+                if point.enabled and point.type == gdb.BP_BREAKPOINT
+                # Before gdb 13 there are no locations, and gdb tests all conditions itself.
+                for location in getattr(point, "locations", [])
+                if location.enabled and location.address is not None
+            ]
+        )
+        if conditions != self.conditions and gdb.selected_thread() is not None:
+            try:
+                monitor(f"conditions {conditions}")
+                self.conditions = conditions
+            except gdb.error:
+                pass  # The kernel is running; the next stop sends them.
+
+    def stopped(self, _event: object = None) -> None:
+        if not is_stopped():
+            return
+        self.send_conditions()
+        if not self.work_item:
+            gdb.execute("set scheduler-locking step", to_string=True)
+            gdb.write(monitor("messages"))
+        try:
+            work_item = ask("item")
+        except gdb.GdbError:
+            work_item = "The host program is running its own code.\n"
+        if work_item != self.work_item:
+            self.work_item = work_item
+            gdb.write(work_item)
+
+
+for setting in SETTINGS:
+    gdb.execute(f"set {setting}")
+Cl()
+Follower().stopped()

@@ -1,0 +1,133 @@
+//! The remote protocol. gdbstub answers the standard packets; this module frames them, and answers
+//! those for which gdbstub has no hook.
+
+mod lldb;
+mod standard;
+mod stop;
+mod target;
+mod wire;
+
+use gdbstub::common::Tid;
+use hex::encode as hex;
+
+use self::standard::Standard;
+use self::target::{item_of, thread_of};
+pub use self::wire::Wire;
+use self::wire::{MAX_PACKET_SIZE, frame};
+use crate::Dialect;
+use crate::session::{Action, Session, Stop};
+
+const FEATURES: &str =
+    "QStartNoAckMode+;vContSupported+;swbreak+;ReverseStep+;ReverseContinue+;qXfer:exec-file:read+";
+
+/// What the debugger wants of a machine that has stopped.
+pub enum Request {
+    Resume(Action),
+    /// Also when it has gone without a word.
+    Detach,
+    Kill,
+}
+
+pub struct Debugger {
+    wire: Wire,
+    standard: Standard,
+    /// The thread that `Hc` has named, which is the one that goes backwards.
+    reversing: Option<u32>,
+}
+
+/// The packet that tells a debugger that the program has ended.
+pub fn exit_packet(status: u8) -> Vec<u8> {
+    frame(format!("W{status:02x}").as_bytes())
+}
+
+impl Debugger {
+    pub fn new(wire: Wire) -> Debugger {
+        Debugger {
+            wire,
+            standard: Standard::default(),
+            reversing: None,
+        }
+    }
+
+    pub fn report(&mut self, session: &mut Session, stop: Stop) {
+        for line in session
+            .messages
+            .drain(..)
+            .collect::<String>()
+            .split_inclusive('\n')
+        {
+            self.wire.send(format!("O{}", hex(line)).as_bytes());
+        }
+        session.stop = stop;
+        self.send_stop(session);
+    }
+
+    /// Answers packets until one asks for more than an answer.
+    pub fn serve(&mut self, session: &mut Session) -> Request {
+        while let Some(packet) = self.wire.receive() {
+            if let Some(request) = self.answer(session, &packet) {
+                return request;
+            }
+        }
+        Request::Detach
+    }
+
+    fn answer(&mut self, session: &mut Session, packet: &[u8]) -> Option<Request> {
+        let text = str::from_utf8(packet).unwrap_or_default();
+        if let Some(reply) = lldb::answer(session, text) {
+            session.dialect = Dialect::Lldb;
+            self.wire.send(&reply);
+            return None;
+        }
+        if let Some(thread) = text.strip_prefix("Hc") {
+            self.reversing = usize::from_str_radix(thread, 16)
+                .ok()
+                .and_then(Tid::new)
+                .map(item_of);
+        }
+        let (reply, request) = match text.split([':', ';']).next().unwrap_or_default() {
+            "?" => {
+                self.send_stop(session);
+                return None;
+            }
+            "bs" => {
+                return Some(Request::Resume(Action::StepBack(
+                    self.reversing.unwrap_or(session.selected),
+                )));
+            }
+            "bc" => return Some(Request::Resume(Action::ContinueBack(self.reversing))),
+            "D" => ("OK".into(), Some(Request::Detach)),
+            "vKill" => ("OK".into(), Some(Request::Kill)),
+            "k" => ("X09".into(), Some(Request::Kill)),
+            "qSupported" => (
+                format!("PacketSize={:x};{FEATURES}", MAX_PACKET_SIZE / 2),
+                None,
+            ),
+            "qAttached" => (
+                u8::from(!session.invitation.quitting_kills).to_string(),
+                None,
+            ),
+            "qC" => (format!("QC{:x}", thread_of(session.stop.item)), None),
+            "QStartNoAckMode" => {
+                self.wire.acknowledges = false;
+                ("OK".into(), None)
+            }
+            _ => {
+                self.wire.send_raw(&self.standard.answer(session, packet));
+                return session.action.take().map(Request::Resume);
+            }
+        };
+        self.wire.send(reply.as_bytes());
+        request
+    }
+
+    /// The thread that has stopped is the one that later packets mean, unless they name another.
+    fn send_stop(&mut self, session: &mut Session) {
+        session.selected = session.stop.item;
+        self.standard.answer(
+            session,
+            format!("Hg{:x}", thread_of(session.stop.item)).as_bytes(),
+        );
+        self.wire.send(stop::reply(session).as_bytes());
+    }
+}

@@ -1,0 +1,135 @@
+//! Going to a work-item, wherever in time it is.
+
+use clstep_runtime::stepping::Status;
+use clstep_runtime::{Kind, LaunchError};
+
+use super::{Reason, Session, Stop};
+use crate::symbols::Kind as SlotKind;
+use crate::time::{Breakpoint, Goal, Halt, Hit, HitCause, Lookouts, Time};
+use crate::{Line, WorkItem};
+
+/// How far to look ahead for a line, which a work-item in an endless loop may never reach.
+const MOST_TICKS_TO_A_LINE: u64 = 1 << 28;
+
+impl Session {
+    /// Goes to where the debugger opens.
+    pub fn open(&mut self) -> Result<(), LaunchError> {
+        let range = self.timeline().launch().range;
+        let located = self
+            .invitation
+            .item
+            .unwrap_or(WorkItem(range.offset))
+            .locate(&range);
+        let (group, item) = located.unwrap_or_else(|problem| {
+            self.messages
+                .push(format!("Stopped at the start instead: {problem}.\n"));
+            (0, 0)
+        });
+        self.stop = self.restart(group, Some(item))?;
+        if let Some(line) = self.invitation.line.clone() {
+            match self.find_line(item, &line)? {
+                Some(hit) => self.stop = self.stop_at(hit),
+                None => self.messages.push(format!(
+                    "The work-item does not reach line {}.\n",
+                    line.number
+                )),
+            }
+        }
+        self.stop.reason = Reason::Step;
+        self.selected = self.stop.item;
+        Ok(())
+    }
+
+    /// A work-item that is under way stays where it is. Any other is met at its first statement.
+    pub(super) fn travel(&mut self, group: u64, item: u32) -> Result<Stop, LaunchError> {
+        let timeline = self.timeline();
+        match (timeline.now().group == group).then(|| timeline.status(item)) {
+            None | Some(Status::Finished) => self.restart(group, Some(item)),
+            Some(Status::NotStarted) => self.await_start(item),
+            Some(_) => {
+                self.poses.remove(&item);
+                Ok(Stop {
+                    item,
+                    reason: Reason::Other("work-item selected"),
+                })
+            }
+        }
+    }
+
+    /// Goes to the first statement of a work-item, by default the first of the group.
+    pub(super) fn restart(&mut self, group: u64, item: Option<u32>) -> Result<Stop, LaunchError> {
+        self.poses.clear();
+        match self.timeline_mut().seek(Time::start_of(group))? {
+            Halt::Reached => self.await_start(item.unwrap_or(0)),
+            _ => Ok(self.stop_interrupted()),
+        }
+    }
+
+    fn await_start(&mut self, item: u32) -> Result<Stop, LaunchError> {
+        let goal = Goal {
+            step: Some(item),
+            ..Goal::END
+        };
+        Ok(
+            match self.timeline_mut().advance(goal, &Lookouts::default())? {
+                Halt::Reached => Stop {
+                    item,
+                    reason: Reason::Other("work-item selected"),
+                },
+                _ => self.stop_interrupted(),
+            },
+        )
+    }
+
+    /// Goes to a finding of the work-item on a line, or else to where it first comes to the line.
+    fn find_line(&mut self, item: u32, line: &Line) -> Result<Option<Hit>, LaunchError> {
+        let mut lookouts = Lookouts {
+            findings: true,
+            only: Some(item),
+            ..Lookouts::default()
+        };
+        let symbols = self.timeline().symbols().clone();
+        for (address, slot) in symbols.code.slots(symbols.code.addresses()) {
+            let position = symbols.module().sources.position(slot.span);
+            if line.is(position.file, position.line) && !matches!(slot.kind, SlotKind::Return(_)) {
+                let breakpoint = Breakpoint {
+                    address,
+                    conditions: Vec::new(),
+                };
+                lookouts.breakpoints.extend(
+                    symbols
+                        .resting_slot(address)
+                        .map(|at| (at, vec![breakpoint])),
+                );
+            }
+        }
+        let timeline = self.timeline_mut();
+        let start = timeline.now();
+        let trial = Goal {
+            until: start.after(MOST_TICKS_TO_A_LINE),
+            is_trial: true,
+            ..Goal::END
+        };
+        let mut best = timeline.breakpoint(item, &lookouts);
+        while let Halt::Hit(hit) = timeline.advance(trial, &lookouts)? {
+            let HitCause::Finding(finding) = &hit.cause else {
+                best.get_or_insert(hit);
+                lookouts.breakpoints.clear();
+                continue;
+            };
+            // These have two sides, and either work-item may be the one that meets them.
+            let is_shared = matches!(finding.kind, Kind::DataRace | Kind::BarrierDivergence);
+            if (hit.item == item || is_shared)
+                && finding
+                    .location()
+                    .is_some_and(|at| line.is(&at.file, at.line))
+            {
+                best = Some(hit);
+                break;
+            }
+        }
+        timeline.seek(start)?;
+        timeline.seek(best.as_ref().map_or(start, |hit| hit.time))?;
+        Ok(best)
+    }
+}

@@ -1,0 +1,223 @@
+//! The states from which the past is replayed, in bounded memory.
+//!
+//! Between groups, a checkpoint copies all writable memory. Within the present group, it copies
+//! the group and logs what is overwritten in global memory. Both kinds are thinned so that they
+//! lie densely near the present, which keeps a step back equally quick all through a launch.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use clstep_runtime::LaunchError;
+use clstep_runtime::stepping::{Old, Snapshot, Stepper};
+use rustc_hash::FxHashSet;
+
+use super::group::Live;
+
+/// For each kind; but at least `FEWEST` are kept, however large they are.
+const MEMORY: usize = 64 << 20;
+const FEWEST: usize = 3;
+const MOST: usize = 32;
+const FEWEST_TICKS_APART: u64 = 1 << 15;
+const LEAST_TIME_APART: Duration = Duration::from_millis(100);
+/// Copying memory takes at most one part in this many of the time.
+const COPYING_SHARE: u32 = 8;
+
+/// The checkpoint to drop, if there are too many. It is never the first or the last.
+fn surplus(times: &[u64], size: usize) -> Option<usize> {
+    let present = *times.last()?;
+    let loss = |index: usize| {
+        let (before, after) = (times[index - 1], times[index + 1]);
+        (after - before) as f64 / (present - times[index]) as f64
+    };
+    let is_full = times.len() > (MEMORY / size.max(1)).clamp(FEWEST, MOST);
+    (1..times.len() - 1)
+        .filter(|_| is_full)
+        .min_by(|&a, &b| loss(a).total_cmp(&loss(b)))
+}
+
+pub struct BetweenGroups {
+    /// Each with the group that it precedes.
+    snapshots: Vec<(u64, Snapshot)>,
+    interval: Duration,
+    last_taken: Instant,
+}
+
+impl BetweenGroups {
+    pub fn new(stepper: &Stepper) -> Result<BetweenGroups, LaunchError> {
+        let (interval, last_taken) = (Duration::ZERO, Instant::now());
+        let mut checkpoints = BetweenGroups {
+            snapshots: Vec::new(),
+            interval,
+            last_taken,
+        };
+        checkpoints.offer(0, stepper)?;
+        Ok(checkpoints)
+    }
+
+    /// Takes a checkpoint if one is due.
+    pub fn offer(&mut self, group: u64, stepper: &Stepper) -> Result<(), LaunchError> {
+        let is_known = self
+            .snapshots
+            .last()
+            .is_some_and(|(last, _)| *last == group);
+        if is_known || self.last_taken.elapsed() < self.interval {
+            return Ok(());
+        }
+        let started = Instant::now();
+        let snapshot = stepper.snapshot()?;
+        self.interval = LEAST_TIME_APART.max(started.elapsed() * COPYING_SHARE);
+        let size = snapshot.byte_size();
+        self.snapshots.push((group, snapshot));
+        let groups: Vec<u64> = self.snapshots.iter().map(|(group, _)| *group).collect();
+        if let Some(index) = surplus(&groups, size) {
+            self.snapshots.remove(index);
+        }
+        self.last_taken = Instant::now();
+        Ok(())
+    }
+
+    /// Forgets the checkpoints after a group's start, and gives the last that remains.
+    pub fn back_to(&mut self, group: u64) -> &(u64, Snapshot) {
+        self.snapshots.retain(|(before, _)| *before <= group);
+        self.last_taken = Instant::now();
+        self.snapshots.last().expect("the launch's start is kept")
+    }
+}
+
+#[derive(Default)]
+pub struct WithinGroup {
+    /// Each with what was overwritten between it and the next.
+    checkpoints: Vec<(Live, UndoLog)>,
+    due: u64,
+}
+
+impl WithinGroup {
+    pub fn restart(&mut self, live: &Live) {
+        self.checkpoints.clear();
+        self.due = 0;
+        self.offer(live);
+    }
+
+    /// The tick of the next checkpoint.
+    pub fn due(&self) -> u64 {
+        self.due
+    }
+
+    pub fn log(&mut self) -> &mut UndoLog {
+        &mut self
+            .checkpoints
+            .last_mut()
+            .expect("a group starts with a checkpoint")
+            .1
+    }
+
+    pub fn offer(&mut self, live: &Live) {
+        if live.tick < self.due {
+            return;
+        }
+        self.add(live);
+        let ticks: Vec<u64> = self.checkpoints.iter().map(|(live, _)| live.tick).collect();
+        let logged: usize = self
+            .checkpoints
+            .iter()
+            .map(|(_, log)| log.byte_size())
+            .sum();
+        if let Some(index) = surplus(&ticks, live.group.byte_size() + logged / ticks.len()) {
+            let (_, later) = self.checkpoints.remove(index);
+            self.checkpoints[index - 1].1.extend(&later);
+        }
+    }
+
+    /// Takes global memory back to the last checkpoint that is not after a tick.
+    pub fn back_to(&mut self, tick: u64, stepper: &mut Stepper) -> Live {
+        loop {
+            let (live, log) = self.checkpoints.pop().expect("the group's start is kept");
+            log.undo(stepper);
+            if live.tick <= tick {
+                self.add(&live);
+                return live;
+            }
+        }
+    }
+
+    fn add(&mut self, live: &Live) {
+        self.due = live.tick + FEWEST_TICKS_APART.max(live.group.byte_size() as u64 / 4);
+        self.checkpoints.push((live.clone(), UndoLog::default()));
+    }
+}
+
+/// What global memory held before it was first overwritten. It grows with the memory that is
+/// written, not with the number of writes.
+#[derive(Default)]
+pub struct UndoLog {
+    entries: Vec<Entry>,
+    /// Each entry's bytes, and then its shadow.
+    data: Vec<u8>,
+    known: FxHashSet<(u64, usize)>,
+}
+
+struct Entry {
+    address: u64,
+    data: Range<usize>,
+    size: usize,
+}
+
+impl UndoLog {
+    pub fn note(&mut self, address: u64, old: Old) {
+        if self.known.insert((address, old.bytes.len())) {
+            let start = self.data.len();
+            self.data.extend(old.bytes);
+            self.data.extend(old.shadow);
+            let (data, size) = (start..self.data.len(), old.bytes.len());
+            self.entries.push(Entry {
+                address,
+                data,
+                size,
+            });
+        }
+    }
+
+    pub fn undo(&self, stepper: &mut Stepper) {
+        self.olds()
+            .rev()
+            .for_each(|(address, old)| stepper.undo(address, old));
+    }
+
+    fn byte_size(&self) -> usize {
+        self.data.len() + self.entries.len() * (size_of::<Entry>() + size_of::<(u64, usize)>())
+    }
+
+    fn olds(&self) -> impl DoubleEndedIterator<Item = (u64, Old<'_>)> {
+        self.entries.iter().map(|entry| {
+            let (bytes, shadow) = self.data[entry.data.clone()].split_at(entry.size);
+            (entry.address, Old { bytes, shadow })
+        })
+    }
+
+    fn extend(&mut self, later: &UndoLog) {
+        later
+            .olds()
+            .for_each(|(address, old)| self.note(address, old));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thinning_keeps_the_start_and_stays_dense_near_the_present() {
+        let mut times = Vec::new();
+        for time in 0..100_000 {
+            times.push(time);
+            if let Some(index) = surplus(&times, 1) {
+                times.remove(index);
+            }
+        }
+        assert_eq!((times.len(), times[0]), (MOST, 0));
+        for pair in times.windows(2) {
+            let (gap, age) = (pair[1] - pair[0], 100_000 - pair[1]);
+            assert!(gap <= 2 * age, "{times:?}");
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! A launch as a timeline, on which one can go forwards and backwards.
+//!
+//! Groups run one after another. Within a group, a tick takes one work-item to its next stop
+//! point, to a barrier or to its end, or it releases a barrier. What the user does to the order
+//! or to memory is logged with its time. All else is deterministic, so the past is a replay from
+//! a checkpoint, and going forwards in the past repeats what happened, until memory is changed.
+
+mod backward;
+mod checkpoints;
+mod forward;
+mod group;
+mod lookouts;
+mod scout;
+mod sprint;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use clstep_ir::Space;
+use clstep_ir::address::{self, Allocation};
+use clstep_runtime::stepping::{Cause, Group, Old, Place, Status, Stepper};
+use clstep_runtime::{Finding, Launch, LaunchError, Settings};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::checkpoints::{BetweenGroups, WithinGroup};
+use self::group::Live;
+pub use self::lookouts::{Breakpoint, Lookouts, Watchpoint};
+use crate::interrupt::Interrupt;
+use crate::symbols::Symbols;
+use crate::{Host, machine};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time {
+    pub group: u64,
+    pub tick: u64,
+}
+
+impl Time {
+    const NEVER: Time = Time::start_of(u64::MAX);
+
+    pub const fn start_of(group: u64) -> Time {
+        Time { group, tick: 0 }
+    }
+
+    pub fn after(self, ticks: u64) -> Time {
+        Time {
+            tick: self.tick + ticks,
+            ..self
+        }
+    }
+}
+
+/// How far to go forwards, if nothing stops the launch before.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub until: Time,
+    /// Until this work-item comes to its next stop point or to its end.
+    pub step: Option<u32>,
+    /// The work-item to prefer, where the order is not history yet.
+    pub focus: Option<u32>,
+    pub is_interruptible: bool,
+    /// It prints nothing and leaves the future open.
+    pub is_trial: bool,
+}
+
+impl Goal {
+    pub const END: Goal = Goal {
+        until: Time::NEVER,
+        step: None,
+        focus: None,
+        is_interruptible: true,
+        is_trial: false,
+    };
+}
+
+/// Why the launch has halted.
+pub enum Halt {
+    Reached,
+    Interrupted,
+    Ended,
+    Hit(Hit),
+}
+
+#[derive(Clone)]
+pub struct Hit {
+    /// For a breakpoint, when it was come to; else when the tick began that made the hit.
+    pub time: Time,
+    pub item: u32,
+    /// The work-item's program counters at the hit, innermost first.
+    pub frames: Vec<u64>,
+    pub cause: HitCause,
+}
+
+#[derive(Clone)]
+pub enum HitCause {
+    Breakpoint,
+    Watch(Watchpoint),
+    Finding(Arc<Finding>),
+}
+
+/// Something that the user did.
+enum Event {
+    Focus(Option<u32>),
+    Edit {
+        address: u64,
+        old: Vec<u8>,
+        new: Vec<u8>,
+    },
+}
+
+pub struct Timeline {
+    pub sub_group_size: u32,
+    stepper: Stepper,
+    kernel: String,
+    symbols: Arc<Symbols>,
+    host: Arc<dyn Host>,
+    interrupt: Arc<Interrupt>,
+    group: u64,
+    group_count: u64,
+    /// `None` until the group is started.
+    live: Option<Live>,
+    /// The furthest that the launch has come. All before it is history, and has been printed.
+    frontier: Time,
+    /// The runtime's checks have seen all before this.
+    checked: Time,
+    events: BTreeMap<Time, Vec<Event>>,
+    /// The findings that have stopped the launch, to stop a replay too.
+    findings: BTreeMap<Time, (Cause, Hit)>,
+    known_causes: FxHashSet<Cause>,
+    between_groups: BetweenGroups,
+    within_group: WithinGroup,
+    /// The allocations that outlast a group.
+    lasting: FxHashSet<Allocation>,
+    /// Each with whether the kernel can reach it.
+    armed: FxHashMap<Place, bool>,
+    /// Each with whether its reads and its writes are.
+    observed: FxHashMap<Allocation, (bool, bool)>,
+    /// How many groups the next sprint takes.
+    stride: u64,
+}
+
+impl Timeline {
+    pub fn new(
+        launch: &Launch,
+        settings: &Settings,
+        symbols: Arc<Symbols>,
+        host: Arc<dyn Host>,
+        interrupt: Arc<Interrupt>,
+    ) -> Result<Timeline, LaunchError> {
+        // Time spent at a debugger's prompt is not the kernel's.
+        let settings = Settings {
+            timeout: None,
+            ..settings.clone()
+        };
+        let stepper = Stepper::new(launch, &symbols.stepped, &settings)?;
+        let buffers = launch
+            .args
+            .iter()
+            .zip(0..)
+            .filter(|(arg, _)| arg.view().is_some());
+        let variables = launch.module().variables.iter();
+        let variables =
+            variables.filter(|(_, it)| matches!(it.space, Space::Global | Space::Constant));
+        let lasting = buffers.map(|(_, index)| Allocation::Parameter(index));
+        Ok(Timeline {
+            between_groups: BetweenGroups::new(&stepper)?,
+            within_group: WithinGroup::default(),
+            lasting: lasting
+                .chain(variables.map(|(id, _)| Allocation::Variable(id)))
+                .collect(),
+            stepper,
+            sub_group_size: settings.sub_group_size,
+            kernel: launch.kernel().name.clone(),
+            symbols,
+            host,
+            interrupt,
+            group: 0,
+            group_count: launch.range.group_count(),
+            live: None,
+            frontier: Time::default(),
+            checked: Time::default(),
+            events: BTreeMap::new(),
+            findings: BTreeMap::new(),
+            known_causes: FxHashSet::default(),
+            armed: FxHashMap::default(),
+            observed: FxHashMap::default(),
+            stride: 1,
+        })
+    }
+
+    pub fn launch(&self) -> &Launch {
+        self.stepper.launch()
+    }
+
+    pub fn symbols(&self) -> &Arc<Symbols> {
+        &self.symbols
+    }
+
+    pub fn now(&self) -> Time {
+        Time {
+            group: self.group,
+            tick: self.live.as_ref().map_or(0, |live| live.tick),
+        }
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        self.stepper.findings()
+    }
+
+    pub fn unsuppressed_findings(&self) -> impl Iterator<Item = Finding> {
+        self.findings()
+            .into_iter()
+            .filter(|finding| !self.host.is_suppressed(&self.kernel, finding))
+    }
+
+    pub fn outlasts_groups(&self, allocation: Allocation) -> bool {
+        self.lasting.contains(&allocation)
+    }
+
+    pub fn may_write(&self, allocation: Allocation) -> bool {
+        self.stepper.may_write(allocation)
+    }
+
+    /// The present group. There is one whenever the launch has halted before its end.
+    pub fn group(&self) -> &Group {
+        &self.live().group
+    }
+
+    pub fn global_id(&self, item: u32) -> [u64; 3] {
+        self.launch().range.global_id(self.group().index(), item)
+    }
+
+    /// The work-item that ran last.
+    pub fn current_item(&self) -> u32 {
+        self.live().current
+    }
+
+    /// How many ticks a work-item has taken.
+    pub fn ticks_of(&self, item: u32) -> u64 {
+        self.live().progress[item as usize].ticks
+    }
+
+    pub fn status(&self, item: u32) -> Status {
+        match self.ticks_of(item) {
+            0 => Status::NotStarted,
+            _ => self.stepper.status(self.group(), item),
+        }
+    }
+
+    /// The address of the slot that a work-item is in, and then its return addresses.
+    pub fn frames(&self, item: u32) -> Vec<u64> {
+        frames(&self.symbols, &self.stepper.stack(self.group(), item))
+    }
+
+    /// Reads in the present group, or in one that a scout has brought back.
+    pub fn read(&self, group: &Group, address: u64, into: &mut [u8]) -> usize {
+        self.stepper.read(group, address, into)
+    }
+
+    /// Changes memory, whole or not at all. The future is then open again.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> bool {
+        let mut old = vec![0; bytes.len()];
+        if self.read(self.group(), address, &mut old) < bytes.len() {
+            return false;
+        }
+        let now = self.now();
+        self.events.split_off(&now.after(1));
+        for (cause, _) in self.findings.split_off(&now.after(1)).into_values() {
+            self.known_causes.remove(&cause);
+        }
+        (self.frontier, self.checked) = (now, now);
+        let edit = Event::Edit {
+            address,
+            old,
+            new: bytes.into(),
+        };
+        self.events.entry(now).or_default().push(edit);
+        self.apply_events();
+        true
+    }
+
+    fn live(&self) -> &Live {
+        self.live
+            .as_ref()
+            .expect("a halted launch is inside a group")
+    }
+
+    /// Does again what the user did at this time. Doing so twice changes nothing.
+    fn apply_events(&mut self) {
+        let (Some(events), Some(live)) = (self.events.get(&self.now()), &mut self.live) else {
+            return;
+        };
+        for event in events {
+            match event {
+                Event::Focus(focus) => live.focus = *focus,
+                Event::Edit { address, old, new } => {
+                    if self.lasting.contains(&address::split(*address).0) {
+                        self.within_group.log().note(
+                            *address,
+                            Old {
+                                bytes: old,
+                                shadow: &[],
+                            },
+                        );
+                    }
+                    self.stepper.write(&mut live.group, *address, new);
+                }
+            }
+        }
+    }
+}
+
+fn frames(symbols: &Symbols, stack: &[Place]) -> Vec<u64> {
+    let mut places = stack
+        .iter()
+        .filter(|place| symbols.code.address_of(**place).is_some());
+    let innermost = places.next().copied();
+    // A call is followed by the point to which it returns.
+    let callers = places.map(|call| Place {
+        inst: call.inst + 1,
+        ..*call
+    });
+    let places = innermost.into_iter().chain(callers);
+    places
+        .filter_map(|place| symbols.code.address_of(place))
+        .chain([machine::FINISHED])
+        .collect()
+}

@@ -1,0 +1,199 @@
+//! Which host calls and earlier launches have written each buffer.
+//!
+//! Launches run at full speed, so they are judged by the bytes that they changed.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use clstep_ir::types::Permission;
+use clstep_ir::{Space, Type};
+use clstep_runtime::{Buffer, Launch, View};
+use rustc_hash::FxHashMap;
+
+/// For each buffer. A launch's record takes an eighth of the memory that it could write.
+const MOST_LAUNCHES: usize = 16;
+const MOST_RECORDS: usize = 4096;
+
+#[derive(Default)]
+pub struct Writers {
+    /// By the buffer's address, which its weak reference keeps from being used again.
+    histories: FxHashMap<usize, History>,
+}
+
+struct History {
+    buffer: Weak<Buffer>,
+    records: VecDeque<Record>,
+    is_cut_short: bool,
+}
+
+struct Record {
+    writer: String,
+    bytes: Range<u64>,
+    /// For a launch, a bit for each of those bytes.
+    changed: Option<Vec<u64>>,
+}
+
+/// The memory that a launch may write, as it was before.
+pub struct Before(Vec<(View, Vec<u8>)>);
+
+impl Before {
+    pub fn new(launch: &Launch) -> Before {
+        let module = launch.module();
+        let args = launch
+            .args
+            .iter()
+            .zip(&launch.kernel().params)
+            .filter_map(|(arg, param)| {
+                let is_writable = match module.types.resolve(param.ty) {
+                    Type::Pointer {
+                        space, qualifiers, ..
+                    } => *space != Space::Constant && !qualifiers.is_const,
+                    Type::Image(_, permission) => *permission != Permission::ReadOnly,
+                    _ => false,
+                };
+                arg.view()
+                    .filter(|view| is_writable && view.permission != Permission::ReadOnly)
+                    .cloned()
+            });
+        let variables = module
+            .variables
+            .iter()
+            .filter(|(_, variable)| variable.space == Space::Global);
+        let variables = variables.filter_map(|(id, _)| launch.program.storage(id).cloned());
+        let views = args.chain(variables.map(View::whole));
+        Before(views.map(|view| (view.clone(), view.to_vec())).collect())
+    }
+}
+
+impl Writers {
+    pub fn host_wrote(&mut self, buffer: &Arc<Buffer>, bytes: Range<u64>, call: &str) {
+        let history = self.history(buffer);
+        let is_covered =
+            |old: &Record| bytes.start <= old.bytes.start && old.bytes.end <= bytes.end;
+        history.records.retain(|old| !is_covered(old));
+        history.add(Record {
+            writer: format!("the host's {call}"),
+            bytes,
+            changed: None,
+        });
+    }
+
+    pub fn launch_ran(&mut self, launch: &Launch, number: u64, before: Before) {
+        let writer = format!("launch {number} (kernel {})", launch.kernel().name);
+        for (view, old) in before.0 {
+            let (bytes, changed) = (
+                view.offset..view.offset + view.size,
+                Some(changes(&view, &old)),
+            );
+            self.history(&view.buffer).add(Record {
+                writer: writer.clone(),
+                bytes,
+                changed,
+            });
+        }
+    }
+
+    /// Completes the sentence "X was ...". `None` if nothing is known.
+    pub fn describe(&self, buffer: &Arc<Buffer>, bytes: Range<u64>) -> Option<String> {
+        let history = self.histories.get(&(Arc::as_ptr(buffer) as usize))?;
+        let overlaps = |it: &&Record| it.bytes.start < bytes.end && bytes.start < it.bytes.end;
+        let mut records = history.records.iter().rev().filter(overlaps);
+        let last = records.clone().next();
+        let sentence = match records.find(|record| record.has_changed(&bytes)) {
+            Some(record) => format!("last written by {}.", record.writer),
+            None if history.is_cut_short => "last changed too long ago to say by whom.".into(),
+            None => "not changed since its buffer was made.".into(),
+        };
+        Some(match last.filter(|last| !last.has_changed(&bytes)) {
+            Some(Record { writer, .. }) => {
+                format!(
+                    "{sentence}\nSince then {writer} either left it alone or wrote the same value."
+                )
+            }
+            None => sentence,
+        })
+    }
+
+    fn history(&mut self, buffer: &Arc<Buffer>) -> &mut History {
+        if self.histories.len() == self.histories.capacity() {
+            self.histories
+                .retain(|_, history| history.buffer.strong_count() > 0);
+        }
+        self.histories
+            .entry(Arc::as_ptr(buffer) as usize)
+            .or_insert_with(|| History {
+                buffer: Arc::downgrade(buffer),
+                records: VecDeque::new(),
+                is_cut_short: false,
+            })
+    }
+}
+
+impl History {
+    fn add(&mut self, record: Record) {
+        self.records.push_back(record);
+        let launches =
+            |records: &VecDeque<Record>| records.iter().filter(|it| it.changed.is_some()).count();
+        while self.records.len() > MOST_RECORDS || launches(&self.records) > MOST_LAUNCHES {
+            self.records.pop_front();
+            self.is_cut_short = true;
+        }
+    }
+}
+
+impl Record {
+    fn has_changed(&self, bytes: &Range<u64>) -> bool {
+        let shared = bytes.start.max(self.bytes.start)..bytes.end.min(self.bytes.end);
+        let mut bits = shared.map(|byte| (byte - self.bytes.start) as usize);
+        self.changed
+            .as_ref()
+            .is_none_or(|words| bits.any(|bit| words[bit / 64] >> (bit % 64) & 1 == 1))
+    }
+}
+
+/// A bit for each byte of a view that differs from `old`.
+fn changes(view: &View, old: &[u8]) -> Vec<u64> {
+    const PIECE: usize = 1 << 16;
+    let mut words = Vec::with_capacity(old.len().div_ceil(64));
+    let mut new = vec![0; old.len().min(PIECE)];
+    for (old, offset) in old.chunks(PIECE).zip((view.offset..).step_by(PIECE)) {
+        let new = &mut new[..old.len()];
+        view.buffer.read(offset, new);
+        words.extend(
+            old.chunks(64)
+                .zip(new.chunks(64))
+                .map(|(old, new)| differing(old, new)),
+        );
+    }
+    words
+}
+
+/// A bit for each of up to 64 bytes.
+fn differing(old: &[u8], new: &[u8]) -> u64 {
+    let mut flags = [0; 64];
+    for (flag, (old, new)) in flags.iter_mut().zip(old.iter().zip(new)) {
+        *flag = u8::from(old != new);
+    }
+    // The product gathers the lowest bit of each byte in its highest byte.
+    let gather =
+        |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags
+        .as_chunks()
+        .0
+        .iter()
+        .rfold(0, |word, flags| word << 8 | gather(flags))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_byte_that_differs_sets_its_own_bit() {
+        for index in 0..64 {
+            let mut new = [7; 64];
+            new[index] = 9;
+            assert_eq!(super::differing(&[7; 64], &new), 1 << index);
+        }
+        assert_eq!(super::differing(&[1, 2, 3], &[0, 0, 0]), 0b111);
+    }
+}

@@ -1,0 +1,34 @@
+//! This process under `clstep debug`.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use clstep_gdb::{Host, Invitation, Stub};
+use clstep_launch::Session;
+use clstep_runtime::{Finding, Output};
+
+use crate::host::{self, host};
+
+/// `None` unless the program was started by `clstep debug`.
+pub fn stub(session: &'static Session) -> Option<Stub> {
+    let invitation = serde_json::from_str(&std::env::var(Invitation::VARIABLE).ok()?);
+    let invitation = host::or_exit(invitation.context(Invitation::VARIABLE));
+    Some(Stub::new(invitation, Arc::new(Debugged(session))))
+}
+
+struct Debugged(&'static Session);
+
+impl Host for Debugged {
+    fn print(&self, text: &[u8], json: &[u8]) {
+        self.0.text(text);
+        self.0.json(json);
+    }
+
+    fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool {
+        self.0.is_suppressed(kernel, finding)
+    }
+
+    fn kill(&self) {
+        host().stop();
+    }
+}

@@ -7,19 +7,26 @@ use clstep_device::{Comparer, Device, NO_SOURCE, Verdict, Witness};
 use clstep_launch::flags::{CompareFlags, EmulatorFlags, Exported, Selection};
 use clstep_launch::{Description, Origin, Profile, Session, Signature};
 
-use crate::{FAILURE, exec};
 use crate::launch_args::{LaunchArgs, Loaded};
 use crate::supervise::supervise;
+use crate::{FAILURE, exec};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("subject").args(["launch_path", "program"]).required(true)))]
-#[command(override_usage = "clstep compare [OPTIONS] LAUNCH\n       clstep compare [OPTIONS] -- PROGRAM...")]
+#[command(
+    override_usage = "clstep compare [OPTIONS] LAUNCH\n       clstep compare [OPTIONS] -- PROGRAM..."
+)]
 pub struct Args {
     /// A host program with its arguments, which runs on its real device
     #[arg(last = true, value_name = "PROGRAM")]
     program: Vec<OsString>,
     /// Compare with the outputs that a capture has saved, instead of a device
-    #[arg(long, env = "CLSTEP_RECORDED", conflicts_with = "program", help_heading = "Comparison")]
+    #[arg(
+        long,
+        env = "CLSTEP_RECORDED",
+        conflicts_with = "program",
+        help_heading = "Comparison"
+    )]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     recorded: bool,
     #[command(flatten)]
@@ -41,15 +48,27 @@ pub fn run(args: Args) -> Result<i32> {
         !args.recorded || args.compare.device.is_none(),
         "--recorded compares with the device that the capture was made on: leave out --device"
     );
-    let device = (!args.recorded).then(|| Device::find(args.compare.device.as_deref())).transpose()?;
+    let device = (!args.recorded)
+        .then(|| Device::find(args.compare.device.as_deref()))
+        .transpose()?;
     let (profile, witness) = match &device {
-        Some(device) => (device.profile(description.source.as_ref())?, Witness::Live(device)),
+        Some(device) => (
+            device.profile(description.source.as_ref())?,
+            Witness::Live(device),
+        ),
         None => {
-            let profile = description.device.as_ref().context("--recorded needs a capture")?;
+            let profile = description
+                .device
+                .as_ref()
+                .context("--recorded needs a capture")?;
             (profile.clone(), Witness::Recorded(profile))
         }
     };
-    let like = args.emulator.like.as_ref().map(|like| crate::like::profile(like, description.source.as_ref()));
+    let like = args
+        .emulator
+        .like
+        .as_ref()
+        .map(|like| crate::like::profile(like, description.source.as_ref()));
     let like: Profile = like.transpose()?.unwrap_or(profile);
     Session::start_files(&args.emulator)?;
     Comparer::start_files(&args.compare)?;
@@ -58,8 +77,17 @@ pub fn run(args: Args) -> Result<i32> {
 
     if description.source.is_none() {
         let kernel = description.kernel.as_deref().unwrap_or_default();
-        let origin = Origin { launch: description.number.unwrap_or(1), kernel, debug_target: None };
-        comparer.skip(&session, origin, witness.name(), &anyhow::anyhow!(NO_SOURCE));
+        let origin = Origin {
+            launch: description.number.unwrap_or(1),
+            kernel,
+            debug_target: None,
+        };
+        comparer.skip(
+            &session,
+            origin,
+            witness.name(),
+            &anyhow::anyhow!(NO_SOURCE),
+        );
         return session.finish().map(|()| FAILURE);
     }
     let mut loaded = args.launch.build(&description, session)?;
@@ -75,15 +103,29 @@ pub fn run(args: Args) -> Result<i32> {
     loaded.session.finish().map(|()| status)
 }
 
-fn compare_launch(comparer: &Comparer, description: &Description, loaded: &Loaded, witness: Witness) -> Result<i32> {
-    let Loaded { session, snapshot, program, results, .. } = loaded;
+fn compare_launch(
+    comparer: &Comparer,
+    description: &Description,
+    loaded: &Loaded,
+    witness: Witness,
+) -> Result<i32> {
+    let Loaded {
+        session,
+        snapshot,
+        program,
+        results,
+        ..
+    } = loaded;
     let (origin, error_status) = (loaded.origin(), session.flags().error_status());
     let skip = |error| {
         comparer.skip(session, origin, witness.name(), &error);
         Ok(FAILURE)
     };
     let recorded = matches!(witness, Witness::Recorded(_)).then(|| {
-        description.recorded(Signature::find(program.module(), Some(&snapshot.kernel))?, snapshot)
+        description.recorded(
+            Signature::find(program.module(), Some(&snapshot.kernel))?,
+            snapshot,
+        )
     });
     let recorded = recorded.transpose()?;
     let ours = match comparer.emulate(session, origin, snapshot, witness) {

@@ -98,12 +98,17 @@ impl LaunchArgs {
 
     /// Refuses these flags beside a host program, which makes its own launches.
     pub fn refuse_for_program(&self) -> Result<()> {
-        let has_sizes = [&self.global, &self.local, &self.offset].iter().any(|flag| flag.is_some());
+        let has_sizes = [&self.global, &self.local, &self.offset]
+            .iter()
+            .any(|flag| flag.is_some());
         ensure!(
             !has_sizes && self.args.is_empty() && self.results.is_empty(),
             "a program makes its own launches: sizes, --arg, --print, --save and --expect need a LAUNCH"
         );
-        ensure!(self.source.words().is_empty(), "for a program, give -D, -U and -I in --build-options");
+        ensure!(
+            self.source.words().is_empty(),
+            "for a program, give -D, -U and -I in --build-options"
+        );
         Ok(())
     }
 
@@ -154,12 +159,12 @@ impl LaunchArgs {
             dumps,
         } = description.bind(&compiled.module)?;
         let program = compiled.program()?;
-snapshot.source = Some(compiled.source);
+        snapshot.source = Some(compiled.source);
         let signature = Signature::find(&compiled.module, Some(&snapshot.kernel))?;
         let results = self.results.plan(signature, &snapshot, expected, dumps)?;
         let debug_target =
             self.debug_target(&snapshot.kernel, compiled.module.kernels.len(), &session);
-        
+
         let number = description.number.unwrap_or(1);
         Ok(Loaded {
             session,
@@ -237,7 +242,9 @@ impl Loaded {
 
     /// Gives a launch with no local size the one that the emulator would choose.
     pub fn fix_local_size(&mut self) -> Result<()> {
-        let prepared = self.snapshot.prepare(&self.program, self.session.profile().max_work_group_size)?;
+        let prepared = self
+            .snapshot
+            .prepare(&self.program, self.session.profile().max_work_group_size)?;
         let range = &mut self.snapshot.range;
         range.local = Some(prepared.launch.range.local[..range.global.len()].to_vec());
         Ok(())
@@ -246,8 +253,14 @@ impl Loaded {
     /// Whether the source tests a macro that the session's device defines and the emulator does not.
     pub fn tests_macros(&self) -> bool {
         let profile = self.session.profile();
-        let tested = self.snapshot.source.iter().flat_map(|source| source.tested_macros(&profile.target()));
-        tested.into_iter().any(|name| profile.macros.contains_key(&name))
+        let tested = self
+            .snapshot
+            .source
+            .iter()
+            .flat_map(|source| source.tested_macros(&profile.target()));
+        tested
+            .into_iter()
+            .any(|name| profile.macros.contains_key(&name))
     }
 
     pub fn add_debug_words(&mut self, words: [&str; 2]) {

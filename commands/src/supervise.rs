@@ -20,7 +20,11 @@ static ALARM: AtomicI32 = AtomicI32::new(-1);
 extern "C" fn report_crash(signal: i32) {
     // SAFETY: both calls are safe in a handler. The thread must not return to its fault.
     unsafe {
-        libc::write(ALARM.load(Ordering::Relaxed), [signal as u8].as_ptr().cast(), 1);
+        libc::write(
+            ALARM.load(Ordering::Relaxed),
+            [signal as u8].as_ptr().cast(),
+            1,
+        );
         loop {
             libc::pause();
         }
@@ -57,7 +61,10 @@ pub fn supervise<T: Send>(
             // SAFETY: this ends the process without running the broken driver's handlers.
             unsafe { libc::_exit(status) }
         }
-        worker.join().flatten().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        worker
+            .join()
+            .flatten()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     for (signal, handler) in before {
         // SAFETY: this is the handler that was there.

@@ -133,28 +133,31 @@ impl Line {
         values.differing(&self.values, write.bytes)
     }
 
-    pub fn add(&mut self, mut new: Stroke, order: &Order) {
+    /// Remembers the stroke, after taking from it the bytes that add nothing.
+    #[inline]
+    pub fn add(&mut self, new: &mut Stroke, order: &Order) {
         let live = &mut self.live[new.outer_kind as usize];
         if std::mem::replace(live, *live | new.bytes) & new.bytes != 0 {
-            new.bytes &= !self.make_room(&new, order);
+            new.bytes &= !self.make_room(new, order);
             if new.bytes == 0 {
                 return;
             }
         }
         // Sites take turns, so the one to extend is among the last few.
-        let mut recent = self.entries[self.retired_count..].iter_mut().rev().take(4);
-        let is_absorbed = recent.any(|entry| {
-            is_same_access(&entry.stroke, &new)
+        let recent = self.entries.len().saturating_sub(4).max(self.retired_count);
+        for entry in self.entries[recent..].iter_mut().rev() {
+            if is_same_access(&entry.stroke, new)
                 && entry.time == order.now
-                && entry.stroke.absorb(&new)
-        });
-        if !is_absorbed {
-            self.entries.push(Entry {
-                stroke: new,
-                group: order.group,
-                time: order.now,
-            });
+                && entry.stroke.absorb(new)
+            {
+                return;
+            }
         }
+        self.entries.push(Entry {
+            stroke: *new,
+            group: order.group,
+            time: order.now,
+        });
     }
 
     /// Drops what a new stroke of the same site supersedes, and gives the bytes for which it is

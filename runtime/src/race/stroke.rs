@@ -36,6 +36,7 @@ impl Default for Values {
 }
 
 impl Values {
+    #[inline]
     pub fn set(&mut self, bytes: u64, packed: &[u8]) {
         for (here, there) in runs(bytes) {
             // A copy of a known length needs no call.
@@ -92,16 +93,13 @@ impl Kind {
 }
 
 /// The work-item behind each byte: `base + (byte + phase) / pitch * step`, wrapping.
+///
+/// The four numbers share one word, which is built, copied and compared at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Items {
-    base: u16,
-    step: u16,
-    pitch: u8,
-    phase: u8,
-}
+pub(super) struct Items(u64);
 
 /// For dividends below 4096, and a pitch of at most a line.
-fn divide(dividend: u32, pitch: u8) -> u32 {
+fn divide(dividend: u32, pitch: u32) -> u32 {
     const RECIPROCALS: [u32; 128] = {
         let (mut table, mut pitch) = ([0; 128], 1);
         while pitch < table.len() {
@@ -110,43 +108,46 @@ fn divide(dividend: u32, pitch: u8) -> u32 {
         }
         table
     };
-    (dividend * RECIPROCALS[usize::from(pitch) % RECIPROCALS.len()]) >> 20
+    (dividend * RECIPROCALS[pitch as usize % RECIPROCALS.len()]) >> 20
 }
 
 impl Items {
+    fn new(base: u32, step: u32, pitch: u32, phase: u32) -> Items {
+        let parts = [base, step, pitch, phase].map(|part| u64::from(part as u16));
+        Items(parts[0] | parts[1] << 16 | parts[2] << 32 | parts[3] << 48)
+    }
+
+    fn parts(self) -> [u32; 4] {
+        [0, 16, 32, 48].map(|shift| u32::from((self.0 >> shift) as u16))
+    }
+
     pub fn one(item: u32) -> Items {
-        Items {
-            base: item as u16,
-            step: 0,
-            pitch: LINE as u8,
-            phase: 0,
-        }
+        Items::new(item, 0, LINE, 0)
+    }
+
+    /// The work-item, if all bytes have the same one.
+    fn only(self) -> Option<u32> {
+        let [base, step, ..] = self.parts();
+        (step == 0).then_some(base)
     }
 
     /// `item` has the element that starts at byte `start`, which may lie up to 32 elements before
     /// the line. `pitch` is at most a line.
-    pub fn spaced(start: i32, pitch: u32, item: u32, step: u16) -> Items {
+    pub fn spaced(start: i32, pitch: u32, item: u32, step: u32) -> Items {
         const BIAS: u32 = 32;
         let boundary = (BIAS * pitch).wrapping_add_signed(start);
-        let index = divide(boundary + pitch - 1, pitch as u8);
-        let base = (item as u16).wrapping_add((BIAS.wrapping_sub(index) as u16).wrapping_mul(step));
-        Items {
-            base,
-            step,
-            pitch: pitch as u8,
-            phase: (index * pitch - boundary) as u8,
-        }
+        let index = divide(boundary + pitch - 1, pitch);
+        let base = item.wrapping_add(BIAS.wrapping_sub(index).wrapping_mul(step));
+        Items::new(base, step, pitch, index * pitch - boundary)
     }
 
     /// The work-item at a byte, and the byte at which the next one starts.
     fn at(self, byte: u32) -> (u32, u32) {
-        let index = divide(byte + u32::from(self.phase), self.pitch);
-        let end = (index + 1) * u32::from(self.pitch) - u32::from(self.phase);
+        let [base, step, pitch, phase] = self.parts();
+        let index = divide(byte + phase, pitch);
         (
-            self.base
-                .wrapping_add((index as u16).wrapping_mul(self.step))
-                .into(),
-            end.min(LINE),
+            (base + index * step) & 0xffff,
+            LINE.min((index + 1) * pitch - phase),
         )
     }
 
@@ -174,30 +175,26 @@ pub(super) struct Stroke {
 
 impl Stroke {
     /// Takes in other bytes of the same site, if one mapping gives the work-items of both.
+    #[inline]
     pub fn absorb(&mut self, later: &Stroke) -> bool {
         let (start, later_start) = (self.bytes.trailing_zeros(), later.bytes.trailing_zeros());
-        if self.items != later.items {
-            if self.items.step != 0 {
-                if !self
-                    .items
-                    .pieces(later.items, later.bytes)
-                    .all(|(_, [a, b])| a == b)
-                {
+        match (self.items.only(), later.items.only()) {
+            _ if self.items == later.items => {}
+            (None, Some(item)) => {
+                let (expected, end) = self.items.at(later_start);
+                if item != expected || later.bytes & !span(0..end) != 0 {
                     return false;
                 }
-            } else {
-                // Two single work-items set the pattern.
-                let pitch = later_start.saturating_sub(start);
-                let fits = |bytes: u64, start| bytes >> start >> pitch == 0;
-                if later.items.step != 0
-                    || !fits(self.bytes, start)
-                    || !fits(later.bytes, later_start)
-                {
-                    return false;
-                }
-                let step = later.items.base.wrapping_sub(self.items.base);
-                self.items = Items::spaced(start as i32, pitch, self.items.base.into(), step);
             }
+            // Two single work-items set the pattern.
+            (Some(first), Some(second)) => {
+                let pitch = later_start.saturating_sub(start);
+                if (self.bytes >> start | later.bytes >> later_start) >> pitch != 0 {
+                    return false;
+                }
+                self.items = Items::spaced(start as i32, pitch, first, second.wrapping_sub(first));
+            }
+            (_, None) => return false,
         }
         self.bytes |= later.bytes;
         true

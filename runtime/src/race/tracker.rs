@@ -131,13 +131,34 @@ impl Tracker {
     }
 
     pub fn access(&mut self, races: &Races, lanes: Lanes) {
-        let Lanes { offsets, size, .. } = lanes;
+        let Lanes {
+            site,
+            memory,
+            offsets,
+            size,
+            ..
+        } = lanes;
         let kind = if lanes.is_write {
             Kind::Write
         } else {
             Kind::Read
         };
-        let (mut left, line) = (u64::from(lanes.mask), u64::from(LINE));
+        let mut touch = |at: u64, bytes, items, first_value: usize| {
+            let place = Place {
+                memory,
+                line: at / u64::from(LINE),
+            };
+            let mut stroke = Stroke {
+                bytes,
+                site,
+                items,
+                kind,
+                outer_kind: kind,
+            };
+            let values = lanes.values.get(first_value..).unwrap_or_default();
+            self.touch(races, place, &mut stroke, values);
+        };
+        let mut left = u64::from(lanes.mask);
         while left != 0 {
             let lane = left.trailing_zeros() as usize;
             let available = &offsets[lane..][..(left >> lane).trailing_ones() as usize];
@@ -145,61 +166,41 @@ impl Tracker {
             left &= u64::MAX << (lane + count);
 
             let (start, item) = (offsets[lane], lanes.first_item + lane as u32);
-            let values = lanes.values.get(lane * size as usize..).unwrap_or_default();
-            let mut stroke = Stroke {
-                bytes: 0,
-                site: lanes.site,
-                items: Items::one(item),
-                kind,
-                outer_kind: kind,
+            let (first, first_value) = (start as u32 % LINE, lane * size as usize);
+            let items = |first| match count {
+                1 => Items::one(item),
+                _ => Items::spaced(first, pitch, item, 1),
             };
-            if count > 1 && pitch > size {
-                let first = (start % line) as u32;
-                let element = span(first..first + size);
-                stroke.bytes = (0..count as u32).fold(0, |bytes, i| bytes | element << (i * pitch));
-                stroke.items = Items::spaced(first as i32, pitch, item, 1);
-                self.touch(
-                    races,
-                    Place {
-                        memory: lanes.memory,
-                        line: start / line,
-                    },
-                    stroke,
-                    values,
-                );
-                continue;
-            }
-            let (mut at, end) = (start, start + count as u64 * u64::from(size));
-            while at < end {
-                let (first, done) = ((at % line) as u32, at - start);
-                let length = (end - at).min((LINE - first).into());
-                stroke.bytes = span(first..first + length as u32);
-                if count > 1 {
-                    stroke.items = Items::spaced(first as i32 - done as i32, size, item, 1);
-                }
-                let place = Place {
-                    memory: lanes.memory,
-                    line: at / line,
+            if count > 1 && pitch == 0 {
+                // Two work-items that read the same bytes stand for all that follow them.
+                let needed = if lanes.is_write || races.setup.synchronizes {
+                    count
+                } else {
+                    2
                 };
-                self.touch(
-                    races,
-                    place,
-                    stroke,
-                    values.get(done as usize..).unwrap_or_default(),
-                );
-                at += length;
-            }
-            // Two work-items that read the same bytes stand for all that follow them.
-            if kind == Kind::Read
-                && lane > 0
-                && lanes.mask >> (lane - 1) & 1 == 1
-                && !races.setup.synchronizes
-            {
-                let repeats = offsets[lane - 1..]
-                    .iter()
-                    .take_while(|&&offset| offset == start)
-                    .count();
-                left &= u64::MAX << (lane + repeats.saturating_sub(1));
+                for index in 0..needed {
+                    let (items, first_value) = (
+                        Items::one(item + index as u32),
+                        first_value + index * size as usize,
+                    );
+                    for (done, bytes) in lines(start, size.into()) {
+                        touch(start + done, bytes, items, first_value + done as usize);
+                    }
+                }
+            } else if count > 1 && pitch > size {
+                let element = span(first..first + size);
+                let bytes = (0..count as u32).fold(0, |bytes, i| bytes | element << (i * pitch));
+                touch(start, bytes, items(first as i32), first_value);
+            } else {
+                for (done, bytes) in lines(start, count as u64 * u64::from(size)) {
+                    let first = bytes.trailing_zeros() as i32 - done as i32;
+                    touch(
+                        start + done,
+                        bytes,
+                        items(first),
+                        first_value + done as usize,
+                    );
+                }
             }
         }
     }
@@ -261,7 +262,7 @@ impl Tracker {
             writes: false,
         };
         self.synchronize(operation, is_local);
-        self.touch(races, place, stroke, &[]);
+        self.touch(races, place, &mut { stroke }, &[]);
         self.synchronize(
             Operation {
                 reads: false,
@@ -336,7 +337,7 @@ impl Tracker {
     }
 
     /// `values` starts with those of the stroke's bytes, if it is a plain write.
-    fn touch(&mut self, races: &Races, place: Place, stroke: Stroke, values: &[u8]) {
+    fn touch(&mut self, races: &Races, place: Place, stroke: &mut Stroke, values: &[u8]) {
         let (order, line);
         if let Some(lines) = &mut self.local_lines[place.memory as usize] {
             let index = place.line as usize;
@@ -355,36 +356,49 @@ impl Tracker {
         }
         line.since = order.since;
         let is_plain_write = stroke.kind == Kind::Write;
-        if line.may_conflict(&stroke) {
+        if line.may_conflict(stroke) {
             let values = (is_plain_write && !races.setup.uniform_writes).then_some(values);
-            line.check(place, &stroke, values, order, &mut self.found);
+            line.check(place, stroke, values, order, &mut self.found);
         }
-        line.add(stroke, order);
         if is_plain_write {
             line.values.set(stroke.bytes, values);
         }
+        line.add(stroke, order);
     }
 }
 
-/// How many of the first offsets one stroke for each line can hold, and their distance. Elements
-/// with gaps between them must share a line.
+/// Splits a range by lines. Gives each part's distance from the start, and its bytes.
+fn lines(start: u64, length: u64) -> impl Iterator<Item = (u64, u64)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let (before, first) = (done, (start + done) as u32 % LINE);
+        done = length.min(before + u64::from(LINE - first));
+        (done > before).then(|| (before, span(first..first + (done - before) as u32)))
+    })
+}
+
+/// How many of the first offsets are evenly spaced in a way that strokes can hold, and their
+/// distance. Elements with gaps between them must share a line.
 fn progression(offsets: &[u64], size: u32) -> (usize, u32) {
     let (line, size) = (u64::from(LINE), u64::from(size));
     let [first, second, ..] = *offsets else {
         return (1, 0);
     };
     let pitch = second.wrapping_sub(first);
-    if pitch < size || pitch > line {
+    if pitch > line || (1..size).contains(&pitch) {
         return (1, 0);
     }
-    let limit = if pitch == size {
-        u64::MAX
-    } else {
+    let limit = if pitch > size {
         (first / line + 1) * line
+    } else {
+        u64::MAX
     };
-    let follows = |pair: &&[u64]| pair[1].wrapping_sub(pair[0]) == pitch && pair[1] + size <= limit;
-    (
-        1 + offsets.windows(2).take_while(follows).count(),
-        pitch as u32,
-    )
+    let mut count = 1;
+    while offsets
+        .get(count)
+        .is_some_and(|&at| at == first + count as u64 * pitch && at + size <= limit)
+    {
+        count += 1;
+    }
+    (count, pitch as u32)
 }

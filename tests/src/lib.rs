@@ -1,8 +1,12 @@
 //! Support for the tests that drive the `clstep` binary as a user would.
 
+mod scratch;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
+
+pub use scratch::Scratch;
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {

@@ -125,6 +125,16 @@ pub fn definitions(function: &Function) -> SecondaryMap<Value, Option<&Inst>> {
     definitions
 }
 
+/// The number in a pointer that was packed here.
+pub fn packed_number(
+    definitions: &SecondaryMap<Value, Option<&Inst>>,
+    packed: Value,
+) -> Option<Value> {
+    definitions[packed]
+        .filter(|def| def.op == Op::Machine(Machine::Pack))
+        .map(|def| def.args[0])
+}
+
 /// The block that defines each value.
 pub fn homes(function: &Function) -> SecondaryMap<Value, Block> {
     let mut homes = SecondaryMap::with_default(Block::ENTRY);

@@ -134,11 +134,8 @@ fn synchronizes(unit: &Unit) -> bool {
 impl Survey<'_> {
     fn touches(&self, id: FuncId, function: &Function) -> Vec<((FuncId, Block, usize), Touch)> {
         let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
-        let number_in = |packed: Value| {
-            definitions[packed]
-                .filter(|def| def.op == Op::Machine(Machine::Pack))
-                .and_then(|def| numbers[def.args[0]])
-        };
+        let number_in =
+            |packed| edit::packed_number(&definitions, packed).and_then(|number| numbers[number]);
         let mut touches = Vec::new();
         self.walk_intervals(
             id,

@@ -75,7 +75,7 @@ impl Unit {
     }
 }
 
-pub(crate) fn space_of(module: &Module, kernel: usize, allocation: Allocation) -> Option<Space> {
+pub fn space_of(module: &Module, kernel: usize, allocation: Allocation) -> Option<Space> {
     match allocation {
         Allocation::Null => None,
         Allocation::Variable(variable) => Some(module.variables[variable].space),
@@ -265,6 +265,17 @@ pub enum Event {
     Pause,
     /// Of an `Invoke`.
     Call,
+}
+
+impl Event {
+    /// Who waits together, if it is a wait.
+    pub fn team(&self) -> Option<Team> {
+        match *self {
+            Event::Barrier(team) | Event::Collective { team, .. } => Some(team),
+            Event::WaitForCopies => Some(Team::WorkGroup),
+            _ => None,
+        }
+    }
 }
 
 /// What an uninitialised value was used for.

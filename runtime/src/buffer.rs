@@ -32,7 +32,10 @@ unsafe impl Sync for Buffer {}
 enum Written {
     Nothing,
     /// Every byte before `settled` is known to be written.
-    Some { shadow: Arc<Pages>, settled: u64 },
+    Some {
+        shadow: Arc<Pages>,
+        settled: u64,
+    },
     All,
 }
 
@@ -41,7 +44,12 @@ impl Buffer {
     pub fn uninitialized(size: u64) -> Result<Arc<Buffer>, OutOfMemory> {
         let pages = Pages::zeroed(size)?;
         let written = Mutex::new(Written::Nothing);
-        Ok(Arc::new(Buffer { start: pages.start(), size, _owned: Some(pages), written }))
+        Ok(Arc::new(Buffer {
+            start: pages.start(),
+            size,
+            _owned: Some(pages),
+            written,
+        }))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Buffer>, OutOfMemory> {
@@ -55,7 +63,12 @@ impl Buffer {
     /// # Safety
     /// `size` bytes at `start` must be valid for reads and writes whenever the buffer is used.
     pub unsafe fn from_host(start: NonNull<u8>, size: u64) -> Arc<Buffer> {
-        Arc::new(Buffer { start, size, _owned: None, written: Mutex::new(Written::All) })
+        Arc::new(Buffer {
+            start,
+            size,
+            _owned: None,
+            written: Mutex::new(Written::All),
+        })
     }
 
     /// A copy, with the same bytes unwritten.
@@ -111,7 +124,9 @@ impl Buffer {
         let gaps = source.unwritten(source_offset..source_offset + length);
         self.mark_written(offset..offset + length);
         for gap in gaps {
-            self.mark_unwritten(gap.start - source_offset + offset..gap.end - source_offset + offset);
+            self.mark_unwritten(
+                gap.start - source_offset + offset..gap.end - source_offset + offset,
+            );
         }
     }
 
@@ -150,14 +165,9 @@ impl Buffer {
         }
         match *written {
             Written::All => None,
-            _ => self.ensure_shadow(&mut written).map(|(shadow, _)| shadow.clone()),
-        }
-    }
-
-    /// A launch may have copied unwritten padding over bytes that were written.
-    pub(crate) fn unsettle(&self) {
-        if let Written::Some { settled, .. } = &mut *self.written() {
-            *settled = 0;
+            _ => self
+                .ensure_shadow(&mut written)
+                .map(|(shadow, _)| shadow.clone()),
         }
     }
 
@@ -170,7 +180,9 @@ impl Buffer {
             (_, 0) if length == self.size => *written = Written::All,
             _ if length == self.size => *written = Written::Nothing,
             _ => {
-                let Some((shadow, settled)) = self.ensure_shadow(&mut written) else { return };
+                let Some((shadow, settled)) = self.ensure_shadow(&mut written) else {
+                    return;
+                };
                 if mark == UNWRITTEN {
                     *settled = range.start.min(*settled);
                 }
@@ -188,7 +200,10 @@ impl Buffer {
                 if matches!(written, Written::Nothing) {
                     shadow.bytes_mut().fill(UNWRITTEN);
                 }
-                Written::Some { shadow: Arc::new(shadow), settled: 0 }
+                Written::Some {
+                    shadow: Arc::new(shadow),
+                    settled: 0,
+                }
             });
         }
         match written {
@@ -198,12 +213,20 @@ impl Buffer {
     }
 
     fn written(&self) -> MutexGuard<'_, Written> {
-        self.written.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.written
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     fn at(&self, offset: u64, length: u64) -> *mut u8 {
-        let fits = offset.checked_add(length).is_some_and(|end| end <= self.size);
-        assert!(fits, "{length} bytes at {offset} lie outside a buffer of {}", self.size);
+        let fits = offset
+            .checked_add(length)
+            .is_some_and(|end| end <= self.size);
+        assert!(
+            fits,
+            "{length} bytes at {offset} lie outside a buffer of {}",
+            self.size
+        );
         self.as_ptr().wrapping_add(offset as usize)
     }
 }
@@ -212,9 +235,14 @@ impl Buffer {
 fn find(shadow: &Pages, range: Range<u64>, is_unwritten: bool) -> Option<u64> {
     let bytes = &shadow.bytes()[range.start as usize..range.end as usize];
     let boring = [if is_unwritten { 0 } else { UNWRITTEN }; 256];
-    let skipped = bytes.chunks_exact(boring.len()).take_while(|&chunk| chunk == boring).count();
+    let skipped = bytes
+        .chunks_exact(boring.len())
+        .take_while(|&chunk| chunk == boring)
+        .count();
     let skipped = skipped * boring.len();
-    let found = bytes[skipped..].iter().position(|&mark| (mark != 0) == is_unwritten)?;
+    let found = bytes[skipped..]
+        .iter()
+        .position(|&mark| (mark != 0) == is_unwritten)?;
     Some(range.start + (skipped + found) as u64)
 }
 

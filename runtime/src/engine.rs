@@ -1,8 +1,32 @@
 //! Runs launches on a pool of threads.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-use crate::{Finding, Launch, LaunchError, Location, Settings};
+use clstep_ir::Span;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::fault::{Fault, Log};
+use crate::os::IeeeMode;
+use crate::print::Stream;
+use crate::program::Compiled;
+use crate::schedule::{Order, nth_group};
+use crate::setup::Setup;
+use crate::worker::{GroupState, Sink, Turn, Worker};
+use crate::{Finding, Launch, LaunchError, Location, Schedule, Settings};
+
+/// Why a launch is being stopped.
+const INTERRUPTED: u32 = 1;
+pub(crate) const TIMED_OUT: u32 = 2;
+
+/// How often prints are flushed and the time is looked at.
+const TICK: Duration = Duration::from_millis(20);
+/// A worker claims groups with about this many work-items at once, or fewer to share the work.
+const CHUNK_ITEMS: u64 = 16_384;
+const CHUNKS_FOR_EACH_WORKER: u64 = 32;
 
 /// Where a launch's prints go, in their fixed order. Any thread may call it, one at a time.
 pub trait Output: Sync {
@@ -21,12 +45,15 @@ pub struct Control {
 
 impl Control {
     pub const fn new() -> Control {
-        Control { stop: AtomicU32::new(0), groups_done: AtomicU64::new(0) }
+        Control {
+            stop: AtomicU32::new(0),
+            groups_done: AtomicU64::new(0),
+        }
     }
 
     /// Stops the launch that runs, and every later one that is given this control.
     pub fn interrupt(&self) {
-        self.stop.fetch_or(1, Ordering::Relaxed);
+        self.stop.store(INTERRUPTED, Ordering::Relaxed);
     }
 
     pub fn groups_done(&self) -> u64 {
@@ -63,13 +90,18 @@ pub struct Outcome {
 #[derive(Debug)]
 pub struct Engine {
     threads: usize,
+    /// With the id of the process that started it: a forked child has none of its threads.
+    pool: Mutex<Option<(u32, Arc<ThreadPool>)>>,
 }
 
 impl Engine {
     /// By default, one thread for each processor.
     pub fn new(threads: Option<usize>) -> Engine {
         let processors = || std::thread::available_parallelism().map_or(1, usize::from);
-        Engine { threads: threads.unwrap_or_else(processors).max(1) }
+        Engine {
+            threads: threads.unwrap_or_else(processors).max(1),
+            pool: Mutex::default(),
+        }
     }
 
     pub fn threads(&self) -> usize {
@@ -79,11 +111,224 @@ impl Engine {
     /// The calling thread is one of the workers.
     pub fn run(
         &self,
-        _launch: &Launch,
-        _settings: &Settings,
-        _output: &dyn Output,
-        _control: &Control,
+        launch: &Launch,
+        settings: &Settings,
+        output: &dyn Output,
+        control: &Control,
     ) -> Result<Outcome, LaunchError> {
-        todo!()
+        let setup = Setup::new(launch, settings)?;
+        let compiled = setup.compile(&launch.program, setup.best_flavour())?;
+        let groups = launch.range.group_count();
+        let workers = if compiled.unit.synchronizes {
+            1
+        } else {
+            groups.clamp(1, self.threads as u64)
+        };
+        let group_size: u64 = launch.range.local.iter().product();
+        let needs_ticks = compiled.summary.prints || settings.timeout.is_some();
+        let own_stop = AtomicU32::new(control.stop.load(Ordering::Relaxed));
+        control.groups_done.store(0, Ordering::Relaxed);
+        let job = Job {
+            setup: &setup,
+            compiled: &compiled,
+            stream: Stream::new(output),
+            control,
+            stop: if needs_ticks {
+                &own_stop
+            } else {
+                &control.stop
+            },
+            chunk: (groups / (workers * CHUNKS_FOR_EACH_WORKER))
+                .clamp(1, CHUNK_ITEMS.div_ceil(group_size)),
+            next: AtomicU64::new(0),
+            totals: Mutex::default(),
+        };
+        match needs_ticks {
+            true => job.with_ticks(|| self.share(workers, || job.work())),
+            false => self.share(workers, || job.work()),
+        }
+        job.stream.finish();
+        setup.assume_written(&compiled);
+        setup.check()?;
+        Ok(job.outcome())
+    }
+
+    /// `None` if no thread can be started.
+    fn pool(&self) -> Option<Arc<ThreadPool>> {
+        let (mut pool, process) = (
+            self.pool.lock().unwrap_or_else(PoisonError::into_inner),
+            std::process::id(),
+        );
+        std::mem::forget(pool.take_if(|(owner, _)| *owner != process));
+        if pool.is_none() {
+            let builder = ThreadPoolBuilder::new()
+                .num_threads(self.threads - 1)
+                .thread_name(|_| "clstep".into());
+            *pool = Some((process, Arc::new(builder.build().ok()?)));
+        }
+        pool.as_ref().map(|(_, pool)| pool.clone())
+    }
+
+    fn share(&self, workers: u64, work: impl Fn() + Sync) {
+        let Some(pool) = (workers > 1).then(|| self.pool()).flatten() else {
+            return work();
+        };
+        pool.in_place_scope(|scope| {
+            (1..workers).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
+    }
+}
+
+/// One launch, while it runs.
+struct Job<'a> {
+    setup: &'a Setup,
+    compiled: &'a Arc<Compiled>,
+    stream: Stream<'a>,
+    control: &'a Control,
+    stop: &'a AtomicU32,
+    chunk: u64,
+    /// Groups are claimed in order, so that prints can stream.
+    next: AtomicU64,
+    totals: Mutex<Totals>,
+}
+
+#[derive(Default)]
+struct Totals {
+    log: Log,
+    counts: Vec<(Span, [u64; 3])>,
+    groups: u64,
+}
+
+impl Job<'_> {
+    fn with_ticks(&self, run: impl FnOnce()) {
+        let (finished, is_finished) = mpsc::channel::<()>();
+        let start = Instant::now();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while is_finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                    if self.control.stop.load(Ordering::Relaxed) != 0
+                        || self.setup.failure.get().is_some()
+                    {
+                        self.stop.store(INTERRUPTED, Ordering::Relaxed);
+                    } else if self
+                        .setup
+                        .settings
+                        .timeout
+                        .is_some_and(|timeout| start.elapsed() >= timeout)
+                    {
+                        self.stop.store(TIMED_OUT, Ordering::Relaxed);
+                    }
+                    self.stream.flush();
+                }
+            });
+            run();
+            drop(finished);
+        });
+    }
+
+    fn work(&self) {
+        if let Err(error) = self.try_work() {
+            self.setup.failure.get_or_init(|| error);
+        }
+    }
+
+    fn try_work(&self) -> Result<(), LaunchError> {
+        let (setup, groups) = (self.setup, self.setup.launch.range.group_count());
+        if self.next.load(Ordering::Relaxed) >= groups {
+            return Ok(());
+        }
+        let _mode = IeeeMode::enter();
+        let schedule = setup.settings.schedule;
+        // Prints come in the order of their groups, whatever the schedule.
+        let group_schedule = if self.compiled.summary.prints {
+            Schedule::Forward
+        } else {
+            schedule
+        };
+        let mut worker = Worker::new(setup, setup.launch.program.clone(), self.compiled.clone())?;
+        let mut group = GroupState::new(setup, &worker)?;
+        let (mut log, mut order, mut done) = (Log::default(), Order::default(), 0);
+        let mut pending = self
+            .stream
+            .pending(schedule != Schedule::Forward || self.compiled.summary.has_sub_group_waits);
+        let mut goes_on = true;
+        while goes_on
+            && let first = self.next.fetch_add(self.chunk, Ordering::Relaxed)
+            && first < groups
+        {
+            let chunk = first..groups.min(first + self.chunk);
+            if self.compiled.summary.prints {
+                pending.begin(chunk.clone());
+            }
+            let before = done;
+            goes_on = chunk.into_iter().all(|ordinal| {
+                group.start(setup, &worker, nth_group(group_schedule, ordinal, groups));
+                let mut turn = Turn::new(
+                    setup,
+                    &mut worker,
+                    &mut group,
+                    Some(&mut log),
+                    Sink::Stream(&mut pending),
+                    self.stop,
+                );
+                let is_complete =
+                    self.stop.load(Ordering::Relaxed) == 0 && order.run_group(&mut turn, schedule);
+                done += u64::from(is_complete);
+                is_complete
+            });
+            pending.end();
+            self.control
+                .groups_done
+                .fetch_add(done - before, Ordering::Relaxed);
+        }
+        let mut totals = self.totals.lock().unwrap_or_else(PoisonError::into_inner);
+        totals.log.merge(log);
+        totals.counts.extend(worker.counts);
+        totals.groups += done;
+        Ok(())
+    }
+
+    fn outcome(self) -> Outcome {
+        let Totals {
+            mut log,
+            counts,
+            groups,
+        } = self
+            .totals
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
+        let (launch, module) = (&self.setup.launch, self.setup.module());
+        let end = match self.stop.load(Ordering::Relaxed) {
+            _ if groups == launch.range.group_count() => End::Finished,
+            TIMED_OUT => End::TimedOut,
+            _ => End::Interrupted,
+        };
+        if end == End::TimedOut && !log.has(crate::Kind::Timeout) {
+            let (kernel, item) = (launch.kernel().function, launch.range.global_id(groups, 0));
+            let span = module.functions[kernel].span;
+            log.record(Fault::Timeout.cause(span), Fault::Timeout, item, || {
+                vec![(kernel, span)]
+            });
+        }
+        let mut lines = BTreeMap::new();
+        for (span, [operations, bytes_read, bytes_written]) in counts {
+            let line = lines
+                .entry((span.file, module.sources[span.file].line_index(span.start)))
+                .or_insert_with(|| LineCount {
+                    location: Location::new(&module.sources, span),
+                    operations: 0,
+                    bytes_read: 0,
+                    bytes_written: 0,
+                });
+            line.operations += operations;
+            line.bytes_read += bytes_read;
+            line.bytes_written += bytes_written;
+        }
+        Outcome {
+            end,
+            findings: self.setup.findings(module, &log),
+            line_counts: lines.into_values().collect(),
+        }
     }
 }

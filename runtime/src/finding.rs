@@ -87,16 +87,29 @@ impl Location {
     fn render(&self, marker: char, label: &str, gutter: usize, out: &mut String) {
         const MOST_BEFORE: usize = 100;
         const MOST_SHOWN: usize = 200;
-        let Location { file, line, column, .. } = self;
+        let Location {
+            file, line, column, ..
+        } = self;
         let skipped = (*column as usize - 1).saturating_sub(MOST_BEFORE);
         let part = |from: usize, count: usize| {
             let chars = self.line_text.chars().skip(from).take(count);
-            chars.collect::<String>().replace('\t', "    ").replace(char::is_control, "?")
+            chars
+                .collect::<String>()
+                .replace('\t', "    ")
+                .replace(char::is_control, "?")
         };
-        let indent = part(skipped, *column as usize - 1 - skipped).chars().count();
-        let marks = marker.to_string().repeat((self.width as usize).min(MOST_SHOWN - MOST_BEFORE));
+        let indent = part(skipped, *column as usize - 1 - skipped)
+            .chars()
+            .count();
+        let marks = marker
+            .to_string()
+            .repeat((self.width as usize).min(MOST_SHOWN - MOST_BEFORE));
         let _ = writeln!(out, "{:gutter$}--> {file}:{line}:{column}", "");
-        let _ = writeln!(out, "{line:gutter$} | {}", part(skipped, MOST_SHOWN).trim_end());
+        let _ = writeln!(
+            out,
+            "{line:gutter$} | {}",
+            part(skipped, MOST_SHOWN).trim_end()
+        );
         let underline = format!("{:gutter$} | {:indent$}{marks} {label}", "", "");
         let _ = writeln!(out, "{}", underline.trim_end());
     }
@@ -135,7 +148,15 @@ impl Finding {
     /// A failed call of the host.
     pub fn api(message: String) -> Finding {
         let (stack, related) = (Vec::new(), Vec::new());
-        Finding { kind: Kind::Api, message, stack, work_item: None, count: 1, related, help: None }
+        Finding {
+            kind: Kind::Api,
+            message,
+            stack,
+            work_item: None,
+            count: 1,
+            related,
+            help: None,
+        }
     }
 
     pub fn location(&self) -> Option<&Location> {
@@ -144,12 +165,27 @@ impl Finding {
 
     /// The text for people. `debug_command` is the command that opens the debugger at it.
     pub fn render(&self, debug_command: Option<&str>, use_color: bool) -> String {
-        let (red, bold, plain) =
-            if use_color { ("\x1b[1;31m", "\x1b[0;1m", "\x1b[0m") } else { ("", "", "") };
-        let mut out = format!("{red}error[{}]{bold}: {}{plain}\n", self.kind.name(), self.message);
-        let locations = self.location().into_iter().chain(self.related.iter().map(|r| &r.location));
-        let gutter = locations.map(|at| at.line.to_string().len() + 1).max().unwrap_or(2);
-        let mut label = self.work_item.map_or(String::new(), |id| format!("work-item {}", item(id)));
+        let (red, bold, plain) = if use_color {
+            ("\x1b[1;31m", "\x1b[0;1m", "\x1b[0m")
+        } else {
+            ("", "", "")
+        };
+        let mut out = format!(
+            "{red}error[{}]{bold}: {}{plain}\n",
+            self.kind.name(),
+            self.message
+        );
+        let locations = self
+            .location()
+            .into_iter()
+            .chain(self.related.iter().map(|r| &r.location));
+        let gutter = locations
+            .map(|at| at.line.to_string().len() + 1)
+            .max()
+            .unwrap_or(2);
+        let mut label = self
+            .work_item
+            .map_or(String::new(), |id| format!("work-item {}", item(id)));
         if let Some(location) = self.location() {
             if self.count > 1 {
                 let _ = write!(label, ", the first of {} times", self.count);
@@ -157,7 +193,9 @@ impl Finding {
             location.render('^', &label, gutter, &mut out);
         }
         for related in &self.related {
-            related.location.render('-', &related.message, gutter, &mut out);
+            related
+                .location
+                .render('-', &related.message, gutter, &mut out);
         }
         let mut note = |text: String| out += &format!("{:gutter$} = {text}\n", "");
         if self.stack.is_empty() && self.count > 1 {
@@ -166,7 +204,10 @@ impl Finding {
         if self.stack.len() > 1 {
             for (depth, Frame { function, location }) in self.stack.iter().enumerate() {
                 let relation = if depth == 0 { "in" } else { "called from" };
-                note(format!("{relation} {function} at {}:{}", location.file, location.line));
+                note(format!(
+                    "{relation} {function} at {}:{}",
+                    location.file, location.line
+                ));
             }
         }
         if let Some(help) = &self.help {

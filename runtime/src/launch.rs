@@ -114,7 +114,11 @@ impl NdRange {
 }
 
 pub(crate) fn unflatten(index: u64, [width, height, _]: [u64; 3]) -> [u64; 3] {
-    [index % width, index / width % height, index / width / height]
+    [
+        index % width,
+        index / width % height,
+        index / width / height,
+    ]
 }
 
 fn flatten([x, y, z]: [u64; 3], [width, height, _]: [u64; 3]) -> u64 {
@@ -167,7 +171,13 @@ impl Launch {
         let types = &self.module().types;
         for (param, arg) in kernel.params.iter().zip(&self.args) {
             let suits = match (types.resolve(param.ty), arg) {
-                (Type::Pointer { space: Space::Local, .. }, arg) => matches!(arg, Argument::Local(_)),
+                (
+                    Type::Pointer {
+                        space: Space::Local,
+                        ..
+                    },
+                    arg,
+                ) => matches!(arg, Argument::Local(_)),
                 (Type::Pointer { .. }, arg) => matches!(arg, Argument::Buffer(_) | Argument::Null),
                 (Type::Image(shape, _), Argument::Image(_, image)) => *shape == image.shape,
                 (Type::Sampler, arg) => matches!(arg, Argument::Sampler(_)),
@@ -188,7 +198,12 @@ impl Launch {
     }
 
     fn validate_range(&self) -> Result<(), LaunchError> {
-        let NdRange { dimensions, global, local, offset } = self.range;
+        let NdRange {
+            dimensions,
+            global,
+            local,
+            offset,
+        } = self.range;
         let show = |sizes: [u64; 3]| {
             let shown = sizes.iter().take(dimensions as usize).map(u64::to_string);
             shown.collect::<Vec<_>>().join(",")
@@ -203,19 +218,31 @@ impl Launch {
         }
         if count(local) > MAX_GROUP_SIZE {
             let limit = format!("a group has at most {MAX_GROUP_SIZE} work-items");
-            return Err(LaunchError::TooLarge(format!("the local size is {shown}, but {limit}")));
+            return Err(LaunchError::TooLarge(format!(
+                "the local size is {shown}, but {limit}"
+            )));
         }
         if count(global) > MAX_LAUNCH_SIZE {
             let limit = "a launch has at most 2^40 work-items";
             let global = show(global);
-            return Err(LaunchError::TooLarge(format!("the global size is {global}, but {limit}")));
+            return Err(LaunchError::TooLarge(format!(
+                "the global size is {global}, but {limit}"
+            )));
         }
         if (0..3).any(|axis| offset[axis].checked_add(global[axis]).is_none()) {
-            return invalid(format!("the offset {} takes global ids past 64 bits", show(offset)));
+            return invalid(format!(
+                "the offset {} takes global ids past 64 bits",
+                show(offset)
+            ));
         }
-        if let Some([x, y, z]) = kernel.required_group_size.filter(|&required| required != local) {
+        if let Some([x, y, z]) = kernel
+            .required_group_size
+            .filter(|&required| required != local)
+        {
             let name = &kernel.name;
-            return invalid(format!("`{name}` requires a local size of {x},{y},{z}, not {shown}"));
+            return invalid(format!(
+                "`{name}` requires a local size of {x},{y},{z}, not {shown}"
+            ));
         }
         if !self.range.is_uniform() && !kernel.allows_non_uniform_groups {
             let global = show(global);

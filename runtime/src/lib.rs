@@ -7,16 +7,19 @@
 
 mod buffer;
 mod engine;
+mod fault;
 mod finding;
 mod launch;
 mod os;
-#[allow(dead_code, unused_imports)]
 mod print;
 mod program;
 #[allow(dead_code, unused_imports)]
 mod race;
+mod schedule;
 mod settings;
+mod setup;
 pub mod stepping;
+mod worker;
 
 pub use buffer::{Buffer, View};
 pub use engine::{Control, End, Engine, LineCount, Outcome, Output};

@@ -33,14 +33,22 @@ impl Pages {
         if size < Self::MAPPED_FROM {
             // SAFETY: the layout is never empty.
             let start = NonNull::new(unsafe { alloc_zeroed(Self::layout(size)) });
-            return Ok(Pages { start: start.ok_or(failure)?, size, mapping: None });
+            return Ok(Pages {
+                start: start.ok_or(failure)?,
+                size,
+                mapping: None,
+            });
         }
         let mut mapping = MmapMut::map_anon(size).map_err(|_| failure)?;
         // Only advice: without huge pages, a launch is just slower.
         #[cfg(target_os = "linux")]
         let _ = mapping.advise(memmap2::Advice::HugePage);
         let start = NonNull::new(mapping.as_mut_ptr()).ok_or(failure)?;
-        Ok(Pages { start, size, mapping: Some(mapping) })
+        Ok(Pages {
+            start,
+            size,
+            mapping: Some(mapping),
+        })
     }
 
     pub fn start(&self) -> NonNull<u8> {
@@ -95,7 +103,11 @@ impl Drop for IeeeMode {
     }
 }
 
-const IEEE_CONTROL: u64 = if cfg!(target_arch = "x86_64") { 0x1f80 } else { 0 };
+const IEEE_CONTROL: u64 = if cfg!(target_arch = "x86_64") {
+    0x1f80
+} else {
+    0
+};
 
 #[cfg(target_arch = "x86_64")]
 fn swap_float_control(new: u64) -> u64 {

@@ -1,25 +1,83 @@
-//! A built program.
+//! A built program: its module, its lasting variables, and the code made for it so far.
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use clstep_ir::{Module, Verified};
+use clstep_ir::address::{self, Allocation};
+use clstep_ir::{Module, Op, Space, VarId, Variable, Verified};
+use clstep_jit::{Code, CompileError};
+use clstep_passes::{Options, Rewrite, Summary, Unit};
+use rustc_hash::FxHashMap;
 
-use crate::{Buffer, OutOfMemory};
+use crate::{Buffer, LaunchError, OutOfMemory};
 
-#[derive(Debug)]
+/// We run on the host program's threads, whose stacks may be small.
+const COMPILER_STACK: usize = 64 << 20;
+
 pub struct Program {
-    module: Verified,
+    module: Arc<Verified>,
+    storage: BTreeMap<VarId, Arc<Buffer>>,
+    rewrite: Option<Arc<Rewrite>>,
+    compiled: Mutex<FxHashMap<(usize, Options), Arc<Compilation>>>,
+}
+
+type Compilation = OnceLock<Result<Arc<Compiled>, LaunchError>>;
+
+/// A kernel, compiled for one way of running it.
+pub(crate) struct Compiled {
+    pub unit: Unit,
+    pub summary: Summary,
+    pub code: Code,
 }
 
 impl Program {
-    pub fn new(module: Verified) -> Result<Arc<Program>, OutOfMemory> {
-        Ok(Arc::new(Program { module }))
+    pub fn new(module: impl Into<Arc<Verified>>) -> Result<Arc<Program>, OutOfMemory> {
+        Program::assemble(module.into(), &BTreeMap::new(), None)
     }
 
     /// A program that shares this one's program-scope variables. `module` must be a rewritten copy
     /// of this one's that keeps them.
-    pub fn with_module(&self, module: Verified) -> Result<Arc<Program>, OutOfMemory> {
-        Program::new(module)
+    pub fn with_module(
+        &self,
+        module: impl Into<Arc<Verified>>,
+    ) -> Result<Arc<Program>, OutOfMemory> {
+        Program::assemble(module.into(), &self.storage, self.rewrite.clone())
+    }
+
+    /// Likewise, for a program whose functions are edited whenever a kernel is compiled.
+    pub fn with_rewrite(&self, rewrite: Arc<Rewrite>) -> Arc<Program> {
+        let (module, storage) = (self.module.clone(), self.storage.clone());
+        Arc::new(Program {
+            module,
+            storage,
+            rewrite: Some(rewrite),
+            compiled: Mutex::default(),
+        })
+    }
+
+    fn assemble(
+        module: Arc<Verified>,
+        shared: &BTreeMap<VarId, Arc<Buffer>>,
+        rewrite: Option<Arc<Rewrite>>,
+    ) -> Result<Arc<Program>, OutOfMemory> {
+        let mut storage = BTreeMap::new();
+        for (id, variable) in &module.variables {
+            if matches!(variable.space, Space::Global | Space::Constant) {
+                let size = module.types.size(variable.ty);
+                let known = shared
+                    .get(&id)
+                    .filter(|buffer| buffer.size() == size)
+                    .cloned();
+                storage.insert(id, known.map_or_else(|| initialize(variable, size), Ok)?);
+            }
+        }
+        Ok(Arc::new(Program {
+            module,
+            storage,
+            rewrite,
+            compiled: Mutex::default(),
+        }))
     }
 
     pub fn module(&self) -> &Module {
@@ -28,16 +86,103 @@ impl Program {
 
     /// The index of a kernel.
     pub fn find_kernel(&self, name: &str) -> Option<usize> {
-        self.module.kernels.iter().position(|kernel| kernel.name == name)
+        self.module
+            .kernels
+            .iter()
+            .position(|kernel| kernel.name == name)
     }
 
     /// The bytes that a kernel's variables, and those of its callees, take in an address space.
-    pub fn memory_used(&self, _kernel: usize, _space: clstep_ir::Space) -> u64 {
-        todo!()
+    pub fn memory_used(&self, kernel: usize, space: Space) -> u64 {
+        let module = self.module();
+        let functions = clstep_passes::callees_first(module, module.kernels[kernel].function);
+        let insts = functions
+            .into_iter()
+            .flat_map(|id| module.functions[id].insts());
+        let used: BTreeSet<_> = insts
+            .filter_map(|inst| {
+                if let Op::Address(id) = inst.op {
+                    Some(id)
+                } else {
+                    None
+                }
+            })
+            .collect();
+        let variables = used
+            .into_iter()
+            .map(|id| &module.variables[id])
+            .filter(|variable| variable.space == space);
+        variables
+            .map(|variable| module.types.size(variable.ty))
+            .fold(0, u64::saturating_add)
     }
 
     /// The storage of a program-scope variable, which lasts from launch to launch.
-    pub fn storage(&self, _variable: clstep_ir::VarId) -> Option<&Arc<Buffer>> {
-        todo!()
+    pub fn storage(&self, variable: VarId) -> Option<&Arc<Buffer>> {
+        self.storage.get(&variable)
+    }
+
+    pub(crate) fn compile(
+        &self,
+        kernel: usize,
+        options: Options,
+    ) -> Result<Arc<Compiled>, LaunchError> {
+        let mut known = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let compilation = known.entry((kernel, options.clone())).or_default().clone();
+        drop(known);
+        let compile = || {
+            let unit =
+                clstep_passes::prepare(&self.module, kernel, &options, self.rewrite.as_deref());
+            let code =
+                Code::compile(&self.module, &unit, options.flavour).map_err(
+                    |error| match error {
+                        CompileError::Processor(_) => LaunchError::Unsupported(error.to_string()),
+                        CompileError::FrameTooLarge(_) => LaunchError::TooLarge(error.to_string()),
+                        CompileError::Cranelift(_) => LaunchError::Internal(error.to_string()),
+                    },
+                )?;
+            Ok(Arc::new(Compiled {
+                summary: Summary::of(&unit),
+                unit,
+                code,
+            }))
+        };
+        let on_own_thread = || {
+            std::thread::scope(|scope| {
+                let thread = std::thread::Builder::new()
+                    .stack_size(COMPILER_STACK)
+                    .spawn_scoped(scope, compile);
+                let thread = thread.map_err(|error| {
+                    LaunchError::Internal(format!("cannot start the compiler: {error}"))
+                })?;
+                thread
+                    .join()
+                    .unwrap_or_else(|_| Err(LaunchError::Internal("the compiler failed".into())))
+            })
+        };
+        compilation.get_or_init(on_own_thread).clone()
+    }
+}
+
+fn initialize(variable: &Variable, size: u64) -> Result<Arc<Buffer>, OutOfMemory> {
+    let buffer = Buffer::uninitialized(size)?;
+    buffer.mark_written(0..size);
+    buffer.write(0, &variable.initial.bytes);
+    for pointer in &variable.initial.pointers {
+        let target = address::advance(
+            Allocation::Variable(pointer.target).base(),
+            pointer.addend as u64,
+        );
+        buffer.write(pointer.offset, &target.to_le_bytes());
+    }
+    Ok(buffer)
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_list()
+            .entries(self.module.kernels.iter().map(|kernel| &kernel.name))
+            .finish()
     }
 }

@@ -58,8 +58,10 @@ impl Checks {
         .with(Kind::AsyncCopy)
         .with(Kind::DivisionByZero)
         .with(Kind::Api);
-    pub const ALL: Checks =
-        Checks::DEFAULT.with(Kind::Overflow).with(Kind::Conversion).with(Kind::Nan);
+    pub const ALL: Checks = Checks::DEFAULT
+        .with(Kind::Overflow)
+        .with(Kind::Conversion)
+        .with(Kind::Nan);
 
     pub const fn with(self, kind: Kind) -> Checks {
         Checks(self.0 | 1 << kind as u16)
@@ -78,18 +80,21 @@ impl FromStr for Checks {
     type Err = String;
 
     fn from_str(list: &str) -> Result<Checks, String> {
-        list.split(',').try_fold(Checks::BOUNDS, |checks, word| match word.trim() {
-            "bounds" => Ok(checks),
-            "default" => Ok(Checks(checks.0 | Checks::DEFAULT.0)),
-            "all" => Ok(Checks::ALL),
-            word => match Checks::ALL.kinds().find(|kind| kind.name() == word) {
-                Some(kind) => Ok(checks.with(kind)),
-                None => {
-                    let kinds = Checks::ALL.to_string().replace(',', ", ");
-                    Err(format!("`{word}` is no check; use default, bounds, all, or {kinds}"))
-                }
-            },
-        })
+        list.split(',')
+            .try_fold(Checks::BOUNDS, |checks, word| match word.trim() {
+                "bounds" => Ok(checks),
+                "default" => Ok(Checks(checks.0 | Checks::DEFAULT.0)),
+                "all" => Ok(Checks::ALL),
+                word => match Checks::ALL.kinds().find(|kind| kind.name() == word) {
+                    Some(kind) => Ok(checks.with(kind)),
+                    None => {
+                        let kinds = Checks::ALL.to_string().replace(',', ", ");
+                        Err(format!(
+                            "`{word}` is no check; use default, bounds, all, or {kinds}"
+                        ))
+                    }
+                },
+            })
     }
 }
 
@@ -117,9 +122,11 @@ impl FromStr for Schedule {
             None if text == "forward" => Some(Schedule::Forward),
             None if text == "reverse" => Some(Schedule::Reverse),
             Some(("random", seed)) => seed.parse().ok().map(Schedule::Random),
-            Some(("lockstep", width)) => {
-                width.parse().ok().filter(|&width| width > 0).map(Schedule::Lockstep)
-            }
+            Some(("lockstep", width)) => width
+                .parse()
+                .ok()
+                .filter(|&width| width > 0)
+                .map(Schedule::Lockstep),
             _ => None,
         };
         schedule.ok_or_else(|| {
@@ -145,7 +152,10 @@ pub struct ItemFilter(Vec<RangeInclusive<u64>>);
 
 impl ItemFilter {
     pub fn matches(&self, global_id: [u64; 3]) -> bool {
-        self.0.iter().zip(global_id).all(|(range, id)| range.contains(&id))
+        self.0
+            .iter()
+            .zip(global_id)
+            .all(|(range, id)| range.contains(&id))
     }
 }
 
@@ -159,15 +169,21 @@ impl FromStr for ItemFilter {
             (!range.is_empty()).then_some(range)
         };
         let ranges = text.split(',').map(range).collect::<Option<Vec<_>>>();
-        ranges.filter(|ranges| ranges.len() <= 3).map(ItemFilter).ok_or_else(|| {
-            format!("`{text}` names no work-items; write X[,Y[,Z]], each part like 5 or 0-31")
-        })
+        ranges
+            .filter(|ranges| ranges.len() <= 3)
+            .map(ItemFilter)
+            .ok_or_else(|| {
+                format!("`{text}` names no work-items; write X[,Y[,Z]], each part like 5 or 0-31")
+            })
     }
 }
 
 impl fmt::Display for ItemFilter {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let parts = self.0.iter().map(|range| format!("{}-{}", range.start(), range.end()));
+        let parts = self
+            .0
+            .iter()
+            .map(|range| format!("{}-{}", range.start(), range.end()));
         formatter.write_str(&parts.collect::<Vec<_>>().join(","))
     }
 }

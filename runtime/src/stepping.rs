@@ -1,21 +1,25 @@
 //! A launch that runs one work-item at a time, and stops wherever it is told to.
-#![allow(unused_variables)]
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use clstep_ir::address::Allocation;
-use clstep_ir::{Block, FuncId, Span};
+use clstep_ir::Span;
+use clstep_ir::address::{self, Allocation, PRIVATE_ITEM_SHIFT};
+use clstep_ir::machine::EventId;
+use clstep_jit::Action;
+pub use clstep_passes::Place;
+use clstep_passes::{Event, Flavour};
+use rustc_hash::FxHashMap;
 
-use crate::{Control, End, Finding, Kind, Launch, LaunchError, Program, Settings};
-
-/// An instruction of the program's module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
-    pub function: FuncId,
-    pub block: Block,
-    pub inst: u32,
-}
+pub use crate::fault::Cause;
+use crate::fault::Log;
+use crate::os::{IeeeMode, Pages};
+use crate::print::Printed;
+use crate::schedule::Order;
+use crate::setup::Setup;
+use crate::worker::{Freed, GroupState, Memory, Sink, Turn, Worker};
+use crate::{Buffer, Control, End, Finding, Launch, LaunchError, Program, Schedule, Settings};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -29,14 +33,6 @@ pub enum Status {
     /// Still at that place, but free to go on.
     Released,
     Finished,
-}
-
-/// Findings with equal causes are one finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Cause {
-    pub kind: Kind,
-    pub(crate) span: Span,
-    pub(crate) detail: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,43 +49,16 @@ pub struct Access {
 /// Hears what a work-item does. Returning `true` pauses it after the instruction.
 pub trait Observer {
     /// Before an access to an observed allocation, with the bytes that are there now.
-    fn access(&mut self, access: Access, old: Old) -> bool {
+    fn access(&mut self, _access: Access, _old: Old) -> bool {
         false
     }
 
-    fn finding(&mut self, cause: Cause, describe: &dyn Fn() -> Finding) -> bool {
+    fn finding(&mut self, _cause: Cause, _describe: &dyn Fn() -> Finding) -> bool {
         false
     }
 
     /// The text of a print, and its JSON line if the settings ask for one.
-    fn print(&mut self, text: &[u8], json: &[u8]) {}
-}
-
-/// All of a work-group's state but global memory. Work-items go by their linear local ids.
-#[derive(Clone, Debug)]
-pub struct Group {}
-
-impl Group {
-    pub fn index(&self) -> u64 {
-        todo!()
-    }
-
-    pub fn item_count(&self) -> u32 {
-        todo!()
-    }
-
-    /// The memory that a clone takes.
-    pub fn byte_size(&self) -> usize {
-        todo!()
-    }
-}
-
-pub struct Snapshot {}
-
-impl Snapshot {
-    pub fn byte_size(&self) -> usize {
-        todo!()
-    }
+    fn print(&mut self, _text: &[u8], _json: &[u8]) {}
 }
 
 /// Memory as it is before an access.
@@ -100,7 +69,57 @@ pub struct Old<'a> {
     pub shadow: &'a [u8],
 }
 
-pub struct Stepper {}
+/// All of a work-group's state but global memory. Work-items go by their linear local ids.
+#[derive(Clone, Debug)]
+pub struct Group {
+    state: GroupState,
+    statuses: Vec<Status>,
+}
+
+impl Group {
+    pub fn index(&self) -> u64 {
+        self.state.index
+    }
+
+    pub fn item_count(&self) -> u32 {
+        self.state.item_count()
+    }
+
+    /// The memory that a clone takes.
+    pub fn byte_size(&self) -> usize {
+        self.state.byte_size() + self.statuses.len()
+    }
+}
+
+/// All that lasts between groups.
+pub struct Snapshot {
+    /// Each buffer that the kernel may write, and then its shadow if it has one.
+    memory: Vec<Pages>,
+    log: Log,
+}
+
+impl Snapshot {
+    pub fn byte_size(&self) -> usize {
+        self.memory.iter().map(|pages| pages.bytes().len()).sum()
+    }
+}
+
+pub struct Stepper {
+    setup: Setup,
+    stepped: Worker,
+    /// For whole groups: without and with an ear for accesses. Each is compiled on first use.
+    fast: [Option<(Worker, GroupState, Order)>; 2],
+    /// Lends its empty frames and local memory where only global memory is meant.
+    idle: GroupState,
+    statements: FxHashMap<Place, EventId>,
+    written: Vec<(Arc<Buffer>, Option<Arc<Pages>>)>,
+    log: Log,
+    counts_findings: bool,
+    printed: Printed,
+}
+
+/// A stepped work-item is stopped by its budget instead.
+static NEVER_STOPPED: AtomicU32 = AtomicU32::new(0);
 
 impl Stepper {
     /// Work-items are stepped in `stepped`, which is the launch's program or a
@@ -110,53 +129,87 @@ impl Stepper {
         stepped: &Arc<Program>,
         settings: &Settings,
     ) -> Result<Stepper, LaunchError> {
-        todo!()
-    }
-
-    /// Copies all that lasts between groups: writable memory, its shadows, and the findings.
-    pub fn snapshot(&self) -> Result<Snapshot, LaunchError> {
-        todo!()
-    }
-
-    pub fn restore(&mut self, snapshot: &Snapshot) {
-        todo!()
-    }
-
-    /// Whether the kernel has an instruction that may write to an allocation.
-    pub fn may_write(&self, allocation: Allocation) -> bool {
-        todo!()
-    }
-
-    /// Puts back what an [`Observer::access`] was shown before a write to global memory.
-    pub fn undo(&mut self, address: u64, old: Old) {
-        todo!()
+        let setup = Setup::new(launch, settings)?;
+        let compiled = setup.compile(stepped, Flavour::Debug)?;
+        let tables = &compiled.unit.tables;
+        let statements = tables
+            .events
+            .iter()
+            .filter(|(_, event)| matches!(event, Event::Statement));
+        let statements = statements
+            .filter_map(|(id, _)| Some((tables.places[id]?, id)))
+            .collect();
+        setup.assume_written(&compiled);
+        let written = setup.written_buffers(&compiled);
+        let stepped = Worker::new(&setup, stepped.clone(), compiled)?;
+        Ok(Stepper {
+            idle: GroupState::new(&setup, &stepped)?,
+            setup,
+            stepped,
+            fast: [None, None],
+            statements,
+            written,
+            log: Log::default(),
+            counts_findings: true,
+            printed: Printed::default(),
+        })
     }
 
     pub fn launch(&self) -> &Launch {
-        todo!()
+        &self.setup.launch
     }
 
     pub fn start_group(&mut self, index: u64) -> Result<Group, LaunchError> {
-        todo!()
+        let mut state = GroupState::new(&self.setup, &self.stepped)?;
+        state.start(&self.setup, &self.stepped, index);
+        Ok(Group {
+            statuses: vec![Status::NotStarted; state.item_count() as usize],
+            state,
+        })
     }
 
     pub fn status(&self, group: &Group, item: u32) -> Status {
-        todo!()
+        group.statuses[item as usize]
     }
 
     /// Innermost first; the others are at an `Op::Call`. Empty before the start and after the end.
     pub fn stack(&self, group: &Group, item: u32) -> Vec<Place> {
-        todo!()
+        let places = self
+            .stepped
+            .suspended_at(group.state.frame(item))
+            .filter_map(|site| match site.action {
+                Action::Suspend(event) | Action::Invoke(_, event) => {
+                    self.stepped.compiled.unit.tables.places[event]
+                }
+                _ => None,
+            });
+        let mut stack: Vec<Place> = places.collect();
+        stack.reverse();
+        stack
     }
 
     /// Sets or clears the stop at an `Op::Statement`, and says whether this kernel can reach it.
     pub fn arm(&mut self, statement: Place, is_armed: bool) -> bool {
-        todo!()
+        let event = self.statements.get(&statement);
+        event
+            .inspect(|event| self.stepped.armed[event.as_u32() as usize] = is_armed.into())
+            .is_some()
     }
 
     /// Chooses which accesses to an allocation the observer hears of. They are slower.
     pub fn observe(&mut self, allocation: Allocation, reads: bool, writes: bool) {
-        todo!()
+        let region = self
+            .stepped
+            .compiled
+            .code
+            .layout
+            .region(allocation.number().into());
+        self.stepped.objects.observe(region, reads, writes);
+    }
+
+    /// Whether the kernel has an instruction that may write to an allocation.
+    pub fn may_write(&self, allocation: Allocation) -> bool {
+        self.stepped.compiled.summary.may_write(allocation)
     }
 
     /// Runs a work-item until it has arrived at `budget` statements (1 at least) or at an armed
@@ -168,13 +221,64 @@ impl Stepper {
         budget: u64,
         observer: &mut dyn Observer,
     ) -> Result<(Status, u64), LaunchError> {
-        todo!()
+        let status = &mut group.statuses[item as usize];
+        if matches!(status, Status::Waiting | Status::Finished) {
+            return Ok((*status, 0));
+        }
+        let (batch, budget, _mode) = (group.state.batch(item), budget.max(1), IeeeMode::enter());
+        let mut turn = self.turn(&mut group.state, observer);
+        turn.budget = budget;
+        turn.run(&[batch]);
+        let arrivals = budget - turn.budget;
+        self.setup.failure.take().map_or(Ok(()), Err)?;
+        let suspension = self
+            .stepped
+            .suspension(group.state.frame(item))
+            .filter(|_| self.stepped.compiled.code.suspends);
+        *status =
+            match suspension.map(|(_, event)| &self.stepped.compiled.unit.tables.events[event]) {
+                None => Status::Finished,
+                Some(Event::Statement) => Status::AtStatement,
+                Some(Event::Pause) => Status::Paused,
+                Some(_) => Status::Waiting,
+            };
+        Ok((*status, arrivals))
     }
 
     /// When every work-item waits or has finished: frees those that may go on and returns `true`,
     /// or ends the group and returns `false`.
     pub fn release(&mut self, group: &mut Group, observer: &mut dyn Observer) -> bool {
-        todo!()
+        let freed = match self.turn(&mut group.state, observer).release() {
+            Freed::All => (0..group.item_count()).collect(),
+            Freed::Some(items) => items,
+            Freed::None => return false,
+        };
+        for item in freed {
+            let status = &mut group.statuses[item as usize];
+            if *status == Status::Waiting {
+                *status = Status::Released;
+            }
+        }
+        true
+    }
+
+    fn turn<'a>(
+        &'a mut self,
+        group: &'a mut GroupState,
+        observer: &'a mut dyn Observer,
+    ) -> Turn<'a, 'a> {
+        let (log, sink) = (
+            self.counts_findings.then_some(&mut self.log),
+            Sink::Observer(observer, &mut self.printed),
+        );
+        Turn::new(
+            &self.setup,
+            &mut self.stepped,
+            group,
+            log,
+            sink,
+            &NEVER_STOPPED,
+        )
     }
 
     /// Runs whole groups on this thread, in optimised code with no stop points, in the order in
@@ -187,26 +291,152 @@ impl Stepper {
         observer: &mut dyn Observer,
         control: &Control,
     ) -> Result<(End, u64), LaunchError> {
-        todo!()
+        let (setup, heard) = (&mut self.setup, &self.stepped.objects.objects);
+        let is_observed = heard.iter().any(|object| {
+            object.is_observed != [false; 2] && object.space != Some(clstep_ir::Space::Private)
+        });
+        let (worker, group, order) = match &mut self.fast[usize::from(is_observed)] {
+            Some(fast) => fast,
+            empty => {
+                let program = setup.launch.program.clone();
+                let compiled = setup.compile(
+                    &program,
+                    if is_observed {
+                        Flavour::Observed
+                    } else {
+                        Flavour::Scalar
+                    },
+                )?;
+                let worker = Worker::new(setup, program, compiled)?;
+                let group = GroupState::new(setup, &worker)?;
+                empty.insert((worker, group, Order::default()))
+            }
+        };
+        for object in heard
+            .iter()
+            .filter(|object| object.space != Some(clstep_ir::Space::Private))
+        {
+            let region = worker
+                .compiled
+                .code
+                .layout
+                .region(object.allocation.number().into());
+            worker
+                .objects
+                .observe(region, object.is_observed[0], object.is_observed[1]);
+        }
+        let _mode = IeeeMode::enter();
+        for index in groups.clone() {
+            group.start(setup, worker, index);
+            let (log, sink) = (
+                self.counts_findings.then_some(&mut self.log),
+                Sink::Observer(observer, &mut self.printed),
+            );
+            let mut turn = Turn::new(setup, worker, group, log, sink, &control.stop);
+            let is_complete = control.stop.load(Ordering::Relaxed) == 0
+                && order.run_group(&mut turn, Schedule::Forward);
+            let is_paused = turn.is_pause_wanted;
+            setup.failure.take().map_or(Ok(()), Err)?;
+            match (is_complete, is_paused) {
+                (false, _) => return Ok((End::Interrupted, index)),
+                (true, true) => return Ok((End::Finished, index + 1)),
+                (true, false) => {}
+            }
+        }
+        Ok((End::Finished, groups.end))
     }
 
     /// Reads at a kernel's address, up to the end of its allocation. Returns how many bytes.
     pub fn read(&self, group: &Group, address: u64, into: &mut [u8]) -> usize {
-        todo!()
+        let Some(rest) = self.rest(&group.state, address) else {
+            return 0;
+        };
+        let count = into.len().min(rest.bytes().len());
+        into[..count].copy_from_slice(&rest.bytes()[..count]);
+        count
     }
 
     /// Writes at a kernel's address, whole or not at all. The bytes then count as initialised.
     pub fn write(&mut self, group: &mut Group, address: u64, bytes: &[u8]) -> bool {
-        todo!()
+        let rest = self
+            .rest(&group.state, address)
+            .filter(|rest| rest.bytes().len() >= bytes.len());
+        rest.inspect(|rest| rest.part(0, bytes.len() as u64).write(bytes))
+            .is_some()
+    }
+
+    /// Puts back what an [`Observer::access`] was shown before a write to global memory.
+    pub fn undo(&mut self, address: u64, old: Old) {
+        if let Some(rest) = self.rest(&self.idle, address) {
+            let memory = rest.part(0, old.bytes.len() as u64);
+            memory.bytes().copy_from_slice(old.bytes);
+            memory
+                .shadow()
+                .iter_mut()
+                .zip(old.shadow)
+                .for_each(|(mark, old)| *mark = *old);
+        }
+    }
+
+    /// The memory from an address to the end of its allocation.
+    fn rest(&self, group: &GroupState, address: u64) -> Option<Memory> {
+        let (allocation, offset) = address::split(address);
+        let object = &self.stepped.objects.objects[self
+            .stepped
+            .compiled
+            .code
+            .layout
+            .region(allocation.number().into())];
+        let item = if object.space == Some(clstep_ir::Space::Private) {
+            offset >> PRIVATE_ITEM_SHIFT
+        } else {
+            0
+        };
+        let item = u32::try_from(item)
+            .ok()
+            .filter(|&item| item < group.item_count())?;
+        let pointer = self.stepped.unpack(item, address);
+        self.stepped.memory(
+            group,
+            item,
+            pointer,
+            object.size.checked_sub(pointer.offset as u64)?,
+        )
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot, LaunchError> {
+        let mut memory = Vec::new();
+        for (buffer, shadow) in &self.written {
+            let mut copy = Pages::zeroed(buffer.size())?;
+            buffer.read(0, copy.bytes_mut());
+            memory.push(copy);
+            memory.extend(shadow.as_deref().cloned());
+        }
+        Ok(Snapshot {
+            memory,
+            log: self.log.clone(),
+        })
+    }
+
+    pub fn restore(&mut self, snapshot: &Snapshot) {
+        let targets = self.written.iter().flat_map(|(buffer, shadow)| {
+            std::iter::once(buffer.as_ptr())
+                .chain(shadow.as_ref().map(|shadow| shadow.start().as_ptr()))
+        });
+        for (target, saved) in targets.zip(&snapshot.memory) {
+            // SAFETY: a snapshot of this stepper holds a copy of each, of the same size.
+            unsafe { target.copy_from(saved.bytes().as_ptr(), saved.bytes().len()) }
+        }
+        self.log = snapshot.log.clone();
     }
 
     /// Findings are counted only while this is on, as it is at first. Turn it off for a replay.
     pub fn count_findings(&mut self, is_on: bool) {
-        todo!()
+        self.counts_findings = is_on;
     }
 
     /// The findings so far.
     pub fn findings(&self) -> Vec<Finding> {
-        todo!()
+        self.setup.findings(self.stepped.module(), &self.log)
     }
 }

@@ -19,6 +19,12 @@ impl Emitter<'_, '_> {
         if self.constant(inst.args[0]) == Some(1) {
             let lanes = self.active_lanes();
             let results = self.call_hook(inst, action, lanes, operands);
+            if matches!(
+                self.shared.unit.tables.events[event],
+                clstep_passes::Event::Unsupported(_)
+            ) {
+                self.rarely(lanes, |this, _| this.leave(status::STOPPED));
+            }
             return self.define_all(&inst.results, &results);
         }
         let condition = self.scalar(inst.args[0]);

@@ -270,7 +270,6 @@ impl Lowering<'_> {
             Op::Print(print) => self.delegate(inst, Event::Print(print)),
             Op::Unsupported(ref what) => {
                 self.tell_always(Event::Unsupported(what.clone()), &[], &[]);
-                self.b.effect(Op::Machine(Machine::Poll), &[]);
                 flat(&types)
                     .into_iter()
                     .map(|ty| self.b.constant(ty, 0))

@@ -1,0 +1,59 @@
+//! What the runtime must know of a prepared kernel before it runs it.
+
+use std::collections::BTreeSet;
+
+use clstep_ir::address::Allocation;
+use clstep_ir::machine::Machine;
+use clstep_ir::{Atomic, Op};
+
+use crate::{Event, Unit, edit, known_numbers};
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub prints: bool,
+    /// Whether sub-groups wait on their own.
+    pub has_sub_group_waits: bool,
+    /// `None` stands for a write whose target is not known.
+    written: BTreeSet<Option<Allocation>>,
+}
+
+impl Summary {
+    pub fn of(unit: &Unit) -> Summary {
+        let mut summary = Summary::default();
+        for function in unit.functions.values() {
+            let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
+            for inst in function.insts() {
+                match inst.op {
+                    Op::Machine(Machine::Update(Atomic::Load, _)) => {}
+                    Op::Machine(Machine::Write(_) | Machine::Update(..)) => {
+                        drop(summary.written.insert(numbers[inst.args[1]]))
+                    }
+                    Op::Machine(Machine::Tell(event) | Machine::Wait(event)) => {
+                        match &unit.tables.events[event] {
+                            Event::Print(_) => summary.prints = true,
+                            Event::Copy { .. }
+                            | Event::Zero { .. }
+                            | Event::AsyncCopy { .. }
+                            | Event::WriteImage(_) => {
+                                summary.written.insert(
+                                    edit::packed_number(&definitions, inst.args[1])
+                                        .and_then(|number| numbers[number]),
+                                );
+                            }
+                            event => {
+                                summary.has_sub_group_waits |=
+                                    event.team() == Some(clstep_ir::Team::SubGroup)
+                            }
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+        summary
+    }
+
+    pub fn may_write(&self, allocation: Allocation) -> bool {
+        self.written.contains(&None) || self.written.contains(&Some(allocation))
+    }
+}

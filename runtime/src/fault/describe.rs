@@ -1,0 +1,457 @@
+//! Puts faults into words, with the source's own names.
+
+use clstep_ir::address::{Allocation, MAX_OFFSET};
+use clstep_ir::{Module, Scalar, Space, Ty, Type, TypeId};
+use clstep_passes::Use;
+
+use super::{Attempt, CopyMisuse, Entry, Fault, Party, Reason, Trace};
+use crate::finding::item;
+use crate::{Argument, Finding, Frame, Launch, Location, Related, Settings};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Describer<'a> {
+    /// That of the code which ran; a debugger's has more variables than the launch's.
+    pub module: &'a Module,
+    pub launch: &'a Launch,
+    pub settings: &'a Settings,
+}
+
+/// A message, and what to change.
+type Words = (String, Option<String>);
+
+impl Describer<'_> {
+    pub fn finding(&self, entry: &Entry) -> Finding {
+        let (span, mut related) = (entry.trace[0].1, Vec::new());
+        let (message, help) = match entry.fault {
+            Fault::OutOfBounds(attempt) => self.out_of_bounds(attempt, entry.item),
+            Fault::Subscript {
+                array,
+                index,
+                length,
+                is_write,
+            } => {
+                let array = self
+                    .module
+                    .sources
+                    .text(array)
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" ");
+                let message = format!(
+                    "{} `{array}[{index}]`, but `{array}` is an array of {length}",
+                    verb(is_write)
+                );
+                (
+                    message,
+                    Some(format!(
+                        "the index must lie between 0 and {}",
+                        length.saturating_sub(1)
+                    )),
+                )
+            }
+            Fault::Forbidden(attempt, reason) => self.forbidden(attempt, reason),
+            Fault::Misaligned(
+                Attempt {
+                    allocation,
+                    offset,
+                    size,
+                    is_write,
+                },
+                align,
+            ) => {
+                let (verb, name) = (verb(is_write), self.name(allocation));
+                let message = format!(
+                    "{verb} {size} bytes at byte {offset} of {name}, but its type needs a multiple of {align}"
+                );
+                (message, Some("access the elements in their own type; `vloadN` and `vstoreN` need no more alignment than that".into()))
+            }
+            Fault::Image(image, fault) => (
+                format!("{fault}: {}{}", self.name(image), self.image_size(image)),
+                None,
+            ),
+            Fault::Uninitialized { origin, used_for } => {
+                related.extend(origin.and_then(|origin| self.declaration(origin)));
+                self.uninitialized(origin, used_for)
+            }
+            Fault::Divergence(ref parties) => self.divergence(parties, &mut related),
+            Fault::AsyncCopy(misuse) => async_copy(misuse),
+            Fault::DivisionByZero => (
+                "integer division by zero".into(),
+                Some("test the divisor first: each device gives another result".into()),
+            ),
+            Fault::Overflow {
+                operator,
+                operands: [left, right],
+                ty,
+            } => {
+                let message = format!(
+                    "{left} {operator} {right} overflows `{}`",
+                    integer(ty, true)
+                );
+                (
+                    message,
+                    Some("use a wider type, or an unsigned one if it is meant to wrap".into()),
+                )
+            }
+            Fault::Conversion {
+                value: (from, bits),
+                to,
+                is_signed,
+            } => {
+                let value = clstep_builtins::text::scalar(
+                    if from == Ty::F32 {
+                        Scalar::Float
+                    } else {
+                        Scalar::Double
+                    },
+                    bits,
+                );
+                let to = integer(to, is_signed);
+                (
+                    format!("{value} is converted to `{to}`, which cannot hold it"),
+                    Some(format!(
+                        "`convert_{to}_sat` gives the same result on every device"
+                    )),
+                )
+            }
+            Fault::NotFinite { is_nan: true } => (
+                "a NaN is made here, from operands that hold none".into(),
+                None,
+            ),
+            Fault::NotFinite { is_nan: false } => (
+                "an infinity is made here, from finite operands".into(),
+                None,
+            ),
+            Fault::Timeout => {
+                let seconds = self.settings.timeout.unwrap_or_default().as_secs_f64();
+                (
+                    format!("the launch was still running here after {seconds} s"),
+                    None,
+                )
+            }
+        };
+        let (kind, stack) = (entry.fault.cause(span).kind, self.stack(&entry.trace));
+        Finding {
+            kind,
+            message,
+            stack,
+            work_item: Some(entry.item),
+            count: entry.count,
+            related,
+            help,
+        }
+    }
+
+    pub fn stack(&self, trace: &Trace) -> Vec<Frame> {
+        let frame = |&(function, span): &(clstep_ir::FuncId, _)| Frame {
+            function: self.module.functions[function].name.clone(),
+            location: Location::new(&self.module.sources, span),
+        };
+        trace.iter().map(frame).collect()
+    }
+
+    fn out_of_bounds(&self, attempt: Attempt, global_id: [u64; 3]) -> Words {
+        let (name, size) = (self.name(attempt.allocation), self.size(attempt.allocation));
+        let extent = match self
+            .element(attempt.allocation)
+            .map(|ty| (self.module.types.size(ty), self.module.types.name(ty)))
+        {
+            Some((element, ty)) if element > 0 && size.is_multiple_of(element) => {
+                format!(
+                    "{} of `{ty}` ({})",
+                    count(size / element, "element"),
+                    count(size, "byte")
+                )
+            }
+            _ => count(size, "byte"),
+        };
+        let range = &self.launch.range;
+        let is_in_last_group = (0..3).any(|axis| {
+            range.global[axis] > range.local[axis]
+                && global_id[axis] - range.offset[axis] >= range.global[axis] - range.local[axis]
+        });
+        let help = match self.space(attempt.allocation) {
+            Some(Space::Local) if matches!(attempt.allocation, Allocation::Parameter(_)) => {
+                Some("the host gives the size of a `local` argument in bytes, not in elements")
+            }
+            Some(Space::Global) if is_in_last_group && attempt.offset > 0 => Some(
+                "this is in one of the last work-groups: if the global size is rounded up, test each id against the real size",
+            ),
+            _ => None,
+        };
+        (
+            format!(
+                "{} {}, but {name} holds {extent}",
+                verb(attempt.is_write),
+                self.part(attempt)
+            ),
+            help.map(String::from),
+        )
+    }
+
+    fn forbidden(&self, attempt: Attempt, reason: Reason) -> Words {
+        let verb = verb(attempt.is_write);
+        let which = |what: &str| {
+            format!(
+                "{verb} {}, but {} {what}",
+                self.part(attempt),
+                self.name(attempt.allocation)
+            )
+        };
+        let (message, help) = match reason {
+            Reason::Null if attempt.allocation == Allocation::Null => (
+                format!(
+                    "{verb} {} through a null pointer",
+                    count(attempt.size, "byte")
+                ),
+                None,
+            ),
+            Reason::Null => (which("is a null pointer"), None),
+            Reason::Wild => (
+                format!(
+                    "{verb} {} through a pointer into no allocation",
+                    count(attempt.size, "byte")
+                ),
+                Some(
+                    "a pointer made from an integer, or kept from the host or from another launch, is not valid",
+                ),
+            ),
+            Reason::Constant => (which("is in constant memory"), None),
+            Reason::ReadOnly => (
+                which("is read-only"),
+                Some("create it with CL_MEM_READ_WRITE"),
+            ),
+            Reason::WriteOnly => (
+                which("is write-only"),
+                Some("create it with CL_MEM_READ_WRITE"),
+            ),
+            Reason::Mapped => (
+                which("is still mapped by the host"),
+                Some("call clEnqueueUnmapMemObject before the launch"),
+            ),
+            Reason::Released => (
+                which("has been released"),
+                Some(
+                    "a kernel's argument does not keep a buffer alive: release it after the launch",
+                ),
+            ),
+        };
+        (message, help.map(String::from))
+    }
+
+    fn uninitialized(&self, origin: Option<Allocation>, used_for: Use) -> Words {
+        let effect = match used_for {
+            Use::Branch => "decides a branch",
+            Use::Address => "decides an address",
+            Use::Print => "is printed",
+            Use::Store => "is stored to global memory",
+            Use::Divisor => "is a divisor",
+            Use::Atomic => "takes part in an atomic operation",
+        };
+        let Some(origin) = origin else {
+            return (format!("an uninitialised value {effect}"), None);
+        };
+        let name = self.name(origin);
+        let help = match self.space(origin) {
+            Some(Space::Private) => format!("give {name} a value on every path that leads here"),
+            Some(Space::Local) => "local memory does not start as zero: write it, and pass a barrier, before reading it".into(),
+            _ => "a new buffer does not start as zero: fill it, or write to it, before this launch".into(),
+        };
+        (
+            format!("an uninitialised value from {name} {effect}"),
+            Some(help),
+        )
+    }
+
+    fn divergence(&self, parties: &[Party], related: &mut Vec<Related>) -> Words {
+        let members: u32 = parties.iter().map(|party| party.count).sum();
+        let mut message = format!(
+            "only {} of {members} work-items wait here",
+            parties[0].count
+        );
+        for party in &parties[1..] {
+            let who = format!("{}, from {} on,", party.count, item(party.first));
+            let Some(&(_, span)) = party.trace.first() else {
+                message += &format!("; {who} left the kernel");
+                continue;
+            };
+            let location = Location::new(&self.module.sources, span);
+            let place = match party.trace == parties[0].trace {
+                true => "here in another iteration of a loop".into(),
+                false if span == parties[0].trace[0].1 => "here through another call".into(),
+                false => format!("at line {}", location.line),
+            };
+            message += &format!("; {who} wait {place}");
+            let differing = party
+                .trace
+                .iter()
+                .find(|frame| !parties[0].trace.contains(frame));
+            related.extend(differing.map(|&(_, span)| Related {
+                location: Location::new(&self.module.sources, span),
+                message: format!("work-item {} waits here", item(party.first)),
+            }));
+        }
+        (message, Some("all must reach the same barrier: move it out of the condition, and guard only the work".into()))
+    }
+
+    /// What an access reaches: an element where it is one, and else bytes.
+    pub fn part(
+        &self,
+        Attempt {
+            allocation,
+            offset,
+            size,
+            ..
+        }: Attempt,
+    ) -> String {
+        let (types, name) = (&self.module.types, self.bare_name(allocation));
+        let element = self.element(allocation).map_or(0, |ty| types.size(ty)) as i64;
+        if offset.unsigned_abs() >= MAX_OFFSET as u64 {
+            return format!(
+                "{} very far from {}",
+                count(size, "byte"),
+                self.name(allocation)
+            );
+        }
+        if element == 0 || name.is_empty() {
+            return format!(
+                "{} at byte {offset} of {}",
+                count(size, "byte"),
+                self.name(allocation)
+            );
+        }
+        let (index, within) = (offset.div_euclid(element), offset.rem_euclid(element));
+        match within + size as i64 <= element {
+            true => format!("`{name}[{index}]`"),
+            false => format!(
+                "`{name}[{index}]` to `{name}[{}]`",
+                (offset + size as i64 - 1).div_euclid(element)
+            ),
+        }
+    }
+
+    pub fn name(&self, allocation: Allocation) -> String {
+        match self.bare_name(allocation) {
+            "" => "a temporary value".into(),
+            name => format!("`{name}`"),
+        }
+    }
+
+    fn bare_name(&self, allocation: Allocation) -> &str {
+        match allocation {
+            Allocation::Null => "NULL",
+            Allocation::Parameter(index) => self
+                .launch
+                .kernel()
+                .params
+                .get(index as usize)
+                .map_or("", |param| &param.name),
+            Allocation::Variable(id) => self
+                .module
+                .variables
+                .get(id)
+                .map_or("", |variable| &variable.name),
+        }
+    }
+
+    fn declaration(&self, allocation: Allocation) -> Option<Related> {
+        let Allocation::Variable(id) = allocation else {
+            return None;
+        };
+        let variable =
+            Some(&self.module.variables[id]).filter(|variable| !variable.name.is_empty())?;
+        let message = format!("`{}` is declared here", variable.name);
+        Some(Related {
+            location: Location::new(&self.module.sources, variable.span),
+            message,
+        })
+    }
+
+    fn element(&self, allocation: Allocation) -> Option<TypeId> {
+        let types = &self.module.types;
+        match allocation {
+            Allocation::Null => None,
+            Allocation::Parameter(index) => {
+                match types.resolve(self.launch.kernel().params.get(index as usize)?.ty) {
+                    Type::Pointer { pointee, .. } => {
+                        Some(*pointee).filter(|&ty| *types.resolve(ty) != Type::Void)
+                    }
+                    _ => None,
+                }
+            }
+            Allocation::Variable(id) => match types.resolve(self.module.variables.get(id)?.ty) {
+                Type::Array { element, .. } => Some(*element),
+                _ => None,
+            },
+        }
+    }
+
+    fn size(&self, allocation: Allocation) -> u64 {
+        match allocation {
+            Allocation::Null => 0,
+            Allocation::Variable(id) => self.module.types.size(self.module.variables[id].ty),
+            Allocation::Parameter(index) => match &self.launch.args[index as usize] {
+                Argument::Value(bytes) => bytes.len() as u64,
+                Argument::Local(size) => *size,
+                arg => arg.view().map_or(0, |view| view.size),
+            },
+        }
+    }
+
+    pub fn space(&self, allocation: Allocation) -> Option<Space> {
+        clstep_passes::space_of(self.module, self.launch.kernel, allocation)
+    }
+
+    fn image_size(&self, allocation: Allocation) -> String {
+        let Allocation::Parameter(index) = allocation else {
+            return String::new();
+        };
+        let Argument::Image(_, image) = &self.launch.args[index as usize] else {
+            return String::new();
+        };
+        let sizes = image.size[..clstep_builtins::image::coordinate_count(image.shape)]
+            .iter()
+            .map(u64::to_string);
+        format!(" has the size {}", sizes.collect::<Vec<_>>().join(" by "))
+    }
+}
+
+fn async_copy(misuse: CopyMisuse) -> Words {
+    let together =
+        "a copy is the work of the whole group: all must make it, with the same arguments";
+    let (message, help) = match misuse {
+        CopyMisuse::Differs(other) => (
+            format!(
+                "this asynchronous copy is not the one that work-item {} made",
+                item(other)
+            ),
+            together,
+        ),
+        CopyMisuse::Skipped { callers, members } => (
+            format!("only {callers} of {members} work-items make this asynchronous copy"),
+            together,
+        ),
+        CopyMisuse::NeverAwaited => (
+            "the group ends without waiting for this asynchronous copy".into(),
+            "pass its event to `wait_group_events`",
+        ),
+        CopyMisuse::UnknownEvent => (
+            "`wait_group_events` is given an event that no copy made".into(),
+            "pass the event that the copy returned",
+        ),
+    };
+    (message, Some(help.into()))
+}
+
+pub(crate) fn verb(is_write: bool) -> &'static str {
+    if is_write { "write to" } else { "read of" }
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn integer(ty: Ty, is_signed: bool) -> String {
+    let name = ["char", "short", "int", "long"][ty.size().ilog2() as usize];
+    format!("{}{name}", if is_signed { "" } else { "u" })
+}

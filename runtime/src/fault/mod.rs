@@ -1,0 +1,234 @@
+//! What went wrong in a launch, gathered so that one cause gives one finding.
+
+mod describe;
+
+use clstep_builtins::image;
+use clstep_ir::address::Allocation;
+use clstep_ir::{FuncId, Span, Ty};
+use clstep_passes::Use;
+use rustc_hash::FxHashMap;
+
+pub(crate) use describe::Describer;
+
+use crate::Kind;
+
+/// The running functions with the place in each, innermost first.
+pub(crate) type Trace = Vec<(FuncId, Span)>;
+
+/// Findings with equal causes are one finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Cause {
+    pub kind: Kind,
+    span: Span,
+    detail: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Attempt {
+    pub allocation: Allocation,
+    pub offset: i64,
+    pub size: u64,
+    pub is_write: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Fault {
+    OutOfBounds(Attempt),
+    Subscript {
+        array: Span,
+        index: i64,
+        length: u64,
+        is_write: bool,
+    },
+    Forbidden(Attempt, Reason),
+    Misaligned(Attempt, u32),
+    Image(Allocation, image::Fault),
+    Uninitialized {
+        origin: Option<Allocation>,
+        used_for: Use,
+    },
+    /// The first party is the one at the finding's place.
+    Divergence(Vec<Party>),
+    AsyncCopy(CopyMisuse),
+    DivisionByZero,
+    Overflow {
+        operator: char,
+        operands: [i64; 2],
+        ty: Ty,
+    },
+    Conversion {
+        value: (Ty, u64),
+        to: Ty,
+        is_signed: bool,
+    },
+    NotFinite {
+        is_nan: bool,
+    },
+    Timeout,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Null,
+    /// The pointer names no allocation.
+    Wild,
+    Constant,
+    ReadOnly,
+    WriteOnly,
+    Mapped,
+    Released,
+}
+
+/// Work-items of one team that are at the same place.
+#[derive(Clone, Debug)]
+pub(crate) struct Party {
+    /// Empty for those that have finished.
+    pub trace: Trace,
+    pub first: [u64; 3],
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum CopyMisuse {
+    /// Its arguments are not those that this work-item gave.
+    Differs([u64; 3]),
+    Skipped {
+        callers: u32,
+        members: u32,
+    },
+    NeverAwaited,
+    UnknownEvent,
+}
+
+impl Fault {
+    pub fn cause(&self, span: Span) -> Cause {
+        let (kind, detail) = match self {
+            Fault::OutOfBounds(attempt) => (Kind::OutOfBounds, attempt.allocation.number()),
+            Fault::Subscript { array, .. } => (Kind::OutOfBounds, !array.end),
+            Fault::Forbidden(_, Reason::Wild) => (Kind::InvalidAccess, u32::MAX),
+            Fault::Forbidden(attempt, _) => (Kind::InvalidAccess, attempt.allocation.number()),
+            Fault::Misaligned(attempt, _) => (Kind::Misaligned, attempt.allocation.number()),
+            Fault::Image(image, fault) if fault.is_out_of_range() => {
+                (Kind::OutOfBounds, image.number())
+            }
+            Fault::Image(image, _) => (Kind::InvalidAccess, image.number()),
+            Fault::Uninitialized { origin, .. } => {
+                (Kind::Uninitialized, origin.map_or(0, Allocation::number))
+            }
+            Fault::Divergence(_) => (Kind::BarrierDivergence, 0),
+            Fault::AsyncCopy(_) => (Kind::AsyncCopy, 0),
+            Fault::DivisionByZero => (Kind::DivisionByZero, 0),
+            Fault::Overflow { .. } => (Kind::Overflow, 0),
+            Fault::Conversion { .. } => (Kind::Conversion, 0),
+            Fault::NotFinite { .. } => (Kind::Nan, 0),
+            Fault::Timeout => (Kind::Timeout, 0),
+        };
+        Cause { kind, span, detail }
+    }
+}
+
+/// The first time that the lowest work-item met a cause.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub fault: Fault,
+    pub trace: Trace,
+    pub item: [u64; 3],
+    pub count: u64,
+    /// Orders the entries of one work-item.
+    pub time: u64,
+}
+
+impl Entry {
+    fn order(&self) -> ([u64; 3], u64) {
+        (rank(self.item), self.time)
+    }
+}
+
+pub(crate) fn rank([x, y, z]: [u64; 3]) -> [u64; 3] {
+    [z, y, x]
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Log {
+    entries: FxHashMap<Cause, Entry>,
+    clock: u64,
+}
+
+impl Log {
+    pub fn record(
+        &mut self,
+        cause: Cause,
+        fault: Fault,
+        item: [u64; 3],
+        trace: impl FnOnce() -> Trace,
+    ) {
+        self.clock += 1;
+        let count = match self.entries.get_mut(&cause) {
+            Some(known) if rank(known.item) <= rank(item) => return known.count += 1,
+            Some(known) => known.count + 1,
+            None => 1,
+        };
+        self.entries.insert(
+            cause,
+            Entry {
+                fault,
+                trace: trace(),
+                item,
+                count,
+                time: self.clock,
+            },
+        );
+    }
+
+    pub fn merge(&mut self, other: Log) {
+        for (cause, mut entry) in other.entries {
+            if let Some(known) = self.entries.remove(&cause) {
+                let count = known.count + entry.count;
+                entry = Entry {
+                    count,
+                    ..std::cmp::min_by_key(known, entry, Entry::order)
+                };
+            }
+            self.entries.insert(cause, entry);
+        }
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.entries.keys().any(|cause| cause.kind == kind)
+    }
+
+    /// In order of work-item and time, without what merely follows from another fault.
+    /// `is_unsynchronized` says whether a race or a divergence explains an origin's unwritten bytes.
+    pub fn causes(&self, is_unsynchronized: impl Fn(Allocation) -> bool) -> Vec<&Entry> {
+        let mut entries: Vec<&Entry> = self.entries.values().collect();
+        entries.sort_by_key(|entry| entry.order());
+        let mut kept: Vec<&Entry> = Vec::new();
+        for entry in entries {
+            let is_explained = matches!(entry.fault, Fault::Uninitialized { origin: Some(origin), .. } if is_unsynchronized(origin));
+            if !is_explained && !kept.iter().any(|earlier| follows(entry, earlier)) {
+                kept.push(entry);
+            }
+        }
+        kept
+    }
+}
+
+fn follows(entry: &Entry, earlier: &Entry) -> bool {
+    use Fault::*;
+    match (&entry.fault, &earlier.fault) {
+        (Uninitialized { origin, .. }, Uninitialized { origin: known, .. }) => origin == known,
+        (Timeout, Timeout) | (Divergence(_), Divergence(_)) => true,
+        // A bad read gives zero, and so does what is not initialised.
+        (
+            DivisionByZero | NotFinite { .. } | Forbidden(_, Reason::Null),
+            OutOfBounds(Attempt {
+                is_write: false, ..
+            })
+            | Subscript {
+                is_write: false, ..
+            }
+            | Uninitialized { .. },
+        ) => entry.item == earlier.item,
+        _ => false,
+    }
+}

@@ -1,0 +1,216 @@
+//! What all workers of one launch share.
+
+use std::sync::{Arc, OnceLock};
+
+use clstep_ir::address::Allocation;
+use clstep_ir::{Module, Space};
+use clstep_passes::{Flavour, GroupShape, MAX_WIDE_ID, Options, argument_offsets};
+
+use crate::fault::{Describer, Log};
+use crate::os::Pages;
+use crate::print::Printer;
+use crate::program::Compiled;
+use crate::{
+    Argument, Buffer, Finding, Kind, Launch, LaunchError, Program, Schedule, Settings, View,
+};
+
+/// A smaller launch is over before vector code would have been compiled. The choice must not
+/// depend on time, or a kernel with a race would not be reproducible.
+const MIN_WIDE_LAUNCH: u64 = 512;
+
+pub(crate) struct Setup {
+    pub launch: Launch,
+    pub settings: Settings,
+    /// The arguments that are passed by value.
+    pub arguments: Pages,
+    pub argument_offsets: Vec<u32>,
+    /// For each parameter, the shadow of its root buffer, if that is needed.
+    pub shadows: Vec<Option<Arc<Pages>>>,
+    pub printer: Printer,
+    /// Why the launch cannot go on.
+    pub failure: OnceLock<LaunchError>,
+}
+
+impl Setup {
+    pub fn new(launch: &Launch, settings: &Settings) -> Result<Setup, LaunchError> {
+        launch.validate()?;
+        let (argument_offsets, size) = argument_offsets(launch.module(), launch.kernel());
+        let mut arguments = Pages::zeroed(size.into())?;
+        for (arg, &offset) in launch.args.iter().zip(&argument_offsets) {
+            let bytes = match arg {
+                Argument::Value(bytes) => bytes,
+                Argument::Sampler(bits) => &bits.to_le_bytes()[..],
+                _ => continue,
+            };
+            arguments.bytes_mut()[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        }
+        let shadow = |arg: &Argument| {
+            arg.view()
+                .filter(|_| settings.checks.has(Kind::Uninitialized))?
+                .buffer
+                .shadow()
+        };
+        Ok(Setup {
+            shadows: launch.args.iter().map(shadow).collect(),
+            printer: Printer::new(launch.module(), settings),
+            launch: launch.clone(),
+            settings: Settings {
+                sub_group_size: settings.sub_group_size.max(1),
+                ..settings.clone()
+            },
+            arguments,
+            argument_offsets,
+            failure: OnceLock::new(),
+        })
+    }
+
+    pub fn module(&self) -> &Module {
+        self.launch.module()
+    }
+
+    /// The fastest flavour that keeps to the schedule.
+    pub fn best_flavour(&self) -> Flavour {
+        let range = &self.launch.range;
+        let has_small_ids =
+            (0..3).all(|axis| range.offset[axis] + range.global[axis] <= MAX_WIDE_ID);
+        let is_large = range.global.iter().product::<u64>() >= MIN_WIDE_LAUNCH;
+        match self.settings.schedule {
+            Schedule::Lockstep(_) => Flavour::Lockstep,
+            Schedule::Forward
+                if is_large
+                    && has_small_ids
+                    && range.is_uniform()
+                    && clstep_jit::supports_lanes() =>
+            {
+                Flavour::Wide
+            }
+            _ => Flavour::Scalar,
+        }
+    }
+
+    pub fn compile(
+        &self,
+        program: &Program,
+        flavour: Flavour,
+    ) -> Result<Arc<Compiled>, LaunchError> {
+        let (range, has) = (&self.launch.range, |kind| self.settings.checks.has(kind));
+        let checks = clstep_passes::Checks {
+            alignment: has(Kind::Misaligned),
+            races: false,
+            uninitialized: has(Kind::Uninitialized),
+            divergence: has(Kind::BarrierDivergence),
+            division: has(Kind::DivisionByZero),
+            overflow: has(Kind::Overflow),
+            conversion: has(Kind::Conversion),
+            nan: has(Kind::Nan),
+        };
+        let alias = |index| {
+            if checks.races {
+                self.first_with(index, |a, b| Arc::ptr_eq(&a.buffer, &b.buffer))
+            } else {
+                index
+            }
+        };
+        let group = GroupShape {
+            size: range.local.map(|size| size as u32),
+            is_flat: range.global.map(|size| size == 1),
+        };
+        let options = Options {
+            flavour,
+            checks,
+            counts_operations: self.settings.count_operations,
+            shadowed: self.shadows.iter().map(Option::is_some).collect(),
+            aliases: (0..self.launch.args.len() as u32).map(alias).collect(),
+            group: (flavour == Flavour::Wide).then_some(group),
+        };
+        program.compile(self.launch.kernel, options)
+    }
+
+    /// The first parameter whose view is related to this one's, which may be itself.
+    pub fn first_with(&self, index: u32, are_related: impl Fn(&View, &View) -> bool) -> u32 {
+        let Some(view) = self.launch.args[index as usize].view() else {
+            return index;
+        };
+        let found = self
+            .launch
+            .args
+            .iter()
+            .position(|other| other.view().is_some_and(|other| are_related(other, view)));
+        found.map_or(index, |first| first as u32)
+    }
+
+    /// The buffers that a kernel may write, each once.
+    pub fn written_buffers(&self, compiled: &Compiled) -> Vec<(Arc<Buffer>, Option<Arc<Pages>>)> {
+        let mut buffers: Vec<(Arc<Buffer>, _)> = Vec::new();
+        for &allocation in compiled
+            .code
+            .layout
+            .allocations
+            .iter()
+            .filter(|&&each| compiled.summary.may_write(each))
+        {
+            let found = match allocation {
+                Allocation::Parameter(index) => {
+                    let view = self.launch.args[index as usize].view();
+                    view.map(|view| (view.buffer.clone(), self.shadows[index as usize].clone()))
+                }
+                Allocation::Variable(id)
+                    if self
+                        .module()
+                        .variables
+                        .get(id)
+                        .is_some_and(|found| found.space == Space::Global) =>
+                {
+                    self.launch
+                        .program
+                        .storage(id)
+                        .map(|buffer| (buffer.clone(), None))
+                }
+                _ => None,
+            };
+            buffers.extend(
+                found.filter(|(new, _)| !buffers.iter().any(|(known, _)| Arc::ptr_eq(known, new))),
+            );
+        }
+        buffers
+    }
+
+    /// Without shadows nobody knows which bytes a launch wrote, so none may be blamed later.
+    pub fn assume_written(&self, compiled: &Compiled) {
+        if self.settings.checks.has(Kind::Uninitialized) {
+            return;
+        }
+        for (index, arg) in self.launch.args.iter().enumerate() {
+            if let Some(view) = arg.view().filter(|_| {
+                compiled
+                    .summary
+                    .may_write(Allocation::Parameter(index as u32))
+            }) {
+                view.buffer
+                    .mark_written(view.offset..view.offset + view.size);
+            }
+        }
+    }
+
+    /// `module` is that of the code which filled the log.
+    pub fn findings(&self, module: &Module, log: &Log) -> Vec<Finding> {
+        let describer = Describer {
+            module,
+            launch: &self.launch,
+            settings: &self.settings,
+        };
+        let has_diverged = log.has(Kind::BarrierDivergence);
+        let entries =
+            log.causes(|origin| has_diverged && describer.space(origin) == Some(Space::Local));
+        entries
+            .into_iter()
+            .map(|entry| describer.finding(entry))
+            .collect()
+    }
+
+    pub fn check(&self) -> Result<(), LaunchError> {
+        self.failure
+            .get()
+            .map_or(Ok(()), |failure| Err(failure.clone()))
+    }
+}

@@ -1,0 +1,435 @@
+//! The checks of memory accesses, for those that generated code does not settle itself.
+//!
+//! An access is out of bounds if any byte of it lies outside the allocation that its pointer was
+//! derived from. It is then reported; a read gives zeros and a write is dropped. An access that the
+//! host has forbidden is reported but done, as a device would do it. An overrun is missed if it
+//! stays inside its allocation and the source spells no subscript of the array that it leaves.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use clstep_ir::address::{self, Allocation, MAX_OFFSET, PRIVATE_ITEM_SHIFT};
+use clstep_ir::types::Permission;
+use clstep_ir::{Atomic, Binary, Space, Ty, Type, TypeId, eval};
+use clstep_jit::Site;
+use clstep_passes::{Shape, Use};
+
+use super::{GroupState, Sink, Turn, Worker};
+use crate::buffer::UNWRITTEN;
+use crate::fault::{Attempt, Fault, Reason};
+use crate::stepping::{Access, Old};
+
+/// Bytes that are known to lie within their allocation.
+#[derive(Clone, Copy)]
+pub(crate) struct Memory {
+    pub region: usize,
+    pub offset: u64,
+    size: usize,
+    start: *mut u8,
+    /// Null if there is none.
+    shadow: *mut u8,
+    shadow_mask: u8,
+}
+
+impl Memory {
+    /// Another thread may be writing global memory, if the kernel has a race; any bytes are valid.
+    pub fn bytes<'a>(self) -> &'a mut [u8] {
+        // SAFETY: `Worker::memory` checked the range, and callers drop the slice at once.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.size) }
+    }
+
+    /// Empty if there is none.
+    pub fn shadow<'a>(self) -> &'a mut [u8] {
+        if self.shadow.is_null() {
+            return &mut [];
+        }
+        // SAFETY: as in `bytes`, since a shadow is as long as its allocation.
+        unsafe { std::slice::from_raw_parts_mut(self.shadow, self.size) }
+    }
+
+    /// The greatest mark in its shadow.
+    pub fn mark(self) -> u8 {
+        self.shadow()
+            .iter()
+            .max()
+            .map_or(0, |mark| mark & self.shadow_mask)
+    }
+
+    pub fn write(self, bytes: &[u8]) {
+        self.bytes().copy_from_slice(bytes);
+        self.shadow().fill(0);
+    }
+
+    pub fn part(self, offset: u64, size: u64) -> Memory {
+        assert!(
+            offset + size <= self.size as u64,
+            "a part lies within the whole"
+        );
+        let shadow = if self.shadow.is_null() {
+            self.shadow
+        } else {
+            self.shadow.wrapping_add(offset as usize)
+        };
+        Memory {
+            offset: self.offset + offset,
+            size: size as usize,
+            start: self.start.wrapping_add(offset as usize),
+            shadow,
+            ..self
+        }
+    }
+}
+
+/// A pointer, unpacked.
+#[derive(Clone, Copy)]
+pub(crate) struct Pointer {
+    pub number: u64,
+    pub offset: i64,
+}
+
+impl Worker {
+    /// In the wide flavour, private bytes must lie within one granule.
+    pub fn memory(
+        &self,
+        group: &GroupState,
+        item: u32,
+        Pointer { number, offset }: Pointer,
+        size: u64,
+    ) -> Option<Memory> {
+        let index = self.compiled.code.layout.region(number);
+        let (object, region) = (
+            &self.objects.objects[index],
+            self.objects.region_in(index, group.local.start().as_ptr()),
+        );
+        let offset = u64::try_from(offset).ok().filter(|offset| {
+            offset
+                .checked_add(size)
+                .is_some_and(|end| end <= object.size)
+        })?;
+        object.space?;
+        let mut place = offset as usize;
+        if region.private != 0 {
+            let ((batch, lane), lanes, granule) = (
+                group.lane_of(item),
+                u64::from(self.compiled.code.layout.lanes),
+                object.granule,
+            );
+            place = group.frame_address(batch)
+                + ((offset / granule * lanes + u64::from(lane)) * granule + offset % granule)
+                    as usize;
+        }
+        let shadow = if region.shadow_reach == 0 {
+            0
+        } else {
+            region.shadow + place
+        };
+        let (start, shadow) = ((region.start + place) as *mut u8, shadow as *mut u8);
+        Some(Memory {
+            region: index,
+            offset,
+            size: size as usize,
+            start,
+            shadow,
+            shadow_mask: region.shadow_mask as u8,
+        })
+    }
+
+    pub fn unpack(&self, item: u32, pointer: u64) -> Pointer {
+        let (allocation, offset) = address::split(pointer);
+        let number = allocation.number().into();
+        let is_private =
+            self.objects.regions[self.compiled.code.layout.region(number)].private != 0;
+        Pointer {
+            number,
+            offset: offset
+                - if is_private {
+                    i64::from(item) << PRIVATE_ITEM_SHIFT
+                } else {
+                    0
+                },
+        }
+    }
+}
+
+impl Turn<'_, '_> {
+    pub(super) fn attempt(&self, pointer: Pointer, size: u64, is_write: bool) -> Attempt {
+        let object =
+            &self.worker.objects.objects[self.worker.compiled.code.layout.region(pointer.number)];
+        Attempt {
+            allocation: object.allocation,
+            offset: pointer.offset.clamp(-MAX_OFFSET, MAX_OFFSET),
+            size,
+            is_write,
+        }
+    }
+
+    /// Checks an access and tells the observer. Gives the memory if the access is to be done.
+    pub(super) fn admit(
+        &mut self,
+        site: &Site,
+        item: u32,
+        pointer: Pointer,
+        size: u64,
+        is_write: bool,
+    ) -> Option<Memory> {
+        let object =
+            self.worker.objects.objects[self.worker.compiled.code.layout.region(pointer.number)];
+        let attempt = self.attempt(pointer, size, is_write);
+        let Some(memory) = self.worker.memory(self.group, item, pointer, size) else {
+            let fault = match (object.space, object.allocation) {
+                (None, Allocation::Null) if pointer.number != 0 => {
+                    Fault::Forbidden(attempt, Reason::Wild)
+                }
+                (None, _) => Fault::Forbidden(attempt, Reason::Null),
+                _ => Fault::OutOfBounds(attempt),
+            };
+            self.report(site, item, fault);
+            return None;
+        };
+        if is_write && object.space == Some(Space::Constant) {
+            self.report(site, item, Fault::Forbidden(attempt, Reason::Constant));
+            return None;
+        }
+        if object.is_restricted[usize::from(is_write)]
+            && let Some(reason) = self.restriction(attempt)
+        {
+            self.report(site, item, Fault::Forbidden(attempt, reason));
+        }
+        if object.is_observed[usize::from(is_write)]
+            && let Sink::Observer(observer, _) = &mut self.sink
+        {
+            let copy = if object.space == Some(Space::Private) {
+                u64::from(item) << PRIVATE_ITEM_SHIFT
+            } else {
+                0
+            };
+            let address = object.allocation.base() + copy + memory.offset;
+            let access = Access {
+                address,
+                size,
+                is_write,
+                group: self.group.index,
+                item,
+                span: site.span,
+            };
+            self.is_pause_wanted |= observer.access(
+                access,
+                Old {
+                    bytes: memory.bytes(),
+                    shadow: memory.shadow(),
+                },
+            );
+        }
+        Some(memory)
+    }
+
+    fn restriction(
+        &self,
+        Attempt {
+            allocation,
+            offset,
+            size,
+            is_write,
+        }: Attempt,
+    ) -> Option<Reason> {
+        let Allocation::Parameter(index) = allocation else {
+            return None;
+        };
+        let view = self.setup.launch.args[index as usize].view()?;
+        let start = view.offset + offset as u64;
+        let mut mapped = view
+            .mapped
+            .iter()
+            .filter(|(range, _)| range.start < start + size && start < range.end);
+        match view.permission {
+            _ if view.is_released => Some(Reason::Released),
+            _ if mapped.any(|&(_, is_for_writing)| is_write || is_for_writing) => {
+                Some(Reason::Mapped)
+            }
+            Permission::ReadOnly if is_write => Some(Reason::ReadOnly),
+            Permission::WriteOnly if !is_write => Some(Reason::WriteOnly),
+            _ => None,
+        }
+    }
+
+    /// Reads into `values`, or writes from them: the pieces, and then any shadows.
+    pub(super) fn transfer(
+        &mut self,
+        site: &Site,
+        item: u32,
+        shape: &Shape,
+        pointer: Pointer,
+        values: &mut [u64],
+        is_write: bool,
+    ) {
+        let is_admitted = match shape.is_silent {
+            true => self
+                .worker
+                .memory(self.group, item, pointer, shape.size.into())
+                .is_some(),
+            false => self
+                .admit(site, item, pointer, shape.size.into(), is_write)
+                .is_some(),
+        };
+        for (index, piece) in shape.pieces.iter().enumerate().filter(|_| is_admitted) {
+            let pointer = Pointer {
+                offset: pointer.offset + i64::from(piece.offset),
+                ..pointer
+            };
+            let memory = self
+                .worker
+                .memory(self.group, item, pointer, piece.ty.size().into())
+                .expect("the whole was admitted");
+            let planes = [memory.bytes(), memory.shadow()].into_iter();
+            for (bytes, value) in planes.zip(values[index..].iter_mut().step_by(shape.pieces.len()))
+            {
+                match is_write {
+                    true => bytes.copy_from_slice(&value.to_le_bytes()[..bytes.len()]),
+                    false => {
+                        *value = bytes
+                            .iter()
+                            .rev()
+                            .fold(0, |value, &byte| value << 8 | u64::from(byte))
+                    }
+                }
+            }
+        }
+    }
+
+    /// Gives the value before. The pointer is aligned.
+    pub(super) fn update(
+        &mut self,
+        site: &Site,
+        item: u32,
+        op: Atomic,
+        ty: Ty,
+        pointer: Pointer,
+        operands: &[u64],
+    ) -> Option<u64> {
+        let size = ty.size().into();
+        let mut memory = self.admit(site, item, pointer, size, !matches!(op, Atomic::Load))?;
+        if !matches!(op, Atomic::Load | Atomic::Store) {
+            memory = self.admit(site, item, pointer, size, false)?;
+        }
+        let combine = |op, old| Some(eval::binary(op, ty, old, operands[0]));
+        let next = |old: u64| match op {
+            Atomic::Load => None,
+            Atomic::Store | Atomic::Exchange => Some(operands[0]),
+            Atomic::CompareExchange => (old == operands[0]).then(|| operands[1]),
+            Atomic::Add => combine(Binary::Add, old),
+            Atomic::Sub => combine(Binary::Sub, old),
+            Atomic::And => combine(Binary::And, old),
+            Atomic::Or => combine(Binary::Or, old),
+            Atomic::Xor => combine(Binary::Xor, old),
+            Atomic::SMin => combine(Binary::SMin, old),
+            Atomic::UMin => combine(Binary::UMin, old),
+            Atomic::SMax => combine(Binary::SMax, old),
+            Atomic::UMax => combine(Binary::UMax, old),
+        };
+        let order = Ordering::SeqCst;
+        Some(if ty == Ty::I32 {
+            // SAFETY: the bytes are valid, and aligned as buffers and offsets of atomics are.
+            let cell = unsafe { AtomicU32::from_ptr(memory.start.cast()) };
+            cell.fetch_update(order, order, |old| next(old.into()).map(|new| new as u32))
+                .unwrap_or_else(|old| old)
+                .into()
+        } else {
+            // SAFETY: likewise.
+            let cell = unsafe { AtomicU64::from_ptr(memory.start.cast()) };
+            cell.fetch_update(order, order, next)
+                .unwrap_or_else(|old| old)
+        })
+    }
+
+    /// Assigns an aggregate that is too large for generated code.
+    pub(super) fn copy(&mut self, site: &Site, item: u32, ty: TypeId, to: Pointer, from: Pointer) {
+        let size = self.worker.module().types.size(ty);
+        let source = self.admit(site, item, from, size, false);
+        let Some(target) = self.admit(site, item, to, size, true) else {
+            return;
+        };
+        let mark = source
+            .filter(|source| source.mark() != 0)
+            .map_or(0, |source| self.named_mark(source, ty));
+        self.move_bytes(source, target);
+        if mark != 0 && self.worker.objects.objects[target.region].space == Some(Space::Global) {
+            self.report_uninitialized(site, item, mark.into(), Use::Store);
+            target.shadow().fill(0);
+        }
+    }
+
+    /// Copies bytes with their shadows. What could not be read is zero.
+    pub(super) fn move_bytes(&mut self, source: Option<Memory>, target: Memory) {
+        let Some(source) = source else {
+            target.bytes().fill(0);
+            return target.shadow().fill(0);
+        };
+        // SAFETY: both were checked for this size, and `copy` allows them to overlap.
+        unsafe { std::ptr::copy(source.start, target.start, target.size) }
+        if source.mark() == 0 {
+            return target.shadow().fill(0);
+        }
+        let is_global = self.worker.objects.objects[target.region].space == Some(Space::Global);
+        let marks = source
+            .shadow()
+            .to_vec()
+            .into_iter()
+            .map(|mark| mark & source.shadow_mask);
+        for (to, mark) in target.shadow().iter_mut().zip(marks) {
+            *to = if is_global && mark != 0 {
+                UNWRITTEN
+            } else {
+                mark
+            };
+        }
+    }
+
+    /// The greatest mark outside padding and unions.
+    fn named_mark(&self, memory: Memory, ty: TypeId) -> u8 {
+        let types = &self.worker.module().types;
+        let inner = |offset, ty| self.named_mark(memory.part(offset, types.size(ty)), ty);
+        match *types.resolve(ty) {
+            Type::Vector(scalar, lanes) => memory.part(0, scalar.size() * u64::from(lanes)).mark(),
+            Type::Array { element, length } => (0..length)
+                .map(|index| inner(index * types.size(element), element))
+                .max()
+                .unwrap_or(0),
+            Type::Record(id) if types.records[id].is_union => 0,
+            Type::Record(id) => types.records[id]
+                .fields
+                .iter()
+                .map(|field| inner(field.offset, field.ty))
+                .max()
+                .unwrap_or(0),
+            _ => memory.mark(),
+        }
+    }
+
+    pub(super) fn report_uninitialized(
+        &mut self,
+        site: &Site,
+        item: u32,
+        shadow: u64,
+        used_for: Use,
+    ) {
+        let mark = shadow
+            .to_le_bytes()
+            .into_iter()
+            .max()
+            .filter(|&mark| mark != u8::MAX);
+        let origin = mark.and_then(|mark| {
+            self.worker
+                .compiled
+                .unit
+                .origins
+                .get(usize::from(mark).checked_sub(1)?)
+        });
+        self.report(
+            site,
+            item,
+            Fault::Uninitialized {
+                origin: origin.copied(),
+                used_for,
+            },
+        );
+    }
+}

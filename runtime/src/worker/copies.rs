@@ -1,0 +1,179 @@
+//! Asynchronous copies, and the check of their use.
+//!
+//! The first work-item to reach a copy makes it at once. It is a fault if another gives other
+//! arguments, if some never make it, if the group does not wait for it, or if it waits for an event
+//! that no copy made. Using the memory too early shows as a data race.
+
+use std::collections::VecDeque;
+
+use clstep_jit::Site;
+
+use super::Turn;
+use super::access::Pointer;
+use crate::Kind;
+use crate::fault::{CopyMisuse, Fault, Trace};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Copies {
+    /// Those that have not been waited for, and any that are younger.
+    open: VecDeque<Copy>,
+    /// How many came before them.
+    closed: u64,
+    /// For each work-item, how many it has reached.
+    reached: Vec<u64>,
+}
+
+#[derive(Clone, Debug)]
+struct Copy {
+    operands: Vec<u64>,
+    event: u64,
+    trace: Trace,
+    first_item: u32,
+    callers: u32,
+    is_awaited: bool,
+}
+
+impl Copies {
+    pub fn clear(&mut self) {
+        self.open.clear();
+        self.reached.clear();
+        self.closed = 0;
+    }
+}
+
+impl Turn<'_, '_> {
+    /// Gives the copy's event.
+    pub(super) fn async_copy(
+        &mut self,
+        site: &Site,
+        item: u32,
+        element_size: u64,
+        operands: &[u64],
+    ) -> u64 {
+        let members = self.group.item_count() as usize;
+        let copies = &mut self.group.copies;
+        copies.reached.resize(members, 0);
+        let ordinal = copies.reached[item as usize].max(copies.closed);
+        copies.reached[item as usize] = ordinal + 1;
+        if let Some(copy) = copies.open.get_mut((ordinal - copies.closed) as usize) {
+            copy.callers += 1;
+            let (event, first_item) = (copy.event, copy.first_item);
+            if copy.operands == operands && copy.trace[0].1 == site.span {
+                return event;
+            }
+            // Devices differ here; making each work-item's own copy is the likeliest intent.
+            self.make_copy(site, item, element_size, operands);
+            self.misuse(
+                &self.worker.trace(site, self.group.frame_of(item)),
+                item,
+                CopyMisuse::Differs(self.global_id(first_item)),
+            );
+            return event;
+        }
+        let (event, trace) = (
+            if operands[5] == 0 {
+                ordinal + 1
+            } else {
+                operands[5]
+            },
+            self.worker.trace(site, self.group.frame_of(item)),
+        );
+        self.group.copies.open.push_back(Copy {
+            operands: operands.into(),
+            event,
+            trace,
+            first_item: item,
+            callers: 1,
+            is_awaited: false,
+        });
+        self.make_copy(site, item, element_size, operands);
+        event
+    }
+
+    /// Stops at the first element that is out of bounds.
+    fn make_copy(&mut self, site: &Site, item: u32, size: u64, operands: &[u64]) {
+        let [to, from] = [0, 1].map(|index| self.worker.unpack(item, operands[index]));
+        let (count, to_stride, from_stride) = (operands[2], operands[3], operands[4]);
+        let count = if to_stride == 0 && from_stride == 0 {
+            count.min(1)
+        } else {
+            count
+        };
+        for index in 0..count {
+            let element = |start: Pointer, stride: u64| Pointer {
+                offset: start
+                    .offset
+                    .wrapping_add(index.wrapping_mul(stride).wrapping_mul(size) as i64),
+                ..start
+            };
+            let Some(source) = self.admit(site, item, element(from, from_stride), size, false)
+            else {
+                return;
+            };
+            let Some(target) = self.admit(site, item, element(to, to_stride), size, true) else {
+                return;
+            };
+            self.move_bytes(Some(source), target);
+        }
+    }
+
+    pub(super) fn name_copies(&mut self, site: &Site, item: u32, count: u64, events: Pointer) {
+        for index in 0..count as i32 {
+            let pointer = Pointer {
+                offset: events.offset + 8 * i64::from(index),
+                ..events
+            };
+            let Some(memory) = self.admit(site, item, pointer, 8, false) else {
+                return;
+            };
+            let event =
+                u64::from_le_bytes(memory.bytes().try_into().expect("an event has eight bytes"));
+            let copies = &mut self.group.copies;
+            copies
+                .open
+                .iter_mut()
+                .filter(|copy| copy.event == event)
+                .for_each(|copy| copy.is_awaited = true);
+            if event > copies.closed + copies.open.len() as u64 || memory.mark() != 0 {
+                self.misuse(
+                    &self.worker.trace(site, self.group.frame_of(item)),
+                    item,
+                    CopyMisuse::UnknownEvent,
+                );
+            }
+        }
+    }
+
+    /// After a wait, or when the group has ended.
+    pub(super) fn close_copies(&mut self, has_ended: bool) {
+        let members = self.group.item_count();
+        while let Some(copy) = self
+            .group
+            .copies
+            .open
+            .pop_front_if(|copy| has_ended || copy.is_awaited)
+        {
+            self.group.copies.closed += 1;
+            if copy.callers < members {
+                self.misuse(
+                    &copy.trace,
+                    copy.first_item,
+                    CopyMisuse::Skipped {
+                        callers: copy.callers,
+                        members,
+                    },
+                );
+            } else if !copy.is_awaited {
+                self.misuse(&copy.trace, copy.first_item, CopyMisuse::NeverAwaited);
+            }
+        }
+    }
+
+    fn misuse(&mut self, trace: &Trace, item: u32, misuse: CopyMisuse) {
+        if self.setup.settings.checks.has(Kind::AsyncCopy) {
+            self.report_at(trace[0].1, item, Fault::AsyncCopy(misuse), |_, _| {
+                trace.clone()
+            });
+        }
+    }
+}

@@ -1,0 +1,343 @@
+//! The one function that generated code calls, and what it does for each event.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use clstep_ir::{Atomic, PrintId, Space, Ty, eval};
+use clstep_jit::{Action, Context, SPARE_SHADOW, Site, lane_size};
+use clstep_passes::{Event, Use};
+
+use super::access::Pointer;
+use super::{Sink, Turn};
+use crate::fault::Fault;
+use crate::print::Printed;
+use crate::{LaunchError, Location};
+
+/// # Safety
+/// `context` is the one that [`Turn::run`] made, and its code is running.
+pub unsafe extern "C" fn hook(context: *mut Context, site: u32, lanes: u32) {
+    // SAFETY: `owner` is the turn, which nothing else uses while its code runs, and the code has
+    // set `batch`.
+    let (turn, first_item) = unsafe {
+        (
+            &mut *(*context).owner.cast::<Turn>(),
+            (*(*context).batch).linear_id,
+        )
+    };
+    // SAFETY: the worker holds the code for longer than this call, and never changes it.
+    let compiled = unsafe { &*std::sync::Arc::as_ptr(&turn.worker.compiled) };
+    let answer = || {
+        turn.answer(
+            &compiled.code.sites[site as usize],
+            &compiled.unit.tables,
+            first_item,
+            lanes,
+        )
+    };
+    if catch_unwind(AssertUnwindSafe(answer)).is_err() {
+        turn.fail(LaunchError::Internal(
+            "the runtime failed while a kernel ran".into(),
+        ));
+    }
+    // SAFETY: as above; the code reads this field afresh.
+    unsafe { (*context).pause = turn.is_pause_wanted.into() }
+}
+
+/// The lanes of a mask, lowest first.
+pub fn each_lane(mut lanes: u32) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let lane = (lanes != 0).then(|| lanes.trailing_zeros());
+        lanes &= lanes.wrapping_sub(1);
+        lane
+    })
+}
+
+impl Turn<'_, '_> {
+    fn answer(&mut self, site: &Site, tables: &clstep_passes::Tables, first_item: u32, lanes: u32) {
+        let mut values = std::mem::take(&mut self.worker.operands);
+        // A lane's results may overwrite other lanes' operands of another size, so all are read first.
+        values.clear();
+        for lane in each_lane(lanes) {
+            values.extend(
+                site.operands
+                    .iter()
+                    .enumerate()
+                    .map(|(slot, &ty)| self.operand(slot, ty, lane)),
+            );
+            values.extend(site.results.iter().map(|_| 0));
+        }
+        let each = site.operands.len() + site.results.len();
+        for (index, lane) in each_lane(lanes).enumerate() {
+            let (operands, results) =
+                values[index * each..][..each].split_at_mut(site.operands.len());
+            self.act(site, tables, first_item + lane, operands, results);
+            for (slot, (&ty, &bits)) in site.results.iter().zip(&*results).enumerate() {
+                let at = self.place(slot, ty, lane);
+                self.worker.scratch.bytes_mut()[at]
+                    .copy_from_slice(&(bits & ty.mask()).to_le_bytes()[..lane_size(ty)]);
+            }
+        }
+        self.worker.operands = values;
+    }
+
+    fn place(&self, slot: usize, ty: Ty, lane: u32) -> std::ops::Range<usize> {
+        let start = SPARE_SHADOW
+            + slot * 8 * self.worker.compiled.code.layout.lanes as usize
+            + lane as usize * lane_size(ty);
+        start..start + lane_size(ty)
+    }
+
+    fn operand(&self, slot: usize, ty: Ty, lane: u32) -> u64 {
+        let bytes = &self.worker.scratch.bytes()[self.place(slot, ty, lane)];
+        let bits = match bytes.first_chunk() {
+            Some(&all) => u64::from_le_bytes(all),
+            None => u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]).into(),
+        };
+        bits & ty.mask()
+    }
+
+    fn act(
+        &mut self,
+        site: &Site,
+        tables: &clstep_passes::Tables,
+        item: u32,
+        operands: &mut [u64],
+        results: &mut [u64],
+    ) {
+        match (site.action, operands) {
+            (Action::Read(_) | Action::Write(_) | Action::Update(..), [0, ..]) => {}
+            (Action::Read(access), &mut [_, number, offset]) => {
+                self.transfer(
+                    site,
+                    item,
+                    &tables.accesses[access],
+                    pointer(number, offset),
+                    results,
+                    false,
+                );
+            }
+            (Action::Write(access), [_, number, offset, values @ ..]) => {
+                self.transfer(
+                    site,
+                    item,
+                    &tables.accesses[access],
+                    pointer(*number, *offset),
+                    values,
+                    true,
+                );
+            }
+            (Action::Update(op, _), [_, number, offset, values @ ..]) => {
+                results[0] = self
+                    .update(
+                        site,
+                        item,
+                        op,
+                        site.results[0],
+                        pointer(*number, *offset),
+                        values,
+                    )
+                    .unwrap_or(0);
+            }
+            (Action::Native(native), operands) => {
+                let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(0));
+                results[0] = (native.call)(a, b, c);
+            }
+            (Action::Tell(event), operands) => {
+                self.event(site, &tables.events[event], item, operands, results)
+            }
+            (Action::Stopped, _) => self.stopped_at(site, item),
+            (action, _) => unreachable!("generated code does not call the hook for {action:?}"),
+        }
+    }
+
+    pub fn stopped_at(&mut self, site: &Site, item: u32) {
+        if self.stop.load(std::sync::atomic::Ordering::Relaxed) == crate::engine::TIMED_OUT {
+            self.report(site, item, Fault::Timeout);
+        }
+    }
+
+    fn event(
+        &mut self,
+        site: &Site,
+        event: &Event,
+        item: u32,
+        operands: &[u64],
+        results: &mut [u64],
+    ) {
+        let unpack = |index: usize| self.worker.unpack(item, operands[index]);
+        match *event {
+            Event::Subscript {
+                length,
+                array,
+                is_write,
+            } => {
+                self.report(
+                    site,
+                    item,
+                    Fault::Subscript {
+                        array,
+                        index: operands[0] as i64,
+                        length,
+                        is_write,
+                    },
+                );
+            }
+            Event::Misaligned {
+                align,
+                size,
+                is_write,
+            } => {
+                // An access that is out of bounds as well is reported as that.
+                let pointer = pointer(operands[0], operands[1]);
+                if self
+                    .worker
+                    .memory(self.group, item, pointer, size.into())
+                    .is_some()
+                {
+                    self.report(
+                        site,
+                        item,
+                        Fault::Misaligned(self.attempt(pointer, size.into(), is_write), align),
+                    );
+                }
+            }
+            Event::DivisionByZero => self.report(site, item, Fault::DivisionByZero),
+            Event::Overflow { operator } => {
+                let ty = site.operands[0];
+                let operands = [0, 1].map(|index| eval::signed(ty, operands[index]));
+                self.report(
+                    site,
+                    item,
+                    Fault::Overflow {
+                        operator,
+                        operands,
+                        ty,
+                    },
+                );
+            }
+            Event::Conversion { to, is_signed } => {
+                self.report(
+                    site,
+                    item,
+                    Fault::Conversion {
+                        value: (site.operands[0], operands[0]),
+                        to,
+                        is_signed,
+                    },
+                );
+            }
+            Event::NotFinite => self.report(
+                site,
+                item,
+                Fault::NotFinite {
+                    is_nan: eval::float(site.operands[0], operands[0]).is_nan(),
+                },
+            ),
+            Event::Uninitialized(used_for) => {
+                self.report_uninitialized(site, item, operands[0], used_for)
+            }
+            Event::UnwrittenAtomic { op, size } => {
+                if !matches!(op, Atomic::Store | Atomic::Exchange) {
+                    self.report_uninitialized(site, item, operands[2], Use::Atomic);
+                }
+                let memory = self.worker.memory(
+                    self.group,
+                    item,
+                    pointer(operands[0], operands[1]),
+                    size.into(),
+                );
+                memory
+                    .into_iter()
+                    .for_each(|memory| memory.shadow().fill(0));
+            }
+            Event::Watch { .. } | Event::WatchAtomic { .. } | Event::Fence => {}
+
+            Event::Print(print) => self.print(site, print, item, operands),
+            Event::Copy { ty } => self.copy(site, item, ty, unpack(0), unpack(1)),
+            Event::Zero { size } => {
+                let target = self.admit(site, item, unpack(0), size, true);
+                target
+                    .into_iter()
+                    .for_each(|target| self.move_bytes(None, target));
+            }
+            Event::AsyncCopy { element_size } => {
+                results[0] = self.async_copy(site, item, element_size.into(), operands)
+            }
+            Event::NameCopies => self.name_copies(site, item, operands[0], unpack(1)),
+            Event::ReadImage(texel) => self.read_image(site, item, texel, operands, results),
+            Event::WriteImage(texel) => self.write_image(site, item, texel, operands),
+            Event::QueryImage(query) => {
+                results[0] = self
+                    .image(site, item, operands[0])
+                    .map_or(0, |(_, image)| image.query(query).into())
+            }
+            Event::Unsupported(ref what) => {
+                let Location { file, line, .. } =
+                    Location::new(&self.worker.module().sources, site.span);
+                self.fail(LaunchError::Unsupported(format!(
+                    "{file}:{line}: the launch reached what the emulator cannot run: {what}"
+                )));
+            }
+            Event::Operations(count) => {
+                self.worker.counts.entry(site.span).or_default()[0] += u64::from(count)
+            }
+            Event::Traffic { .. } if operands[0] == Space::Private as u64 => {}
+            Event::Traffic { size, is_write } => {
+                self.worker.counts.entry(site.span).or_default()[1 + usize::from(is_write)] += size
+            }
+            Event::Barrier(_)
+            | Event::Collective { .. }
+            | Event::WaitForCopies
+            | Event::Statement
+            | Event::Pause
+            | Event::Call => {
+                unreachable!("{event:?} is never told")
+            }
+        }
+    }
+
+    fn print(&mut self, site: &Site, print: PrintId, item: u32, operands: &[u64]) {
+        let (worker, group, id) = (&*self.worker, &*self.group, self.global_id(item));
+        let mut failed = None;
+        let mut read = |pointer: u64, into: &mut [u8]| {
+            let (pointer, size) = (worker.unpack(item, pointer), into.len() as u64);
+            let memory = worker.memory(group, item, pointer, size);
+            memory.inspect(|memory| into.copy_from_slice(memory.bytes()));
+            failed = failed.or(memory.is_none().then_some((pointer, size)));
+            memory.is_some()
+        };
+        let printer = &self.setup.printer;
+        let mut render = |printed: &mut Printed| {
+            printer.render(
+                worker.module(),
+                print,
+                site.span,
+                id,
+                operands,
+                &mut read,
+                printed,
+            )
+        };
+        match &mut self.sink {
+            Sink::Stream(pending) => pending.print(item, render),
+            Sink::Observer(observer, printed) => {
+                printed.clear();
+                render(printed);
+                observer.print(&printed.text, &printed.json);
+            }
+        }
+        if let Some((pointer, size)) = failed {
+            self.admit(site, item, pointer, size, false);
+        }
+    }
+
+    fn fail(&mut self, error: LaunchError) {
+        self.setup.failure.get_or_init(|| error);
+    }
+}
+
+fn pointer(number: u64, offset: u64) -> Pointer {
+    Pointer {
+        number,
+        offset: offset as i64,
+    }
+}

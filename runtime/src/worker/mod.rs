@@ -1,0 +1,236 @@
+//! Runs compiled code on one thread, and answers its calls.
+
+mod access;
+mod collective;
+mod copies;
+mod group;
+mod hook;
+mod images;
+mod objects;
+mod waits;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use clstep_ir::machine::EventId;
+use clstep_ir::{FuncId, Inlined, Module, Query, Span};
+use clstep_jit::{Action, Batch, Context, SPARE_SHADOW, Site};
+
+pub(crate) use access::Memory;
+pub(crate) use group::GroupState;
+pub(crate) use objects::Objects;
+pub(crate) use waits::Freed;
+
+use crate::fault::{Describer, Entry, Fault, Log, Trace};
+use crate::os::Pages;
+use crate::print::{Pending, Printed};
+use crate::program::Compiled;
+use crate::setup::Setup;
+use crate::stepping::Observer;
+use crate::{LaunchError, Program};
+
+/// What one thread needs in order to run one compiled form of a kernel.
+pub(crate) struct Worker {
+    pub program: Arc<Program>,
+    pub compiled: Arc<Compiled>,
+    pub objects: Objects,
+    /// One byte for each event.
+    pub armed: Vec<u8>,
+    /// By line: operations, bytes read, bytes written.
+    pub counts: BTreeMap<Span, [u64; 3]>,
+    scratch: Pages,
+    /// Reused by the hook.
+    operands: Vec<u64>,
+}
+
+/// Where prints go.
+pub(crate) enum Sink<'a, 'b> {
+    Stream(&'a mut Pending<'b>),
+    Observer(&'a mut dyn Observer, &'a mut Printed),
+}
+
+/// A worker at work on a group.
+pub(crate) struct Turn<'a, 'b> {
+    pub setup: &'a Setup,
+    pub worker: &'a mut Worker,
+    pub group: &'a mut GroupState,
+    /// `None` during a replay.
+    pub log: Option<&'a mut Log>,
+    pub sink: Sink<'a, 'b>,
+    pub stop: &'a AtomicU32,
+    /// How many statements a stepped work-item may still arrive at.
+    pub budget: u64,
+    /// Whether the observer has asked for a pause.
+    pub is_pause_wanted: bool,
+}
+
+impl Worker {
+    pub fn new(
+        setup: &Setup,
+        program: Arc<Program>,
+        compiled: Arc<Compiled>,
+    ) -> Result<Worker, LaunchError> {
+        let scratch = Pages::zeroed((SPARE_SHADOW + compiled.code.scratch_size()) as u64)?;
+        Ok(Worker {
+            objects: Objects::new(setup, &program, &compiled, scratch.start().as_ptr())?,
+            armed: vec![0; compiled.unit.tables.events.len()],
+            counts: BTreeMap::new(),
+            operands: Vec::new(),
+            program,
+            compiled,
+            scratch,
+        })
+    }
+
+    pub fn module(&self) -> &Module {
+        self.program.module()
+    }
+
+    /// The sites at which a suspended batch's functions are, outermost first.
+    pub fn suspended_at<'a>(&'a self, frame: &'a [u8]) -> impl Iterator<Item = &'a Site> {
+        let code = &self.compiled.code;
+        let site_of = move |function: FuncId| {
+            let layout = &code.layout.functions[&function];
+            let state = frame[layout.state as usize..]
+                .first_chunk()
+                .map(|&bytes| u32::from_ne_bytes(bytes))?;
+            Some(&code.sites[*layout.resume_points.get(state.checked_sub(1)? as usize)? as usize])
+        };
+        std::iter::successors(site_of(self.compiled.unit.root), move |site| {
+            match site.action {
+                Action::Invoke(callee, _) => site_of(callee),
+                _ => None,
+            }
+        })
+    }
+
+    /// The wait or the stop at which a batch is, unless it has not started or has finished.
+    pub fn suspension<'a>(&'a self, frame: &'a [u8]) -> Option<(&'a Site, EventId)> {
+        let site = self.suspended_at(frame).last()?;
+        if let Action::Suspend(event) = site.action {
+            Some((site, event))
+        } else {
+            None
+        }
+    }
+
+    /// The source's call stack, for a batch that is at `site`.
+    pub fn trace(&self, site: &Site, frame: &[u8]) -> Trace {
+        let callers: Vec<&Site> = self
+            .suspended_at(frame)
+            .take_while(|call| call.function != site.function)
+            .collect();
+        let mut trace = Trace::new();
+        for site in std::iter::once(site).chain(callers.into_iter().rev()) {
+            let (mut span, mut chain): (Span, Inlined) = (site.span, site.inlined);
+            while let Some(call) = self.compiled.unit.tables.chains[chain] {
+                trace.push((call.callee, span));
+                (span, chain) = (call.span, call.outer);
+            }
+            trace.push((site.function, span));
+        }
+        trace
+    }
+}
+
+impl<'a, 'b> Turn<'a, 'b> {
+    pub fn new(
+        setup: &'a Setup,
+        worker: &'a mut Worker,
+        group: &'a mut GroupState,
+        log: Option<&'a mut Log>,
+        sink: Sink<'a, 'b>,
+        stop: &'a AtomicU32,
+    ) -> Turn<'a, 'b> {
+        Turn {
+            setup,
+            worker,
+            group,
+            log,
+            sink,
+            stop,
+            budget: u64::MAX,
+            is_pause_wanted: false,
+        }
+    }
+
+    /// Runs batches of the group until each finishes or is suspended. Returns `false` if the launch
+    /// was stopped.
+    pub fn run(&mut self, batches: &[Batch]) -> bool {
+        self.worker
+            .objects
+            .bind_local(self.group.local.start().as_ptr());
+        let code = &raw const self.worker.compiled.code;
+        let mut context = Context {
+            hook: hook::hook,
+            scratch: self
+                .worker
+                .scratch
+                .start()
+                .as_ptr()
+                .wrapping_add(SPARE_SHADOW),
+            stop: self.stop,
+            arguments: self.setup.arguments.start().as_ptr(),
+            regions: self.worker.objects.regions.as_ptr(),
+            region_of_number: self.worker.compiled.code.layout.region_of_number.as_ptr(),
+            batch: std::ptr::null(),
+            budget: self.budget,
+            armed: self.worker.armed.as_ptr(),
+            pause: 0,
+            queries: self.group.queries,
+            owner: std::ptr::from_mut(self).cast(),
+        };
+        // SAFETY: the regions describe this launch's buffers and this group's local memory, and the
+        // batches its frames. The hook is the only user of `self` meanwhile, and moves none of that.
+        let is_complete = unsafe { (*code).run(&raw mut context, batches) };
+        self.budget = context.budget;
+        is_complete
+    }
+
+    fn global_id(&self, item: u32) -> [u64; 3] {
+        let (first, local) = (
+            self.group.queries[Query::GlobalId as usize],
+            crate::launch::unflatten(item.into(), self.group.size),
+        );
+        [0, 1, 2].map(|axis| first[axis] + local[axis])
+    }
+
+    /// Counts a fault of a work-item that is at `site`.
+    fn report(&mut self, site: &Site, item: u32, fault: Fault) {
+        self.report_at(site.span, item, fault, |worker, group| {
+            worker.trace(site, group.frame_of(item))
+        });
+    }
+
+    fn report_at(
+        &mut self,
+        span: Span,
+        item: u32,
+        fault: Fault,
+        trace: impl Fn(&Worker, &GroupState) -> Trace,
+    ) {
+        let (cause, id) = (fault.cause(span), self.global_id(item));
+        let trace = || trace(self.worker, self.group);
+        if let Sink::Observer(observer, _) = &mut self.sink {
+            let describer = Describer {
+                module: self.worker.module(),
+                launch: &self.setup.launch,
+                settings: &self.setup.settings,
+            };
+            let describe = || {
+                describer.finding(&Entry {
+                    fault: fault.clone(),
+                    trace: trace(),
+                    item: id,
+                    count: 1,
+                    time: 0,
+                })
+            };
+            self.is_pause_wanted |= observer.finding(cause, &describe);
+        }
+        if let Some(log) = &mut self.log {
+            log.record(cause, fault, id, trace);
+        }
+    }
+}

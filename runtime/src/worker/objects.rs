@@ -1,0 +1,226 @@
+//! The allocations of a launch, as one worker reaches them.
+
+use std::sync::Arc;
+
+use clstep_ir::Space;
+use clstep_ir::address::Allocation;
+use clstep_ir::types::Permission;
+use clstep_jit::Region;
+
+use crate::buffer::UNWRITTEN;
+use crate::program::Compiled;
+use crate::setup::Setup;
+use crate::{Argument, Kind, LaunchError, MAX_LOCAL_MEMORY, Program, View};
+
+const EVERY_BYTE: u64 = 0x0101_0101_0101_0101;
+
+/// What the hook knows of an allocation, beyond its [`Region`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Object {
+    pub allocation: Allocation,
+    /// `None` for null.
+    pub space: Option<Space>,
+    pub size: u64,
+    /// For reads and for writes: whether each must be looked at, and whether it is observed.
+    pub is_restricted: [bool; 2],
+    pub is_observed: [bool; 2],
+    /// The unit in which a private variable's lanes are interleaved.
+    pub granule: u64,
+    /// Its place in a group's local memory.
+    local_offset: u64,
+}
+
+pub(crate) struct Objects {
+    pub objects: Vec<Object>,
+    pub regions: Vec<Region>,
+    /// The bytes of local memory. Its shadow, if there is one, follows it.
+    pub local_size: u64,
+    locals: Vec<usize>,
+    bound_local: usize,
+}
+
+impl Objects {
+    pub fn new(
+        setup: &Setup,
+        program: &Program,
+        compiled: &Compiled,
+        spare_shadow: *mut u8,
+    ) -> Result<Objects, LaunchError> {
+        let (module, unit, layout) = (program.module(), &compiled.unit, &compiled.code.layout);
+        let mut all = Objects {
+            objects: Vec::new(),
+            regions: Vec::new(),
+            local_size: 0,
+            locals: Vec::new(),
+            bound_local: 0,
+        };
+        for &allocation in &layout.allocations {
+            let space = unit.space(module, allocation);
+            let is_restricted = [false, space == Some(Space::Constant)];
+            let mut object = Object {
+                allocation,
+                space,
+                size: 0,
+                is_restricted,
+                is_observed: [false; 2],
+                granule: 8,
+                local_offset: 0,
+            };
+            let mut region = Region {
+                start: 0,
+                read_end: 0,
+                write_end: 0,
+                private: 0,
+                address_shift: 0,
+                shadow: spare_shadow as usize,
+                shadow_reach: 0,
+                shadow_mask: 0,
+                space: space.map_or(u64::MAX, |space| space as u64),
+            };
+            match allocation {
+                Allocation::Null => {}
+                Allocation::Parameter(index) => describe_argument(
+                    setup,
+                    index,
+                    unit.mark(allocation),
+                    &mut object,
+                    &mut region,
+                ),
+                Allocation::Variable(id) => {
+                    object.size = module.types.size(module.variables[id].ty);
+                    if let Some(storage) = program.storage(id) {
+                        region.start = storage.as_ptr() as usize;
+                    } else if let Some(private) = layout.privates.get(&id) {
+                        (region.start, region.private, object.granule) =
+                            (private.offset as usize, u64::MAX, private.granule.into());
+                        if unit.has_shadows {
+                            region.shadow = (private.offset + private.room) as usize;
+                        }
+                    }
+                }
+            }
+            if unit.has_shadows && matches!(space, Some(Space::Private | Space::Local)) {
+                (region.shadow_reach, region.shadow_mask) = (u64::MAX, u64::MAX);
+            }
+            if space == Some(Space::Local) {
+                object.local_offset = all.local_size;
+                all.local_size = all
+                    .local_size
+                    .saturating_add(object.size.min(2 * MAX_LOCAL_MEMORY).next_multiple_of(16));
+                all.locals.push(all.objects.len());
+            }
+            all.objects.push(object);
+            all.regions.push(region);
+            all.update_ends(all.objects.len() - 1);
+        }
+        if all.local_size > MAX_LOCAL_MEMORY {
+            return Err(LaunchError::TooLarge(format!(
+                "the launch needs more local memory than the limit of {MAX_LOCAL_MEMORY} bytes"
+            )));
+        }
+        Ok(all)
+    }
+
+    pub fn observe(&mut self, index: usize, reads: bool, writes: bool) {
+        self.objects[index].is_observed = [reads, writes];
+        self.update_ends(index);
+    }
+
+    fn update_ends(&mut self, index: usize) {
+        let (object, region) = (&self.objects[index], &mut self.regions[index]);
+        [region.read_end, region.write_end] = [0, 1].map(|way| {
+            if object.is_restricted[way] || object.is_observed[way] {
+                0
+            } else {
+                object.size
+            }
+        });
+    }
+
+    /// Points the local regions into one group's memory.
+    pub fn bind_local(&mut self, local: *mut u8) {
+        if std::mem::replace(&mut self.bound_local, local as usize) != local as usize {
+            for &index in &self.locals {
+                self.regions[index] = self.region_in(index, local);
+            }
+        }
+    }
+
+    /// A region as it is for the group with this local memory.
+    pub fn region_in(&self, index: usize, local: *mut u8) -> Region {
+        let mut region = self.regions[index];
+        if self.objects[index].space == Some(Space::Local) {
+            region.start = local as usize + self.objects[index].local_offset as usize;
+            if region.shadow_reach != 0 {
+                region.shadow = region.start + self.local_size as usize;
+            }
+        }
+        region
+    }
+
+    /// Each local allocation with its bytes in a group's memory.
+    pub fn locals(&self) -> impl Iterator<Item = (Allocation, std::ops::Range<usize>)> {
+        let objects = self.locals.iter().map(|&index| &self.objects[index]);
+        objects.map(|object| {
+            (
+                object.allocation,
+                object.local_offset as usize..(object.local_offset + object.size) as usize,
+            )
+        })
+    }
+}
+
+fn describe_argument(
+    setup: &Setup,
+    index: u32,
+    mark: u8,
+    object: &mut Object,
+    region: &mut Region,
+) {
+    let base = Allocation::Parameter(index).base();
+    match &setup.launch.args[index as usize] {
+        Argument::Value(bytes) => {
+            region.start = setup.arguments.start().as_ptr() as usize
+                + setup.argument_offsets[index as usize] as usize;
+            object.size = bytes.len() as u64;
+        }
+        Argument::Local(size) => object.size = *size,
+        Argument::Null => (object.space, region.address_shift) = (None, base.wrapping_neg()),
+        Argument::Sampler(_) => {}
+        arg @ (Argument::Buffer(view) | Argument::Image(view, _)) => {
+            (region.start, object.size) = (
+                view.buffer.as_ptr() as usize + view.offset as usize,
+                view.size,
+            );
+            if let Some(shadow) = &setup.shadows[index as usize] {
+                region.shadow = shadow.start().as_ptr() as usize + view.offset as usize;
+                (region.shadow_reach, region.shadow_mask) =
+                    (u64::MAX, u64::from(mark & UNWRITTEN) * EVERY_BYTE);
+            }
+            if setup.settings.checks.has(Kind::InvalidAccess) || view.is_released {
+                let is_unusable = view.is_released || !view.mapped.is_empty();
+                object.is_restricted[0] |= is_unusable || view.permission == Permission::WriteOnly;
+                object.is_restricted[1] |= is_unusable || view.permission == Permission::ReadOnly;
+            }
+            // A kernel may compare its arguments to see whether it works in place.
+            let is_same = |a: &View, b: &View| {
+                Arc::ptr_eq(&a.buffer, &b.buffer) && (a.offset, a.size) == (b.offset, b.size)
+            };
+            let first = setup.first_with(index, is_same);
+            let space_of = |index| {
+                clstep_passes::space_of(
+                    setup.module(),
+                    setup.launch.kernel,
+                    Allocation::Parameter(index),
+                )
+            };
+            let are_buffers = matches!(
+                (arg, &setup.launch.args[first as usize]),
+                (Argument::Buffer(_), Argument::Buffer(_))
+            );
+            if are_buffers && space_of(first) == space_of(index) {
+                region.address_shift = Allocation::Parameter(first).base().wrapping_sub(base);
+            }
+        }
+    }
+}

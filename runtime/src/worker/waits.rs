@@ -1,0 +1,150 @@
+//! Frees work-items that wait for each other, and checks for barrier divergence.
+//!
+//! A team diverges if, once none of it can go on, its members are not all at the same wait, through
+//! the same calls, in the same iteration of each loop around it. Those that wait are then freed
+//! all the same. It misses a difference in the iteration of a loop that the wait's block leaves.
+
+use std::ops::Range;
+
+use clstep_ir::{Team, Ty};
+use clstep_jit::FrameHeader;
+use clstep_passes::Event;
+
+use super::{Sink, Turn, collective};
+use crate::Kind;
+use crate::fault::{Fault, Party};
+
+pub(crate) enum Freed {
+    All,
+    /// These batches, of sub-groups; the others still wait for the whole group.
+    Some(Vec<u32>),
+    /// The group has ended.
+    None,
+}
+
+impl Turn<'_, '_> {
+    /// Every batch must be waiting or have finished.
+    pub fn release(&mut self) -> Freed {
+        if let Sink::Stream(pending) = &mut self.sink {
+            pending.end_interval();
+        }
+        let batches = if self.worker.compiled.code.suspends {
+            self.group.batch_count()
+        } else {
+            0
+        };
+        if self.worker.compiled.summary.has_sub_group_waits {
+            let (width, mut freed) = (self.setup.settings.sub_group_size, Vec::new());
+            for first in (0..batches).step_by(width as usize) {
+                let team = first..batches.min(first.saturating_add(width));
+                let waiting: Vec<u32> = team
+                    .clone()
+                    .filter(|&batch| {
+                        self.event_at(batch).and_then(Event::team) == Some(Team::SubGroup)
+                    })
+                    .collect();
+                if let Some(&leader) = waiting.first() {
+                    self.meet(team, leader);
+                }
+                freed.extend(waiting);
+            }
+            if !freed.is_empty() {
+                return Freed::Some(freed);
+            }
+        }
+        let Some(leader) =
+            (0..batches).find(|&batch| self.group.header(batch).state != FrameHeader::FINISHED)
+        else {
+            self.close_copies(true);
+            return Freed::None;
+        };
+        self.meet(0..batches, leader);
+        Freed::All
+    }
+
+    fn event_at(&self, batch: u32) -> Option<&Event> {
+        let (_, event) = self.worker.suspension(self.group.frame(batch))?;
+        Some(&self.worker.compiled.unit.tables.events[event])
+    }
+
+    /// Equal for batches that wait together.
+    fn token(&self, batch: u32) -> Option<u64> {
+        let header = self.group.header(batch);
+        (header.state != FrameHeader::FINISHED).then_some(header.exchange[0])
+    }
+
+    fn meet(&mut self, team: Range<u32>, leader: u32) {
+        if self.setup.settings.checks.has(Kind::BarrierDivergence)
+            && team
+                .clone()
+                .any(|batch| self.token(batch) != self.token(leader))
+        {
+            self.report_divergence(team.clone(), leader);
+        }
+        match self.event_at(leader) {
+            Some(&Event::Collective {
+                pattern, combine, ..
+            }) => {
+                let site = |batch| {
+                    self.worker
+                        .suspension(self.group.frame(batch))
+                        .map(|(site, _)| site)
+                };
+                let ty = site(leader).map_or(Ty::I64, |site| site.results[0]);
+                let members: Vec<u32> = team
+                    .filter(|&batch| {
+                        site(batch).map(std::ptr::from_ref) == site(leader).map(std::ptr::from_ref)
+                    })
+                    .collect();
+                let operands: Vec<_> = members
+                    .iter()
+                    .map(|&batch| self.group.header(batch).exchange)
+                    .map(|[_, value, from]| (value, from))
+                    .collect();
+                for (batch, result) in members
+                    .into_iter()
+                    .zip(collective::compute(pattern, combine, ty, &operands))
+                {
+                    self.group.header_mut(batch).exchange[1] = result;
+                }
+            }
+            Some(Event::WaitForCopies) => self.close_copies(false),
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn report_divergence(&mut self, team: Range<u32>, leader: u32) {
+        let mut parties: Vec<(Option<u64>, Party)> = Vec::new();
+        for index in std::iter::once(leader).chain(team.filter(|&batch| batch != leader)) {
+            let (batch, frame, token) = (
+                self.group.batch(index),
+                self.group.frame(index),
+                self.token(index),
+            );
+            let count = batch.lanes.count_ones();
+            if let Some((_, party)) = parties.iter_mut().find(|(known, _)| *known == token) {
+                party.count += count;
+                continue;
+            }
+            let trace = self
+                .worker
+                .suspension(frame)
+                .map_or(Vec::new(), |(site, _)| self.worker.trace(site, frame));
+            parties.push((
+                token,
+                Party {
+                    trace,
+                    first: self.global_id(batch.linear_id),
+                    count,
+                },
+            ));
+        }
+        let (trace, item) = (
+            parties[0].1.trace.clone(),
+            self.group.batch(leader).linear_id,
+        );
+        let fault = Fault::Divergence(parties.into_iter().map(|(_, party)| party).collect());
+        self.report_at(trace[0].1, item, fault, |_, _| trace.clone());
+    }
+}

@@ -9,6 +9,9 @@ pub const MAX_INCLUDE_DEPTH: usize = 200;
 /// Tokens after preprocessing.
 pub const MAX_TOKENS: usize = 4 << 20;
 
+/// Bytes in all string literals together.
+pub const MAX_STRING_BYTES: usize = 4 << 20;
+
 /// Tokens that macros may produce or pass on, counting the intermediate steps.
 pub const MAX_EXPANDED_TOKENS: usize = 32 << 20;
 
@@ -17,6 +20,9 @@ pub const MAX_MACRO_NESTING: usize = 256;
 
 /// Brackets of any kind that are open at once.
 pub const MAX_BRACKET_DEPTH: usize = 1024;
+
+/// Specifiers, qualifiers and attributes that the declarators of one declaration share.
+pub const MAX_SPECIFIERS: usize = 256;
 
 /// The height of the syntax tree. Each term of `a + b + c` and each `else if` adds one.
 pub const MAX_TREE_DEPTH: u32 = 16384;

@@ -12,7 +12,7 @@ use super::terminal::Terminal;
 use crate::ast::*;
 use crate::diagnostics::Diagnostics;
 use crate::lexer::{Kind, Token};
-use crate::limits::{MAX_BRACKET_DEPTH, MAX_TREE_DEPTH};
+use crate::limits::{MAX_BRACKET_DEPTH, MAX_SPECIFIERS, MAX_STRING_BYTES, MAX_TREE_DEPTH};
 use crate::literal::{self, Number};
 use crate::location::Loc;
 use crate::names::Names;
@@ -31,6 +31,7 @@ pub struct Builder<'a> {
     roots: RefCell<Vec<(usize, u32)>>,
     /// The end of the latest node.
     progress: Cell<usize>,
+    string_bytes: Cell<usize>,
     /// The token of the latest syntax error.
     last_error: Cell<Option<usize>>,
     /// The limit that ended the input early.
@@ -53,6 +54,7 @@ impl<'a> Builder<'a> {
             diagnostics: diagnostics.into(),
             roots: RefCell::default(),
             progress: Cell::new(0),
+            string_bytes: Cell::new(0),
             last_error: Cell::new(None),
             exceeded: RefCell::default(),
         }
@@ -66,7 +68,7 @@ impl<'a> Builder<'a> {
         let problem = match feed.next() {
             // So many tokens without a node are a chain of prefixes, or are being skipped after an
             // error, each at a cost that grows with the parser's stack.
-            Ok(_) if feed.position() > self.progress.get() + 4 * MAX_TREE_DEPTH as usize => {
+            Ok(_) if feed.position() > self.progress.get() + MAX_TREE_DEPTH as usize => {
                 Problem::TreeTooDeep
             }
             Ok(next) => return next.map(|(index, terminal)| (index, terminal, index + 1)),
@@ -178,6 +180,10 @@ impl<'a> Builder<'a> {
                 Err(error) => self.error(token.loc, error),
             }
         }
+        self.string_bytes.update(|before| before + bytes.len());
+        if self.string_bytes.get() > MAX_STRING_BYTES {
+            self.exceed(self.loc(start, end), Problem::StringsTooLong);
+        }
         self.expr(start, ExprKind::String(bytes), end)
     }
 
@@ -262,6 +268,9 @@ impl<'a> Builder<'a> {
     ) -> Declared {
         let is_typedef =
             |it: &Specifier| matches!(it.kind, SpecifierKind::Storage(Storage::Typedef));
+        if let Some(excess) = specifiers.get(MAX_SPECIFIERS) {
+            self.exceed(excess.loc, Problem::TooManySpecifiers);
+        }
         if let Some(name) = declarator.name {
             self.feed
                 .borrow_mut()

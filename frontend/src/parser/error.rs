@@ -5,7 +5,7 @@ use clstep_ir::Span;
 use super::feed::Feed;
 use super::terminal::{Keyword, Terminal};
 use crate::lexer::{Kind, Token};
-use crate::limits::{MAX_BRACKET_DEPTH, MAX_TREE_DEPTH};
+use crate::limits::{MAX_BRACKET_DEPTH, MAX_SPECIFIERS, MAX_STRING_BYTES, MAX_TREE_DEPTH};
 use crate::literal::LiteralError;
 use crate::location::{Loc, Origin};
 use crate::names::Names;
@@ -45,6 +45,10 @@ pub enum Problem {
     BracketsTooDeep,
     #[error("this declarator has more than {MAX_BRACKET_DEPTH} pointers and dimensions")]
     DeclaratorTooDeep,
+    #[error("this declaration has more than {MAX_SPECIFIERS} specifiers")]
+    TooManySpecifiers,
+    #[error("the string literals exceed the limit of {} MiB", MAX_STRING_BYTES >> 20)]
+    StringsTooLong,
     #[error("this is nested or chained more than {MAX_TREE_DEPTH} deep; split it into parts")]
     TreeTooDeep,
 }

@@ -274,6 +274,23 @@ fn excessive_depth_gets_one_short_error() {
 }
 
 #[test]
+fn excessive_length_gets_one_error() {
+    let specifiers = format!("{}int a, b;", "const ".repeat(300));
+    check_errors(
+        &specifiers,
+        &["1:1537: this declaration has more than 256 specifiers"],
+    );
+    let strings = format!(
+        "#define S \"{}\"\nconstant char a[] = S S S S S;",
+        "a".repeat(1 << 20)
+    );
+    check_errors(
+        &strings,
+        &["2:21: the string literals exceed the limit of 4 MiB"],
+    );
+}
+
+#[test]
 fn long_lists_are_not_deep() {
     accept(&format!(
         "int a[] = {{ {} }}; void f() {{ {} }}",

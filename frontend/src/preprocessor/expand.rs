@@ -15,6 +15,9 @@ use crate::literal::quote;
 use crate::location::{Loc, Origin};
 use crate::names::Symbol;
 
+/// The length in bytes up to which a token costs one step.
+const LONG_TOKEN: usize = 64;
+
 /// The arguments of one invocation.
 #[derive(Default)]
 struct Arguments {
@@ -42,7 +45,14 @@ impl Preprocessor<'_> {
     pub(super) fn next_unexpanded(&mut self) -> Token {
         self.leave_finished_macros();
         let mut token = match self.pending.pop() {
-            Some(token) => token,
+            Some(token) => {
+                // Later phases read a long token anew each time that a macro repeats it.
+                self.spend(
+                    self.spelling(&token).len().saturating_sub(LONG_TOKEN),
+                    token.loc,
+                );
+                token
+            }
             None => self.next_from_file(),
         };
         match token.kind {

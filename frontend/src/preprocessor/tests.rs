@@ -341,6 +341,10 @@ fn runaway_expansion_ends_in_one_error() {
         )
     };
     check_message(&doubling("x "), "expands to more than the limit");
+    check_message(
+        &format!("#define L {}\n{}", "1".repeat(1 << 20), "L ".repeat(40)),
+        "steps",
+    );
     let nested = |depth| format!("{}x{}", "f(".repeat(depth), ")".repeat(depth));
     check_message(&format!("#define f(x) x x\n{}", nested(40)), "limit");
     check_message(

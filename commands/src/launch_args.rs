@@ -17,7 +17,7 @@ use crate::results::{ResultArgs, Results};
 #[command(next_help_heading = "Launch")]
 pub struct LaunchArgs {
     /// A launch file or its folder, an Oclgrind .sim file, or a .cl file
-    #[arg(id = "launch_path", value_name = "LAUNCH", help_heading = "Arguments")]
+    #[arg(id = "launch_path", value_name = "LAUNCH", help_heading = None::<&str>)]
     pub path: Option<PathBuf>,
 
     /// The number of work-items: 1024, or 64,64

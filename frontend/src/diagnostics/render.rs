@@ -136,7 +136,8 @@ impl<'a> Files<'a> for Excerpts<'_> {
     }
 
     fn line_number(&self, id: usize, _: usize) -> Result<usize, Error> {
-        Ok(self.0[id].position.line as usize)
+        // `#line 0` is allowed, but the renderer takes the number's logarithm.
+        Ok(self.0[id].position.line.max(1) as usize)
     }
 
     fn column_number(&self, id: usize, _: usize, _: usize) -> Result<usize, Error> {

@@ -259,6 +259,12 @@ error: expected an expression, found ')'
 }
 
 #[test]
+fn an_error_on_line_zero_can_be_shown() {
+    let (cx, _) = parse_text("#line 0\nint;)");
+    assert!(cx.log().contains("int;)"));
+}
+
+#[test]
 fn excessive_depth_gets_one_short_error() {
     for (repeated, count, expected) in [
         ("(", 200_000, "brackets are nested"),

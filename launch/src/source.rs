@@ -36,7 +36,7 @@ pub struct Compiled {
 
 impl Compiled {
     pub fn program(&self) -> Result<Arc<Program>> {
-        Ok(Program::new(Arc::unwrap_or_clone(self.module.clone()))?)
+        Ok(Program::new(self.module.clone())?)
     }
 }
 

@@ -138,7 +138,7 @@ pub(crate) fn without_result(findings: &[Finding]) -> Vec<Cause> {
 
 pub(crate) fn program_of(module: Module) -> Result<Arc<Program>> {
     let verified = Verified::new(module).map_err(|error| anyhow!("internal error: {error}"))?;
-    Ok(Program::new(verified.into())?)
+    Ok(Program::new(verified)?)
 }
 
 /// Whether an experiment changed so much of what is wrong that the rest may be coincidence.

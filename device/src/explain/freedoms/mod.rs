@@ -441,15 +441,3 @@ struct Audit {
     precision: Precision,
     is_within: bool,
 }
-
-trait Pending {
-    fn with_rewrite(
-        &self,
-        _: Arc<
-            dyn Fn(&clstep_ir::Module, clstep_ir::FuncId, &mut clstep_ir::Function) + Send + Sync,
-        >,
-    ) -> Arc<Program> {
-        todo!()
-    }
-}
-impl Pending for Program {}

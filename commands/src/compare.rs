@@ -17,9 +17,6 @@ use crate::{FAILURE, exec};
     override_usage = "clstep compare [OPTIONS] LAUNCH\n       clstep compare [OPTIONS] -- PROGRAM..."
 )]
 pub struct Args {
-    /// A host program with its arguments, which runs on its real device
-    #[arg(last = true, value_name = "PROGRAM")]
-    program: Vec<OsString>,
     /// Compare with the outputs that a capture has saved, instead of a device
     #[arg(
         long,
@@ -37,6 +34,9 @@ pub struct Args {
     selection: Exported<Selection>,
     #[command(flatten)]
     emulator: Exported<EmulatorFlags>,
+    /// A host program with its arguments, which runs on its real device
+    #[arg(last = true, value_name = "PROGRAM", help_heading = None::<&str>)]
+    program: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> Result<i32> {

@@ -311,13 +311,12 @@ impl<'a> Header<'a> {
             bail!("expected range=FIRST:STEP:LAST");
         };
         let (mut next, last) = (self.number(scalar, first)?, self.number(scalar, last)?);
-        let rounded = |value| to_float(scalar, from_float(scalar, value));
         let (step, steps) = if scalar.is_float() {
             let step = self.number(scalar, step)?;
             let [first, by, last] = [next, step, last].map(|bits| to_float(scalar, bits));
             (
                 step,
-                rounded(rounded(rounded(last - first) + by) / by) as i64 as i128 - 1,
+                ((last - first) / by + 1e-3).floor() as i64 as i128,
             )
         } else {
             let (step, length) = (

@@ -205,7 +205,14 @@ fn target(unit: &Unit, flavour: Flavour) -> Result<OwnedTargetIsa, CompileError>
                 "backtracking"
             },
         ),
-        ("enable_verifier", if cfg!(test) { "true" } else { "false" }),
+        (
+            "enable_verifier",
+            if cfg!(debug_assertions) {
+                "true"
+            } else {
+                "false"
+            },
+        ),
         // It would let a work-item that waits for another thread's store never see it.
         ("enable_alias_analysis", "false"),
         ("enable_probestack", "true"),

@@ -32,10 +32,10 @@ pub use summary::Summary;
 pub use unit::space_of;
 pub use unit::{Event, InlinedCall, Piece, Place, Role, Shape, Tables, Unit, Use, known_numbers};
 pub use waits::reaching;
-pub use wide::Wide;
+pub use wide::{Flow, Spread, Step, Wide};
 
 /// The wide flavour is only for launches whose global ids are at most this.
-pub const MAX_WIDE_ID: u64 = i32::MAX as u64;
+pub const MAX_WIDE_ID: u64 = 1 << 29;
 
 /// A callee this small costs less than its call.
 const ALWAYS_INLINED: usize = 40;
@@ -104,6 +104,10 @@ pub fn prepare(
     };
     drop_uncalled(&mut unit);
     add_checks(module, options, &mut unit);
+    if let Some(group) = options.group {
+        wide::widen(module, &mut unit, group);
+        verify::in_tests(module, &unit, "widening");
+    }
     unit
 }
 
@@ -124,6 +128,9 @@ fn add_checks(module: &Module, options: &Options, unit: &mut Unit) {
     };
     for function in unit.functions.values_mut() {
         simplify(context, function, Rules::All);
+        while options.flavour == Flavour::Wide && wide::branches_to_selects(function) {
+            simplify(context, function, Rules::All);
+        }
         if !matches!(options.flavour, Flavour::Debug | Flavour::Lockstep) {
             waits::add_polls(function);
         }

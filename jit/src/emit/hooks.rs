@@ -27,9 +27,18 @@ impl Emitter<'_, '_> {
             }
             return self.define_all(&inst.results, &results);
         }
-        let condition = self.scalar(inst.args[0]);
+        let is_uniform = self.is_uniform(&inst.args[..1]);
+        let condition = if is_uniform {
+            self.scalar(inst.args[0])
+        } else {
+            self.lanes_where(inst.args[0])
+        };
         self.rarely(condition, |this, next| {
-            let lanes = this.active_lanes();
+            let lanes = if is_uniform {
+                this.active_lanes()
+            } else {
+                condition
+            };
             this.call_hook(inst, action, lanes, operands);
             this.b.ins().jump(next, &[]);
         });
@@ -43,10 +52,6 @@ impl Emitter<'_, '_> {
             this.call_hook(inst, Action::Stopped, lanes, &[]);
             this.leave(status::STOPPED);
         });
-    }
-
-    pub(super) fn active_lanes(&mut self) -> clif::Value {
-        self.b.ins().iconst(I32, 1)
     }
 
     /// Returns the parts of the instruction's results.
@@ -66,18 +71,20 @@ impl Emitter<'_, '_> {
             offset_of!(Context, scratch) as i32,
         );
         for (index, &operand) in operands.iter().enumerate() {
-            let bits = self.scalar(operand);
-            let bits = self.widen_bits(
-                bits,
-                if lane_size(self.function.values[operand]) == 4 {
-                    I32
-                } else {
-                    I64
-                },
-            );
-            self.b
-                .ins()
-                .store(PLAIN, bits, scratch, (index * slot_size) as i32);
+            let parts = if self.shared.unit.wide.is_some() {
+                self.vectors(operand)
+            } else {
+                let (bits, size) = (
+                    self.scalar(operand),
+                    lane_size(self.function.values[operand]),
+                );
+                Parts::from_elem(self.widen_bits(bits, if size == 4 { I32 } else { I64 }), 1)
+            };
+            for (part, bits) in parts.into_iter().enumerate() {
+                self.b
+                    .ins()
+                    .store(PLAIN, bits, scratch, (index * slot_size + part * 16) as i32);
+            }
         }
         let site = self.add_site(inst, action, operands);
         let site = self.b.ins().iconst(I32, i64::from(site));
@@ -86,6 +93,16 @@ impl Emitter<'_, '_> {
             .call(self.trampoline, &[self.context, site, lanes]);
         let mut results = Parts::new();
         for (index, &result) in inst.results.iter().enumerate() {
+            // Only the active lanes have been given what all have in common.
+            let mut scratch = scratch;
+            if self.shared.unit.wide.is_some() && self.is_uniform(&[result]) {
+                let lane = self.b.ins().ctz(lanes);
+                scratch = self.add_scaled(
+                    scratch,
+                    lane,
+                    lane_size(self.function.values[result]) as i64,
+                );
+            }
             for (part, ty) in self.part_types(result).into_iter().enumerate() {
                 results.push(self.b.ins().load(
                     ty,

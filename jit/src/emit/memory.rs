@@ -20,8 +20,10 @@ pub struct Target {
     pub shadow: clif::Value,
     /// To be applied to an offset into the shadow, where there might be none.
     pub shadow_reach: Option<clif::Value>,
-    /// The size up to which the access may be done here; `None` if it is known to be within it.
-    pub end: Option<clif::Value>,
+    /// The size up to which the access may be done here.
+    pub end: clif::Value,
+    /// Whether it is known not to go beyond that.
+    pub is_within: bool,
     /// Whether no other thread can reach it.
     pub is_exclusive: bool,
 }
@@ -92,8 +94,8 @@ impl<'b> Emitter<'_, 'b> {
         size: u64,
         slow: &mut Option<clif::Block>,
     ) {
-        if let Some(end) = target.end {
-            let limit = self.limit(end, size);
+        if !target.is_within {
+            let limit = self.limit(target.end, size);
             let is_within = self.b.ins().icmp(IntCC::UnsignedLessThan, offset, limit);
             self.require(is_within, slow);
         }
@@ -154,7 +156,8 @@ impl<'b> Emitter<'_, 'b> {
             start,
             shadow,
             shadow_reach,
-            end: (!shape.is_within).then_some(end),
+            end,
+            is_within: shape.is_within,
             is_exclusive,
         }
     }
@@ -222,7 +225,7 @@ impl<'b> Emitter<'_, 'b> {
         results
     }
 
-    fn update(
+    pub(super) fn update(
         &mut self,
         op: Atomic,
         ty: clif::Type,

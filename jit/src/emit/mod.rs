@@ -10,13 +10,14 @@ mod pointers;
 mod scalar;
 mod suspend;
 mod values;
+mod wide;
 
 use std::mem::offset_of;
 
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;
 use clstep_ir::{Block, Edge, FuncId, Function, Inst, Op, Terminator, Ty, Value};
-use clstep_passes::{Loops, known_numbers};
+use clstep_passes::{Loops, Spread, known_numbers};
 use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData};
 use cranelift_entity::SecondaryMap;
@@ -46,6 +47,9 @@ struct Emitter<'a, 'b> {
     numbers: SecondaryMap<Value, Option<Allocation>>,
     homes: SecondaryMap<Value, Home<'b>>,
     blocks: SecondaryMap<Block, Option<clif::Block>>,
+    gates: SecondaryMap<Block, Option<wide::Gate>>,
+    /// The active lanes, in a block that may run without some.
+    active: Option<clif::Value>,
     /// The values that are live across each suspension.
     across: FxHashMap<(Block, usize), Vec<Value>>,
     /// Where each state from 1 on goes on, if it can be resumed at all.
@@ -84,7 +88,6 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
         .load(I64, FIXED, batch, offset_of!(Batch, frame) as i32);
     let (dispatch, exit) = (b.create_block(), b.create_block());
     b.append_block_param(exit, I32);
-    b.ins().jump(dispatch, &[]);
     let trampoline = shared
         .module
         .declare_func_in_func(shared.trampoline, b.func);
@@ -96,6 +99,8 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
         numbers: known_numbers(function),
         homes: SecondaryMap::with_capacity(function.values.len()),
         blocks: SecondaryMap::new(),
+        gates: SecondaryMap::new(),
+        active: None,
         across: FxHashMap::default(),
         resumes: Vec::new(),
         exit,
@@ -104,6 +109,8 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
         batch,
         frame,
     };
+    emitter.declare_gates();
+    emitter.b.ins().jump(dispatch, &[]);
     let start = emitter.body();
     emitter.b.switch_to_block(dispatch);
     emitter.dispatch(start);
@@ -152,10 +159,20 @@ impl<'b> Emitter<'_, 'b> {
                     self.b.append_block_param(new, ty);
                 }
             }
+            if self.is_partial(block) {
+                self.b.append_block_param(new, I32);
+            }
             self.blocks[block] = Some(new);
         }
         for &block in &order {
+            self.emit_gate(block);
             self.b.switch_to_block(self.block(block));
+            self.active = self
+                .b
+                .block_params(self.block(block))
+                .last()
+                .copied()
+                .filter(|_| self.is_partial(block));
             let params = &function.blocks[block].params;
             match block {
                 Block::ENTRY => self.receive(self.id, params),
@@ -164,13 +181,21 @@ impl<'b> Emitter<'_, 'b> {
             for (index, inst) in function.blocks[block].insts.iter().enumerate() {
                 self.inst(inst, (block, index));
             }
-            self.terminator(&function.blocks[block].end);
+            self.terminator(block);
         }
         self.block(Block::ENTRY)
     }
 
     fn block(&self, block: Block) -> clif::Block {
         self.blocks[block].expect("the block can be reached")
+    }
+
+    fn is_partial(&self, block: Block) -> bool {
+        self.shared
+            .unit
+            .wide
+            .as_ref()
+            .is_some_and(|wide| wide.flow.is_partial(block))
     }
 
     fn inst(&mut self, inst: &'b Inst, at: (Block, usize)) {
@@ -185,14 +210,17 @@ impl<'b> Emitter<'_, 'b> {
             }
             Op::Declare(variable) => {
                 let mark = self.shared.unit.mark(Allocation::Variable(variable));
-                self.reset(variable, mark);
+                self.wide_reset(variable, mark);
             }
             Op::Zero(_) => match self.numbers[inst.args[0]] {
-                Some(Allocation::Variable(variable)) => self.reset(variable, 0),
+                Some(Allocation::Variable(variable)) => self.wide_reset(variable, 0),
                 _ => unreachable!("only a whole variable is zeroed"),
             },
             Op::Machine(Machine::Read(_) | Machine::Write(_) | Machine::Update(..)) => {
-                self.access(inst)
+                match self.is_alike_in_all_lanes(inst) {
+                    true => self.access(inst),
+                    false => self.wide_access(inst),
+                }
             }
             Op::Machine(Machine::Tell(event)) => self.tell(inst, event),
             Op::Machine(Machine::Poll) => self.poll(inst),
@@ -203,33 +231,48 @@ impl<'b> Emitter<'_, 'b> {
         }
     }
 
+    /// Each lane has its own copy of a private variable.
+    fn is_alike_in_all_lanes(&self, access: &Inst) -> bool {
+        let is_private = matches!(self.numbers[access.args[1]], Some(Allocation::Variable(id)) if self.shared.layout.privates.contains_key(&id));
+        self.shared.unit.wide.is_none()
+            || !is_private && self.is_uniform(&access.args) && self.is_uniform(&access.results)
+    }
+
+    /// An affine value is held as its first lane's.
     fn pure(&mut self, inst: &Inst) -> Parts {
+        if !matches!(
+            self.spread(inst.results[0]),
+            Spread::Uniform | Spread::Affine(_)
+        ) {
+            return self.wide_op(inst);
+        }
         let args: Parts = inst.args.iter().map(|&arg| self.scalar(arg)).collect();
         [self.scalar_op(inst, &args)][..].into()
     }
 
-    fn terminator(&mut self, terminator: &Terminator) {
+    fn terminator(&mut self, block: Block) {
+        let terminator = &self.function.blocks[block].end;
         match terminator {
             Terminator::Open => unreachable!("the verifier allows no open block"),
-            Terminator::Jump(edge) => self.jump(edge),
+            Terminator::Jump(edge) => self.jump(block, edge),
+            _ if !self.is_uniform(terminator.operands()) => self.split(block),
             Terminator::Branch {
                 condition,
                 then,
                 otherwise,
             } => {
-                let condition = self.scalar(*condition);
-                let [(then, then_args), (otherwise, otherwise_args)] = [then, otherwise]
-                    .map(|edge| (self.block(edge.block), block_args(&self.passed(edge))));
+                let (condition, landings) = (
+                    self.scalar(*condition),
+                    [(); 2].map(|()| self.b.create_block()),
+                );
                 self.b
                     .ins()
-                    .brif(condition, then, &then_args, otherwise, &otherwise_args);
+                    .brif(condition, landings[0], &[], landings[1], &[]);
+                self.land(block, [then, otherwise].into_iter().zip(landings));
             }
             Terminator::Switch { value, cases, .. } => {
                 let landings = self.switch(*value, cases);
-                for (edge, landing) in terminator.edges().zip(landings) {
-                    self.b.switch_to_block(landing);
-                    self.jump(edge);
-                }
+                self.land(block, terminator.edges().zip(landings));
             }
             Terminator::Return(values) => {
                 if self.id != self.shared.unit.root {
@@ -255,8 +298,28 @@ impl<'b> Emitter<'_, 'b> {
         landings
     }
 
-    fn jump(&mut self, edge: &Edge) {
-        let (target, args) = (self.block(edge.block), self.passed(edge));
+    fn land<'e>(&mut self, from: Block, landings: impl Iterator<Item = (&'e Edge, clif::Block)>) {
+        for (edge, landing) in landings {
+            self.b.switch_to_block(landing);
+            self.jump(from, edge);
+        }
+    }
+
+    fn jump(&mut self, from: Block, edge: &Edge) {
+        if self.try_park(from, edge) {
+            return;
+        }
+        let params = self.function.blocks[edge.block]
+            .params
+            .iter()
+            .zip(&edge.args);
+        let mut args: Parts = params
+            .flat_map(|(&param, &arg)| self.parts_for(param, arg))
+            .collect();
+        if self.is_partial(edge.block) {
+            args.push(self.active_lanes());
+        }
+        let target = self.block(edge.block);
         self.b.ins().jump(target, &block_args(&args));
     }
 

@@ -1,11 +1,11 @@
 //! Where each of our values lives in Cranelift's function.
 
-use clstep_ir::{Edge, Inst, Op, Value};
+use clstep_ir::{Inst, Op, Value};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use cranelift_frontend::Variable;
 use smallvec::SmallVec;
 
-use super::{Emitter, PLAIN, Parts, scalar_type};
+use super::{Emitter, PLAIN, Parts};
 
 #[derive(Clone, Default)]
 pub enum Home<'a> {
@@ -59,7 +59,7 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn part_types(&self, value: Value) -> SmallVec<[clif::Type; 8]> {
-        [scalar_type(self.function.values[value])][..].into()
+        self.spread_types(self.function.values[value], self.spread(value))
     }
 
     pub(super) fn define(&mut self, value: Value, parts: &[clif::Value]) {
@@ -109,8 +109,12 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// The arguments of an edge.
-    pub(super) fn passed(&mut self, edge: &Edge) -> Parts {
-        edge.args.iter().flat_map(|&arg| self.parts(arg)).collect()
+    /// An argument, spread as its parameter is.
+    pub(super) fn parts_for(&mut self, param: Value, arg: Value) -> Parts {
+        if self.spread(param) == self.spread(arg) {
+            self.parts(arg)
+        } else {
+            self.vectors(arg)
+        }
     }
 }

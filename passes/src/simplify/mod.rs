@@ -16,7 +16,8 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 pub use facts::{Fact, facts};
-pub use prune::remove_dead_code;
+use prune::remove_dead_code;
+pub use prune::remove_redundant_parameters;
 
 use crate::edit::Aliases;
 use crate::{Flavour, Options, Shape, Tables};

@@ -1,0 +1,384 @@
+//! Accesses in lanes: as whole vectors where lanes are neighbours, else lane by lane.
+
+use clstep_ir::{Inst, Ty, VarId};
+use clstep_passes::{Piece, Shape};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I8X16, I32, I32X4, I64, I64X2};
+use cranelift_codegen::ir::{self as clif, InstBuilder, StackSlotData, StackSlotKind};
+
+use super::reach::Reach;
+use super::vector_type;
+use crate::emit::memory::Target;
+use crate::emit::{Emitter, PLAIN, Parts, scalar_type};
+use crate::{Action, SPARE_SHADOW, lane_size};
+
+/// The data of an access, or its shadow.
+struct Plane {
+    /// Of the reach's `first`.
+    address: clif::Value,
+    /// With their offsets spaced out.
+    pieces: Vec<Piece>,
+}
+
+impl Emitter<'_, '_> {
+    pub(in crate::emit) fn wide_access(&mut self, inst: &Inst) {
+        let (action, shape) = self.action(inst);
+        self.with_slow_path(inst, |this, slow| {
+            let target = this.target(inst.args[1], action, shape);
+            let reach = this.reach(inst, shape, target, slow);
+            let extent = reach.stride * this.lanes() as i64 + i64::from(shape.size);
+            if let Some(has_shadow) = target.shadow_reach.filter(|_| shape.is_shadowed)
+                && (reach.index.is_some() || reach.stride < 0 || extent > SPARE_SHADOW as i64)
+            {
+                this.require(has_shadow, slow);
+            }
+            let planes = this.planes(target, shape, &reach);
+            let values: Vec<Parts> = inst.args[3..]
+                .iter()
+                .map(|&value| this.vectors(value))
+                .collect();
+            match action {
+                Action::Read(_) => planes
+                    .iter()
+                    .flat_map(|plane| this.read(plane, &reach))
+                    .collect(),
+                Action::Write(_) if is_contiguous(shape, &reach) => {
+                    this.write_contiguous(target, &planes, &reach, &values)
+                }
+                _ => this.scatter(action, target, &planes, &reach, &values),
+            }
+        });
+    }
+
+    fn planes(&mut self, target: Target, shape: &Shape, reach: &Reach) -> Vec<Plane> {
+        let planes = self
+            .addresses(target, shape, reach.first)
+            .into_iter()
+            .enumerate()
+            .map(|(index, address)| {
+                let piece = |piece: &Piece| Piece {
+                    offset: piece.offset * reach.spacing as u32,
+                    ty: if index == 0 {
+                        piece.ty
+                    } else {
+                        piece.ty.as_int()
+                    },
+                    ..*piece
+                };
+                Plane {
+                    address,
+                    pieces: shape.pieces.iter().map(piece).collect(),
+                }
+            });
+        planes.collect()
+    }
+
+    fn read(&mut self, plane: &Plane, reach: &Reach) -> Parts {
+        let (mut parts, mut pieces) = (Parts::new(), &plane.pieces[..]);
+        while let [piece, rest @ ..] = pieces {
+            let is_neighbour = |(index, next): (usize, &Piece)| {
+                next.ty.size() == 4 && next.offset == piece.offset + 4 * index as u32
+            };
+            if reach.index.is_none() && reach.stride == piece.ty.size().into() {
+                parts.extend(self.load_vectors(piece.ty, plane.address, piece.offset));
+            } else if let Some((four, rest)) = pieces
+                .split_first_chunk::<4>()
+                .filter(|(four, _)| four.iter().enumerate().all(is_neighbour))
+            {
+                parts.extend(self.read_transposed(four, plane.address, reach));
+                pieces = rest;
+                continue;
+            } else {
+                parts.extend(self.assemble(piece.ty, |this, lane| {
+                    let address = this.lane_address(plane.address, reach, lane);
+                    this.b
+                        .ins()
+                        .load(scalar_type(piece.ty), PLAIN, address, piece.offset as i32)
+                }));
+            }
+            pieces = rest;
+        }
+        parts
+    }
+
+    /// Loads four words for each lane at once, as for a `float4`.
+    fn read_transposed(
+        &mut self,
+        pieces: &[Piece; 4],
+        address: clif::Value,
+        reach: &Reach,
+    ) -> Parts {
+        let mut columns: [Parts; 4] = Default::default();
+        for first in (0..self.lanes()).step_by(4) {
+            let rows = [0, 1, 2, 3].map(|lane| {
+                let address = self.lane_address(address, reach, first + lane);
+                self.b
+                    .ins()
+                    .load(I32X4, PLAIN, address, pieces[0].offset as i32)
+            });
+            for ((column, piece), part) in columns.iter_mut().zip(pieces).zip(self.transpose(rows))
+            {
+                column.push(self.reinterpret(part, vector_type(piece.ty)));
+            }
+        }
+        columns.into_iter().flatten().collect()
+    }
+
+    fn transpose(&mut self, [a, b, c, d]: [clif::Value; 4]) -> [clif::Value; 4] {
+        let [low, high] = [[0, 4, 1, 5], [2, 6, 3, 7]]
+            .map(|words| [(a, b), (c, d)].map(|(x, y)| self.shuffle(x, y, words, I32X4)));
+        [(low, 0), (low, 2), (high, 0), (high, 2)]
+            .map(|([x, y], at)| self.shuffle(x, y, [at, at + 1, at + 4, at + 5], I32X4))
+    }
+
+    fn lane_address(&mut self, address: clif::Value, reach: &Reach, lane: usize) -> clif::Value {
+        let address = reach.index.iter().fold(address, |address, (index, scale)| {
+            let index = self.lane(Ty::I32, index, lane);
+            self.add_scaled(address, index, *scale)
+        });
+        self.b.ins().iadd_imm_s(address, lane as i64 * reach.stride)
+    }
+
+    pub(in crate::emit) fn add_scaled(
+        &mut self,
+        address: clif::Value,
+        index: clif::Value,
+        scale: i64,
+    ) -> clif::Value {
+        let index = self.resize(index, I64, false);
+        let bytes = self.b.ins().imul_imm_s(index, scale);
+        self.b.ins().iadd(address, bytes)
+    }
+
+    fn load_vectors(&mut self, ty: Ty, address: clif::Value, offset: u32) -> Parts {
+        let vector = vector_type(ty);
+        let each = vector.lane_count() * ty.size();
+        let parts = (0..self.lanes() as u32 / vector.lane_count()).map(|part| {
+            let offset = (offset + part * each) as i32;
+            match ty {
+                Ty::I8 => {
+                    let bytes = self.b.ins().load(I32, PLAIN, address, offset);
+                    let bytes = self.b.ins().scalar_to_vector(I32X4, bytes);
+                    let bytes = self.reinterpret(bytes, I8X16);
+                    let halves = self.b.ins().uwiden_low(bytes);
+                    self.b.ins().uwiden_low(halves)
+                }
+                Ty::I16 => self.b.ins().uload16x4(PLAIN, address, offset),
+                _ => self.b.ins().load(vector, PLAIN, address, offset),
+            }
+        });
+        parts.collect()
+    }
+
+    fn store_vectors(
+        &mut self,
+        ty: Ty,
+        vectors: &[clif::Value],
+        address: clif::Value,
+        offset: u32,
+    ) {
+        let each = vector_type(ty).lane_count() * ty.size();
+        for (index, &part) in vectors.iter().enumerate() {
+            let packed = match ty {
+                Ty::I8 | Ty::I16 => {
+                    let halves = self.b.ins().unarrow(part, part);
+                    let (packed, whole) = if ty == Ty::I8 {
+                        (self.b.ins().unarrow(halves, halves), I32X4)
+                    } else {
+                        (halves, I64X2)
+                    };
+                    let packed = self.reinterpret(packed, whole);
+                    self.b.ins().extractlane(packed, 0)
+                }
+                _ => part,
+            };
+            self.b.ins().store(
+                PLAIN,
+                packed,
+                address,
+                (offset + index as u32 * each) as i32,
+            );
+        }
+    }
+
+    fn write_contiguous(
+        &mut self,
+        target: Target,
+        planes: &[Plane],
+        reach: &Reach,
+        values: &[Parts],
+    ) -> Parts {
+        let each = || {
+            planes
+                .iter()
+                .flat_map(|plane| plane.pieces.iter().map(|piece| (plane.address, piece)))
+                .zip(values)
+        };
+        self.whole_or_part(
+            |this| {
+                each().for_each(|((address, piece), vectors)| {
+                    this.store_vectors(piece.ty, vectors, address, piece.offset)
+                })
+            },
+            |this| {
+                // Only where no other thread can be writing may the other lanes' bytes be written back.
+                if !target.is_exclusive {
+                    return drop(this.scatter_writes(planes, reach, values));
+                }
+                let active = this.active_lanes();
+                let masks = this.masks(active);
+                for ((address, piece), vectors) in each() {
+                    let old = this.load_vectors(piece.ty, address, piece.offset);
+                    let new = this.blend(&masks, vectors, &old);
+                    this.store_vectors(piece.ty, &new, address, piece.offset);
+                }
+            },
+        );
+        Parts::new()
+    }
+
+    fn scatter(
+        &mut self,
+        action: Action,
+        target: Target,
+        planes: &[Plane],
+        reach: &Reach,
+        values: &[Parts],
+    ) -> Parts {
+        let Action::Update(op, _) = action else {
+            return self.scatter_writes(planes, reach, values);
+        };
+        let ty = planes[0].pieces[0].ty;
+        let zeros = self.repeat(ty, 0);
+        let (results, operands): (_, Parts) = (
+            self.spill(&zeros),
+            values.iter().map(|vectors| self.spill(vectors)).collect(),
+        );
+        self.for_each_address(reach, |this, lane, bytes| {
+            let address = this.b.ins().iadd(planes[0].address, bytes);
+            let operands: Parts = operands
+                .iter()
+                .map(|&spilled| this.spilled_lane(ty, spilled, lane))
+                .collect();
+            let old = this.update(op, scalar_type(ty), address, &operands, target.is_exclusive);
+            let result = this.add_scaled(results, lane, ty.size().into());
+            this.b.ins().store(PLAIN, old, result, 0);
+        });
+        self.load_vectors(ty, results, 0)
+    }
+
+    fn scatter_writes(&mut self, planes: &[Plane], reach: &Reach, values: &[Parts]) -> Parts {
+        let spilled: Parts = values.iter().map(|vectors| self.spill(vectors)).collect();
+        self.for_each_address(reach, |this, lane, bytes| {
+            let pieces = planes
+                .iter()
+                .flat_map(|plane| plane.pieces.iter().map(|piece| (plane.address, piece)));
+            for ((address, piece), &spilled) in pieces.zip(&spilled) {
+                let (address, value) = (
+                    this.b.ins().iadd(address, bytes),
+                    this.spilled_lane(piece.ty, spilled, lane),
+                );
+                this.b
+                    .ins()
+                    .store(PLAIN, value, address, piece.offset as i32);
+            }
+        });
+        Parts::new()
+    }
+
+    /// `emit` is given each active lane, and how far beyond the reach's `first` it reaches.
+    fn for_each_address(
+        &mut self,
+        reach: &Reach,
+        emit: impl FnOnce(&mut Self, clif::Value, clif::Value),
+    ) {
+        let index = reach
+            .index
+            .as_ref()
+            .map(|(index, scale)| (self.spill(index), *scale));
+        self.for_each_active(|this, lane| {
+            let mut bytes = this.b.ins().imul_imm_s(lane, reach.stride);
+            if let Some((spilled, scale)) = index {
+                let index = this.spilled_lane(Ty::I32, spilled, lane);
+                bytes = this.add_scaled(bytes, index, scale);
+            }
+            emit(this, lane, bytes);
+        });
+    }
+
+    /// Puts vectors on the stack, where a loop can pick their lanes.
+    fn spill(&mut self, vectors: &[clif::Value]) -> clif::Value {
+        let slot = self.b.create_sized_stack_slot(StackSlotData::new(
+            StackSlotKind::ExplicitSlot,
+            16 * vectors.len() as u32,
+            4,
+        ));
+        let address = self.b.ins().stack_addr(I64, slot, 0);
+        for (index, &part) in vectors.iter().enumerate() {
+            self.b.ins().store(PLAIN, part, address, 16 * index as i32);
+        }
+        address
+    }
+
+    fn spilled_lane(&mut self, ty: Ty, spilled: clif::Value, lane: clif::Value) -> clif::Value {
+        let address = self.add_scaled(spilled, lane, lane_size(ty) as i64);
+        self.b.ins().load(scalar_type(ty), PLAIN, address, 0)
+    }
+
+    /// Lanes that wait elsewhere may still need their copy of the variable.
+    pub(in crate::emit) fn wide_reset(&mut self, variable: VarId, mark: u8) {
+        if self.active.is_none() {
+            return self.reset(variable, mark);
+        }
+        let (private, lanes) = (self.shared.layout.privates[&variable], self.lanes() as i64);
+        let (granule, room) = (i64::from(private.granule), private.room as i64);
+        let (unit, step, extent) = if room > granule * lanes {
+            (granule, granule * lanes, room)
+        } else {
+            (granule.min(8), granule.min(8), granule)
+        };
+        let ty =
+            clif::Type::int_with_byte_size(unit as u16).expect("a granule is an element's size");
+        let reset_active = |this: &mut Self| {
+            this.for_each_active(|this, lane| {
+                let start = this.b.ins().iadd_imm_u(this.frame, private.offset as i64);
+                let (start, again, done) = (
+                    this.add_scaled(start, lane, granule),
+                    this.b.create_block(),
+                    this.b.create_block(),
+                );
+                let (at, end) = (
+                    this.b.append_block_param(again, I64),
+                    this.b.ins().iadd_imm_s(start, extent),
+                );
+                this.b.ins().jump(again, &[start.into()]);
+                this.b.switch_to_block(again);
+                for (byte, offset) in [(0, 0), (mark, room)]
+                    .into_iter()
+                    .take(1 + usize::from(this.shared.unit.has_shadows))
+                {
+                    let pattern = this.b.ins().iconst(
+                        ty,
+                        (u64::from_ne_bytes([byte; 8]) >> (64 - ty.bits())) as i64,
+                    );
+                    this.b.ins().store(PLAIN, pattern, at, offset as i32);
+                }
+                let next = this.b.ins().iadd_imm_s(at, step);
+                let is_more = this.b.ins().icmp(IntCC::UnsignedLessThan, next, end);
+                this.b.ins().brif(is_more, again, &[next.into()], done, &[]);
+                this.b.switch_to_block(done);
+            });
+        };
+        if room > 0 {
+            self.whole_or_part(|this| this.reset(variable, mark), reset_active);
+        }
+    }
+}
+
+fn is_contiguous(shape: &Shape, reach: &Reach) -> bool {
+    reach.index.is_none()
+        && shape
+            .pieces
+            .iter()
+            .all(|piece| reach.stride == piece.ty.size().into())
+}

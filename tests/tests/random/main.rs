@@ -66,7 +66,7 @@ fn check_all(
 
 #[test]
 fn well_defined_programs_agree_with_pocl() {
-    check_all(seeds(40), 10, Conduct::WellDefined, |launch| {
+    check_all(seeds(60), 20, Conduct::WellDefined, |launch| {
         let mut command = clstep();
         command
             .arg("compare")

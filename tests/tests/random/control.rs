@@ -46,13 +46,13 @@ impl Generator {
     }
 
     fn repetition(&mut self, mut flow: Flow) {
-        let (counter, bound) = (self.local_name("i"), self.local_name("n"));
+        let (counter, bound) = (self.local_name("step"), self.local_name("n"));
         let value = self.decision(&flow, |it| it.expression(Number::UINT, 1));
         self.line(format!("int {counter} = 0, {bound} = {value} % 5;"));
         let again = self.local_name("again");
         let style = self.rng.u32(..if flow.is_converged { 4 } else { 6 });
-        if style == 5 && !flow.is_reducible {
-            // A second way into the loop makes it irreducible.
+        if style == 5 && !flow.has_barriers {
+            // A second way in makes the loop irreducible, which hangs PoCL 3.1 beside barriers.
             let condition = self.condition(0);
             self.line(format!("if ({condition}) goto {again}_test;"));
         }
@@ -129,6 +129,10 @@ impl Generator {
             .collect();
         jumps.extend(flow.may_break.then(|| "break;".to_owned()));
         jumps.extend(flow.may_continue.then(|| "continue;".to_owned()));
+
+        if self.is_in_main && !flow.has_barriers && flow.depth > 0 && self.chance(25) {
+            jumps.push("{ sums[id] = sum; return; }".to_owned());
+        }
         if let Some(ty) = &flow.result {
             jumps.push(format!("return {};", self.value(ty, 1)));
         }

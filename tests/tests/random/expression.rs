@@ -4,7 +4,6 @@
 //! here, since devices may differ in those of a NaN. Each text is fit to be a cast's operand.
 
 use crate::generator::{Function, Generator};
-use crate::program::INPUT_LENGTH;
 use crate::types::{Class, Number, Type};
 
 const COMPARISONS: &[&str] = &["<", ">", "<=", ">=", "==", "!="];
@@ -27,7 +26,7 @@ impl Generator {
             12 => self.comparison(ty, depth),
             13 | 14 if ty.is_vector() => self.vector(ty, depth),
             13 => self.reinterpretation(ty, depth),
-            15 if self.is_in_main => self.load(ty, depth),
+            15 | 18 if self.is_in_main => self.load(ty, depth),
             16 | 17 => self.pure_call(ty, depth),
             _ => {
                 let from = self.number();
@@ -320,22 +319,6 @@ impl Generator {
         let bits = self.pick(&[8, 16, 32, 64]).min(ty.bits);
         let from = Number::scalar(Class::Unsigned, bits).with_lanes(ty.bits / bits);
         format!("as_{ty}({})", self.expression(from, depth))
-    }
-
-    /// Reads the input at neighbouring, strided or arbitrary places.
-    fn load(&mut self, ty: Number, depth: u32) -> String {
-        let lanes = self.pick(&[1, 1, ty.lanes]);
-        let offset = match self.rng.u32(..3) {
-            _ if self.commits_fault(25) => format!("id + {}", INPUT_LENGTH - self.rng.u32(1..40)),
-            0 if !self.wants_uniform => format!("id + {}", self.rng.u32(..9)),
-            1 if !self.wants_uniform => format!("id * 2 + {}", self.rng.u32(..9)),
-            _ => self.index(INPUT_LENGTH - lanes, depth),
-        };
-        let value = match lanes {
-            1 => format!("in[{offset}]"),
-            _ => format!("vload{lanes}(0, in + {offset})"),
-        };
-        self.convert(value, Number::UINT.with_lanes(lanes), ty)
     }
 
     fn pure_call(&mut self, ty: Number, depth: u32) -> String {

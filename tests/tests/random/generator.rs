@@ -61,8 +61,8 @@ pub struct Function {
 pub struct Flow {
     /// All work-items of the group come here together, so a barrier may stand here.
     pub is_converged: bool,
-    /// Loops have one way in: PoCL 3.1 hangs on others in a function with barriers.
-    pub is_reducible: bool,
+    /// Somewhere in the function.
+    pub has_barriers: bool,
     pub may_break: bool,
     pub may_continue: bool,
     pub labels: Vec<String>,

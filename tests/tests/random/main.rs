@@ -6,6 +6,7 @@
 mod control;
 mod expression;
 mod generator;
+mod memory;
 mod place;
 mod program;
 mod statement;

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use crate::generator::{Conduct, Flow, Function, Generator, Place};
 use crate::types::{Class, Number, Record, Type};
 
-/// More than twice the work-items of any launch.
+/// Beyond any regular offset, in a launch of at most 192 work-items.
 pub const INPUT_LENGTH: u32 = 512;
 
 /// The buffers that a launch writes.
@@ -75,7 +75,7 @@ pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct) {
         .map(|_| rng.u32(..) >> (rng.u32(..3) * 13))
         .collect();
     let launch = format!(
-        "version = 1\nsource = \"kernel.cl\"\noptions = \"-w -cl-opt-disable\"\n\
+        "version = 1\nsource = \"kernel.cl\"\noptions = \"-w -cl-opt-disable -cl-fp32-correctly-rounded-divide-sqrt\"\n\
          global = {global:?}\nlocal = {local:?}\n\n[args]\nn = {n}\n\
          sums = \"zeros:{all}\"\nown = \"range:{own}\"\nshared = \"zeros:{all}\"\n\
          totals = \"zeros:{totals}\"\nin = {input:?}\n",
@@ -236,6 +236,13 @@ impl Generator {
                 ..Place::variable(text, int.clone())
             });
         }
+        if self.conduct == Conduct::WellDefined {
+            let pair = Place::variable("(own + ALL_ITEMS + 2 * id)", Type::Array(int.into(), 2));
+            self.places.push(Place {
+                space: Some("global"),
+                ..pair
+            });
+        }
         if !self.commits_fault(30) {
             self.line(format!("tile[item] = ({tile})(item);"));
         }
@@ -252,7 +259,7 @@ impl Generator {
         let has_barriers = seed % 5 == 4;
         let flow = Flow {
             is_converged: has_barriers,
-            is_reducible: has_barriers,
+            has_barriers,
             ..Flow::default()
         };
         let count = self.rng.u32(4..9);

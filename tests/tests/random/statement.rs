@@ -1,6 +1,6 @@
 //! Statements that compute. Each variable ends up in the checksum `sum` when its scope ends.
 
-use crate::generator::{Conduct, Flow, Generator, Place};
+use crate::generator::{Flow, Generator, Place};
 use crate::types::{Class, Number, Type};
 
 impl Generator {
@@ -190,45 +190,5 @@ impl Generator {
         self.line(format!("{} = {value};", ty.declare(&name)));
         self.places.push(Place::variable(&name, ty.clone()));
         name
-    }
-
-    /// Prints, or adds to a total in a way that any order leaves the same.
-    fn talk_to_host(&mut self) {
-        let value = self.expression(Number::UINT, 1);
-        let line = match self.rng.u32(..3) {
-            0 => format!("if (id % 16 == 3) printf(\"%u: %x\\n\", id, {value});"),
-            1 => format!("atomic_add(&totals[id % 2], {value});"),
-            _ => format!("atomic_max(&totals[2], {value});"),
-        };
-        self.line(line);
-    }
-
-    /// Reads what another work-item of the group has written, between two barriers.
-    fn exchange(&mut self) {
-        let other = match self.rng.u32(..3) {
-            _ if self.commits_fault(20) => "item + 1".to_owned(),
-            0 => "size - 1 - item".to_owned(),
-            1 => "(item + 1) % size".to_owned(),
-            _ => format!("{} % size", self.expression(Number::UINT, 1)),
-        };
-        let is_local = self.conduct == Conduct::Faulty || self.chance(75);
-        let (fence, ty) = if is_local {
-            ("LOCAL", self.tile)
-        } else {
-            ("GLOBAL", Number::UINT)
-        };
-        let barrier = match self.chance(70) {
-            true => format!("barrier(CLK_{fence}_MEM_FENCE);"),
-            false => "synchronize();".to_owned(),
-        };
-        let value = self.expression(ty, 2);
-        let (own, others) = match is_local {
-            true => ("tile[item]", format!("tile[{other}]")),
-            false => ("shared[first + item]", format!("shared[first + {other}]")),
-        };
-        self.line(format!("{own} = {value};"));
-        self.line(&barrier);
-        self.bind(&Type::Number(ty), |_| others);
-        self.line(&barrier);
     }
 }

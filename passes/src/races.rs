@@ -182,9 +182,15 @@ impl Survey<'_> {
                     }
                     Machine::Tell(event) => match self.unit.tables.events[event] {
                         Event::WatchAtomic { op, .. } => {
-                            add(numbers[inst.args[1]], op != Atomic::Load, true, None)
-                        }
-                        Event::Zero { .. } => add(number_in(inst.args[1]), true, false, None),
+    let allocation = numbers[inst.args[1]];
+    let is_local = allocation.is_some_and(|known| self.unit.space(self.module, known) == Some(Space::Local));
+    // To groups beyond its scope, an atomic is a plain access.
+    let spans_device = [memory::SCOPE_DEVICE, memory::SCOPE_ALL_DEVICES].iter().any(|&scope| {
+        definitions[inst.args[4]].is_some_and(|def| def.op == Op::Const(scope.into()))
+    });
+    add(allocation, op != Atomic::Load, is_local || spans_device, None)
+}
+Event::Zero { .. } | Event::WriteImage(_) => add(number_in(inst.args[1]), true, false, None),
                         Event::Copy { .. } | Event::AsyncCopy { .. } => {
                             add(number_in(inst.args[1]), true, false, None);
                             add(number_in(inst.args[2]), false, false, None);

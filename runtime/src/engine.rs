@@ -116,8 +116,9 @@ impl Engine {
         output: &dyn Output,
         control: &Control,
     ) -> Result<Outcome, LaunchError> {
-        let setup = Setup::new(launch, settings)?;
+        let mut setup = Setup::new(launch, settings)?;
         let compiled = setup.compile(&launch.program, setup.best_flavour())?;
+        setup.start_watch(&compiled);
         let groups = launch.range.group_count();
         let workers = if compiled.unit.synchronizes {
             1
@@ -263,7 +264,12 @@ impl Job<'_> {
             }
             let before = done;
             goes_on = chunk.into_iter().all(|ordinal| {
-                group.start(setup, &worker, nth_group(group_schedule, ordinal, groups));
+                group.start(
+                    setup,
+                    &worker,
+                    ordinal,
+                    nth_group(group_schedule, ordinal, groups),
+                );
                 let mut turn = Turn::new(
                     setup,
                     &mut worker,
@@ -282,6 +288,7 @@ impl Job<'_> {
                 .groups_done
                 .fetch_add(done - before, Ordering::Relaxed);
         }
+        group.end(setup);
         let mut totals = self.totals.lock().unwrap_or_else(PoisonError::into_inner);
         totals.log.merge(log);
         totals.counts.extend(worker.counts);

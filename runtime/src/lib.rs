@@ -13,7 +13,6 @@ mod launch;
 mod os;
 mod print;
 mod program;
-#[allow(dead_code, unused_imports)]
 mod race;
 mod schedule;
 mod settings;

@@ -10,6 +10,7 @@ use crate::fault::{Describer, Log};
 use crate::os::Pages;
 use crate::print::Printer;
 use crate::program::Compiled;
+use crate::race::Watch;
 use crate::{
     Argument, Buffer, Finding, Kind, Launch, LaunchError, Program, Schedule, Settings, View,
 };
@@ -27,6 +28,8 @@ pub(crate) struct Setup {
     /// For each parameter, the shadow of its root buffer, if that is needed.
     pub shadows: Vec<Option<Arc<Pages>>>,
     pub printer: Printer,
+    /// The race check, if it has anything to see.
+    pub watch: Option<Watch>,
     /// Why the launch cannot go on.
     pub failure: OnceLock<LaunchError>,
 }
@@ -60,6 +63,7 @@ impl Setup {
             },
             arguments,
             argument_offsets,
+            watch: None,
             failure: OnceLock::new(),
         })
     }
@@ -96,7 +100,7 @@ impl Setup {
         let (range, has) = (&self.launch.range, |kind| self.settings.checks.has(kind));
         let checks = clstep_passes::Checks {
             alignment: has(Kind::Misaligned),
-            races: false,
+            races: has(Kind::DataRace),
             uninitialized: has(Kind::Uninitialized),
             divergence: has(Kind::BarrierDivergence),
             division: has(Kind::DivisionByZero),
@@ -124,6 +128,12 @@ impl Setup {
             group: (flavour == Flavour::Wide).then_some(group),
         };
         program.compile(self.launch.kernel, options)
+    }
+
+    /// Sets up the race check, for code that has no less to watch than any other that will run.
+    pub fn start_watch(&mut self, compiled: &Compiled) {
+        let watch = || Watch::new(&self.launch, &self.settings, compiled.unit.synchronizes);
+        self.watch = (!compiled.unit.watched.is_empty()).then(watch);
     }
 
     /// The first parameter whose view is related to this one's, which may be itself.
@@ -199,9 +209,19 @@ impl Setup {
             launch: &self.launch,
             settings: &self.settings,
         };
+        let mut log = log.clone();
+        self.watch
+            .iter()
+            .for_each(|watch| watch.report(&self.launch, &mut log));
         let has_diverged = log.has(Kind::BarrierDivergence);
-        let entries =
-            log.causes(|origin| has_diverged && describer.space(origin) == Some(Space::Local));
+        let entries = log.causes(|origin| {
+            let memory = self
+                .watch
+                .as_ref()
+                .and_then(|watch| watch.locate(&self.launch, origin));
+            (has_diverged && describer.space(origin) == Some(Space::Local))
+                || memory.is_some_and(|(memory, _)| log.has_race_on(memory))
+        });
         entries
             .into_iter()
             .map(|entry| describer.finding(entry))

@@ -129,8 +129,9 @@ impl Stepper {
         stepped: &Arc<Program>,
         settings: &Settings,
     ) -> Result<Stepper, LaunchError> {
-        let setup = Setup::new(launch, settings)?;
+        let mut setup = Setup::new(launch, settings)?;
         let compiled = setup.compile(stepped, Flavour::Debug)?;
+        setup.start_watch(&compiled);
         let tables = &compiled.unit.tables;
         let statements = tables
             .events
@@ -161,7 +162,7 @@ impl Stepper {
 
     pub fn start_group(&mut self, index: u64) -> Result<Group, LaunchError> {
         let mut state = GroupState::new(&self.setup, &self.stepped)?;
-        state.start(&self.setup, &self.stepped, index);
+        state.start(&self.setup, &self.stepped, index, index);
         Ok(Group {
             statuses: vec![Status::NotStarted; state.item_count() as usize],
             state,
@@ -327,7 +328,7 @@ impl Stepper {
         }
         let _mode = IeeeMode::enter();
         for index in groups.clone() {
-            group.start(setup, worker, index);
+            group.start(setup, worker, index, index);
             let (log, sink) = (
                 self.counts_findings.then_some(&mut self.log),
                 Sink::Observer(observer, &mut self.printed),

@@ -1,12 +1,12 @@
 //! Puts faults into words, with the source's own names.
 
-use clstep_ir::address::{Allocation, MAX_OFFSET};
-use clstep_ir::{Module, Scalar, Space, Ty, Type, TypeId};
+use clstep_ir::address::Allocation;
+use clstep_ir::{Module, Scalar, Space, Ty};
 use clstep_passes::Use;
 
 use super::{Attempt, CopyMisuse, Entry, Fault, Party, Reason, Trace};
 use crate::finding::item;
-use crate::{Argument, Finding, Frame, Launch, Location, Related, Settings};
+use crate::{Finding, Frame, Launch, Location, Related, Settings};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Describer<'a> {
@@ -17,7 +17,7 @@ pub(crate) struct Describer<'a> {
 }
 
 /// A message, and what to change.
-type Words = (String, Option<String>);
+pub(super) type Words = (String, Option<String>);
 
 impl Describer<'_> {
     pub fn finding(&self, entry: &Entry) -> Finding {
@@ -74,6 +74,7 @@ impl Describer<'_> {
                 self.uninitialized(origin, used_for)
             }
             Fault::Divergence(ref parties) => self.divergence(parties, &mut related),
+            Fault::Race(ref racing) => self.race(racing, &mut related),
             Fault::AsyncCopy(misuse) => async_copy(misuse),
             Fault::DivisionByZero => (
                 "integer division by zero".into(),
@@ -293,127 +294,6 @@ impl Describer<'_> {
         }
         (message, Some("all must reach the same barrier: move it out of the condition, and guard only the work".into()))
     }
-
-    /// What an access reaches: an element where it is one, and else bytes.
-    pub fn part(
-        &self,
-        Attempt {
-            allocation,
-            offset,
-            size,
-            ..
-        }: Attempt,
-    ) -> String {
-        let (types, name) = (&self.module.types, self.bare_name(allocation));
-        let element = self.element(allocation).map_or(0, |ty| types.size(ty)) as i64;
-        if offset.unsigned_abs() >= MAX_OFFSET as u64 {
-            return format!(
-                "{} very far from {}",
-                count(size, "byte"),
-                self.name(allocation)
-            );
-        }
-        if element == 0 || name.is_empty() {
-            return format!(
-                "{} at byte {offset} of {}",
-                count(size, "byte"),
-                self.name(allocation)
-            );
-        }
-        let (index, within) = (offset.div_euclid(element), offset.rem_euclid(element));
-        match within + size as i64 <= element {
-            true => format!("`{name}[{index}]`"),
-            false => format!(
-                "`{name}[{index}]` to `{name}[{}]`",
-                (offset + size as i64 - 1).div_euclid(element)
-            ),
-        }
-    }
-
-    pub fn name(&self, allocation: Allocation) -> String {
-        match self.bare_name(allocation) {
-            "" => "a temporary value".into(),
-            name => format!("`{name}`"),
-        }
-    }
-
-    fn bare_name(&self, allocation: Allocation) -> &str {
-        match allocation {
-            Allocation::Null => "NULL",
-            Allocation::Parameter(index) => self
-                .launch
-                .kernel()
-                .params
-                .get(index as usize)
-                .map_or("", |param| &param.name),
-            Allocation::Variable(id) => self
-                .module
-                .variables
-                .get(id)
-                .map_or("", |variable| &variable.name),
-        }
-    }
-
-    fn declaration(&self, allocation: Allocation) -> Option<Related> {
-        let Allocation::Variable(id) = allocation else {
-            return None;
-        };
-        let variable =
-            Some(&self.module.variables[id]).filter(|variable| !variable.name.is_empty())?;
-        let message = format!("`{}` is declared here", variable.name);
-        Some(Related {
-            location: Location::new(&self.module.sources, variable.span),
-            message,
-        })
-    }
-
-    fn element(&self, allocation: Allocation) -> Option<TypeId> {
-        let types = &self.module.types;
-        match allocation {
-            Allocation::Null => None,
-            Allocation::Parameter(index) => {
-                match types.resolve(self.launch.kernel().params.get(index as usize)?.ty) {
-                    Type::Pointer { pointee, .. } => {
-                        Some(*pointee).filter(|&ty| *types.resolve(ty) != Type::Void)
-                    }
-                    _ => None,
-                }
-            }
-            Allocation::Variable(id) => match types.resolve(self.module.variables.get(id)?.ty) {
-                Type::Array { element, .. } => Some(*element),
-                _ => None,
-            },
-        }
-    }
-
-    fn size(&self, allocation: Allocation) -> u64 {
-        match allocation {
-            Allocation::Null => 0,
-            Allocation::Variable(id) => self.module.types.size(self.module.variables[id].ty),
-            Allocation::Parameter(index) => match &self.launch.args[index as usize] {
-                Argument::Value(bytes) => bytes.len() as u64,
-                Argument::Local(size) => *size,
-                arg => arg.view().map_or(0, |view| view.size),
-            },
-        }
-    }
-
-    pub fn space(&self, allocation: Allocation) -> Option<Space> {
-        clstep_passes::space_of(self.module, self.launch.kernel, allocation)
-    }
-
-    fn image_size(&self, allocation: Allocation) -> String {
-        let Allocation::Parameter(index) = allocation else {
-            return String::new();
-        };
-        let Argument::Image(_, image) = &self.launch.args[index as usize] else {
-            return String::new();
-        };
-        let sizes = image.size[..clstep_builtins::image::coordinate_count(image.shape)]
-            .iter()
-            .map(u64::to_string);
-        format!(" has the size {}", sizes.collect::<Vec<_>>().join(" by "))
-    }
 }
 
 fn async_copy(misuse: CopyMisuse) -> Words {
@@ -447,7 +327,7 @@ pub(crate) fn verb(is_write: bool) -> &'static str {
     if is_write { "write to" } else { "read of" }
 }
 
-fn count(number: u64, noun: &str) -> String {
+pub(super) fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 

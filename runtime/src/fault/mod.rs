@@ -1,6 +1,8 @@
 //! What went wrong in a launch, gathered so that one cause gives one finding.
 
 mod describe;
+mod names;
+mod race;
 
 use clstep_builtins::image;
 use clstep_ir::address::Allocation;
@@ -9,8 +11,10 @@ use clstep_passes::Use;
 use rustc_hash::FxHashMap;
 
 pub(crate) use describe::Describer;
+pub(crate) use race::{Accessor, Racing};
 
 use crate::Kind;
+use crate::race::Cure;
 
 /// The running functions with the place in each, innermost first.
 pub(crate) type Trace = Vec<(FuncId, Span)>;
@@ -49,6 +53,7 @@ pub(crate) enum Fault {
     },
     /// The first party is the one at the finding's place.
     Divergence(Vec<Party>),
+    Race(Box<Racing>),
     AsyncCopy(CopyMisuse),
     DivisionByZero,
     Overflow {
@@ -116,6 +121,20 @@ impl Fault {
                 (Kind::Uninitialized, origin.map_or(0, Allocation::number))
             }
             Fault::Divergence(_) => (Kind::BarrierDivergence, 0),
+            Fault::Race(racing) => {
+                let kind = if racing.is_early_use() {
+                    Kind::AsyncCopy
+                } else {
+                    Kind::DataRace
+                };
+                // Whichever side is first, the cause is the same.
+                let [a, b] = racing.sides.each_ref().map(|side| side.trace[0].1);
+                return Cause {
+                    kind,
+                    span: a.min(b),
+                    detail: a.max(b).start ^ racing.memory.reverse_bits(),
+                };
+            }
             Fault::AsyncCopy(_) => (Kind::AsyncCopy, 0),
             Fault::DivisionByZero => (Kind::DivisionByZero, 0),
             Fault::Overflow { .. } => (Kind::Overflow, 0),
@@ -180,6 +199,33 @@ impl Log {
         );
     }
 
+    /// Keeps the first fault of each cause, whatever its work-item.
+    pub fn record_many(&mut self, fault: Fault, trace: Trace, item: [u64; 3], count: u64) {
+        self.clock += 1;
+        let (cause, time) = (fault.cause(trace[0].1), u64::MAX / 2 + self.clock);
+        self.entries
+            .entry(cause)
+            .or_insert(Entry {
+                fault,
+                trace,
+                item,
+                count: 0,
+                time,
+            })
+            .count += count;
+    }
+
+    /// Takes the other's entries in place of its own.
+    pub fn overlay(&mut self, other: Log) {
+        self.entries.extend(other.entries);
+    }
+
+    pub fn has_race_on(&self, memory: u32) -> bool {
+        self.entries
+            .values()
+            .any(|entry| matches!(&entry.fault, Fault::Race(racing) if racing.memory == memory))
+    }
+
     pub fn merge(&mut self, other: Log) {
         for (cause, mut entry) in other.entries {
             if let Some(known) = self.entries.remove(&cause) {
@@ -202,9 +248,23 @@ impl Log {
     pub fn causes(&self, is_unsynchronized: impl Fn(Allocation) -> bool) -> Vec<&Entry> {
         let mut entries: Vec<&Entry> = self.entries.values().collect();
         entries.sort_by_key(|entry| entry.order());
+        let has_diverged = self.has(Kind::BarrierDivergence);
+        let misuses_copies = entries
+            .iter()
+            .any(|entry| matches!(entry.fault, Fault::AsyncCopy(_)));
         let mut kept: Vec<&Entry> = Vec::new();
         for entry in entries {
-            let is_explained = matches!(entry.fault, Fault::Uninitialized { origin: Some(origin), .. } if is_unsynchronized(origin));
+            let is_explained = match &entry.fault {
+                Fault::Uninitialized {
+                    origin: Some(origin),
+                    ..
+                } => is_unsynchronized(*origin),
+                Fault::Race(racing) if misuses_copies && racing.sides.iter().any(|s| s.is_copy) => {
+                    true
+                }
+                Fault::Race(racing) => has_diverged && racing.cure != Cure::AcrossGroups,
+                _ => false,
+            };
             if !is_explained && !kept.iter().any(|earlier| follows(entry, earlier)) {
                 kept.push(entry);
             }
@@ -217,6 +277,7 @@ fn follows(entry: &Entry, earlier: &Entry) -> bool {
     use Fault::*;
     match (&entry.fault, &earlier.fault) {
         (Uninitialized { origin, .. }, Uninitialized { origin: known, .. }) => origin == known,
+        (Race(racing), Race(known)) => racing.is_like(known),
         (Timeout, Timeout) | (Divergence(_), Divergence(_)) => true,
         // A bad read gives zero, and so does what is not initialised.
         (

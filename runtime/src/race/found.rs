@@ -89,7 +89,13 @@ impl Found {
             sides,
             cure,
         };
-        if self.insert(race) && race.load_beside_atomic().is_none() {
+        if self.insert(race) {
+            self.announce(race);
+        }
+    }
+
+    pub fn announce(&mut self, race: Race) {
+        if race.load_beside_atomic().is_none() {
             self.new.get_or_insert(race);
         }
     }
@@ -107,7 +113,15 @@ impl Found {
             .races
             .entry(race.key())
             .or_insert(Race { count: 0, ..race });
-        let rank = |race: &Race| (race.cure, race.sides, race.offset);
+        // Not by site, whose numbers depend on the threads' timing.
+        let rank = |race: &Race| {
+            (
+                race.cure,
+                race.sides.map(|s| (s.group, s.item)),
+                race.offset,
+                race.sides[0].is_write,
+            )
+        };
         let count = known.count + race.count;
         *known = Race {
             count,
@@ -116,31 +130,15 @@ impl Found {
         count == race.count
     }
 
-    /// Without those that are excused, or that another one explains.
+    /// Without those that are excused.
     pub fn into_races(self) -> Vec<Race> {
         let is_seed = |race: &Race| {
             race.load_beside_atomic()
                 .is_some_and(|s| self.seeds.contains(&s))
         };
-        let races: Vec<Race> = self
-            .races
+        self.races
             .values()
             .filter(|race| !is_seed(race))
-            .copied()
-            .collect();
-        // In `*sum += x` the write races with itself only if the sums happen to differ.
-        let is_repeat = |race: &Race| {
-            let site = race.sides[0].site;
-            race.sides[1].site == site
-                && races.iter().any(|other| {
-                    (other.memory, other.offset, other.cure)
-                        == (race.memory, race.offset, race.cure)
-                        && other.sides.iter().filter(|side| side.site == site).count() == 1
-                })
-        };
-        races
-            .iter()
-            .filter(|race| !is_repeat(race))
             .copied()
             .collect()
     }

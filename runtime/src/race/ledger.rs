@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::found::{Cure, Found};
+use super::found::{Cure, Found, Race};
 use super::line::{Line, Place};
 use super::lock;
 use super::stroke::{Kind, Stroke, Values};
@@ -42,6 +42,51 @@ impl Ledger {
         }
     }
 
+    /// A race of a running group's stroke with an earlier group. It has `values` if writes of equal
+    /// ones are excused.
+    pub fn probe(
+        &self,
+        place: Place,
+        group: u64,
+        new: &Stroke,
+        values: Option<&[u8]>,
+    ) -> Option<Race> {
+        let (number, line) = (place.line / PAGE_LINES, (place.line % PAGE_LINES) as u8);
+        let shard = lock(&self.shards.get()?[number as usize % SHARDS].0);
+        let page = shard
+            .get(&(place.memory, number))
+            .filter(|page| page.clashes(line, new))?;
+        let mut written = Values::default();
+        values.inspect(|values| written.set(new.bytes, values));
+        let mut earlier = page
+            .records
+            .iter()
+            .filter(|old| old.line == line && old.group < group);
+        earlier.find_map(|old| {
+            let mut racing = old.stroke.bytes & new.bytes;
+            if values.is_some() && old.stroke.kind == Kind::Write {
+                racing = old.values(&page.values).differing(&written, racing);
+            }
+            let (bytes, items) = old.stroke.items.pieces(new.items, racing).next()?;
+            let sides = [
+                old.stroke.side(old.group, items[0]),
+                new.side(group, items[1]),
+            ];
+            let race = Race {
+                memory: place.memory,
+                offset: place.offset(bytes),
+                count: 1,
+                sides,
+                cure: Cure::AcrossGroups,
+            };
+            old.stroke
+                .outer_kind
+                .rivals()
+                .contains(&new.outer_kind)
+                .then_some(race)
+        })
+    }
+
     pub fn find(&self, uniform_writes: bool, found: &mut Found) {
         for shard in self.shards.get().into_iter().flatten() {
             for (&(memory, number), page) in lock(&shard.0).iter_mut().filter(|(_, p)| p.has_clash)
@@ -59,20 +104,7 @@ impl Ledger {
     }
 }
 
-impl Clone for Ledger {
-    fn clone(&self) -> Ledger {
-        let copy = |shard: &Shard| Shard(Mutex::new(lock(&shard.0).clone()));
-        let shards = self
-            .shards
-            .get()
-            .map(|shards| shards.iter().map(copy).collect::<Vec<_>>());
-        Ledger {
-            shards: shards.map(OnceLock::from).unwrap_or_default(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 struct Page {
     /// By outer kind and line: the bytes that any group has touched so.
     touched: [Vec<u64>; 4],
@@ -95,12 +127,7 @@ struct Record {
 impl Page {
     fn enter(&mut self, group: u64, index: u8, line: &Line) {
         // A group does not race with itself here, so all of its strokes are tested before any is set.
-        for stroke in line.strokes() {
-            let rivals = stroke.outer_kind.rivals().iter();
-            let mut touched =
-                rivals.filter_map(|&kind| self.touched[kind as usize].get(usize::from(index)));
-            self.has_clash |= touched.any(|bytes| bytes & stroke.bytes != 0);
-        }
+        self.has_clash |= line.strokes().any(|stroke| self.clashes(index, stroke));
         for &stroke in line.strokes() {
             let touched = &mut self.touched[stroke.outer_kind as usize];
             touched.resize(PAGE_LINES as usize, 0);
@@ -119,6 +146,13 @@ impl Page {
         if self.repeats > (self.records.len() / 2).max(PAGE_LINES as usize) {
             self.thin_out();
         }
+    }
+
+    fn clashes(&self, line: u8, stroke: &Stroke) -> bool {
+        let rivals = stroke.outer_kind.rivals().iter();
+        let mut touched =
+            rivals.filter_map(|&kind| self.touched[kind as usize].get(usize::from(line)));
+        touched.any(|bytes| bytes & stroke.bytes != 0)
     }
 
     fn push(&mut self, record: Record, values: &Values) {

@@ -28,33 +28,30 @@ mod sync;
 #[cfg(test)]
 mod tests;
 mod tracker;
+mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
 use crate::NdRange;
+pub(crate) use found::Cure;
 use found::Found;
-pub(crate) use found::{Cure, Race, Side};
+use found::{Race, Side};
 use ledger::Ledger;
-pub(crate) use tracker::{Lanes, Tracker};
-
-/// A root buffer or a local array.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Memory {
-    pub size: u64,
-    pub is_local: bool,
-}
+pub(crate) use tracker::{AtomicAccess, Lanes, Tracker};
+pub(crate) use watch::{COPIER, Watch};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Setup {
-    pub memories: Vec<Memory>,
+struct Setup {
+    /// For each memory: a root buffer, a local array or a global variable.
+    is_local: Vec<bool>,
     pub range: NdRange,
-    pub sub_group_size: u32,
+    sub_group_size: u32,
     /// Whether two writes of the same value race.
-    pub uniform_writes: bool,
+    uniform_writes: bool,
     /// Whether atomics may order other accesses. If so, one tracker runs every group.
-    pub synchronizes: bool,
+    synchronizes: bool,
 }
 
 /// What the trackers of one launch share.
@@ -78,7 +75,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Races {
-    pub fn new(setup: Setup) -> Races {
+    fn new(setup: Setup) -> Races {
         Races {
             setup,
             ledger: Ledger::default(),
@@ -97,14 +94,6 @@ impl Races {
         found.into_races()
     }
 
-    /// All races, those of groups that were stopped too.
-    pub fn finish(&self, trackers: impl IntoIterator<Item = Tracker>) -> Vec<Race> {
-        for mut tracker in trackers {
-            tracker.end_group(self);
-        }
-        self.so_far()
-    }
-
     /// Takes a group's own races. False if that group has ended before, and this is a replay.
     fn admit(&self, ordinal: u64, found: &Found) -> bool {
         let ended = &mut *lock(&self.ended);
@@ -118,16 +107,5 @@ impl Races {
             ended.found.merge(found);
         }
         is_new
-    }
-}
-
-impl Clone for Races {
-    fn clone(&self) -> Races {
-        let ended = Mutex::new(lock(&self.ended).clone());
-        Races {
-            setup: self.setup.clone(),
-            ledger: self.ledger.clone(),
-            ended,
-        }
     }
 }

@@ -19,12 +19,7 @@ impl Run {
     fn new(synchronizes: bool, uniform_writes: bool) -> Run {
         let local = [GROUP_SIZE.into(), 1, 1];
         let races = Races::new(Setup {
-            memories: [false, true, false]
-                .map(|is_local| Memory {
-                    size: 1 << 20,
-                    is_local,
-                })
-                .into(),
+            is_local: vec![false, true, false],
             range: NdRange {
                 dimensions: 1,
                 global: [1 << 20, 1, 1],
@@ -84,18 +79,29 @@ impl Run {
 
     fn atomic(&mut self, memory: u32, item: u32, op: Atomic, order: u32, scope: u32) -> &mut Run {
         let wrote = op != Atomic::Load;
-        self.tracker
-            .atomic(&self.races, 9, memory, item, 8, 4, op, order, scope, wrote);
+        let access = AtomicAccess {
+            site: 9,
+            memory,
+            item,
+            offset: 8,
+            size: 4,
+            op,
+            order,
+            scope,
+            wrote,
+        };
+        self.tracker.atomic(&self.races, access);
         self
     }
 
     fn barrier(&mut self, flags: u32) -> &mut Run {
-        self.tracker.barrier(flags, 0..GROUP_SIZE);
+        self.tracker.barrier(flags, None);
         self
     }
 
     fn races(&mut self) -> Vec<Race> {
-        self.races.finish([self.tracker.clone()])
+        self.tracker.end_group(&self.races);
+        self.races.so_far()
     }
 
     fn cures(&mut self) -> Vec<Cure> {
@@ -156,8 +162,8 @@ fn a_sub_group_barrier_orders_its_members_alone() {
     for (reader, count) in [(3, 0), (4, 1)] {
         let mut run = Run::plain();
         run.write(1, TILE, 0, 7);
-        run.tracker.barrier(LOCAL_FENCE, 0..4);
-        run.tracker.barrier(LOCAL_FENCE, 4..8);
+        run.tracker.barrier(LOCAL_FENCE, Some(0..4));
+        run.tracker.barrier(LOCAL_FENCE, Some(4..8));
         assert_eq!(run.read(2, TILE, reader).races().len(), count);
     }
 }
@@ -284,6 +290,21 @@ fn a_lock_covers_only_what_is_done_under_it() {
 }
 
 #[test]
+fn a_debugger_hears_at_once_of_a_race_with_an_earlier_group() {
+    let mut run = Run::plain();
+    run.tracker.probes_ledger = true;
+    run.write(1, BUFFER, 0, 7).group(1).write(1, BUFFER, 0, 7);
+    assert_eq!(run.tracker.take_new(), None);
+    assert_eq!(
+        run.read(2, BUFFER, 0)
+            .tracker
+            .take_new()
+            .map(|race| race.cure),
+        Some(Cure::AcrossGroups)
+    );
+}
+
+#[test]
 fn a_replayed_group_counts_once() {
     let mut run = Run::plain();
     for _ in 0..2 {
@@ -403,8 +424,7 @@ fn random_kernels_have_the_races_that_comparing_all_accesses_finds() {
                 .iter()
                 .map(|race| race.sides.map(|side| side.site as usize));
             let found: BTreeSet<_> = sites.map(|[a, b]| (a.min(b), a.max(b))).collect();
-            // A site's race with itself may be left out beside its race with the other.
-            assert!(found == expected || (found.contains(&(0, 1)) && found.is_subset(&expected)));
+            assert_eq!(found, expected);
             if !synchronizes {
                 assert_eq!(races, races_of(&kernel, width, [2, 0, 1], false));
             }

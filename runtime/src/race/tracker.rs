@@ -11,7 +11,6 @@ use super::order::Order;
 use super::stroke::{Items, Kind, LINE, Stroke, span};
 use super::sync::{Operation, reaches_other_groups};
 use super::{Race, Races, Setup};
-use crate::NdRange;
 
 /// One access of the source, by up to 32 neighbouring work-items.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +28,20 @@ pub(crate) struct Lanes<'a> {
     pub values: &'a [u8],
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AtomicAccess {
+    pub site: u32,
+    pub memory: u32,
+    pub item: u32,
+    pub offset: u64,
+    pub size: u32,
+    pub op: Atomic,
+    pub order: u32,
+    pub scope: u32,
+    /// A compare-and-swap that fails has not.
+    pub wrote: bool,
+}
+
 /// Address spaces, as indices.
 const GLOBAL: usize = 0;
 const LOCAL: usize = 1;
@@ -36,9 +49,11 @@ const FENCE_FLAGS: [u32; 2] = [memory::GLOBAL_FENCE, memory::LOCAL_FENCE];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tracker {
-    range: NdRange,
-    /// Of the group that is running.
-    ordinal: Option<u64>,
+    /// Of the group that was last begun.
+    ordinal: u64,
+    is_running: bool,
+    /// Whether [`Tracker::take_new`] gives races with earlier groups too, which is slow.
+    pub probes_ledger: bool,
     /// By space.
     orders: [Order; 2],
     /// By memory, for those that are local.
@@ -81,20 +96,18 @@ impl Sparse {
 impl Tracker {
     pub(super) fn new(setup: &Setup) -> Tracker {
         let order = |is_local| {
-            let is_watched = setup
-                .memories
-                .iter()
-                .any(|memory| memory.is_local == is_local);
+            let is_watched = setup.is_local.contains(&is_local);
             Order::new(setup.sub_group_size, setup.synchronizes && is_watched)
         };
         Tracker {
-            range: setup.range,
-            ordinal: None,
+            ordinal: 0,
+            is_running: false,
+            probes_ledger: false,
             orders: [order(false), order(true)],
             local_lines: setup
-                .memories
+                .is_local
                 .iter()
-                .map(|m| m.is_local.then(Vec::new))
+                .map(|is_local| is_local.then(Vec::new))
                 .collect(),
             global_lines: Sparse::default(),
             found: Found::default(),
@@ -103,26 +116,28 @@ impl Tracker {
 
     /// `ordinal` is the group's place in the schedule.
     pub fn begin_group(&mut self, ordinal: u64, group: u64) {
-        self.ordinal = Some(ordinal);
+        let follows = std::mem::replace(&mut self.ordinal, ordinal) + 1 == ordinal;
+        self.is_running = true;
         self.found = Found::default();
         self.orders
             .iter_mut()
             .for_each(|order| order.begin_group(group));
-        if self.orders[GLOBAL].synchronizer.is_none() {
+        // After a debugger's jump, what ordered the earlier groups with this one is not known.
+        if self.orders[GLOBAL].synchronizer.is_none() || !follows {
             self.global_lines.clear();
         }
     }
 
     pub fn end_group(&mut self, races: &Races) {
-        let Some(ordinal) = self.ordinal.take() else {
+        if !std::mem::take(&mut self.is_running) {
             return;
-        };
+        }
         let Sparse { places, lines, .. } = &mut self.global_lines;
         let has_strokes = !places.is_empty()
             && !races.setup.synchronizes
-            && self.range.global != self.range.local;
+            && races.setup.range.global != races.setup.range.local;
         if (has_strokes || !self.found.is_empty())
-            && races.admit(ordinal, &self.found)
+            && races.admit(self.ordinal, &self.found)
             && has_strokes
         {
             lines[..places.len()].iter_mut().for_each(Line::retire);
@@ -205,24 +220,18 @@ impl Tracker {
         }
     }
 
-    /// A compare-and-swap that fails has not written.
-    #[expect(
-        clippy::too_many_arguments,
-        reason = "they are all that an atomic's event holds"
-    )]
-    pub fn atomic(
-        &mut self,
-        races: &Races,
-        site: u32,
-        memory: u32,
-        item: u32,
-        offset: u64,
-        size: u32,
-        op: Atomic,
-        order: u32,
-        scope: u32,
-        wrote: bool,
-    ) {
+    pub fn atomic(&mut self, races: &Races, access: AtomicAccess) {
+        let AtomicAccess {
+            site,
+            memory,
+            item,
+            offset,
+            size,
+            op,
+            order,
+            scope,
+            wrote,
+        } = access;
         let is_local = self.local_lines[memory as usize].is_some();
         let kind = if wrote {
             Kind::AtomicWrite
@@ -292,17 +301,10 @@ impl Tracker {
         }
     }
 
-    /// `items` is the whole group, or one sub-group.
-    pub fn barrier(&mut self, flags: u32, items: Range<u32>) {
-        let volume = |size: [u64; 3]| size.iter().product::<u64>() as usize;
-        let is_whole = items.len() >= volume(self.range.local)
-            || items.len()
-                >= volume(
-                    self.range
-                        .group_size(self.range.group_id(self.orders[0].group)),
-                );
+    /// `sub_group` holds the members, unless the whole group takes part.
+    pub fn barrier(&mut self, flags: u32, sub_group: Option<Range<u32>>) {
         for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
-            space.barrier(flags & flag != 0, (!is_whole).then(|| items.clone()));
+            space.barrier(flags & flag != 0, sub_group.clone());
         }
     }
 
@@ -356,9 +358,14 @@ impl Tracker {
         }
         line.since = order.since;
         let is_plain_write = stroke.kind == Kind::Write;
+        let excusing = (is_plain_write && !races.setup.uniform_writes).then_some(values);
         if line.may_conflict(stroke) {
-            let values = (is_plain_write && !races.setup.uniform_writes).then_some(values);
-            line.check(place, stroke, values, order, &mut self.found);
+            line.check(place, stroke, excusing, order, &mut self.found);
+        }
+        if self.probes_ledger
+            && let Some(race) = races.ledger.probe(place, order.group, stroke, excusing)
+        {
+            self.found.announce(race);
         }
         if is_plain_write {
             line.values.set(stroke.bytes, values);

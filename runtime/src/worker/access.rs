@@ -351,6 +351,10 @@ impl Turn<'_, '_> {
             .filter(|source| source.mark() != 0)
             .map_or(0, |source| self.named_mark(source, ty));
         self.move_bytes(source, target);
+        source
+            .into_iter()
+            .for_each(|source| self.watch_memory(site, item, source, false));
+        self.watch_memory(site, item, target, true);
         if mark != 0 && self.worker.objects.objects[target.region].space == Some(Space::Global) {
             self.report_uninitialized(site, item, mark.into(), Use::Store);
             target.shadow().fill(0);

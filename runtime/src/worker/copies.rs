@@ -2,7 +2,7 @@
 //!
 //! The first work-item to reach a copy makes it at once. It is a fault if another gives other
 //! arguments, if some never make it, if the group does not wait for it, or if it waits for an event
-//! that no copy made. Using the memory too early shows as a data race.
+//! that no copy made. To the race check, a copy goes on until it is waited for.
 
 use std::collections::VecDeque;
 
@@ -12,6 +12,9 @@ use super::Turn;
 use super::access::Pointer;
 use crate::Kind;
 use crate::fault::{CopyMisuse, Fault, Trace};
+use crate::race::COPIER;
+
+const MAX_WATCHED: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Copies {
@@ -31,6 +34,31 @@ struct Copy {
     first_item: u32,
     callers: u32,
     is_awaited: bool,
+    /// The race check's sites for its reads and its writes.
+    race_sites: [u32; 2],
+    element_size: u64,
+}
+
+/// The source and the target of each element.
+fn elements(
+    [to, from]: [Pointer; 2],
+    size: u64,
+    operands: &[u64],
+) -> impl Iterator<Item = [Pointer; 2]> + use<> {
+    let (count, to_stride, from_stride) = (operands[2], operands[3], operands[4]);
+    let count = if to_stride == 0 && from_stride == 0 {
+        count.min(1)
+    } else {
+        count
+    };
+    (0..count).map(move |index| {
+        [(from, from_stride), (to, to_stride)].map(|(start, stride)| Pointer {
+            offset: start
+                .offset
+                .wrapping_add(index.wrapping_mul(stride).wrapping_mul(size) as i64),
+            ..start
+        })
+    })
 }
 
 impl Copies {
@@ -78,43 +106,64 @@ impl Turn<'_, '_> {
             },
             self.worker.trace(site, self.group.frame_of(item)),
         );
-        self.group.copies.open.push_back(Copy {
+        let race_sites = [false, true].map(|is_write| self.race_site(site, item, is_write));
+        self.make_copy(site, item, element_size, operands);
+        let copy = Copy {
             operands: operands.into(),
             event,
             trace,
             first_item: item,
             callers: 1,
             is_awaited: false,
-        });
-        self.make_copy(site, item, element_size, operands);
+            race_sites,
+            element_size,
+        };
+        self.watch_copy(&copy);
+        self.group.copies.open.push_back(copy);
         event
     }
 
     /// Stops at the first element that is out of bounds.
     fn make_copy(&mut self, site: &Site, item: u32, size: u64, operands: &[u64]) {
-        let [to, from] = [0, 1].map(|index| self.worker.unpack(item, operands[index]));
-        let (count, to_stride, from_stride) = (operands[2], operands[3], operands[4]);
-        let count = if to_stride == 0 && from_stride == 0 {
-            count.min(1)
-        } else {
-            count
-        };
-        for index in 0..count {
-            let element = |start: Pointer, stride: u64| Pointer {
-                offset: start
-                    .offset
-                    .wrapping_add(index.wrapping_mul(stride).wrapping_mul(size) as i64),
-                ..start
-            };
-            let Some(source) = self.admit(site, item, element(from, from_stride), size, false)
-            else {
+        let ends = [0, 1].map(|index| self.worker.unpack(item, operands[index]));
+        for [from, to] in elements(ends, size, operands) {
+            let Some(source) = self.admit(site, item, from, size, false) else {
                 return;
             };
-            let Some(target) = self.admit(site, item, element(to, to_stride), size, true) else {
+            let Some(target) = self.admit(site, item, to, size, true) else {
                 return;
             };
             self.move_bytes(Some(source), target);
         }
+    }
+
+    fn watch_copy(&mut self, copy: &Copy) {
+        if self.group.tracker.is_none() {
+            return;
+        }
+        let (item, size) = (copy.first_item, copy.element_size);
+        let ends = [0, 1].map(|index| self.worker.unpack(item, copy.operands[index]));
+        for pointers in elements(ends, size, &copy.operands) {
+            for (way, pointer) in pointers.into_iter().enumerate() {
+                let Some(memory) = self.worker.memory(self.group, item, pointer, size) else {
+                    return;
+                };
+                self.watch_as(copy.race_sites[way], COPIER, memory, way == 1);
+            }
+        }
+    }
+
+    /// A barrier does not end a copy.
+    pub(super) fn watch_open_copies(&mut self) {
+        let open = std::mem::take(&mut self.group.copies.open);
+        // Copies that are never waited for must not make each barrier slower than the last.
+        let latest = open
+            .iter()
+            .rev()
+            .take(MAX_WATCHED)
+            .filter(|copy| !copy.is_awaited);
+        latest.for_each(|copy| self.watch_copy(copy));
+        self.group.copies.open = open;
     }
 
     pub(super) fn name_copies(&mut self, site: &Site, item: u32, count: u64, events: Pointer) {

@@ -6,6 +6,7 @@ use clstep_jit::{Batch, FrameHeader};
 use super::Worker;
 use super::copies::Copies;
 use crate::os::Pages;
+use crate::race::Tracker;
 use crate::setup::Setup;
 use crate::{LaunchError, MAX_PRIVATE_MEMORY};
 
@@ -17,6 +18,7 @@ pub(crate) struct GroupState {
     pub(super) queries: [[u64; 4]; Query::ALL.len()],
     pub local: Pages,
     pub(super) copies: Copies,
+    pub(super) tracker: Option<Tracker>,
     frames: Pages,
     frame_size: usize,
     /// Between the frames of two batches; 0 if none is ever suspended, and so all can share one.
@@ -64,6 +66,7 @@ impl GroupState {
                     },
             )?,
             copies: Copies::default(),
+            tracker: setup.watch.as_ref().map(|watch| watch.races.worker()),
             frames: Pages::zeroed(frames * frame_size)?,
             frame_size: frame_size as usize,
             frame_stride: if code.suspends {
@@ -75,7 +78,8 @@ impl GroupState {
         })
     }
 
-    pub fn start(&mut self, setup: &Setup, worker: &Worker, index: u64) {
+    /// `ordinal` is the group's place in the schedule.
+    pub fn start(&mut self, setup: &Setup, worker: &Worker, ordinal: u64, index: u64) {
         let range = &setup.launch.range;
         let [x, y, z, _] = self.queries[Query::NumGroups as usize];
         let id = crate::launch::unflatten(index, [x, y, z]);
@@ -102,6 +106,16 @@ impl GroupState {
             (0..self.batch_count()).for_each(|batch| self.header_mut(batch).state = 0);
         }
         self.copies.clear();
+        self.tracker
+            .iter_mut()
+            .for_each(|tracker| tracker.begin_group(ordinal, index));
+    }
+
+    /// Hands in what the race check has seen, also of a group that was stopped.
+    pub fn end(&mut self, setup: &Setup) {
+        if let Some((watch, tracker)) = setup.watch.as_ref().zip(self.tracker.as_mut()) {
+            tracker.end_group(&watch.races);
+        }
     }
 
     pub fn item_count(&self) -> u32 {
@@ -174,6 +188,9 @@ impl GroupState {
     }
 
     pub fn byte_size(&self) -> usize {
-        size_of::<Self>() + self.frames.bytes().len() + self.local.bytes().len()
+        size_of::<Self>()
+            + self.frames.bytes().len()
+            + self.local.bytes().len()
+            + self.tracker.as_ref().map_or(0, Tracker::byte_size)
     }
 }

@@ -53,6 +53,11 @@ pub fn each_lane(mut lanes: u32) -> impl Iterator<Item = u32> {
 
 impl Turn<'_, '_> {
     fn answer(&mut self, site: &Site, tables: &clstep_passes::Tables, first_item: u32, lanes: u32) {
+        if let Action::Tell(event) = site.action
+            && let Event::Watch { access, is_write } = tables.events[event]
+        {
+            return self.watch_lanes(site, &tables.accesses[access], is_write, first_item, lanes);
+        }
         let mut values = std::mem::take(&mut self.worker.operands);
         // A lane's results may overwrite other lanes' operands of another size, so all are read first.
         values.clear();
@@ -86,7 +91,7 @@ impl Turn<'_, '_> {
         start..start + lane_size(ty)
     }
 
-    fn operand(&self, slot: usize, ty: Ty, lane: u32) -> u64 {
+    pub(super) fn operand(&self, slot: usize, ty: Ty, lane: u32) -> u64 {
         let bytes = &self.worker.scratch.bytes()[self.place(slot, ty, lane)];
         let bits = match bytes.first_chunk() {
             Some(&all) => u64::from_le_bytes(all),
@@ -249,15 +254,16 @@ impl Turn<'_, '_> {
                     .into_iter()
                     .for_each(|memory| memory.shadow().fill(0));
             }
-            Event::Watch { .. } | Event::WatchAtomic { .. } | Event::Fence => {}
+            Event::WatchAtomic { op, size } => self.watch_atomic(site, item, op, size, operands),
+            Event::Fence => self.watch_fence(item, operands),
 
             Event::Print(print) => self.print(site, print, item, operands),
             Event::Copy { ty } => self.copy(site, item, ty, unpack(0), unpack(1)),
             Event::Zero { size } => {
-                let target = self.admit(site, item, unpack(0), size, true);
-                target
-                    .into_iter()
-                    .for_each(|target| self.move_bytes(None, target));
+                if let Some(target) = self.admit(site, item, unpack(0), size, true) {
+                    self.move_bytes(None, target);
+                    self.watch_memory(site, item, target, true);
+                }
             }
             Event::AsyncCopy { element_size } => {
                 results[0] = self.async_copy(site, item, element_size.into(), operands)
@@ -284,6 +290,7 @@ impl Turn<'_, '_> {
             Event::Traffic { size, is_write } => {
                 self.worker.counts.entry(site.span).or_default()[1 + usize::from(is_write)] += size
             }
+            Event::Watch { .. } => unreachable!("its lanes are taken together"),
             Event::Barrier(_)
             | Event::Collective { .. }
             | Event::WaitForCopies

@@ -97,6 +97,7 @@ impl Turn<'_, '_> {
                 true,
             ) {
                 memory.write(pixel);
+                self.watch_memory(site, item, memory, true);
             }
         });
         if let Err(fault) = outcome {

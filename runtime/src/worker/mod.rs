@@ -8,6 +8,7 @@ mod hook;
 mod images;
 mod objects;
 mod waits;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -42,6 +43,7 @@ pub(crate) struct Worker {
     scratch: Pages,
     /// Reused by the hook.
     operands: Vec<u64>,
+    watcher: watch::Watcher,
 }
 
 /// Where prints go.
@@ -77,6 +79,7 @@ impl Worker {
             armed: vec![0; compiled.unit.tables.events.len()],
             counts: BTreeMap::new(),
             operands: Vec::new(),
+            watcher: watch::Watcher::new(setup, &compiled),
             program,
             compiled,
             scratch,
@@ -143,6 +146,9 @@ impl<'a, 'b> Turn<'a, 'b> {
         sink: Sink<'a, 'b>,
         stop: &'a AtomicU32,
     ) -> Turn<'a, 'b> {
+        if let Some(tracker) = &mut group.tracker {
+            tracker.probes_ledger = matches!(sink, Sink::Observer(..));
+        }
         Turn {
             setup,
             worker,
@@ -210,7 +216,17 @@ impl<'a, 'b> Turn<'a, 'b> {
         fault: Fault,
         trace: impl Fn(&Worker, &GroupState) -> Trace,
     ) {
-        let (cause, id) = (fault.cause(span), self.global_id(item));
+        self.report_for(span, self.global_id(item), fault, trace);
+    }
+
+    fn report_for(
+        &mut self,
+        span: Span,
+        id: [u64; 3],
+        fault: Fault,
+        trace: impl Fn(&Worker, &GroupState) -> Trace,
+    ) {
+        let cause = fault.cause(span);
         let trace = || trace(self.worker, self.group);
         if let Sink::Observer(observer, _) = &mut self.sink {
             let describer = Describer {

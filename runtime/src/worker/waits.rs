@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use clstep_ir::{Team, Ty};
+use clstep_ir::{Team, Ty, memory};
 use clstep_jit::FrameHeader;
 use clstep_passes::Event;
 
@@ -56,6 +56,7 @@ impl Turn<'_, '_> {
             (0..batches).find(|&batch| self.group.header(batch).state != FrameHeader::FINISHED)
         else {
             self.close_copies(true);
+            self.group.end(self.setup);
             return Freed::None;
         };
         self.meet(0..batches, leader);
@@ -108,7 +109,14 @@ impl Turn<'_, '_> {
                     self.group.header_mut(batch).exchange[1] = result;
                 }
             }
-            Some(Event::WaitForCopies) => self.close_copies(false),
+            Some(&Event::Barrier(kind)) => {
+                let flags = self.group.header(leader).exchange[1] as u32;
+                self.watch_barrier(flags, (kind == Team::SubGroup).then_some(team));
+            }
+            Some(Event::WaitForCopies) => {
+                self.close_copies(false);
+                self.watch_barrier(memory::LOCAL_FENCE | memory::GLOBAL_FENCE, None);
+            }
             _ => {}
         }
     }

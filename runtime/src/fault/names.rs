@@ -1,0 +1,191 @@
+//! What the source calls an allocation, or a part of one.
+
+use clstep_ir::address::{Allocation, MAX_OFFSET};
+use clstep_ir::{Space, Type, TypeId};
+
+use super::describe::count;
+use super::{Attempt, Describer};
+use crate::{Argument, Location, Related};
+
+impl Describer<'_> {
+    /// What an access reaches: an element or a member where it is one, and else bytes.
+    pub fn part(
+        &self,
+        Attempt {
+            allocation,
+            offset,
+            size,
+            ..
+        }: Attempt,
+    ) -> String {
+        let (types, name) = (&self.module.types, self.bare_name(allocation));
+        let bytes = |relation: &str| {
+            format!(
+                "{} {relation} {}",
+                count(size, "byte"),
+                self.name(allocation)
+            )
+        };
+        if offset.unsigned_abs() >= MAX_OFFSET as u64 {
+            return bytes("very far from");
+        }
+        let stride = |ty| types.size(ty) as i64;
+        match (
+            self.element(allocation).filter(|&ty| stride(ty) > 0),
+            allocation,
+        ) {
+            _ if name.is_empty() => {}
+            (Some(ty), _) => {
+                let [first, last] =
+                    [0, size as i64 - 1].map(|by| (offset + by).div_euclid(stride(ty)));
+                let member = self.member(ty, offset.rem_euclid(stride(ty)) as u64, size);
+                return match first == last {
+                    true => format!("`{name}[{first}]{member}`"),
+                    false => format!("`{name}[{first}]` to `{name}[{last}]`"),
+                };
+            }
+            (None, Allocation::Variable(id))
+                if offset >= 0 && offset as u64 + size <= self.size(allocation) =>
+            {
+                return format!(
+                    "`{name}{}`",
+                    self.member(self.module.variables[id].ty, offset as u64, size)
+                );
+            }
+            _ => {}
+        }
+        bytes(&format!("at byte {offset} of"))
+    }
+
+    /// The innermost element or member that holds a byte.
+    pub(super) fn element_at(&self, allocation: Allocation, offset: u64) -> String {
+        match self.image(allocation) {
+            Some(_) => format!("a pixel of {}", self.name(allocation)),
+            None => self.part(Attempt {
+                allocation,
+                offset: offset as i64,
+                size: 1,
+                is_write: false,
+            }),
+        }
+    }
+
+    /// The subscripts and members, such as `[2].x`, of the smallest part that holds these bytes.
+    fn member(&self, ty: TypeId, offset: u64, size: u64) -> String {
+        let types = &self.module.types;
+        let inner = match *types.resolve(ty) {
+            Type::Array { element, .. } => (offset.checked_div(types.size(element)))
+                .map(|index| (format!("[{index}]"), element, index * types.size(element))),
+            Type::Record(id) if !types.records[id].is_union => {
+                let field = types.records[id]
+                    .fields
+                    .iter()
+                    .rfind(|field| field.offset <= offset);
+                field.map(|f| {
+                    (
+                        f.name.iter().map(|name| format!(".{name}")).collect(),
+                        f.ty,
+                        f.offset,
+                    )
+                })
+            }
+            _ => None,
+        };
+        let inner = inner.filter(|&(_, ty, start)| offset + size <= start + types.size(ty));
+        inner.map_or(String::new(), |(step, ty, start)| {
+            step + &self.member(ty, offset - start, size)
+        })
+    }
+
+    pub fn name(&self, allocation: Allocation) -> String {
+        match self.bare_name(allocation) {
+            "" => "a temporary value".into(),
+            name => format!("`{name}`"),
+        }
+    }
+
+    fn bare_name(&self, allocation: Allocation) -> &str {
+        match allocation {
+            Allocation::Null => "NULL",
+            Allocation::Parameter(index) => self
+                .launch
+                .kernel()
+                .params
+                .get(index as usize)
+                .map_or("", |param| &param.name),
+            Allocation::Variable(id) => self
+                .module
+                .variables
+                .get(id)
+                .map_or("", |variable| &variable.name),
+        }
+    }
+
+    pub(super) fn declaration(&self, allocation: Allocation) -> Option<Related> {
+        let Allocation::Variable(id) = allocation else {
+            return None;
+        };
+        let variable =
+            Some(&self.module.variables[id]).filter(|variable| !variable.name.is_empty())?;
+        let message = format!("`{}` is declared here", variable.name);
+        Some(Related {
+            location: Location::new(&self.module.sources, variable.span),
+            message,
+        })
+    }
+
+    pub(super) fn element(&self, allocation: Allocation) -> Option<TypeId> {
+        let types = &self.module.types;
+        match allocation {
+            Allocation::Null => None,
+            Allocation::Parameter(index) => {
+                match types.resolve(self.launch.kernel().params.get(index as usize)?.ty) {
+                    Type::Pointer { pointee, .. } => {
+                        Some(*pointee).filter(|&ty| *types.resolve(ty) != Type::Void)
+                    }
+                    _ => None,
+                }
+            }
+            Allocation::Variable(id) => match types.resolve(self.module.variables.get(id)?.ty) {
+                Type::Array { element, .. } => Some(*element),
+                _ => None,
+            },
+        }
+    }
+
+    pub(super) fn size(&self, allocation: Allocation) -> u64 {
+        match allocation {
+            Allocation::Null => 0,
+            Allocation::Variable(id) => self.module.types.size(self.module.variables[id].ty),
+            Allocation::Parameter(index) => match &self.launch.args[index as usize] {
+                Argument::Value(bytes) => bytes.len() as u64,
+                Argument::Local(size) => *size,
+                arg => arg.view().map_or(0, |view| view.size),
+            },
+        }
+    }
+
+    pub fn space(&self, allocation: Allocation) -> Option<Space> {
+        clstep_passes::space_of(self.module, self.launch.kernel, allocation)
+    }
+
+    fn image(&self, allocation: Allocation) -> Option<&clstep_builtins::image::Image> {
+        let Allocation::Parameter(index) = allocation else {
+            return None;
+        };
+        let Argument::Image(_, image) = self.launch.args.get(index as usize)? else {
+            return None;
+        };
+        Some(image)
+    }
+
+    pub(super) fn image_size(&self, allocation: Allocation) -> String {
+        let Some(image) = self.image(allocation) else {
+            return String::new();
+        };
+        let sizes = image.size[..clstep_builtins::image::coordinate_count(image.shape)]
+            .iter()
+            .map(u64::to_string);
+        format!(" has the size {}", sizes.collect::<Vec<_>>().join(" by "))
+    }
+}

@@ -1,0 +1,108 @@
+//! Puts a data race into words.
+
+use clstep_ir::Space;
+use clstep_ir::address::Allocation;
+
+use super::describe::Words;
+use super::{Describer, Trace};
+use crate::finding::item;
+use crate::race::Cure;
+use crate::{Location, Related};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Racing {
+    pub allocation: Allocation,
+    pub offset: u64,
+    /// The same for allocations that share their bytes.
+    pub memory: u32,
+    pub cure: Cure,
+    /// The first is the one at the finding's place.
+    pub sides: [Accessor; 2],
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Accessor {
+    pub trace: Trace,
+    pub item: [u64; 3],
+    pub group: [u64; 3],
+    pub is_write: bool,
+    pub is_atomic: bool,
+    /// It is an asynchronous copy, and `item` only the first of its group.
+    pub is_copy: bool,
+}
+
+impl Racing {
+    /// Whether a group uses what its own asynchronous copy is still writing.
+    pub fn is_early_use(&self) -> bool {
+        self.cure != Cure::AcrossGroups
+            && self.sides.iter().any(|side| side.is_copy && side.is_write)
+    }
+
+    /// Whether the same mistake is likely to be behind both.
+    pub fn is_like(&self, other: &Racing) -> bool {
+        let is_shared = |a: &Accessor| other.sides.iter().any(|b| a.trace[0] == b.trace[0]);
+        self.memory == other.memory && self.sides.iter().any(is_shared)
+    }
+
+    fn action(&self, side: &Accessor) -> String {
+        let who = match side.is_copy {
+            true => "an asynchronous copy".into(),
+            false => format!("work-item {}", item(side.item)),
+        };
+        let group = match self.cure {
+            Cure::AcrossGroups => format!(" of group {}", item(side.group)),
+            _ => String::new(),
+        };
+        let verb = if side.is_write { "writes" } else { "reads" };
+        format!(
+            "{who}{group} {verb} it{}",
+            if side.is_atomic { " atomically" } else { "" }
+        )
+    }
+}
+
+impl Describer<'_> {
+    pub(super) fn race(&self, racing: &Racing, related: &mut Vec<Related>) -> Words {
+        let [first, second] = &racing.sides;
+        let place = self.element_at(racing.allocation, racing.offset);
+        let message = format!(
+            "race on {place}: {}, and {}",
+            racing.action(first),
+            racing.action(second)
+        );
+        for (depth, &(function, span)) in second.trace.iter().enumerate() {
+            let message = match depth {
+                0 => format!("{} here", racing.action(second)),
+                _ => format!("called here in `{}`", self.module.functions[function].name),
+            };
+            related.push(Related {
+                location: Location::new(&self.module.sources, span),
+                message,
+            });
+        }
+
+        let is_local = self.space(racing.allocation) == Some(Space::Local);
+        let flag = if is_local {
+            "CLK_LOCAL_MEM_FENCE"
+        } else {
+            "CLK_GLOBAL_MEM_FENCE"
+        };
+        let help = match racing.cure {
+            _ if racing.is_early_use() => {
+                "put `wait_group_events` between a copy and later uses of its memory, and a barrier between earlier uses and the copy".into()
+            }
+            _ if first.is_atomic && second.is_atomic => {
+                "a barrier cannot cure this: atomics that several groups share need `memory_scope_device`".into()
+            }
+            Cure::FenceFlag => format!("the barrier between them does not fence this memory: add `{flag}` to its flags"),
+            _ if first.trace == second.trace && !first.is_copy => {
+                "a barrier cannot cure this: use an atomic, give each work-item its own element, or let only one write".into()
+            }
+            Cure::Barrier => format!("a barrier can cure this: put `barrier({flag})` between the two accesses"),
+            Cure::AcrossGroups => {
+                "a barrier cannot cure this, as it holds only one group: use two launches, a separate output buffer, or atomics with fences".into()
+            }
+        };
+        (message, Some(help))
+    }
+}

@@ -1,0 +1,143 @@
+//! Connects the check to a launch: numbers its memories and sites, and turns races into faults.
+
+use std::sync::{Arc, Mutex};
+
+use clstep_ir::address::Allocation;
+use clstep_ir::{Space, VarId};
+use rustc_hash::FxHashMap;
+
+use super::{Race, Races, Setup, Side, lock};
+use crate::fault::{Accessor, Fault, Log, Racing, Trace};
+use crate::{Launch, MAX_GROUP_SIZE, Settings};
+
+/// The work-item that asynchronous copies count as, since they are ordered with none.
+pub(crate) const COPIER: u32 = MAX_GROUP_SIZE as u32;
+
+/// Its numbers are the same for every compiled form of the kernel.
+pub(crate) struct Watch {
+    pub races: Races,
+    /// The memories after those of the parameters.
+    variables: Vec<VarId>,
+    sites: Mutex<Sites>,
+}
+
+/// A site is a read or a write with its call stack.
+#[derive(Default)]
+struct Sites {
+    traces: Vec<Trace>,
+    numbers: FxHashMap<(Trace, bool), u32>,
+}
+
+impl Watch {
+    pub fn new(launch: &Launch, settings: &Settings, synchronizes: bool) -> Watch {
+        let module = launch.module();
+        let variables = module.variables.iter();
+        let variables: Vec<VarId> = variables
+            .filter(|(_, variable)| matches!(variable.space, Space::Global | Space::Local))
+            .map(|(id, _)| id)
+            .collect();
+        let parameters = (0..launch.args.len() as u32).map(Allocation::Parameter);
+        let is_local = parameters
+            .chain(variables.iter().copied().map(Allocation::Variable))
+            .map(|each| clstep_passes::space_of(module, launch.kernel, each) == Some(Space::Local));
+        let races = Races::new(Setup {
+            is_local: is_local.collect(),
+            range: launch.range,
+            sub_group_size: settings.sub_group_size,
+            uniform_writes: settings.uniform_writes,
+            synchronizes,
+        });
+        Watch {
+            races,
+            variables,
+            sites: Mutex::default(),
+        }
+    }
+
+    /// The memory that holds an allocation, and where in it the allocation starts.
+    pub fn locate(&self, launch: &Launch, allocation: Allocation) -> Option<(u32, u64)> {
+        match allocation {
+            Allocation::Null => None,
+            Allocation::Variable(id) => Some((
+                (launch.args.len() + self.variables.binary_search(&id).ok()?) as u32,
+                0,
+            )),
+            Allocation::Parameter(index) => {
+                let Some(view) = launch.args[index as usize].view() else {
+                    return Some((index, 0));
+                };
+                let mut views = launch.args.iter().map(|arg| arg.view());
+                let first =
+                    views.position(|v| v.is_some_and(|v| Arc::ptr_eq(&v.buffer, &view.buffer)));
+                Some((first? as u32, view.offset))
+            }
+        }
+    }
+
+    pub fn site(&self, trace: Trace, is_write: bool) -> u32 {
+        let Sites { traces, numbers } = &mut *lock(&self.sites);
+        *numbers
+            .entry((trace, is_write))
+            .or_insert_with_key(|(trace, _)| {
+                traces.push(trace.clone());
+                traces.len() as u32 - 1
+            })
+    }
+
+    pub fn racing(&self, launch: &Launch, race: &Race) -> Racing {
+        let holds = |index: u32| {
+            let (memory, start) = self.locate(launch, Allocation::Parameter(index))?;
+            let size = launch.args[index as usize]
+                .view()
+                .map_or(u64::MAX, |view| view.size);
+            let offset = race
+                .offset
+                .checked_sub(start)
+                .filter(|&offset| offset < size)?;
+            (memory == race.memory).then_some((Allocation::Parameter(index), offset))
+        };
+        let (allocation, offset) = (0..launch.args.len() as u32)
+            .find_map(holds)
+            .unwrap_or_else(|| {
+                let variable = self.variables[race.memory as usize - launch.args.len()];
+                (Allocation::Variable(variable), race.offset)
+            });
+        let accessor = |side: Side| Accessor {
+            trace: lock(&self.sites).traces[side.site as usize].clone(),
+            item: launch.range.global_id(side.group, side.item % COPIER),
+            group: launch.range.group_id(side.group),
+            is_write: side.is_write,
+            is_atomic: side.is_atomic,
+            is_copy: side.item == COPIER,
+        };
+        let sides = race.sides.map(accessor);
+        Racing {
+            allocation,
+            offset,
+            memory: race.memory,
+            cure: race.cure,
+            sides,
+        }
+    }
+
+    /// Adds the races of the groups that have ended.
+    pub fn report(&self, launch: &Launch, log: &mut Log) {
+        let races = self.races.so_far().into_iter();
+        let mut races: Vec<_> = races
+            .map(|race| (self.racing(launch, &race), race.count))
+            .collect();
+        // Sites were numbered in the order in which threads met them, which must not show.
+        races.sort_by_cached_key(|(racing, _)| {
+            (
+                racing.cure,
+                racing.sides.clone().map(|side| (side.item, side.trace)),
+            )
+        });
+        let mut own = Log::default();
+        for (racing, count) in races {
+            let Accessor { trace, item, .. } = racing.sides[0].clone();
+            own.record_many(Fault::Race(Box::new(racing)), trace, item, count);
+        }
+        log.overlay(own);
+    }
+}

@@ -86,6 +86,9 @@ pub struct Generator {
     pub wants_uniform: bool,
     /// Whether the code is in the program's main function, which has the kernel's arguments.
     pub is_in_main: bool,
+    /// Whether to leave out what keeps a kernel from being widened: printf, and private pointers
+    /// that are chosen or stored.
+    pub suits_lanes: bool,
     /// A program keeps to a few types, so that its values flow into each other.
     favourites: Vec<Number>,
     seed: u64,
@@ -106,6 +109,8 @@ impl Generator {
             tile: Number::UINT,
             wants_uniform: false,
             is_in_main: false,
+            // Runs of seeds, so that whole launches of many programs are widened too.
+            suits_lanes: (seed / 20).is_multiple_of(2) || seed.is_multiple_of(2),
             favourites: Vec::new(),
             seed,
             names: 0,

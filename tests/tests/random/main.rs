@@ -158,7 +158,7 @@ fn run_in_every_flavour(launch: &Path) -> Result<Vec<Value>, String> {
 #[test]
 fn well_defined_programs_are_the_same_in_every_flavour() {
     check_all(
-        seeds(20),
+        seeds(30),
         1,
         Conduct::WellDefined,
         |launch| match run_in_every_flavour(launch)?.first() {
@@ -171,7 +171,7 @@ fn well_defined_programs_are_the_same_in_every_flavour() {
 #[test]
 fn faulty_programs_are_the_same_in_every_flavour() {
     let kinds = Mutex::new(Vec::new());
-    let seeds = seeds(20);
+    let seeds = seeds(30);
     check_all(seeds.clone(), 1, Conduct::Faulty, |launch| {
         let findings = run_in_every_flavour(launch)?;
         kinds

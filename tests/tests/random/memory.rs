@@ -28,7 +28,7 @@ impl Generator {
             "(int)id",
             "(size_t)ids.w",
             "id * 2",
-            "400 - id",
+            "800 - id",
             "id / 2",
             "(id ^ 1)",
             "(uchar)(id + 250)",
@@ -43,9 +43,9 @@ impl Generator {
             _ if !self.commits_fault(25) => format!("{across} + {along} * {}", self.rng.u32(1..12)),
             0 => format!(
                 "{across} + {along} + {}",
-                INPUT_LENGTH - self.rng.u32(1..40)
+                INPUT_LENGTH - self.rng.u32(1..600)
             ),
-            1 => format!("{across} + {along} * 170"),
+            1 => format!("{across} + {along} * 600"),
             _ => format!("(long)({across}) - {along} - 1"),
         }
     }
@@ -54,8 +54,10 @@ impl Generator {
     pub fn talk_to_host(&mut self) {
         let value = self.expression(Number::UINT, 1);
         let line = match self.rng.u32(..4) {
-            0 => format!("if (id % 16 == 3) printf(\"%u: %x\\n\", id, {value});"),
-            1 => format!("atomic_add(&totals[id % 2], {value});"),
+            0 if !self.suits_lanes => {
+                format!("if (id % 128 == 3) printf(\"%u: %x\\n\", id, {value});")
+            }
+            0 | 1 => format!("atomic_add(&totals[id % 2], {value});"),
             2 => format!("atomic_max(&totals[2], {value});"),
             _ => format!("vstore2(as_int2((uint2)({value}, id)), id, own + ALL_ITEMS);"),
         };

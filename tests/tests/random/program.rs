@@ -11,8 +11,8 @@ use fastrand::Rng;
 use crate::generator::{Conduct, Flow, Function, Generator, Place};
 use crate::types::{Class, Number, Record, Type};
 
-/// Beyond any regular offset, in a launch of at most 192 work-items.
-pub const INPUT_LENGTH: u32 = 512;
+/// Beyond any regular offset, in a launch of fewer than 800 work-items.
+pub const INPUT_LENGTH: u32 = 2048;
 
 /// The buffers that a launch writes.
 pub const OUTPUTS: [&str; 4] = ["sums", "own", "shared", "totals"];
@@ -23,6 +23,9 @@ const GROUPS: &[[u32; 3]] = &[
     [32, 1, 1],
     [64, 1, 1],
     [37, 1, 1],
+    [4, 1, 1],
+    [12, 1, 1],
+    [20, 1, 1],
     [3, 1, 1],
     [8, 4, 1],
     [5, 3, 1],
@@ -40,6 +43,7 @@ void synchronize(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 /// PoCL is far quicker to compile a function that does not ask for these itself.
 const IDS: &str = "    uint4 ids = (uint4)(LINEAR(get_global_id, get_global_size), LINEAR(get_local_id, get_local_size),
         get_group_id(0), get_global_id(0));
+    ids.x -= get_global_offset(0);
 ";
 
 /// Writes `launch.toml` and `kernel.cl`, with one program for each seed. A device takes far
@@ -47,7 +51,10 @@ const IDS: &str = "    uint4 ids = (uint4)(LINEAR(get_global_id, get_global_size
 pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct) {
     let mut rng = Rng::with_seed(!seeds.start);
     let local = GROUPS[rng.u32(..GROUPS.len() as u32) as usize];
-    let global = [local[0] * rng.u32(2..4), local[1], local[2]];
+    // The emulator widens no launch of fewer work-items.
+    let groups = 512u32.div_ceil(local.iter().product()) + rng.u32(..2);
+    let global = [local[0] * groups, local[1], local[2]];
+    let offset = [rng.u32(..2) * rng.u32(..50), 0, 0];
     let [group_items, items] = [local, global].map(|size| size.iter().product::<u32>());
 
     let (mut programs, mut calls) = (String::new(), String::new());
@@ -76,7 +83,7 @@ pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct) {
         .collect();
     let launch = format!(
         "version = 1\nsource = \"kernel.cl\"\noptions = \"-w -cl-opt-disable -cl-fp32-correctly-rounded-divide-sqrt\"\n\
-         global = {global:?}\nlocal = {local:?}\n\n[args]\nn = {n}\n\
+         global = {global:?}\nlocal = {local:?}\noffset = {offset:?}\n\n[args]\nn = {n}\n\
          sums = \"zeros:{all}\"\nown = \"range:{own}\"\nshared = \"zeros:{all}\"\n\
          totals = \"zeros:{totals}\"\nin = {input:?}\n",
         n = rng.u32(..1000),

@@ -89,12 +89,13 @@ impl Generator {
         let is_alike = |it: &Place| {
             (&it.ty, it.space, it.is_writable) == (&first.ty, first.space, first.is_writable)
         };
-        let address = match self.find(is_alike) {
+        let may_escape = !self.suits_lanes || first.space != Some("private");
+        let address = match self.find(is_alike).filter(|_| may_escape) {
             Some(second) => format!("{} ? &{} : &{}", self.condition(1), first.text, second.text),
             None => format!("&{}", first.text),
         };
         let (name, space) = (self.local_name("p"), first.space.unwrap());
-        let text = if self.chance(75) {
+        let text = if !may_escape || self.chance(75) {
             self.line(format!(
                 "{space} {} = {address};",
                 first.ty.declare(&format!("*{name}"))

@@ -95,11 +95,11 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
                             );
                         }
                         Op::Machine(Machine::Tell(event))
-                            if matches!(
-                                unit.tables.events[event],
-                                Event::Fence | Event::WatchAtomic { .. }
-                            ) && !is_chosen
-                                && !unit.synchronizes => {}
+                            if match unit.tables.events[event] {
+                                Event::Fence => chosen.is_empty(),
+                                Event::WatchAtomic { .. } => !is_chosen && !unit.synchronizes,
+                                _ => false,
+                            } => {}
                         _ => b.keep(inst),
                     }
                 }
@@ -142,7 +142,10 @@ impl Survey<'_> {
             function,
             &definitions,
             |block, index, inst, intervals| {
-                let mut add = |allocation: Option<Allocation>, is_write, is_atomic, owner| {
+                // An asynchronous copy may outlast any number of barriers.
+let is_lasting = matches!(inst.op, Op::Machine(Machine::Tell(event)) if matches!(self.unit.tables.events[event], Event::AsyncCopy { .. }));
+let intervals = if is_lasting { Intervals::MAX } else { intervals };
+let mut add = |allocation: Option<Allocation>, is_write, is_atomic, owner| {
                     if allocation.is_none_or(|known| self.is_shared(known)) {
                         let memory = allocation.map(|known| self.first_alias(known));
                         touches.push((

@@ -214,7 +214,7 @@ impl Setup {
             .iter()
             .for_each(|watch| watch.report(&self.launch, &mut log));
         let has_diverged = log.has(Kind::BarrierDivergence);
-        let entries = log.causes(|origin| {
+        let entries = log.causes(&module.sources, |origin| {
             let memory = self
                 .watch
                 .as_ref()

@@ -24,32 +24,10 @@ impl Describer<'_> {
         let (span, mut related) = (entry.trace[0].1, Vec::new());
         let (message, help) = match entry.fault {
             Fault::OutOfBounds(attempt) => self.out_of_bounds(attempt, entry.item),
-            Fault::Subscript {
-                array,
-                index,
-                length,
-                is_write,
-            } => {
-                let array = self
-                    .module
-                    .sources
-                    .text(array)
-                    .split_whitespace()
-                    .collect::<Vec<_>>()
-                    .join(" ");
-                let message = format!(
-                    "{} `{array}[{index}]`, but `{array}` is an array of {length}",
-                    verb(is_write)
-                );
-                (
-                    message,
-                    Some(format!(
-                        "the index must lie between 0 and {}",
-                        length.saturating_sub(1)
-                    )),
-                )
-            }
-            Fault::Forbidden(attempt, reason) => self.forbidden(attempt, reason),
+            Fault::Subscript { array, index, length, is_write } => {
+    subscript(self.module.sources.text(array), index, length, is_write)
+}
+Fault::Forbidden(attempt, reason) => self.forbidden(attempt, reason),
             Fault::Misaligned(
                 Attempt {
                     allocation,
@@ -65,11 +43,12 @@ impl Describer<'_> {
                 );
                 (message, Some("access the elements in their own type; `vloadN` and `vstoreN` need no more alignment than that".into()))
             }
-            Fault::Image(image, fault) => (
-                format!("{fault}: {}{}", self.name(image), self.image_size(image)),
-                None,
-            ),
-            Fault::Uninitialized { origin, used_for } => {
+            Fault::Image(image, fault) if fault.is_out_of_range() => (
+    format!("{fault}: {}{}", self.name(image), self.image_size(image)),
+    Some("test the coordinates against the image's size, or read with a sampler that clamps".into()),
+),
+Fault::Image(image, fault) => (format!("undefined use of {}: {fault}", self.name(image)), None),
+Fault::Uninitialized { origin, used_for } => {
                 related.extend(origin.and_then(|origin| self.declaration(origin)));
                 self.uninitialized(origin, used_for)
             }
@@ -207,7 +186,10 @@ impl Describer<'_> {
                 ),
                 None,
             ),
-            Reason::Null => (which("is a null pointer"), None),
+            Reason::Null => (
+                which("is a null pointer"),
+                Some("pass a buffer, or test the pointer before using it"),
+            ),
             Reason::Wild => (
                 format!(
                     "{verb} {} through a pointer into no allocation",
@@ -252,6 +234,10 @@ impl Describer<'_> {
         let Some(origin) = origin else {
             return (format!("an uninitialised value {effect}"), None);
         };
+        if self.bare_name(origin).is_empty() {
+            let help = "a function that it comes from may end without `return`".into();
+            return (format!("an uninitialised value {effect}"), Some(help));
+        }
         let name = self.name(origin);
         let help = match self.space(origin) {
             Some(Space::Private) => format!("give {name} a value on every path that leads here"),
@@ -271,7 +257,13 @@ impl Describer<'_> {
             parties[0].count
         );
         for party in &parties[1..] {
-            let who = format!("{}, from {} on,", party.count, item(party.first));
+            let (who, waits) = match party.count {
+                1 => (format!("work-item {}", item(party.first)), "waits"),
+                count => (
+                    format!("{count}, the first of them {},", item(party.first)),
+                    "wait",
+                ),
+            };
             let Some(&(_, span)) = party.trace.first() else {
                 message += &format!("; {who} left the kernel");
                 continue;
@@ -282,7 +274,7 @@ impl Describer<'_> {
                 false if span == parties[0].trace[0].1 => "here through another call".into(),
                 false => format!("at line {}", location.line),
             };
-            message += &format!("; {who} wait {place}");
+            message += &format!("; {who} {waits} {place}");
             let differing = party
                 .trace
                 .iter()
@@ -294,6 +286,33 @@ impl Describer<'_> {
         }
         (message, Some("all must reach the same barrier: move it out of the condition, and guard only the work".into()))
     }
+}
+
+/// `text` is the whole subscript expression, or the macro that holds it.
+fn subscript(text: &str, index: i64, length: u64, is_write: bool) -> Words {
+    let (text, verb) = (
+        text.split_whitespace().collect::<Vec<_>>().join(" "),
+        verb(is_write),
+    );
+    let mut depth = 0;
+    let bracket = text.rfind(|c| {
+        depth += i32::from(c == ']') - i32::from(c == '[');
+        depth == 0
+    });
+    let message = match bracket
+        .filter(|_| text.ends_with(']'))
+        .map(|at| text[..at].trim_end())
+    {
+        Some(array) => format!("{verb} `{array}[{index}]`, but `{array}` is an array of {length}"),
+        None => format!("{verb} element {index} of an array of {length}, in `{text}`"),
+    };
+    (
+        message,
+        Some(format!(
+            "the index must lie between 0 and {}",
+            length.saturating_sub(1)
+        )),
+    )
 }
 
 fn async_copy(misuse: CopyMisuse) -> Words {

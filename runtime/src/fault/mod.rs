@@ -6,7 +6,7 @@ mod race;
 
 use clstep_builtins::image;
 use clstep_ir::address::Allocation;
-use clstep_ir::{FuncId, Span, Ty};
+use clstep_ir::{FuncId, Sources, Span, Ty};
 use clstep_passes::Use;
 use rustc_hash::FxHashMap;
 
@@ -245,13 +245,20 @@ impl Log {
 
     /// In order of work-item and time, without what merely follows from another fault.
     /// `is_unsynchronized` says whether a race or a divergence explains an origin's unwritten bytes.
-    pub fn causes(&self, is_unsynchronized: impl Fn(Allocation) -> bool) -> Vec<&Entry> {
+    pub fn causes(
+        &self,
+        sources: &Sources,
+        is_unsynchronized: impl Fn(Allocation) -> bool,
+    ) -> Vec<&Entry> {
         let mut entries: Vec<&Entry> = self.entries.values().collect();
         entries.sort_by_key(|entry| entry.order());
         let has_diverged = self.has(Kind::BarrierDivergence);
         let misuses_copies = entries
             .iter()
             .any(|entry| matches!(entry.fault, Fault::AsyncCopy(_)));
+        let skips_copies = entries
+            .iter()
+            .any(|entry| matches!(entry.fault, Fault::AsyncCopy(CopyMisuse::Skipped { .. })));
         let mut kept: Vec<&Entry> = Vec::new();
         for entry in entries {
             let is_explained = match &entry.fault {
@@ -262,10 +269,12 @@ impl Log {
                 Fault::Race(racing) if misuses_copies && racing.sides.iter().any(|s| s.is_copy) => {
                     true
                 }
+                // Those that skip a copy mostly skip its wait as well.
+                Fault::Divergence(_) => skips_copies,
                 Fault::Race(racing) => has_diverged && racing.cure != Cure::AcrossGroups,
                 _ => false,
             };
-            if !is_explained && !kept.iter().any(|earlier| follows(entry, earlier)) {
+            if !is_explained && !kept.iter().any(|earlier| follows(entry, earlier, sources)) {
                 kept.push(entry);
             }
         }
@@ -273,10 +282,18 @@ impl Log {
     }
 }
 
-fn follows(entry: &Entry, earlier: &Entry) -> bool {
+fn follows(entry: &Entry, earlier: &Entry, sources: &Sources) -> bool {
     use Fault::*;
+    let line = |entry: &Entry| {
+        let span = entry.trace[0].1;
+        (span.file, sources[span.file].line_index(span.start))
+    };
     match (&entry.fault, &earlier.fault) {
         (Uninitialized { origin, .. }, Uninitialized { origin: known, .. }) => origin == known,
+        // The taps of a stencil leave their buffer together.
+        (OutOfBounds(a), OutOfBounds(b)) => {
+            a.allocation == b.allocation && line(entry) == line(earlier)
+        }
         (Race(racing), Race(known)) => racing.is_like(known),
         (Timeout, Timeout) | (Divergence(_), Divergence(_)) => true,
         // A bad read gives zero, and so does what is not initialised.

@@ -104,7 +104,7 @@ impl Describer<'_> {
         }
     }
 
-    fn bare_name(&self, allocation: Allocation) -> &str {
+    pub(super) fn bare_name(&self, allocation: Allocation) -> &str {
         match allocation {
             Allocation::Null => "NULL",
             Allocation::Parameter(index) => self

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::found::{Cure, Found};
-use super::order::{Order, Time};
+use super::order::{Entry, Order, Time};
 use super::stroke::{Kind, LINE, Stroke, Values};
 
 /// A line of one of the launch's memories.
@@ -18,13 +18,6 @@ impl Place {
     pub fn offset(self, bytes: u64) -> u64 {
         self.line * u64::from(LINE) + u64::from(bytes.trailing_zeros())
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Entry {
-    stroke: Stroke,
-    group: u64,
-    time: Time,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -86,12 +79,8 @@ impl Line {
         order: &Order,
         found: &mut Found,
     ) {
-        for &Entry {
-            stroke: ref old,
-            group,
-            time,
-        } in &self.entries[self.retired_count..]
-        {
+        for entry in &self.entries[self.retired_count..] {
+            let (old, group) = (&entry.stroke, entry.group);
             let (shared, is_own_group) = (old.bytes & new.bytes, group == order.group);
             if shared == 0 || (is_own_group && old.items == new.items) {
                 continue;
@@ -108,7 +97,7 @@ impl Line {
             }
             let mut changed = None;
             for (bytes, [earlier, item]) in old.items.pieces(new.items, shared) {
-                if order.precedes(group, earlier, time, item) {
+                if order.precedes(entry, earlier, item) {
                     continue;
                 }
                 if let Some(packed) = values.filter(|_| old.kind == Kind::Write)
@@ -118,7 +107,7 @@ impl Line {
                 }
                 let cure = match is_own_group {
                     false => Cure::AcrossGroups,
-                    true if order.has_barrier_after(time) => Cure::FenceFlag,
+                    true if order.has_barrier_after(entry.time) => Cure::FenceFlag,
                     true => Cure::Barrier,
                 };
                 let sides = [old.side(group, earlier), new.side(order.group, item)];
@@ -164,36 +153,32 @@ impl Line {
     /// needless. Two work-items are enough for a byte: any other access differs from one of them.
     fn make_room(&mut self, new: &Stroke, order: &Order) -> u64 {
         let (mut once, mut needless, mut foreign, mut has_empty) = (0, 0, 0, false);
-        for Entry {
-            stroke: old,
-            group,
-            time,
-        } in &mut self.entries[self.retired_count..]
-        {
-            let mut shared = old.bytes & new.bytes;
+        for entry in &mut self.entries[self.retired_count..] {
+            let (old, is_own_group) = (&entry.stroke, entry.group == order.group);
+            let shared = old.bytes & new.bytes;
             if shared == 0 || !is_same_access(old, new) {
                 continue;
             }
-            let ordered = match *group == order.group && old.items == new.items {
+            let ordered = match is_own_group && old.items == new.items {
                 true => shared,
                 false => (old.items.pieces(new.items, shared))
-                    .filter(|&(_, [earlier, item])| order.precedes(*group, earlier, *time, item))
+                    .filter(|&(_, [earlier, item])| order.precedes(entry, earlier, item))
                     .fold(0, |all, (bytes, _)| all | bytes),
             };
-            if *time == order.now {
+            let (bytes, unordered) = (&mut entry.stroke.bytes, shared & !ordered);
+            if entry.time == order.now {
                 needless |= ordered;
             } else {
-                old.bytes &= !ordered;
+                *bytes &= !ordered;
             }
-            shared &= !ordered;
-            if *group == order.group {
-                needless |= once & shared;
-                once |= shared;
+            if is_own_group {
+                needless |= once & unordered;
+                once |= unordered;
             } else {
-                old.bytes &= !(foreign & shared);
-                foreign |= shared;
+                *bytes &= !(foreign & unordered);
+                foreign |= unordered;
             }
-            has_empty |= old.bytes == 0;
+            has_empty |= *bytes == 0;
         }
         if has_empty {
             self.entries.retain(|entry| entry.stroke.bytes != 0);

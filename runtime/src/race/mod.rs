@@ -15,6 +15,7 @@
 //! - a race on a path that this run did not take;
 //! - writes whose last values are equal, but whose earlier values were not;
 //! - a race between an atomic and a load that, for some work-item, seeds a compare-and-swap;
+//! - a barrier's missing flag, if only some work-items make up for it with a fence;
 //! - where sub-group barriers or atomics order only some of the work-items that read one byte at
 //!   one site: a race with any but the first two of them;
 //! - a race with an access older than the synchronisation that [`sync`] has room to remember.

@@ -5,10 +5,19 @@
 
 use std::ops::Range;
 
+use super::stroke::Stroke;
 use super::sync::{Actor, Release, Synchronizer};
 
 /// It advances at each event that can order accesses, and at the start of each group.
 pub(super) type Time = u64;
+
+/// A stroke, with its group and its time.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entry {
+    pub stroke: Stroke,
+    pub group: u64,
+    pub time: Time,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Order {
@@ -45,8 +54,9 @@ impl Order {
         }
     }
 
-    /// Whether an access by `earlier` of `group` at `time` happens before what `item` does now.
-    pub fn precedes(&self, group: u64, earlier: u32, time: Time, item: u32) -> bool {
+    /// Whether an entry's access by `earlier` happens before what `item` does now.
+    pub fn precedes(&self, entry: &Entry, earlier: u32, item: u32) -> bool {
+        let Entry { group, time, .. } = *entry;
         if group == self.group && (earlier == item || time < self.since) {
             return true;
         }
@@ -59,7 +69,7 @@ impl Order {
             || self
                 .synchronizer
                 .as_ref()
-                .is_some_and(|s| s.knows(item, actors, time))
+                .is_some_and(|s| s.knows(item, actors, time, entry.stroke.kind.is_atomic()))
     }
 
     pub fn has_barrier_after(&self, time: Time) -> bool {

@@ -146,13 +146,15 @@ impl Synchronizer {
         self.items.clear();
     }
 
-    /// Whether `item` has acquired what one of the actors did at `time`.
-    pub fn knows(&self, item: u32, actors: [Actor; 3], time: Time) -> bool {
+    /// Whether `item` has acquired what one of the actors did at `time`. An atomic counts as part of
+    /// the release that it makes, although its fence came first.
+    pub fn knows(&self, item: u32, actors: [Actor; 3], time: Time, is_atomic: bool) -> bool {
         let is_released = |&(channel, acquired): &(ChannelId, Time)| {
             let mut releases = actors
                 .iter()
                 .filter_map(|&actor| self.releases.get(&(channel, actor)));
-            time < acquired && releases.any(|&(first, until)| first < acquired && time < until)
+            time < acquired
+                && releases.any(|&(first, until)| first < acquired && (is_atomic || time < until))
         };
         let mut states = self.items.get(&item).into_iter().chain([&self.group]);
         time < self.floor

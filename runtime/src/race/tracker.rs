@@ -60,6 +60,8 @@ pub(crate) struct Tracker {
     local_lines: Vec<Option<Vec<Line>>>,
     global_lines: Sparse,
     found: Found,
+    /// The flags of the fences since the last barrier.
+    fenced: u32,
 }
 
 /// The lines of global memory that were touched. Their room is used again by the next group.
@@ -111,6 +113,7 @@ impl Tracker {
                 .collect(),
             global_lines: Sparse::default(),
             found: Found::default(),
+            fenced: 0,
         }
     }
 
@@ -118,7 +121,7 @@ impl Tracker {
     pub fn begin_group(&mut self, ordinal: u64, group: u64) {
         let follows = std::mem::replace(&mut self.ordinal, ordinal) + 1 == ordinal;
         self.is_running = true;
-        self.found = Found::default();
+        (self.found, self.fenced) = (Found::default(), 0);
         self.orders
             .iter_mut()
             .for_each(|order| order.begin_group(group));
@@ -293,6 +296,7 @@ impl Tracker {
     }
 
     pub fn fence(&mut self, item: u32, flags: u32, order: u32, scope: u32) {
+        self.fenced |= flags;
         for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
             if let Some((synchronizer, _, release)) = space.step(item).filter(|_| flags & flag != 0)
             {
@@ -301,8 +305,13 @@ impl Tracker {
         }
     }
 
-    /// `sub_group` holds the members, unless the whole group takes part.
+    /// `sub_group` holds the members, unless the whole group takes part. A fence before a barrier
+    /// does the work of its flag.
     pub fn barrier(&mut self, flags: u32, sub_group: Option<Range<u32>>) {
+        let flags = flags | self.fenced;
+        if sub_group.is_none() {
+            self.fenced = 0;
+        }
         for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
             space.barrier(flags & flag != 0, sub_group.clone());
         }

@@ -1,0 +1,50 @@
+//! Findings in host programs.
+
+use std::fs;
+use std::process::Command;
+
+use clstep_tests::{Finished, binary, clstep, finish, repository};
+
+use crate::{expect_text, folder};
+
+fn host(fault: &str) -> Finished {
+    finish(clstep().current_dir(folder("")).args([
+        "exec",
+        "--",
+        "/usr/bin/python3",
+        "host.py",
+        fault,
+    ]))
+}
+
+#[test]
+fn misused_buffers_get_their_reports() {
+    for fault in [
+        "mapped",
+        "overlapping",
+        "read_only",
+        "unwritten",
+        "write_only",
+    ] {
+        let finished = host(fault).expect_status(1);
+        expect_text(
+            &folder("host").join(fault).with_extension("stderr"),
+            &finished.stderr,
+        );
+    }
+    assert_eq!(host("none").clean_stdout(), "");
+}
+
+#[test]
+fn every_case_of_the_suite_passes() {
+    let suites = repository().join("tests/suites");
+    let cases = fs::read_dir(suites.join("cases"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let mut python = Command::new("/usr/bin/python3");
+    python
+        .arg(suites.join("cases.py"))
+        .args(cases)
+        .env("PATH", binary().parent().unwrap());
+    finish(&mut python).expect_status(0);
+}

@@ -1,0 +1,106 @@
+//! Each kernel in `races/` has one, on the lines that are marked `// race`,
+//! and none when `REPAIRED` is defined.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clstep_tests::{Finished, clstep, finish};
+use serde_json::Value;
+
+use crate::expect_text;
+
+/// Runs `clstep run` in a folder, and gives the findings too.
+fn run(folder: &Path, arguments: &str) -> (Finished, Vec<Value>) {
+    let report = tempfile::NamedTempFile::new().unwrap();
+    let mut command = clstep();
+    command
+        .current_dir(folder)
+        .arg("run")
+        .args(arguments.split_whitespace());
+    let finished = finish(command.arg("--report").arg(report.path()));
+    let report = fs::read_to_string(report.path()).unwrap();
+    let mut findings: Vec<Value> = report.lines().map(|line| line.parse().unwrap()).collect();
+    findings
+        .iter_mut()
+        .for_each(|finding| finding["process"] = Value::Null);
+    (finished, findings)
+}
+
+fn folder() -> PathBuf {
+    crate::folder("races")
+}
+
+fn run_case(name: &str, flags: &str) -> (Finished, Vec<Value>) {
+    let launch = "--global 512 --local 64 --arg data=zeros:512 --arg flags=zeros:512";
+    run(
+        &folder(),
+        &format!("{name}.cl {launch} --build-options=-cl-std=CL2.0 {flags}"),
+    )
+}
+
+fn check(name: &str) {
+    let source = fs::read_to_string(folder().join(name).with_extension("cl")).unwrap();
+    let marked = (1..)
+        .zip(source.lines())
+        .filter(|(_, line)| line.ends_with("// race"));
+    let marked: BTreeSet<u64> = marked.map(|(number, _)| number).collect();
+
+    let (finished, findings) = run_case(name, "--threads 1");
+    let [race] = &findings[..] else {
+        panic!("not one finding:\n{}", finished.stderr)
+    };
+    let places = [race]
+        .into_iter()
+        .chain(race["related"].as_array().unwrap());
+    let lines: BTreeSet<u64> = places
+        .map(|place| place["line"].as_u64().unwrap())
+        .collect();
+    assert_eq!((race["kind"].as_str(), lines), (Some("data-race"), marked));
+    finished.expect_status(1);
+
+    assert_eq!(run_case(name, "--threads 4").1, findings);
+    assert_eq!(run_case(name, "-DREPAIRED").0.expect_status(0).stderr, "");
+}
+
+macro_rules! cases {
+    ($($name:ident)*) => {$(
+        #[test]
+        fn $name() {
+            check(stringify!($name));
+        }
+    )*};
+}
+
+cases! {
+    across_groups early_atomic last_group lost_update missing_barrier narrow_scope
+    neighbouring_bytes relaxed_flag seeded_swap struct_copy sub_groups unequal_writes wrong_flag
+}
+
+#[test]
+fn the_report_says_what_would_cure_it() {
+    for name in [
+        "missing_barrier",
+        "wrong_flag",
+        "across_groups",
+        "lost_update",
+    ] {
+        let twin = folder().join(name).with_extension("stderr");
+        expect_text(&twin, &run_case(name, "").0.stderr);
+    }
+}
+
+#[test]
+fn no_schedule_hides_a_race() {
+    for schedule in ["reverse", "random:1", "lockstep:32"] {
+        let (_, findings) = run_case("missing_barrier", &format!("--schedule {schedule}"));
+        let kinds: Vec<_> = findings.iter().map(|finding| &finding["kind"]).collect();
+        assert_eq!(kinds, ["data-race"], "{schedule}");
+    }
+}
+
+#[test]
+fn equal_writes_race_on_request() {
+    let (_, findings) = run_case("unequal_writes", "-DREPAIRED --uniform-writes");
+    assert_eq!(findings[0]["kind"], "data-race");
+}

@@ -3,22 +3,17 @@ tests itself."""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import threading
+import time
 from collections.abc import Iterator
+from typing import Any
 
 import lldb
 
-SETTINGS = [
-    # Otherwise lldb runs to the next branch, and the made-up code has none.
-    "target.use-fast-stepping false",
-    "target.process.thread.step-avoid-regexp ''",
-    # `cl who` may replay a whole launch before it answers.
-    "plugin.process.gdb-remote.packet-timeout 1000000",
-    "stop-disassembly-display never",
-]
 VECTORS = "^(u?char|u?short|u?int|u?long|half|float|double)(2|3|4|8|16)$"
 
 # The conditions of `cl break`, by breakpoint. They are OpenCL C, which lldb need not understand.
@@ -64,7 +59,10 @@ def conditions(target: lldb.SBTarget) -> Iterator[tuple[int, str | None]]:
 
 
 def send_conditions(target: lldb.SBTarget) -> None:
-    if target.GetProcess().is_alive:
+    if not target.GetProcess().is_alive:
+        return
+    # It fails if the program ends meanwhile, and after Ctrl-C.
+    with contextlib.suppress(Failure):
         monitor(target.GetDebugger(), f"conditions {json.dumps(list(conditions(target)))}")
 
 
@@ -76,10 +74,7 @@ def follow_breakpoints(target: lldb.SBTarget) -> None:
     def listen() -> None:
         while target.IsValid():
             if listener.WaitForEvent(1, lldb.SBEvent()):
-                try:
-                    send_conditions(target)
-                except Failure:
-                    pass  # The program has ended.
+                send_conditions(target)
 
     threading.Thread(target=listen, daemon=True).start()
 
@@ -140,28 +135,37 @@ def show_vector(vector: lldb.SBValue, _: dict[str, object]) -> str:
     return "{" + ", ".join(show(lane) for lane in vector) + "}"
 
 
-def connect(debugger: lldb.SBDebugger, address: str) -> None:
-    debugger.HandleCommand(f"process connect --plugin gdb-remote {json.dumps(address)}")
+def connect(debugger: lldb.SBDebugger) -> None:
+    """On quitting, lldb lets go of a process to which it has attached, and kills any other."""
+    if plan()["quitting_kills"]:
+        address = json.dumps(plan()["address"], ensure_ascii=False)
+        debugger.HandleCommand(f"process connect --plugin gdb-remote {address}")
+        return
+    target, error = debugger.GetSelectedTarget(), lldb.SBError()
+    target.ConnectRemote(debugger.GetListener(), plan()["address"], "gdb-remote", error)
+    while error.Success() and target.GetProcess().GetState() == lldb.eStateUnloaded:
+        time.sleep(0.01)
+    debugger.HandleCommand("process attach --pid 1" if error.Success() else "quit")
+
+
+def show_messages(debugger: lldb.SBDebugger) -> None:
     print(monitor(debugger, "messages"), end="", flush=True)
 
 
-def start(debugger: lldb.SBDebugger) -> None:
-    """Connects, and runs the commands of `--ex`. lldb's own `-o` would give up at the first error,
-    and at a finding."""
-    plan = json.loads(os.environ["CLSTEP_LLDB_PLAN"])
-    was_async = debugger.GetAsync()
-    debugger.SetAsync(False)
-    connect(debugger, plan["address"])
-    for command in plan["commands"]:
-        print(f"(lldb) {command}", flush=True)
-        debugger.HandleCommand(command)
-        send_conditions(debugger.GetSelectedTarget())
-    debugger.SetAsync(was_async)
+def run_planned(debugger: lldb.SBDebugger, index: int) -> None:
+    """Runs a command of `--ex`. lldb's own `-o` would give up after an error or a finding."""
+    command = plan()["commands"][index]
+    print(f"(lldb) {command}", flush=True)
+    debugger.HandleCommand(command)
+    send_conditions(debugger.GetSelectedTarget())
+
+
+def plan() -> Any:
+    """What `clstep debug` wants of an lldb that it has started."""
+    return json.loads(os.environ["CLSTEP_LLDB_PLAN"])
 
 
 def __lldb_init_module(debugger: lldb.SBDebugger, _: dict[str, object]) -> None:
-    for setting in SETTINGS:
-        run(debugger, f"settings set {setting}")
     prefix = os.path.join(os.path.dirname(__file__), "work_items.h")
     run(debugger, f"settings set target.expr-prefix {json.dumps(prefix, ensure_ascii=False)}")
     run(debugger, f"command script add -f {__name__}.cl cl")

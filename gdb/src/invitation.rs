@@ -22,6 +22,9 @@ pub struct Invitation {
     pub shares_terminal: bool,
     /// Whether a debugger that quits ends the launch, rather than lets it finish.
     pub quitting_kills: bool,
+    /// Whether the debugger sees no process until it attaches. When lldb quits, it kills any
+    /// process but one to which it has attached.
+    pub awaits_attach: bool,
 }
 
 impl Invitation {

@@ -22,15 +22,18 @@ use clstep_runtime::Finding;
 
 pub use invitation::{Invitation, Line, WorkItem};
 pub use machine::executable;
-pub use os::{InterruptShield, Stream};
 pub use protocol::exit_packet;
 pub use stub::Stub;
 pub use symbols::macros::work_item_functions;
 
-/// The Python that gives gdb the `cl` commands.
-pub const GDB_SCRIPT: &str = include_str!("../scripts/clstep_gdb.py");
-/// The same for lldb, which must import it as `clstep_lldb`.
-pub const LLDB_SCRIPT: &str = include_str!("../scripts/clstep_lldb.py");
+/// The files that set a debugger up, by the names under which they must lie in one folder.
+pub const SCRIPTS: [(&str, &str); 3] = [
+    (GDB_SCRIPT, include_str!("../scripts/clstep_gdb.py")),
+    (LLDB_SCRIPT, include_str!("../scripts/clstep.lldb")),
+    ("clstep_lldb.py", include_str!("../scripts/clstep_lldb.py")),
+];
+pub const GDB_SCRIPT: &str = "clstep_gdb.py";
+pub const LLDB_SCRIPT: &str = "clstep.lldb";
 
 /// The process in which launches run.
 pub trait Host: Send + Sync {

@@ -9,7 +9,7 @@ use clstep_runtime::{Buffer, End, Launch, LaunchError, Outcome, Program, Setting
 use crate::interrupt::Interrupt;
 use crate::os::{InterruptShield, Stream};
 use crate::protocol::{Debugger, Request, Wire};
-use crate::session::{Reason, Session};
+use crate::session::{Action, Reason, Session};
 use crate::time::{Goal, Lookouts, Timeline};
 use crate::writers::Before;
 use crate::{Host, Invitation, machine};
@@ -169,8 +169,7 @@ impl State {
             self.attachment = self.attach(stream, shared).unwrap_or(Attachment::Detached);
             return self.serve();
         }
-        // Only a `continue` of all threads goes past the end of a launch.
-        self.follow(Request::Resume(crate::session::Action::Continue(None)))
+        self.follow(Request::Resume(Action::Continue(None)))
     }
 
     /// It fails if another process of the program has got the debugger.

@@ -116,7 +116,22 @@ pub(crate) fn nth_group(schedule: Schedule, ordinal: u64, count: u64) -> u64 {
 }
 
 fn shuffle(batches: &mut [Batch], seed: u64) {
-    batches.sort_by_key(|batch| mix(mix(seed) ^ u64::from(batch.linear_id)));
+    batches.sort_by_key(|batch| shuffled_rank(seed, batch.linear_id));
+}
+
+fn shuffled_rank(seed: u64, item: u32) -> u64 {
+    mix(mix(seed) ^ u64::from(item))
+}
+
+/// The order in which [`Order::run_group`] takes a group's work-items.
+pub(crate) fn item_order(schedule: Schedule, group: u64, count: u32) -> Vec<u32> {
+    let mut items: Vec<u32> = (0..count).collect();
+    match schedule {
+        Schedule::Reverse => items.reverse(),
+        Schedule::Random(seed) => items.sort_by_key(|&item| shuffled_rank(mix(seed) ^ group, item)),
+        _ => {}
+    }
+    items
 }
 
 /// The finaliser of SplitMix64. Ours, so that a seed means the same in every release.

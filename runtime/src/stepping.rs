@@ -16,7 +16,7 @@ pub use crate::fault::Cause;
 use crate::fault::Log;
 use crate::os::{IeeeMode, Pages};
 use crate::print::Printed;
-use crate::schedule::Order;
+use crate::schedule::{self, Order};
 use crate::setup::Setup;
 use crate::worker::{Freed, GroupState, Memory, Sink, Turn, Worker};
 use crate::{Buffer, Control, End, Finding, Launch, LaunchError, Program, Schedule, Settings};
@@ -160,9 +160,28 @@ impl Stepper {
         &self.setup.launch
     }
 
-    pub fn start_group(&mut self, index: u64) -> Result<Group, LaunchError> {
+    /// The index of the group that the schedule runs as the `ordinal`th.
+    pub fn nth_group(&self, ordinal: u64) -> u64 {
+        let count = self.launch().range.group_count();
+        schedule::nth_group(self.setup.settings.schedule, ordinal, count)
+    }
+
+    /// The order in which the schedule runs a group's work-items.
+    pub fn item_order(&self, group: &Group) -> Vec<u32> {
+        let schedule = self.setup.settings.schedule;
+        schedule::item_order(schedule, group.index(), group.item_count())
+    }
+
+    /// Orders work-items by how far they are in the code, as lockstep does.
+    pub fn code_rank(&self, group: &Group, item: u32) -> Vec<usize> {
+        let sites = self.stepped.suspended_at(group.state.frame(item));
+        sites.map(|site| std::ptr::from_ref(site).addr()).collect()
+    }
+
+    /// Starts the group that the schedule runs as the `ordinal`th.
+    pub fn start_group(&mut self, ordinal: u64) -> Result<Group, LaunchError> {
         let mut state = GroupState::new(&self.setup, &self.stepped)?;
-        state.start(&self.setup, &self.stepped, index, index);
+        state.start(&self.setup, &self.stepped, ordinal, self.nth_group(ordinal));
         Ok(Group {
             statuses: vec![Status::NotStarted; state.item_count() as usize],
             state,
@@ -285,7 +304,8 @@ impl Stepper {
     /// Runs whole groups on this thread, in optimised code with no stop points, in the order in
     /// which a stepped group's work-items would run. The observer hears of prints, findings and
     /// observed accesses to global and local memory; asking for a pause ends the run after that
-    /// group. Returns how it ended and the first group that was not completed.
+    /// group. Returns how it ended and the first group that was not completed. Groups go by their
+    /// ordinals here, and lockstep is not kept.
     pub fn run_groups(
         &mut self,
         groups: Range<u64>,
@@ -327,15 +347,25 @@ impl Stepper {
                 .observe(region, object.is_observed[0], object.is_observed[1]);
         }
         let _mode = IeeeMode::enter();
+        let count = setup.launch.range.group_count();
+        let schedule = match setup.settings.schedule {
+            Schedule::Lockstep(_) => Schedule::Forward,
+            schedule => schedule,
+        };
         for index in groups.clone() {
-            group.start(setup, worker, index, index);
+            group.start(
+                setup,
+                worker,
+                index,
+                schedule::nth_group(schedule, index, count),
+            );
             let (log, sink) = (
                 self.counts_findings.then_some(&mut self.log),
                 Sink::Observer(observer, &mut self.printed),
             );
             let mut turn = Turn::new(setup, worker, group, log, sink, &control.stop);
-            let is_complete = control.stop.load(Ordering::Relaxed) == 0
-                && order.run_group(&mut turn, Schedule::Forward);
+            let is_complete =
+                control.stop.load(Ordering::Relaxed) == 0 && order.run_group(&mut turn, schedule);
             let is_paused = turn.is_pause_wanted;
             setup.failure.take().map_or(Ok(()), Err)?;
             match (is_complete, is_paused) {

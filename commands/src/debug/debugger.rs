@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
+use clstep_gdb::{GDB_SCRIPT, Invitation, LLDB_SCRIPT};
 use clstep_launch::shell_words;
 use serde_json::json;
 
 const EXECUTABLE: &str = "machine";
-const GDB_SCRIPT: &str = "clstep_gdb.py";
-const LLDB_SCRIPT: &str = "clstep_lldb.py";
 const LLDB_PREFIX: &str = "work_items.h";
 
 /// Where a debugger connects.
@@ -63,14 +62,14 @@ impl Debugger {
         })
     }
 
-    /// `folder` holds the support files.
     pub fn command(
         &self,
-        folder: &Path,
+        invitation: &Invitation,
         address: &Address,
         commands: &[String],
         is_batch: bool,
     ) -> Command {
+        let folder = &invitation.folder;
         match self {
             Debugger::Gdb(path) => {
                 let mut gdb = Command::new(path);
@@ -82,13 +81,24 @@ impl Debugger {
             }
             Debugger::Lldb(path) => {
                 let mut lldb = Command::new(path);
-                let plan = json!({ "address": address.for_lldb(), "commands": commands });
+                let plan = json!({
+                    "address": address.for_lldb(),
+                    "commands": commands,
+                    "quitting_kills": invitation.quitting_kills,
+                });
                 lldb.env("CLSTEP_LLDB_PLAN", plan.to_string())
                     .envs(python_path(path));
                 lldb.arg("--source-quietly")
                     .args(is_batch.then_some("--batch"))
                     .args(lldb_arguments(folder));
-                lldb.args(["-o", "script clstep_lldb.start(lldb.debugger)"]);
+                // Each is a command of its own, since lldb fixes the selected frame for a command.
+                let opening =
+                    ["connect(lldb.debugger)", "show_messages(lldb.debugger)"].map(String::from);
+                let planned =
+                    (0..commands.len()).map(|index| format!("run_planned(lldb.debugger, {index})"));
+                for call in opening.into_iter().chain(planned) {
+                    lldb.arg("-o").arg(format!("script clstep_lldb.{call}"));
+                }
                 lldb
             }
         }
@@ -102,8 +112,9 @@ pub fn write_support_files(folder: &Path) -> std::io::Result<()> {
         .collect();
     fs::create_dir_all(folder)?;
     fs::write(folder.join(EXECUTABLE), clstep_gdb::executable())?;
-    fs::write(folder.join(GDB_SCRIPT), clstep_gdb::GDB_SCRIPT)?;
-    fs::write(folder.join(LLDB_SCRIPT), clstep_gdb::LLDB_SCRIPT)?;
+    for (name, text) in clstep_gdb::SCRIPTS {
+        fs::write(folder.join(name), text)?;
+    }
     fs::write(folder.join(LLDB_PREFIX), prefix)
 }
 
@@ -138,11 +149,7 @@ fn gdb_arguments(folder: &Path, address: &Address) -> [String; 5] {
 
 fn lldb_arguments(folder: &Path) -> [String; 3] {
     let file = |name| folder.join(name).display().to_string();
-    [
-        file(EXECUTABLE),
-        "-o".into(),
-        format!("command script import {}", json!(file(LLDB_SCRIPT))),
-    ]
+    [file(EXECUTABLE), "-s".into(), file(LLDB_SCRIPT)]
 }
 
 /// Debian's lldb 14 does not find its own Python module, which lies in its own tree.

@@ -22,7 +22,7 @@ use crate::exec::{self, Environment, Watched};
 use crate::launch_args::{LaunchArgs, Loaded};
 
 #[derive(clap::Args)]
-#[command(mut_arg("launch_path", |arg| arg.required_unless_present("program")))]
+#[command(mut_arg("launch_path", |arg| arg.index(1).required_unless_present("program")))]
 pub struct Args {
     #[command(flatten)]
     debugging: Flags,
@@ -35,6 +35,7 @@ pub struct Args {
     /// A host program and its arguments, in place of a launch
     #[arg(
         value_name = "PROGRAM",
+        index = 2,
         last = true,
         conflicts_with = "launch_path",
         help_heading = "Arguments"
@@ -84,12 +85,13 @@ fn debug_launch(args: Args) -> Result<i32> {
         item.locate(&prepared.launch.range)
             .map_err(|problem| anyhow!("--item: {problem}"))?;
     }
-    let relay = Relay::open(args.debugging, false)?;
     // Whoever has asked for results wants the launch to finish.
     let invitation = Invitation {
         quitting_kills: loaded.results.is_empty(),
-        ..relay.invitation()
+        ..Invitation::default()
     };
+    let relay = Relay::open(args.debugging, invitation)?;
+    let invitation = relay.invitation();
     let loaded = Arc::new(loaded);
     relay.attend(|| {
         let (launch, session) = (&prepared.launch, &loaded.session);
@@ -119,7 +121,11 @@ fn debug_launch(args: Args) -> Result<i32> {
 fn debug_program(args: Args) -> Result<i32> {
     let mut environment = Environment::emulating()?;
     exec::prepare_emulator(&args.emulator, &mut environment)?;
-    let relay = Relay::open(args.debugging, true)?;
+    let invitation = Invitation {
+        is_program: true,
+        ..Invitation::default()
+    };
+    let relay = Relay::open(args.debugging, invitation)?;
     let invitation =
         serde_json::to_string(&relay.invitation()).context("a folder's name is not UTF-8")?;
     environment.set(Invitation::VARIABLE, invitation);

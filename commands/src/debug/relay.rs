@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clstep_gdb::{InterruptShield, Invitation};
+use clstep_gdb::Invitation;
 use socket2::Socket;
 use tempfile::{TempDir, TempPath};
 
@@ -17,7 +17,8 @@ use super::debugger::{self, Address, Debugger};
 use super::{Flags, os};
 use crate::FAILURE;
 
-/// How often a wait for a connection checks that one can still come.
+const CTRL_C: &[u8] = b"\x03";
+/// How often a wait looks up.
 const POLL: Duration = Duration::from_millis(20);
 
 pub struct Relay {
@@ -33,7 +34,8 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn open(flags: Flags, is_program: bool) -> Result<Relay> {
+    /// It completes an invitation that says what is debugged.
+    pub fn open(flags: Flags, what: Invitation) -> Result<Relay> {
         let debugger = flags
             .listen
             .is_none()
@@ -57,9 +59,9 @@ impl Relay {
             folder,
             item: flags.item,
             line: flags.at.clone(),
-            is_program,
-            shares_terminal: is_program && debugger.is_some(),
-            quitting_kills: false,
+            shares_terminal: what.is_program && debugger.is_some(),
+            awaits_attach: !what.quitting_kills && matches!(debugger, Some(Debugger::Lldb(_))),
+            ..what
         };
         let _socket_file = match &address {
             Address::Socket(path) => Some(TempPath::try_from_path(path)?),
@@ -116,7 +118,9 @@ impl Relay {
             return Ok(());
         };
         let mut child = self.start_debugger()?;
-        let _shield = child.is_some().then(InterruptShield::raise);
+        if child.is_some() {
+            os::catch_ctrl_c();
+        }
         let is_coming = || match &mut child {
             Some(child) => matches!(child.try_wait(), Ok(None)),
             None => status.get().is_none(),
@@ -127,9 +131,18 @@ impl Relay {
             "the debugger ended before it had connected"
         );
         if let Some(debugger) = connection {
-            relay(&stub, &debugger, status);
+            relay(
+                &stub,
+                &debugger,
+                status,
+                matches!(self.debugger, Some(Debugger::Lldb(_))),
+            );
         }
-        child.map(|mut child| child.wait()).transpose()?;
+        if let Some(mut child) = child {
+            // Waiting for a program has put the usual handler back.
+            os::catch_ctrl_c();
+            child.wait()?;
+        }
         Ok(())
     }
 
@@ -138,7 +151,7 @@ impl Relay {
             return Ok(None);
         };
         let mut command = debugger.command(
-            &self.invitation.folder,
+            &self.invitation,
             &self.address,
             &self.flags.ex,
             self.flags.batch,
@@ -204,7 +217,8 @@ fn accept_once(
 }
 
 /// Either side may go away at any time, which is no error: the other then sees its stream end.
-fn relay(stub: &Socket, mut debugger: &Socket, status: &OnceLock<i32>) {
+/// lldb needs Ctrl-C passed on for it, since it ignores that while a script's command runs.
+fn relay(mut stub: &Socket, mut debugger: &Socket, status: &OnceLock<i32>, passes_ctrl_c: bool) {
     let pass = |mut from: &Socket, mut to: &Socket| {
         let _ = io::copy(&mut from, &mut to);
     };
@@ -214,7 +228,15 @@ fn relay(stub: &Socket, mut debugger: &Socket, status: &OnceLock<i32>) {
             pass(debugger, stub);
             let _ = stub.shutdown(Shutdown::Both);
         });
-        let status = *status.wait();
+        let status = loop {
+            if let Some(&status) = status.get() {
+                break status;
+            }
+            if os::take_ctrl_c() && passes_ctrl_c {
+                let _ = stub.write_all(CTRL_C);
+            }
+            thread::sleep(POLL);
+        };
         // A child of the program may still hold the stub's socket.
         let _ = stub.shutdown(Shutdown::Read);
         let _ = to_debugger.join();

@@ -74,6 +74,12 @@ impl Debugger {
 
     fn answer(&mut self, session: &mut Session, packet: &[u8]) -> Option<Request> {
         let text = str::from_utf8(packet).unwrap_or_default();
+        if session.invitation.awaits_attach
+            && matches!(text, "qProcessInfo" | "qC" | "qfThreadInfo")
+        {
+            self.wire.send(b"E01");
+            return None;
+        }
         if let Some(reply) = lldb::answer(session, text) {
             session.dialect = Dialect::Lldb;
             self.wire.send(&reply);
@@ -86,9 +92,15 @@ impl Debugger {
                 .map(item_of);
         }
         let (reply, request) = match text.split([':', ';']).next().unwrap_or_default() {
-            "?" => {
+            "?" | "vAttach" => {
+                session.invitation.awaits_attach = false;
                 self.send_stop(session);
                 return None;
+            }
+            // gdbstub would take these for the first thread alone.
+            "c" => return Some(Request::Resume(Action::Continue(None))),
+            _ if text.len() == 3 && text.starts_with('C') => {
+                return Some(Request::Resume(Action::Continue(None)));
             }
             "bs" => {
                 return Some(Request::Resume(Action::StepBack(

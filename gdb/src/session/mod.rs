@@ -54,6 +54,8 @@ pub struct Session {
     poses: FxHashMap<u32, Pose>,
     /// The work-item to which the next `continue` goes: its group and its linear local id.
     destination: Option<(u64, u32)>,
+    /// The work-item that the user went to last: its group's place in the schedule, and its id.
+    chosen: Option<(u64, u32)>,
     /// What has ended the launch in the middle of a command.
     failure: Option<LaunchError>,
 }
@@ -98,6 +100,7 @@ impl Session {
             host_address: machine::HOST,
             poses: FxHashMap::default(),
             destination: None,
+            chosen: None,
             failure: None,
         }
     }
@@ -108,7 +111,7 @@ impl Session {
 
     pub fn end(&mut self) -> Option<Timeline> {
         self.poses.clear();
-        self.destination = None;
+        (self.destination, self.chosen) = (None, None);
         self.timeline.take()
     }
 

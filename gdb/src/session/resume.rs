@@ -31,6 +31,10 @@ impl Session {
         if self.timeline.is_none() {
             return Ok(self.resume_host(action));
         }
+        if !self.timeline().has_group() {
+            // Only a `continue` of all threads comes from one launch to the next.
+            return self.go_on(None);
+        }
         let count = self.thread_count();
         let existing = |item: u32| if item < count { item } else { 0 };
         match action {
@@ -83,13 +87,15 @@ impl Session {
         if let Some(item) = only.filter(|&item| self.timeline().status(item) == Status::Finished) {
             return Ok(Some(self.stop_finished(item)));
         }
-        let halt = self.timeline_mut().advance(
-            Goal {
-                focus: only,
-                ..Goal::END
-            },
-            &lookouts,
-        )?;
+        // The user's own work-item should be the first to reach a breakpoint after a barrier.
+        let group = self.timeline().now().group;
+        let chosen = self
+            .chosen
+            .filter(|chosen| chosen.0 == group && !lookouts.breakpoints.is_empty());
+        let focus = only.or(chosen.map(|(_, item)| item));
+        let halt = self
+            .timeline_mut()
+            .advance(Goal { focus, ..Goal::END }, &lookouts)?;
         Ok(self.stop_for(halt, only))
     }
 

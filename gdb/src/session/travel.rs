@@ -4,9 +4,9 @@ use clstep_runtime::stepping::Status;
 use clstep_runtime::{Kind, LaunchError};
 
 use super::{Reason, Session, Stop};
+use crate::Line;
 use crate::symbols::Kind as SlotKind;
 use crate::time::{Breakpoint, Goal, Halt, Hit, HitCause, Lookouts, Time};
-use crate::{Line, WorkItem};
 
 /// How far to look ahead for a line, which a work-item in an endless loop may never reach.
 const MOST_TICKS_TO_A_LINE: u64 = 1 << 28;
@@ -15,19 +15,22 @@ impl Session {
     /// Goes to where the debugger opens.
     pub fn open(&mut self) -> Result<(), LaunchError> {
         let range = self.timeline().launch().range;
-        let located = self
+        self.stop = match self
             .invitation
             .item
-            .unwrap_or(WorkItem(range.offset))
-            .locate(&range);
-        let (group, item) = located.unwrap_or_else(|problem| {
-            self.messages
-                .push(format!("Stopped at the start instead: {problem}.\n"));
-            (0, 0)
-        });
-        self.stop = self.restart(group, Some(item))?;
+            .map(|item| item.locate(&range))
+            .transpose()
+        {
+            Ok(Some((group, item))) => self.travel(group, item)?,
+            Ok(None) => self.restart(0, None)?,
+            Err(problem) => {
+                self.messages
+                    .push(format!("Stopped at the start instead: {problem}.\n"));
+                self.restart(0, None)?
+            }
+        };
         if let Some(line) = self.invitation.line.clone() {
-            match self.find_line(item, &line)? {
+            match self.find_line(self.stop.item, &line)? {
                 Some(hit) => self.stop = self.stop_at(hit),
                 None => self.messages.push(format!(
                     "The work-item does not reach line {}.\n",
@@ -42,8 +45,11 @@ impl Session {
 
     /// A work-item that is under way stays where it is. Any other is met at its first statement.
     pub(super) fn travel(&mut self, group: u64, item: u32) -> Result<Stop, LaunchError> {
+        let group = self.timeline().ordinal_of(group);
+        self.chosen = Some((group, item));
         let timeline = self.timeline();
-        match (timeline.now().group == group).then(|| timeline.status(item)) {
+        let is_present = timeline.now().group == group && timeline.has_group();
+        match is_present.then(|| timeline.status(item)) {
             None | Some(Status::Finished) => self.restart(group, Some(item)),
             Some(Status::NotStarted) => self.await_start(item),
             Some(_) => {
@@ -56,11 +62,12 @@ impl Session {
         }
     }
 
-    /// Goes to the first statement of a work-item, by default the first of the group.
+    /// Goes to the first statement of a work-item, by default the first to run. The group goes
+    /// by its place in the schedule.
     pub(super) fn restart(&mut self, group: u64, item: Option<u32>) -> Result<Stop, LaunchError> {
         self.poses.clear();
         match self.timeline_mut().seek(Time::start_of(group))? {
-            Halt::Reached => self.await_start(item.unwrap_or(0)),
+            Halt::Reached => self.await_start(item.unwrap_or(self.timeline().first_item())),
             _ => Ok(self.stop_interrupted()),
         }
     }

@@ -29,9 +29,9 @@ struct Turn {
 }
 
 impl Timeline {
-    pub fn advance(&mut self, goal: Goal, lookouts: &Lookouts) -> Result<Halt, LaunchError> {
+    pub fn advance(&mut self, mut goal: Goal, lookouts: &Lookouts) -> Result<Halt, LaunchError> {
         let (start, started) = (self.now(), Instant::now());
-        let must_step = self.aim(lookouts, true);
+        let must_step = self.aim(lookouts, true) || self.lockstep.is_some();
         let mut stuck: Option<(u64, Instant)> = None;
         while self.group < self.group_count {
             let now = self.now();
@@ -62,7 +62,7 @@ impl Timeline {
                 return Ok(Halt::Reached);
             }
             if live.is_over {
-                self.live = None;
+                (self.live, goal.focus) = (None, None);
                 self.group += 1;
                 self.note_progress(goal);
                 continue;
@@ -159,7 +159,7 @@ impl Timeline {
                 .or_default()
                 .push(Event::Focus(goal.focus));
         }
-        let item = live.pick(&self.stepper);
+        let item = live.pick(&self.stepper, self.lockstep);
         self.stepper.count_findings(is_unchecked);
         let mut witness = Witness {
             prints: if is_new && !goal.is_trial {
@@ -179,7 +179,8 @@ impl Timeline {
 
         let mut turn = Turn::default();
         if let Some(item) = item {
-            let mut budget = if goal.step == Some(item) { 1 } else { budget };
+            let is_single = goal.step == Some(item) || self.lockstep.is_some();
+            let mut budget = if is_single { 1 } else { budget };
             loop {
                 let (status, arrived) =
                     self.stepper

@@ -1,5 +1,7 @@
 //! A work-group that is being stepped, and the choice of which of its work-items runs next.
 
+use std::sync::Arc;
+
 use clstep_runtime::LaunchError;
 use clstep_runtime::stepping::{Group, Observer, Status, Stepper};
 
@@ -14,8 +16,11 @@ pub struct Live {
     /// The work-item that ran last. It goes on until it waits or finishes.
     pub current: u32,
     pub is_over: bool,
-    /// All work-items before this one wait or have finished.
-    first_ready: u32,
+    order: Arc<[u32]>,
+    /// All work-items before this place in the order wait or have finished.
+    first_ready: usize,
+    /// In lockstep: those that are yet to take the statement that their neighbours have taken.
+    wave: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -31,36 +36,56 @@ impl Observer for Deaf {}
 
 impl Live {
     /// Takes every work-item to the kernel's entry, so that its arguments can be read.
-    pub fn start(stepper: &mut Stepper, index: u64) -> Result<Live, LaunchError> {
-        let mut group = stepper.start_group(index)?;
+    pub fn start(stepper: &mut Stepper, ordinal: u64) -> Result<Live, LaunchError> {
+        let mut group = stepper.start_group(ordinal)?;
         for item in 0..group.item_count() {
             stepper.resume(&mut group, item, 1, &mut Deaf)?;
         }
         let progress = vec![Progress::default(); group.item_count() as usize];
+        let order: Arc<[u32]> = stepper.item_order(&group).into();
         Ok(Live {
             group,
             tick: 0,
             progress,
             focus: None,
-            current: 0,
+            current: order[0],
             is_over: false,
+            order,
             first_ready: 0,
+            wave: Vec::new(),
         })
     }
 
-    /// `None` when all wait or have finished.
-    pub fn pick(&mut self, stepper: &Stepper) -> Option<u32> {
+    /// The work-item that the schedule starts with.
+    pub fn first(&self) -> u32 {
+        self.order[0]
+    }
+
+    /// `None` when all wait or have finished. With a `lockstep` width, ask anew for each tick.
+    pub fn pick(&mut self, stepper: &Stepper, lockstep: Option<usize>) -> Option<u32> {
         let is_ready = |item: &u32| {
             !matches!(
                 stepper.status(&self.group, *item),
                 Status::Waiting | Status::Finished
             )
         };
-        if let Some(preferred) = self.focus.into_iter().chain([self.current]).find(is_ready) {
+        let current = lockstep.is_none().then_some(self.current);
+        if let Some(preferred) = self.focus.into_iter().chain(current).find(is_ready) {
             return Some(preferred);
         }
-        self.first_ready = (self.first_ready..self.group.item_count()).find(is_ready)?;
-        Some(self.first_ready)
+        self.first_ready += self.order[self.first_ready..].iter().position(is_ready)?;
+        let Some(width) = lockstep else {
+            return Some(self.order[self.first_ready]);
+        };
+        self.wave.retain(is_ready);
+        if self.wave.is_empty() {
+            let warp = self.order.chunks(width).nth(self.first_ready / width)?;
+            let ready = warp.iter().copied().filter(is_ready);
+            let rank = |item: u32| stepper.code_rank(&self.group, item);
+            let hindmost = ready.clone().map(rank).min()?;
+            self.wave = ready.filter(|&item| rank(item) == hindmost).rev().collect();
+        }
+        self.wave.pop()
     }
 
     pub fn count(&mut self, item: u32, ticks: u64) {
@@ -77,6 +102,6 @@ impl Live {
     pub fn release(&mut self, stepper: &mut Stepper, observer: &mut dyn Observer) {
         self.is_over = !stepper.release(&mut self.group, observer);
         self.tick += 1;
-        (self.current, self.first_ready) = (0, 0);
+        (self.current, self.first_ready) = (self.order[0], 0);
     }
 }

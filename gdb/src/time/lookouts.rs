@@ -9,6 +9,7 @@ use clstep_runtime::{Finding, Launch};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::checkpoints::UndoLog;
+use super::sprint::Held;
 use crate::Host;
 use crate::expression::Expression;
 
@@ -87,7 +88,7 @@ pub enum Prints<'a> {
     Dropped,
     Shown,
     /// Until it is known that the run that made them stands.
-    Held(&'a mut dyn FnMut(&[u8], &[u8])),
+    Held(&'a mut Held),
 }
 
 pub struct Witness<'a> {
@@ -164,7 +165,7 @@ impl Observer for Witness<'_> {
         match &mut self.prints {
             Prints::Dropped => {}
             Prints::Shown => self.host.print(text, json),
-            Prints::Held(hold) => hold(text, json),
+            Prints::Held(held) => held.add(text, json),
         }
     }
 }

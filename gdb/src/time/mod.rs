@@ -19,7 +19,7 @@ use std::sync::Arc;
 use clstep_ir::Space;
 use clstep_ir::address::{self, Allocation};
 use clstep_runtime::stepping::{Cause, Group, Old, Place, Status, Stepper};
-use clstep_runtime::{Finding, Launch, LaunchError, Settings};
+use clstep_runtime::{Finding, Launch, LaunchError, Schedule, Settings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::checkpoints::{BetweenGroups, WithinGroup};
@@ -31,6 +31,7 @@ use crate::{Host, machine};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time {
+    /// The group's place in the schedule.
     pub group: u64,
     pub tick: u64,
 }
@@ -56,7 +57,7 @@ pub struct Goal {
     pub until: Time,
     /// Until this work-item comes to its next stop point or to its end.
     pub step: Option<u32>,
-    /// The work-item to prefer, where the order is not history yet.
+    /// The work-item of the present group to prefer, where the order is not history yet.
     pub focus: Option<u32>,
     pub is_interruptible: bool,
     /// It prints nothing and leaves the future open.
@@ -117,6 +118,8 @@ pub struct Timeline {
     interrupt: Arc<Interrupt>,
     group: u64,
     group_count: u64,
+    /// How many neighbours take each statement together.
+    lockstep: Option<usize>,
     /// `None` until the group is started.
     live: Option<Live>,
     /// The furthest that the launch has come. All before it is history, and has been printed.
@@ -176,6 +179,10 @@ impl Timeline {
             interrupt,
             group: 0,
             group_count: launch.range.group_count(),
+            lockstep: match settings.schedule {
+                Schedule::Lockstep(width) => Some(width as usize),
+                _ => None,
+            },
             live: None,
             frontier: Time::default(),
             checked: Time::default(),
@@ -221,9 +228,26 @@ impl Timeline {
         self.stepper.may_write(allocation)
     }
 
+    pub fn has_group(&self) -> bool {
+        self.live.is_some()
+    }
+
     /// The present group. There is one whenever the launch has halted before its end.
     pub fn group(&self) -> &Group {
         &self.live().group
+    }
+
+    /// A group's place in the schedule.
+    pub fn ordinal_of(&self, index: u64) -> u64 {
+        let likely = [index, self.group_count - 1 - index].into_iter();
+        let mut ordinals = likely.chain(0..self.group_count);
+        ordinals
+            .find(|&ordinal| self.stepper.nth_group(ordinal) == index)
+            .expect("every group runs")
+    }
+
+    pub fn first_item(&self) -> u32 {
+        self.live().first()
     }
 
     pub fn global_id(&self, item: u32) -> [u64; 3] {

@@ -2,9 +2,10 @@
 //! A lost bet is taken back, and the group that lost it is then stepped.
 
 use std::sync::Arc;
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
-use clstep_runtime::{End, LaunchError};
+use clstep_runtime::{Control, End, LaunchError};
 
 use super::lookouts::{Prints, Witness};
 use super::{Goal, Lookouts, Time, Timeline};
@@ -12,6 +13,36 @@ use super::{Goal, Lookouts, Time, Timeline};
 /// Sprints grow to about this length, so that checkpoints and prints come often enough.
 const LENGTH: Duration = Duration::from_millis(10);
 const MOST_HELD_BYTES: usize = 16 << 20;
+const LONGEST_HOLD: Duration = Duration::from_millis(250);
+
+/// The prints of a sprint that may yet be taken back. It gives up the sprint rather than hold too
+/// many, or hold them for long in a group that may never end.
+pub struct Held {
+    control: Arc<Control>,
+    text: Vec<u8>,
+    json: Vec<u8>,
+    /// Dropping it calls the timer off.
+    timer: Option<Sender<()>>,
+}
+
+impl Held {
+    pub fn add(&mut self, text: &[u8], json: &[u8]) {
+        self.text.extend(text);
+        self.json.extend(json);
+        if self.text.len() + self.json.len() > MOST_HELD_BYTES {
+            self.control.interrupt();
+        }
+        self.timer.get_or_insert_with(|| {
+            let ((timer, called_off), control) = (channel(), self.control.clone());
+            std::thread::spawn(move || {
+                if called_off.recv_timeout(LONGEST_HOLD) == Err(RecvTimeoutError::Timeout) {
+                    control.interrupt();
+                }
+            });
+            timer
+        });
+    }
+}
 
 pub enum Sprint {
     Done,
@@ -43,19 +74,17 @@ impl Timeline {
         } else {
             Arc::default()
         };
-        let (mut text, mut json) = (Vec::new(), Vec::new());
-        let mut hold = |more_text: &[u8], more_json: &[u8]| {
-            text.extend(more_text);
-            json.extend(more_json);
-            if text.len() + json.len() > MOST_HELD_BYTES {
-                control.interrupt();
-            }
+        let mut held = Held {
+            control: control.clone(),
+            text: Vec::new(),
+            json: Vec::new(),
+            timer: None,
         };
         let can_fail = goal.is_interruptible || lookouts.findings || !lookouts.watches.is_empty();
         let is_unchecked = now >= self.checked;
         let mut witness = Witness {
             prints: match now >= self.frontier && !goal.is_trial {
-                true if can_fail => Prints::Held(&mut hold),
+                true if can_fail => Prints::Held(&mut held),
                 true => Prints::Shown,
                 false => Prints::Dropped,
             },
@@ -71,7 +100,7 @@ impl Timeline {
         let is_hit = witness.watched.is_some() || witness.found.is_some();
 
         if unfinished == end && !is_hit {
-            self.host.print(&text, &json);
+            self.host.print(&held.text, &held.json);
             self.group = end;
             self.note_progress(goal);
             let is_short = started.elapsed() < LENGTH;

@@ -1,0 +1,137 @@
+//! `clstep debug -- PROGRAM`, on a pyopencl script.
+
+use std::os::unix::process::CommandExt;
+
+use crate::support::{BOTH, Debugger::Gdb, PROGRAM, Running, signal};
+
+const RESULTS: &str = "sums: [1001, 1002, 1003, 1004]\nsums: [1010, 1020, 1030, 1040]";
+
+#[test]
+fn breakpoints_wait_for_their_program_and_hold_across_rebuilds() {
+    for debugger in BOTH {
+        let commands = "
+            list || source list -n fill
+            break 3 if i == 2 || cl break 3 if i == 2
+            cl break add if get_global_id(0) == 3
+            continue
+            next
+            p data[i]
+            continue
+            cl item
+            continue
+            next
+            p data[i]
+            continue
+            cl item
+            continue";
+        let expected = "
+            data[i] = STEP * (i + 1);
+            = 3
+            Work-item [3,0,0]...launch 2 of add
+            sums: [1001, 1002, 1003, 1004]
+            = 30
+            Work-item [3,0,0]...launch 4 of add
+            sums: [1010, 1020, 1030, 1040]
+            exited";
+        debugger
+            .batch(PROGRAM, commands)
+            .shows(expected)
+            .ends_with_status(0);
+    }
+}
+
+#[test]
+fn cl_who_knows_earlier_launches_and_host_calls() {
+    for debugger in BOTH {
+        let commands = "cl who data[1]\ncl who data[5]\ncl who sums[1]\np get_global_id(0)";
+        let expected = "
+            data[1] was last written by launch 1 (kernel fill).
+            data[5] was last written by the host's clEnqueueWriteBuffer.
+            sums[1] was never written
+            = 1";
+        debugger
+            .batch(&format!("--kernel add --item 1 {PROGRAM}"), commands)
+            .shows(expected)
+            .shows(RESULTS);
+    }
+}
+
+#[test]
+fn the_program_keeps_its_stdin_and_its_status() {
+    for debugger in BOTH {
+        for commands in ["next", "detach", "continue"] {
+            let mut running =
+                Running::start(debugger.command(&format!("--batch {PROGRAM} 7"), commands));
+            running.send("a line for the program\n");
+            running
+                .finish()
+                .shows(RESULTS)
+                .shows("stdin: a line for the program")
+                .ends_with_status(7);
+        }
+    }
+}
+
+#[test]
+fn a_debugger_that_dies_lets_the_program_finish() {
+    for debugger in BOTH {
+        let commands = "python import os; os.kill(os.getpid(), 9) || script import os; os.kill(os.getpid(), 9)";
+        debugger
+            .batch(PROGRAM, commands)
+            .shows(RESULTS)
+            .ends_with_status(0);
+    }
+}
+
+#[test]
+fn kill_ends_the_program() {
+    for debugger in BOTH {
+        debugger
+            .batch(PROGRAM, "kill")
+            .has(0, "sums: [")
+            .ends_with_status(0);
+    }
+}
+
+#[test]
+fn ctrl_c_between_launches_goes_to_the_debugger_alone() {
+    let mut command = Gdb.command(
+        &format!("--batch {PROGRAM} 0"),
+        "continue\nbt\necho resuming\\n\ncontinue",
+    );
+    command.process_group(0);
+    let mut running = Running::start(command);
+    running.wait_for("sums: [1010");
+    signal("INT", &format!("-- -{}", running.child.id()));
+    running.wait_for("resuming");
+    running.send("still here\n");
+    running
+        .finish()
+        .shows("clstep_host_program\nstdin: still here")
+        .ends_with_status(0);
+}
+
+#[test]
+fn a_string_that_equals_a_file_gets_its_name() {
+    let script = "import pyopencl as cl; context = cl.create_some_context(False); \
+        out = cl.Buffer(context, 1, 16); program = cl.Program(context, open('large.cl').read()).build(); \
+        program.spin(cl.CommandQueue(context), (4,), None, out).wait()";
+    let mut command = Gdb.command(
+        "--batch -- /usr/bin/python3 -c",
+        "break large.cl:19\ncontinue\ninfo source",
+    );
+    command.arg(script);
+    Running::start(command)
+        .finish()
+        .shows("large.cl:19\nLocated in /...debugger/data/large.cl");
+}
+
+#[test]
+fn a_program_without_a_selected_launch_starts_no_debugger() {
+    let transcript = Gdb.batch(&format!("--kernel absent {PROGRAM}"), "p 6 * 7");
+    transcript
+        .shows(RESULTS)
+        .shows("no launch matches")
+        .has(0, "= 42")
+        .ends_with_status(2);
+}

@@ -12,7 +12,9 @@
 //! ```
 
 mod compiler;
+mod debugger;
 mod files;
 
 pub use compiler::{preprocessor, source};
+pub use debugger::packets;
 pub use files::{launch, numbers, sim};

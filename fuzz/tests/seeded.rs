@@ -115,3 +115,8 @@ fn sim() {
 fn numbers() {
     check("numbers", 1000, clstep_fuzz::numbers);
 }
+
+#[test]
+fn packets() {
+    check("packets", 300, clstep_fuzz::packets);
+}

@@ -109,8 +109,7 @@ impl Generator {
             tile: Number::UINT,
             wants_uniform: false,
             is_in_main: false,
-            // Runs of seeds, so that whole launches of many programs are widened too.
-            suits_lanes: (seed / 20).is_multiple_of(2) || seed.is_multiple_of(2),
+            suits_lanes: seed % 4 != 3,
             favourites: Vec::new(),
             seed,
             names: 0,

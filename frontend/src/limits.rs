@@ -44,8 +44,8 @@ pub const MAX_STATIC_BYTES: u64 = 256 << 20;
 /// The values that `first ... last` spans, in the cases of one `switch` or in one initialiser.
 pub const MAX_RANGE: u64 = 1 << 16;
 
-/// Scalar values in the IR of one program.
-pub const MAX_VALUES: usize = 8 << 20;
+/// Scalar operations and branches in the IR of one program.
+pub const MAX_CODE_SIZE: usize = 4 << 20;
 
 /// Functions in one chain of calls.
 pub const MAX_CALL_DEPTH: usize = 256;

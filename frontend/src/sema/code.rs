@@ -63,6 +63,11 @@ impl Code {
         }
     }
 
+    /// Its values and blocks, in proportion to the memory that they take.
+    pub fn size(&self) -> usize {
+        self.function.values.len() + 2 * self.function.blocks.len()
+    }
+
     pub fn is_scratch(&self) -> bool {
         self.is_scratch
     }

@@ -142,6 +142,7 @@ impl Lowerer<'_> {
         }
         match &mut filling.target {
             Target::Memory(whole) => {
+                self.check_code_size(loc)?;
                 self.at(loc);
                 let align = align_at(whole.align, part.offset).min(self.types().align(ty));
                 let pointer = match part.offset {

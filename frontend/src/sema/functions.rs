@@ -100,7 +100,7 @@ impl Lowerer<'_> {
         self.check_labels();
         self.scopes.leave();
         self.body = None;
-        self.linker.value_count += self.code.function.values.len();
+        self.linker.code_size += self.code.size();
         self.linker.module.functions[id] = std::mem::replace(self.code, outer).finish();
     }
 

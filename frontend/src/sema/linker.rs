@@ -40,7 +40,7 @@ pub(crate) struct Linker {
     pub(super) emitter: Emitter,
     pub(super) unit_count: u32,
     /// How much code and how many initialised bytes there are so far.
-    pub(super) value_count: usize,
+    pub(super) code_size: usize,
     pub(super) contents_bytes: u64,
     pub(super) functions: SecondaryMap<FuncId, Declared>,
     pub(super) definitions: SecondaryMap<VarId, Definition>,

@@ -40,7 +40,7 @@ use clstep_ir::{FileId, Space, Span, Types};
 use crate::ast::{Ast, Item};
 use crate::context::Context;
 use crate::diagnostics::Diagnostics;
-use crate::limits::MAX_VALUES;
+use crate::limits::MAX_CODE_SIZE;
 use crate::location::Loc;
 use crate::names::Symbol;
 use crate::options::Standard;
@@ -191,7 +191,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn check_code_size(&mut self, loc: Loc) -> Result<()> {
-        if self.linker.value_count + self.code.function.values.len() <= MAX_VALUES {
+        if self.linker.code_size + self.code.size() <= MAX_CODE_SIZE {
             return Ok(());
         }
         if self.diagnostics.has_errors() {
@@ -199,7 +199,7 @@ impl<'a> Lowerer<'a> {
         }
         self.fail(
             loc,
-            format!("the program is too large: it has over {MAX_VALUES} operations"),
+            format!("the program is too large: it has over {MAX_CODE_SIZE} operations"),
         )
     }
 

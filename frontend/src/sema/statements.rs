@@ -54,6 +54,7 @@ impl Lowerer<'_> {
 
     fn try_statement(&mut self, id: StmtId) -> Result<()> {
         let Stmt { ref kind, loc } = self.ast.stmts[id];
+        self.check_code_size(loc)?;
         match *kind {
             StmtKind::Empty => {}
             StmtKind::Expr(expr) => {

@@ -59,6 +59,12 @@ fn types_nest_only_so_deep() {
 }
 
 #[test]
+fn programs_have_a_greatest_size() {
+    let body = format!("char16 v = x; {}", "v = v + v + v + v;".repeat(50_000));
+    assert_refused(&kernel(&body), "the program is too large");
+}
+
+#[test]
 fn calls_nest_only_so_deep() {
     let chain = |length: u32| {
         let links: String = (0..length)

@@ -43,6 +43,8 @@ pub struct Counters {
     pub stored: AtomicU64,
     /// The launches of each kernel that the selection names.
     pub(crate) named: [AtomicU64; MAX_NAMED_KERNELS],
+    /// The thread that a trace has first heard from.
+    pub(crate) first_thread: AtomicU32,
     /// For a trace, by thread.
     pub(crate) open_calls: [OpenCall; 32],
 }

@@ -113,7 +113,20 @@ pub fn flags<T: clap::Args>() -> Result<T> {
             .next()
             .unwrap_or_default()
             .trim_start_matches("error: ");
-        anyhow!("in a CLSTEP_ variable: {message}")
+        // clap names the flag, which nobody has typed.
+        let group = T::augment_args(clap::Command::new("clstep"));
+        let is_meant = |flag: &&clap::Arg| {
+            let long = flag.get_long().unwrap_or_default();
+            message.contains(&format!("'--{long} ")) || message.contains(&format!("'--{long}'"))
+        };
+        let variable = group
+            .get_arguments()
+            .find(is_meant)
+            .and_then(clap::Arg::get_env);
+        anyhow!(
+            "{}: {message}",
+            variable.unwrap_or("a variable".as_ref()).display()
+        )
     })
 }
 

@@ -21,6 +21,7 @@ impl Environment {
         let (library, folder) = library()?;
         let mut environment = Environment::default();
         // For a program that links a loader or a vendor's library, or opens a loader by name.
+        environment.preload(&library);
         environment.replace_loader(&folder);
         // For one that opens a loader by its path. Old loaders need the final slash.
         environment.set("OCL_ICD_VENDORS", folder.join(""));
@@ -39,6 +40,7 @@ impl Environment {
         environment.set(WATCHER_VARIABLE, watcher.name());
         // First in the list, since ocl-icd leaves child processes only that entry.
         environment.prepend("OPENCL_LAYERS", &library);
+        environment.preload(&library);
         match Loader::find() {
             Some(Loader { path, .. }) if path.starts_with(&folder) => anyhow::bail!(
                 "this shell is attached to the emulator, which hides the real devices; \
@@ -52,10 +54,8 @@ impl Environment {
                 environment.set(LOADER_VARIABLE, path);
                 environment.replace_loader(&folder);
             }
-            loader => {
-                loader.inspect(|loader| environment.set(LOADER_VARIABLE, &loader.path));
-                environment.preload(&library);
-            }
+            Some(Loader { path, .. }) => environment.set(LOADER_VARIABLE, path),
+            None => {}
         }
         if watcher != Watcher::Trace {
             // A program that finds its binary in a cache never shows the source.
@@ -74,7 +74,7 @@ impl Environment {
     }
 
     fn replace_loader(&mut self, folder: &Path) {
-        self.preload(&folder.join(STAND_IN));
+        self.prepend("LD_PRELOAD", folder.join(STAND_IN));
         self.prepend("LD_LIBRARY_PATH", folder);
     }
 
@@ -86,10 +86,12 @@ impl Environment {
 
     /// Puts an entry first in a list with colons.
     fn prepend(&mut self, name: &str, entry: impl AsRef<OsStr>) {
-        let (mut list, rest) = (
-            entry.as_ref().to_owned(),
-            env::var_os(name).unwrap_or_default(),
-        );
+        let rest = self
+            .0
+            .get(OsStr::new(name))
+            .cloned()
+            .or_else(|| env::var_os(name));
+        let (mut list, rest) = (entry.as_ref().to_owned(), rest.unwrap_or_default());
         for other in env::split_paths(&rest).filter(|it| !rest.is_empty() && it != entry.as_ref()) {
             list.extend([":".as_ref(), other.as_os_str()]);
         }

@@ -14,7 +14,7 @@ use crate::source_name;
 
 /// What all three calls are given.
 pub struct Request {
-    options: String,
+    options: Option<String>,
     notify: Callback<Program>,
     user_data: Opaque,
 }
@@ -32,7 +32,7 @@ impl Request {
         }
         super::check_callback(notify.is_some(), user_data)?;
         Ok(Self {
-            options: options.string().unwrap_or_default(),
+            options: options.string(),
             notify,
             user_data,
         })
@@ -40,7 +40,7 @@ impl Request {
 
     /// The program's text as a unit. Bad options get `code`, and an entry in the log.
     fn source(&self, program: &Program, text: &[u8], code: i32) -> Result<Source> {
-        let options = self.options.clone();
+        let options = self.options.clone().unwrap_or_default();
         match Options::parse(&options) {
             Ok(Options { include_dirs, .. }) => {
                 let text = decode(text);
@@ -53,7 +53,7 @@ impl Request {
                 let log = format!("error: {error}\n");
                 *program.state.lock() = Build {
                     has_succeeded: Some(false),
-                    options,
+                    options: Some(options),
                     log,
                     product: None,
                 };
@@ -162,7 +162,7 @@ pub fn link(context: Id<Context>, request: Request, inputs: &[Id<Program>]) -> R
         .iter()
         .map(|input| input.get())
         .collect::<Result<Vec<_>>>()?;
-    let options = Options::parse_link(&request.options)
+    let options = Options::parse_link(request.options.as_deref().unwrap_or_default())
         .map_err(|error| Error::new(CL_INVALID_LINKER_OPTIONS, error.to_string()))?;
     let mut parts = Vec::new();
     for (index, input) in inputs.iter().enumerate() {
@@ -211,7 +211,7 @@ pub fn info(id: Id<Program>, device: Id<Device>, name: u32) -> Result<Info> {
             Some(false) => CL_BUILD_ERROR,
             Some(true) => CL_BUILD_SUCCESS,
         }),
-        CL_PROGRAM_BUILD_OPTIONS => Info::text(&build.options),
+        CL_PROGRAM_BUILD_OPTIONS => Info::text(build.options.as_deref().unwrap_or_default()),
         CL_PROGRAM_BUILD_LOG => Info::text(&build.log),
         CL_PROGRAM_BINARY_TYPE => Info::of(match build.product.as_ref().map(|it| it.binary_type) {
             None => CL_PROGRAM_BINARY_TYPE_NONE,

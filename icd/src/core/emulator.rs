@@ -7,7 +7,6 @@ use std::sync::{Arc, LazyLock};
 
 use clstep_frontend::{self as frontend, Probe, Target};
 use clstep_gdb::Stub;
-use clstep_ir::Verified;
 use clstep_launch::{Origin, Profile, Session};
 use clstep_runtime::{
     self as runtime, Buffer, Checks, End, Finding, Kind, Launch, OutOfMemory, Outcome, Settings,
@@ -97,7 +96,7 @@ impl Emulator {
         linked: &frontend::Program,
     ) -> std::result::Result<Arc<runtime::Program>, OutOfMemory> {
         host().note_probes(self.probes(), &linked.probes);
-        let program = runtime::Program::new(Verified::clone(&linked.module))?;
+        let program = runtime::Program::new(linked.module.clone())?;
         if let Some(stub) = &self.stub {
             stub.program_built(&program, linked);
         }

@@ -124,9 +124,11 @@ impl Setting {
                 Some(memory) => Ok(Bound::Memory(memory)),
                 // The launch goes ahead, and is at fault only if it touches this argument.
                 None => {
+                    let zeros = Buffer::uninitialized(*size)?;
+                    zeros.mark_written(0..*size);
                     let view = View {
                         is_released: true,
-                        ..View::whole(Buffer::uninitialized(*size)?)
+                        ..View::whole(zeros)
                     };
                     Ok(Bound::Plain(argument(view, *image)))
                 }

@@ -27,7 +27,8 @@ pub struct Program {
 pub struct Build {
     /// `None` before the first.
     pub has_succeeded: Option<bool>,
-    pub options: String,
+    /// `None` if the call was given no string.
+    pub options: Option<String>,
     pub log: String,
     pub product: Option<Product>,
 }
@@ -64,8 +65,23 @@ impl Program {
         Arc::strong_count(&self.attachment) > 1
     }
 
+    /// The specification ties this to `-cl-kernel-arg-info`. Like PoCL, we also have it where the
+    /// program could not say: with no options at all, and in what was loaded or linked.
+    pub fn has_argument_info(&self) -> bool {
+        let asks = |options: &str| Options::parse(options).is_ok_and(|it| it.kernel_arg_info);
+        self.text.is_none() || self.state.lock().options.as_deref().is_none_or(asks)
+    }
+
     pub fn executable(&self) -> Result<Arc<runtime::Program>> {
-        let state = self.state.lock();
+        let mut state = self.state.lock();
+        // Drivers let a loaded executable be used without a build, and programs rely on that.
+        if state.has_succeeded.is_none()
+            && let Some(loaded) = state
+                .product
+                .take_if(|it| it.binary_type == BinaryType::Executable)
+        {
+            *state = loaded.build(None);
+        }
         state
             .product
             .as_ref()
@@ -106,7 +122,7 @@ impl Product {
     }
 
     /// Compiles what is not yet compiled and, for an executable, links it.
-    pub fn build(mut self, options: String) -> Build {
+    pub fn build(mut self, options: Option<String>) -> Build {
         let mut log = String::new();
         let has_succeeded = self.complete(&mut log).is_some();
         Build {

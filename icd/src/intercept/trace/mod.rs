@@ -11,6 +11,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Context as _;
@@ -357,12 +358,12 @@ impl Tracer {
 
     /// Lines of any thread but the program's first say whose they are.
     fn write_log(&mut self, thread: u32, text: &str) {
-        let program = host()
+        let first = host()
             .board
-            .program
-            .load(std::sync::atomic::Ordering::Relaxed);
+            .first_thread
+            .compare_exchange(0, thread, Relaxed, Relaxed);
         let line = match std::process::id() {
-            _ if thread == program => format!("{text}\n"),
+            _ if first.is_ok() || first == Err(thread) => format!("{text}\n"),
             process if process == thread => format!("[{process}] {text}\n"),
             process => format!("[{process}/{thread}] {text}\n"),
         };

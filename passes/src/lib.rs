@@ -4,6 +4,7 @@
 //! Checks are added before anything that could remove or change what they look at. No pass changes
 //! a result, a print or a finding. The crate knows no C syntax and no Cranelift.
 
+mod apart;
 mod edit;
 mod inline;
 mod loops;
@@ -24,6 +25,7 @@ use std::collections::BTreeMap;
 
 use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
+pub use apart::{CLAIM_BYTES, Claim, Facts};
 pub use loops::Loops;
 pub use lower::pieces_of;
 pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};
@@ -99,6 +101,7 @@ pub fn prepare(
         has_shadows: false,
         origins,
         watched,
+        claims: Vec::new(),
         synchronizes: false,
         wide: None,
     };

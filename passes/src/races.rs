@@ -2,24 +2,29 @@
 //!
 //! An access is left out only if no other can conflict with it: none reaches the same memory with
 //! one of the two writing and one of them plain, or, in local memory, none runs between the same
-//! barriers, or every access to the buffer is to the work-item's own element.
+//! barriers, or every access to the buffer is to the work-item's own element. What
+//! depends on the launch is left to a [`Claim`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;
 use clstep_ir::{
-    Atomic, Block, FuncId, Function, Graph, Inst, Module, Op, Space, Team, Value, Values, memory,
+    Atomic, Binary, Block, Compare, FuncId, Function, Graph, Inst, Module, Op, Space, Team, Ty,
+    Value, Values, memory,
 };
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::edit::{self, Edit};
 use crate::ownership::Owner;
-use crate::{Event, Options, Unit, known_numbers};
+use crate::{CLAIM_BYTES, Claim, Event, Options, Unit, argument_offsets, known_numbers};
 
 /// One bit for the kernel's start and for each barrier; barriers past the last bit share it.
 type Intervals = u128;
+
+/// An instruction, by its index in its block.
+type At = (FuncId, Block, usize);
 
 /// An instruction's use of memory that work-items share.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,9 +72,20 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
             && (memories.contains(&None)
                 || memories.contains(&Some(survey.first_alias(allocation))))
     };
-    unit.watched = unit.allocations().into_iter().filter(is_watched).collect();
+    let watched = unit.allocations().into_iter().filter(is_watched).collect();
+    let racing = touches.iter().filter(|(_, touch)| racy.contains(touch));
+    let claims = match memories.contains(&None) {
+        true => Vec::new(),
+        false => survey.claims(&racing.copied().collect::<Vec<_>>()),
+    };
+    let flags: FxHashMap<_, _> = claims
+        .iter()
+        .map(|claim| (claim.allocation, claim.flag))
+        .collect();
+    (unit.watched, unit.claims) = (watched, claims);
     unit.synchronizes = !chosen.is_empty() && synchronizes(unit);
     for (&id, function) in &mut unit.functions {
+        let numbers = known_numbers(function);
         edit::with_builder(function, |b| {
             for block in b.function.blocks.keys() {
                 for (index, inst) in b.reopen(block).into_iter().enumerate() {
@@ -85,8 +101,15 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
                             } else {
                                 0
                             };
-                            let args = Values::from(&inst.args[..3 + pieces]);
+                            let mut args = Values::from(&inst.args[..3 + pieces]);
                             b.keep(inst);
+                            if let Some(&flag) =
+                                numbers[args[1]].and_then(|known| flags.get(&known))
+                            {
+                                let verdict = b.machine(Machine::Argument(flag), &[], Ty::I32);
+                                let is_unproved = b.compare_with(Compare::Eq, verdict, 0);
+                                args[0] = b.binary(Binary::And, args[0], is_unproved);
+                            }
                             b.tell(
                                 unit.tables.events.push(Event::Watch { access, is_write }),
                                 args[0],
@@ -132,7 +155,7 @@ fn synchronizes(unit: &Unit) -> bool {
 }
 
 impl Survey<'_> {
-    fn touches(&self, id: FuncId, function: &Function) -> Vec<((FuncId, Block, usize), Touch)> {
+    fn touches(&self, id: FuncId, function: &Function) -> Vec<(At, Touch)> {
         let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
         let number_in =
             |packed| edit::packed_number(&definitions, packed).and_then(|number| numbers[number]);
@@ -205,6 +228,54 @@ Event::Zero { .. } | Event::WriteImage(_) => add(number_in(inst.args[1]), true, 
             },
         );
         touches
+    }
+
+    /// One for each memory that is only reached by the kernel's own loads and stores, under one name.
+    fn claims(&self, racing: &[(At, Touch)]) -> Vec<Claim> {
+        let root = &self.unit.functions[&self.unit.root];
+        let (numbers, definitions) = (known_numbers(root), edit::definitions(root));
+        let access = |&((id, block, index), touch): &(At, Touch)| {
+            let inst = &self.unit.functions[&id].blocks[block].insts[index];
+            let Op::Machine(Machine::Read(access) | Machine::Write(access)) = inst.op else {
+                return None;
+            };
+            let allocation = (id == self.unit.root).then(|| numbers[inst.args[1]])??;
+            Some((
+                allocation,
+                (inst.args[2], self.unit.tables.accesses[access].size),
+                touch,
+            ))
+        };
+        let mut by_memory = BTreeMap::<_, Vec<_>>::new();
+        racing.iter().for_each(|each| {
+            by_memory
+                .entry(each.1.memory)
+                .or_default()
+                .push(access(each))
+        });
+
+        let start = argument_offsets(self.module, &self.module.kernels[self.unit.kernel])
+            .1
+            .next_multiple_of(4);
+        let claim = |(accesses, flag): (Vec<Option<_>>, u32)| {
+            let accesses: Vec<(Allocation, _, Touch)> =
+                accesses.into_iter().collect::<Option<_>>()?;
+            let allocation =
+                Some(accesses[0].0).filter(|&first| accesses.iter().all(|a| a.0 == first))?;
+            let pairs = accesses.iter().enumerate().flat_map(|(index, a)| {
+                accesses[index..]
+                    .iter()
+                    .filter(|b| self.conflict(&a.2, &b.2))
+                    .map(|b| [a.1, b.1])
+            });
+            let is_local = self.unit.space(self.module, allocation) == Some(Space::Local);
+            Claim::new((allocation, is_local), flag, pairs, root, &definitions)
+        };
+        by_memory
+            .into_values()
+            .zip((start..start + CLAIM_BYTES).step_by(4))
+            .filter_map(claim)
+            .collect()
     }
 
     fn walk_intervals(

@@ -36,6 +36,8 @@ pub struct Unit {
     pub origins: Vec<Allocation>,
     /// The allocations in which races are looked for.
     pub watched: Vec<Allocation>,
+    /// Those of them that a launch may prove to have no race.
+    pub claims: Vec<crate::Claim>,
     /// Whether atomics may order the accesses that are watched.
     pub synchronizes: bool,
     /// Set if the kernel runs in vector lanes.

@@ -118,9 +118,9 @@ impl Engine {
     ) -> Result<Outcome, LaunchError> {
         let mut setup = Setup::new(launch, settings)?;
         let compiled = setup.compile(&launch.program, setup.best_flavour())?;
-        setup.start_watch(&compiled);
+        setup.watch_unproved(&compiled);
         let groups = launch.range.group_count();
-        let workers = if compiled.unit.synchronizes {
+        let workers = if compiled.unit.synchronizes && setup.watch.is_some() {
             1
         } else {
             groups.clamp(1, self.threads as u64)

@@ -4,7 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Space};
-use clstep_passes::{Flavour, GroupShape, MAX_WIDE_ID, Options, argument_offsets};
+use clstep_passes::{
+    CLAIM_BYTES, Facts, Flavour, GroupShape, MAX_WIDE_ID, Options, argument_offsets,
+};
 
 use crate::fault::{Describer, Log};
 use crate::os::Pages;
@@ -12,7 +14,8 @@ use crate::print::Printer;
 use crate::program::Compiled;
 use crate::race::Watch;
 use crate::{
-    Argument, Buffer, Finding, Kind, Launch, LaunchError, Program, Schedule, Settings, View,
+    Argument, Buffer, Finding, Kind, Launch, LaunchError, NdRange, Program, Schedule, Settings,
+    View,
 };
 
 /// A smaller launch is over before vector code would have been compiled. The choice must not
@@ -38,7 +41,7 @@ impl Setup {
     pub fn new(launch: &Launch, settings: &Settings) -> Result<Setup, LaunchError> {
         launch.validate()?;
         let (argument_offsets, size) = argument_offsets(launch.module(), launch.kernel());
-        let mut arguments = Pages::zeroed(size.into())?;
+        let mut arguments = Pages::zeroed((size.next_multiple_of(4) + CLAIM_BYTES).into())?;
         for (arg, &offset) in launch.args.iter().zip(&argument_offsets) {
             let bytes = match arg {
                 Argument::Value(bytes) => bytes,
@@ -130,8 +133,33 @@ impl Setup {
         program.compile(self.launch.kernel, options)
     }
 
-    /// Sets up the race check, for code that has no less to watch than any other that will run.
-    pub fn start_watch(&mut self, compiled: &Compiled) {
+    /// Sets up the race check for the only code that will run, without what this launch proves needless.
+    pub fn watch_unproved(&mut self, compiled: &Compiled) {
+        let NdRange {
+            global,
+            local,
+            offset,
+            ..
+        } = self.launch.range;
+        let mut proved = 0;
+        for claim in &compiled.unit.claims {
+            if claim.holds(&Facts {
+                global,
+                local,
+                offset,
+                arguments: self.arguments.bytes(),
+            }) {
+                self.arguments.bytes_mut()[claim.flag as usize] = 1;
+                proved += 1;
+            }
+        }
+        if proved < compiled.unit.watched.len() {
+            self.watch_all(compiled);
+        }
+    }
+
+    /// Sets up the race check for code that has no less to watch than any other that will run.
+    pub fn watch_all(&mut self, compiled: &Compiled) {
         let watch = || Watch::new(&self.launch, &self.settings, compiled.unit.synchronizes);
         self.watch = (!compiled.unit.watched.is_empty()).then(watch);
     }

@@ -131,7 +131,7 @@ impl Stepper {
     ) -> Result<Stepper, LaunchError> {
         let mut setup = Setup::new(launch, settings)?;
         let compiled = setup.compile(stepped, Flavour::Debug)?;
-        setup.start_watch(&compiled);
+        setup.watch_all(&compiled);
         let tables = &compiled.unit.tables;
         let statements = tables
             .events

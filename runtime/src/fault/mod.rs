@@ -220,6 +220,10 @@ impl Log {
         self.entries.extend(other.entries);
     }
 
+    pub fn knows(&self, cause: Cause) -> bool {
+        self.entries.contains_key(&cause)
+    }
+
     pub fn has_race_on(&self, memory: u32) -> bool {
         self.entries
             .values()

@@ -12,6 +12,8 @@ use crate::{Location, Related};
 #[derive(Clone, Debug)]
 pub(crate) struct Racing {
     pub allocation: Allocation,
+    /// Another argument that holds the same bytes.
+    pub alias: Option<Allocation>,
     pub offset: u64,
     /// The same for allocations that share their bytes.
     pub memory: u32,
@@ -64,7 +66,10 @@ impl Racing {
 impl Describer<'_> {
     pub(super) fn race(&self, racing: &Racing, related: &mut Vec<Related>) -> Words {
         let [first, second] = &racing.sides;
-        let place = self.element_at(racing.allocation, racing.offset);
+        let mut place = self.element_at(racing.allocation, racing.offset);
+        if let Some(alias) = racing.alias {
+            place += &format!(", which is in {} too", self.name(alias));
+        }
         let message = format!(
             "race on {place}: {}, and {}",
             racing.action(first),

@@ -102,6 +102,8 @@ impl Watch {
                 let variable = self.variables[race.memory as usize - launch.args.len()];
                 (Allocation::Variable(variable), race.offset)
             });
+        let mut holders = (0..launch.args.len() as u32).filter_map(holds);
+        let alias = holders.nth(1).map(|(alias, _)| alias);
         let accessor = |side: Side| Accessor {
             trace: lock(&self.sites).traces[side.site as usize].clone(),
             item: launch.range.global_id(side.group, side.item % COPIER),
@@ -113,6 +115,7 @@ impl Watch {
         let sides = race.sides.map(accessor);
         Racing {
             allocation,
+            alias,
             offset,
             memory: race.memory,
             cure: race.cure,
@@ -130,13 +133,22 @@ impl Watch {
         races.sort_by_cached_key(|(racing, _)| {
             (
                 racing.cure,
-                racing.sides.clone().map(|side| (side.item, side.trace)),
+                racing
+                    .sides
+                    .clone()
+                    .map(|side| (side.item, side.trace, side.is_write)),
             )
         });
         let mut own = Log::default();
         for (racing, count) in races {
+            // In `*sum += x`, whether two writes differ depends on the race itself.
+            let is_update = racing.sides.iter().all(|side| side.is_write)
+                && racing.sides[0].trace == racing.sides[1].trace;
             let Accessor { trace, item, .. } = racing.sides[0].clone();
-            own.record_many(Fault::Race(Box::new(racing)), trace, item, count);
+            let fault = Fault::Race(Box::new(racing));
+            if !(is_update && own.knows(fault.cause(trace[0].1))) {
+                own.record_many(fault, trace, item, count);
+            }
         }
         log.overlay(own);
     }

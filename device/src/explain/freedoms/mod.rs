@@ -2,8 +2,7 @@
 //! denormals, and the last bits of built-ins.
 //!
 //! The search goes downhill in the distance from the device's result: whole rules first, then
-//! single places. At the end it drops every line that makes no difference, so that each line that
-//! it names is needed.
+//! single places. At the end it drops the lines that make no difference.
 
 mod fusing;
 mod model;
@@ -11,8 +10,8 @@ mod oracle;
 mod sites;
 mod spread;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -28,6 +27,8 @@ use crate::compare::case::{Case, Run, Trial};
 
 /// How many changes of single places are tried.
 const MAX_STEPS: usize = 400;
+/// How many runs may be spent on finding lines that are not needed.
+const MAX_PRUNINGS: usize = 40;
 
 type Sites = BTreeMap<SiteId, Role>;
 
@@ -100,6 +101,14 @@ pub(super) fn reproduce(case: &Case, ours: &Run, memo: &Memo) -> Reproduction {
         search.deadline = case.deadline();
         search.prune();
     }
+    // Beside a gross error, a model can come a little nearer by chance.
+    let unequal = |run: &Run| {
+        let wrong = case.inexact(run);
+        wrong.numbers.len() as u64 + wrong.printed.map_or(0, |lines| lines.count())
+    };
+    if search.distance > 0 && search.run.as_ref().is_some_and(|run| unequal(run) >= unequal(ours)) {
+        (search.model, search.run) = (Model::default(), None);
+    }
     let (causes, is_within_bounds) = search.causes();
     let Search {
         model,
@@ -126,21 +135,21 @@ pub(super) fn reproduce(case: &Case, ours: &Run, memo: &Memo) -> Reproduction {
 
 /// The kernel's sites, which show when it is compiled.
 fn survey(case: &Case) -> Sites {
-    let found = Arc::new(Mutex::new(Sites::new()));
-    let seen = found.clone();
-    let program = case
-        .fresh_program()
-        .with_rewrite(Arc::new(move |module, id, function| {
-            let sites = sites::sites(module, id, function)
-                .into_iter()
-                .map(|site| (site.id, site.role));
-            seen.lock().expect("listing cannot panic").extend(sites);
-        }));
-    let _ = case.run(&Trial {
-        program,
-        ..case.trial()
-    });
-    std::mem::take(&mut found.lock().expect("listing cannot panic"))
+    let (sender, functions) = mpsc::channel();
+    let program = case.fresh_program().with_rewrite(Arc::new(move |module, id, function| {
+        let _ = sender.send((id, (sites::sites(module, id, function), sites::callees(function))));
+    }));
+    let _ = case.run(&Trial { program, ..case.trial() });
+
+    // A function that is inlined everywhere is shown too, but never runs.
+    let mut functions: HashMap<_, _> = functions.try_iter().collect();
+    let (mut found, mut reached) = (Sites::new(), vec![case.signature().kernel.function]);
+    while let Some(id) = reached.pop() {
+        let (sites, callees) = functions.remove(&id).unwrap_or_default();
+        found.extend(sites.into_iter().map(|site| (site.id, site.role)));
+        reached.extend(callees);
+    }
+    found
 }
 
 /// A freedom on one line of the source.
@@ -285,8 +294,9 @@ impl Search<'_> {
     /// Drops the lines that are not needed, many at a time where that works.
     fn prune(&mut self) {
         let knobs: Vec<Knob> = self.knobs().into_keys().collect();
-        let mut groups: Vec<&[Knob]> = knobs.chunk_by(|a, b| a.freedom == b.freedom).collect();
-        while let Some(group) = groups.pop() {
+        let mut groups: VecDeque<&[Knob]> = knobs.chunk_by(|a, b| a.freedom == b.freedom).collect();
+        for _ in 0..MAX_PRUNINGS {
+let Some(group) = groups.pop_front() else { break };
             let is_kept = |freedom: Freedom, site: &SiteId| {
                 !group.contains(&Knob {
                     freedom,

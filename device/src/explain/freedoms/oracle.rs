@@ -4,13 +4,13 @@
 //! device then computes those, and the kernel runs again, until it misses nothing.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, ensure};
 use clstep_builtins::precision::ulp_bound;
 use clstep_ir::{Builder, Cast, Compare, Native, Op, Scalar, Ty, Value};
 use clstep_launch::number::{from_float, to_float};
-use clstep_launch::{Snapshot, Source};
+use clstep_launch::{Snapshot, Source, mix};
 use rustc_hash::FxHashMap;
 
 use crate::compare::case::Case;
@@ -20,6 +20,7 @@ use crate::driver::{Built, Placement};
 const UNBOUNDED_ULP: f64 = 8192.0;
 /// Bounds the memory that one table takes.
 const MAX_ANSWERS: usize = 24 << 20;
+const SHARDS: usize = 32;
 /// A NaN that no answer is allowed to be.
 const NO_ANSWER: u64 = u64::MAX;
 const POISON: &str = "nothing panics while it holds a table";
@@ -106,9 +107,25 @@ pub(super) struct Oracle {
 
 #[derive(Default)]
 struct Table {
-    answers: RwLock<FxHashMap<[u64; 2], u64>>,
-    missed: Mutex<Vec<[u64; 2]>>,
+    /// Many, so that the emulator's threads seldom wait for each other.
+    shards: [Mutex<Shard>; SHARDS],
     built: Mutex<Option<Built>>,
+}
+
+#[derive(Default)]
+struct Shard {
+    answers: FxHashMap<[u64; 2], u64>,
+    missed: Vec<[u64; 2]>,
+}
+
+impl Table {
+    fn shard(&self, [first, second]: [u64; 2]) -> MutexGuard<'_, Shard> {
+        self.shards[mix(first ^ second.rotate_left(32)) as usize % SHARDS].lock().expect(POISON)
+    }
+
+    fn shards(&self) -> impl Iterator<Item = MutexGuard<'_, Shard>> {
+        self.shards.iter().map(|shard| shard.lock().expect(POISON))
+    }
 }
 
 /// How precise the device was.
@@ -127,17 +144,12 @@ static LOOK_UP: Native = Native {
 extern "C" fn look_up(first: u64, second: u64, table: u64) -> u64 {
     // SAFETY: `Oracle::emit` made this constant, and the program that holds it keeps the oracle.
     let table = unsafe { &*(table as *const Table) };
-    let known = table
-        .answers
-        .read()
-        .expect(POISON)
-        .get(&[first, second])
-        .copied();
-    known.unwrap_or_else(|| {
-        let mut missed = table.missed.lock().expect(POISON);
-        if missed.len() < MAX_ANSWERS {
-            missed.push([first, second]);
-        }
+    let Shard { answers, missed } = &mut *table.shard([first, second]);
+    if answers.len() >= MAX_ANSWERS / SHARDS {
+        return NO_ANSWER;
+    }
+    *answers.entry([first, second]).or_insert_with_key(|operands| {
+        missed.push(*operands);
         NO_ANSWER
     })
 }
@@ -172,20 +184,15 @@ impl Oracle {
     pub fn learn(&self, case: &Case) -> Result<bool> {
         let mut has_learnt = false;
         for (question, table) in self.tables.lock().expect(POISON).iter() {
-            let mut missed = std::mem::take(&mut *table.missed.lock().expect(POISON));
+            let mut missed = Vec::new();
+            for mut shard in table.shards() {
+                ensure!(shard.answers.len() < MAX_ANSWERS / SHARDS, "too many distinct operands");
+                missed.append(&mut shard.missed);
+            }
             if missed.is_empty() {
                 continue;
             }
-            missed.sort_unstable();
-            missed.dedup();
-            let (device, mut answers) = (
-                case.device.context("there is no device")?,
-                table.answers.write().expect(POISON),
-            );
-            ensure!(
-                answers.len() + missed.len() <= MAX_ANSWERS,
-                "too many distinct operands"
-            );
+            let device = case.device.context("there is no device")?;
             let mut built = table.built.lock().expect(POISON);
             if built.is_none() {
                 let options = case.source.language_options();
@@ -199,11 +206,9 @@ impl Oracle {
                 &launch(&missed),
                 Placement::Plain,
             )?;
-            answers.extend(
-                missed
-                    .into_iter()
-                    .zip(words(&results[1]).map(|bits| bits.min(NO_ANSWER - 1))),
-            );
+            for (operands, bits) in missed.into_iter().zip(words(&results[1])) {
+                table.shard(operands).answers.insert(operands, bits.min(NO_ANSWER - 1));
+            }
             has_learnt = true;
         }
         Ok(has_learnt)
@@ -214,8 +219,14 @@ impl Oracle {
     /// that stay and of all.
     pub fn audit(&self, case: &Case, question: &Question, bound: f64) -> Result<[Precision; 2]> {
         let table = self.table(question);
-        let mut answers = table.answers.write().expect(POISON);
-        let operands: Vec<[u64; 2]> = answers.keys().copied().collect();
+        let (mut operands, mut answers): (Vec<[u64; 2]>, Vec<u64>) = Default::default();
+        for shard in table.shards() {
+            let answered = shard.answers.iter().filter(|(_, answer)| **answer != NO_ANSWER);
+            answered.for_each(|(asked, answer)| {
+                operands.push(*asked);
+                answers.push(*answer);
+            });
+        }
         let mut precision = [Precision::default(); 2];
         if operands.is_empty() {
             return Ok(precision);
@@ -234,9 +245,8 @@ impl Oracle {
         } else {
             1e-6
         };
-        for (operands, exact) in operands.iter().zip(words(&exact[1])) {
-            let answer = answers.get_mut(operands).expect("it is a key");
-            let error = error_in_ulp(question.scalar, *answer, f64::from_bits(exact));
+        for ((operands, answer), exact) in operands.into_iter().zip(answers).zip(words(&exact[1])) {
+            let error = error_in_ulp(question.scalar, answer, f64::from_bits(exact));
             let is_within = error <= bound + slack;
             for worst in &mut precision[usize::from(!is_within)..] {
                 if error > worst.worst_ulp {
@@ -247,7 +257,7 @@ impl Oracle {
                 }
             }
             if !is_within {
-                *answer = NO_ANSWER;
+                table.shard(operands).answers.insert(operands, NO_ANSWER);
             }
         }
         Ok(precision)
@@ -292,11 +302,11 @@ fn error_in_ulp(scalar: Scalar, bits: u64, exact: f64) -> f64 {
         to_float(scalar, from_float(scalar, exact)),
     );
     let (digits, least) = match scalar {
-        Scalar::Half => (11, -14),
-        Scalar::Float => (24, -126),
-        _ => (53, -1022),
+        Scalar::Half => (11, 1.0 / 16384.0),
+        Scalar::Float => (24, f32::MIN_POSITIVE.into()),
+        _ => (53, f64::MIN_POSITIVE),
     };
-    let is_flushed = value == 0.0 && exact.abs() < 2f64.powi(least);
+    let is_flushed = value == 0.0 && exact.abs() < least;
     if value == exact
         || value.is_nan() && exact.is_nan()
         || is_flushed
@@ -304,7 +314,7 @@ fn error_in_ulp(scalar: Scalar, bits: u64, exact: f64) -> f64 {
     {
         return 0.0;
     }
-    let exponent = (exact.abs().log2().floor() as i32).clamp(least, 1023);
-    let error = (value - exact).abs() / 2f64.powi(exponent) * 2f64.powi(digits - 1);
+    let binade = f64::from_bits(exact.to_bits() & f64::INFINITY.to_bits()).max(least);
+    let error = (value - exact).abs() / binade * (1u64 << (digits - 1)) as f64;
     if error.is_nan() { f64::INFINITY } else { error }
 }

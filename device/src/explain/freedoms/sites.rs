@@ -77,6 +77,14 @@ pub(super) fn sites(module: &Module, id: FuncId, function: &Function) -> Vec<Sit
     sites
 }
 
+pub(super) fn callees(function: &Function) -> Vec<FuncId> {
+    let callee = |inst: &Inst| match inst.op {
+        Op::Machine(Machine::Invoke(callee, _)) => Some(callee),
+        _ => None,
+    };
+    function.insts().filter_map(callee).collect()
+}
+
 /// Where each value comes from, and where it goes.
 struct Flow<'a> {
     function: &'a Function,

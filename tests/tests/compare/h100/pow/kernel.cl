@@ -1,0 +1,4 @@
+kernel void row(global const float *x, global float *out) {
+    size_t i = get_global_id(0);
+    out[i] = pow(x[i], x[255 - i]);
+}

@@ -1,0 +1,3 @@
+kernel void row() {
+    printf("before %v4hld after\n", (int4)(1, 2, 3, 4));
+}

@@ -314,10 +314,7 @@ impl<'a> Header<'a> {
         let (step, steps) = if scalar.is_float() {
             let step = self.number(scalar, step)?;
             let [first, by, last] = [next, step, last].map(|bits| to_float(scalar, bits));
-            (
-                step,
-                ((last - first) / by + 1e-3).floor() as i64 as i128,
-            )
+            (step, ((last - first) / by + 1e-3).floor() as i64 as i128)
         } else {
             let (step, length) = (
                 self.integer(step)?,

@@ -79,13 +79,13 @@ pub fn prepare(
             });
             promote_all(context, &mut function);
         }
-        if let Some(rewrite) = rewrite.filter(|_| !function.is_builtin) {
-            rewrite(module, id, &mut function);
-        }
         functions.insert(id, function);
     }
     for &id in &order {
         let mut function = functions.remove(&id).expect("it was lowered");
+        if let Some(rewrite) = rewrite.filter(|_| !function.is_builtin) {
+            rewrite(module, id, &mut function);
+        }
         inline::inline(&mut function, context.tables, |callee| {
             functions.get(&callee).filter(|callee| callee.is_builtin)
         });

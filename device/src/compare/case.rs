@@ -8,7 +8,8 @@ use clstep_frontend::Target;
 use clstep_ir::{Module, Op, Space, Span};
 use clstep_launch::flags::Tolerance;
 use clstep_launch::{
-    Contents, Mismatch, Outcome, Profile, Session, Signature, Snapshot, Source, mismatches,
+    Arg, Contents, Layout, Mismatch, Outcome, Profile, Session, Signature, Snapshot, Source,
+    mismatches,
 };
 use clstep_runtime::{Checks, Control, End, Finding, Location, Program, Schedule, Settings};
 
@@ -154,6 +155,24 @@ impl Case<'_> {
         let args = self.snapshot.args.iter().enumerate();
         args.filter_map(|(at, arg)| Some((at, self.signature().contents(at, arg, memories)?)))
             .collect()
+    }
+
+    /// The memory that holds an element of a parameter, and the element's first byte in it.
+    pub fn element_at(&self, parameter: usize, layout: &Layout, index: usize) -> (usize, usize) {
+        let arg = &self.snapshot.args[parameter];
+        let (memory, window) = arg.window().expect("only a buffer has elements");
+        let Arg::Image { image, .. } = arg else {
+            return (memory, window.start + index * layout.size);
+        };
+        let ([width, height, _], index) = (image.size, index as u64);
+        (
+            memory,
+            image.offset([
+                index % width,
+                index / width % height,
+                index / width / height,
+            ]) as usize,
+        )
     }
 
     /// Visits each number in which two results differ, with its parameter.

@@ -19,7 +19,7 @@ const MAP_SIDE: usize = 96;
 /// Past this size, a launch that is close gets its headline alone.
 const FULL_PAGE: u64 = 8 << 20;
 /// A longer source is shown only around its marks.
-const WHOLE_SOURCE_LINES: usize = 200;
+const WHOLE_SOURCE_LINES: usize = 60;
 const CONTEXT_LINES: usize = 8;
 
 pub(super) fn start(path: &Path) -> Result<()> {
@@ -67,10 +67,10 @@ fn details(
             .iter()
             .filter_map(|cause| Some(cause.location.as_ref()?.line.to_string()))
             .collect();
-        let lines = if lines.is_empty() {
-            String::new()
-        } else {
-            format!(" (line {})", lines.join(", "))
+        let lines = match lines.len() {
+            0 => String::new(),
+            1 => format!(" (line {})", lines[0]),
+            _ => format!(" (lines {})", lines.join(", ")),
         };
         writeln!(
             page,

@@ -51,30 +51,17 @@ pub(crate) fn writers(case: &Case, numbers: &[(usize, Mismatch)]) -> Result<Vec<
 
 /// The memory that holds a number, and the first of its bytes that differs.
 fn byte_of(case: &Case, parameter: usize, mismatch: &Mismatch) -> (usize, u64) {
-    let arg = &case.snapshot.args[parameter];
-    let (memory, window) = arg.window().expect("only a buffer has mismatches");
-    let contents = case
-        .signature()
-        .contents(parameter, arg, &case.theirs.memories);
-    let (layout, index) = (
-        contents.expect("it has a window").layout,
-        mismatch.index as u64,
+    let contents = case.signature().contents(
+        parameter,
+        &case.snapshot.args[parameter],
+        &case.theirs.memories,
     );
-    let element = match arg {
-        Arg::Image { image, .. } => {
-            let [width, height, _] = image.size;
-            image.offset([
-                index % width,
-                index / width % height,
-                index / width / height,
-            ])
-        }
-        _ => window.start as u64 + index * layout.size as u64,
-    };
+    let layout = contents.expect("only a buffer has mismatches").layout;
+    let (memory, element) = case.element_at(parameter, &layout, mismatch.index);
     let within = (mismatch.ours ^ mismatch.theirs).trailing_zeros() / 8;
     (
         memory,
-        element + layout.slots[mismatch.slot].offset as u64 + u64::from(within),
+        (element + layout.slots[mismatch.slot].offset) as u64 + u64::from(within),
     )
 }
 

@@ -15,7 +15,11 @@ fn buffers_in_every_form() {
         ("float", "[0.1]", "0.1"),
         ("double", "[0.1, 1e300]", "0.1, 1e300"),
         ("half", "[0.1, 65504]", "0.1, 65504"),
-        ("ulong", "[18446744073709551615, 0xff]", "18446744073709551615, 255"),
+        (
+            "ulong",
+            "[18446744073709551615, 0xff]",
+            "18446744073709551615, 255",
+        ),
         ("float4", "zeros:1", "0, 0, 0, 0"),
         ("short2", "fill:2:-7", "-7, -7, -7, -7"),
         ("short2", "fill:2:1,2", "1, 2, 1, 2"),
@@ -25,11 +29,28 @@ fn buffers_in_every_form() {
         ("int2", "[[1, 2], [3, 4]]", "1, 2, 3, 4"),
         ("void", "bytes:01ff", "1, 255"),
         ("int", "uninit:2", "0, 0"),
-        ("pair", "[{ tag = 1, at = [2, 3] }]", "{tag = 1, at = {2, 3}}"),
-        ("pair", "range:2", "{tag = 0, at = {1, 2}}, {tag = 3, at = {4, 5}}"),
+        (
+            "pair",
+            "[{ tag = 1, at = [2, 3] }]",
+            "{tag = 1, at = {2, 3}}",
+        ),
+        (
+            "pair",
+            "range:2",
+            "{tag = 0, at = {1, 2}}, {tag = 3, at = {4, 5}}",
+        ),
     ] {
-        let printed = passed(&scratch, PAIR, &format!("global {ty} *x"), &["--arg", &format!("x={value}")]);
-        assert_eq!(printed.clean_stdout(), format!("x = [{expected}]\n"), "{ty} {value}");
+        let printed = passed(
+            &scratch,
+            PAIR,
+            &format!("global {ty} *x"),
+            &["--arg", &format!("x={value}")],
+        );
+        assert_eq!(
+            printed.clean_stdout(),
+            format!("x = [{expected}]\n"),
+            "{ty} {value}"
+        );
     }
 }
 
@@ -39,11 +60,26 @@ fn random_numbers_are_fixed_by_the_seed_and_the_name() {
     let random = |ty: &str, value: &str, seed: &str| {
         let parameters = format!("global {ty} *x, global {ty} *y");
         let (x, y) = (format!("--arg=x={value}"), format!("--arg=y={value}"));
-        passed(&scratch, "", &parameters, &[&x, &y, "--print=y", "--seed", seed]).clean_stdout()
+        passed(
+            &scratch,
+            "",
+            &parameters,
+            &[&x, &y, "--print=y", "--seed", seed],
+        )
+        .clean_stdout()
     };
-    assert_eq!(random("int", "random:4:-5:5", "0"), "x = [2, -1, -5, 0]\ny = [-4, 2, 2, -3]\n");
-    assert_eq!(random("float", "random:2", "0"), "x = [0.7772469, 0.487608]\ny = [0.11284557, 0.78423846]\n");
-    assert_ne!(random("float", "random:2", "1"), random("float", "random:2", "0"));
+    assert_eq!(
+        random("int", "random:4:-5:5", "0"),
+        "x = [2, -1, -5, 0]\ny = [-4, 2, 2, -3]\n"
+    );
+    assert_eq!(
+        random("float", "random:2", "0"),
+        "x = [0.7772469, 0.487608]\ny = [0.11284557, 0.78423846]\n"
+    );
+    assert_ne!(
+        random("float", "random:2", "1"),
+        random("float", "random:2", "0")
+    );
 }
 
 #[test]
@@ -59,7 +95,14 @@ fn values_reach_the_kernel() {
         }"#,
     );
     let options = "--arg=o={ c = -1, inner = { d = 0.18, a = [4, 5] }, mode = 'FAST' }";
-    let args = ["--arg=f=2.5", "--arg=u=0xff", "--arg=v=1,2,3", options, "--arg=l=local:3", "--arg=none=null"];
+    let args = [
+        "--arg=f=2.5",
+        "--arg=u=0xff",
+        "--arg=v=1,2,3",
+        options,
+        "--arg=l=local:3",
+        "--arg=none=null",
+    ];
     let printed = scratch.clstep(&[&["run", "show.cl", "--global=1"], &args[..]].concat());
     assert_eq!(printed.clean_stdout(), "2.5 255 1,2,3 -1 0.18 5 1 7 1\n");
 }
@@ -67,9 +110,19 @@ fn values_reach_the_kernel() {
 #[test]
 fn an_alias_shares_memory() {
     let scratch = Scratch::default();
-    scratch.write("alias.cl", "kernel void alias(global int *tail, global int *x) { tail[0] = 9; }");
+    scratch.write(
+        "alias.cl",
+        "kernel void alias(global int *tail, global int *x) { tail[0] = 9; }",
+    );
     let alias = r#"--arg=tail={ alias = "x", offset = 8 }"#;
-    let printed = scratch.clstep(&["run", "alias.cl", "--global=1", alias, "--arg=x=range:4", "--print=x,tail"]);
+    let printed = scratch.clstep(&[
+        "run",
+        "alias.cl",
+        "--global=1",
+        alias,
+        "--arg=x=range:4",
+        "--print=x,tail",
+    ]);
     assert_eq!(printed.clean_stdout(), "x = [0, 1, 9, 3]\ntail = [9, 3]\n");
 }
 
@@ -97,7 +150,12 @@ fn images_and_samplers() {
 #[test]
 fn a_missing_argument_shows_the_signature_and_an_example() {
     let scratch = Scratch::default();
-    let refused = passed(&scratch, "", "global const float *x, float a, local int *l", &["--arg=a=1"]);
+    let refused = passed(
+        &scratch,
+        "",
+        "global const float *x, float a, local int *l",
+        &["--arg=a=1"],
+    );
     assert_eq!(
         refused.expect_status(2).stderr,
         "error: no value for 'x', 'l'\n  \
@@ -114,23 +172,49 @@ fn ill_typed_arguments_name_their_cause() {
         ("global float *x", "ones:4", "none of zeros:N"),
         ("global float *x", "local:4", "for a local pointer"),
         ("global float *x", "zeros:-1", "not a count"),
-        ("global float *x", "zeros:99999999999999", "larger than the limit"),
-        ("global float *x", "@missing.npy", "cannot read 'missing.npy'"),
+        (
+            "global float *x",
+            "zeros:99999999999999",
+            "larger than the limit",
+        ),
+        (
+            "global float *x",
+            "@missing.npy",
+            "cannot read 'missing.npy'",
+        ),
         ("global float *x", "{ alias = 'x' }", "circle"),
         ("global float4 *x", "1,2,3", "not a multiple"),
-        ("global uchar *x", "[1, 256]", "256 is outside the range of uchar"),
-        ("global int *x", "random:4:5:5", "LOW must be less than HIGH"),
+        (
+            "global uchar *x",
+            "[1, 256]",
+            "256 is outside the range of uchar",
+        ),
+        (
+            "global int *x",
+            "random:4:5:5",
+            "LOW must be less than HIGH",
+        ),
         ("int x", "2.5", "not a whole number"),
         ("int x", "zeros:1", "describes a buffer"),
         ("int4 x", "1,2", "takes 4 numbers, not 2"),
         ("local int *x", "zeros:4", "takes local:N"),
         ("pair x", "{ tag = 1 }", "'at' has no value"),
         ("pair x", "{ tag = 1, ta = 2 }", "the fields are tag, at"),
-        ("image2d_t x", "{ image = [4], format = 'r:float' }", "has 2 numbers"),
-        ("image2d_t x", "{ image = [2, 2], format = 'r:float', data = 'zeros:3' }", "has 4 pixels"),
+        (
+            "image2d_t x",
+            "{ image = [4], format = 'r:float' }",
+            "has 2 numbers",
+        ),
+        (
+            "image2d_t x",
+            "{ image = [2, 2], format = 'r:float', data = 'zeros:3' }",
+            "has 4 pixels",
+        ),
         ("sampler_t x", "{ sampler = 'cubic' }", "cubic"),
     ] {
-        passed(&scratch, PAIR, parameter, &["--arg", &format!("x={value}")]).expect_refusal(&[cause]);
+        passed(&scratch, PAIR, parameter, &["--arg", &format!("x={value}")])
+            .expect_refusal(&[cause]);
     }
-    passed(&scratch, "", "int x", &["--arg=y=1"]).expect_refusal(&["no parameter 'y'", "empty(int x)"]);
+    passed(&scratch, "", "int x", &["--arg=y=1"])
+        .expect_refusal(&["no parameter 'y'", "empty(int x)"]);
 }

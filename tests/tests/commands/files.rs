@@ -6,7 +6,12 @@ use crate::passed;
 
 /// The same text, as different editors write it.
 fn encodings(text: &str) -> Vec<Vec<u8>> {
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect();
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect()
+    };
     vec![
         text.into(),
         text.replace('\n', "\r\n").into(),
@@ -23,7 +28,10 @@ fn encodings(text: &str) -> Vec<Vec<u8>> {
 fn every_kind_of_text_in_every_encoding() {
     let scratch = Scratch::default();
     let files = [
-        ("mes données/k.cl", "// café\n#include \"h.h\"\nkernel void k(global int *x) { x[0] += STEP; }\n"),
+        (
+            "mes données/k.cl",
+            "// café\n#include \"h.h\"\nkernel void k(global int *x) { x[0] += STEP; }\n",
+        ),
         ("mes données/in clude/h.h", "// café\n#define STEP 10\n"),
         ("mes données/n.csv", "café\n1\n2\n"),
         (
@@ -34,7 +42,9 @@ fn every_kind_of_text_in_every_encoding() {
         ("k.sim", "# café\nplain.cl\nk\n1 1 1\n1 1 1\n<size=8> 1 2\n"),
     ];
     for variant in 0..encodings("").len() {
-        files.iter().for_each(|(name, text)| scratch.write(name, &encodings(text)[variant]));
+        files
+            .iter()
+            .for_each(|(name, text)| scratch.write(name, &encodings(text)[variant]));
         for launch in ["mes données", "k.sim"] {
             let printed = scratch.clstep(&["run", launch, "--print=x"]).clean_stdout();
             assert_eq!(printed, "x = [11, 2]\n", "variant {variant} of {launch}");
@@ -52,13 +62,33 @@ np.save('plain', a); np.save('big', a.astype('>f4')); np.save('fortran', np.asfo
 np.save('complex', a.view('<c8')); np.save('wide', a.astype('f8'))
 np.save('pairs', np.array([(1, 2.5)], dtype=[('tag', 'u1'), ('at', '>f4')]))",
     );
-    for (ty, name) in [("float", "plain"), ("float", "big"), ("float3", "fortran"), ("float2", "complex")] {
-        let printed = passed(&scratch, "", &format!("global {ty} *x"), &[&format!("--arg=x=@{name}.npy")]);
-        assert_eq!(printed.clean_stdout(), "x = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]\n", "{name}");
+    for (ty, name) in [
+        ("float", "plain"),
+        ("float", "big"),
+        ("float3", "fortran"),
+        ("float2", "complex"),
+    ] {
+        let printed = passed(
+            &scratch,
+            "",
+            &format!("global {ty} *x"),
+            &[&format!("--arg=x=@{name}.npy")],
+        );
+        assert_eq!(
+            printed.clean_stdout(),
+            "x = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]\n",
+            "{name}"
+        );
     }
-    let pairs = passed(&scratch, "struct p { uchar tag; float at; };", "global struct p *x", &["--arg=x=@pairs.npy"]);
+    let pairs = passed(
+        &scratch,
+        "struct p { uchar tag; float at; };",
+        "global struct p *x",
+        &["--arg=x=@pairs.npy"],
+    );
     assert_eq!(pairs.clean_stdout(), "x = [{tag = 1, at = 2.5}]\n");
-    passed(&scratch, "", "global float *x", &["--arg=x=@wide.npy"]).expect_refusal(&["float64", "astype('float32')"]);
+    passed(&scratch, "", "global float *x", &["--arg=x=@wide.npy"])
+        .expect_refusal(&["float64", "astype('float32')"]);
 }
 
 #[test]
@@ -66,24 +96,39 @@ fn broken_files_name_their_cause() {
     let scratch = Scratch::default();
     for (name, contents, cause) in [
         ("a.csv", "1;2,5\n", "line 1: '2,5' has a decimal comma"),
-        ("a.bin", "12345", "5 bytes are not a whole number of elements"),
+        (
+            "a.bin",
+            "12345",
+            "5 bytes are not a whole number of elements",
+        ),
         ("a.npy", "1 2 3", "not a NumPy array"),
         ("a.png", "1 2 3", "not a PNG file"),
         ("a.xlsx", "", "must end in"),
     ] {
         scratch.write(name, contents);
-        passed(&scratch, "", "global float *x", &[&format!("--arg=x=@{name}")]).expect_refusal(&[name, cause]);
+        passed(
+            &scratch,
+            "",
+            "global float *x",
+            &[&format!("--arg=x=@{name}")],
+        )
+        .expect_refusal(&[name, cause]);
     }
     for (text, cause) in [
         ("version = 2\nnew = 1", "has version 2"),
         ("source = 'empty.cl'\nglobl = [1]", "unknown field `globl`"),
         ("source = 'empty.cl'\nglobal = [1", "line 2"),
         ("source = 'empty.cl'\nglobal = [-1]", "not a count"),
-        ("source = 'empty.cl'\nglobal = [4]\nlocal = [2, 2]", "the local size has 2 dimensions"),
+        (
+            "source = 'empty.cl'\nglobal = [4]\nlocal = [2, 2]",
+            "the local size has 2 dimensions",
+        ),
         ("global = [1]", "names no source"),
     ] {
         scratch.write("launch.toml", text);
-        scratch.clstep(&["run", "launch.toml"]).expect_refusal(&[cause]);
+        scratch
+            .clstep(&["run", "launch.toml"])
+            .expect_refusal(&[cause]);
     }
 }
 
@@ -99,6 +144,19 @@ fn flags_override_the_file_and_options_append() {
         "version = 1\nsource = 'k.cl'\nkernel = 'k'\noptions = '-DN=10'\nglobal = [1]\n[args]\nx = '@gone.bin'\na = 1",
     );
     scratch.write("x.txt", "0 0 0");
-    let flags = ["--global=2", "--offset=1", "--arg=x=@x.txt", "--arg=a=2", "-D", "M=50 + 50", "--print=x"];
-    assert_eq!(scratch.clstep(&[&["run", "job"], &flags[..]].concat()).clean_stdout(), "x = [0, 112, 112]\n");
+    let flags = [
+        "--global=2",
+        "--offset=1",
+        "--arg=x=@x.txt",
+        "--arg=a=2",
+        "-D",
+        "M=50 + 50",
+        "--print=x",
+    ];
+    assert_eq!(
+        scratch
+            .clstep(&[&["run", "job"], &flags[..]].concat())
+            .clean_stdout(),
+        "x = [0, 112, 112]\n"
+    );
 }

@@ -32,35 +32,61 @@ fn dumps_are_those_of_oclgrind() {
         "mixed 1 2 1 1 1 1\n<size=16 int fill=1 dump>\n<size=4 dump> 5\n<size=4>\n<null>\n<size=2 ro dump> 1 2\n<size=8> 1 2",
     ] {
         let scratch = simulation(rest);
-        let theirs = finish(Command::new("oclgrind-kernel").current_dir(scratch.path("")).arg("folder/k.sim"));
-        assert_eq!(scratch.clstep(&["run", "folder/k.sim"]).clean_stdout(), theirs.clean_stdout(), "{rest}");
+        let theirs = finish(
+            Command::new("oclgrind-kernel")
+                .current_dir(scratch.path(""))
+                .arg("folder/k.sim"),
+        );
+        assert_eq!(
+            scratch.clstep(&["run", "folder/k.sim"]).clean_stdout(),
+            theirs.clean_stdout(),
+            "{rest}"
+        );
     }
 }
 
 #[test]
 fn mistakes_name_their_line() {
     for (headers, cause) in [
-        ("<size=16> 1 2 3\n<size=8 fill=0>", "k.sim:3: argument 'v': expected 4 values, but found 3"),
-        ("<size=16 range=1:1:9>", "gives 9 values, but the size needs 4"),
+        (
+            "<size=16> 1 2 3\n<size=8 fill=0>",
+            "k.sim:3: argument 'v': expected 4 values, but found 3",
+        ),
+        (
+            "<size=16 range=1:1:9>",
+            "gives 9 values, but the size needs 4",
+        ),
         ("<size=16 range=1e999:1:9>", "the range gives"),
         ("<size=15 fill=0>", "not a multiple"),
         ("<fill=0>", "needs size=BYTES"),
         ("<size=16 fill=0 noinit>", "only one of"),
         ("<size=16 zero>", "unknown attribute 'zero'"),
         ("<size=16 fill=0>", "no header for 'd'"),
-        ("<size=16 fill=0>\n<size=8 fill=0>\n<size=4 dump> 1", "for global and constant pointers"),
-        ("<size=16 fill=0>\n<size=8 fill=0>\n<size=4> 1\n2", "k.sim:6: '2' follows the last argument"),
+        (
+            "<size=16 fill=0>\n<size=8 fill=0>\n<size=4 dump> 1",
+            "for global and constant pointers",
+        ),
+        (
+            "<size=16 fill=0>\n<size=8 fill=0>\n<size=4> 1\n2",
+            "k.sim:6: '2' follows the last argument",
+        ),
     ] {
         let scratch = simulation(&format!("floats 1 1 1 1 1 1\n{headers}"));
-        scratch.clstep(&["run", "folder/k.sim"]).expect_refusal(&[cause]);
+        scratch
+            .clstep(&["run", "folder/k.sim"])
+            .expect_refusal(&[cause]);
     }
 }
 
 #[test]
 fn access_and_noinit_are_checked() {
     for (attributes, kind) in [("ro fill=0", "invalid-access"), ("noinit", "uninitialized")] {
-        let scratch = simulation(&format!("floats 1 1 1 1 1 1\n<size=16 {attributes}>\n<size=8> 1\n<size=4> 1"));
-        scratch.clstep(&["run", "folder/k.sim", "--report=report"]).expect_status(1);
+        let scratch = simulation(&format!(
+            "floats 1 1 1 1 1 1\n<size=16 {attributes}>\n<size=8> 1\n<size=4> 1"
+        ));
+        scratch
+            .clstep(&["run", "folder/k.sim", "--report=report"])
+            .expect_status(1);
         assert_eq!(scratch.report("report")[0]["kind"], kind);
     }
 }
@@ -68,13 +94,29 @@ fn access_and_noinit_are_checked() {
 #[test]
 fn long_flags_work_or_say_what_to_use() {
     let scratch = simulation("floats 1 1 1 1 1 1\n<size=16 noinit>\n<size=8> 1\n<size=4> 1");
-    let run = |flags: &str| scratch.clstep(&[&["run", "folder/k.sim"][..], &flags.split(' ').collect::<Vec<_>>()].concat());
+    let run = |flags: &str| {
+        scratch.clstep(
+            &[
+                &["run", "folder/k.sim"][..],
+                &flags.split(' ').collect::<Vec<_>>(),
+            ]
+            .concat(),
+        )
+    };
     run("--checks bounds --data-races --check-api --num-threads 1 --max-wgsize 64 --compute-units 2").clean_stdout();
-    assert_eq!(run("--checks bounds --uninitialized --log log --max-errors 5").expect_status(1).stderr, "");
+    assert_eq!(
+        run("--checks bounds --uninitialized --log log --max-errors 5")
+            .expect_status(1)
+            .stderr,
+        ""
+    );
     assert!(scratch.read("log").contains("uninitialized"));
 
     let counts = run("--checks bounds --inst-counts").clean_stdout();
-    assert!(counts.contains("bytes written") && counts.contains("k.cl:3: kernel void floats"), "{counts}");
+    assert!(
+        counts.contains("bytes written") && counts.contains("k.cl:3: kernel void floats"),
+        "{counts}"
+    );
     run("--interactive").expect_refusal(&["clstep debug"]);
     run("--quick").expect_refusal(&["--checks bounds"]);
     run("--plugins a.so").expect_refusal(&["--report"]);

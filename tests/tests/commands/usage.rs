@@ -12,15 +12,29 @@ kernel void all(global const float4 *in, global float4 *out, local int *scratch,
 #[test]
 fn build_lists_kernels_and_goes_on_after_an_error() {
     let scratch = Scratch::default();
-    scratch.write("good.cl", "kernel void a(global T *x, int n) {}\nkernel void b() {}");
+    scratch.write(
+        "good.cl",
+        "kernel void a(global T *x, int n) {}\nkernel void b() {}",
+    );
     scratch.write("bad.cl", "kernel void c() {\n    missing = 1;\n}");
-    let listed = scratch.clstep(&["build", "good.cl", "-DT=float"]).clean_stdout();
-    assert_eq!(listed, "kernel void a(global float *x, int n)\nkernel void b()\n");
+    let listed = scratch
+        .clstep(&["build", "good.cl", "-DT=float"])
+        .clean_stdout();
+    assert_eq!(
+        listed,
+        "kernel void a(global float *x, int n)\nkernel void b()\n"
+    );
 
     let both = scratch.clstep(&["build", "bad.cl", "good.cl", "--build-options", "-D T=int"]);
-    assert!(both.stdout.starts_with("good.cl: kernel void a(global int *x"), "{both:?}");
+    assert!(
+        both.stdout
+            .starts_with("good.cl: kernel void a(global int *x"),
+        "{both:?}"
+    );
     both.expect_refusal(&["bad.cl:2:5", "missing = 1;"]);
-    scratch.clstep(&["build", "good.cl", "--build-options=-cl-fast"]).expect_refusal(&["-cl-fast"]);
+    scratch
+        .clstep(&["build", "good.cl", "--build-options=-cl-fast"])
+        .expect_refusal(&["-cl-fast"]);
 }
 
 #[test]
@@ -28,7 +42,10 @@ fn init_writes_a_launch_that_runs_and_overwrites_nothing() {
     let scratch = Scratch::default();
     scratch.write("source/all.cl", EVERY_PARAMETER);
     scratch.write("jobs/.keep", "");
-    for (flags, launch) in [(&[][..], "."), (&["--output=jobs/all.toml"], "jobs/all.toml")] {
+    for (flags, launch) in [
+        (&[][..], "."),
+        (&["--output=jobs/all.toml"], "jobs/all.toml"),
+    ] {
         let init = [&["init", "source/all.cl", "-DN=2"], flags].concat();
         scratch.clstep(&init).clean_stdout();
         scratch.clstep(&["run", launch]).clean_stdout();
@@ -39,33 +56,77 @@ fn init_writes_a_launch_that_runs_and_overwrites_nothing() {
 #[test]
 fn mistakes_in_a_launch_say_what_to_do() {
     let scratch = Scratch::default();
-    scratch.write("two.cl", "kernel void a(int n) {}\nkernel void b() { local int l[64]; l[0] = 0; }");
+    scratch.write(
+        "two.cl",
+        "kernel void a(int n) {}\nkernel void b() { local int l[64]; l[0] = 0; }",
+    );
     for (flags, cause) in [
         (&["--global=1"][..], "choose with --kernel: a, b"),
         (&["--global=1", "--kernel=c"], "no kernel 'c'"),
         (&["--kernel=b"], "--global 1024"),
         (&["--kernel=b", "--global=0"], "cannot be 0"),
-        (&["--kernel=b", "--global=10", "--local=4"], "does not divide"),
-        (&["--kernel=b", "--global=8", "--local=8", "--max-work-group-size=4"], "allows 4"),
-        (&["--kernel=b", "--global=1", "--local-mem-size=128"], "uses 256 bytes of local memory"),
-        (&["--kernel=a", "--global=1", "--arg=n=1", "--print=n"], "'n' is not a buffer"),
-        (&["--kernel=b", "--global=1", "--probe=40:n"], "--probe 40:n"),
-        (&["--kernel=b", "--global=1", "--report=no/such/folder"], "cannot write"),
+        (
+            &["--kernel=b", "--global=10", "--local=4"],
+            "does not divide",
+        ),
+        (
+            &[
+                "--kernel=b",
+                "--global=8",
+                "--local=8",
+                "--max-work-group-size=4",
+            ],
+            "allows 4",
+        ),
+        (
+            &["--kernel=b", "--global=1", "--local-mem-size=128"],
+            "uses 256 bytes of local memory",
+        ),
+        (
+            &["--kernel=a", "--global=1", "--arg=n=1", "--print=n"],
+            "'n' is not a buffer",
+        ),
+        (
+            &["--kernel=b", "--global=1", "--probe=40:n"],
+            "--probe 40:n",
+        ),
+        (
+            &["--kernel=b", "--global=1", "--report=no/such/folder"],
+            "cannot write",
+        ),
         (&["--checks=races"], "data-race"),
     ] {
-        scratch.clstep(&[&["run", "two.cl"], flags].concat()).expect_refusal(&[cause]);
+        scratch
+            .clstep(&[&["run", "two.cl"], flags].concat())
+            .expect_refusal(&[cause]);
     }
-    scratch.clstep(&["run", "missing.cl"]).expect_refusal(&["cannot read 'missing.cl'"]);
-    scratch.clstep(&["run", "."]).expect_refusal(&["no launch.toml"]);
+    scratch
+        .clstep(&["run", "missing.cl"])
+        .expect_refusal(&["cannot read 'missing.cl'"]);
+    scratch
+        .clstep(&["run", "."])
+        .expect_refusal(&["no launch.toml"]);
 }
 
 #[test]
 fn devices_lists_pocl_and_says_why_a_driver_is_missing() {
     let scratch = Scratch::default();
-    scratch.write("vendors/pocl.icd", std::fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap());
+    scratch.write(
+        "vendors/pocl.icd",
+        std::fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap(),
+    );
     scratch.write("vendors/gone.icd", "libgone.so\n");
-    let listed = finish(scratch.command(&["devices"]).env("OCL_ICD_VENDORS", scratch.path("vendors"))).clean_stdout();
-    for part in ["Loader: /", "Portable Computing Language", "gone.icd names libgone.so, which cannot be loaded"] {
+    let listed = finish(
+        scratch
+            .command(&["devices"])
+            .env("OCL_ICD_VENDORS", scratch.path("vendors")),
+    )
+    .clean_stdout();
+    for part in [
+        "Loader: /",
+        "Portable Computing Language",
+        "gone.icd names libgone.so, which cannot be loaded",
+    ] {
         assert!(listed.contains(part), "{listed}");
     }
     assert!(!listed.contains("pocl.icd"), "{listed}");
@@ -75,7 +136,10 @@ fn devices_lists_pocl_and_says_why_a_driver_is_missing() {
 fn without_opencl_only_devices_and_compare_ask_for_it() {
     let scratch = Scratch::default();
     scratch.write("k.cl", "kernel void k() {}");
-    for (variable, value) in [("OCL_ICD_VENDORS", scratch.path("")), ("OPENCL_DYLIB_PATH", scratch.path("gone.so"))] {
+    for (variable, value) in [
+        ("OCL_ICD_VENDORS", scratch.path("")),
+        ("OPENCL_DYLIB_PATH", scratch.path("gone.so")),
+    ] {
         let without = |args: &[&str]| finish(scratch.command(args).env(variable, &value));
         without(&["devices"]).expect_refusal(&["pocl-opencl-icd"]);
         without(&["compare", "k.cl", "--global=1"]).expect_refusal(&["pocl-opencl-icd"]);
@@ -87,9 +151,20 @@ fn without_opencl_only_devices_and_compare_ask_for_it() {
 fn completions_and_man_pages_know_the_flags() {
     let scratch = Scratch::default();
     for shell in ["bash", "zsh", "fish"] {
-        assert!(scratch.clstep(&["completions", shell]).clean_stdout().contains("only-items"), "{shell}");
+        assert!(
+            scratch
+                .clstep(&["completions", shell])
+                .clean_stdout()
+                .contains("only-items"),
+            "{shell}"
+        );
     }
-    assert!(scratch.clstep(&["man"]).clean_stdout().contains(".TH clstep"));
+    assert!(
+        scratch
+            .clstep(&["man"])
+            .clean_stdout()
+            .contains(".TH clstep")
+    );
     scratch.clstep(&["man", "--output=pages"]).clean_stdout();
     assert!(scratch.read("pages/clstep-compare.1").contains("recorded"));
 }

@@ -17,11 +17,29 @@ fn read(path: impl AsRef<Path>) -> String {
 /// The flags of a launch as the benchmark and the cases describe it, with arguments by position.
 fn flags(scratch: &Scratch, source: &str, launch: &Value) -> String {
     let list = |value: &Value| value.to_string().trim_matches(['[', ']']).to_owned();
-    let (kernel, options) = (launch["kernel"].as_str().unwrap(), launch["options"].as_str().unwrap_or_default());
-    let mut flags = format!("--kernel={kernel} --global={} --local={} {options}", list(&launch["global"]), list(&launch["local"]));
-    let parameters = source.split(&format!("void {kernel}(")).nth(1).unwrap().split(',');
-    for ((at, arg), parameter) in launch["args"].as_array().unwrap().iter().enumerate().zip(parameters) {
-        let count = arg["count"].as_u64().unwrap_or(0) / if parameter.contains("float4") { 4 } else { 1 };
+    let (kernel, options) = (
+        launch["kernel"].as_str().unwrap(),
+        launch["options"].as_str().unwrap_or_default(),
+    );
+    let mut flags = format!(
+        "--kernel={kernel} --global={} --local={} {options}",
+        list(&launch["global"]),
+        list(&launch["local"])
+    );
+    let parameters = source
+        .split(&format!("void {kernel}("))
+        .nth(1)
+        .unwrap()
+        .split(',');
+    for ((at, arg), parameter) in launch["args"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .enumerate()
+        .zip(parameters)
+    {
+        let count =
+            arg["count"].as_u64().unwrap_or(0) / if parameter.contains("float4") { 4 } else { 1 };
         let value = match (&arg["init"], arg["buffer"].as_str()) {
             (init, Some(dtype)) => {
                 let values = match init.as_str() {
@@ -29,7 +47,10 @@ fn flags(scratch: &Scratch, source: &str, launch: &Value) -> String {
                     Some(_) => "0".into(),
                     None => init.to_string(),
                 };
-                let array = format!("numpy.broadcast_to(numpy.array({values}, '{dtype}'), {})", arg["count"]);
+                let array = format!(
+                    "numpy.broadcast_to(numpy.array({values}, '{dtype}'), {})",
+                    arg["count"]
+                );
                 scratch.python(&format!("import numpy; {array}.copy().tofile('{at}.bin')"));
                 format!("@{at}.bin")
             }
@@ -49,21 +70,36 @@ fn benchmark_kernels_agree_at_full_size() {
     for launch in serde_json::from_str::<Vec<Value>>(&read("bench/launches.json")).unwrap() {
         let scratch = Scratch::default();
         let flags = flags(&scratch, &source, &launch) + " --checks=bounds";
-        let Compared { line, finished } = Compared::of(&scratch, &mut command(&scratch, &source, &flags));
+        let Compared { line, finished } =
+            Compared::of(&scratch, &mut command(&scratch, &source, &flags));
         let has_math = ["nbody", "options"].contains(&launch["kernel"].as_str().unwrap());
-        assert!(line["verdict"] == "identical" || has_math && line["verdict"] == "close", "{finished:?}");
+        assert!(
+            line["verdict"] == "identical" || has_math && line["verdict"] == "close",
+            "{finished:?}"
+        );
     }
 }
 
 #[test]
 fn valid_cases_agree() {
     let mut count = 0;
-    for folder in repository().join("tests/cases").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+    for folder in repository()
+        .join("tests/cases")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         let case: Value = serde_json::from_str(&read(folder.join("case.json"))).unwrap();
         if case["finding"].is_null() {
-            let (scratch, source) = (Scratch::default(), format!("{UNFUSED}{}", read(folder.join("kernel.cl"))));
+            let (scratch, source) = (
+                Scratch::default(),
+                format!("{UNFUSED}{}", read(folder.join("kernel.cl"))),
+            );
             let mut command = command(&scratch, &source, &flags(&scratch, &source, &case));
-            let printed = Compared::of(&scratch, &mut command).expect("identical", &[]).finished.clean_stdout();
+            let printed = Compared::of(&scratch, &mut command)
+                .expect("identical", &[])
+                .finished
+                .clean_stdout();
             assert_eq!(printed, case["stdout"].as_str().unwrap_or_default());
             count += 1;
         }
@@ -81,12 +117,28 @@ fn includes_macros_aliases_and_images_reach_the_device() {
             tail[0] = TWICE(B) + __OPENCL_VERSION__ + __LINE__;
             write_imageui(out, (int2)(1, 0), read_imageui(in, s, (int2)(9, 1)));
         }";
-    let mut command = command(&scratch, source, "--global=1 --arg=x=range:256 --arg=tail={alias='x',offset=512}");
-    command.args(["-I", "my headers", "-D", "TWICE(x)=(x + x)", "--arg=s={sampler='nearest,clamp-to-edge'}"]);
+    let mut command = command(
+        &scratch,
+        source,
+        "--global=1 --arg=x=range:256 --arg=tail={alias='x',offset=512}",
+    );
+    command.args([
+        "-I",
+        "my headers",
+        "-D",
+        "TWICE(x)=(x + x)",
+        "--arg=s={sampler='nearest,clamp-to-edge'}",
+    ]);
     command.arg("--arg=in={image=[2,2],format='rgba:unsigned_int8',data='range:4'}");
-    command.args(["--arg=out={image=[2,1],format='rgba:unsigned_int8'}", "--print=out"]);
+    command.args([
+        "--arg=out={image=[2,1],format='rgba:unsigned_int8'}",
+        "--print=out",
+    ]);
     let compared = Compared::of(&scratch, &mut command).expect("identical", &[]);
-    assert_eq!(compared.finished.stdout, "out = [0, 0, 0, 0, 12, 13, 14, 15]\n");
+    assert_eq!(
+        compared.finished.stdout,
+        "out = [0, 0, 0, 0, 12, 13, 14, 15]\n"
+    );
 }
 
 #[test]
@@ -101,9 +153,19 @@ fn both_sides_get_the_same_local_size_and_the_devices_macros() {
 
 #[test]
 fn what_cannot_run_is_skipped_with_a_reason() {
-    let compared = compare("kernel void k() { __asm__(\"nop\"); }", "--global=1").expect("skipped", &[]);
-    assert!(compared.line["reason"].as_str().unwrap().contains("assembly"), "{}", compared.line);
+    let compared =
+        compare("kernel void k() { __asm__(\"nop\"); }", "--global=1").expect("skipped", &[]);
+    assert!(
+        compared.line["reason"]
+            .as_str()
+            .unwrap()
+            .contains("assembly"),
+        "{}",
+        compared.line
+    );
     let scratch = Scratch::default();
     scratch.write("k.cl", "kernel void k() {}");
-    scratch.clstep(&["compare", "k.cl", "--global=1", "--device=clstep"]).expect_refusal(&["no device has 'clstep'"]);
+    scratch
+        .clstep(&["compare", "k.cl", "--global=1", "--device=clstep"])
+        .expect_refusal(&["no device has 'clstep'"]);
 }

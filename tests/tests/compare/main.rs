@@ -22,16 +22,29 @@ impl Compared {
     #[track_caller]
     fn of(scratch: &Scratch, command: &mut Command) -> Compared {
         let finished = finish(command);
-        let line = scratch.path("report").exists().then(|| scratch.report("report").pop()).flatten();
-        Compared { line: line.unwrap_or_else(|| panic!("no report: {finished:?}")), finished }
+        let line = scratch
+            .path("report")
+            .exists()
+            .then(|| scratch.report("report").pop())
+            .flatten();
+        Compared {
+            line: line.unwrap_or_else(|| panic!("no report: {finished:?}")),
+            finished,
+        }
     }
 
     /// Checks the verdict with its exit status, and each cause as `KIND:LINE`.
     #[track_caller]
     fn expect(self, verdict: &str, causes: &[&str]) -> Compared {
         let found = self.line["causes"].as_array().into_iter().flatten();
-        let found: Vec<_> = found.map(|cause| format!("{}:{}", cause["kind"].as_str().unwrap(), cause["line"])).collect();
-        let Finished { stdout, stderr, status } = &self.finished;
+        let found: Vec<_> = found
+            .map(|cause| format!("{}:{}", cause["kind"].as_str().unwrap(), cause["line"]))
+            .collect();
+        let Finished {
+            stdout,
+            stderr,
+            status,
+        } = &self.finished;
         assert_eq!(self.line["verdict"], verdict, "{stdout}{stderr}");
         assert_eq!(found, causes, "{stdout}{stderr}");
         let expected = match verdict {

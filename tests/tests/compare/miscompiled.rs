@@ -26,31 +26,51 @@ kernel void k(global const float *x, global float *out, local int *shared) {
     out[i] = sum.x * sum.y + me;
     if (i == 3) printf("item %d\n", i);
 }"#;
-const FLAGS: &str = "--global=16 --local=8 --arg=x=random:16 --arg=out=zeros:16 --arg=shared=local:8";
+const FLAGS: &str =
+    "--global=16 --local=8 --arg=x=random:16 --arg=out=zeros:16 --arg=shared=local:8";
 
 fn miscompile(source: &str, flags: &str, variables: &[(&str, &str)]) -> Compared {
     let scratch = Scratch::default();
     let layer = repository().join("tests/tests/compare/miscompile.c");
-    finish(Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(scratch.path("layer.so")).arg(layer)).expect_status(0);
+    finish(
+        Command::new("cc")
+            .args(["-shared", "-fPIC", "-o"])
+            .arg(scratch.path("layer.so"))
+            .arg(layer),
+    )
+    .expect_status(0);
     let mut command = command(&scratch, source, flags);
     command.env("OPENCL_LAYERS", scratch.path("layer.so"));
-    command.envs(variables.iter().map(|(name, value)| (format!("MISCOMPILE_{name}"), value)));
+    command.envs(
+        variables
+            .iter()
+            .map(|(name, value)| (format!("MISCOMPILE_{name}"), value)),
+    );
     Compared::of(&scratch, &mut command)
 }
 
 /// Checks the line of the first cause, and gives its message.
 #[track_caller]
 fn departure(more: &str, variables: &[(&str, &str)], line: u32) -> String {
-    let Compared { line: report, finished } = miscompile(&SOURCE.replace("MORE", more), FLAGS, variables);
+    let Compared {
+        line: report,
+        finished,
+    } = miscompile(&SOURCE.replace("MORE", more), FLAGS, variables);
     let (stderr, cause) = (finished.expect_status(1).stderr, &report["causes"][0]);
-    assert!(report["verdict"] == "different" && cause["kind"] == "unexplained" && cause["line"] == line, "{stderr}");
+    assert!(
+        report["verdict"] == "different" && cause["kind"] == "unexplained" && cause["line"] == line,
+        "{stderr}"
+    );
     cause["message"].as_str().unwrap().into()
 }
 
 #[test]
 fn in_a_called_function_in_a_loop() {
     let message = departure("", &[("FROM", "1.5f"), ("TO", "1.25f")], 5);
-    assert!(message.contains("in work-item [0,0,0], the result becomes"), "{message}");
+    assert!(
+        message.contains("in work-item [0,0,0], the result becomes"),
+        "{message}"
+    );
     let message = departure("", &[("FROM", "0.3f + k"), ("TO", "0.3f + (k & 3)")], 3);
     assert!(message.contains("in its pass 5"), "{message}");
 }
@@ -63,33 +83,55 @@ fn in_a_condition() {
 #[test]
 fn in_a_neighbour_before_a_barrier() {
     let message = departure("", &[("FROM", "i * 11"), ("TO", "i * 11 + (i == 7)")], 10);
-    assert!(message.contains("[7,0,0], shared[me] becomes 77 on the emulator and 78 on the device"), "{message}");
+    assert!(
+        message.contains("[7,0,0], shared[me] becomes 77 on the emulator and 78 on the device"),
+        "{message}"
+    );
 }
 
 #[test]
 fn in_a_macro() {
-    departure("int other = 2; SWAP(other, me);", &[("FROM", "t + 0"), ("TO", "t + 1"), ], 17);
+    departure(
+        "int other = 2; SWAP(other, me);",
+        &[("FROM", "t + 0"), ("TO", "t + 1")],
+        17,
+    );
 }
 
 #[test]
 fn a_fault_that_recording_hides_is_said_to_be_so() {
-    let message = departure("", &[("FROM", "1.5f"), ("TO", "1.25f"), ("UNLESS", "clstep_trace")], 18);
-    assert!(message.contains("itself changes the device's result"), "{message}");
+    let message = departure(
+        "",
+        &[
+            ("FROM", "1.5f"),
+            ("TO", "1.25f"),
+            ("UNLESS", "clstep_trace"),
+        ],
+        18,
+    );
+    assert!(
+        message.contains("itself changes the device's result"),
+        "{message}"
+    );
 }
 
 #[test]
 fn in_printf() {
-    assert!(departure("", &[("FROM", "item %d"), ("TO", "%d")], 19).contains("printf wrote other text"));
+    assert!(
+        departure("", &[("FROM", "item %d"), ("TO", "%d")], 19).contains("printf wrote other text")
+    );
 }
 
 #[test]
 fn a_built_in_beyond_its_bound_is_different() {
-    let source = "kernel void k(global float *x) {\nx[get_global_id(0)] = cos(x[get_global_id(0)]);\n}";
+    let source =
+        "kernel void k(global float *x) {\nx[get_global_id(0)] = cos(x[get_global_id(0)]);\n}";
     let imprecise = [("FROM", "cos("), ("TO", "1.00001f * cos(")];
     let flags = "--global=64 --arg=x=random:64";
     let compared = miscompile(source, flags, &imprecise).expect("different", &["precision:2"]);
     assert_eq!(compared.line["causes"][0]["within_bound"], false);
 
     let imprecise = [("FROM", "native_cos("), ("TO", "1.00001f * cos(")];
-    miscompile(&source.replace("cos", "native_cos"), flags, &imprecise).expect("close", &["precision:2"]);
+    miscompile(&source.replace("cos", "native_cos"), flags, &imprecise)
+        .expect("close", &["precision:2"]);
 }

@@ -21,7 +21,12 @@ queue.finish()
 "#;
 
 fn compare_host(scratch: &Scratch, flags: &[&str]) -> clstep_tests::Finished {
-    let words = [&["compare", "--report=report"], flags, &["--", "/usr/bin/python3", "-c", HOST]].concat();
+    let words = [
+        &["compare", "--report=report"],
+        flags,
+        &["--", "/usr/bin/python3", "-c", HOST],
+    ]
+    .concat();
     finish(scratch.command(&words).env("PYOPENCL_NO_CACHE", "1"))
 }
 
@@ -30,15 +35,35 @@ fn each_launch_gets_its_verdict_and_those_that_differ_are_saved() {
     let scratch = Scratch::default();
     let finished = compare_host(&scratch, &["--output=saved"]).expect_status(1);
     assert_eq!(finished.stdout.matches("item ").count(), 2);
-    let summary = |line: &serde_json::Value| format!("{} {} {}", line["launch"], line["verdict"], line["causes"][0]["kind"]);
+    let summary = |line: &serde_json::Value| {
+        format!(
+            "{} {} {}",
+            line["launch"], line["verdict"], line["causes"][0]["kind"]
+        )
+    };
     assert_eq!(
-        scratch.report("report").iter().map(summary).collect::<Vec<_>>(),
-        [r#"1 "identical" null"#, r#"2 "close" "contraction""#, r#"3 "different" "local-size""#, r#"4 "identical" null"#]
+        scratch
+            .report("report")
+            .iter()
+            .map(summary)
+            .collect::<Vec<_>>(),
+        [
+            r#"1 "identical" null"#,
+            r#"2 "close" "contraction""#,
+            r#"3 "different" "local-size""#,
+            r#"4 "identical" null"#
+        ]
     );
     assert_eq!(scratch.path("saved").read_dir().unwrap().count(), 1);
 
-    let mut replay = scratch.command(&["compare", "--recorded", "saved/0003-grouped", "--report=report"]);
-    Compared::of(&scratch, replay.env("OCL_ICD_VENDORS", "/nonexistent")).expect("different", &["local-size:3"]);
+    let mut replay = scratch.command(&[
+        "compare",
+        "--recorded",
+        "saved/0003-grouped",
+        "--report=report",
+    ]);
+    Compared::of(&scratch, replay.env("OCL_ICD_VENDORS", "/nonexistent"))
+        .expect("different", &["local-size:3"]);
 }
 
 #[test]

@@ -8,14 +8,22 @@ use clstep_tests::{Scratch, finish, repository};
 use crate::Compared;
 
 fn capture(name: &str) -> String {
-    repository().join("tests/tests/compare").join(name).display().to_string()
+    repository()
+        .join("tests/tests/compare")
+        .join(name)
+        .display()
+        .to_string()
 }
 
 #[track_caller]
 fn replay(name: &str, flags: &[&str]) -> Compared {
     let scratch = Scratch::default();
-    let mut command = scratch.command(&["compare", "--recorded", &capture(name), "--report=report"]);
-    Compared::of(&scratch, command.args(flags).env("OPENCL_DYLIB_PATH", "/nonexistent"))
+    let mut command =
+        scratch.command(&["compare", "--recorded", &capture(name), "--report=report"]);
+    Compared::of(
+        &scratch,
+        command.args(flags).env("OPENCL_DYLIB_PATH", "/nonexistent"),
+    )
 }
 
 #[test]
@@ -47,10 +55,19 @@ fn faults_that_a_gpu_shows_are_different() {
 #[test]
 fn an_error_beyond_a_built_ins_bound_is_not_excused() {
     let scratch = Scratch::default();
-    for entry in fs::read_dir(capture("h100/native-sin")).unwrap().map(Result::unwrap) {
-        scratch.write(entry.file_name().to_str().unwrap(), fs::read(entry.path()).unwrap());
+    for entry in fs::read_dir(capture("h100/native-sin"))
+        .unwrap()
+        .map(Result::unwrap)
+    {
+        scratch.write(
+            entry.file_name().to_str().unwrap(),
+            fs::read(entry.path()).unwrap(),
+        );
     }
-    scratch.write("kernel.cl", scratch.read("kernel.cl").replace("native_sin", "sin"));
+    scratch.write(
+        "kernel.cl",
+        scratch.read("kernel.cl").replace("native_sin", "sin"),
+    );
     let mut command = scratch.command(&["compare", "--recorded", ".", "--report=report"]);
     Compared::of(&scratch, &mut command).expect("different", &["unexplained:3"]);
 
@@ -61,16 +78,37 @@ fn an_error_beyond_a_built_ins_bound_is_not_excused() {
 #[test]
 fn a_capture_stands_in_for_its_device() {
     let scratch = Scratch::default();
-    scratch.write("k.cl", "kernel void k(global int *x) { x[0] = __NV_CL_C_VERSION; }");
-    let like = ["run", "k.cl", "--like", &capture("h100/sin"), "--arg=x=[0]", "--print=x"];
-    assert_eq!(scratch.clstep(&[&like[..], &["--global=1"]].concat()).clean_stdout(), "x = [300]\n");
-    scratch.clstep(&[&like[..], &["--global=2048", "--local=2048"]].concat()).expect_refusal(&["allows 1024"]);
+    scratch.write(
+        "k.cl",
+        "kernel void k(global int *x) { x[0] = __NV_CL_C_VERSION; }",
+    );
+    let like = [
+        "run",
+        "k.cl",
+        "--like",
+        &capture("h100/sin"),
+        "--arg=x=[0]",
+        "--print=x",
+    ];
+    assert_eq!(
+        scratch
+            .clstep(&[&like[..], &["--global=1"]].concat())
+            .clean_stdout(),
+        "x = [300]\n"
+    );
+    scratch
+        .clstep(&[&like[..], &["--global=2048", "--local=2048"]].concat())
+        .expect_refusal(&["allows 1024"]);
 }
 
 #[test]
 fn another_devices_macros_are_the_cause() {
     let compared = replay("version-1", &["--like", &capture("h100/sin")]);
-    assert_eq!(compared.line["causes"][0]["kind"], "source", "{:?}", compared.finished);
+    assert_eq!(
+        compared.line["causes"][0]["kind"], "source",
+        "{:?}",
+        compared.finished
+    );
     assert_eq!(compared.line["causes"][0]["macro"], "__NV_CL_C_VERSION");
 }
 
@@ -78,10 +116,16 @@ fn another_devices_macros_are_the_cause() {
 fn the_first_format_is_read_and_still_written() {
     let scratch = Scratch::default();
     let output = scratch.path("again").display().to_string();
-    let compared = replay("version-1", &["--exact", "--output", &output]).expect("different", &["contraction:10"]);
+    let compared = replay("version-1", &["--exact", "--output", &output])
+        .expect("different", &["contraction:10"]);
     assert_eq!(compared.finished.stdout, "7 3 1 1\n");
     let arguments = |text: &str| text.split("[args]").nth(1).unwrap().to_owned();
     let pinned = fs::read_to_string(capture("version-1/launch.toml")).unwrap();
-    assert_eq!(arguments(&scratch.read("again/0001-everything/launch.toml")), arguments(&pinned));
-    scratch.clstep(&["compare", "--recorded", "again/0001-everything"]).expect_status(0);
+    assert_eq!(
+        arguments(&scratch.read("again/0001-everything/launch.toml")),
+        arguments(&pinned)
+    );
+    scratch
+        .clstep(&["compare", "--recorded", "again/0001-everything"])
+        .expect_status(0);
 }

@@ -7,6 +7,7 @@
 mod fusing;
 mod model;
 mod oracle;
+mod sample;
 mod sites;
 mod spread;
 
@@ -20,6 +21,7 @@ use clstep_runtime::Program;
 
 use self::model::{Model, Rewrite};
 use self::oracle::{Oracle, Precision, Question};
+use self::sample::Sample;
 use self::sites::{Role, SiteId};
 pub(super) use self::spread::bound;
 use super::Cause;
@@ -84,21 +86,34 @@ pub(super) fn reproduce(case: &Case, ours: &Run, memo: &Memo) -> Reproduction {
         .ok()
         .and_then(|memo| memo.get(kernel).cloned());
     let (sites, earlier) = remembered.unwrap_or_else(|| (Arc::new(survey(case)), Model::default()));
-    let mut search = Search {
-        case,
-        sites: &sites,
-        oracle: Arc::default(),
-        deadline: case.deadline(),
-        tried: BTreeSet::from([Model::default()]),
-        model: Model::default(),
-        run: None,
-        distance: case.distance(ours),
-        has_answers: case.device.is_some(),
-    };
+    let mut search = Search::new(case, ours, &sites, Arc::default());
     search.improve(earlier);
+    if search.distance > 0
+        && !sites.is_empty()
+        && let Some(Sample {
+            program,
+            ours,
+            theirs,
+        }) = Sample::of(case, ours)
+    {
+        let part = Case {
+            program,
+            theirs: &theirs,
+            ..case.clone()
+        };
+        let mut on_part = Search::new(&part, &ours, &sites, search.oracle.clone());
+        on_part.descend();
+        let complete = on_part.model.clone();
+        on_part.prune();
+        search.deadline = case.deadline();
+        // The other groups may need lines that the sample does not.
+        search.improve(on_part.model);
+        if search.improve(complete) && search.distance == 0 {
+            search.prune();
+        }
+    }
     if search.distance > 0 {
         search.descend();
-        search.deadline = case.deadline();
         search.prune();
     }
     // Beside a gross error, a model can come a little nearer by chance.
@@ -106,7 +121,12 @@ pub(super) fn reproduce(case: &Case, ours: &Run, memo: &Memo) -> Reproduction {
         let wrong = case.inexact(run);
         wrong.numbers.len() as u64 + wrong.printed.map_or(0, |lines| lines.count())
     };
-    if search.distance > 0 && search.run.as_ref().is_some_and(|run| unequal(run) >= unequal(ours)) {
+    if search.distance > 0
+        && search
+            .run
+            .as_ref()
+            .is_some_and(|run| unequal(run) >= unequal(ours))
+    {
         (search.model, search.run) = (Model::default(), None);
     }
     let (causes, is_within_bounds) = search.causes();
@@ -136,10 +156,18 @@ pub(super) fn reproduce(case: &Case, ours: &Run, memo: &Memo) -> Reproduction {
 /// The kernel's sites, which show when it is compiled.
 fn survey(case: &Case) -> Sites {
     let (sender, functions) = mpsc::channel();
-    let program = case.fresh_program().with_rewrite(Arc::new(move |module, id, function| {
-        let _ = sender.send((id, (sites::sites(module, id, function), sites::callees(function))));
-    }));
-    let _ = case.run(&Trial { program, ..case.trial() });
+    let program = case
+        .fresh_program()
+        .with_rewrite(Arc::new(move |module, id, function| {
+            let _ = sender.send((
+                id,
+                (sites::sites(module, id, function), sites::callees(function)),
+            ));
+        }));
+    let _ = case.run(&Trial {
+        program,
+        ..case.trial()
+    });
 
     // A function that is inlined everywhere is shown too, but never runs.
     let mut functions: HashMap<_, _> = functions.try_iter().collect();
@@ -180,7 +208,21 @@ struct Search<'a> {
     has_answers: bool,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(case: &'a Case, ours: &Run, sites: &'a Sites, oracle: Arc<Oracle>) -> Search<'a> {
+        Search {
+            case,
+            sites,
+            oracle,
+            deadline: case.deadline(),
+            tried: BTreeSet::from([Model::default()]),
+            model: Model::default(),
+            run: None,
+            distance: case.distance(ours),
+            has_answers: case.device.is_some(),
+        }
+    }
+
     fn descend(&mut self) {
         self.try_rules();
         for flushes_doubles in [false, true] {
@@ -293,10 +335,13 @@ impl Search<'_> {
 
     /// Drops the lines that are not needed, many at a time where that works.
     fn prune(&mut self) {
+        self.deadline = self.case.deadline();
         let knobs: Vec<Knob> = self.knobs().into_keys().collect();
         let mut groups: VecDeque<&[Knob]> = knobs.chunk_by(|a, b| a.freedom == b.freedom).collect();
         for _ in 0..MAX_PRUNINGS {
-let Some(group) = groups.pop_front() else { break };
+            let Some(group) = groups.pop_front() else {
+                break;
+            };
             let is_kept = |freedom: Freedom, site: &SiteId| {
                 !group.contains(&Knob {
                     freedom,
@@ -352,12 +397,18 @@ let Some(group) = groups.pop_front() else { break };
     /// The causes, and whether the built-ins among them keep their bounds.
     fn causes(&mut self) -> (Vec<Cause>, bool) {
         let audits = self.audit();
-        let effect = if self.distance == 0 {
-            "reproduces its bits"
-        } else {
-            "comes nearer to its bits"
+        let knobs = self.knobs();
+        let effect = match knobs
+            .keys()
+            .map(|knob| &knob.freedom)
+            .collect::<BTreeSet<_>>()
+            .len()
+        {
+            _ if self.distance > 0 => "comes nearer to its bits",
+            1 => "reproduces its bits",
+            _ => "reproduces its bits, with the other causes",
         };
-        let causes = self.knobs().into_iter().map(|(knob, site)| {
+        let causes = knobs.into_iter().map(|(knob, site)| {
             let location = Some(self.case.locate(site.span));
             match knob.freedom {
                 Freedom::Contraction => {

@@ -120,7 +120,9 @@ struct Shard {
 
 impl Table {
     fn shard(&self, [first, second]: [u64; 2]) -> MutexGuard<'_, Shard> {
-        self.shards[mix(first ^ second.rotate_left(32)) as usize % SHARDS].lock().expect(POISON)
+        self.shards[mix(first ^ second.rotate_left(32)) as usize % SHARDS]
+            .lock()
+            .expect(POISON)
     }
 
     fn shards(&self) -> impl Iterator<Item = MutexGuard<'_, Shard>> {
@@ -148,10 +150,12 @@ extern "C" fn look_up(first: u64, second: u64, table: u64) -> u64 {
     if answers.len() >= MAX_ANSWERS / SHARDS {
         return NO_ANSWER;
     }
-    *answers.entry([first, second]).or_insert_with_key(|operands| {
-        missed.push(*operands);
-        NO_ANSWER
-    })
+    *answers
+        .entry([first, second])
+        .or_insert_with_key(|operands| {
+            missed.push(*operands);
+            NO_ANSWER
+        })
 }
 
 impl Oracle {
@@ -186,7 +190,10 @@ impl Oracle {
         for (question, table) in self.tables.lock().expect(POISON).iter() {
             let mut missed = Vec::new();
             for mut shard in table.shards() {
-                ensure!(shard.answers.len() < MAX_ANSWERS / SHARDS, "too many distinct operands");
+                ensure!(
+                    shard.answers.len() < MAX_ANSWERS / SHARDS,
+                    "too many distinct operands"
+                );
                 missed.append(&mut shard.missed);
             }
             if missed.is_empty() {
@@ -207,7 +214,10 @@ impl Oracle {
                 Placement::Plain,
             )?;
             for (operands, bits) in missed.into_iter().zip(words(&results[1])) {
-                table.shard(operands).answers.insert(operands, bits.min(NO_ANSWER - 1));
+                table
+                    .shard(operands)
+                    .answers
+                    .insert(operands, bits.min(NO_ANSWER - 1));
             }
             has_learnt = true;
         }
@@ -221,7 +231,10 @@ impl Oracle {
         let table = self.table(question);
         let (mut operands, mut answers): (Vec<[u64; 2]>, Vec<u64>) = Default::default();
         for shard in table.shards() {
-            let answered = shard.answers.iter().filter(|(_, answer)| **answer != NO_ANSWER);
+            let answered = shard
+                .answers
+                .iter()
+                .filter(|(_, answer)| **answer != NO_ANSWER);
             answered.for_each(|(asked, answer)| {
                 operands.push(*asked);
                 answers.push(*answer);

@@ -1,0 +1,100 @@
+//! A few of a large launch's work-groups, on which a search takes its many runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clstep_ir::{
+    Binary, Block, BlockData, Builder, Compare, Function, Module, Op, Query, Span, Ty,
+};
+use clstep_launch::Outcome;
+use clstep_runtime::Program;
+
+use crate::compare::case::{Case, Run, Trial};
+use crate::explain::program_of;
+
+/// What a sample aims at: this many work-items, or fewer if they take longer than this.
+const ITEMS: u64 = 4096;
+const DURATION: Duration = Duration::from_millis(20);
+/// A sample is not worth its preparation unless it leaves out nearly everything.
+const MIN_STRIDE: u64 = 16;
+
+pub(super) struct Sample {
+    pub program: Arc<Program>,
+    pub ours: Run,
+    /// The device's result in the numbers that the sample computes, and ours in the others.
+    pub theirs: Outcome,
+}
+
+impl Sample {
+    pub fn of(case: &Case, whole: &Run) -> Option<Sample> {
+        let items: u64 = case.snapshot.range.global.iter().product();
+        let by_time = case.duration.div_duration_f64(DURATION) as u64;
+        // An odd stride does not stay in one column of a grid.
+        let stride =
+            Some((items / ITEMS).max(by_time) | 1).filter(|&stride| stride >= MIN_STRIDE)?;
+        let program = program_of(every_nth_group(case, stride)).ok()?;
+        let ours = case
+            .run(&Trial {
+                program: program.clone(),
+                patience: 5,
+                ..case.trial()
+            })
+            .ok()?;
+
+        let mut memories = case.theirs.memories.clone();
+        let contents = case.contents(&ours.memories);
+        case.differences(&ours.memories, &whole.memories, |parameter, number| {
+            let (_, found) = contents
+                .iter()
+                .find(|(at, _)| *at == parameter)
+                .expect("it is a buffer");
+            let (memory, element) = case.element_at(parameter, &found.layout, number.index);
+            found.layout.slots[number.slot].write(&mut memories[memory][element..], number.ours);
+        });
+        drop(contents);
+        Some(Sample {
+            program,
+            ours,
+            theirs: Outcome {
+                memories,
+                printed: None,
+            },
+        })
+    }
+}
+
+/// The module, with a kernel from which all other groups return at once.
+fn every_nth_group(case: &Case, stride: u64) -> Module {
+    let mut module = case.module().clone();
+    let function = &mut module.functions[case.signature().kernel.function];
+    let mut builder = Builder::new(std::mem::replace(
+        function,
+        Function::new("", Span::default(), &[], &[]),
+    ));
+    let entry = std::mem::take(&mut builder.function.blocks[Block::ENTRY]);
+    builder.function.blocks[Block::ENTRY].params = entry.params.clone();
+    let body = builder.function.blocks.push(BlockData {
+        params: Default::default(),
+        ..entry
+    });
+
+    let zero = builder.constant(Ty::I64, 0);
+    let group = (0..3).rev().fold(zero, |outer, axis| {
+        let axis = builder.constant(Ty::I32, axis);
+        let [count, id] = [Query::NumGroups, Query::GroupId]
+            .map(|query| builder.value(Op::WorkItem(query), &[axis], Ty::I64));
+        let before = builder.binary(Binary::Mul, outer, count);
+        builder.binary(Binary::Add, before, id)
+    });
+    let stride = builder.constant(Ty::I64, stride);
+    let rest = builder.binary(Binary::URem, group, stride);
+    let (is_chosen, exit) = (
+        builder.compare(Compare::Eq, rest, zero),
+        builder.add_block(&[]),
+    );
+    builder.branch(is_chosen, body, exit);
+    builder.switch_to(exit);
+    builder.ret(&[]);
+    *function = builder.function;
+    module
+}

@@ -1,0 +1,4 @@
+typedef struct {
+    int count;
+    float weight;
+} options;

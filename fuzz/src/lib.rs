@@ -3,13 +3,8 @@
 //! - Each function tells whether the input was accepted, and panics if the reader misbehaves.
 //! - No input reaches a file outside the function's own temporary folder.
 //!
-//! `tests/seeded.rs` runs them on mutations of the files in `seeds/`. To search for longer, with
-//! `cargo install cargo-fuzz`, from the root of the checkout:
-//!
-//! ```text
-//! mkdir -p fuzz/corpus/source
-//! cargo fuzz run --sanitizer none --features libfuzzer source fuzz/corpus/source fuzz/seeds/source
-//! ```
+//! `tests/seeded.rs` runs them on mutations of the files in `seeds/`. The files in `targets/` hand
+//! them to cargo-fuzz, as `docs/fuzzing.md` describes.
 
 mod compiler;
 mod debugger;

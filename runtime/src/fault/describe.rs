@@ -4,7 +4,7 @@ use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Scalar, Space, Ty};
 use clstep_passes::Use;
 
-use super::{Attempt, CopyMisuse, Entry, Fault, Party, Reason, Trace};
+use super::{Attempt, CopyMisuse, Entry, Fault, MAX_RESTRICTED, Party, Reason, Trace};
 use crate::finding::item;
 use crate::{Finding, Frame, Launch, Location, Related, Settings};
 
@@ -22,7 +22,7 @@ pub(super) type Words = (String, Option<String>);
 impl Describer<'_> {
     pub fn finding(&self, entry: &Entry) -> Finding {
         let (span, mut related) = (entry.trace[0].1, Vec::new());
-        let (message, help) = match entry.fault {
+        let (mut message, help) = match entry.fault {
             Fault::OutOfBounds(attempt) => self.out_of_bounds(attempt, entry.item),
             Fault::Subscript { array, index, length, is_write } => {
     subscript(self.module.sources.text(array), index, length, is_write)
@@ -110,13 +110,20 @@ Fault::Uninitialized { origin, used_for } => {
                 )
             }
         };
+        let mut count = entry.count;
+        if count >= MAX_RESTRICTED
+            && matches!(entry.fault, Fault::Forbidden(_, reason) if reason.is_restriction())
+        {
+            count = MAX_RESTRICTED;
+            message += &format!(" (counting stopped at {count})");
+        }
         let (kind, stack) = (entry.fault.cause(span).kind, self.stack(&entry.trace));
         Finding {
             kind,
             message,
             stack,
             work_item: Some(entry.item),
-            count: entry.count,
+            count,
             related,
             help,
         }

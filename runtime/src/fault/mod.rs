@@ -84,6 +84,20 @@ pub(crate) enum Reason {
     Released,
 }
 
+/// Programs break the host's restrictions wholesale, and each such access is slow. A worker lifts a
+/// restriction after this many.
+pub(crate) const MAX_RESTRICTED: u64 = 1000;
+
+impl Reason {
+    /// Whether the host has forbidden it, while a device would do it all the same.
+    pub fn is_restriction(self) -> bool {
+        matches!(
+            self,
+            Reason::ReadOnly | Reason::WriteOnly | Reason::Mapped | Reason::Released
+        )
+    }
+}
+
 /// Work-items of one team that are at the same place.
 #[derive(Clone, Debug)]
 pub(crate) struct Party {
@@ -111,6 +125,14 @@ impl Fault {
             Fault::OutOfBounds(attempt) => (Kind::OutOfBounds, attempt.allocation.number()),
             Fault::Subscript { array, .. } => (Kind::OutOfBounds, !array.end),
             Fault::Forbidden(_, Reason::Wild) => (Kind::InvalidAccess, u32::MAX),
+            // The mistake is the host's, wherever the kernel meets it.
+            Fault::Forbidden(attempt, reason) if reason.is_restriction() => {
+                return Cause {
+                    kind: Kind::InvalidAccess,
+                    span: Span::default(),
+                    detail: attempt.allocation.number(),
+                };
+            }
             Fault::Forbidden(attempt, _) => (Kind::InvalidAccess, attempt.allocation.number()),
             Fault::Misaligned(attempt, _) => (Kind::Misaligned, attempt.allocation.number()),
             Fault::Image(image, fault) if fault.is_out_of_range() => {

@@ -43,7 +43,7 @@ impl Racing {
     /// Whether the same mistake is likely to be behind both.
     pub fn is_like(&self, other: &Racing) -> bool {
         let is_shared = |a: &Accessor| other.sides.iter().any(|b| a.trace[0] == b.trace[0]);
-        self.memory == other.memory && self.sides.iter().any(is_shared)
+        self.memory == other.memory && (self.cure == other.cure || self.sides.iter().any(is_shared))
     }
 
     fn action(&self, side: &Accessor) -> String {

@@ -95,6 +95,11 @@ impl Line {
             if !kind(old).rivals().contains(&kind(new)) {
                 continue;
             }
+            // No device lets a load see a store from beyond a barrier, whatever its flags.
+            let has_barrier = is_own_group && order.has_barrier_after(entry.time);
+            if has_barrier && old.kind == Kind::Read {
+                continue;
+            }
             let mut changed = None;
             for (bytes, [earlier, item]) in old.items.pieces(new.items, shared) {
                 if order.precedes(entry, earlier, item) {
@@ -107,7 +112,7 @@ impl Line {
                 }
                 let cure = match is_own_group {
                     false => Cure::AcrossGroups,
-                    true if order.has_barrier_after(entry.time) => Cure::FenceFlag,
+                    true if has_barrier => Cure::FenceFlag,
                     true => Cure::Barrier,
                 };
                 let sides = [old.side(group, earlier), new.side(order.group, item)];

@@ -3,8 +3,9 @@
 //! Two accesses race if they come from different work-items, share a byte, at least one writes, at
 //! least one is not atomic (or its scope leaves the other out), and neither happens before the
 //! other. What orders accesses is in [`order`]. The order in which they happened to run does not
-//! matter. Two kinds of race are harmless on every device, and are excused: writes of the same
-//! value, and a plain load that seeds a compare-and-swap.
+//! matter. Three kinds of race are harmless on every device, and are excused: writes of the same
+//! value, a plain load that seeds a compare-and-swap, and a load that any barrier, even one without
+//! the memory's flag, puts before a store.
 //!
 //! Accesses are kept as [`stroke`]s, each of which covers many work-items. A [`Tracker`] checks one
 //! group as it runs. When the group ends, its strokes in global memory go to the [`ledger`], which

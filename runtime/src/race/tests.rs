@@ -144,6 +144,14 @@ fn a_race_names_both_sides_and_its_cure() {
         (across(GLOBAL_FENCE), across(LOCAL_FENCE)),
         (vec![], vec![Cure::FenceFlag])
     );
+    assert_eq!(
+        Run::plain()
+            .read(1, BUFFER, 0)
+            .barrier(LOCAL_FENCE)
+            .write(2, BUFFER, 1, 7)
+            .cures(),
+        []
+    );
     let later = |memory| {
         Run::plain()
             .write(1, memory, 0, 7)

@@ -193,6 +193,7 @@ impl Turn<'_, '_> {
             && let Some(reason) = self.restriction(attempt)
         {
             self.report(site, item, Fault::Forbidden(attempt, reason));
+            self.worker.objects.count_breach(memory.region);
         }
         if object.is_observed[usize::from(is_write)]
             && let Sink::Observer(observer, _) = &mut self.sink

@@ -8,6 +8,7 @@ use clstep_ir::types::Permission;
 use clstep_jit::Region;
 
 use crate::buffer::UNWRITTEN;
+use crate::fault::MAX_RESTRICTED;
 use crate::program::Compiled;
 use crate::setup::Setup;
 use crate::{Argument, Kind, LaunchError, MAX_LOCAL_MEMORY, Program, View};
@@ -24,6 +25,8 @@ pub(crate) struct Object {
     /// For reads and for writes: whether each must be looked at, and whether it is observed.
     pub is_restricted: [bool; 2],
     pub is_observed: [bool; 2],
+    /// How often the host's restrictions were broken.
+    breaches: u64,
     /// The unit in which a private variable's lanes are interleaved.
     pub granule: u64,
     /// Its place in a group's local memory.
@@ -63,6 +66,7 @@ impl Objects {
                 size: 0,
                 is_restricted,
                 is_observed: [false; 2],
+                breaches: 0,
                 granule: 8,
                 local_offset: 0,
             };
@@ -124,6 +128,15 @@ impl Objects {
     pub fn observe(&mut self, index: usize, reads: bool, writes: bool) {
         self.objects[index].is_observed = [reads, writes];
         self.update_ends(index);
+    }
+
+    pub fn count_breach(&mut self, index: usize) {
+        let object = &mut self.objects[index];
+        object.breaches += 1;
+        if object.breaches == MAX_RESTRICTED {
+            object.is_restricted = [false, object.space == Some(Space::Constant)];
+            self.update_ends(index);
+        }
     }
 
     fn update_ends(&mut self, index: usize) {

@@ -32,7 +32,14 @@ fn misused_buffers_get_their_reports() {
             &finished.stderr,
         );
     }
-    assert_eq!(host("none").clean_stdout(), "");
+    assert_eq!(host("none").clean_stdout(), "4096\n");
+}
+
+#[test]
+fn an_access_that_only_the_host_forbids_is_made() {
+    for fault in ["read_only", "write_only"] {
+        assert_eq!(host(fault).stdout, "4096\n");
+    }
 }
 
 #[test]

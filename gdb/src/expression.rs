@@ -74,6 +74,11 @@ impl Expression {
         }
     }
 
+    /// Its own, and all that it calls.
+    pub fn functions(&self) -> (&Function, &FxHashMap<FuncId, Function>) {
+        (&self.function, &self.callees)
+    }
+
     /// For a condition. One that fails may hold, so that the user gets to see why.
     pub fn may_hold(&self, subject: &Subject) -> bool {
         Evaluation::new(self, subject)

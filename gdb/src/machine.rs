@@ -51,8 +51,7 @@ pub fn executable_code() -> Vec<u8> {
 
 /// The file that a debugger is started on.
 pub fn executable() -> Vec<u8> {
-    let mut text = executable_code();
-    text.resize(text.len() + JIT_DESCRIPTOR_SIZE as usize, 0);
+    let text = executable_code();
     let function = |name, start| Symbol {
         name,
         addresses: start..start + 2 * SLOT_SIZE,
@@ -73,6 +72,7 @@ pub fn executable() -> Vec<u8> {
         address: EXECUTABLE,
         entry: EXECUTABLE,
         text: &text,
+        data: &[0; JIT_DESCRIPTOR_SIZE as usize],
         symbols,
         debug: Vec::new(),
     }

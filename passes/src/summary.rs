@@ -11,6 +11,7 @@ use crate::{Event, Unit, edit, known_numbers};
 #[derive(Debug, Default)]
 pub struct Summary {
     pub prints: bool,
+    pub has_atomics: bool,
     /// Whether sub-groups wait on their own.
     pub has_sub_group_waits: bool,
     /// `None` stands for a write whose target is not known.
@@ -23,6 +24,7 @@ impl Summary {
         for function in unit.functions.values() {
             let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
             for inst in function.insts() {
+                summary.has_atomics |= matches!(inst.op, Op::Machine(Machine::Update(..)));
                 match inst.op {
                     Op::Machine(Machine::Update(Atomic::Load, _)) => {}
                     Op::Machine(Machine::Write(_) | Machine::Update(..)) => {

@@ -109,6 +109,8 @@ pub struct Stepper {
     stepped: Worker,
     /// For whole groups: without and with an ear for accesses. Each is compiled on first use.
     fast: [Option<(Worker, GroupState, Order)>; 2],
+    /// What whole groups run, if it is not the launch's program.
+    trapped: Option<Arc<Program>>,
     /// Lends its empty frames and local memory where only global memory is meant.
     idle: GroupState,
     statements: FxHashMap<Place, EventId>,
@@ -148,6 +150,7 @@ impl Stepper {
             setup,
             stepped,
             fast: [None, None],
+            trapped: None,
             statements,
             written,
             log: Log::default(),
@@ -301,6 +304,14 @@ impl Stepper {
         )
     }
 
+    /// Makes whole groups run a [`Program::with_module`] in which an `Op::Unsupported` is a trap:
+    /// it ends the run as interrupted.
+    pub fn set_traps(&mut self, program: Option<&Arc<Program>>) {
+        if self.trapped.as_ref().map(Arc::as_ptr) != program.map(Arc::as_ptr) {
+            (self.trapped, self.fast) = (program.cloned(), [None, None]);
+        }
+    }
+
     /// Runs whole groups on this thread, in optimised code with no stop points, in the order in
     /// which a stepped group's work-items would run. The observer hears of prints, findings and
     /// observed accesses to global and local memory; asking for a pause ends the run after that
@@ -319,15 +330,18 @@ impl Stepper {
         let (worker, group, order) = match &mut self.fast[usize::from(is_observed)] {
             Some(fast) => fast,
             empty => {
-                let program = setup.launch.program.clone();
-                let compiled = setup.compile(
-                    &program,
-                    if is_observed {
-                        Flavour::Observed
-                    } else {
-                        Flavour::Scalar
-                    },
-                )?;
+                let program = self
+                    .trapped
+                    .as_ref()
+                    .unwrap_or(&setup.launch.program)
+                    .clone();
+                // Lanes would take their atomics in another order than stepped work-items do.
+                let flavour = match setup.best_flavour() {
+                    _ if is_observed => Flavour::Observed,
+                    Flavour::Wide if !self.stepped.compiled.summary.has_atomics => Flavour::Wide,
+                    _ => Flavour::Scalar,
+                };
+                let compiled = setup.compile(&program, flavour)?;
                 let worker = Worker::new(setup, program, compiled)?;
                 let group = GroupState::new(setup, &worker)?;
                 empty.insert((worker, group, Order::default()))
@@ -367,7 +381,12 @@ impl Stepper {
             let is_complete =
                 control.stop.load(Ordering::Relaxed) == 0 && order.run_group(&mut turn, schedule);
             let is_paused = turn.is_pause_wanted;
-            setup.failure.take().map_or(Ok(()), Err)?;
+            match setup.failure.take() {
+                Some(LaunchError::Unsupported(_)) if self.trapped.is_some() => {
+                    return Ok((End::Interrupted, index));
+                }
+                failure => failure.map_or(Ok(()), Err)?,
+            }
             match (is_complete, is_paused) {
                 (false, _) => return Ok((End::Interrupted, index)),
                 (true, true) => return Ok((End::Finished, index + 1)),

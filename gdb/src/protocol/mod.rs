@@ -119,6 +119,11 @@ impl Debugger {
                 u8::from(!session.invitation.quitting_kills).to_string(),
                 None,
             ),
+            // For "any thread" gdbstub takes the first, but gdb assumes the one that has stopped.
+            "Hg0" => {
+                self.select_stopped(session);
+                ("OK".into(), None)
+            }
             "qC" => (format!("QC{:x}", thread_of(session.stop.item)), None),
             "QStartNoAckMode" => {
                 self.wire.acknowledges = false;
@@ -133,13 +138,17 @@ impl Debugger {
         request
     }
 
-    /// The thread that has stopped is the one that later packets mean, unless they name another.
     fn send_stop(&mut self, session: &mut Session) {
+        self.select_stopped(session);
+        self.wire.send(stop::reply(session).as_bytes());
+    }
+
+    /// Makes later packets mean the thread that has stopped, until they name another.
+    fn select_stopped(&mut self, session: &mut Session) {
         session.selected = session.stop.item;
         self.standard.answer(
             session,
             format!("Hg{:x}", thread_of(session.stop.item)).as_bytes(),
         );
-        self.wire.send(stop::reply(session).as_bytes());
     }
 }

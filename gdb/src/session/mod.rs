@@ -56,6 +56,8 @@ pub struct Session {
     destination: Option<(u64, u32)>,
     /// The work-item that the user went to last: its group's place in the schedule, and its id.
     chosen: Option<(u64, u32)>,
+    /// The races between groups that the launch has been rewound to.
+    late_findings: Vec<Finding>,
     /// What has ended the launch in the middle of a command.
     failure: Option<LaunchError>,
 }
@@ -101,6 +103,7 @@ impl Session {
             poses: FxHashMap::default(),
             destination: None,
             chosen: None,
+            late_findings: Vec::new(),
             failure: None,
         }
     }
@@ -111,6 +114,7 @@ impl Session {
 
     pub fn end(&mut self) -> Option<Timeline> {
         self.poses.clear();
+        self.late_findings.clear();
         (self.destination, self.chosen) = (None, None);
         self.timeline.take()
     }

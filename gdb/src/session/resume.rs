@@ -96,7 +96,10 @@ impl Session {
         let halt = self
             .timeline_mut()
             .advance(Goal { focus, ..Goal::END }, &lookouts)?;
-        Ok(self.stop_for(halt, only))
+        match self.stop_for(halt, only) {
+            None => self.rewind_to_late_finding(),
+            stop => Ok(stop),
+        }
     }
 
     fn step(&mut self, item: u32, range: Range<u64>) -> Outcome {

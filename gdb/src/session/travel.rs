@@ -1,7 +1,7 @@
 //! Going to a work-item, wherever in time it is.
 
 use clstep_runtime::stepping::Status;
-use clstep_runtime::{Kind, LaunchError};
+use clstep_runtime::{Finding, Kind, LaunchError};
 
 use super::{Reason, Session, Stop};
 use crate::Line;
@@ -86,6 +86,49 @@ impl Session {
                 _ => self.stop_interrupted(),
             },
         )
+    }
+
+    /// A race between groups is found only once they have all run, so the launch goes back to it.
+    pub(super) fn rewind_to_late_finding(&mut self) -> Result<Option<Stop>, LaunchError> {
+        let timeline = self.timeline();
+        let is_shown = |it: &Finding| {
+            self.late_findings
+                .iter()
+                .any(|old| (&old.stack, &old.related) == (&it.stack, &it.related))
+        };
+        let mut races = timeline
+            .unsuppressed_findings()
+            .filter(|it| it.kind == Kind::DataRace);
+        let race = races.find(|it| !timeline.has_stopped_for(it) && !is_shown(it));
+        drop(races);
+        let Some(race) = race else { return Ok(None) };
+        self.late_findings.push(race.clone());
+        let located = race
+            .work_item
+            .and_then(|id| self.timeline().launch().range.locate(id));
+        let Some(((group, item), at)) = located.zip(race.location()) else {
+            return Ok(None);
+        };
+        let line = Line {
+            file: Some(at.file.clone().into()),
+            number: at.line,
+        };
+        self.restart(self.timeline().ordinal_of(group), Some(item))?;
+        let (time, frames) = (self.timeline().now(), self.frames(item));
+        let cause = HitCause::Finding(race.into());
+        let hit = match self.find_line(item, &line)? {
+            Some(hit) => Hit { cause, ..hit },
+            None => Hit {
+                time,
+                item,
+                frames,
+                cause,
+            },
+        };
+        let stop = self.stop_at(hit);
+        self.messages
+            .push("The launch was rewound to this race, which showed only at its end.\n".into());
+        Ok(Some(stop))
     }
 
     /// Goes to a finding of the work-item on a line, or else to where it first comes to the line.

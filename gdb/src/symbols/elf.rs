@@ -1,4 +1,4 @@
-//! Writes an x86-64 ELF file of one loaded section, its symbols, and sections of debug data.
+//! Writes an x86-64 ELF file of code and the data after it, their symbols, and sections of debug data.
 
 use std::ops::Range;
 
@@ -9,6 +9,7 @@ pub struct Elf<'a> {
     pub address: u64,
     pub entry: u64,
     pub text: &'a [u8],
+    pub data: &'a [u8],
     pub symbols: Vec<Symbol<'a>>,
     pub debug: Vec<(&'static str, Vec<u8>)>,
 }
@@ -30,11 +31,18 @@ impl Elf<'_> {
         let mut writer = Writer::new(Endianness::Little, true, file);
         writer.reserve_file_header();
         writer.reserve_program_headers(1);
-        let text_section = writer.reserve_section_index();
+        let (text_section, data_section) = (
+            writer.reserve_section_index(),
+            writer.reserve_section_index(),
+        );
+        let size = (self.text.len() + self.data.len()) as u64;
         let debug = self.debug.iter().map(|(name, bytes)| (*name, &bytes[..]));
         let mut sections = Vec::new();
-        for (name, bytes) in [(".text", self.text)].into_iter().chain(debug) {
-            let offset = writer.reserve(bytes.len() as u64, 16);
+        for (name, bytes) in [(".text", self.text), (".data", self.data)]
+            .into_iter()
+            .chain(debug)
+        {
+            let offset = writer.reserve(bytes.len() as u64, 1);
             sections.push((writer.add_section_name(name.as_bytes()), offset, bytes));
         }
         for _ in &self.debug {
@@ -68,9 +76,9 @@ impl Elf<'_> {
             p_offset: sections[0].1,
             p_vaddr: self.address,
             p_paddr: self.address,
-            p_filesz: self.text.len() as u64,
-            p_memsz: self.text.len() as u64,
-            p_align: 16,
+            p_filesz: size,
+            p_memsz: size,
+            p_align: 1,
         });
         for (_, offset, bytes) in &sections {
             writer.pad_until(*offset);
@@ -78,13 +86,13 @@ impl Elf<'_> {
         }
         writer.write_null_symbol();
         for (symbol, name) in self.symbols.iter().zip(names) {
-            let ty = if symbol.is_function {
-                elf::STT_FUNC
+            let (ty, section) = if symbol.is_function {
+                (elf::STT_FUNC, text_section)
             } else {
-                elf::STT_OBJECT
+                (elf::STT_OBJECT, data_section)
             };
             writer.write_symbol(&Sym {
-                section: Some(text_section.0),
+                section: Some(section.0),
                 st_name: writer.string_offset(Some(name)),
                 st_info: elf::SymbolInfo::new(elf::STB_GLOBAL, ty),
                 st_other: Default::default(),
@@ -97,13 +105,19 @@ impl Elf<'_> {
         writer.write_shstrtab();
         writer.write_null_section_header();
         for (index, &(name, offset, bytes)) in sections.iter().enumerate() {
-            let is_text = index == 0;
-            let loaded = elf::SHF_ALLOC | elf::SHF_EXECINSTR;
+            let (sh_flags, sh_addr) = match index {
+                0 => (elf::SHF_ALLOC | elf::SHF_EXECINSTR, self.address),
+                1 => (
+                    elf::SHF_ALLOC | elf::SHF_WRITE,
+                    self.address + self.text.len() as u64,
+                ),
+                _ => Default::default(),
+            };
             writer.write_section_header(&SectionHeader {
                 sh_name: writer.section_name_offset(Some(name)),
                 sh_type: elf::SHT_PROGBITS,
-                sh_flags: if is_text { loaded } else { Default::default() },
-                sh_addr: if is_text { self.address } else { 0 },
+                sh_flags,
+                sh_addr,
                 sh_offset: offset,
                 sh_size: bytes.len() as u64,
                 sh_link: 0,

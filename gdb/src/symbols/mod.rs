@@ -22,6 +22,7 @@ use self::elf::{Elf, Symbol};
 use self::files::Files;
 use crate::Dialect;
 use crate::expression::Expression;
+use crate::time::Trap;
 
 pub struct Symbols {
     /// The program with a debugger's stop points.
@@ -33,6 +34,8 @@ pub struct Symbols {
     source: clstep_frontend::Program,
     /// Made when the first expression is compiled.
     expressions: Mutex<Option<Expressions>>,
+    /// The last program with breakpoints compiled in, which later launches can use too.
+    pub trapped: Mutex<Option<(Vec<Trap>, Arc<Program>)>>,
 }
 
 impl Symbols {
@@ -60,6 +63,7 @@ impl Symbols {
             files,
             source,
             expressions: Mutex::default(),
+            trapped: Mutex::default(),
         })
     }
 
@@ -118,6 +122,7 @@ impl Symbols {
             address: self.code.addresses().start,
             entry: 0,
             text: &self.code.bytes(),
+            data: &[],
             symbols: symbols.collect(),
             debug: dwarf::sections(self, dialect)?,
         };

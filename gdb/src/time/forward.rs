@@ -30,22 +30,33 @@ struct Turn {
 
 impl Timeline {
     pub fn advance(&mut self, mut goal: Goal, lookouts: &Lookouts) -> Result<Halt, LaunchError> {
-        let (start, started) = (self.now(), Instant::now());
-        let must_step = self.aim(lookouts, true) || self.lockstep.is_some();
+        let start = self.now();
+        self.aim(lookouts, true);
+        let expects_hit =
+            !lookouts.watches.is_empty() || self.armed.values().any(|&is_reachable| is_reachable);
+        let mut patience = STEPPING_BEFORE_SPRINTS;
+        let mut sprints_from = Instant::now()
+            + if expects_hit {
+                patience
+            } else {
+                Duration::ZERO
+            };
         let mut stuck: Option<(u64, Instant)> = None;
         while self.group < self.group_count {
             let now = self.now();
             let Some(live) = &self.live else {
                 self.between_groups.offer(self.group, &self.stepper)?;
-                let is_early =
-                    !lookouts.watches.is_empty() && started.elapsed() < STEPPING_BEFORE_SPRINTS;
-                let sprint = if must_step || is_early {
+                let sprint = if Instant::now() < sprints_from {
                     None
                 } else {
                     self.sprint(goal, lookouts)?
                 };
                 match sprint {
-                    Some(Sprint::Done | Sprint::Failed) => {}
+                    Some(Sprint::Done) => {}
+                    Some(Sprint::Failed) => {
+                        patience *= 2;
+                        sprints_from = Instant::now() + patience;
+                    }
                     Some(Sprint::Interrupted) => stuck = Some((self.group, Instant::now())),
                     None => self.start_group(lookouts)?,
                 }
@@ -84,8 +95,8 @@ impl Timeline {
         Ok(Halt::Ended)
     }
 
-    /// Tells the runtime what to look for, and says whether that needs every group stepped.
-    pub(super) fn aim(&mut self, lookouts: &Lookouts, is_stepping: bool) -> bool {
+    /// Tells the runtime what to look for.
+    pub(super) fn aim(&mut self, lookouts: &Lookouts, is_stepping: bool) {
         let slots = lookouts
             .breakpoints
             .keys()
@@ -130,7 +141,6 @@ impl Timeline {
             }
         }
         self.observed = observed;
-        lookouts.ends || self.armed.values().any(|&is_reachable| is_reachable)
     }
 
     fn start_group(&mut self, lookouts: &Lookouts) -> Result<(), LaunchError> {

@@ -12,8 +12,9 @@ mod group;
 mod lookouts;
 mod scout;
 mod sprint;
+mod traps;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use clstep_ir::Space;
@@ -25,6 +26,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::checkpoints::{BetweenGroups, WithinGroup};
 use self::group::Live;
 pub use self::lookouts::{Breakpoint, Lookouts, Watchpoint};
+pub use self::traps::Trap;
 use crate::interrupt::Interrupt;
 use crate::symbols::Symbols;
 use crate::{Host, machine};
@@ -218,6 +220,21 @@ impl Timeline {
         self.findings()
             .into_iter()
             .filter(|finding| !self.host.is_suppressed(&self.kernel, finding))
+    }
+
+    /// Whether a finding has stopped the launch, perhaps as met by another work-item.
+    pub fn has_stopped_for(&self, finding: &Finding) -> bool {
+        let places = |it: &Finding| {
+            let related = it.related.iter().map(|related| &related.location);
+            it.location()
+                .into_iter()
+                .chain(related)
+                .map(|at| (at.line, at.column))
+                .collect::<BTreeSet<_>>()
+        };
+        self.findings.values().any(|(_, hit)| {
+        matches!(&hit.cause, HitCause::Finding(known) if known.kind == finding.kind && places(known) == places(finding))
+    })
     }
 
     pub fn outlasts_groups(&self, allocation: Allocation) -> bool {

@@ -1,14 +1,14 @@
 //! Running whole groups in optimised code, on the bet that nothing in them stops the launch.
 //! A lost bet is taken back, and the group that lost it is then stepped.
 
-use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use clstep_runtime::{Control, End, LaunchError};
 
 use super::lookouts::{Prints, Witness};
-use super::{Goal, Lookouts, Time, Timeline};
+use super::{Breakpoint, Goal, Lookouts, Time, Timeline, traps};
 
 /// Sprints grow to about this length, so that checkpoints and prints come often enough.
 const LENGTH: Duration = Duration::from_millis(10);
@@ -53,6 +53,51 @@ pub enum Sprint {
 }
 
 impl Timeline {
+    /// Says whether all breakpoints could be compiled into the code that sprints run.
+    fn set_traps(&mut self, lookouts: &Lookouts) -> Result<bool, LaunchError> {
+        let mut traps = Vec::new();
+        for (&address, breakpoints) in &lookouts.breakpoints {
+            let places = self
+                .symbols
+                .code
+                .slot(address)
+                .into_iter()
+                .flat_map(|slot| &slot.places);
+            for &place in places.filter(|place| self.armed[place]) {
+                for Breakpoint { conditions, .. } in breakpoints {
+                    if !conditions
+                        .iter()
+                        .all(|it| traps::can_inline(it, self.symbols.module()))
+                    {
+                        return Ok(false);
+                    }
+                    traps.extend(conditions.is_empty().then_some((place, None)));
+                    traps.extend(conditions.iter().map(|it| (place, Some(it.clone()))));
+                }
+            }
+        }
+        if traps.is_empty() {
+            self.stepper.set_traps(None);
+            return Ok(true);
+        }
+        traps.sort_by_key(|(place, _)| *place);
+        let mut last = self
+            .symbols
+            .trapped
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let program = match last
+            .take()
+            .filter(|(known, _)| traps::are_same(known, &traps))
+        {
+            Some((_, program)) => program,
+            None => traps::compile(&self.symbols.stepped, &traps)?,
+        };
+        self.stepper
+            .set_traps(Some(&last.insert((traps, program)).1));
+        Ok(true)
+    }
+
     /// Starts between groups. `None` if the next group must be stepped in any case.
     pub(super) fn sprint(
         &mut self,
@@ -64,7 +109,13 @@ impl Timeline {
         let end = end.min(now.group.saturating_add(self.stride));
         let has_history = self.events.contains_key(&now) || self.findings.contains_key(&now);
         let is_interrupted = goal.is_interruptible && self.interrupt.is_raised();
-        if end == now.group || now >= goal.until || has_history || is_interrupted {
+        let must_step = has_history || lookouts.ends || self.lockstep.is_some();
+        if end == now.group
+            || now >= goal.until
+            || must_step
+            || is_interrupted
+            || !self.set_traps(lookouts)?
+        {
             return Ok(None);
         }
 
@@ -111,8 +162,8 @@ impl Timeline {
             };
             return Ok(Some(Sprint::Done));
         }
-        let is_interrupted = how == End::Interrupted && !is_hit;
-        let culprit = if is_interrupted {
+        let is_interrupted = goal.is_interruptible && self.interrupt.is_raised();
+        let culprit = if how == End::Interrupted {
             unfinished
         } else {
             unfinished.saturating_sub(1).max(now.group)

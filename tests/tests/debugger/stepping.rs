@@ -1,6 +1,6 @@
 //! Breakpoints, steps and threads.
 
-use crate::support::{BOTH, Debugger::Gdb, Running, debug};
+use crate::support::{BOTH, Debugger::Gdb, Running, data, debug};
 
 #[test]
 fn a_work_item_of_the_tiled_product_steps_across_a_barrier_and_is_changed() {
@@ -210,5 +210,21 @@ fn mistakes_are_named_before_a_debugger_starts() {
             .finish()
             .shows(message)
             .ends_with_status(2);
+    }
+}
+
+#[test]
+fn work_items_run_in_the_order_of_the_schedule() {
+    for schedule in ["forward", "reverse", "random:3", "lockstep:2"] {
+        let launch = format!(
+            "large.cl --kernel queue_up --global 12 --local 4 --arg order=zeros:24 \
+             --arg length=zeros:1 --print order --threads 1 --schedule {schedule}"
+        );
+        let mut run = clstep_tests::clstep();
+        run.current_dir(data()).arg("run").args(launch.split(' '));
+        let order = Running::start(run).wait_for("order = ");
+        let commands = "break 57 if i == 5\ncontinue\np i\ndelete\ncontinue";
+        Gdb.batch(&launch, commands)
+            .shows(&format!("= 5\norder = {order}"));
     }
 }

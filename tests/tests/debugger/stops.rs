@@ -124,7 +124,7 @@ fn the_command_that_a_finding_gives_opens_at_it() {
 fn ctrl_c_stops_an_endless_loop_and_shows_where() {
     let launch = "--batch large.cl --kernel spin --global 256 --local 8 --arg out=zeros:256";
     for debugger in BOTH {
-        let mut command = debugger.command(launch, "continue\np i\np 10 + (turns > 0)");
+        let mut command = debugger.command(launch, "continue\nbt\np i\np 10 + (turns > 0)");
         command.process_group(0);
         let mut running = Running::start(command);
         running.wait_for("item 70 spins");
@@ -134,5 +134,17 @@ fn ctrl_c_stops_an_endless_loop_and_shows_where() {
             .shows("spin...large.cl:18\n= 70\n= 11")
             .has(1, "item 70 spins")
             .ends_with_status(0);
+    }
+}
+
+#[test]
+fn a_race_between_groups_is_gone_back_to() {
+    let launch = "large.cl --kernel collide --global 8 --local 4 --arg out=zeros:1 --print out";
+    for debugger in BOTH {
+        let transcript = debugger.batch(launch, "continue\np get_local_id(0)\ncontinue");
+        transcript
+            .shows("error[data-race]")
+            .shows("collide...large.cl:51\n= 1\nout = [1]")
+            .ends_with_status(1);
     }
 }

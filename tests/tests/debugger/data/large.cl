@@ -44,3 +44,15 @@ kernel void diverge(global int *out) {
 kernel void picture(read_only image2d_t image, sampler_t sampler, global float4 *out) {
     out[0] = read_imagef(image, sampler, (float2)(0.5f, 0.5f));
 }
+
+kernel void collide(global int *out) {
+    int group = get_group_id(0);
+    if (get_local_id(0) == 1)
+        out[0] = group;
+}
+
+kernel void queue_up(global int *order, global int *length) {
+    int i = get_global_id(0);
+    order[atomic_inc(length)] = i;
+    order[atomic_inc(length)] = i;
+}

@@ -1,0 +1,140 @@
+//! Compiles breakpoints into a program, so that sprints can pass the groups that meet none.
+
+use std::sync::Arc;
+
+use clstep_ir::{
+    Block, BlockData, FuncId, Function, Inlined, Inst, Module, Op, Terminator, Value, Values,
+    Verified,
+};
+use clstep_runtime::stepping::Place;
+use clstep_runtime::{LaunchError, Program};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use crate::expression::Expression;
+
+/// Where a launch is to fail: always, or where a condition holds.
+pub type Trap = (Place, Option<Arc<Expression>>);
+
+pub fn are_same(a: &[Trap], b: &[Trap]) -> bool {
+    let identity = |(place, condition): &Trap| (*place, condition.as_ref().map(Arc::as_ptr));
+    a.iter().map(identity).eq(b.iter().map(identity))
+}
+
+/// Whether the kernel can test a condition itself, unseen by the checks: it reads nothing but
+/// whole private variables and their members, and calls nothing but plain arithmetic.
+pub fn can_inline(condition: &Expression, module: &Module) -> bool {
+    let (function, callees) = condition.functions();
+    let mut private = SecondaryMap::<Value, bool>::new();
+    let is_plain = |inst: &Inst| inst.op.is_pure() && !matches!(inst.op, Op::Address(_));
+    let is_unseen = |inst: &Inst| match inst.op {
+        Op::Address(id) => {
+            let variable = module.variables.get(id).filter(|it| !it.name.is_empty());
+            private[inst.results[0]] =
+                variable.is_some_and(|it| it.space == clstep_ir::Space::Private);
+            private[inst.results[0]]
+        }
+        Op::Field(_) => {
+            private[inst.results[0]] = private[inst.args[0]];
+            true
+        }
+        Op::Load(_) => private[inst.args[0]],
+        Op::Call(id) => callees[&id].is_builtin && callees[&id].insts().all(is_plain),
+        _ => is_plain(inst),
+    };
+    function.insts().all(is_unseen)
+}
+
+/// `traps` must be in order of place.
+pub fn compile(program: &Program, traps: &[Trap]) -> Result<Arc<Program>, LaunchError> {
+    let mut module = program.module().clone();
+    // From the last to the first, so that splitting a block moves no place that is yet to come.
+    for (place, condition) in traps.iter().rev() {
+        let mut callees = FxHashMap::default();
+        for (&id, callee) in condition.iter().flat_map(|it| it.functions().1) {
+            callees.insert(id, module.functions.push(callee.clone()));
+        }
+        let function = &mut module.functions[place.function];
+        let (rest, trap) = split(function, *place);
+        let test = condition
+            .as_ref()
+            .map(|it| splice(function, it.functions().0, &callees, trap, rest));
+        function.blocks[place.block].end = Terminator::Jump(test.unwrap_or(trap).into());
+    }
+    let module = Verified::new(module).map_err(|error| LaunchError::Internal(error.to_string()))?;
+    Ok(program.with_module(module)?)
+}
+
+/// Moves what follows a place to a new block. Gives that, and one that fails on the way to it.
+fn split(function: &mut Function, place: Place) -> (Block, Block) {
+    let head = &mut function.blocks[place.block];
+    let (span, inlined) = (head.insts[place.inst as usize].span, Inlined::default());
+    let rest = BlockData {
+        insts: head.insts.split_off(place.inst as usize + 1),
+        end: std::mem::take(&mut head.end),
+        end_span: head.end_span,
+        ..BlockData::default()
+    };
+    let rest = function.blocks.push(rest);
+    let (args, results) = (Values::new(), Values::new());
+    let insts = vec![Inst {
+        op: Op::Unsupported("a breakpoint".into()),
+        args,
+        results,
+        span,
+        inlined,
+    }];
+    let trap = BlockData {
+        insts,
+        end: Terminator::Jump(rest.into()),
+        end_span: span,
+        ..BlockData::default()
+    };
+    (rest, function.blocks.push(trap))
+}
+
+/// Copies a condition's blocks into a function, and gives the first.
+fn splice(
+    function: &mut Function,
+    condition: &Function,
+    callees: &FxHashMap<FuncId, FuncId>,
+    then: Block,
+    otherwise: Block,
+) -> Block {
+    let values: Vec<Value> = condition
+        .values
+        .values()
+        .map(|&ty| function.values.push(ty))
+        .collect();
+    let rename = |value: Value| values[value.as_u32() as usize];
+    let first = function.blocks.next_key();
+    for mut block in condition.blocks.values().cloned() {
+        for inst in &mut block.insts {
+            inst.args
+                .iter_mut()
+                .chain(&mut inst.results)
+                .for_each(|value| *value = rename(*value));
+            if let Op::Call(callee) = &mut inst.op {
+                *callee = callees[callee];
+            }
+        }
+        block
+            .params
+            .iter_mut()
+            .for_each(|value| *value = rename(*value));
+        block.end.replace_uses(rename);
+        for edge in block.end.edges_mut() {
+            edge.block = Block::from_u32(first.as_u32() + edge.block.as_u32());
+        }
+        if let Terminator::Return(results) = &block.end {
+            let (then, otherwise) = (then.into(), otherwise.into());
+            block.end = Terminator::Branch {
+                condition: results[0],
+                then,
+                otherwise,
+            };
+        }
+        function.blocks.push(block);
+    }
+    first
+}

@@ -6,9 +6,9 @@
 //! when a value with a shadow decides a branch or an address, is printed, or is stored to global
 //! memory. Padding and unions may be stored there, and take their shadows along.
 //!
-//! It can miss a value that is initialised in some bytes only and then mixed by arithmetic, as only
-//! the first bytes stay marked. It takes a byte for uninitialised if any bit of it is. A product
-//! with zero stays uninitialised, as the garbage might have been a NaN.
+//! It can miss a carry out of an uninitialised byte of a value whose other bytes are initialised.
+//! It takes a byte for uninitialised if any bit of it is. A float's product with zero stays
+//! uninitialised, as the garbage might have been a NaN.
 
 use std::collections::BTreeSet;
 
@@ -64,6 +64,7 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
                 numbers,
                 shadowed: &shadowed,
                 shadows,
+                extended_from: SecondaryMap::new(),
             }
             .function(id);
         });
@@ -83,6 +84,8 @@ struct Instrumenter<'a> {
     shadowed: &'a BTreeSet<Allocation>,
     /// `None` for a value that is sure to be initialised.
     shadows: SecondaryMap<Value, Option<Value>>,
+    /// For an extended `char` or `short`, the type that it had.
+    extended_from: SecondaryMap<Value, Option<Ty>>,
 }
 
 impl Instrumenter<'_> {
@@ -376,10 +379,32 @@ impl Instrumenter<'_> {
             return Some(self.b.constant(ty, u64::from(mark) * EVERY_BYTE));
         }
         args.iter().find_map(|&arg| self.shadows[arg])?;
-        let is_bool = self.b.ty(args[0]) == Ty::Bool;
+        let (from, result) = (self.b.ty(args[0]), inst.results[0]);
+        let (is_bool, is_narrow) = (from == Ty::Bool, matches!(from, Ty::I8 | Ty::I16));
         match inst.op {
+            Op::Cast(Cast::SignExtend) if is_narrow => {
+                let shadow = self.greatest(args, ty)?;
+                Some(self.repeated(shadow, from))
+            }
             Op::Cast(Cast::ZeroExtend | Cast::Truncate) if !is_bool => {
+                self.extended_from[result] = (is_narrow && from < ty).then_some(from);
                 Some(self.b.resize(self.shadows[args[0]]?, ty, false))
+            }
+            Op::Binary(
+                op @ (Binary::Add
+                | Binary::Sub
+                | Binary::Mul
+                | Binary::SAdd
+                | Binary::SSub
+                | Binary::SMul),
+            ) => {
+                let is_product = matches!(op, Binary::Mul | Binary::SMul);
+                let halves = [(args[0], args[1]), (args[1], args[0])]
+                    .map(|(a, other)| self.carried(a, is_product.then_some(other)));
+                halves
+                    .into_iter()
+                    .flatten()
+                    .reduce(|a, b| self.b.binary(Binary::UMax, a, b))
             }
             Op::Select => {
                 let [then, otherwise] = [args[1], args[2]].map(|arg| self.shadow_or_zero(arg));
@@ -406,6 +431,29 @@ impl Instrumenter<'_> {
             }
             _ => self.greatest(args, ty),
         }
+    }
+
+    /// What integer arithmetic makes of the shadow of `a`: a narrow value reaches every byte, and
+    /// an initialised factor of zero lets nothing through.
+    fn carried(&mut self, a: Value, factor: Option<Value>) -> Option<Value> {
+        let mut shadow = self.shadows[a]?;
+        if let Some(narrow) = self.extended_from[a] {
+            shadow = self.repeated(shadow, narrow);
+        }
+        let Some(factor) = factor else {
+            return Some(shadow);
+        };
+        let either =
+            self.shadows[factor].map_or(factor, |its| self.b.binary(Binary::Or, factor, its));
+        let is_zero = self.b.compare_with(Compare::Eq, either, 0);
+        let none = self.b.constant(self.b.ty(shadow), 0);
+        Some(self.b.select(is_zero, none, shadow))
+    }
+
+    /// Fills a shadow with copies of its low part, of this type. The rest must be zero.
+    fn repeated(&mut self, shadow: Value, part: Ty) -> Value {
+        self.b
+            .binary_with(Binary::Mul, shadow, u64::MAX / part.mask())
     }
 
     /// The shadow of `a`, but where an initialised `other` decides the result alone.

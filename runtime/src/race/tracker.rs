@@ -139,10 +139,11 @@ impl Tracker {
         let has_strokes = !places.is_empty()
             && !races.setup.synchronizes
             && races.setup.range.global != races.setup.range.local;
-        if (has_strokes || !self.found.is_empty())
-            && races.admit(self.ordinal, &self.found)
-            && has_strokes
-        {
+        if !has_strokes && self.found.is_empty() {
+            return;
+        }
+        let is_new = races.admit(self.ordinal, &self.found);
+        if is_new && has_strokes {
             lines[..places.len()].iter_mut().for_each(Line::retire);
             races.ledger.enter(self.orders[GLOBAL].group, places, lines);
         }

@@ -7,11 +7,13 @@ use fastrand::Rng;
 
 use crate::types::{Class, Number, Record, Type};
 
-/// Whether a program may overrun arrays, read what it never wrote and divide by zero.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Conduct {
     WellDefined,
+    /// It may overrun arrays, read what it never wrote and divide by zero.
     Faulty,
+    /// It lacks some barriers. What it reads in a race decides no branch and no address.
+    Racy,
 }
 
 /// An object, by the text that designates it.

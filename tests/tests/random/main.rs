@@ -12,9 +12,11 @@ mod program;
 mod statement;
 mod types;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs, thread};
 
 use clstep_tests::{clstep, finish};
@@ -187,4 +189,44 @@ fn faulty_programs_are_the_same_in_every_flavour() {
             "no program had a fault of kind {kind}"
         );
     }
+}
+
+/// The lines of each race. Which of its two accesses comes first depends on the schedule.
+fn races(launch: &Path, flags: &str) -> Result<BTreeSet<BTreeSet<Option<u64>>>, String> {
+    let findings = Outcome::of(launch, flags)?.findings;
+    let lines = findings.iter().map(|finding| {
+        if finding["kind"] != "data-race" {
+            return Err(format!("{flags}: a false finding: {finding}"));
+        }
+        let places = finding["related"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain([finding]);
+        Ok(places.map(|place| place["line"].as_u64()).collect())
+    });
+    lines.collect()
+}
+
+#[test]
+fn races_are_on_the_same_lines_in_every_flavour() {
+    let has_raced = AtomicBool::new(false);
+    let seeds = seeds(20);
+    check_all(seeds.clone(), 1, Conduct::Racy, |launch| {
+        let expected = races(launch, "--threads 1")?;
+        has_raced.fetch_or(!expected.is_empty(), Ordering::Relaxed);
+        for flags in ["--threads 3", "--schedule reverse", "--schedule lockstep:4"] {
+            let found = races(launch, flags)?;
+            if found != expected {
+                return Err(format!(
+                    "{flags} changes the races from {expected:?} to {found:?}"
+                ));
+            }
+        }
+        Ok(())
+    });
+    assert!(
+        has_raced.into_inner() || seeds.count() < 20,
+        "no program had a race"
+    );
 }

@@ -1,6 +1,6 @@
-//! Accesses to the memory that work-items share, in patterns that have no race.
+//! Accesses to the memory that work-items share, in patterns that have no race unless asked to.
 
-use crate::generator::{Conduct, Generator};
+use crate::generator::{Conduct, Generator, Place};
 use crate::program::INPUT_LENGTH;
 use crate::types::{Number, Type};
 
@@ -87,6 +87,12 @@ impl Generator {
             true => ("tile[item]", format!("tile[{other}]")),
             false => ("shared[first + item]", format!("shared[first + {other}]")),
         };
+        if self.conduct == Conduct::Racy && self.chance(60) {
+            self.line(&barrier);
+            self.line(format!("{own} = ({ty})(id + 1);"));
+            self.observe(Place::variable(others, Type::Number(ty)));
+            return self.line(&barrier);
+        }
         self.line(format!("{own} = {value};"));
         self.line(&barrier);
         if self.chance(25) {

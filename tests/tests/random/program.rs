@@ -243,7 +243,7 @@ impl Generator {
                 ..Place::variable(text, int.clone())
             });
         }
-        if self.conduct == Conduct::WellDefined {
+        if self.conduct != Conduct::Faulty {
             let pair = Place::variable("(own + ALL_ITEMS + 2 * id)", Type::Array(int.into(), 2));
             self.places.push(Place {
                 space: Some("global"),
@@ -263,7 +263,7 @@ impl Generator {
             self.declaration();
         }
         // PoCL's time grows steeply with the barriers in a launch, so few programs have any.
-        let has_barriers = seed % 5 == 4;
+        let has_barriers = seed % 5 == 4 || self.conduct == Conduct::Racy;
         let flow = Flow {
             is_converged: has_barriers,
             has_barriers,

@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
 use std::sync::{Arc, LazyLock};
 use std::thread;
 
 use clstep_frontend::{Source, build};
-use clstep_gdb::{Host, Invitation, Stream, Stub};
+use clstep_gdb::{Host, Invitation, Stub};
 use clstep_launch::{Description, Range};
 use clstep_runtime::{Finding, Program, Settings};
 
@@ -69,7 +70,7 @@ pub fn packets(input: &[u8]) -> bool {
         folder: folder.path().into(),
         ..Invitation::default()
     };
-    let (ours, theirs) = Stream::pair().expect("a pair of sockets");
+    let (ours, theirs) = UnixStream::pair().expect("a pair of sockets");
     thread::scope(|scope| {
         // The stub may hang up at any point, so errors in reading and writing mean nothing.
         scope.spawn(|| io::copy(&mut &ours, &mut io::sink()));

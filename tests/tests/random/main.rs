@@ -136,7 +136,8 @@ impl Outcome {
 /// Runs a launch in every way, and returns the findings of the default checks.
 fn run_in_every_flavour(launch: &Path) -> Result<Vec<Value>, String> {
     let reference = Outcome::of(launch, "--threads 1")?;
-    let flavours: [(&str, fn(Outcome) -> Outcome); 4] = [
+    type Comparable = fn(Outcome) -> Outcome;
+    let flavours: [(&str, Comparable); 4] = [
         ("--threads 3", |outcome| outcome),
         ("--checks bounds", Outcome::with_bounds_alone),
         ("--schedule reverse", Outcome::in_any_order),

@@ -1,7 +1,7 @@
 //! Statements that compute. Each variable ends up in the checksum `sum` when its scope ends.
 
 use crate::generator::{Flow, Generator, Place};
-use crate::types::{Class, Number, Type};
+use crate::types::{Class, Type};
 
 impl Generator {
     /// Some statements in a scope of their own, whose braces the caller writes.

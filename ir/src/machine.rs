@@ -68,7 +68,10 @@ pub enum Property {
 impl Machine {
     pub fn is_pure(self) -> bool {
         use Machine::*;
-        matches!(self, Argument(_) | Number(_) | Pack | NumberOf | OffsetOf | Describe(_) | Undefined(_))
+        matches!(
+            self,
+            Argument(_) | Number(_) | Pack | NumberOf | OffsetOf | Describe(_) | Undefined(_)
+        )
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::atomic::AtomicU32;
 
 use clstep_ir::machine::{AccessId, EventId};
-use clstep_ir::{Atomic, FuncId, Inlined, Native, Query, Span, Ty};
+use clstep_ir::{Atomic, FuncId, Inlined, Query, Span, Ty};
 
 /// The most work-items that run in one batch.
 pub const MAX_LANES: usize = 16;
@@ -121,8 +121,6 @@ pub enum Action {
     Update(Atomic, AccessId),
     /// With the instruction's operands after its condition.
     Tell(EventId),
-    /// To be called for each lane.
-    Native(&'static Native),
     /// The launch was stopped while the batch was here.
     Stopped,
     /// A wait or a stop. It never reaches the hook, nor does an `Invoke`.

@@ -21,9 +21,9 @@ pub fn across_suspensions(
         let mut live: FxHashSet<Value> = live_out[block].iter().copied().collect();
         live.extend(data.end.uses().filter(|&value| !is_remade(value)));
         for (index, inst) in data.insts.iter().enumerate().rev() {
-            inst.results
-                .iter()
-                .for_each(|result| drop(live.remove(result)));
+            for result in &inst.results {
+                live.remove(result);
+            }
             if suspends(inst) {
                 across.insert((block, index), live.iter().copied().collect());
             }

@@ -68,14 +68,6 @@ impl Loops {
         self.around(block).any(|found| found == header)
     }
 
-    /// In reverse postorder.
-    pub fn blocks(&self, header: Block) -> impl Iterator<Item = Block> {
-        let from_header = self.graph.order[self.graph.rank(header)..].iter();
-        from_header
-            .copied()
-            .filter(move |&block| self.contains(header, block))
-    }
-
     /// A reverse postorder in which each loop's blocks lie together, and so do the blocks that one
     /// dominates, but for those outside its loops.
     pub fn compact_order(&self) -> Vec<Block> {
@@ -98,8 +90,8 @@ impl Loops {
     }
 }
 
-/// Gives a loop one last block, its latch, that does nothing but jump back. Returns it.
-pub fn add_latch(function: &mut Function, loops: &Loops, header: Block) -> Block {
+/// Gives a loop one last block, its latch, that does nothing but jump back.
+pub fn add_latch(function: &mut Function, loops: &Loops, header: Block) {
     let latch = add_forwarder(function, header);
     for &from in loops.graph.predecessors[header]
         .iter()
@@ -111,11 +103,10 @@ pub fn add_latch(function: &mut Function, loops: &Loops, header: Block) -> Block
             .filter(|edge| edge.block == header)
             .for_each(|edge| edge.block = latch);
     }
-    latch
 }
 
 /// A new block that passes its parameters on to `target`.
-pub fn add_forwarder(function: &mut Function, target: Block) -> Block {
+fn add_forwarder(function: &mut Function, target: Block) -> Block {
     let types: Vec<Ty> = function.blocks[target]
         .params
         .iter()

@@ -28,7 +28,7 @@ impl Summary {
                 match inst.op {
                     Op::Machine(Machine::Update(Atomic::Load, _)) => {}
                     Op::Machine(Machine::Write(_) | Machine::Update(..)) => {
-                        drop(summary.written.insert(numbers[inst.args[1]]))
+                        summary.written.insert(numbers[inst.args[1]]);
                     }
                     Op::Machine(Machine::Tell(event) | Machine::Wait(event)) => {
                         match &unit.tables.events[event] {

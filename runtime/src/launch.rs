@@ -113,7 +113,12 @@ impl NdRange {
     }
 }
 
+#[inline]
 pub(crate) fn unflatten(index: u64, [width, height, _]: [u64; 3]) -> [u64; 3] {
+    // Most launches have one dimension, and a small group is over in the time of a division.
+    if index < width {
+        return [index, 0, 0];
+    }
     [
         index % width,
         index / width % height,

@@ -210,14 +210,10 @@ impl<'b> Emitter<'_, 'b> {
                     piece.ty.as_int()
                 });
                 match values.next() {
-                    Some(&value) => drop(self.b.ins().store(
-                        PLAIN,
-                        value,
-                        address,
-                        piece.offset as i32,
-                    )),
-                    None => {
-                        results.push(self.b.ins().load(ty, PLAIN, address, piece.offset as i32))
+                    Some(&value) => {
+                        self.b
+                            .ins()
+                            .store(PLAIN, value, address, piece.offset as i32);
                     }
                 }
             }
@@ -282,9 +278,9 @@ impl<'b> Emitter<'_, 'b> {
             self.b.ins().splat(I8X16, byte)
         };
         let store = |this: &mut Self, at: clif::Value, size: u64| {
-            (0..size)
-                .step_by(16)
-                .for_each(|more| drop(this.b.ins().store(PLAIN, pattern, at, more as i32)));
+            for more in (0..size).step_by(16) {
+                this.b.ins().store(PLAIN, pattern, at, more as i32);
+            }
         };
         let looped = if size > 2 * UNROLLED {
             size / UNROLLED * UNROLLED

@@ -11,7 +11,9 @@ pub fn missing(module: &Module, function: &Function, graph: &Graph) -> Vec<VarId
     for &block in &graph.order {
         for inst in &function.blocks[block].insts {
             match inst.op {
-                Op::Declare(variable) => drop(declared.entry(variable).or_insert(block)),
+                Op::Declare(variable) => {
+                    declared.entry(variable).or_insert(block);
+                }
                 Op::Address(variable) if module.variables[variable].space == Space::Private => {
                     let is_declared = declared
                         .get(&variable)

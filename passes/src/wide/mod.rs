@@ -10,7 +10,7 @@ mod spread;
 
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;
-use clstep_ir::{Block, Function, Module, Op, Space, Terminator, Value, VarId};
+use clstep_ir::{Function, Module, Op, Space, Terminator, Value, VarId};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -133,10 +133,9 @@ fn regularize(function: &mut Function) -> bool {
     if !found.is_reducible {
         return false;
     }
-    let headers: Vec<Block> = found.headers.clone();
-    headers
-        .into_iter()
-        .for_each(|header| drop(loops::add_latch(function, &found, header)));
+    for &header in &found.headers {
+        loops::add_latch(function, &found, header);
+    }
     remove_redundant_parameters(function);
     loops::close(function, &Loops::new(function));
     true

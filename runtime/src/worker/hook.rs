@@ -142,10 +142,6 @@ impl Turn<'_, '_> {
                     )
                     .unwrap_or(0);
             }
-            (Action::Native(native), operands) => {
-                let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(0));
-                results[0] = (native.call)(a, b, c);
-            }
             (Action::Tell(event), operands) => {
                 self.event(site, &tables.events[event], item, operands, results)
             }

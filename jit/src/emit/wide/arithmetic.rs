@@ -2,11 +2,10 @@
 
 use clstep_ir::{Binary, Compare, Inst, Op, Ty, Unary, Value};
 use clstep_passes::Spread;
-use cranelift_codegen::ir::types::{I32, I32X4, I64};
+use cranelift_codegen::ir::types::{I8X16, I32, I32X4, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use smallvec::smallvec;
 
-use crate::Action;
 use crate::emit::scalar::half_conversion;
 use crate::emit::{Emitter, Parts};
 
@@ -16,14 +15,12 @@ impl Emitter<'_, '_> {
             return self.scaled_op(inst);
         }
         let (args, ty) = (&inst.args[..], self.function.values[inst.results[0]]);
-        let native = match inst.op {
-            Op::Native(native) => Some(native),
-            Op::Cast(cast) => half_conversion(cast, self.function.values[args[0]]),
-            _ => None,
+        let is_call = match inst.op {
+            Op::Cast(cast) => half_conversion(cast, self.function.values[args[0]]).is_some(),
+            ref op => matches!(op, Op::Native(_)),
         };
-        if let Some(native) = native {
-            let lanes = self.active_lanes();
-            return self.call_hook(inst, Action::Native(native), lanes, args);
+        if is_call {
+            return self.in_a_loop(inst, ty);
         }
         let vectors = match inst.op {
             Op::Unary(op) => self.wide_unary(op, ty, args[0]),
@@ -45,6 +42,19 @@ impl Emitter<'_, '_> {
             _ => None,
         };
         vectors.unwrap_or_else(|| self.lane_by_lane(inst, ty))
+    }
+
+    /// For an operation that takes longer than the loop does. Only active lanes pay for it.
+    fn in_a_loop(&mut self, inst: &Inst, ty: Ty) -> Parts {
+        let operands: Vec<Parts> = inst.args.iter().map(|&arg| self.vectors(arg)).collect();
+        self.for_each_result(ty, &operands, |this, lane, spilled| {
+            let types = inst.args.iter().map(|&arg| this.function.values[arg]);
+            let args: Parts = types
+                .zip(spilled)
+                .map(|(ty, &spilled)| this.spilled_lane(ty, spilled, lane))
+                .collect();
+            this.scalar_op(inst, &args)
+        })
     }
 
     fn lane_by_lane(&mut self, inst: &Inst, ty: Ty) -> Parts {
@@ -97,11 +107,38 @@ impl Emitter<'_, '_> {
 
     fn wide_unary(&mut self, op: Unary, ty: Ty, a: Value) -> Option<Parts> {
         if matches!(op, Unary::Clz | Unary::Ctz | Unary::Popcount) {
-            return None;
+            return (ty == Ty::I32).then(|| self.count_bits(op, a));
         }
         let a = self.vectors(a);
         let result = self.map(&a, |this, a| this.unary(op, a));
         Some(self.trim(ty, result))
+    }
+
+    /// Each is a count of the ones in some mask.
+    fn count_bits(&mut self, op: Unary, a: Value) -> Parts {
+        let (words, ones) = (self.vectors(a), self.repeat(Ty::I32, 0x0101_0101)[0]);
+        self.map(&words, |this, word| {
+            let mask = match op {
+                Unary::Clz => {
+                    let smeared = [1, 2, 4, 8, 16].into_iter().fold(word, |word, count| {
+                        let lower = this.shift(Binary::UShr, &[word], count)[0];
+                        this.b.ins().bor(word, lower)
+                    });
+                    this.b.ins().bnot(smeared)
+                }
+                Unary::Ctz => {
+                    let negated = this.b.ins().ineg(word);
+                    let from_lowest = this.b.ins().bor(word, negated);
+                    this.b.ins().bnot(from_lowest)
+                }
+                _ => word,
+            };
+            let bytes = this.reinterpret(mask, I8X16);
+            let counts = this.b.ins().popcnt(bytes);
+            let counts = this.reinterpret(counts, I32X4);
+            let sums = this.b.ins().imul(counts, ones);
+            this.shift(Binary::UShr, &[sums], 24)[0]
+        })
     }
 
     fn wide_binary(&mut self, op: Binary, ty: Ty, a: Value, b: Value) -> Option<Parts> {
@@ -115,9 +152,7 @@ impl Emitter<'_, '_> {
             }
         };
         let result = match op {
-            SDiv | UDiv | SRem | URem => {
-                return self.divide_by_constant(op, ty, a, self.constant(b)?);
-            }
+            SDiv | UDiv | SRem | URem => return self.wide_division(op, ty, a, b),
             SMulHigh | UMulHigh if ty == Ty::I32 => {
                 let [a, b] = [a, b].map(|value| self.vectors(value));
                 let products = self.wide_products(&a, &b, op == SMulHigh);
@@ -188,7 +223,7 @@ impl Emitter<'_, '_> {
         self.zip(a, &factor, |this, a, factor| this.b.ins().imul(a, factor))
     }
 
-    fn shift(&mut self, op: Binary, a: &[clif::Value], count: u32) -> Parts {
+    pub(super) fn shift(&mut self, op: Binary, a: &[clif::Value], count: u32) -> Parts {
         let amount = self.b.ins().iconst(I32, i64::from(count));
         self.map(a, |this, a| {
             if count == 0 {
@@ -199,51 +234,14 @@ impl Emitter<'_, '_> {
         })
     }
 
-    fn wide_products(&mut self, a: &[clif::Value], b: &[clif::Value], is_signed: bool) -> Parts {
+    pub(super) fn wide_products(
+        &mut self,
+        a: &[clif::Value],
+        b: &[clif::Value],
+        is_signed: bool,
+    ) -> Parts {
         let [a, b] = [a, b].map(|parts| self.extend(parts, is_signed));
         self.zip(&a, &b, |this, a, b| this.b.ins().imul(a, b))
-    }
-
-    /// Multiplies by the reciprocal, which is exact for magnitudes up to 2^31.
-    fn divide_by_constant(
-        &mut self,
-        op: Binary,
-        ty: Ty,
-        dividend: Value,
-        divisor: u64,
-    ) -> Option<Parts> {
-        let is_signed = matches!(op, Binary::SDiv | Binary::SRem);
-        if ty != Ty::I32
-            || !(2..1 << 31).contains(&divisor)
-            || !(is_signed || self.wide().is_small(dividend))
-        {
-            return None;
-        }
-        let (a, shift) = (
-            self.vectors(dividend),
-            31 + divisor.next_power_of_two().ilog2(),
-        );
-        let (magnitudes, reciprocal) = (
-            self.map(&a, |this, a| this.b.ins().iabs(a)),
-            self.repeat(ty, (1u64 << shift).div_ceil(divisor)),
-        );
-        let products = self.wide_products(&magnitudes, &reciprocal, false);
-        let high = self.halves(&products, 1);
-        let (quotients, signs) = (
-            self.shift(Binary::UShr, &high, shift - 32),
-            self.shift(Binary::SShr, &a, 31),
-        );
-        let quotients = self.zip(&quotients, &signs, |this, quotient, sign| {
-            let flipped = this.b.ins().bxor(quotient, sign);
-            this.b.ins().isub(flipped, sign)
-        });
-        if matches!(op, Binary::SDiv | Binary::UDiv) {
-            return Some(quotients);
-        }
-        let multiples = self.multiply(ty, &quotients, divisor);
-        Some(self.zip(&a, &multiples, |this, a, multiple| {
-            this.b.ins().isub(a, multiple)
-        }))
     }
 
     fn wide_compare(&mut self, op: Compare, a: Value, b: Value) -> Parts {
@@ -275,7 +273,7 @@ impl Emitter<'_, '_> {
     }
 
     /// An `I64` in narrow lanes, where it compares with small values as it did.
-    fn saturated(&mut self, value: Value, is_signed: bool) -> Parts {
+    pub(super) fn saturated(&mut self, value: Value, is_signed: bool) -> Parts {
         if self.wide().is_small(value) {
             return self.low_words(value);
         }

@@ -2,7 +2,7 @@
 
 use clstep_ir::{Cast, Ty, Value};
 use clstep_passes::Spread;
-use cranelift_codegen::ir::types::{F32X4, F64X2, I32, I32X4};
+use cranelift_codegen::ir::types::{F32X4, I32, I32X4};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 
 use super::vector_type;
@@ -79,14 +79,7 @@ impl Emitter<'_, '_> {
             (Ty::F32, false) => Some(self.map(&words, |this, part| {
                 this.b.ins().fcvt_from_uint(F32X4, part)
             })),
-            (_, true) => {
-                let pairs = self.pairs(&words);
-                Some(self.map(&pairs, |this, pair| {
-                    let wide = this.b.ins().swiden_low(pair);
-                    this.b.ins().fcvt_from_sint(F64X2, wide)
-                }))
-            }
-            _ => None,
+            _ => Some(self.doubles(&words, is_signed)),
         }
     }
 

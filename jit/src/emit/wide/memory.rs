@@ -45,6 +45,11 @@ impl Emitter<'_, '_> {
                 Action::Write(_) if is_contiguous(shape, &reach) => {
                     this.write_contiguous(target, &planes, &reach, &values)
                 }
+                Action::Write(_)
+                    if shape.pieces.len() == 4 && are_four_words(&planes[0].pieces) =>
+                {
+                    this.write_transposed(&planes, &reach, &values)
+                }
                 _ => this.scatter(action, target, &planes, &reach, &values),
             }
         });
@@ -76,14 +81,11 @@ impl Emitter<'_, '_> {
     fn read(&mut self, plane: &Plane, reach: &Reach) -> Parts {
         let (mut parts, mut pieces) = (Parts::new(), &plane.pieces[..]);
         while let [piece, rest @ ..] = pieces {
-            let is_neighbour = |(index, next): (usize, &Piece)| {
-                next.ty.size() == 4 && next.offset == piece.offset + 4 * index as u32
-            };
             if reach.index.is_none() && reach.stride == piece.ty.size().into() {
                 parts.extend(self.load_vectors(piece.ty, plane.address, piece.offset));
             } else if let Some((four, rest)) = pieces
                 .split_first_chunk::<4>()
-                .filter(|(four, _)| four.iter().enumerate().all(is_neighbour))
+                .filter(|(four, _)| are_four_words(*four))
             {
                 parts.extend(self.read_transposed(four, plane.address, reach));
                 pieces = rest;
@@ -122,6 +124,26 @@ impl Emitter<'_, '_> {
             }
         }
         columns.into_iter().flatten().collect()
+    }
+
+    fn write_transposed(&mut self, planes: &[Plane], reach: &Reach, values: &[Parts]) -> Parts {
+        let whole = |this: &mut Self| {
+            for (plane, columns) in planes.iter().zip(values.chunks(4)) {
+                for part in 0..this.lanes() / 4 {
+                    let rows = this.transpose([0, 1, 2, 3].map(|column| columns[column][part]));
+                    for (lane, row) in rows.into_iter().enumerate() {
+                        let address = this.lane_address(plane.address, reach, 4 * part + lane);
+                        this.b
+                            .ins()
+                            .store(PLAIN, row, address, plane.pieces[0].offset as i32);
+                    }
+                }
+            }
+        };
+        self.whole_or_part(whole, |this| {
+            drop(this.scatter_writes(planes, reach, values))
+        });
+        Parts::new()
     }
 
     fn transpose(&mut self, [a, b, c, d]: [clif::Value; 4]) -> [clif::Value; 4] {
@@ -249,27 +271,23 @@ impl Emitter<'_, '_> {
             return self.scatter_writes(planes, reach, values);
         };
         let ty = planes[0].pieces[0].ty;
-        let zeros = self.repeat(ty, 0);
-        let (results, operands): (_, Parts) = (
-            self.spill(&zeros),
-            values.iter().map(|vectors| self.spill(vectors)).collect(),
-        );
-        self.for_each_address(reach, |this, lane, bytes| {
+        let index = self.spill_index(reach);
+        self.for_each_result(ty, values, |this, lane, spilled| {
+            let bytes = this.distance(reach, index, lane);
             let address = this.b.ins().iadd(planes[0].address, bytes);
-            let operands: Parts = operands
+            let operands: Parts = spilled
                 .iter()
                 .map(|&spilled| this.spilled_lane(ty, spilled, lane))
                 .collect();
-            let old = this.update(op, scalar_type(ty), address, &operands, target.is_exclusive);
-            let result = this.add_scaled(results, lane, ty.size().into());
-            this.b.ins().store(PLAIN, old, result, 0);
-        });
-        self.load_vectors(ty, results, 0)
+            this.update(op, scalar_type(ty), address, &operands, target.is_exclusive)
+        })
     }
 
     fn scatter_writes(&mut self, planes: &[Plane], reach: &Reach, values: &[Parts]) -> Parts {
         let spilled: Parts = values.iter().map(|vectors| self.spill(vectors)).collect();
-        self.for_each_address(reach, |this, lane, bytes| {
+        let index = self.spill_index(reach);
+        self.for_each_active(|this, lane| {
+            let bytes = this.distance(reach, index, lane);
             let pieces = planes
                 .iter()
                 .flat_map(|plane| plane.pieces.iter().map(|piece| (plane.address, piece)));
@@ -286,24 +304,51 @@ impl Emitter<'_, '_> {
         Parts::new()
     }
 
-    /// `emit` is given each active lane, and how far beyond the reach's `first` it reaches.
-    fn for_each_address(
-        &mut self,
-        reach: &Reach,
-        emit: impl FnOnce(&mut Self, clif::Value, clif::Value),
-    ) {
-        let index = reach
+    fn spill_index(&mut self, reach: &Reach) -> Option<(clif::Value, i64)> {
+        reach
             .index
             .as_ref()
-            .map(|(index, scale)| (self.spill(index), *scale));
+            .map(|(index, scale)| (self.spill(index), *scale))
+    }
+
+    /// How far beyond the reach's `first` a lane reaches.
+    fn distance(
+        &mut self,
+        reach: &Reach,
+        index: Option<(clif::Value, i64)>,
+        lane: clif::Value,
+    ) -> clif::Value {
+        let bytes = self.b.ins().imul_imm_s(lane, reach.stride);
+        index.into_iter().fold(bytes, |bytes, (spilled, scale)| {
+            let index = self.spilled_lane(Ty::I32, spilled, lane);
+            self.add_scaled(bytes, index, scale)
+        })
+    }
+
+    /// Gathers what `emit` gives for each active lane. It is given the lane and the spilled operands.
+    pub(super) fn for_each_result(
+        &mut self,
+        ty: Ty,
+        operands: &[Parts],
+        emit: impl FnOnce(&mut Self, clif::Value, &[clif::Value]) -> clif::Value,
+    ) -> Parts {
+        let zeros = self.repeat(ty, 0);
+        let (results, spilled): (_, Parts) = (
+            self.spill(&zeros),
+            operands.iter().map(|vectors| self.spill(vectors)).collect(),
+        );
         self.for_each_active(|this, lane| {
-            let mut bytes = this.b.ins().imul_imm_s(lane, reach.stride);
-            if let Some((spilled, scale)) = index {
-                let index = this.spilled_lane(Ty::I32, spilled, lane);
-                bytes = this.add_scaled(bytes, index, scale);
-            }
-            emit(this, lane, bytes);
+            let result = emit(this, lane, &spilled);
+            let address = this.add_scaled(results, lane, lane_size(ty) as i64);
+            this.b.ins().store(PLAIN, result, address, 0);
         });
+        (0..zeros.len())
+            .map(|part| {
+                self.b
+                    .ins()
+                    .load(vector_type(ty), PLAIN, results, 16 * part as i32)
+            })
+            .collect()
     }
 
     /// Puts vectors on the stack, where a loop can pick their lanes.
@@ -320,7 +365,12 @@ impl Emitter<'_, '_> {
         address
     }
 
-    fn spilled_lane(&mut self, ty: Ty, spilled: clif::Value, lane: clif::Value) -> clif::Value {
+    pub(super) fn spilled_lane(
+        &mut self,
+        ty: Ty,
+        spilled: clif::Value,
+        lane: clif::Value,
+    ) -> clif::Value {
         let address = self.add_scaled(spilled, lane, lane_size(ty) as i64);
         self.b.ins().load(scalar_type(ty), PLAIN, address, 0)
     }
@@ -373,6 +423,13 @@ impl Emitter<'_, '_> {
             self.whole_or_part(|this| this.reset(variable, mark), reset_active);
         }
     }
+}
+
+fn are_four_words(pieces: &[Piece]) -> bool {
+    pieces
+        .iter()
+        .zip(0..)
+        .all(|(piece, index)| piece.ty.size() == 4 && piece.offset == pieces[0].offset + 4 * index)
 }
 
 fn is_contiguous(shape: &Shape, reach: &Reach) -> bool {

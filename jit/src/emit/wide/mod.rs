@@ -6,6 +6,7 @@
 mod arithmetic;
 mod branches;
 mod casts;
+mod division;
 mod memory;
 mod reach;
 

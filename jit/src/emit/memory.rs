@@ -215,6 +215,9 @@ impl<'b> Emitter<'_, 'b> {
                             .ins()
                             .store(PLAIN, value, address, piece.offset as i32);
                     }
+                    None => {
+                        results.push(self.b.ins().load(ty, PLAIN, address, piece.offset as i32))
+                    }
                 }
             }
         }

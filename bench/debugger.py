@@ -49,9 +49,9 @@ class Case:
 
 
 CASES = [
-    Case("integer condition, 2^20 work-items", SCALE, [f"b 4 if i == {LAST}"], ["c"], "= 1048575"),
-    Case("float condition", SCALE, [f"b 4 if value >= {LAST / 2}f"], ["c"], "= 1048575"),
-    Case("cl item, the last", SCALE, [], [f"cl item {LAST}"], "= 1048575"),
+    Case("integer condition, 2^20 work-items", SCALE, [f"b 4 if i == {LAST}"], ["c"], " 1048575"),
+    Case("float condition", SCALE, [f"b 4 if value >= {LAST / 2}f"], ["c"], " 1048575"),
+    Case("cl item, the last", SCALE, [], [f"cl item {LAST}"], " 1048575"),
     Case("cl who, first group", SCALE, [f"cl item {LAST}"], ["cl who y[0]"], "work-item [0,0,0]"),
     Case("next, 1,024 in the group", WIDE, [], ["next"] * REPEATS, "= 0"),
     Case("reverse-next, early", LONG, ["next 40"], ["reverse-next"] * REPEATS, "= 0", ("gdb",)),
@@ -62,7 +62,9 @@ CASES = [
 def measure(clstep: str, source: Path, case: Case, debugger: str) -> float:
     """The seconds that one of the timed commands takes."""
     python = "python" if debugger == "gdb" else "script"
-    before = [re.sub("^b (.* if )", r"cl break \1", c) if debugger == "lldb" else c for c in case.before]
+    before = case.before
+    if debugger == "lldb":
+        before = [re.sub("^b (.* if )", r"cl break \1", command) for command in before]
     commands = [
         *before,
         f"{python} import time; began = time.perf_counter()",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 
 import gdb
 
@@ -14,6 +15,16 @@ SETTINGS = [
     # `cl who` may replay a whole launch before it answers.
     "remotetimeout 1000000",
 ]
+# The arguments of a kernel are long, and the same in every thread.
+THREAD_LIST_HOOKS = """\
+define info hook-threads
+python clstep_arguments = gdb.parameter("print frame-arguments")
+set print frame-arguments presence
+end
+define info hookpost-threads
+python gdb.execute(f"set print frame-arguments {clstep_arguments}")
+end
+"""
 
 
 def is_stopped() -> bool:
@@ -54,7 +65,7 @@ class OpenClBreakpoint(gdb.Breakpoint):
 class Cl(gdb.Command):
     """Ask about the kernel's work-items. `cl help` lists the commands."""
 
-    NAMES = ("across", "break", "findings", "help", "item", "who")
+    NAMES = ("across", "break", "findings", "help", "item", "print", "who")
 
     def __init__(self) -> None:
         super().__init__("cl", gdb.COMMAND_USER)
@@ -127,5 +138,10 @@ class Follower:
 
 for setting in SETTINGS:
     gdb.execute(f"set {setting}")
+if gdb.selected_thread() is None:
+    # Loaded from here, gdb does not say that it has no debugging symbols: the kernels bring them.
+    machine = os.path.join(os.path.dirname(os.path.abspath(__file__)), "machine")
+    gdb.execute(f"file {json.dumps(machine, ensure_ascii=False)}", to_string=True)
+gdb.execute(THREAD_LIST_HOOKS)
 Cl()
 Follower().stopped()

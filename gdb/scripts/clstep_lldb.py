@@ -9,15 +9,14 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import lldb
 
 VECTORS = "^(u?char|u?short|u?int|u?long|half|float|double)(2|3|4|8|16)$"
 
-# The conditions of `cl break`, by breakpoint. They are OpenCL C, which lldb need not understand.
-sources: dict[int, str] = {}
+# A condition that we test in lldb's place. It stays in the breakpoint, where the user can see it.
+ADOPTED = re.compile(r"1 /\* (.*) \*/", re.DOTALL)
 
 
 class Failure(Exception):
@@ -50,20 +49,32 @@ def ask(frame: lldb.SBFrame, command: str) -> str:
     return monitor(debugger, f"@{thread.GetThreadID()},{frame.GetPC()} {command}")
 
 
-def conditions(target: lldb.SBTarget) -> Iterator[tuple[int, str | None]]:
-    for point in target.breakpoint_iter():
-        for location in point:
-            if point.IsEnabled() and location.IsEnabled():
-                own = location.GetCondition() or point.GetCondition()
-                yield location.GetLoadAddress(), sources.get(point.GetID(), own)
+def condition_at(location: lldb.SBBreakpointLocation) -> str | None:
+    condition: str = location.GetCondition() or location.GetBreakpoint().GetCondition() or ""
+    adopted = ADOPTED.fullmatch(condition)
+    return adopted[1] if adopted else condition or None
+
+
+def adopt(point: lldb.SBBreakpoint) -> None:
+    """lldb knows no OpenCL, and version 14 cannot even compare floats without running code."""
+    condition = point.GetCondition()
+    has_commands = point.GetCommandLineCommands(lldb.SBStringList())
+    if condition and not ADOPTED.fullmatch(condition) and not has_commands:
+        point.SetScriptCallbackFunction(f"{__name__}.holds")
+        point.SetCondition(f"1 /* {condition} */")
 
 
 def send_conditions(target: lldb.SBTarget) -> None:
     if not target.GetProcess().is_alive:
         return
+    points = [point for point in target.breakpoint_iter() if point.IsEnabled()]
+    for point in points:
+        adopt(point)
+    locations = [location for point in points for location in point if location.IsEnabled()]
+    conditions = [(location.GetLoadAddress(), condition_at(location)) for location in locations]
     # It fails if the program ends meanwhile, and after Ctrl-C.
     with contextlib.suppress(Failure):
-        monitor(target.GetDebugger(), f"conditions {json.dumps(list(conditions(target)))}")
+        monitor(target.GetDebugger(), f"conditions {json.dumps(conditions)}")
 
 
 def follow_breakpoints(target: lldb.SBTarget) -> None:
@@ -80,15 +91,18 @@ def follow_breakpoints(target: lldb.SBTarget) -> None:
 
 
 def holds(frame: lldb.SBFrame, location: lldb.SBBreakpointLocation, _: dict[str, object]) -> bool:
-    number = location.GetBreakpoint().GetID()
+    condition = condition_at(location)
     try:
-        if ask(frame, f"holds {sources[number]}").strip() == "true":
+        if condition is None or ask(frame, f"holds {condition}").strip() == "true":
             return True
         # The emulator would have passed this hit, had it known of the location.
         send_conditions(frame.GetThread().GetProcess().GetTarget())
         return False
     except Failure as error:
-        print(f"The condition of breakpoint {number} fails: {error}")
+        value = frame.EvaluateExpression(f"(bool)({condition})")
+        if value.GetError().Success():
+            return bool(value.GetValueAsUnsigned())
+        print(f"The condition of breakpoint {location.GetBreakpoint().GetID()} fails: {error}")
         return True
 
 
@@ -96,9 +110,7 @@ def set_breakpoint(target: lldb.SBTarget, text: str) -> str:
     location, _, condition = text.partition(" if ")
     output = run(target.GetDebugger(), f"_regexp-break {location}")
     if condition:
-        point = target.GetBreakpointAtIndex(target.GetNumBreakpoints() - 1)
-        sources[point.GetID()] = condition
-        point.SetScriptCallbackFunction(f"{__name__}.holds")
+        target.GetBreakpointAtIndex(target.GetNumBreakpoints() - 1).SetCondition(condition)
         send_conditions(target)
     return output
 
@@ -148,8 +160,18 @@ def connect(debugger: lldb.SBDebugger) -> None:
     debugger.HandleCommand("process attach --pid 1" if error.Success() else "quit")
 
 
-def show_messages(debugger: lldb.SBDebugger) -> None:
+def open_session(debugger: lldb.SBDebugger) -> None:
     print(monitor(debugger, "messages"), end="", flush=True)
+    if plan()["is_program"]:
+        threading.Thread(target=leave_the_terminal, args=[debugger], daemon=True).start()
+
+
+def leave_the_terminal(debugger: lldb.SBDebugger) -> None:
+    """Makes lldb wait while the program runs, rather than read the program's input. It turns
+    asynchronous only once its starting commands are done."""
+    while not debugger.GetAsync():
+        time.sleep(0.05)
+    debugger.SetAsync(False)
 
 
 def run_planned(debugger: lldb.SBDebugger, index: int) -> None:
@@ -166,8 +188,6 @@ def plan() -> Any:
 
 
 def __lldb_init_module(debugger: lldb.SBDebugger, _: dict[str, object]) -> None:
-    prefix = os.path.join(os.path.dirname(__file__), "work_items.h")
-    run(debugger, f"settings set target.expr-prefix {json.dumps(prefix, ensure_ascii=False)}")
     run(debugger, f"command script add -f {__name__}.cl cl")
     run(debugger, f"type summary add --skip-pointers -x '{VECTORS}' -F {__name__}.show_vector")
     follow_breakpoints(debugger.GetSelectedTarget())

@@ -24,7 +24,6 @@ pub use invitation::{Invitation, Line, WorkItem};
 pub use machine::executable;
 pub use protocol::exit_packet;
 pub use stub::Stub;
-pub use symbols::macros::work_item_functions;
 
 /// The files that set a debugger up, by the names under which they must lie in one folder.
 pub const SCRIPTS: [(&str, &str); 3] = [

@@ -14,7 +14,7 @@ use crate::symbols::{NO_OPS, PROLOGUE, SLOT_SIZE};
 pub const EXECUTABLE: u64 = 0x10_0000;
 /// Where work-items that have finished rest, in the function that calls every kernel.
 pub const FINISHED: u64 = EXECUTABLE + SLOT_SIZE;
-/// Where the only thread rests while no launch runs.
+/// Where threads rest while no launch runs.
 pub const HOST: u64 = EXECUTABLE + 3 * SLOT_SIZE;
 /// Debuggers keep a breakpoint here, to hear of new programs.
 pub const JIT_HOOK: u64 = EXECUTABLE + 4 * SLOT_SIZE;

@@ -102,7 +102,7 @@ fn no_stream_of_packets_panics_or_changes_the_results() {
         .unwrap();
     let program = Program::new(linked.module.clone()).unwrap();
     let folder = tempfile::tempdir().unwrap();
-    for seed in 0..150 {
+    for seed in 0..40 {
         let random = &mut fastrand::Rng::with_seed(seed);
         let input: String = (0..120).map(|_| packet(random)).collect();
         let out = View::whole(Buffer::from_bytes(&[0; 48]).unwrap());

@@ -10,7 +10,6 @@ use clstep_launch::shell_words;
 use serde_json::json;
 
 const EXECUTABLE: &str = "machine";
-const LLDB_PREFIX: &str = "work_items.h";
 
 /// Where a debugger connects.
 pub enum Address {
@@ -85,15 +84,16 @@ impl Debugger {
                     "address": address.for_lldb(),
                     "commands": commands,
                     "quitting_kills": invitation.quitting_kills,
+                    "is_program": invitation.is_program,
                 });
                 lldb.env("CLSTEP_LLDB_PLAN", plan.to_string())
-                    .envs(python_path(path));
+                    .envs(python_variables(path));
                 lldb.arg("--source-quietly")
                     .args(is_batch.then_some("--batch"))
                     .args(lldb_arguments(folder));
                 // Each is a command of its own, since lldb fixes the selected frame for a command.
                 let opening =
-                    ["connect(lldb.debugger)", "show_messages(lldb.debugger)"].map(String::from);
+                    ["connect(lldb.debugger)", "open_session(lldb.debugger)"].map(String::from);
                 let planned =
                     (0..commands.len()).map(|index| format!("run_planned(lldb.debugger, {index})"));
                 for call in opening.into_iter().chain(planned) {
@@ -106,16 +106,12 @@ impl Debugger {
 }
 
 pub fn write_support_files(folder: &Path) -> std::io::Result<()> {
-    let definitions = clstep_gdb::work_item_functions().into_iter();
-    let prefix: String = definitions
-        .map(|definition| format!("#define {definition}\n"))
-        .collect();
     fs::create_dir_all(folder)?;
     fs::write(folder.join(EXECUTABLE), clstep_gdb::executable())?;
     for (name, text) in clstep_gdb::SCRIPTS {
         fs::write(folder.join(name), text)?;
     }
-    fs::write(folder.join(LLDB_PREFIX), prefix)
+    Ok(())
 }
 
 /// The commands that connect each debugger.
@@ -126,22 +122,19 @@ pub fn instructions(folder: &Path, address: &Address) -> String {
         format!("process connect {}", address.for_lldb()),
     ];
     let lldb = shell_words(lldb_arguments(folder).into_iter().chain(connect));
-    let variable = which::which("lldb")
-        .ok()
-        .and_then(|lldb| python_path(&lldb));
-    let variable = variable.map(|(name, value)| format!("{name}={} ", shell_words([value])));
-    format!(
-        "Connect a debugger with one of:\n  gdb {gdb}\n  {}lldb {lldb}",
-        variable.unwrap_or_default()
-    )
+    let variables = which::which("lldb")
+        .into_iter()
+        .flat_map(|lldb| python_variables(&lldb));
+    let variables: String = variables
+        .map(|(name, value)| format!("{name}={} ", shell_words([value])))
+        .collect();
+    format!("Connect a debugger with one of:\n  gdb {gdb}\n  {variables}lldb {lldb}")
 }
 
-fn gdb_arguments(folder: &Path, address: &Address) -> [String; 5] {
-    let file = |name| folder.join(name).display().to_string();
+fn gdb_arguments(folder: &Path, address: &Address) -> [String; 4] {
     [
-        file(EXECUTABLE),
         "-x".into(),
-        file(GDB_SCRIPT),
+        folder.join(GDB_SCRIPT).display().to_string(),
         "-ex".into(),
         address.for_gdb(),
     ]
@@ -152,18 +145,18 @@ fn lldb_arguments(folder: &Path) -> [String; 3] {
     [file(EXECUTABLE), "-s".into(), file(LLDB_SCRIPT)]
 }
 
-/// Debian's lldb 14 does not find its own Python module, which lies in its own tree.
-fn python_path(lldb: &Path) -> Option<(&'static str, std::ffi::OsString)> {
-    let libraries = lldb.canonicalize().ok()?.parent()?.with_file_name("lib");
-    let mut folders = libraries
-        .read_dir()
-        .ok()?
-        .flatten()
-        .map(|entry| entry.path().join("dist-packages"));
-    let own = folders.find(|folder| folder.join("lldb/__init__.py").is_file())?;
-    let given = std::env::var_os("PYTHONPATH");
-    let all = [own]
-        .into_iter()
-        .chain(given.iter().flat_map(std::env::split_paths));
-    Some(("PYTHONPATH", std::env::join_paths(all).ok()?))
+/// The variables that Debian's lldb needs. Version 14 does not find its own Python module, and any
+/// version takes the libraries of the first Python on the `PATH`, which may be a virtual environment.
+fn python_variables(lldb: &Path) -> Vec<(&'static str, String)> {
+    let own_module = || {
+        let libraries = lldb.canonicalize().ok()?.parent()?.with_file_name("lib");
+        let folders = libraries.read_dir().ok()?.flatten();
+        let mut folders = folders.map(|entry| entry.path().join("dist-packages"));
+        folders.find(|folder| folder.join("lldb/__init__.py").is_file())
+    };
+    let Some(own) = own_module() else {
+        return Vec::new();
+    };
+    let path = format!("{}:/usr/lib/python3/dist-packages", own.display());
+    vec![("PYTHONHOME", "/usr".into()), ("PYTHONPATH", path)]
 }

@@ -76,7 +76,7 @@ fn reason(reason: &Reason) -> (&'static str, String) {
             format!("{}: {}", finding.kind.name(), finding.message),
         ),
         Reason::Interrupt => ("signal", String::new()),
-        Reason::Start => ("history boundary", "start of the history".into()),
+        Reason::Start => ("exception", "start of the history".into()),
         Reason::Other(why) => ("exception", (*why).into()),
     }
 }

@@ -139,6 +139,7 @@ impl Debugger {
     }
 
     fn send_stop(&mut self, session: &mut Session) {
+        session.keep_threads();
         self.select_stopped(session);
         self.wire.send(stop::reply(session).as_bytes());
     }

@@ -3,6 +3,7 @@
 //! The debuggers' scripts put `@THREAD,ADDRESS` first, to name the selected frame. A reply that
 //! starts with `error: ` is a failure. lldb's script sends the whole line as `hex DIGITS`.
 
+use clstep_frontend::Mode;
 use clstep_runtime::LaunchError;
 
 use super::Session;
@@ -14,6 +15,7 @@ cl item X[,Y[,Z]]          go to a work-item, even one that has not started or h
 cl item                    say which work-item, group and launch this is
 cl across EXPR             show an expression for every work-item of the group
 cl who EXPR                name the work-item and line, launch or host call that last wrote it
+cl print EXPR              show an expression in OpenCL C, which may call functions
 cl break LOCATION if EXPR  stop where a condition in OpenCL C holds
 cl findings                list what the checks have found so far
 cl help                    show this list
@@ -50,10 +52,14 @@ impl Session {
                 self.set_conditions(serde_json::from_str(list).map_err(|error| error.to_string())?);
                 Ok(String::new())
             }
-            ("item" | "across" | "who" | "holds" | "findings", _) if self.timeline.is_none() => {
+            ("item" | "across" | "who" | "print" | "holds" | "findings", _)
+                if self.timeline.is_none() =>
+            {
                 Err("no kernel is running".into())
             }
-            (name @ ("across" | "who" | "holds"), "") => Err(format!("usage: cl {name} EXPR")),
+            (name @ ("across" | "who" | "print" | "holds"), "") => {
+                Err(format!("usage: cl {name} EXPR"))
+            }
             ("item", "") => Ok(self.describe_item(context.item)),
             ("item", id) => {
                 self.destination = Some(
@@ -64,6 +70,17 @@ impl Session {
             }
             ("across", text) => self.across(context, text),
             ("who", text) => self.who(context, text),
+            ("print", text) => {
+                let expression =
+                    self.timeline()
+                        .symbols()
+                        .compile(text, context.address, Mode::Value)?;
+                let value = expression.show(&self.subject(context.item));
+                Ok(format!(
+                    "{text} = {}\n",
+                    value.map_err(|problem| format!("`{text}`: {problem}"))?
+                ))
+            }
             ("holds", text) => {
                 let condition = self.condition(context.address, text)?;
                 Ok(format!(

@@ -49,8 +49,10 @@ pub struct Session {
     /// `None` while the host program runs its own code.
     timeline: Option<Timeline>,
     launch_number: u64,
-    /// The program counter of the only thread, while there is no launch.
+    /// The program counter of the first thread, while there is no launch.
     host_address: u64,
+    /// The threads stay while a new program is announced, or lldb would number them anew.
+    host_threads: u32,
     poses: FxHashMap<u32, Pose>,
     /// The work-item to which the next `continue` goes: its group and its linear local id.
     destination: Option<(u64, u32)>,
@@ -100,6 +102,7 @@ impl Session {
             timeline: None,
             launch_number: 0,
             host_address: machine::HOST,
+            host_threads: 1,
             poses: FxHashMap::default(),
             destination: None,
             chosen: None,
@@ -119,9 +122,17 @@ impl Session {
         self.timeline.take()
     }
 
+    /// Notes how many threads the debugger knows of.
+    pub fn keep_threads(&mut self) {
+        self.host_threads = self.thread_count();
+    }
+
     /// A stop between launches.
     pub fn stop_in_host(&mut self, address: u64, reason: Reason) -> Stop {
         self.host_address = address;
+        if address == machine::HOST {
+            self.host_threads = 1;
+        }
         Stop { item: 0, reason }
     }
 

@@ -8,7 +8,7 @@ use clstep_runtime::stepping::Status;
 use super::{ABOUT_TO_RUN, PARTLY_DONE, Reason, Session, Stop};
 use crate::symbols::SLOT_SIZE;
 use crate::time::{Goal, Halt, Hit, HitCause, Lookouts};
-use crate::{WorkItem, machine};
+use crate::{Dialect, WorkItem, machine};
 
 #[derive(Clone, Debug)]
 pub enum Action {
@@ -210,7 +210,7 @@ impl Session {
 
     /// `item` is the one that was being stepped.
     pub(super) fn stop_for(&mut self, halt: Halt, item: Option<u32>) -> Option<Stop> {
-        let stop = match halt {
+        let mut stop = match halt {
             Halt::Ended => return None,
             Halt::Hit(hit) => self.stop_at(hit),
             Halt::Interrupted => self.stop_interrupted(),
@@ -219,6 +219,16 @@ impl Session {
                 reason: Reason::Step,
             },
         };
+        // lldb takes no notice of a thread that it has not resumed.
+        if let Some(item) = item.filter(|&item| item != stop.item && self.dialect == Dialect::Lldb)
+        {
+            if matches!(stop.reason, Reason::Finding(_)) {
+                let id = WorkItem(self.timeline().global_id(stop.item));
+                self.messages
+                    .push(format!("`cl item {id}` goes to that work-item.\n"));
+            }
+            stop.item = item;
+        }
         if item == Some(stop.item) && self.frames(stop.item)[0] == machine::FINISHED {
             let id = WorkItem(self.timeline().global_id(stop.item));
             self.messages

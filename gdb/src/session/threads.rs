@@ -22,13 +22,18 @@ impl Session {
     pub fn thread_count(&self) -> u32 {
         self.timeline
             .as_ref()
-            .map_or(1, |timeline| timeline.group().item_count())
+            .map_or(self.host_threads, |timeline| timeline.group().item_count())
     }
 
     /// Innermost first.
     pub fn frames(&self, item: u32) -> Vec<u64> {
         let Some(timeline) = &self.timeline else {
-            return vec![self.host_address, machine::FINISHED];
+            let address = if item == 0 {
+                self.host_address
+            } else {
+                machine::HOST
+            };
+            return vec![address, machine::FINISHED];
         };
         if let Some(pose) = self.pose(item) {
             return pose.frames.clone();

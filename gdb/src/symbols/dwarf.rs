@@ -68,7 +68,7 @@ pub fn sections(
 
     let mut sections = Sections::new(EndianVec::new(LittleEndian));
     dwarf.write(&mut sections)?;
-    let mut named = vec![(".debug_macinfo", macros::section(symbols))];
+    let mut named = vec![(".debug_macro", macros::section(symbols))];
     sections.for_each_mut(|id, section| {
         if !section.slice().is_empty() {
             named.push((id.name(), section.take()));
@@ -112,8 +112,8 @@ impl Writer<'_> {
             .set(root, DW_AT_comp_dir, text(main.parent().map(AsRef::as_ref)));
         self.out.set(
             root,
-            DW_AT_macro_info,
-            Value::DebugMacinfoRef(DebugMacinfoOffset(0)),
+            DW_AT_GNU_macros,
+            Value::DebugMacroRef(DebugMacroOffset(0)),
         );
         self.set_addresses(root, self.symbols.code.addresses());
     }

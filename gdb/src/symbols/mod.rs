@@ -5,7 +5,7 @@ mod dwarf;
 pub mod elf;
 mod files;
 mod lines;
-pub mod macros;
+mod macros;
 mod points;
 mod types;
 

@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 
-use crate::support::{BOTH, Debugger::Gdb, PROGRAM, Running, signal};
+use crate::support::{BOTH, Debugger::Gdb, Debugger::Lldb, PROGRAM, Running, signal};
 
 const RESULTS: &str = "sums: [1001, 1002, 1003, 1004]\nsums: [1010, 1020, 1030, 1040]";
 
@@ -11,8 +11,8 @@ fn breakpoints_wait_for_their_program_and_hold_across_rebuilds() {
     for debugger in BOTH {
         let commands = "
             list || source list -n fill
-            break 3 if i == 2 || cl break 3 if i == 2
-            cl break add if get_global_id(0) == 3
+            cl break 3 if i == 2
+            break add if get_global_id(0) == 3 || breakpoint set -n add -c 'get_global_id(0) == 3'
             continue
             next
             p data[i]
@@ -134,4 +134,23 @@ fn a_program_without_a_selected_launch_starts_no_debugger() {
         .shows("no launch matches")
         .has(0, "= 42")
         .ends_with_status(2);
+}
+
+#[test]
+fn lldb_works_inside_a_virtual_environment() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut venv = std::process::Command::new("/usr/bin/python3");
+    venv.args(["-m", "venv", "--without-pip"])
+        .arg(folder.path());
+    Running::start(venv).finish().ends_with_status(0);
+    let mut command = Lldb.command("--batch rotate.toml", "cl print in[2]");
+    command.env(
+        "PATH",
+        format!(
+            "{}/bin:{}",
+            folder.path().display(),
+            std::env::var("PATH").unwrap()
+        ),
+    );
+    Running::start(command).finish().shows("in[2] = 102");
 }

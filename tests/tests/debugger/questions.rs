@@ -99,3 +99,29 @@ fn cl_help_lists_the_commands() {
         transcript.shows("cl item X\ncl across EXPR\ncl who EXPR\ncl findings\nNo findings\nno command `cl bogus`");
     }
 }
+
+#[test]
+fn cl_print_evaluates_opencl_and_changes_nothing() {
+    for debugger in BOTH {
+        let commands = "
+            b values.cl:28
+            continue
+            cl print v.wy * 0.5f
+            cl print twice(SCALE) + dot(v, v)
+            cl print particle
+            cl print h
+            cl print x = 5
+            cl print out[4]
+            p x";
+        let expected = "
+            v.wy * 0.5f = {2, 1}
+            dot(v, v) = 36
+            particle = {id = 0, at = {0.5, 0.25}, colour = BLUE}
+            h = 1.5
+            = 1";
+        let transcript = debugger.batch("values.toml", commands);
+        transcript
+            .shows(expected)
+            .shows("it would change memory\nit reads out of bounds");
+    }
+}

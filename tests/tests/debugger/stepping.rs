@@ -158,7 +158,8 @@ fn conditions_pick_one_work_item_of_a_large_launch() {
             p i";
         debugger
             .batch(launch, commands)
-            .shows("= 30000\n= 40000\n= 45000\n= 65535");
+            .shows("= 30000\n= 40000\n= 45000\n= 65535")
+            .has(0, "error");
     }
 }
 

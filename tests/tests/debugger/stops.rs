@@ -148,3 +148,15 @@ fn a_race_between_groups_is_gone_back_to() {
             .ends_with_status(1);
     }
 }
+
+#[test]
+fn a_neighbours_finding_stops_a_step_across_a_barrier() {
+    for debugger in BOTH {
+        let launch = "rotate.toml --arg in=range:3";
+        let transcript = debugger.batch(launch, "next\nnext\nnext\nnext\ncl item 3\np place");
+        transcript
+            .shows("error[out-of-bounds]")
+            .shows("rotate.cl:10\n= 3")
+            .ends_with_status(1);
+    }
+}

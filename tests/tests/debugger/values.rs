@@ -20,7 +20,8 @@ fn values_look_like_opencl() {
             p table[1]
             p primes[3]
             p shared[0]
-            p get_local_size(0)";
+            p get_local_size(0)
+            p SCALE * 5";
         let expected = "
             = {1, 2, 3, 4}
             = {10, 20, 30, 255}
@@ -34,7 +35,8 @@ fn values_look_like_opencl() {
             = 200
             = 7
             = 102
-            = 4";
+            = 4
+            = 15";
         debugger
             .batch("values.toml", commands)
             .shows(expected)
@@ -43,11 +45,11 @@ fn values_look_like_opencl() {
 }
 
 #[test]
-fn gdb_has_swizzles_and_the_kernels_macros() {
-    let commands = "break 22\ncontinue\np v.wy\np v.lo\np v * 2\np SCALE * 5\ninfo locals";
+fn gdb_has_swizzles() {
+    let commands = "break 22\ncontinue\np v.wy\np v.lo\np v * 2\ninfo locals";
     let transcript = Gdb.batch("values.toml", commands);
     transcript
-        .shows("= {4, 2}\n= {1, 2}\n= {2, 4, 6, 8}\n= 15\nlist = {0, 1, 2}")
+        .shows("= {4, 2}\n= {1, 2}\n= {2, 4, 6, 8}\nlist = {0, 1, 2}")
         .has(0, "optimized");
 }
 

@@ -176,7 +176,7 @@ impl<'b> Emitter<'_, 'b> {
             let params = &function.blocks[block].params;
             match block {
                 Block::ENTRY => self.receive(self.id, params),
-                _ => self.define_all(params, &self.b.block_params(self.block(block)).to_vec()),
+                _ => self.define_all(params, &Parts::from(self.b.block_params(self.block(block)))),
             }
             for (index, inst) in function.blocks[block].insts.iter().enumerate() {
                 self.inst(inst, (block, index));

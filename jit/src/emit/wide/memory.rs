@@ -129,10 +129,10 @@ impl Emitter<'_, '_> {
     fn write_transposed(&mut self, planes: &[Plane], reach: &Reach, values: &[Parts]) -> Parts {
         let whole = |this: &mut Self| {
             for (plane, columns) in planes.iter().zip(values.chunks(4)) {
-                for part in 0..this.lanes() / 4 {
-                    let rows = this.transpose([0, 1, 2, 3].map(|column| columns[column][part]));
+                for first in (0..this.lanes()).step_by(4) {
+                    let rows = this.transpose([0, 1, 2, 3].map(|column| columns[column][first / 4]));
                     for (lane, row) in rows.into_iter().enumerate() {
-                        let address = this.lane_address(plane.address, reach, 4 * part + lane);
+                        let address = this.lane_address(plane.address, reach, first + lane);
                         this.b
                             .ins()
                             .store(PLAIN, row, address, plane.pieces[0].offset as i32);

@@ -1,0 +1,166 @@
+#!/usr/bin/python3
+"""Measures clstep beside PoCL and Oclgrind, and prints the tables of docs/performance.md.
+
+    bench/run.py --pocl 'env OCL_ICD_VENDORS=DIR/etc/OpenCL/vendors'    # every table
+    bench/run.py kernels memory                                         # some of them
+
+`clstep` must be on the PATH, built with `--release`, and the machine otherwise idle. Beside the
+packages of the tests, it needs Debian's `time`.
+"""
+
+import argparse
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+import bench
+
+HERE = Path(__file__).resolve().parent
+SETS = [HERE, HERE / "irregular", HERE / "everyday"]
+BOUNDS, DEFAULT = "clstep exec --checks bounds --", "clstep exec --"
+DEBUGGED = "clstep debug --checks bounds --batch --ex continue --"
+MEGABYTE = 1e6
+Results = dict[str, np.ndarray]
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> None:
+    for row in [header, ["---"] * len(header), *rows]:
+        print("|", " | ".join(row), "|", flush=True)
+    print()
+
+
+def measure(prefix: str, folder: Path = HERE, small: bool = False, repeats: int = 7) -> Results:
+    return bench.run_under(prefix, argparse.Namespace(set=folder, small=small, repeats=repeats))
+
+
+def names(results: Results) -> list[str]:
+    return [key.removesuffix(".time") for key in results if key.endswith(".time")]
+
+
+def ratios(ours: Results, theirs: Results, figure: str = "time") -> list[float]:
+    for name in names(ours):
+        if not bench.agree(ours[f"{name}.out"], theirs[f"{name}.out"], bool(ours[f"{name}.chaotic"])):
+            sys.exit(f"{ours['device']} and {theirs['device']} disagree on {name}")
+    return [float(ours[f"{name}.{figure}"] / theirs[f"{name}.{figure}"]) for name in names(ours)]
+
+
+def ratio_table(header: list[str], labels: list[list[str]], columns: list[list[float]]) -> None:
+    rows = [label + [f"{column[row]:.3g}" for column in columns] for row, label in enumerate(labels)]
+    mean = ["**geometric mean**"] + [""] * (len(labels[0]) - 1)
+    table(header, [*rows, mean + [f"**{statistics.geometric_mean(c):.3g}**" for c in columns]])
+
+
+def kernels(pocl: str) -> None:
+    for folder in SETS:
+        peer, bounds = measure(pocl, folder), measure(BOUNDS, folder)
+        columns = {
+            "bounds": ratios(bounds, peer),
+            "default checks": ratios(measure(DEFAULT, folder), peer),
+            "cold": ratios(bounds, peer, "cold"),
+        }
+        if folder == HERE:
+            columns["under gdb"] = ratios(measure(DEBUGGED, repeats=2), peer)
+        labels = [[name, f"{1e3 * peer[f'{name}.time']:.1f}"] for name in names(peer)]
+        ratio_table(["kernel", "PoCL, ms", *columns], labels, list(columns.values()))
+
+
+def oclgrind(_: str) -> None:
+    pairs = [("oclgrind", BOUNDS), ("oclgrind --data-races --uninitialized", DEFAULT)]
+    runs = [(measure(peer, small=True, repeats=1), measure(ours, small=True)) for peer, ours in pairs]
+    labels = [[name] for name in names(runs[0][0])]
+    ratio_table(["kernel", "bounds alone", "with checks"], labels, [ratios(*run) for run in runs])
+
+
+def usage(command: str) -> tuple[float, float]:
+    """The seconds and the peak bytes that a command takes."""
+    timed = ["/usr/bin/time", "--format=%M", *shlex.split(command)]
+    start = time.perf_counter()
+    done = subprocess.run(timed, capture_output=True, cwd=HERE, check=True)
+    return time.perf_counter() - start, 1024 * int(done.stderr)
+
+
+def threads(_: str) -> None:
+    squares = "--arg a=fill:9437184:1 --arg b=fill:9437184:1 --arg out=uninit:9437184 --arg n=3072"
+    launches = {
+        "mandelbrot": "kernels.cl --global 4096,4096 --local 16,16 --arg out=uninit:16777216 --arg limit=1024",
+        "nbody": "kernels.cl --global 65536 --local 64 --arg body=random:65536 --arg out=uninit:65536 --arg n=65536",
+        "matmul_tiled": f"kernels.cl --global 3072,3072 --local 16,16 {squares}",
+        "bitonic": "irregular/kernels.cl --global 8388608 --local 256 --arg in=random:8388608"
+        " --arg out=uninit:8388608 --arg keys=local:256",
+    }
+    counts = sorted({2, os.cpu_count() or 2})
+    rows = []
+    for name, arguments in launches.items():
+        for checks in ("bounds", "default"):
+            command = f"clstep run {arguments} --kernel {name} --checks {checks} --threads"
+            one, *many = (usage(f"{command} {count}")[0] for count in [1, *counts])
+            rows.append([name, checks, f"{one:.2f}", *(f"{one / seconds:.2f}" for seconds in many)])
+    table(["kernel", "checks", "one thread, s", *(f"speed-up on {count}" for count in counts)], rows)
+
+
+def memory(_: str) -> None:
+    # For `n` work-items: the launch, and the bytes of its buffers.
+    launches: dict[str, Callable[[int], tuple[str, int]]] = {
+        "saxpy": lambda n: (
+            f"kernels.cl --global {n} --local 256 --arg x=range:{n} --arg y=range:{n}"
+            f" --arg out=uninit:{n} --arg a=2",
+            12 * n,
+        ),
+        "reduce": lambda n: (
+            f"kernels.cl --global {n} --local 256 --arg in=fill:{n}:1 --arg out=uninit:{n // 256}"
+            " --arg part=local:256",
+            4 * n + n // 64,
+        ),
+        "scatter": lambda n: (
+            f"overheads.cl --global {n} --local 256 --arg to=range:{n} --arg out=uninit:{n}",
+            8 * n,
+        ),
+    }
+    rows = []
+    for name, launch in launches.items():
+        for items in (8 << 20, 80 << 20):
+            arguments, size = launch(items)
+            row = [name, f"{size / MEGABYTE:.0f}"]
+            for checks in ("bounds", "default"):
+                seconds, peak = usage(f"clstep run {arguments} --kernel {name} --checks {checks}")
+                row += [f"{peak / MEGABYTE:.0f}", f"{seconds:.2f}"]
+            rows.append(row)
+    table(["kernel", "buffers, MB", "bounds, MB", "s", "default checks, MB", "s"], rows)
+
+
+def overheads(pocl: str) -> None:
+    columns = []
+    for prefix in (pocl, BOUNDS, DEFAULT):
+        command = [*shlex.split(prefix), sys.executable, str(HERE / "overheads.py")]
+        environment = os.environ | bench.NO_CACHES
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        columns.append(dict(line[2:].split(": ") for line in done.stderr.splitlines() if line[:2] == "= "))
+    table(["", "PoCL", "bounds", "default checks"], ([row, *(c[row] for c in columns)] for row in columns[0]))
+
+
+def debugger(_: str) -> None:
+    subprocess.run([sys.executable, HERE / "debugger.py"], check=True)
+
+
+def main() -> None:
+    tables = {job.__name__: job for job in (kernels, oclgrind, threads, memory, overheads, debugger)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--pocl", default="", help="command prefix that chooses PoCL")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
+    options = parser.parse_args()
+    for name in options.tables or tables:
+        if name not in tables:
+            parser.error(f"there is no table {name}")
+        print(f"## {name}\n", flush=True)
+        tables[name](options.pocl)
+
+
+if __name__ == "__main__":
+    main()

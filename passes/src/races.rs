@@ -16,6 +16,7 @@ use clstep_ir::{
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::apart::{Access, Slicer};
 use crate::edit::{self, Edit};
 use crate::ownership::Owner;
 use crate::{CLAIM_BYTES, Claim, Event, Options, Unit, argument_offsets, known_numbers};
@@ -234,6 +235,7 @@ Event::Zero { .. } | Event::WriteImage(_) => add(number_in(inst.args[1]), true, 
     fn claims(&self, racing: &[(At, Touch)]) -> Vec<Claim> {
         let root = &self.unit.functions[&self.unit.root];
         let (numbers, definitions) = (known_numbers(root), edit::definitions(root));
+        let graph = Graph::new(root);
         let access = |&((id, block, index), touch): &(At, Touch)| {
             let inst = &self.unit.functions[&id].blocks[block].insts[index];
             let Op::Machine(Machine::Read(access) | Machine::Write(access)) = inst.op else {
@@ -242,7 +244,7 @@ Event::Zero { .. } | Event::WriteImage(_) => add(number_in(inst.args[1]), true, 
             let allocation = (id == self.unit.root).then(|| numbers[inst.args[1]])??;
             Some((
                 allocation,
-                (inst.args[2], self.unit.tables.accesses[access].size),
+                (block, inst.args[2], self.unit.tables.accesses[access].size),
                 touch,
             ))
         };
@@ -262,14 +264,16 @@ Event::Zero { .. } | Event::WriteImage(_) => add(number_in(inst.args[1]), true, 
                 accesses.into_iter().collect::<Option<_>>()?;
             let allocation =
                 Some(accesses[0].0).filter(|&first| accesses.iter().all(|a| a.0 == first))?;
-            let pairs = accesses.iter().enumerate().flat_map(|(index, a)| {
-                accesses[index..]
-                    .iter()
-                    .filter(|b| self.conflict(&a.2, &b.2))
-                    .map(|b| [a.1, b.1])
-            });
+            let conflict = |a: usize, b: usize| self.conflict(&accesses[a].2, &accesses[b].2);
+            let reaches: Vec<Access> = accesses.iter().map(|access| access.1).collect();
             let is_local = self.unit.space(self.module, allocation) == Some(Space::Local);
-            Claim::new((allocation, is_local), flag, pairs, root, &definitions)
+            Claim::new(
+                (allocation, is_local),
+                flag,
+                &reaches,
+                conflict,
+                Slicer::new(root, &graph, &definitions),
+            )
         };
         by_memory
             .into_values()

@@ -40,14 +40,18 @@ fn prepare() -> io::Result<()> {
 
 /// Runs a second cargo, since a package cannot depend on another's shared library.
 fn build_library(out: &Path) -> io::Result<PathBuf> {
-    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out, and the outer cargo holds TARGET/PROFILE locked.
-    let outer = out.ancestors().nth(4).unwrap_or(out);
+    let target = variable("TARGET");
+    let is_native = target == variable("HOST");
+    // OUT_DIR is FOLDER/[TARGET/]PROFILE/build/PACKAGE/out, and the outer cargo holds PROFILE locked.
+    let outer = out
+        .ancestors()
+        .nth(if is_native { 4 } else { 5 })
+        .unwrap_or(out);
     let mut folder = outer.join("embedded");
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["build", "--quiet", "--locked", "--package=clstep-library"]);
     cargo.arg("--target-dir").arg(&folder);
-    let target = variable("TARGET");
-    if target == variable("HOST") {
+    if is_native {
         cargo.env_remove("CARGO_BUILD_TARGET");
     } else {
         cargo.arg("--target").arg(&target);

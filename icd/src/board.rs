@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::intercept::trace::OpenCall;
+use crate::os;
 
 /// Names the folder of the board.
 pub const BOARD_VARIABLE: &str = "CLSTEP_BOARD";
@@ -20,6 +21,7 @@ pub const BOARD_VARIABLE: &str = "CLSTEP_BOARD";
 pub const MAX_NAMED_KERNELS: usize = 256;
 
 const COUNTERS_FILE: &str = "counters";
+const ECHOES_FILE: &str = "echoes";
 
 #[repr(C)]
 pub struct Counters {
@@ -43,6 +45,8 @@ pub struct Counters {
     pub stored: AtomicU64,
     /// The launches of each kernel that the selection names.
     pub(crate) named: [AtomicU64; MAX_NAMED_KERNELS],
+    /// Stands for the command's stderr.
+    stderr: AtomicU64,
     /// The thread that a trace has first heard from.
     pub(crate) first_thread: AtomicU32,
     /// For a trace, by thread.
@@ -59,7 +63,9 @@ impl Board {
     pub fn create(folder: &Path) -> io::Result<Board> {
         // Written out, since a hole in the file would be a crash once the disk is full.
         fs::write(folder.join(COUNTERS_FILE), [0; size_of::<Counters>()])?;
-        Board::open(folder)
+        let board = Board::open(folder)?;
+        board.stderr.store(os::stderr_identity(), Ordering::Relaxed);
+        Ok(board)
     }
 
     /// The board of the command that runs this process or, if there is none, a new one.
@@ -125,7 +131,22 @@ impl Board {
     /// Tells the user of something that clstep could not do, which makes the command fail.
     pub(crate) fn fail(&self, message: impl std::fmt::Display) {
         self.failures.fetch_add(1, Ordering::Relaxed);
-        let _ = io::stderr().write_all(format!("clstep: error: {message:#}\n").as_bytes());
+        let line = format!("clstep: error: {message:#}");
+        let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+        self.echo(&line);
+    }
+
+    /// Leaves the command a line about what this process has just said on stderr, if that is not
+    /// the command's stderr. Test runners and scripts often throw it away.
+    pub(crate) fn echo(&self, line: &str) {
+        if self.stderr.load(Ordering::Relaxed) != os::stderr_identity() {
+            self.note(ECHOES_FILE, line);
+        }
+    }
+
+    /// What processes have said that the user may not have seen.
+    pub fn echoes(&self) -> Vec<String> {
+        self.notes(ECHOES_FILE)
     }
 }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clstep_frontend::{Options, Probe, ProbeError};
 use clstep_launch::flags::{self, EmulatorFlags, Selection};
 use clstep_launch::{Profile, Session};
+use clstep_runtime::Finding;
 use parking_lot::Mutex;
 
 use crate::board::{Board, MAX_NAMED_KERNELS};
@@ -236,6 +237,31 @@ impl Host {
     pub fn fail_once(&self, message: String) {
         if self.told.lock().insert(message.clone()) {
             self.board.fail(message);
+        }
+    }
+
+    /// Leaves the command a line about a finding, the first time that it comes.
+    pub fn echo_finding(&self, finding: &Finding) {
+        let place = finding
+            .location()
+            .map(|at| format!("{}:{}: ", at.file, at.line));
+        let head = format!(
+            "error[{}]: {}",
+            finding.kind.name(),
+            place.as_deref().unwrap_or_default()
+        );
+        // A failed call has no place, but starts with its function and its code.
+        let call = finding
+            .message
+            .split(':')
+            .next()
+            .filter(|_| place.is_none());
+        if self
+            .told
+            .lock()
+            .insert(head.clone() + call.unwrap_or_default())
+        {
+            self.board.echo(&(head + &finding.message));
         }
     }
 

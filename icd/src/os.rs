@@ -1,10 +1,13 @@
 //! What the library needs of the operating system, as a guest in another's process.
 
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::fs::File;
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
-use std::{mem, ptr};
+use std::{io, mem, ptr};
 
 use clstep_runtime::Control;
 
@@ -29,6 +32,15 @@ pub fn at_exit(handler: extern "C" fn()) {
 pub fn terminate(process: u32) {
     // SAFETY: the call has no preconditions.
     unsafe { libc::kill(process as libc::pid_t, libc::SIGTERM) };
+}
+
+/// Tells one open file from another.
+pub fn stderr_identity() -> u64 {
+    let file = io::stderr()
+        .as_fd()
+        .try_clone_to_owned()
+        .and_then(|it| File::from(it).metadata());
+    file.map_or(0, |file| file.dev().rotate_left(32) ^ file.ino())
 }
 
 /// Nanoseconds on a clock that all processes share.

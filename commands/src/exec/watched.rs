@@ -87,6 +87,10 @@ impl Watched {
     /// Says what is amiss once the program has ended, and gives our own status.
     pub fn conclude(&self, status: ExitStatus, error_status: i32) -> i32 {
         let board = &self.board;
+        if let echoes @ [_, ..] = &board.echoes()[..] {
+            eprintln!("clstep: this went to a stderr that the program had redirected:");
+            echoes.iter().for_each(|line| eprintln!("  {line}"));
+        }
         if os::has_crashed(status) {
             eprintln!("clstep: '{}' ended with {status}", self.name());
         }

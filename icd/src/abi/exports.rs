@@ -33,7 +33,7 @@ extern "C" fn clGetLayerInfo(name: u32, size: usize, value: Out<u8>, size_ret: O
         CL_LAYER_NAME => Info::text("clstep"),
         _ => return CL_INVALID_VALUE,
     };
-    info.answer(size, value, size_ret)
+    info.answer(name, size, value, size_ret)
         .map_or_else(|error| error.code, |()| CL_SUCCESS)
 }
 

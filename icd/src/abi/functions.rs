@@ -22,7 +22,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         platform: Id<Platform>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        platform::info(platform, name)?.answer(size, value, size_ret)
+        platform::info(platform, name)?.answer(name, size, value, size_ret)
     }
     fn clGetDeviceIDs(
         platform: Id<Platform>, device_type: u64 = Flags(device_type, DEVICE_TYPES),
@@ -35,7 +35,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         device: Id<Device>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        device::info(device, name)?.answer(size, value, size_ret)
+        device::info(device, name)?.answer(name, size, value, size_ret)
     }
     fn clCreateContext(
         properties: In<usize> = Properties(properties), num_devices: u32,
@@ -57,7 +57,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         context: Id<Context>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        context::info(context, name)?.answer(size, value, size_ret)
+        context::info(context, name)?.answer(name, size, value, size_ret)
     }
     fn clCreateCommandQueue(
         context: Id<Context>, device: Id<Device>,
@@ -71,7 +71,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         queue: Id<Queue>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        queue::info(queue, name)?.answer(size, value, size_ret)
+        queue::info(queue, name)?.answer(name, size, value, size_ret)
     }
     fn clSetCommandQueueProperty(
         queue: Id<Queue>, properties: u64 = Flags(properties, QUEUE_FLAGS),
@@ -112,13 +112,13 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         memory: Id<Memory>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        memory::info(memory, name)?.answer(size, value, size_ret)
+        memory::info(memory, name)?.answer(name, size, value, size_ret)
     }
     fn clGetImageInfo(
         image: Id<Memory>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        image::info(image, name)?.answer(size, value, size_ret)
+        image::info(image, name)?.answer(name, size, value, size_ret)
     }
     fn clCreateSampler(
         context: Id<Context>, normalized: u32 = Boolean(normalized),
@@ -132,7 +132,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         sampler: Id<Sampler>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        sampler::info(sampler, name)?.answer(size, value, size_ret)
+        sampler::info(sampler, name)?.answer(name, size, value, size_ret)
     }
     fn clCreateProgramWithSource(
         context: Id<Context>, count: u32, strings: In<Text> = Address(strings),
@@ -169,7 +169,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         program: Id<Program>, device: Id<Device>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        build::info(program, device, name)?.answer(size, value, size_ret)
+        build::info(program, device, name)?.answer(name, size, value, size_ret)
     }
     fn clCreateKernel(program: Id<Program>, name: Text; errcode) -> Id<Kernel> {
         kernel::create(program, name)
@@ -191,13 +191,13 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         kernel: Id<Kernel>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        kernel::info(kernel, name)?.answer(size, value, size_ret)
+        kernel::info(kernel, name)?.answer(name, size, value, size_ret)
     }
     fn clGetKernelWorkGroupInfo(
         kernel: Id<Kernel>, device: Id<Device>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        kernel::work_group_info(kernel, device, name)?.answer(size, value, size_ret)
+        kernel::work_group_info(kernel, device, name)?.answer(name, size, value, size_ret)
     }
     fn clWaitForEvents(
         num_events: u32, events: In<Id<Event>> = List(events, num_events)
@@ -208,7 +208,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         event: Id<Event>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        event::info(event, name)?.answer(size, value, size_ret)
+        event::info(event, name)?.answer(name, size, value, size_ret)
     }
     fn clRetainEvent(event: Id<Event>) -> Status { objects::retain(event) }
     fn clReleaseEvent(event: Id<Event>) -> Status { objects::release(event) }
@@ -216,7 +216,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         event: Id<Event>, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        event::profiling_info(event, name)?.answer(size, value, size_ret)
+        event::profiling_info(event, name)?.answer(name, size, value, size_ret)
     }
     fn clFlush(queue: Id<Queue>) -> Status { queue.get().map(drop) }
     fn clFinish(queue: Id<Queue>) -> Status { queue.get().map(|queue| queue.finish()) }
@@ -515,7 +515,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         kernel: Id<Kernel>, index: u32, name: u32 = Constant(name), size: usize,
         value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        argument::info(kernel, index, name)?.answer(size, value, size_ret)
+        argument::info(kernel, index, name)?.answer(name, size, value, size_ret)
     }
     fn clEnqueueFillBuffer(
         queue: Id<Queue>, buffer: Id<Memory>, pattern: In<u8> = Bytes(pattern, pattern_size),
@@ -666,8 +666,8 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         kernel: Id<Kernel>, device: Id<Device>, name: u32 = Constant(name), input_size: usize,
         input: In<u8>, size: usize, value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        kernel::sub_group_info(kernel, device, name, input.list(input_size), size)?.answer(size, value,
-            size_ret)
+        kernel::sub_group_info(kernel, device, name, input.list(input_size), size)?
+            .answer(name, size, value, size_ret)
     }
     fn clCloneKernel(kernel: Id<Kernel>; errcode) -> Id<Kernel> { kernel::clone(kernel) }
     fn clCreateProgramWithIL(
@@ -695,8 +695,8 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         kernel: Id<Kernel>, device: Id<Device>, name: u32 = Constant(name), input_size: usize,
         input: In<u8>, size: usize, value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
     ) -> Status {
-        kernel::sub_group_info(kernel, device, name, input.list(input_size), size)?.answer(size, value,
-            size_ret)
+        kernel::sub_group_info(kernel, device, name, input.list(input_size), size)?
+            .answer(name, size, value, size_ret)
     }
     fn clSetDefaultDeviceCommandQueue(
         context: Id<Context>, device: Id<Device>, queue: Id<Queue>

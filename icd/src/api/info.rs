@@ -50,12 +50,20 @@ impl Info {
         Self::list(&entries.into_iter().map(entry).collect::<Vec<_>>())
     }
 
-    pub fn answer(self, size: usize, value: Out<u8>, size_ret: Out<usize>) -> Result<()> {
+    /// Gives it as the answer to the query of this name.
+    pub fn answer(
+        self,
+        name: u32,
+        size: usize,
+        value: Out<u8>,
+        size_ret: Out<usize>,
+    ) -> Result<()> {
         let needed = self.0.len();
         require!(
             value.is_null() || size >= needed,
             CL_INVALID_VALUE,
-            "the answer takes {needed} bytes, but param_value_size is {size}"
+            "{} takes {needed} bytes, but param_value_size is {size}",
+            names::constant(name)
         );
         value.set_list(&self.0);
         size_ret.set(needed);

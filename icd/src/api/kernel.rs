@@ -13,6 +13,10 @@ pub fn create(program: Id<Program>, name: Text) -> Result<Id<Kernel>> {
         fail!(CL_INVALID_VALUE, "kernel_name is null");
     };
     let Some(index) = executable.find_kernel(&name) else {
+        if name.starts_with('_') {
+            // pyopencl makes a kernel of any attribute, such as those that Python looks for.
+            return Err(Error::probe(CL_INVALID_KERNEL_NAME));
+        }
         let known = super::program::kernel_names(&executable).join(", ");
         let known = if known.is_empty() { "none" } else { &known };
         fail!(

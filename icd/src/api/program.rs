@@ -125,5 +125,5 @@ pub fn answer(
         }
         _ => return Err(Error::unknown_query()),
     };
-    info.answer(size, value, size_ret)
+    info.answer(name, size, value, size_ret)
 }

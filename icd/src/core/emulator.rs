@@ -186,6 +186,12 @@ impl Emulator {
     }
 
     fn report(&self, origin: Origin, findings: &[Finding]) {
+        if self.session.flags().log.is_none() {
+            let shown = findings
+                .iter()
+                .filter(|it| !self.session.is_suppressed(origin.kernel, it));
+            shown.for_each(|finding| host().echo_finding(finding));
+        }
         host()
             .board
             .faults

@@ -95,6 +95,20 @@ fn children_share_the_report() {
 }
 
 #[test]
+fn a_finding_is_seen_though_the_program_discards_stderr() {
+    let place = Place::new();
+    let mut command = place.clstep("exec -- sh -c");
+    let finished =
+        finish(command.args(["$0 kernels overrun overrun 2>/dev/null", &host("pipeline")]));
+    let stderr = finished.expect_status(1).stderr;
+    assert_eq!(stderr.lines().count(), 2, "{stderr}");
+    assert_has(
+        &stderr,
+        "error[out-of-bounds]: pipeline.cl:13: write to `values[4]`",
+    );
+}
+
+#[test]
 fn the_programs_own_status_wins() {
     let place = Place::new();
     let mut command = place.clstep("exec -- sh -c");

@@ -60,8 +60,10 @@ fn a_finding_names_the_file_and_the_debugger_command() {
 #[test]
 fn prints_and_probes_come_in_order() {
     let place = Place::new();
-    let words = "exec --only-items 2 --probe 4:values[2] -- @pipeline kernels scale report";
-    let expected = "[2,0,0] pipeline.cl:4: values[2] = 3\nvalues[2] is 9\n3 6 9 12\n";
+    let words =
+        "exec --only-items 2 --probe 4:values[get_global_id(0)] -- @pipeline kernels scale report";
+    let expected =
+        "[2,0,0] pipeline.cl:4: values[get_global_id(0)] = 3\nvalues[2] is 9\n3 6 9 12\n";
     assert_eq!(place.run(words).expect_status(0).stdout, expected);
     let misplaced = place
         .run("exec --probe 4:nothing -- @pipeline kernels scale")

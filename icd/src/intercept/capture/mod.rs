@@ -14,10 +14,12 @@ mod sink;
 
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use clstep_device::{Api, capture_stdout};
+use clstep_ir::{Space, Variable};
 use clstep_launch::{Outcome, Range, Snapshot};
 use parking_lot::Mutex;
 
@@ -119,6 +121,9 @@ impl LaunchHook for Snapshots {
             .as_ref()
             .and_then(|program| program.module.as_deref());
         layout::mark_outputs(&known, &kernel, module.map(|module| &**module));
+        known
+            .origin
+            .inspect(|origin| origin.has_run.store(true, Relaxed));
         if ticket.is_last && DEFERRED.lock().is_empty() {
             host().stop();
         }
@@ -147,6 +152,15 @@ fn describe(
     let module = program
         .as_ref()
         .and_then(|program| program.module.as_deref());
+    let is_global = |variable: &Variable| variable.space == Space::Global;
+    ensure!(
+        !(module.is_some_and(|module| module.variables.values().any(is_global))
+            && known
+                .origin
+                .as_ref()
+                .is_some_and(|origin| origin.has_run.load(Relaxed))),
+        "an earlier launch may have changed its program-scope variables, which a device does not show"
+    );
     let (args, storages) = layout::arguments(known, kernel, module.map(|module| &**module))?;
     let range = match call.range {
         Some((dimensions, sizes)) => {

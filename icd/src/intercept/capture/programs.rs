@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use clstep_frontend::{Options, decode};
@@ -26,6 +27,8 @@ static ORIGINS: Registry<Program, Arc<Origin>> = Registry::new();
 /// What a program was built from.
 pub struct Origin {
     units: Vec<Source>,
+    /// Whether any of its kernels has been launched.
+    pub has_run: AtomicBool,
     by_device: Mutex<Vec<(Id<Device>, Arc<Understood>)>>,
 }
 
@@ -73,6 +76,7 @@ fn register(program: Id<Program>, units: Option<Vec<Source>>) {
     let origin = |units| {
         Arc::new(Origin {
             units,
+            has_run: false.into(),
             by_device: Mutex::default(),
         })
     };

@@ -17,6 +17,13 @@ pub struct Readback {
 impl Readback {
     /// The reads wait for `after`.
     pub fn start(queue: Id<Queue>, storages: &[Storage], after: &[Id<Event>]) -> Result<Readback> {
+        // The program did not mean to wait yet, so it need not have flushed its other queues.
+        let queues = after
+            .iter()
+            .filter_map(|&event| query::value(event, CL_EVENT_COMMAND_QUEUE));
+        for other in queues.filter(|other: &Id<Queue>| !other.is_null()) {
+            (driver().clFlush)(other);
+        }
         let mut readback = Readback::default();
         for storage in storages {
             let size = match storage {

@@ -147,7 +147,7 @@ extern "C" fn queue_info(
         CL_QUEUE_PROPERTIES_ARRAY => flags().map(|_| Info::list(&given)),
         _ => None,
     });
-    match answer.map(|answer| answer.answer(size, value, size_ret)) {
+    match answer.map(|answer| answer.answer(name, size, value, size_ret)) {
         Some(result) => Status(result.map_or_else(|error| error.code, |()| CL_SUCCESS)),
         None => (driver().clGetCommandQueueInfo)(queue, name, size, value, size_ret),
     }

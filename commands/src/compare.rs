@@ -9,7 +9,7 @@ use clstep_launch::{Description, Origin, Profile, Session, Signature};
 
 use crate::launch_args::{LaunchArgs, Loaded};
 use crate::supervise::supervise;
-use crate::{FAILURE, exec};
+use crate::{FAILURE, exec, interrupt};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("subject").args(["launch_path", "program"]).required(true)))]
@@ -128,7 +128,10 @@ fn compare_launch(
         )
     });
     let recorded = recorded.transpose()?;
-    let ours = match comparer.emulate(session, origin, snapshot, witness) {
+    let ours = match interrupt::catching(|control| {
+        comparer.emulate(session, origin, snapshot, witness, control)
+    }) {
+        _ if interrupt::has_come() => return Ok(interrupt::pass_on()),
         Ok(ours) => ours,
         Err(error) => return skip(error),
     };

@@ -7,7 +7,7 @@ use clstep_runtime::Control;
 const SIGNALS: [i32; 2] = [libc::SIGINT, libc::SIGTERM];
 
 static CONTROL: Control = Control::new();
-static CAUGHT: AtomicI32 = AtomicI32::new(libc::SIGINT);
+static CAUGHT: AtomicI32 = AtomicI32::new(0);
 
 extern "C" fn stop_launch(signal: i32) {
     CAUGHT.store(signal, Ordering::Relaxed);
@@ -25,6 +25,10 @@ pub fn catching<T>(launch: impl FnOnce(&Control) -> T) -> T {
         unsafe { libc::signal(signal, handler) };
     }
     result
+}
+
+pub fn has_come() -> bool {
+    CAUGHT.load(Ordering::Relaxed) != 0
 }
 
 /// Ends the process by the signal that was caught, so that a calling script stops too. Gives the

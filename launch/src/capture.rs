@@ -31,9 +31,11 @@ pub struct CaptureWriter {
 /// A capture whose inputs are on disk.
 pub struct Saved {
     pub folder: PathBuf,
-    /// For each memory, the argument that starts it.
-    owners: Vec<Option<(String, Arg)>>,
+    owners: Owners,
 }
+
+/// For each memory, the argument that starts it, with its name.
+type Owners = Vec<Option<(String, Arg)>>;
 
 /// The error of a capture that would pass the writer's size limit.
 #[derive(Debug)]
@@ -186,7 +188,7 @@ impl Folder<'_> {
         snapshot: &Snapshot,
         signature: Option<Signature>,
         device: &Profile,
-    ) -> Result<(String, Vec<Option<(String, Arg)>>)> {
+    ) -> Result<(String, Owners)> {
         let mut text = format!("version = {VERSION}\nlaunch = {number}\n");
         if let Some(source) = &snapshot.source {
             text += &self.source(source, "kernel")?;

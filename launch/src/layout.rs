@@ -1,6 +1,6 @@
 //! The numbers inside an element of a buffer.
 
-use clstep_builtins::image::Format;
+use clstep_builtins::image::{ChannelType, Format};
 use clstep_ir::{Scalar, Type, TypeId, Types};
 
 /// Larger elements are taken as plain bytes, so that a layout stays small.
@@ -70,28 +70,18 @@ impl Layout {
 
     /// The channels of a pixel, as they are stored.
     pub fn of_pixel(format: Format) -> Layout {
-        let name = format.to_string();
-        let kind = name.rsplit(':').next().unwrap_or_default();
-        let is_signed = kind.starts_with("snorm") || kind.starts_with("signed");
-        let is_packed = ["565", "555", "101010"]
-            .iter()
-            .any(|bits| kind.contains(bits));
-        let count = if is_packed {
-            1
-        } else {
-            format.channels() as usize
+        use ChannelType::*;
+        let scalar = match format.ty {
+            SnormInt8 | SignedInt8 => Scalar::Char,
+            UnormInt8 | UnsignedInt8 => Scalar::UChar,
+            SnormInt16 | SignedInt16 => Scalar::Short,
+            UnormInt16 | UnsignedInt16 | UnormShort565 | UnormShort555 => Scalar::UShort,
+            SignedInt32 => Scalar::Int,
+            UnsignedInt32 | UnormInt101010 => Scalar::UInt,
+            HalfFloat => Scalar::Half,
+            Float => Scalar::Float,
         };
-        let size = format.pixel_size() / count;
-        let scalar = match (size, is_signed) {
-            (4, _) if kind == "float" => Scalar::Float,
-            (2, _) if kind.starts_with("half") => Scalar::Half,
-            (1, true) => Scalar::Char,
-            (1, false) => Scalar::UChar,
-            (2, true) => Scalar::Short,
-            (2, false) => Scalar::UShort,
-            (_, true) => Scalar::Int,
-            (_, false) => Scalar::UInt,
-        };
+        let count = format.pixel_size() / scalar.size() as usize;
         let mut layout = Layout {
             size: format.pixel_size(),
             slots: Vec::new(),

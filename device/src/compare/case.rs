@@ -144,6 +144,23 @@ impl Case<'_> {
         })
     }
 
+    /// Has the emulator compile a trial, and stops it at once.
+    pub fn compile(&self, trial: &Trial) -> Result<()> {
+        let launch = self
+            .snapshot
+            .prepare(&trial.program, self.profile.max_work_group_size)?
+            .launch;
+        let control = Control::new();
+        control.interrupt();
+        self.session.engine().run(
+            &launch,
+            &self.settings(trial),
+            &Collector::default(),
+            &control,
+        )?;
+        Ok(())
+    }
+
     /// When a search must settle for what it has found.
     pub fn deadline(&self) -> Instant {
         Instant::now()

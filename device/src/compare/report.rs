@@ -3,9 +3,10 @@
 use clstep_launch::{Difference, Origin};
 use serde_json::{Value, json};
 
+use super::case::{Case, Run};
 use super::printed::PrintDifference;
-use super::writer::Writer;
-use crate::explain::Cause;
+use super::writer::{Writer, writers};
+use crate::explain::{Cause, Explanation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
@@ -224,4 +225,81 @@ impl Comparison {
         }
         object
     }
+}
+
+pub(super) fn one_line(origin: Origin, comparison: &Comparison) -> String {
+    let mut kinds: Vec<&str> = comparison.causes.iter().map(|cause| cause.kind).collect();
+    kinds.dedup();
+    let why = if kinds.is_empty() {
+        "within the tolerance".into()
+    } else {
+        kinds.join(", ")
+    };
+    format!("close: {} ({why})\n", comparison.headline(origin))
+}
+
+/// The buffers that differ, and then the others that the kernel may write.
+pub(super) fn buffer_reports(
+    case: &Case,
+    ours: &Run,
+    explanation: &Explanation,
+) -> Vec<BufferReport> {
+    let theirs = case.contents(&case.theirs.memories);
+    let mut reports = Vec::new();
+    for ((parameter, ours), (_, theirs)) in case.contents(&ours.memories).into_iter().zip(theirs) {
+        let all = || clstep_launch::mismatches(&ours.layout, &ours.bytes, &theirs.bytes);
+        let mut difference: Difference = all().collect();
+        let wrong = explanation.wrong.iter().filter(|(at, _)| *at == parameter);
+        let wrong: Vec<_> = wrong
+            .take(difference.first.len())
+            .map(|(_, m)| (m.index, m.slot))
+            .collect();
+        let first: Vec<_> = all()
+            .filter(|m| wrong.contains(&(m.index, m.slot)))
+            .take(wrong.len())
+            .collect();
+        let is_wrong = !first.is_empty();
+        if is_wrong {
+            difference.first = first;
+        }
+        if difference.elements > 0 || case.signature().is_writable(parameter) {
+            let lines = difference
+                .first
+                .iter()
+                .map(|m| m.describe(&ours, ["emulator", "device"]))
+                .collect();
+            let member = difference
+                .first
+                .first()
+                .map(|m| ours.layout.slots[m.slot].member.clone());
+            let (name, count, member) =
+                (ours.name.clone(), ours.count(), member.unwrap_or_default());
+            let rank = (!is_wrong, difference.elements == 0);
+            reports.push((
+                rank,
+                BufferReport {
+                    parameter,
+                    name,
+                    count,
+                    difference,
+                    lines,
+                    member,
+                    writer: None,
+                },
+            ));
+        }
+    }
+    reports.sort_by_key(|(rank, _)| *rank);
+    let mut reports: Vec<BufferReport> = reports.into_iter().map(|(_, report)| report).collect();
+
+    let first = |report: &BufferReport| Some((report.parameter, *report.difference.first.first()?));
+    let numbers: Vec<_> = reports.iter().map_while(first).collect();
+    if !numbers.is_empty() {
+        let writers = writers(case, &numbers).unwrap_or_default();
+        reports
+            .iter_mut()
+            .zip(writers)
+            .for_each(|(report, writer)| report.writer = writer);
+    }
+    reports
 }

@@ -46,8 +46,8 @@ impl Device {
     /// `id` must be a device that the functions of `api` take, for as long as the result lives.
     pub unsafe fn from_raw(api: Api, id: Handle) -> Result<Device> {
         let (device_info, platform_info) = (api.clGetDeviceInfo()?, api.clGetPlatformInfo()?);
-        // SAFETY: the id is valid by the caller's promise, and `info` passes room of that size.
         let ask = |name| {
+            // SAFETY: the id is valid by the caller's promise, and `info` passes room of that size.
             info(|size, value, needed| unsafe { device_info(id, name, size, value, needed) })
         };
         let word = |bytes: &[u8]| {

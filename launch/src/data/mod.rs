@@ -5,6 +5,7 @@ pub(crate) mod picture;
 mod text;
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -53,14 +54,16 @@ pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 
 /// A text file, without its byte-order mark and any final NUL.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    const MAX_BYTES: u64 = 1 << 30;
-    let size = fs::metadata(path).map_or(0, |file| file.len());
+    const MAX_BYTES: usize = 256 << 20;
+    let (mut bytes, name) = (Vec::new(), path.display());
+    let read = fs::File::open(path)
+        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.with_context(|| format!("cannot read '{name}'"))?;
     ensure!(
-        size <= MAX_BYTES,
-        "'{}' is larger than the limit of 1 GiB for text",
-        path.display()
+        bytes.len() <= MAX_BYTES,
+        "'{name}' is larger than the limit of 256 MiB for text"
     );
-    let mut text = clstep_frontend::decode(&read_bytes(path)?);
+    let mut text = clstep_frontend::decode(&bytes);
     text.truncate(text.trim_end_matches('\0').len());
     Ok(text)
 }

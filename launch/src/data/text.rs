@@ -10,7 +10,7 @@ pub(super) fn decode(text: &str, layout: &Layout) -> Result<Vec<u8>> {
     let text = text.replace("\r\n", "\n").replace('\u{2212}', "-");
     let mut rows = (1..)
         .zip(text.split(['\n', '\r']))
-        .map(|(line, row)| (line, row.split('#').next().unwrap_or_default().trim()))
+        .map(|(line, row)| (line, without_comment(row).trim()))
         .filter(|(_, row)| !row.chars().all(|c| is_separator(c) || c == '"'))
         .peekable();
     let mut header = "";
@@ -36,14 +36,37 @@ pub(super) fn decode(text: &str, layout: &Layout) -> Result<Vec<u8>> {
     }
 
     let mut words = Vec::new();
-    for (line, row) in rows {
+    let is_open = |row: &str| row.ends_with([',', ';']);
+    let columns = rows
+        .iter()
+        .find(|(_, row)| !is_open(row))
+        .and_then(|(_, row)| split(row).ok());
+    for &(line, row) in &rows {
         let fields = split(row).with_context(|| format!("line {line}"))?;
+        let is_short = columns
+            .as_ref()
+            .is_some_and(|columns| fields.len() < columns.len());
+        ensure!(
+            !(is_open(row) && is_short),
+            "line {line}: its last value is missing"
+        );
         words.extend(fields.into_iter().map(|word| (line, word)));
     }
     pack(layout, words.len(), |at, scalar| {
         let (line, word) = words[at];
         number::parse(scalar, word).with_context(|| format!("line {line}"))
     })
+}
+
+/// A spreadsheet's `#N/A` or `#DIV/0!` is no comment: it stands where a number should.
+fn without_comment(row: &str) -> &str {
+    let Some((before, comment)) = row.split_once('#') else {
+        return row;
+    };
+    let word = comment.split(is_separator).next().unwrap_or_default();
+    let is_error =
+        word == "N/A" || word.ends_with(['!', '?']) && !word.contains(char::is_lowercase);
+    if is_error { row } else { before }
 }
 
 fn is_separator(c: char) -> bool {
@@ -58,7 +81,10 @@ fn unquote(field: &str) -> &str {
 fn is_header(row: &str) -> bool {
     let is_number = |field| number::parse_float(unquote(field)).is_ok();
     let first = unquote(row.split(is_separator).next().unwrap_or_default());
-    let starts_like_a_number = first.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c));
+    let starts_like_a_number = first
+        .trim_start_matches(['+', '-', '.', '('])
+        .starts_with(|c: char| c.is_numeric())
+        || first.starts_with('#');
     !starts_like_a_number && !is_number(first) && !row.split([',', ';', '\t']).any(is_number)
 }
 
@@ -78,14 +104,22 @@ fn is_decimal_comma(text: &str) -> bool {
 fn split(row: &str) -> Result<Vec<&str>> {
     let row = row.trim_end_matches(is_separator);
     // Where something else separates the fields, a comma between digits is inside a number.
-    let outer: Vec<&str> = match row.contains('"') {
-        true => row.split('"').collect(),
-        false => row.split(|c: char| c == ';' || c.is_whitespace()).collect(),
+    let ambiguous = if row.contains('"') {
+        row.split('"')
+            .skip(1)
+            .step_by(2)
+            .find(|field| field.contains(','))
+    } else if row.contains([';', '\t']) {
+        row.split([';', '\t'])
+            .find(|field| field.trim_end_matches(',').contains(','))
+    } else {
+        row.split(' ')
+            .find(|word| word.len() < row.len() && is_decimal_comma(word))
     };
-    if outer.len() > 1
-        && let Some(word) = outer.into_iter().find(|word| is_decimal_comma(word))
-    {
-        bail!("'{word}' has a decimal comma; write decimals with a point");
+    if let Some(word) = ambiguous {
+        bail!(
+            "'{word}' has a decimal comma or a thousands separator; write numbers such as 1234.5"
+        );
     }
     let mut words = Vec::new();
     for field in row.split([',', ';']).map(unquote) {
@@ -150,6 +184,9 @@ mod tests {
             ("\"1\",\"2,5\"\n", "decimal comma"),
             ("x\n1\n2,5\n", "decimal comma"),
             ("1,,3\n", "missing"),
+            ("1.5,\n2.5,3\n", "line 1: its last value is missing"),
+            ("0.5,\"1,234.5\"\n", "thousands separator"),
+            ("x,y\n#DIV/0!,2.5\n1.5,2\n", "'#DIV/0!' is not a number"),
             ("1\n2\ntotal\n", "line 3: 'total' is not a number"),
             ("x,y\n", "no numbers"),
         ] {

@@ -167,9 +167,13 @@ impl Session {
     ) -> Result<Outcome, LaunchError> {
         let outcome = self.run_into(launch, settings, self, control)?;
         if settings.count_operations {
-            self.text(counts::table(&launch.kernel().name, &outcome.line_counts).as_bytes());
+            self.print_counts(&launch.kernel().name, &outcome);
         }
         Ok(outcome)
+    }
+
+    pub fn print_counts(&self, kernel: &str, outcome: &Outcome) {
+        self.text(counts::table(kernel, &outcome.line_counts).as_bytes());
     }
 
     /// Runs a launch with a progress bar.

@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use clstep_ir::{FileId, Function, Module, Op, Scalar, Span, Ty, Type, TypeId};
 use clstep_launch::Layout;
 
+use super::tokens::{Token, is_word, leading_word, tokens};
+
 /// The words before the first work-item's records: the first id and the size of the box of
 /// work-items that record, and how many records each has room for.
 pub(super) const HEADER_WORDS: usize = 7;
@@ -425,58 +427,4 @@ impl Editor<'_> {
             }
         }
     }
-}
-
-struct Token<'a> {
-    text: &'a str,
-    at: usize,
-    is_in_directive: bool,
-}
-
-fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
-
-fn leading_word(text: &str) -> &str {
-    text.split(|c| !is_word(c)).next().unwrap_or_default()
-}
-
-/// Words, literals and single marks, without comments.
-fn tokens(text: &str) -> Vec<Token<'_>> {
-    let (mut tokens, mut at, mut is_in_directive) = (Vec::new(), 0, false);
-    while let Some(first) = text[at..].chars().next() {
-        let rest = &text[at..];
-        let (length, is_token) = match first {
-            '/' if rest.starts_with("//") => (rest.find('\n').unwrap_or(rest.len()), false),
-            '/' if rest.starts_with("/*") => (
-                rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
-                false,
-            ),
-            '\\' => (rest.find('\n').map_or(1, |end| end + 1), false),
-            '"' | '\'' => {
-                let mut is_escaped = true;
-                let end = rest.find(|c| {
-                    let was_escaped = std::mem::take(&mut is_escaped);
-                    is_escaped = c == '\\' && !was_escaped;
-                    c == '\n' || c == first && !was_escaped
-                });
-                (
-                    end.map_or(rest.len(), |end| {
-                        end + usize::from(rest[end..].starts_with(first))
-                    }),
-                    true,
-                )
-            }
-            _ if is_word(first) => (leading_word(rest).len(), true),
-            _ => (first.len_utf8(), !first.is_whitespace()),
-        };
-        is_in_directive = first == '#' || is_in_directive && first != '\n';
-        tokens.extend(is_token.then_some(Token {
-            text: &rest[..length],
-            at,
-            is_in_directive,
-        }));
-        at += length;
-    }
-    tokens
 }

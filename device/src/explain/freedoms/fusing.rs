@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use super::sites::{Product, Role, SiteId};
 
 type Fused = BTreeMap<SiteId, usize>;
+/// Ranks the product on one side of a sum.
+type Rank = fn(usize, &Product) -> (u32, usize);
 
 /// What each known rule would fuse, the commonest first and none twice.
 pub(super) fn by_rule(sites: &BTreeMap<SiteId, Role>) -> Vec<Fused> {
@@ -20,7 +22,7 @@ pub(super) fn by_rule(sites: &BTreeMap<SiteId, Role>) -> Vec<Fused> {
         |_| true,
     ];
     // Where both operands are products, the one with the lower rank is taken.
-    let ranks: [fn(usize, &Product) -> (u32, usize); 4] = [
+    let ranks: [Rank; 4] = [
         |side, _| (0, side),
         |side, product| (u32::from(!product.is_in_expression), side),
         |side, product| (product.uses, side),
@@ -77,10 +79,10 @@ pub(super) fn with_choice(
     let mut changed = fused.clone();
     for &(site, role) in sites {
         match (role, choice) {
-            (_, None) => drop(changed.remove(site)),
-            (Role::Mad, Some(0)) => drop(changed.insert(*site, 0)),
+            (_, None) => _ = changed.remove(site),
+            (Role::Mad, Some(0)) => _ = changed.insert(*site, 0),
             (Role::Sum(products), Some(side)) if products[side].is_some() => {
-                drop(changed.insert(*site, side))
+                _ = changed.insert(*site, side)
             }
             _ => {}
         }

@@ -1,0 +1,156 @@
+//! Arguments that are images or samplers.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clstep_builtins::image::{Format, Image, Sampler, coordinate_count};
+use clstep_ir::types::ImageShape;
+use clstep_ir::{Op, Texel};
+
+use super::{Binder, mark_unwritten};
+use crate::contents::{Element, Reader};
+use crate::data::picture::Picture;
+use crate::snapshot::zeroed;
+use crate::value::{Table, check_keys};
+use crate::{Arg, Layout, Memory, Value, data};
+
+impl Binder<'_> {
+    pub(super) fn image(
+        &self,
+        reader: &Reader,
+        value: &Value,
+        shape: ImageShape,
+    ) -> Result<(Image, Memory)> {
+        let table = match value {
+            Value::Table(table) => table.clone(),
+            file => Table::from([("data".into(), file.clone())]),
+        };
+        check_keys(&table, &["image", "format", "data", "unwritten"])?;
+        let picture = table
+            .get("data")
+            .and_then(|data| picture(reader, data))
+            .transpose()?;
+        let lengths: Vec<u64> = match (table.get("image"), &picture) {
+            (Some(size), _) => size
+                .items()
+                .iter()
+                .map(Value::count)
+                .collect::<Result<_>>()?,
+            (None, Some(picture)) => picture.size.to_vec(),
+            (None, None) => bail!("an image is @FILE.png, or a table with its size and format"),
+        };
+        let count = coordinate_count(shape);
+        ensure!(
+            lengths.len() == count,
+            "the size of an {} has {count} numbers",
+            shape.type_name()
+        );
+        ensure!(!lengths.contains(&0), "an image cannot be empty");
+        let format = match (table.get("format"), &picture) {
+            (Some(format), _) => format.word()?.to_owned(),
+            (None, Some(picture)) => {
+                format!(
+                    "rgba:{}_int{}",
+                    self.channel_kind(),
+                    if picture.is_deep { 16 } else { 8 }
+                )
+            }
+            (None, None) => bail!("the image needs a format, such as \"rgba:float\""),
+        };
+        let format: Format = format.parse().map_err(|error| anyhow!("{error}"))?;
+
+        let pixel_count = lengths.iter().fold(1, |all: u64, &n| all.saturating_mul(n));
+        let blank = zeroed(pixel_count, format.pixel_size() as u64)?;
+        let size = [0, 1, 2].map(|axis| lengths.get(axis).copied().unwrap_or(1));
+        let image = Image::packed(shape, format, size);
+        let mut memory = match table.get("data") {
+            Some(data) => pixels(reader, data, &image)?,
+            None => Memory {
+                bytes: blank,
+                unwritten: Vec::new(),
+            },
+        };
+        mark_unwritten(&mut memory, &table)?;
+        Ok((image, memory))
+    }
+
+    /// The kind of channel that the source reads, where it reads only one.
+    fn channel_kind(&self) -> &'static str {
+        let insts = self
+            .module
+            .functions
+            .values()
+            .flat_map(|function| function.insts());
+        let mut reads = insts.filter_map(|inst| match inst.op {
+            Op::ReadImage(texel) => Some(texel),
+            _ => None,
+        });
+        let is_unsigned = |texel| texel == Texel::Unsigned;
+        if reads.next().is_some_and(is_unsigned) && reads.all(is_unsigned) {
+            "unsigned"
+        } else {
+            "unorm"
+        }
+    }
+}
+
+fn picture(reader: &Reader, value: &Value) -> Option<Result<Picture>> {
+    let path = reader.folder.join(value.word().ok()?.strip_prefix('@')?);
+    let decode = || Picture::decode(&data::read_bytes(&path)?).context(path.display().to_string());
+    (data::Kind::of(&path).ok()? == data::Kind::Png).then(decode)
+}
+
+pub(super) fn pixels(reader: &Reader, value: &Value, image: &Image) -> Result<Memory> {
+    let memory = match picture(reader, value).transpose()? {
+        Some(picture) => {
+            let [width, height] = picture.size;
+            let wanted = [image.size[0], image.size[1] * image.size[2]];
+            ensure!(
+                picture.size == wanted,
+                "the picture is {width}x{height}, not {}x{}",
+                wanted[0],
+                wanted[1]
+            );
+            Memory {
+                bytes: picture.to_pixels(image.format)?,
+                unwritten: Vec::new(),
+            }
+        }
+        None => reader.buffer(
+            value,
+            &Element {
+                layout: Layout::of_pixel(image.format),
+                ty: None,
+            },
+        )?,
+    };
+    let count = |bytes: u64| bytes / image.format.pixel_size() as u64;
+    let (given, needed) = (memory.bytes.len() as u64, image.byte_size());
+    ensure!(
+        given == needed,
+        "the image has {} pixels, but its data has {}",
+        count(needed),
+        count(given)
+    );
+    Ok(memory)
+}
+
+pub(super) fn sampler(value: &Value) -> Result<Arg> {
+    let words = match value {
+        Value::Table(table) => {
+            check_keys(table, &["sampler"])?;
+            table
+                .get("sampler")
+                .context("the table needs the key 'sampler'")?
+        }
+        words => words,
+    };
+    let words = words
+        .items()
+        .iter()
+        .map(Value::word)
+        .collect::<Result<Vec<_>>>()?;
+    let sampler: Sampler = words
+        .join(",")
+        .parse()
+        .map_err(|error| anyhow!("{error}"))?;
+    Ok(Arg::Sampler(sampler.bits()))
+}

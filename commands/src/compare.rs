@@ -140,7 +140,12 @@ fn compare_launch(
     let theirs = match witness {
         Witness::Recorded(_) => recorded.context("a capture has outputs"),
         Witness::Live(device) => ours.job(device, snapshot).and_then(|job| {
-            supervise(job, session.settings().timeout, |reason| {
+            // A faulty kernel may never end there.
+            let timeout = session
+                .settings()
+                .timeout
+                .or(ours.has_findings.then(|| ours.ample_time()));
+            supervise(job, timeout, |reason| {
                 comparer.lose(session, origin, &ours, reason);
                 error_status
             })?

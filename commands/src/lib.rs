@@ -23,6 +23,7 @@ mod supervise;
 mod trace;
 
 use std::ffi::OsString;
+use std::io;
 
 use clap::{Parser, Subcommand};
 
@@ -31,7 +32,7 @@ const FAILURE: i32 = 2;
 
 /// Find out why an OpenCL kernel is wrong
 #[derive(Parser)]
-#[command(name = "clstep", version, max_term_width = 100)]
+#[command(name = "clstep", bin_name = "clstep", version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -95,8 +96,24 @@ pub fn main(args: Vec<OsString>) -> i32 {
 }
 
 fn show_error(error: &anyhow::Error) {
+    let is_broken_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match error.downcast_ref::<clstep_launch::BuildLog>() {
         Some(log) => eprintln!("{log}"),
-        None => eprintln!("error: {error:#}"),
+        // A reader such as `head` has all that it wants.
+        None if error.downcast_ref().is_some_and(is_broken_pipe) => {}
+        None => format!("error: {error:#}")
+            .lines()
+            .for_each(|line| eprintln!("{}", shortened(line))),
     }
+}
+
+/// The two ends of a line that quotes an endless input.
+fn shortened(line: &str) -> String {
+    const KEPT_AT_EACH_END: usize = 500;
+    if line.len() <= 3 * KEPT_AT_EACH_END {
+        return line.into();
+    }
+    let start = &line[..line.floor_char_boundary(KEPT_AT_EACH_END)];
+    let end = &line[line.floor_char_boundary(line.len() - KEPT_AT_EACH_END)..];
+    format!("{start} ... {end}")
 }

@@ -62,16 +62,10 @@ impl ResultArgs {
             Ok(index)
         };
         let saved = self.save.iter().map(|(name, file)| {
-            let path = PathBuf::from(file);
-            clstep_launch::check_extension(&path).context("--save")?;
-            let folder = path
-                .parent()
-                .filter(|folder| !folder.as_os_str().is_empty());
-            ensure!(
-                folder.is_none_or(|folder| folder.is_dir()),
-                "--save: the folder of '{file}' does not exist"
-            );
-            Ok((buffer("--save", name)?, path))
+            let (index, path) = (buffer("--save", name)?, PathBuf::from(file));
+            clstep_launch::check_saving(&path, &snapshot.args[index], &snapshot.range)
+                .context("--save")?;
+            Ok((index, path))
         });
         Ok(Results {
             dumps,

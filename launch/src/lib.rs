@@ -27,7 +27,7 @@ mod value;
 
 pub use bind::Given;
 pub use capture::{CaptureWriter, Saved, SizeLimitReached};
-pub use data::{check_extension, save};
+pub use data::{check_saving, save};
 pub use description::{Bound, Description};
 pub use difference::{Difference, Mismatch, mismatches};
 pub use emulate::Prepared;

@@ -46,6 +46,11 @@ impl Emulated {
         &self.run.memories
     }
 
+    /// More time than any device needs for this launch, with its last steps of compiling.
+    pub fn ample_time(&self) -> Duration {
+        Duration::from_secs(60) + 10 * self.duration
+    }
+
     /// Builds the launch for a device, and gives the work that runs it there.
     pub fn job<'a>(
         &self,

@@ -161,6 +161,8 @@ fn portable(source: &Source, folder: &Path) -> Result<(String, String)> {
             options.push(format!("-I {}", link.display()));
         }
     }
+    // Some drivers count their warnings aloud on stderr.
+    options.push("-w".into());
     if !prelude.is_empty() {
         prelude += "#line 1\n";
     }

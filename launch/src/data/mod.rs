@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::contents::Element;
-use crate::{Contents, Range};
+use crate::{Arg, Contents, Range};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -43,9 +43,22 @@ impl Kind {
     }
 }
 
-/// Refuses a name whose format is unknown, before any work is spent on its contents.
-pub fn check_extension(path: &Path) -> Result<()> {
-    Kind::of(path).map(drop)
+/// Refuses a file that an argument cannot be saved as, before a launch is spent on it.
+pub fn check_saving(path: &Path, arg: &Arg, range: &Range) -> Result<()> {
+    let is_shapeless = !matches!(arg, Arg::Image { .. }) && range.global.len() != 2;
+    ensure!(
+        Kind::of(path)? != Kind::Png || !is_shapeless,
+        picture::NEEDS_SHAPE
+    );
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty());
+    ensure!(
+        folder.is_none_or(Path::is_dir),
+        "the folder of '{}' does not exist",
+        path.display()
+    );
+    Ok(())
 }
 
 pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {

@@ -11,6 +11,9 @@ use crate::contents::pack;
 use crate::snapshot::zeroed;
 use crate::{Contents, Layout, Range, number};
 
+pub(super) const NEEDS_SHAPE: &str =
+    "a buffer becomes a picture only in a launch of two dimensions";
+
 pub(crate) struct Picture {
     pub size: [u64; 2],
     pub is_deep: bool,
@@ -139,7 +142,7 @@ pub(super) fn encode(contents: &Contents, range: &Range) -> Result<Vec<u8>> {
         }
         None => {
             let &[width, height] = range.global.as_slice() else {
-                bail!("a buffer becomes a picture only in a launch of two dimensions");
+                bail!(NEEDS_SHAPE);
             };
             let level = |(scalar, bits): (Scalar, u64)| {
                 number::to_float(scalar, bits) * if scalar.is_float() { white } else { 1.0 }

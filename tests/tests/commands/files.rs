@@ -160,3 +160,25 @@ fn flags_override_the_file_and_options_append() {
         "x = [0, 112, 112]\n"
     );
 }
+
+#[test]
+fn endless_input_gets_a_short_error() {
+    let scratch = Scratch::default();
+    let nested = "[".repeat(200_000) + &"]".repeat(200_000);
+    scratch.write(
+        "launch.toml",
+        format!("source = 'k.cl'\n[args]\nx = '{nested}'"),
+    );
+    let stderr = scratch
+        .clstep(&["run", "launch.toml"])
+        .expect_status(2)
+        .stderr;
+    assert!(
+        stderr.len() < 4000 && stderr.contains("line 3"),
+        "{}",
+        stderr.len()
+    );
+    scratch
+        .clstep(&["run", "/dev/zero"])
+        .expect_refusal(&["larger than the limit"]);
+}

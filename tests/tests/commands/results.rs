@@ -46,6 +46,13 @@ fn pictures_read_back_as_images_and_as_buffers() {
     let image =
         "--arg=x={ image = [2, 1], format = 'rgba:float', data = [0, 0.2, 1, 1, 2, -1, 0.6, 1] }";
     passed(&scratch, "", "image2d_t x", &[image, "--save=x=x.png"]).clean_stdout();
+    passed(
+        &scratch,
+        "",
+        "global uchar *x",
+        &["--arg=x=[1]", "--save=x=y.png"],
+    )
+    .expect_refusal(&["two dimensions"]);
     for parameter in ["image2d_t x", "global uchar4 *x"] {
         let printed = passed(&scratch, "", parameter, &["--arg=x=@x.png"]).clean_stdout();
         assert_eq!(printed, "x = [0, 51, 255, 255, 255, 0, 153, 255]\n");

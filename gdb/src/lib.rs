@@ -40,7 +40,7 @@ pub trait Host: Send + Sync {
     fn print(&self, text: &[u8], json: &[u8]);
     /// Whether a finding is known, and should stop nothing.
     fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool;
-    /// The user has killed the program. If this returns, the launch ends as interrupted.
+    /// The user has killed the program between two launches.
     fn kill(&self) {}
 }
 

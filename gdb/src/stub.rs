@@ -86,21 +86,28 @@ impl Stub {
         unattended: impl FnOnce() -> Result<Outcome, LaunchError>,
     ) -> Result<Outcome, LaunchError> {
         launch.validate()?;
-        let is_recorded = self
-            .attending()
-            .is_some_and(|state| state.session.invitation.is_program);
-        let before = is_recorded.then(|| Before::new(launch));
-        let outcome = match self
-            .attending()
-            .filter(|_| is_selected && launch.range.group_count() > 0)
-        {
-            Some(mut state) => state.run(launch, settings, number, &self.state),
-            None => unattended(),
+        let Some(mut state) = self.attending() else {
+            return unattended();
         };
-        if let Some((before, mut state)) = before.zip(self.attending()) {
-            state.session.writers.launch_ran(launch, number, before);
+        if is_selected && launch.range.group_count() > 0 {
+            return state.run(launch, settings, number, &self.state);
+        }
+        drop(state);
+        let before = Before::new(launch);
+        let outcome = unattended();
+        if let Some(mut state) = self.attending() {
+            state
+                .session
+                .writers
+                .launch_ran(launch, number, before.pieces());
         }
         outcome
+    }
+
+    /// Whether the user has killed the program, which should end once it has reported the launch.
+    pub fn is_killed(&self) -> bool {
+        self.process == std::process::id()
+            && matches!(lock(&self.state).attachment, Attachment::Killed)
     }
 
     fn attending(&self) -> Option<MutexGuard<'_, State>> {
@@ -154,6 +161,12 @@ impl State {
             )?;
             End::Finished
         };
+        if self.session.invitation.is_program {
+            let before = timeline
+                .first_contents()
+                .map(|(buffer, bytes)| (buffer, 0, bytes));
+            self.session.writers.launch_ran(launch, number, before);
+        }
         Ok(Outcome {
             end,
             findings: timeline.findings(),
@@ -209,7 +222,11 @@ impl State {
         };
         let stop = self.session.stop_in_host(address, reason);
         debugger.report(&mut self.session, stop);
-        self.serve()
+        self.serve()?;
+        if matches!(self.attachment, Attachment::Killed) {
+            self.host.kill();
+        }
+        Ok(())
     }
 
     fn serve(&mut self) -> Result<(), LaunchError> {
@@ -232,10 +249,7 @@ impl State {
                     request = debugger.serve(&mut self.session);
                 }
                 Request::Detach => self.attachment = Attachment::Detached,
-                Request::Kill => {
-                    self.attachment = Attachment::Killed;
-                    self.host.kill();
-                }
+                Request::Kill => self.attachment = Attachment::Killed,
             }
         }
         Ok(())

@@ -34,7 +34,7 @@ struct Record {
     changed: Option<Vec<u64>>,
 }
 
-/// The memory that a launch may write, as it was before.
+/// A copy of the memory that a launch may write, for one that has no timeline to keep it.
 pub struct Before(Vec<(View, Vec<u8>)>);
 
 impl Before {
@@ -64,6 +64,12 @@ impl Before {
         let views = args.chain(variables.map(View::whole));
         Before(views.map(|view| (view.clone(), view.to_vec())).collect())
     }
+
+    pub fn pieces(&self) -> impl Iterator<Item = (&Arc<Buffer>, u64, &[u8])> {
+        self.0
+            .iter()
+            .map(|(view, bytes)| (&view.buffer, view.offset, &bytes[..]))
+    }
 }
 
 impl Writers {
@@ -79,14 +85,21 @@ impl Writers {
         });
     }
 
-    pub fn launch_ran(&mut self, launch: &Launch, number: u64, before: Before) {
+    /// `before` has each piece of memory that the launch could write, as it was: a buffer, an
+    /// offset in it, and the bytes from there on.
+    pub fn launch_ran<'a>(
+        &mut self,
+        launch: &Launch,
+        number: u64,
+        before: impl Iterator<Item = (&'a Arc<Buffer>, u64, &'a [u8])>,
+    ) {
         let writer = format!("launch {number} (kernel {})", launch.kernel().name);
-        for (view, old) in before.0 {
+        for (buffer, offset, old) in before {
             let (bytes, changed) = (
-                view.offset..view.offset + view.size,
-                Some(changes(&view, &old)),
+                offset..offset + old.len() as u64,
+                Some(changes(buffer, offset, old)),
             );
-            self.history(&view.buffer).add(Record {
+            self.history(buffer).add(Record {
                 writer: writer.clone(),
                 bytes,
                 changed,
@@ -152,14 +165,14 @@ impl Record {
     }
 }
 
-/// A bit for each byte of a view that differs from `old`.
-fn changes(view: &View, old: &[u8]) -> Vec<u64> {
+/// A bit for each byte from `start` on that differs from `old`.
+fn changes(buffer: &Buffer, start: u64, old: &[u8]) -> Vec<u64> {
     const PIECE: usize = 1 << 16;
     let mut words = Vec::with_capacity(old.len().div_ceil(64));
     let mut new = vec![0; old.len().min(PIECE)];
-    for (old, offset) in old.chunks(PIECE).zip((view.offset..).step_by(PIECE)) {
+    for (old, offset) in old.chunks(PIECE).zip((start..).step_by(PIECE)) {
         let new = &mut new[..old.len()];
-        view.buffer.read(offset, new);
+        buffer.read(offset, new);
         words.extend(
             old.chunks(64)
                 .zip(new.chunks(64))

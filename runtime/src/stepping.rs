@@ -468,6 +468,21 @@ impl Stepper {
         })
     }
 
+    /// Each buffer that the kernel may write, with what a snapshot holds of it.
+    pub fn saved<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+    ) -> impl Iterator<Item = (&'a Arc<Buffer>, &'a [u8])> {
+        let mut memory = snapshot.memory.iter();
+        self.written.iter().filter_map(move |(buffer, shadow)| {
+            let bytes = memory.next()?.bytes();
+            if shadow.is_some() {
+                memory.next();
+            }
+            Some((buffer, bytes))
+        })
+    }
+
     pub fn restore(&mut self, snapshot: &Snapshot) {
         let targets = self.written.iter().flat_map(|(buffer, shadow)| {
             std::iter::once(buffer.as_ptr())

@@ -19,7 +19,6 @@ use crate::time::Watchpoint;
 
 /// The one file that a debugger can fetch, if it was started on none.
 const EXECUTABLE_NAME: &[u8] = b"/clstep-machine";
-const MOST_WATCHPOINTS: usize = 1024;
 /// gdb takes console output in small packets only.
 const CONSOLE_PIECE: usize = 1024;
 
@@ -262,11 +261,7 @@ impl HwWatchpoint for Session {
         size: u64,
         kind: WatchKind,
     ) -> TargetResult<bool, Self> {
-        let has_room = self.breakpoints.watchpoints.len() < MOST_WATCHPOINTS;
-        self.breakpoints
-            .watchpoints
-            .extend(has_room.then(|| watchpoint(address, size, kind)));
-        Ok(has_room)
+        Ok(self.add_watchpoint(watchpoint(address, size, kind)))
     }
 
     fn remove_hw_watchpoint(
@@ -275,11 +270,7 @@ impl HwWatchpoint for Session {
         size: u64,
         kind: WatchKind,
     ) -> TargetResult<bool, Self> {
-        let watchpoints = &mut self.breakpoints.watchpoints;
-        let index = watchpoints
-            .iter()
-            .position(|&known| known == watchpoint(address, size, kind));
-        Ok(index.map(|index| watchpoints.remove(index)).is_some())
+        Ok(self.remove_watchpoint(watchpoint(address, size, kind)))
     }
 }
 

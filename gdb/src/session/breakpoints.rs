@@ -15,16 +15,42 @@ use crate::machine;
 use crate::symbols::{Kind, SLOT_SIZE};
 use crate::time::{Breakpoint, Lookouts, Watchpoint};
 
+const MOST_WATCHPOINTS: usize = 1024;
+
 #[derive(Default)]
 pub struct Breakpoints {
     pub addresses: BTreeSet<u64>,
-    pub watchpoints: Vec<Watchpoint>,
+    watchpoints: Vec<Watchpoint>,
+    /// The kernel in which each watchpoint was set. In another, its address means other memory.
+    /// gdb sets its watchpoints anew between launches, so an entry outlives its watchpoint.
+    watched_kernels: FxHashMap<Watchpoint, String>,
     /// For each address, the condition of every breakpoint that the user has there.
     conditions: FxHashMap<u64, Vec<Option<String>>>,
     compiled: FxHashMap<(u64, String), Result<Arc<Expression>, String>>,
 }
 
 impl Session {
+    pub fn add_watchpoint(&mut self, watchpoint: Watchpoint) -> bool {
+        if self.breakpoints.watchpoints.len() == MOST_WATCHPOINTS {
+            return false;
+        }
+        self.breakpoints.watchpoints.push(watchpoint);
+        let kernel = self
+            .timeline
+            .as_ref()
+            .map(|it| it.launch().kernel().name.clone());
+        self.breakpoints
+            .watched_kernels
+            .extend(kernel.map(|kernel| (watchpoint, kernel)));
+        true
+    }
+
+    pub fn remove_watchpoint(&mut self, watchpoint: Watchpoint) -> bool {
+        let watchpoints = &mut self.breakpoints.watchpoints;
+        let index = watchpoints.iter().position(|&known| known == watchpoint);
+        index.map(|index| watchpoints.remove(index)).is_some()
+    }
+
     pub(super) fn set_conditions(&mut self, all: Vec<(u64, Option<String>)>) {
         self.breakpoints.conditions.clear();
         for (address, condition) in all {
@@ -59,10 +85,14 @@ impl Session {
 
     pub(super) fn lookouts(&mut self, only: Option<u32>) -> Lookouts {
         let launch = self.timeline().launch();
+        let is_for_this_kernel = |point: &&Watchpoint| {
+            self.breakpoints.watched_kernels.get(point) == Some(&launch.kernel().name)
+        };
         let watches = self
             .breakpoints
             .watchpoints
             .iter()
+            .filter(is_for_this_kernel)
             .flat_map(|point| point.watches(launch));
         let mut lookouts = Lookouts {
             watches: watches.collect(),

@@ -9,6 +9,7 @@ use super::{Event, Goal, Halt, Hit, Lookouts, Time, Timeline};
 /// A search looks back this many ticks first, then further by this factor each time.
 const FIRST_WINDOW: u64 = 1 << 12;
 const WINDOW_GROWTH: u64 = 8;
+const NEAR: u64 = 512;
 
 impl Timeline {
     /// Goes to any time, stopping for nothing. Only a way into the future can be interrupted.
@@ -32,6 +33,18 @@ impl Timeline {
         } else if time < self.now() {
             self.live = Some(self.within_group.back_to(time.tick, &mut self.stepper));
             self.apply_events();
+            // More steps back are likely, and should find a checkpoint close by.
+            if time.tick - self.now().tick > 2 * NEAR {
+                self.replay(
+                    Time {
+                        tick: time.tick - NEAR,
+                        ..time
+                    },
+                    goal,
+                )?;
+                let live = self.live.as_ref().expect("the replay stays in the group");
+                self.within_group.take(live);
+            }
         }
         self.replay(time, goal)
     }

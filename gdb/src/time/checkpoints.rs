@@ -4,14 +4,13 @@
 //! the group and logs what is overwritten in global memory. Both kinds are thinned so that they
 //! lie densely near the present, which keeps a step back equally quick all through a launch.
 
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use clstep_runtime::LaunchError;
-use clstep_runtime::stepping::{Old, Snapshot, Stepper};
-use rustc_hash::FxHashSet;
+use clstep_runtime::stepping::{Snapshot, Stepper};
 
 use super::group::Live;
+use super::undo::UndoLog;
 
 /// For each kind; but at least `FEWEST` are kept, however large they are.
 const MEMORY: usize = 64 << 20;
@@ -76,6 +75,10 @@ impl BetweenGroups {
         Ok(())
     }
 
+    pub fn first(&self) -> &Snapshot {
+        &self.snapshots[0].1
+    }
+
     /// Forgets the checkpoints after a group's start, and gives the last that remains.
     pub fn back_to(&mut self, group: u64) -> &(u64, Snapshot) {
         self.snapshots.retain(|(before, _)| *before <= group);
@@ -112,7 +115,17 @@ impl WithinGroup {
     }
 
     pub fn offer(&mut self, live: &Live) {
-        if live.tick < self.due {
+        if live.tick >= self.due {
+            self.take(live);
+        }
+    }
+
+    pub fn take(&mut self, live: &Live) {
+        if self
+            .checkpoints
+            .last()
+            .is_some_and(|(last, _)| last.tick == live.tick)
+        {
             return;
         }
         self.add(live);
@@ -143,61 +156,6 @@ impl WithinGroup {
     fn add(&mut self, live: &Live) {
         self.due = live.tick + FEWEST_TICKS_APART.max(live.group.byte_size() as u64 / 4);
         self.checkpoints.push((live.clone(), UndoLog::default()));
-    }
-}
-
-/// What global memory held before it was first overwritten. It grows with the memory that is
-/// written, not with the number of writes.
-#[derive(Default)]
-pub struct UndoLog {
-    entries: Vec<Entry>,
-    /// Each entry's bytes, and then its shadow.
-    data: Vec<u8>,
-    known: FxHashSet<(u64, usize)>,
-}
-
-struct Entry {
-    address: u64,
-    data: Range<usize>,
-    size: usize,
-}
-
-impl UndoLog {
-    pub fn note(&mut self, address: u64, old: Old) {
-        if self.known.insert((address, old.bytes.len())) {
-            let start = self.data.len();
-            self.data.extend(old.bytes);
-            self.data.extend(old.shadow);
-            let (data, size) = (start..self.data.len(), old.bytes.len());
-            self.entries.push(Entry {
-                address,
-                data,
-                size,
-            });
-        }
-    }
-
-    pub fn undo(&self, stepper: &mut Stepper) {
-        self.olds()
-            .rev()
-            .for_each(|(address, old)| stepper.undo(address, old));
-    }
-
-    fn byte_size(&self) -> usize {
-        self.data.len() + self.entries.len() * (size_of::<Entry>() + size_of::<(u64, usize)>())
-    }
-
-    fn olds(&self) -> impl DoubleEndedIterator<Item = (u64, Old<'_>)> {
-        self.entries.iter().map(|entry| {
-            let (bytes, shadow) = self.data[entry.data.clone()].split_at(entry.size);
-            (entry.address, Old { bytes, shadow })
-        })
-    }
-
-    fn extend(&mut self, later: &UndoLog) {
-        later
-            .olds()
-            .for_each(|(address, old)| self.note(address, old));
     }
 }
 

@@ -8,8 +8,8 @@ use clstep_runtime::stepping::{Access, Cause, Observer, Old};
 use clstep_runtime::{Finding, Launch};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::checkpoints::UndoLog;
 use super::sprint::Held;
+use super::undo::UndoLog;
 use crate::Host;
 use crate::expression::Expression;
 
@@ -38,7 +38,7 @@ pub struct Breakpoint {
 }
 
 /// A watchpoint as the debugger names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Watchpoint {
     pub address: u64,
     pub size: u64,

@@ -13,6 +13,7 @@ mod lookouts;
 mod scout;
 mod sprint;
 mod traps;
+mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 use clstep_ir::Space;
 use clstep_ir::address::{self, Allocation};
 use clstep_runtime::stepping::{Cause, Group, Old, Place, Status, Stepper};
-use clstep_runtime::{Finding, Launch, LaunchError, Schedule, Settings};
+use clstep_runtime::{Buffer, Finding, Launch, LaunchError, Schedule, Settings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::checkpoints::{BetweenGroups, WithinGroup};
@@ -235,6 +236,11 @@ impl Timeline {
         self.findings.values().any(|(_, hit)| {
         matches!(&hit.cause, HitCause::Finding(known) if known.kind == finding.kind && places(known) == places(finding))
     })
+    }
+
+    /// Each buffer that the kernel may write, with what it held before the launch.
+    pub fn first_contents(&self) -> impl Iterator<Item = (&Arc<Buffer>, &[u8])> {
+        self.stepper.saved(self.between_groups.first())
     }
 
     pub fn outlasts_groups(&self, allocation: Allocation) -> bool {

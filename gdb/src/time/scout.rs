@@ -3,8 +3,8 @@
 use clstep_runtime::LaunchError;
 use clstep_runtime::stepping::{Group, Status};
 
-use super::checkpoints::UndoLog;
 use super::lookouts::Witness;
+use super::undo::UndoLog;
 use super::{Lookouts, Timeline, frames};
 
 /// Shared among the work-items, so that an endless loop ends the look.

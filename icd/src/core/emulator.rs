@@ -149,7 +149,7 @@ impl Emulator {
                 Err(Error::probe(CL_OUT_OF_RESOURCES))
             }
         };
-        if ticket.is_last {
+        if ticket.is_last || self.stub.as_ref().is_some_and(Stub::is_killed) {
             host().stop();
         }
         result

@@ -57,6 +57,29 @@ fn cl_who_knows_earlier_launches_and_host_calls() {
 }
 
 #[test]
+fn cl_who_knows_launches_that_ran_under_the_debugger() {
+    let commands = "break add\ncontinue\ncl who data[1]\ncl who data[5]";
+    Gdb.batch(PROGRAM, commands)
+        .shows("last written by launch 1 (kernel fill)\nthe host's clEnqueueWriteBuffer");
+}
+
+#[test]
+fn a_watchpoint_holds_for_later_launches_of_its_kernel_alone() {
+    for debugger in BOTH {
+        let commands = "
+            awatch -l data[1] || watchpoint set expression -w read_write -s 4 -- &data[1]
+            continue
+            p data[1]
+            continue
+            p data[1]
+            cl item";
+        debugger
+            .batch(PROGRAM, commands)
+            .shows("= 2\n= 20\nlaunch 3 of fill");
+    }
+}
+
+#[test]
 fn the_program_keeps_its_stdin_and_its_status() {
     for debugger in BOTH {
         for commands in ["next", "detach", "continue"] {

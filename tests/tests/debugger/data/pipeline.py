@@ -1,5 +1,6 @@
 """Builds two programs from strings, the second after a launch, and the first again."""
 
+import os
 import sys
 
 import numpy as np
@@ -17,6 +18,12 @@ ADD = """kernel void add(global int *data, global int *sums) {
 }
 """
 
+
+def say(line):
+    """In one write, since a debugger writes to the same pipe."""
+    os.write(1, f"{line}\n".encode())
+
+
 context = cl.Context(cl.get_platforms()[0].get_devices())
 queue = cl.CommandQueue(context)
 data, sums = (cl.Buffer(context, cl.mem_flags.READ_WRITE, size) for size in (32, 16))
@@ -26,7 +33,7 @@ for step in (1, 10):
     cl.Program(context, FILL).build(f"-DSTEP={step}").fill(queue, (4,), (2,), data)
     cl.Program(context, ADD).build().add(queue, (4,), (2,), data, sums)
     cl.enqueue_copy(queue, result, sums)
-    print("sums:", result.tolist(), flush=True)
+    say(f"sums: {result.tolist()}")
 if len(sys.argv) > 1:
-    print("stdin:", sys.stdin.readline().strip(), flush=True)
+    say(f"stdin: {sys.stdin.readline().strip()}")
     sys.exit(int(sys.argv[1]))

@@ -6,7 +6,9 @@ use std::mem::{ManuallyDrop, offset_of};
 use clstep_ir::machine::Machine;
 use clstep_ir::{FuncId, Op, Verified};
 use clstep_passes::{Flavour, Unit, reaching};
-use cranelift_codegen::ir::{AbiParam, InstBuilder, MemFlagsData, Signature, types};
+use cranelift_codegen::ir::{
+    AbiParam, FuncRef, Function, InstBuilder, MemFlagsData, Signature, types,
+};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
@@ -73,6 +75,16 @@ pub(crate) struct Shared<'a> {
     pub suspending: BTreeSet<FuncId>,
     pub layout: Layout,
     pub sites: Vec<Site>,
+}
+
+impl Shared<'_> {
+    /// Makes a function callable from another, by its whole address: each is allocated on its own,
+    /// and a host's other mappings can put them further apart than a near call reaches.
+    pub fn import(&mut self, id: cranelift_module::FuncId, caller: &mut Function) -> FuncRef {
+        let callee = self.module.declare_func_in_func(id, caller);
+        caller.dfg.ext_funcs[callee].colocated = false;
+        callee
+    }
 }
 
 impl Code {

@@ -113,7 +113,8 @@ fn add_counter(b: &mut Builder, loops: &Loops, header: Block) -> Value {
     counter
 }
 
-/// Puts a poll on every cycle. It gets the span of the loop's condition.
+/// Puts a poll on every cycle, with the span of the loop's condition, and before every call: a
+/// tree of calls can take for ever without a loop.
 pub fn add_polls(function: &mut Function) {
     let graph = Graph::new(function);
     edit::with_builder(function, |b| {
@@ -126,6 +127,13 @@ pub fn add_polls(function: &mut Function) {
                 b.follow_terminator();
                 b.effect(Op::Machine(Machine::Poll), &[]);
                 b.function.blocks[block].insts.rotate_right(1);
+            }
+            for inst in b.reopen(block) {
+                if matches!(inst.op, Op::Machine(Machine::Invoke(..))) {
+                    b.follow(&inst);
+                    b.effect(Op::Machine(Machine::Poll), &[]);
+                }
+                b.keep(inst);
             }
         }
     });

@@ -23,7 +23,8 @@ impl Scratch {
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         let path = self.path(name);
-        fs::create_dir_all(path.parent().expect("it lies in the folder")).expect("its folder can be made");
+        fs::create_dir_all(path.parent().expect("it lies in the folder"))
+            .expect("its folder can be made");
         fs::write(path, contents).expect("the file can be written");
     }
 
@@ -35,7 +36,10 @@ impl Scratch {
     /// The lines of a report.
     #[track_caller]
     pub fn report(&self, name: &str) -> Vec<Value> {
-        self.read(name).lines().map(|line| serde_json::from_str(line).expect("each line is JSON")).collect()
+        self.read(name)
+            .lines()
+            .map(|line| serde_json::from_str(line).expect("each line is JSON"))
+            .collect()
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -51,7 +55,13 @@ impl Scratch {
     /// Runs Debian's Python here, and gives what it prints.
     #[track_caller]
     pub fn python(&self, code: &str) -> String {
-        finish(Command::new("/usr/bin/python3").current_dir(&self.0).args(["-c", code])).expect_status(0).stdout
+        finish(
+            Command::new("/usr/bin/python3")
+                .current_dir(&self.0)
+                .args(["-c", code]),
+        )
+        .expect_status(0)
+        .stdout
     }
 }
 

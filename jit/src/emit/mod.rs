@@ -88,9 +88,7 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
         .load(I64, FIXED, batch, offset_of!(Batch, frame) as i32);
     let (dispatch, exit) = (b.create_block(), b.create_block());
     b.append_block_param(exit, I32);
-    let trampoline = shared
-        .module
-        .declare_func_in_func(shared.trampoline, b.func);
+    let trampoline = shared.import(shared.trampoline, b.func);
     let mut emitter = Emitter {
         shared,
         b,

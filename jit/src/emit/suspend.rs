@@ -8,7 +8,6 @@ use clstep_passes::Event;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder, JumpTableData};
-use cranelift_module::Module as _;
 
 use super::{Emitter, PLAIN, scalar_type};
 use crate::abi::status;
@@ -94,10 +93,7 @@ impl Emitter<'_, '_> {
             self.resume(resume, at, call);
             self.b.switch_to_block(call);
         }
-        let function = self
-            .shared
-            .module
-            .declare_func_in_func(self.shared.ids[&callee], self.b.func);
+        let function = self.shared.import(self.shared.ids[&callee], self.b.func);
         let call = self.b.ins().call(function, &[self.context]);
         let outcome = self.b.inst_results(call)[0];
         self.rarely(outcome, |this, _| {

@@ -19,10 +19,16 @@ pub use select::branches_to_selects;
 pub use spread::Spread;
 
 use crate::simplify::{Fact, facts, remove_redundant_parameters};
-use crate::{GroupShape, Loops, Unit, edit, known_numbers, loops};
+use crate::{GroupShape, Loops, Unit, known_numbers, loops};
 
-/// Past this many vector instructions, the time to compile is unlikely to be won back.
-const MAX_WIDE_SIZE: usize = 40_000;
+/// Past this many instructions, the time to compile is unlikely to be won back.
+const MAX_SIZE: usize = 10_000;
+/// Likewise for the vector instructions that more than four lanes would take.
+const MAX_VECTORS: usize = 5_000;
+/// Lanes may be parked at the end of each edge, and the work grows with the square of that.
+const MAX_EDGES: usize = 800;
+/// Each lane has a copy of the private variables, and all should stay in the caches.
+const MAX_PRIVATE_SIZE: u64 = 64 << 10;
 
 #[derive(Debug)]
 pub struct Wide {
@@ -51,7 +57,7 @@ impl Wide {
 /// Leaves the unit as it is if its work-items must run one at a time.
 pub fn widen(module: &Module, unit: &mut Unit, group: GroupShape) {
     let original = &unit.functions[&unit.root];
-    let Some(lanes) = choose_lanes(original, group.size[0]) else {
+    let Some(lanes) = choose_lanes(module, unit, group.size[0]) else {
         return;
     };
     if unit.functions.len() > 1 || unit.synchronizes || obstacles::in_code(module, unit, original) {
@@ -108,11 +114,42 @@ pub fn widen(module: &Module, unit: &mut Unit, group: GroupShape) {
 }
 
 /// More lanes share the cost of what is uniform, and hide latency; fewer make less code.
-fn choose_lanes(function: &Function, width: u32) -> Option<u32> {
-    let size = edit::size(function);
+fn choose_lanes(module: &Module, unit: &Unit, width: u32) -> Option<u32> {
+    let private_size = |allocation| match allocation {
+        Allocation::Variable(id) if module.variables[id].space == Space::Private => {
+            module.types.size(module.variables[id].ty)
+        }
+        _ => 0,
+    };
+    let function = &unit.functions[&unit.root];
+    let edges: usize = function
+        .blocks
+        .values()
+        .map(|block| block.end.edges().count())
+        .sum();
+    if edges > MAX_EDGES
+        || unit
+            .allocations()
+            .into_iter()
+            .map(private_size)
+            .sum::<u64>()
+            > MAX_PRIVATE_SIZE
+    {
+        return None;
+    }
+    // An access costs as much as it has pieces.
+    let size: usize = function
+        .insts()
+        .map(|inst| inst.results.len().max(inst.args.len() / 2).max(1))
+        .sum();
     let wastes_little = |lanes: u32| width.next_multiple_of(lanes) * 3 <= width * 4;
-    let affordable =
-        |lanes: u32| size * lanes as usize / 4 <= MAX_WIDE_SIZE / if lanes == 4 { 4 } else { 8 };
+    let affordable = |lanes: u32| {
+        size <= if lanes == 4 {
+            MAX_SIZE
+        } else {
+            MAX_VECTORS * 4 / lanes as usize
+        }
+    };
     [16, 8, 4]
         .into_iter()
         .find(|&lanes| wastes_little(lanes) && affordable(lanes))

@@ -130,7 +130,8 @@ impl Emitter<'_, '_> {
         let whole = |this: &mut Self| {
             for (plane, columns) in planes.iter().zip(values.chunks(4)) {
                 for first in (0..this.lanes()).step_by(4) {
-                    let rows = this.transpose([0, 1, 2, 3].map(|column| columns[column][first / 4]));
+                    let rows =
+                        this.transpose([0, 1, 2, 3].map(|column| columns[column][first / 4]));
                     for (lane, row) in rows.into_iter().enumerate() {
                         let address = this.lane_address(plane.address, reach, first + lane);
                         this.b

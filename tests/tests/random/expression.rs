@@ -185,7 +185,16 @@ impl Generator {
             }
             2 => {
                 let (name, count) = self.pick(&[("abs", 1), ("abs_diff", 2)]);
-                format!("as_{ty}({})", self.call(name, ty, count, depth))
+                // PoCL 3.1 overflows in these where the result does not fit the signed type.
+                let halve = if ty.class == Class::Signed && ty.bits >= 32 {
+                    " >> 1"
+                } else {
+                    ""
+                };
+                let arguments: Vec<_> = (0..count)
+                    .map(|_| self.expression(ty, depth) + halve)
+                    .collect();
+                format!("as_{ty}({name}({}))", arguments.join(", "))
             }
             3 => {
                 let name = self.pick(&["mad_hi", "mad_sat", "bitselect"]);

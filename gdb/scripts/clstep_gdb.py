@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 
 import gdb
 
@@ -12,6 +13,7 @@ SETTINGS = [
     "breakpoint always-inserted on",
     "print thread-events off",
     "filename-display basename",
+    "may-call-functions off",
     # `cl who` may replay a whole launch before it answers.
     "remotetimeout 1000000",
 ]
@@ -30,6 +32,11 @@ end
 def is_stopped() -> bool:
     thread = gdb.selected_thread()
     return thread is not None and not thread.is_running()
+
+
+def is_misread(expression: str) -> bool:
+    """In its OpenCL mode, gdb gives `a && b` the opposite value."""
+    return "&&" in expression and not Holds.CALL.fullmatch(expression)
 
 
 def monitor(command: str) -> str:
@@ -60,6 +67,47 @@ class OpenClBreakpoint(gdb.Breakpoint):
         except gdb.GdbError as error:
             gdb.write(f"The condition of breakpoint {self.number} fails: {error}\n")
             return True
+
+
+class Holds(gdb.Function):
+    """$cl_holds("EXPR") tests a condition in OpenCL C, or else in C."""
+
+    CALL = re.compile(r'\$cl_holds\((".*")\)')
+
+    def __init__(self) -> None:
+        super().__init__("cl_holds")
+
+    def invoke(self, *arguments: gdb.Value) -> int:
+        condition = arguments[0].string()
+        try:
+            return int(ask(f"holds {condition}").strip() == "true")
+        except gdb.GdbError:
+            answer = gdb.execute(f"with language c -- output !!({condition})", to_string=True)
+            return int(answer or "")
+
+
+def condition_of(point: gdb.Breakpoint) -> str | None:
+    call = Holds.CALL.fullmatch(point.condition or "")
+    condition: str | None = json.loads(call[1]) if call else point.condition
+    return getattr(point, "source", condition)
+
+
+class Print(gdb.Command):
+    """Print the value of an expression, with the formats and options of `call`.
+What gdb cannot evaluate, such as a call of a function, is handed to `cl print`."""
+
+    def __init__(self) -> None:
+        super().__init__("print", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        language = "with language c -- " if is_misread(argument) else ""
+        try:
+            gdb.execute(f"{language}call {argument}")
+        except gdb.error as error:
+            try:
+                gdb.write(ask(f"print {argument}"))
+            except (gdb.GdbError, gdb.error):
+                raise gdb.GdbError(str(error)) from None
 
 
 class Cl(gdb.Command):
@@ -103,9 +151,12 @@ class Follower:
         gdb.events.stop.connect(self.stopped)
 
     def send_conditions(self, _event: object = None) -> None:
+        for point in gdb.breakpoints():
+            if is_misread(point.condition or ""):
+                point.condition = f"$cl_holds({json.dumps(point.condition)})"
         conditions = json.dumps(
             [
-                [location.address, getattr(point, "source", point.condition)]
+                [location.address, condition_of(point)]
                 for point in gdb.breakpoints()
                 if point.enabled and point.type == gdb.BP_BREAKPOINT
                 # Before gdb 13 there are no locations, and gdb tests all conditions itself.
@@ -144,4 +195,6 @@ if gdb.selected_thread() is None:
     gdb.execute(f"file {json.dumps(machine, ensure_ascii=False)}", to_string=True)
 gdb.execute(THREAD_LIST_HOOKS)
 Cl()
+Holds()
+Print()
 Follower().stopped()

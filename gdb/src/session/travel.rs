@@ -32,10 +32,7 @@ impl Session {
         if let Some(line) = self.invitation.line.clone() {
             match self.find_line(self.stop.item, &line)? {
                 Some(hit) => self.stop = self.stop_at(hit),
-                None => self.messages.push(format!(
-                    "The work-item does not reach line {}.\n",
-                    line.number
-                )),
+                None => self.messages.push(self.explain_missing(&line)),
             }
         }
         self.stop.reason = Reason::Step;
@@ -43,10 +40,32 @@ impl Session {
         Ok(())
     }
 
+    fn explain_missing(&self, line: &Line) -> String {
+        let files = self.timeline().symbols().module().sources.iter();
+        let names: Vec<&str> = files.map(|(_, file)| &*file.name).collect();
+        if names.iter().any(|name| line.is(name, line.number)) {
+            format!("The work-item does not reach line {}.\n", line.number)
+        } else {
+            format!(
+                "--at names no file of this program, which has {}.\n",
+                names.join(", ")
+            )
+        }
+    }
+
     /// A work-item that is under way stays where it is. Any other is met at its first statement.
     pub(super) fn travel(&mut self, group: u64, item: u32) -> Result<Stop, LaunchError> {
         let group = self.timeline().ordinal_of(group);
         self.chosen = Some((group, item));
+        let timeline = self.timeline();
+        if timeline.has_group()
+            && (group < timeline.now().group
+                || (group == timeline.now().group && timeline.status(item) == Status::Finished))
+        {
+            self.messages.push(
+                "That work-item had finished, so the launch is rewound to its start.\n".into(),
+            );
+        }
         let timeline = self.timeline();
         let is_present = timeline.now().group == group && timeline.has_group();
         match is_present.then(|| timeline.status(item)) {

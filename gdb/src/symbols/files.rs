@@ -66,7 +66,15 @@ fn is_on_disk(file: &SourceFile) -> bool {
 fn write_copy(module: &Module, id: FileId, folder: &Path) -> io::Result<PathBuf> {
     let file = &module.sources[id];
     let mut hasher = DefaultHasher::new();
-    file.text.hash(&mut hasher);
+    // pyopencl gives each build a last line of its own.
+    let all_but_the_last_line = file
+        .text
+        .trim_end()
+        .rsplit_once('\n')
+        .map(|(start, _)| start);
+    all_but_the_last_line
+        .unwrap_or(&file.text)
+        .hash(&mut hasher);
     let folder = folder.join(format!("{:08x}", hasher.finish() as u32));
     let given = Path::new(&file.name);
     let path = folder.join(match given.file_name() {

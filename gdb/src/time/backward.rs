@@ -4,6 +4,7 @@ use clstep_ir::address;
 use clstep_runtime::LaunchError;
 use clstep_runtime::stepping::{Old, Status};
 
+use super::checkpoints::Checkpoint;
 use super::{Event, Goal, Halt, Hit, Lookouts, Time, Timeline};
 
 /// A search looks back this many ticks first, then further by this factor each time.
@@ -62,7 +63,12 @@ impl Timeline {
     /// Goes back to a checkpoint between groups that is not after the start of `group`.
     pub(super) fn restore(&mut self, group: u64) {
         let now = self.now();
-        let (group, snapshot) = self.between_groups.back_to(group);
+        let Checkpoint {
+            group,
+            print_count,
+            snapshot,
+        } = self.between_groups.back_to(group);
+        self.print_count = *print_count;
         let start = Time::start_of(*group);
         // A snapshot lacks the memory that only the user writes.
         for event in self

@@ -34,9 +34,15 @@ fn surplus(times: &[u64], size: usize) -> Option<usize> {
         .min_by(|&a, &b| loss(a).total_cmp(&loss(b)))
 }
 
+pub struct Checkpoint {
+    /// The group that it precedes.
+    pub group: u64,
+    pub print_count: u64,
+    pub snapshot: Snapshot,
+}
+
 pub struct BetweenGroups {
-    /// Each with the group that it precedes.
-    snapshots: Vec<(u64, Snapshot)>,
+    snapshots: Vec<Checkpoint>,
     interval: Duration,
     last_taken: Instant,
 }
@@ -49,16 +55,21 @@ impl BetweenGroups {
             interval,
             last_taken,
         };
-        checkpoints.offer(0, stepper)?;
+        checkpoints.offer(0, 0, stepper)?;
         Ok(checkpoints)
     }
 
     /// Takes a checkpoint if one is due.
-    pub fn offer(&mut self, group: u64, stepper: &Stepper) -> Result<(), LaunchError> {
+    pub fn offer(
+        &mut self,
+        group: u64,
+        print_count: u64,
+        stepper: &Stepper,
+    ) -> Result<(), LaunchError> {
         let is_known = self
             .snapshots
             .last()
-            .is_some_and(|(last, _)| *last == group);
+            .is_some_and(|last| last.group == group);
         if is_known || self.last_taken.elapsed() < self.interval {
             return Ok(());
         }
@@ -66,8 +77,16 @@ impl BetweenGroups {
         let snapshot = stepper.snapshot()?;
         self.interval = LEAST_TIME_APART.max(started.elapsed() * COPYING_SHARE);
         let size = snapshot.byte_size();
-        self.snapshots.push((group, snapshot));
-        let groups: Vec<u64> = self.snapshots.iter().map(|(group, _)| *group).collect();
+        self.snapshots.push(Checkpoint {
+            group,
+            print_count,
+            snapshot,
+        });
+        let groups: Vec<u64> = self
+            .snapshots
+            .iter()
+            .map(|checkpoint| checkpoint.group)
+            .collect();
         if let Some(index) = surplus(&groups, size) {
             self.snapshots.remove(index);
         }
@@ -76,12 +95,13 @@ impl BetweenGroups {
     }
 
     pub fn first(&self) -> &Snapshot {
-        &self.snapshots[0].1
+        &self.snapshots[0].snapshot
     }
 
     /// Forgets the checkpoints after a group's start, and gives the last that remains.
-    pub fn back_to(&mut self, group: u64) -> &(u64, Snapshot) {
-        self.snapshots.retain(|(before, _)| *before <= group);
+    pub fn back_to(&mut self, group: u64) -> &Checkpoint {
+        self.snapshots
+            .retain(|checkpoint| checkpoint.group <= group);
         self.last_taken = Instant::now();
         self.snapshots.last().expect("the launch's start is kept")
     }

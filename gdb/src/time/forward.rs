@@ -45,7 +45,8 @@ impl Timeline {
         while self.group < self.group_count {
             let now = self.now();
             let Some(live) = &self.live else {
-                self.between_groups.offer(self.group, &self.stepper)?;
+                self.between_groups
+                    .offer(self.group, self.print_count, &self.stepper)?;
                 let sprint = if Instant::now() < sprints_from {
                     None
                 } else {
@@ -73,6 +74,7 @@ impl Timeline {
                 return Ok(Halt::Reached);
             }
             if live.is_over {
+                self.print_count += live.print_count;
                 (self.live, goal.focus) = (None, None);
                 self.group += 1;
                 self.note_progress(goal);
@@ -173,7 +175,7 @@ impl Timeline {
         self.stepper.count_findings(is_unchecked);
         let mut witness = Witness {
             prints: if is_new && !goal.is_trial {
-                Prints::Shown
+                Prints::Shown(&mut self.printer)
             } else {
                 Prints::Dropped
             },
@@ -232,6 +234,7 @@ impl Timeline {
                 cause,
             });
         }
+        live.print_count += witness.print_count;
         self.within_group.offer(live);
         self.note_progress(goal);
         self.apply_events();

@@ -10,6 +10,7 @@ use clstep_runtime::stepping::{Group, Observer, Status, Stepper};
 pub struct Live {
     pub group: Group,
     pub tick: u64,
+    pub print_count: u64,
     pub progress: Vec<Progress>,
     /// The work-item that runs whenever it can.
     pub focus: Option<u32>,
@@ -46,6 +47,7 @@ impl Live {
         Ok(Live {
             group,
             tick: 0,
+            print_count: 0,
             progress,
             focus: None,
             current: order[0],

@@ -8,6 +8,7 @@ use clstep_runtime::stepping::{Access, Cause, Observer, Old};
 use clstep_runtime::{Finding, Launch};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::printer::Printer;
 use super::sprint::Held;
 use super::undo::UndoLog;
 use crate::Host;
@@ -86,7 +87,7 @@ impl Watchpoint {
 pub enum Prints<'a> {
     /// They have been made before.
     Dropped,
-    Shown,
+    Shown(&'a mut Printer),
     /// Until it is known that the run that made them stands.
     Held(&'a mut Held),
 }
@@ -100,6 +101,7 @@ pub struct Witness<'a> {
     pub known: Option<&'a mut FxHashSet<Cause>>,
     /// With the allocations that it is for.
     pub undo: Option<(&'a mut UndoLog, &'a FxHashSet<Allocation>)>,
+    pub print_count: u64,
     pub watched: Option<Watchpoint>,
     pub found: Option<(Cause, Arc<Finding>)>,
 }
@@ -115,6 +117,7 @@ impl<'a> Witness<'a> {
             watches,
             known: None,
             undo: None,
+            print_count: 0,
             watched: None,
             found: None,
         }
@@ -162,9 +165,10 @@ impl Observer for Witness<'_> {
     }
 
     fn print(&mut self, text: &[u8], json: &[u8]) {
+        self.print_count += 1;
         match &mut self.prints {
             Prints::Dropped => {}
-            Prints::Shown => self.host.print(text, json),
+            Prints::Shown(printer) => printer.show([(text, json)]),
             Prints::Held(held) => held.add(text, json),
         }
     }

@@ -10,6 +10,7 @@ mod checkpoints;
 mod forward;
 mod group;
 mod lookouts;
+mod printer;
 mod scout;
 mod sprint;
 mod traps;
@@ -27,6 +28,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::checkpoints::{BetweenGroups, WithinGroup};
 use self::group::Live;
 pub use self::lookouts::{Breakpoint, Lookouts, Watchpoint};
+use self::printer::Printer;
 pub use self::traps::Trap;
 use crate::interrupt::Interrupt;
 use crate::symbols::Symbols;
@@ -121,6 +123,9 @@ pub struct Timeline {
     interrupt: Arc<Interrupt>,
     group: u64,
     group_count: u64,
+    /// How many prints the groups before this one have made.
+    print_count: u64,
+    printer: Printer,
     /// How many neighbours take each statement together.
     lockstep: Option<usize>,
     /// `None` until the group is started.
@@ -169,6 +174,8 @@ impl Timeline {
             variables.filter(|(_, it)| matches!(it.space, Space::Global | Space::Constant));
         let lasting = buffers.map(|(_, index)| Allocation::Parameter(index));
         Ok(Timeline {
+            printer: Printer::new(host.clone()),
+            print_count: 0,
             between_groups: BetweenGroups::new(&stepper)?,
             within_group: WithinGroup::default(),
             lasting: lasting
@@ -316,6 +323,8 @@ impl Timeline {
             self.known_causes.remove(&cause);
         }
         (self.frontier, self.checked) = (now, now);
+        self.printer
+            .discard_after(self.print_count + self.live().print_count);
         let edit = Event::Edit {
             address,
             old,

@@ -19,17 +19,17 @@ const LONGEST_HOLD: Duration = Duration::from_millis(250);
 /// many, or hold them for long in a group that may never end.
 pub struct Held {
     control: Arc<Control>,
-    text: Vec<u8>,
-    json: Vec<u8>,
+    prints: Vec<(Vec<u8>, Vec<u8>)>,
+    size: usize,
     /// Dropping it calls the timer off.
     timer: Option<Sender<()>>,
 }
 
 impl Held {
     pub fn add(&mut self, text: &[u8], json: &[u8]) {
-        self.text.extend(text);
-        self.json.extend(json);
-        if self.text.len() + self.json.len() > MOST_HELD_BYTES {
+        self.prints.push((text.into(), json.into()));
+        self.size += text.len() + json.len() + size_of::<[Vec<u8>; 2]>();
+        if self.size > MOST_HELD_BYTES {
             self.control.interrupt();
         }
         self.timer.get_or_insert_with(|| {
@@ -127,8 +127,8 @@ impl Timeline {
         };
         let mut held = Held {
             control: control.clone(),
-            text: Vec::new(),
-            json: Vec::new(),
+            prints: Vec::new(),
+            size: 0,
             timer: None,
         };
         let can_fail = goal.is_interruptible || lookouts.findings || !lookouts.watches.is_empty();
@@ -136,7 +136,7 @@ impl Timeline {
         let mut witness = Witness {
             prints: match now >= self.frontier && !goal.is_trial {
                 true if can_fail => Prints::Held(&mut held),
-                true => Prints::Shown,
+                true => Prints::Shown(&mut self.printer),
                 false => Prints::Dropped,
             },
             watches: &lookouts.watches,
@@ -151,7 +151,12 @@ impl Timeline {
         let is_hit = witness.watched.is_some() || witness.found.is_some();
 
         if unfinished == end && !is_hit {
-            self.host.print(&held.text, &held.json);
+            self.print_count += witness.print_count;
+            self.printer.show(
+                held.prints
+                    .iter()
+                    .map(|(text, json)| (&text[..], &json[..])),
+            );
             self.group = end;
             self.note_progress(goal);
             let is_short = started.elapsed() < LENGTH;

@@ -96,8 +96,7 @@ fn a_replay_keeps_what_the_user_has_changed() {
 fn a_change_in_the_past_opens_a_new_future() {
     let commands = "cl item 9\ncl item 4\nset var in[5] = 1\ncontinue";
     let transcript = Gdb.batch("rotate.toml --print out", commands);
-    transcript
-        .shows("item 4 has 105\nitem 4 has 1\nout = [1010, 1020, 1030, 1000, 10, 1060,")
+    transcript.has(1, "item 5 has").has(1, "item 7 has").has(1, "item 11 has").shows("item 4 has 105\nis rewound to its start\nitem 4 has 1\nout = [1010, 1020, 1030, 1000, 10, 1060,")
         .ends_with_status(0);
 }
 

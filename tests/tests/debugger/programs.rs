@@ -80,6 +80,23 @@ fn a_watchpoint_holds_for_later_launches_of_its_kernel_alone() {
 }
 
 #[test]
+fn a_bare_line_holds_across_rebuilds_that_defeat_the_cache() {
+    for debugger in BOTH {
+        let cache = tempfile::tempdir().unwrap();
+        let mut command = debugger.command(
+            &format!("--batch {PROGRAM}"),
+            "cl break 3 if i == 2\ncontinue\ncontinue\ncl item",
+        );
+        command
+            .env_remove("PYOPENCL_NO_CACHE")
+            .env("XDG_CACHE_HOME", cache.path());
+        Running::start(command)
+            .finish()
+            .shows("sums: [1001\nWork-item [2,0,0]...launch 3 of fill");
+    }
+}
+
+#[test]
 fn the_program_keeps_its_stdin_and_its_status() {
     for debugger in BOTH {
         for commands in ["next", "detach", "continue"] {

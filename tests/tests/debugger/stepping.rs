@@ -164,6 +164,23 @@ fn conditions_pick_one_work_item_of_a_large_launch() {
 }
 
 #[test]
+fn conditions_and_values_with_a_logical_and_are_right() {
+    for debugger in BOTH {
+        let commands = "
+            break 13 if i > 4 && place == 2 || breakpoint set -l 13 -c 'i > 4 && place == 2'
+            continue
+            p i
+            p 10 + (i == 6 && place == 2)
+            p 20 + (i == 6 && place == 3)";
+        debugger
+            .batch("rotate.toml", commands)
+            .shows("= 6\n= 11\n= 20");
+    }
+    let commands = "set $n = 8\nbreak 13 if i > $n && place == 2\ncontinue\np/x i\ndelete\nwatch out[11] if i > 3 && place == 3\ncontinue\np i";
+    Gdb.batch("rotate.toml", commands).shows("= 0xa\n= 11");
+}
+
+#[test]
 fn a_condition_that_is_no_opencl_stays_with_the_debugger() {
     let commands = "set $wanted = 9\nbreak 13 if i == $wanted\ncontinue\np i";
     Gdb.batch("rotate.toml", commands).shows("= 9");

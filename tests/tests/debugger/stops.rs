@@ -112,6 +112,9 @@ fn the_command_that_a_finding_gives_opens_at_it() {
             "p target",
         );
         transcript.shows("error[out-of-bounds]\n= 4097");
+        debugger
+            .batch("rotate.toml --at other.cl:8", "")
+            .shows("no file of this program, which has rotate.cl");
         let transcript = debugger.batch("rotate.toml --item 6 --at 13", "p value");
         transcript
             .shows("item 6 has 107\n= 107")

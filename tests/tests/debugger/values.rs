@@ -45,6 +45,12 @@ fn values_look_like_opencl() {
 }
 
 #[test]
+fn gdb_prints_calls_of_functions() {
+    Gdb.batch("values.toml", "p twice(21)\np sqrt(16.0f)\np nothing")
+        .shows("= 42\n= 4\nNo symbol \"nothing\"");
+}
+
+#[test]
 fn gdb_has_swizzles() {
     let commands = "break 22\ncontinue\np v.wy\np v.lo\np v * 2\ninfo locals";
     let transcript = Gdb.batch("values.toml", commands);

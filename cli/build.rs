@@ -51,6 +51,8 @@ fn build_library(out: &Path) -> io::Result<PathBuf> {
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["build", "--quiet", "--locked", "--package=clstep-library"]);
     cargo.arg("--target-dir").arg(&folder);
+    // A build folder from the user's configuration would be the one that is locked.
+    cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
     if is_native {
         cargo.env_remove("CARGO_BUILD_TARGET");
     } else {

@@ -15,6 +15,7 @@ mod board;
 mod core;
 mod host;
 mod intercept;
+mod journal;
 mod os;
 mod route;
 mod source_name;

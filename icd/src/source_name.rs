@@ -66,6 +66,15 @@ pub fn name(text: &str, include_dirs: &[PathBuf]) -> String {
     }
 }
 
+/// A capture holds a copy of the source, which is not the file that the user edits.
+fn is_hidden_or_capture(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let is_numbered = name
+        .split_once('-')
+        .is_some_and(|(number, _)| number.len() >= 4 && number.parse::<u64>().is_ok());
+    name.starts_with('.') || is_numbered && folder.join(clstep_launch::LAUNCH_FILE).exists()
+}
+
 /// The files that may be a source, nearest first, with their sizes.
 fn list(include_dirs: &[PathBuf]) -> Vec<(PathBuf, u64)> {
     let arguments = env::args_os()
@@ -99,7 +108,7 @@ fn list(include_dirs: &[PathBuf]) -> Vec<(PathBuf, u64)> {
             budget = budget.saturating_sub(1);
             let path = entry.path();
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                if depth < MAX_DEPTH && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+                if depth < MAX_DEPTH && !is_hidden_or_capture(&path) {
                     folders.push_back((path, depth + 1));
                 }
             } else if path

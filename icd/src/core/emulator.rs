@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use super::{Device, Error, Platform, Result, debugged, objects};
 use crate::abi::{CL_DEVICE_TYPE_GPU, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, Id, names};
 use crate::host::{self, Ticket, host};
-use crate::os;
+use crate::{journal, os};
 
 pub struct Emulator {
     pub platform: Id<Platform>,
@@ -186,11 +186,16 @@ impl Emulator {
     }
 
     fn report(&self, origin: Origin, findings: &[Finding]) {
-        if self.session.flags().log.is_none() {
-            let shown = findings
-                .iter()
-                .filter(|it| !self.session.is_suppressed(origin.kernel, it));
-            shown.for_each(|finding| host().echo_finding(finding));
+        for finding in findings
+            .iter()
+            .filter(|it| !self.session.is_suppressed(origin.kernel, it))
+        {
+            match journal::append(origin.kernel, finding) {
+                Ok(false) if self.session.flags().log.is_none() => host().echo_finding(finding),
+                // The log or the journal's reader shows it.
+                Ok(_) => {}
+                Err(error) => host().fail_once(format!("cannot write the journal: {error}")),
+            }
         }
         host()
             .board

@@ -89,6 +89,21 @@ fn linked_programs_and_gated_launches_are_kept() {
 }
 
 #[test]
+fn a_source_is_not_named_after_its_capture() {
+    let place = Place::new();
+    place
+        .run("capture --output out -- @faulty unwritten")
+        .expect_status(0);
+    assert_has(
+        &place
+            .run("exec -- @faulty unwritten")
+            .expect_status(1)
+            .stderr,
+        "--> program-",
+    );
+}
+
+#[test]
 fn a_selection_keeps_the_programs_numbers() {
     let place = Place::new();
     let words = "capture --output out --launch scale:2 --stop-after -- @pipeline kernels scale report scale scale";

@@ -1,9 +1,9 @@
 //! Takes a snapshot of each selected launch on a real device, to save it or to compare it.
 //!
 //! The launch's inputs are read and handed over before it is enqueued, and its outputs before the
-//! call returns. Only while a user event is open can we not wait, since the program may be about to
-//! complete it: the reads then take their place in the queue, and are collected later.
+//! call returns. Where that wait could deadlock, the launch is [`deferred`].
 
+mod deferred;
 mod kernels;
 mod layout;
 mod memories;
@@ -31,12 +31,9 @@ use self::registry::Registry;
 pub use self::sink::CaptureFlags;
 use super::{Enqueue, HeldEvent, LaunchHook, driver, query};
 use crate::abi::*;
-use crate::core::{Context, Device, Event};
+use crate::core::Device;
 use crate::host::{Ticket, host};
 use crate::os;
-
-static OPEN_USER_EVENTS: Registry<Event, ()> = Registry::new();
-static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
 
 /// A selected launch. Its snapshot has no bytes until the inputs have been read.
 struct Taken {
@@ -46,21 +43,9 @@ struct Taken {
     program: Option<Arc<Understood>>,
 }
 
-struct Deferred {
-    taken: Taken,
-    inputs: Readback,
-    launch: HeldEvent,
-    outputs: Result<Readback>,
-}
-
 pub fn table() -> &'static Table {
     static TABLE: LazyLock<Table> = LazyLock::new(|| {
-        let table = Table {
-            clCreateUserEvent: create_user_event,
-            clSetUserEventStatus: set_user_event_status,
-            clFinish: finish,
-            ..driver().clone().hooking_launches::<Snapshots>()
-        };
+        let table = deferred::hook(driver().clone().hooking_launches::<Snapshots>());
         programs::hook(kernels::hook(memories::hook(table)))
     });
     &TABLE
@@ -106,11 +91,11 @@ impl LaunchHook for Snapshots {
             .find_map(|(taken, ..)| taken.program.clone());
         let status = match described {
             None => call.pass_on(),
-            Some(Ok((taken, storages, inputs))) if OPEN_USER_EVENTS.is_empty() => {
-                collect_deferred();
+            Some(Ok((taken, storages, inputs))) if deferred::can_wait() => {
+                deferred::collect();
                 take_at_once(call, taken, &storages, inputs)
             }
-            Some(Ok((taken, storages, inputs))) => defer(call, taken, &storages, inputs),
+            Some(Ok((taken, storages, inputs))) => deferred::add(call, taken, &storages, inputs),
             Some(Err(error)) => pass_over(call, &kernel, ticket, &error),
         };
         if status.0 != CL_SUCCESS {
@@ -124,7 +109,7 @@ impl LaunchHook for Snapshots {
         known
             .origin
             .inspect(|origin| origin.has_run.store(true, Relaxed));
-        if ticket.is_last && DEFERRED.lock().is_empty() {
+        if ticket.is_last && deferred::is_empty() {
             host().stop();
         }
         status
@@ -305,83 +290,4 @@ fn take_at_once(call: Enqueue, mut taken: Taken, storages: &[Storage], inputs: R
             refusal
         }
     }
-}
-
-fn defer(call: Enqueue, taken: Taken, storages: &[Storage], inputs: Readback) -> Status {
-    let (count, given) = call.wait_list;
-    let awaited: Vec<_> = given
-        .list(count)
-        .iter()
-        .copied()
-        .chain(inputs.events())
-        .collect();
-    match (Enqueue {
-        wait_list: (awaited.len() as u32, In::to(&awaited)),
-        ..call
-    })
-    .pass_on_watched()
-    {
-        Ok(launch) => {
-            let outputs = Readback::start(call.queue, storages, &[launch.0]);
-            DEFERRED.lock().push(Deferred {
-                taken,
-                inputs,
-                launch,
-                outputs,
-            });
-            collect_deferred();
-            Status(CL_SUCCESS)
-        }
-        Err(refusal) => {
-            // The reads cannot be waited for, and will still write into their memory.
-            std::mem::forget(inputs);
-            refusal
-        }
-    }
-}
-
-/// Hands over the deferred launches that have ended or, with no user event open, are sure to.
-fn collect_deferred() {
-    let can_wait = OPEN_USER_EVENTS.is_empty();
-    let is_due = |it: &mut Deferred| {
-        can_wait
-            || it.launch.has_ended() && it.outputs.as_ref().ok().is_none_or(Readback::has_ended)
-    };
-    let due: Vec<_> = DEFERRED.lock().extract_if(.., is_due).collect();
-    for Deferred {
-        mut taken,
-        inputs,
-        launch,
-        outputs,
-    } in due
-    {
-        match taken.begin(inputs) {
-            Ok(begun) => taken.end(begun, &launch, outputs, None),
-            Err(error) => sink::skip(&taken.snapshot.kernel, taken.ticket, &error),
-        }
-        if taken.ticket.is_last {
-            host().stop();
-        }
-    }
-}
-
-extern "C" fn create_user_event(context: Id<Context>, errcode: Out<i32>) -> Id<Event> {
-    let event = (driver().clCreateUserEvent)(context, errcode);
-    OPEN_USER_EVENTS.set(event, Some(()));
-    event
-}
-
-extern "C" fn set_user_event_status(event: Id<Event>, status: i32) -> Status {
-    let result = (driver().clSetUserEventStatus)(event, status);
-    if result.0 == CL_SUCCESS {
-        OPEN_USER_EVENTS.set(event, None);
-        collect_deferred();
-    }
-    result
-}
-
-extern "C" fn finish(queue: Id<crate::core::Queue>) -> Status {
-    let status = (driver().clFinish)(queue);
-    collect_deferred();
-    status
 }

@@ -6,15 +6,12 @@ mod journal;
 mod objects;
 mod show;
 mod timing;
+mod tracer;
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::Context as _;
 use clap::builder::BoolishValueParser;
 use parking_lot::Mutex;
 
@@ -22,6 +19,7 @@ pub(crate) use self::journal::OpenCall;
 pub use self::journal::{Entry, Record, Route};
 use self::objects::Objects;
 use self::show::*;
+use self::tracer::Tracer;
 use super::{Watcher, query};
 use crate::abi::functions::with_functions;
 use crate::abi::names::*;
@@ -50,14 +48,6 @@ impl TraceFlags {
     pub fn is_requested(&self) -> bool {
         self.trace || self.trace_output.is_some() || self.trace_chrome.is_some()
     }
-}
-
-struct Tracer {
-    log: Box<dyn Write + Send>,
-    journal: Option<File>,
-    wants_calls: bool,
-    has_failed: bool,
-    objects: Objects,
 }
 
 static TRACER: LazyLock<Mutex<Tracer>> = LazyLock::new(|| host::or_exit(Tracer::open()).into());
@@ -173,7 +163,7 @@ fn traced<R: Traced>(
     let code = result.code().or(errcode.map(|_| code));
     let ticket = host::take_latest_ticket();
     let mut tracer = TRACER.lock();
-    text += &tracer.conclude(name, arguments, result, code);
+    text += &conclude(&mut tracer.objects, name, arguments, result, code);
     if let Some(Ticket { number, .. }) = ticket {
         text += &format!("; launch {number}");
     }
@@ -235,6 +225,41 @@ fn write_out(thread: u32) {
     tracer.write_journal(thread);
 }
 
+/// Takes note of what a call has done, and gives the rest of its line.
+fn conclude(
+    objects: &mut Objects,
+    name: &str,
+    arguments: Arguments,
+    result: impl Traced,
+    code: Option<i32>,
+) -> String {
+    let failure = code.filter(|&code| code != CL_SUCCESS);
+    let mut text = match (result.show(objects), code.map(names::error)) {
+        (Some(shown), Some(error)) if failure.is_some() => format!(" = {shown}, {error}"),
+        (shown, status) => shown
+            .or(status)
+            .map_or(String::new(), |it| format!(" = {it}")),
+    };
+    if let Some(code) = failure {
+        objects.records.push(Record::Failed {
+            name: name.into(),
+            error: names::error(code),
+        });
+        return text;
+    }
+    if name.starts_with("clRetain") {
+        objects.count(arguments[0].1.amount() as usize, 1);
+    }
+    objects
+        .records
+        .extend(traffic(name, arguments, result.handle()));
+    let outputs = listed(arguments, |argument| argument.after(objects));
+    if !outputs.is_empty() {
+        text += &format!("; {outputs}");
+    }
+    text
+}
+
 fn listed(arguments: Arguments, mut show: impl FnMut(&dyn Show) -> Option<String>) -> String {
     let shown = arguments
         .iter()
@@ -276,122 +301,4 @@ fn traffic(name: &str, arguments: Arguments, result: usize) -> Option<Record> {
         route,
         bytes: amount("size").or(amount("region"))? * unit as u64,
     })
-}
-
-impl Tracer {
-    fn open() -> anyhow::Result<Tracer> {
-        let flags: TraceFlags = host::flags()?;
-        let append = |path: &Path| {
-            let file = File::options().append(true).create(true).open(path);
-            file.with_context(|| format!("cannot write '{}'", path.display()))
-        };
-        let log: Box<dyn Write + Send> = match &flags.trace_output {
-            Some(path) => Box::new(append(path)?),
-            None => Box::new(io::stderr()),
-        };
-        let journal = host()
-            .board
-            .path(journal::JOURNAL_FILE)
-            .as_deref()
-            .map(append)
-            .transpose()?;
-        let wants_calls = flags.trace_chrome.is_some();
-        Ok(Tracer {
-            log,
-            journal,
-            wants_calls,
-            has_failed: false,
-            objects: Objects::default(),
-        })
-    }
-
-    /// Takes note of what a call has done, and gives the rest of its line.
-    fn conclude(
-        &mut self,
-        name: &str,
-        arguments: Arguments,
-        result: impl Traced,
-        code: Option<i32>,
-    ) -> String {
-        let objects = &mut self.objects;
-        let failure = code.filter(|&code| code != CL_SUCCESS);
-        let mut text = match (result.show(objects), code.map(names::error)) {
-            (Some(shown), Some(error)) if failure.is_some() => format!(" = {shown}, {error}"),
-            (shown, status) => shown
-                .or(status)
-                .map_or(String::new(), |it| format!(" = {it}")),
-        };
-        if let Some(code) = failure {
-            objects.records.push(Record::Failed {
-                name: name.into(),
-                error: names::error(code),
-            });
-            return text;
-        }
-        if name.starts_with("clRetain") {
-            objects.count(arguments[0].1.amount() as usize, 1);
-        }
-        objects
-            .records
-            .extend(traffic(name, arguments, result.handle()));
-        let outputs = listed(arguments, |argument| argument.after(objects));
-        if !outputs.is_empty() {
-            text += &format!("; {outputs}");
-        }
-        text
-    }
-
-    fn log_build(&mut self, thread: u32, program: usize) {
-        let program = Id::<Program>::new(program);
-        for device in query::list::<_, Id<Device>>(program, CL_PROGRAM_DEVICES) {
-            let log = query::text((program, device), CL_PROGRAM_BUILD_LOG);
-            if !log.trim().is_empty() {
-                let (program, device) = (self.objects.name(program), self.objects.name(device));
-                let log = log.trim_end().replace('\n', "\n    ");
-                self.write_log(
-                    thread,
-                    &format!("  build log of {program} on {device}:\n    {log}"),
-                );
-            }
-        }
-    }
-
-    /// Lines of any thread but the program's first say whose they are.
-    fn write_log(&mut self, thread: u32, text: &str) {
-        let first = host()
-            .board
-            .first_thread
-            .compare_exchange(0, thread, Relaxed, Relaxed);
-        let line = match std::process::id() {
-            _ if first.is_ok() || first == Err(thread) => format!("{text}\n"),
-            process if process == thread => format!("[{process}] {text}\n"),
-            process => format!("[{process}/{thread}] {text}\n"),
-        };
-        let written = self.log.write_all(line.as_bytes());
-        self.check(written);
-    }
-
-    fn write_journal(&mut self, thread: u32) {
-        let records = std::mem::take(&mut self.objects.records);
-        if let Some(journal) = self.journal.as_mut().filter(|_| !records.is_empty()) {
-            let entry = Entry {
-                process: std::process::id(),
-                thread,
-                records,
-            };
-            let line = serde_json::to_string(&entry).expect("an entry is plain data") + "\n";
-            let written = journal.write_all(line.as_bytes());
-            self.check(written);
-        }
-    }
-
-    fn check(&mut self, written: io::Result<()>) {
-        if let Err(error) = written
-            && !std::mem::replace(&mut self.has_failed, true)
-        {
-            host()
-                .board
-                .fail(format_args!("cannot write the trace: {error}"));
-        }
-    }
 }

@@ -250,7 +250,12 @@ impl Show for Answer {
                 String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)])
             )
         } else if let Ok(bytes) = bytes.try_into() {
-            i32::from_ne_bytes(bytes).to_string()
+            match i32::from_ne_bytes(bytes) {
+                value @ 0x1000..0x1400 if has_ending(&["_TYPE", "_MODE", "_QUALIFIER"]) => {
+                    names::constant(value as u32)
+                }
+                value => value.to_string(),
+            }
         } else if let (words @ ([_] | [_, _] | [_, _, _]), []) = bytes.as_chunks() {
             let word = |word: &[u8; 8]| {
                 let word = u64::from_ne_bytes(*word);

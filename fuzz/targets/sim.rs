@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = clstep_fuzz::sim(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    clstep_fuzz::sim(input);
+});

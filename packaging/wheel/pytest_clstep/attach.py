@@ -1,0 +1,51 @@
+"""Puts pytest on the emulator. Only a new process can be sure to load clstep before any driver."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import NoReturn
+
+import pytest
+
+RESTARTED = "PYTEST_CLSTEP_RESTARTED"
+
+
+def attach(args: Sequence[str]) -> None:
+    """Returns only in a process whose OpenCL calls go to the emulator."""
+    if os.environ.pop(RESTARTED, None):
+        # It was meant for the clstep above us, not for one that a test starts.
+        os.environ.pop("CLSTEP_ERROR_EXITCODE", None)
+        return
+    is_emulated = os.environ.get("OCL_ICD_FILENAMES", "").endswith("/libclstep.so")
+    is_watched = "CLSTEP_BOARD" in os.environ
+    if is_pytest_command() and not is_watched:
+        restart(args)
+    if not is_emulated:
+        raise pytest.UsageError("--clstep cannot restart this program: run it under `clstep exec --`")
+
+
+def is_pytest_command() -> bool:
+    """A program that calls `pytest.main` may have done things that must not be done twice."""
+    program = Path(sys.argv[0])
+    return program.name in ("pytest", "py.test", "pytest-3") or program.match("pytest/__main__.py")
+
+
+def restart(args: Sequence[str]) -> NoReturn:
+    # Python 3.9 does not tell the interpreter's own options.
+    words = sys.orig_argv[1:] if sys.version_info >= (3, 10) else [sys.argv[0], *args]
+    # The tests' outcomes give the status, so that a finding can be an expected failure.
+    command = [binary(), "exec", "--error-exitcode=0", "--", sys.executable, *words]
+    sys.stdout.flush()
+    os.execve(command[0], command, {**os.environ, RESTARTED: "1"})
+
+
+def binary() -> str:
+    """The binary that came with this plugin, whether or not its folder is on the PATH."""
+    for file in metadata.files("clstep") or []:
+        if file.match("bin/clstep") and Path(file.locate()).is_file():
+            return str(file.locate())
+    raise pytest.UsageError("--clstep cannot find the clstep binary: install the wheel again")

@@ -9,13 +9,14 @@ packages of the tests, it needs Debian's `time`.
 """
 
 import argparse
+import itertools
 import os
 import shlex
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ Results = dict[str, np.ndarray]
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         print("|", " | ".join(row), "|", flush=True)
     print()
 
@@ -87,47 +88,37 @@ def usage(command: str) -> tuple[float, float]:
 
 
 def threads(_: str) -> None:
-    squares = "--arg a=fill:9437184:1 --arg b=fill:9437184:1 --arg out=uninit:9437184 --arg n=3072"
+    squares = "--arg a=fill:2359296:1 --arg b=fill:2359296:1 --arg out=uninit:2359296 --arg n=1536"
+    bodies = "--arg body=random:32768 --arg out=uninit:32768 --arg n=32768"
+    keys = "--arg in=random:2097152 --arg out=uninit:2097152 --arg keys=local:256"
     launches = {
-        "mandelbrot": "kernels.cl --global 4096,4096 --local 16,16 --arg out=uninit:16777216 --arg limit=1024",
-        "nbody": "kernels.cl --global 65536 --local 64 --arg body=random:65536 --arg out=uninit:65536 --arg n=65536",
-        "matmul_tiled": f"kernels.cl --global 3072,3072 --local 16,16 {squares}",
-        "bitonic": "irregular/kernels.cl --global 8388608 --local 256 --arg in=random:8388608"
-        " --arg out=uninit:8388608 --arg keys=local:256",
+        "mandelbrot": "kernels.cl --global 2048,2048 --local 16,16 --arg out=uninit:4194304 --arg limit=2048",
+        "nbody": f"kernels.cl --global 32768 --local 64 {bodies}",
+        "matmul_tiled": f"kernels.cl --global 1536,1536 --local 16,16 {squares}",
+        "bitonic": f"irregular/kernels.cl --global 2097152 --local 256 {keys}",
     }
     counts = sorted({2, os.cpu_count() or 2})
-    rows = []
-    for name, arguments in launches.items():
-        for checks in ("bounds", "default"):
-            command = f"clstep run {arguments} --kernel {name} --checks {checks} --threads"
-            one, *many = (usage(f"{command} {count}")[0] for count in [1, *counts])
-            rows.append([name, checks, f"{one:.2f}", *(f"{one / seconds:.2f}" for seconds in many)])
-    table(["kernel", "checks", "one thread, s", *(f"speed-up on {count}" for count in counts)], rows)
+
+    def row(name: str, checks: str) -> list[str]:
+        command = f"clstep run {launches[name]} --kernel {name} --checks {checks} --threads"
+        one, *many = (usage(f"{command} {count}")[0] for count in [1, *counts])
+        return [name, checks, f"{one:.2f}", *(f"{one / seconds:.2f}" for seconds in many)]
+
+    header = ["kernel", "checks", "one thread, s", *(f"speed-up on {count}" for count in counts)]
+    table(header, (row(name, checks) for name in launches for checks in ("bounds", "default")))
 
 
 def memory(_: str) -> None:
-    # For `n` work-items: the launch, and the bytes of its buffers.
-    launches: dict[str, Callable[[int], tuple[str, int]]] = {
-        "saxpy": lambda n: (
-            f"kernels.cl --global {n} --local 256 --arg x=range:{n} --arg y=range:{n}"
-            f" --arg out=uninit:{n} --arg a=2",
-            12 * n,
-        ),
-        "reduce": lambda n: (
-            f"kernels.cl --global {n} --local 256 --arg in=fill:{n}:1 --arg out=uninit:{n // 256}"
-            " --arg part=local:256",
-            4 * n + n // 64,
-        ),
-        "scatter": lambda n: (
-            f"overheads.cl --global {n} --local 256 --arg to=range:{n} --arg out=uninit:{n}",
-            8 * n,
-        ),
+    # The launch, and the bytes of its buffers for each of its N work-items.
+    launches = {
+        "saxpy": ("kernels.cl --arg x=range:N --arg y=range:N --arg out=uninit:N --arg a=2", 12),
+        "scatter": ("overheads.cl --arg to=range:N --arg out=uninit:N", 8),
     }
     rows = []
-    for name, launch in launches.items():
+    for name, (launch, item_size) in launches.items():
         for items in (8 << 20, 80 << 20):
-            arguments, size = launch(items)
-            row = [name, f"{size / MEGABYTE:.0f}"]
+            arguments = f"{launch} --global N --local 256".replace("N", str(items))
+            row = [name, f"{items * item_size / MEGABYTE:.0f}"]
             for checks in ("bounds", "default"):
                 seconds, peak = usage(f"clstep run {arguments} --kernel {name} --checks {checks}")
                 row += [f"{peak / MEGABYTE:.0f}", f"{seconds:.2f}"]

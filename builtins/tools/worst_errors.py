@@ -25,7 +25,7 @@ def bounded(function: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
 
 
 EXACT: dict[str, Callable[..., mpf]] = {
-    **{name: bounded(getattr(mp, name)) for name in "cosh erf erfc exp expm1 sinh tanh".split()},
+    **{name: bounded(getattr(mp, name)) for name in ["cosh", "erf", "erfc", "exp", "expm1", "sinh", "tanh"]},
     "acospi": lambda x: mp.acos(x) / mp.pi,
     "asinpi": lambda x: mp.asin(x) / mp.pi,
     "atanpi": lambda x: mp.atan(x) / mp.pi,

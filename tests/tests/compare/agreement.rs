@@ -84,7 +84,7 @@ fn benchmark_kernels_agree_at_full_size() {
 fn valid_cases_agree() {
     let mut count = 0;
     for folder in repository()
-        .join("tests/cases")
+        .join("tests/suites/cases")
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path())

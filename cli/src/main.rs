@@ -5,7 +5,6 @@
 //!
 //! Invariant: code is loaded only from a folder that no other user can change.
 
-mod os;
 mod unpack;
 
 use std::ffi::c_int;
@@ -13,13 +12,13 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
-use libloading::Library;
+use clstep_os::Library;
 
 use crate::unpack::Unpacked;
 
 fn main() -> ExitCode {
     let mut failures = String::new();
-    for place in os::places() {
+    for place in clstep_os::library_places() {
         match run_from(&place) {
             Ok(status) => return ExitCode::from(status as u8),
             Err(error) => failures += &format!("\n  {}: {error}", place.display()),
@@ -34,16 +33,9 @@ fn main() -> ExitCode {
 
 fn run_from(place: &Path) -> io::Result<c_int> {
     let unpacked = Unpacked::within(place)?;
-    // SAFETY: the library is the one built with this binary, and has no initialisers of its own.
-    let library = unsafe { Library::new(unpacked.library()) }.map_err(loading_error)?;
-    // Never unloaded: its threads may outlive the call.
-    let library = Box::leak(Box::new(library));
-    // SAFETY: the library defines the function with this signature.
-    let main = unsafe { library.get::<extern "C" fn() -> c_int>("clstep_main") };
-    Ok(main.map_err(loading_error)?())
-}
-
-fn loading_error(error: libloading::Error) -> io::Error {
-    let cause = std::error::Error::source(&error).unwrap_or(&error);
-    io::Error::other(cause.to_string())
+    let library = Library::load(unpacked.library()).map_err(io::Error::other)?;
+    // SAFETY: the library was built with this binary, and defines the function with this signature.
+    let main: extern "C" fn() -> c_int =
+        unsafe { std::mem::transmute(library.find("clstep_main")) };
+    Ok(main())
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::os;
+use clstep_os as os;
 
 const LIBRARY: &str = "libclstep.so";
 const LOADER: &str = "libOpenCL.so.1";
@@ -32,7 +32,7 @@ pub struct Unpacked {
 
 impl Unpacked {
     pub fn within(place: &Path) -> io::Result<Self> {
-        let place = os::private_folder(place)?;
+        let place = os::secure_folder(place)?;
         // Held to the end, so that no copy is removed between being found and being locked.
         let turn = File::open(&place)?;
         turn.lock()?;
@@ -72,7 +72,7 @@ fn vendor_file(folder: &Path) -> Vec<u8> {
 
 fn write(place: &Path, folder: &Path) -> io::Result<()> {
     let draft = tempfile::Builder::new()
-        .permissions(os::private())
+        .permissions(os::private_permissions())
         .tempdir_in(place)?;
     for (name, bytes) in FILES {
         fs::write(draft.path().join(name), bytes)?;

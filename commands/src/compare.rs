@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use clstep_device::{Comparer, Device, NO_SOURCE, Verdict, Witness};
 use clstep_launch::flags::{CompareFlags, EmulatorFlags, Exported, Selection};
 use clstep_launch::{Description, Origin, Profile, Session, Signature};
+use clstep_os::{Interruption, supervise};
 
 use crate::launch_args::{LaunchArgs, Loaded};
-use crate::supervise::supervise;
 use crate::{FAILURE, exec, interrupt};
 
 #[derive(clap::Args)]
@@ -131,7 +131,7 @@ fn compare_launch(
     let ours = match interrupt::catching(|control| {
         comparer.emulate(session, origin, snapshot, witness, control)
     }) {
-        _ if interrupt::has_come() => return Ok(interrupt::pass_on()),
+        _ if let Some(interruption) = Interruption::take() => return Ok(interruption.pass_on()),
         Ok(ours) => ours,
         Err(error) => return skip(error),
     };

@@ -19,7 +19,6 @@ mod manual;
 mod oclgrind;
 mod results;
 mod run;
-mod supervise;
 mod trace;
 
 use std::ffi::OsString;
@@ -29,6 +28,8 @@ use clap::{Parser, Subcommand};
 
 /// The exit status of a job that could not be done.
 const FAILURE: i32 = 2;
+/// Cranelift generates no 32-bit code.
+const HAS_EMULATOR: bool = cfg!(target_pointer_width = "64");
 
 /// Find out why an OpenCL kernel is wrong
 #[derive(Parser)]
@@ -76,6 +77,18 @@ pub fn main(args: Vec<OsString>) -> i32 {
         }
     };
     let status = match cli.command {
+        Command::Run(_)
+        | Command::Compare(_)
+        | Command::Debug(_)
+        | Command::Exec(_)
+        | Command::Env(_)
+            if !HAS_EMULATOR =>
+        {
+            Err(anyhow::anyhow!(
+                "the emulator needs a 64-bit processor. Save the launches here with `clstep capture`, \
+             and open them on x86-64 or aarch64"
+            ))
+        }
         Command::Run(args) => run::run(args),
         Command::Build(args) => build::run(args),
         Command::Init(args) => init::run(args),

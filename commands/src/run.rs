@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clstep_launch::flags::{EmulatorFlags, Selection, Tolerance};
+use clstep_os::Interruption;
 use clstep_runtime::End;
 
 use crate::interrupt;
@@ -49,7 +50,7 @@ pub fn run(mut args: Args) -> Result<i32> {
         End::TimedOut => session.finish().map(|()| args.emulator.error_status()),
         End::Interrupted => {
             session.finish()?;
-            Ok(interrupt::pass_on())
+            Ok(Interruption::take().map_or(crate::FAILURE, Interruption::pass_on))
         }
     }
 }

@@ -8,11 +8,9 @@
 mod compare;
 mod driver;
 mod explain;
-mod os;
 
 pub use compare::{Comparer, Emulated, Verdict, Witness};
 pub use driver::{Api, Device, Inventory, NO_DEVICE};
-pub use os::capture_stdout;
 
 pub const NO_SOURCE: &str = "the launch has no source, because the program loaded a binary. Clear \
     the program's kernel cache and run it again, so that it builds from source";

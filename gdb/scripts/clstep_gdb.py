@@ -187,6 +187,11 @@ class Follower:
             gdb.write(work_item)
 
 
+try:
+    gdb.execute("set architecture i386:x86-64", to_string=True)
+except gdb.error:
+    gdb.write("error: clstep shows kernels as x86-64 code, which this gdb lacks; use gdb-multiarch\n", gdb.STDERR)
+    gdb.execute("quit 2")
 for setting in SETTINGS:
     gdb.execute(f"set {setting}")
 if gdb.selected_thread() is None:

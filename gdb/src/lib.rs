@@ -10,7 +10,6 @@ mod expression;
 mod interrupt;
 mod invitation;
 mod machine;
-mod os;
 mod protocol;
 mod session;
 mod stub;

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use clstep_os::{Handlers, Stream};
 use clstep_runtime::{Buffer, End, Launch, LaunchError, Outcome, Program, Settings};
 
 use crate::interrupt::Interrupt;
-use crate::os::{InterruptShield, Stream};
 use crate::protocol::{Debugger, Request, Wire};
 use crate::session::{Action, Reason, Session};
 use crate::time::{Goal, Lookouts, Timeline};
@@ -33,7 +33,7 @@ enum Attachment {
     Awaited(Option<Stream>),
     Attached {
         debugger: Box<Debugger>,
-        _shield: Option<InterruptShield>,
+        _shield: Option<Handlers>,
     },
     Detached,
     Killed,
@@ -192,7 +192,7 @@ impl State {
         shared: &Arc<Mutex<State>>,
     ) -> std::io::Result<Attachment> {
         let invitation = &self.session.invitation;
-        let shield = invitation.shares_terminal.then(InterruptShield::raise);
+        let shield = invitation.shares_terminal.then(clstep_os::ignore_ctrl_c);
         let stream = stream.map_or_else(|| Stream::connect(&invitation.socket), Ok)?;
         let (wake, woken) = sync_channel(1);
         let wire = Wire::new(stream, self.interrupt.clone(), move || {

@@ -9,10 +9,10 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
+use clstep_os as os;
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::intercept::trace::OpenCall;
-use crate::os;
 
 /// Names the folder of the board.
 pub const BOARD_VARIABLE: &str = "CLSTEP_BOARD";

@@ -9,11 +9,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clstep_frontend::{Options, Probe, ProbeError};
 use clstep_launch::flags::{self, EmulatorFlags, Selection};
 use clstep_launch::{Profile, Session};
+use clstep_os as os;
 use clstep_runtime::Finding;
 use parking_lot::Mutex;
 
 use crate::board::{Board, MAX_NAMED_KERNELS};
-use crate::os;
 
 /// Holds the words after `clstep debug` that run the same program again, but for the selection.
 pub const COMMAND_VARIABLE: &str = "CLSTEP_COMMAND";

@@ -16,7 +16,6 @@ mod core;
 mod host;
 mod intercept;
 mod journal;
-mod os;
 mod route;
 mod source_name;
 
@@ -24,5 +23,4 @@ pub use board::{BOARD_VARIABLE, Board, Counters};
 pub use host::COMMAND_VARIABLE;
 pub use intercept::trace::{Entry, Record, Route, TraceFlags};
 pub use intercept::{CaptureFlags, WATCHER_VARIABLE, Watcher};
-pub use os::own_library;
 pub use route::{LOADER_VARIABLE, Loader};

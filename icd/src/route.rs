@@ -5,12 +5,13 @@
 //! two works: where a loader has taken the layer, the exported functions stand aside.
 
 use std::cell::Cell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
+
+use clstep_os::{self as os, Library};
 
 use crate::abi::*;
 use crate::intercept::{self, Watcher};
-use crate::os::{self, Library};
 use crate::{api, host};
 
 /// Names the real loader, for a program that gets our stand-in when it asks for one.
@@ -74,7 +75,7 @@ fn find_driver() -> Table {
         Some(library.find(name)).filter(|&at| at != 0 && os::library_of(at) != own)
     };
     let has_opencl = |library: &Library| foreign(library, "clGetPlatformIDs").is_some();
-    let loader = || Library::load(Path::new(&std::env::var_os(LOADER_VARIABLE)?));
+    let loader = || Library::load(std::env::var_os(LOADER_VARIABLE)?).ok();
     let library = Library::all_loaded().find(has_opencl).or_else(loader);
     // SAFETY: a library with `clGetPlatformIDs` gives OpenCL's names to nothing else.
     unsafe {
@@ -95,11 +96,9 @@ pub struct Loader {
 
 impl Loader {
     pub fn find() -> Option<Loader> {
-        let path = ["libOpenCL.so.1", "libOpenCL.so"]
+        let path = [os::OPENCL_LOADER, "libOpenCL.so"]
             .into_iter()
-            .find_map(|name| {
-                os::library_of(Library::load(name.as_ref())?.find("clGetPlatformIDs"))
-            })?;
+            .find_map(|name| os::library_of(Library::load(name).ok()?.find("clGetPlatformIDs")))?;
         // No function says so, but a loader with layers holds the name of their variable.
         let variable = b"OPENCL_LAYERS";
         let is_small = path.metadata().is_ok_and(|file| file.len() < 4 << 20);

@@ -5,8 +5,7 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use clstep_ir::types::Permission;
-
-use crate::os::{OutOfMemory, Pages};
+use clstep_os::{OutOfMemory, Pages};
 
 /// In a buffer's shadow, the mark of a byte that was never written.
 pub(crate) const UNWRITTEN: u8 = 0xff;

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use clstep_ir::Span;
+use clstep_os::IeeeMode;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::fault::{Fault, Log};
-use crate::os::IeeeMode;
 use crate::print::Stream;
 use crate::program::Compiled;
 use crate::schedule::{Order, nth_group};

@@ -10,7 +10,6 @@ mod engine;
 mod fault;
 mod finding;
 mod launch;
-mod os;
 mod print;
 mod program;
 mod race;
@@ -21,12 +20,12 @@ pub mod stepping;
 mod worker;
 
 pub use buffer::{Buffer, View};
+pub use clstep_os::OutOfMemory;
 pub use engine::{Control, End, Engine, LineCount, Outcome, Output};
 pub use finding::{Finding, Frame, Kind, Location, Related};
 pub use launch::{
     Argument, Launch, LaunchError, MAX_BUFFER_SIZE, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE,
     MAX_LOCAL_MEMORY, MAX_PRIVATE_MEMORY, NdRange,
 };
-pub use os::OutOfMemory;
 pub use program::Program;
 pub use settings::{Checks, ItemFilter, Schedule, Settings};

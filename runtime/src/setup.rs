@@ -4,12 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Space};
+use clstep_os::Pages;
 use clstep_passes::{
     CLAIM_BYTES, Facts, Flavour, GroupShape, MAX_WIDE_ID, Options, argument_offsets,
 };
 
 use crate::fault::{Describer, Log};
-use crate::os::Pages;
 use crate::print::Printer;
 use crate::program::Compiled;
 use crate::race::Watch;

@@ -8,13 +8,13 @@ use clstep_ir::Span;
 use clstep_ir::address::{self, Allocation, PRIVATE_ITEM_SHIFT};
 use clstep_ir::machine::EventId;
 use clstep_jit::Action;
+use clstep_os::{IeeeMode, Pages};
 pub use clstep_passes::Place;
 use clstep_passes::{Event, Flavour};
 use rustc_hash::FxHashMap;
 
 pub use crate::fault::Cause;
 use crate::fault::Log;
-use crate::os::{IeeeMode, Pages};
 use crate::print::Printed;
 use crate::schedule::{self, Order};
 use crate::setup::Setup;

@@ -4,12 +4,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use clstep_gdb::{GDB_SCRIPT, Invitation, LLDB_SCRIPT};
 use clstep_launch::shell_words;
 use serde_json::json;
 
 const EXECUTABLE: &str = "machine";
+/// Debuggers see an x86-64 machine, which Debian's plain gdb knows only on such a host.
+const GDB: &str = if cfg!(target_arch = "x86_64") {
+    "gdb"
+} else {
+    "gdb-multiarch"
+};
 
 /// Where a debugger connects.
 pub enum Address {
@@ -40,16 +46,15 @@ pub enum Debugger {
 
 impl Debugger {
     pub fn find(named: Option<&Path>) -> Result<Debugger> {
+        let gdb = || which::which(GDB).or_else(|_| which::which("gdb"));
         let path = match named {
+            Some(name) if name == "gdb" => gdb().context("--debugger gdb")?,
             Some(name) => {
                 which::which(name).with_context(|| format!("--debugger {}", name.display()))?
             }
-            None => match which::which("gdb").or_else(|_| which::which("lldb")) {
-                Ok(path) => path,
-                Err(_) => {
-                    bail!("neither gdb nor lldb is installed; on Debian, run `apt install gdb`")
-                }
-            },
+            None => gdb().or_else(|_| which::which("lldb")).map_err(|_| {
+                anyhow!("neither gdb nor lldb is installed; on Debian, run `apt install {GDB}`")
+            })?,
         };
         let is_lldb = path
             .file_name()
@@ -128,7 +133,7 @@ pub fn instructions(folder: &Path, address: &Address) -> String {
     let variables: String = variables
         .map(|(name, value)| format!("{name}={} ", shell_words([value])))
         .collect();
-    format!("Connect a debugger with one of:\n  gdb {gdb}\n  {variables}lldb {lldb}")
+    format!("Connect a debugger with one of:\n  {GDB} {gdb}\n  {variables}lldb {lldb}")
 }
 
 fn gdb_arguments(folder: &Path, address: &Address) -> [String; 4] {

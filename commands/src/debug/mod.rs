@@ -5,7 +5,6 @@
 //! debugger hears of the program's own exit status.
 
 mod debugger;
-mod os;
 mod relay;
 
 use std::ffi::OsString;

@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clstep_gdb::Invitation;
-use socket2::Socket;
+use clstep_os::{self as os, Socket};
 use tempfile::{TempDir, TempPath};
 
+use super::Flags;
 use super::debugger::{self, Address, Debugger};
-use super::{Flags, os};
 use crate::FAILURE;
 
 const CTRL_C: &[u8] = b"\x03";

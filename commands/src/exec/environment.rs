@@ -107,7 +107,7 @@ impl Environment {
 
 /// This library's file and folder.
 fn library() -> Result<(PathBuf, PathBuf)> {
-    let library = clstep_icd::own_library().context("clstep cannot find its own library")?;
+    let library = clstep_os::own_library().context("clstep cannot find its own library")?;
     let folder = library.parent().unwrap_or(&library).to_owned();
     Ok((library, folder))
 }

@@ -1,7 +1,6 @@
 //! `clstep exec`, and what the other commands that run a host program share with it.
 
 mod environment;
-mod os;
 mod watched;
 
 use std::ffi::OsString;

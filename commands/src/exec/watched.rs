@@ -9,9 +9,10 @@ use anyhow::{Context, Result};
 use clstep_icd::{BOARD_VARIABLE, Board, COMMAND_VARIABLE};
 use clstep_launch::flags::{Exported, Selection};
 use clstep_launch::shell_words;
+use clstep_os as os;
 use tempfile::TempDir;
 
-use super::{Environment, os};
+use super::Environment;
 use crate::FAILURE;
 
 /// The flags that a debugger must be given too, to meet what this run has met.
@@ -46,10 +47,7 @@ impl Watched {
         mut environment: Environment,
     ) -> Result<Watched> {
         let make = || -> std::io::Result<_> {
-            let folder = tempfile::Builder::new()
-                .prefix("clstep-run-")
-                .permissions(os::private())
-                .tempdir()?;
+            let folder = os::private_folder()?;
             Ok((Board::create(folder.path())?, folder))
         };
         let (board, folder) = make().context("cannot make a temporary folder; set TMPDIR")?;

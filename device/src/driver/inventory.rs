@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use clstep_launch::flags::DeviceType;
+use clstep_os::{self as os, Library};
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 
 use super::{Api, Device};
-use crate::os::{self, Library};
 
 pub const NO_DEVICE: &str = "there is no OpenCL device. Install your GPU's OpenCL driver, or PoCL \
     for the CPU (Debian and Ubuntu: apt install pocl-opencl-icd; conda: conda install pocl)";
@@ -25,8 +25,8 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn take() -> Result<Inventory> {
-        let name = env::var("OPENCL_DYLIB_PATH").unwrap_or_else(|_| os::LOADER.into());
-        let library = Library::open(&name).map_err(|error| {
+        let name = env::var("OPENCL_DYLIB_PATH").unwrap_or_else(|_| os::OPENCL_LOADER.into());
+        let library = Library::load(&name).map_err(|error| {
             anyhow!(
                 "OpenCL is not installed: {error}\n  Install a loader and a driver: your GPU's, or \
                  PoCL for the CPU (Debian and Ubuntu: apt install ocl-icd-libopencl1 \
@@ -34,9 +34,11 @@ impl Inventory {
             )
         })?;
         // SAFETY: the library is OpenCL's, and it is never unloaded.
-        let api = unsafe { Api::from_lookup(|function| library.symbol(function)) };
+        let api = unsafe { Api::from_lookup(|function| library.find(function) as _) };
+        let file = os::library_of(library.find("clGetPlatformIDs"));
+        let file = file.and_then(|file| file.canonicalize().ok());
         let mut inventory = Inventory {
-            loader: os::library_of(library.symbol("clGetPlatformIDs")).unwrap_or(name),
+            loader: file.map_or(name, |file| file.display().to_string()),
             devices: Vec::new(),
             platforms_without_device: Vec::new(),
             has_emulator: false,
@@ -82,9 +84,9 @@ impl Inventory {
             problems.push(format!("no driver is registered in {}", place.display()));
         }
         for (origin, library) in drivers {
-            let problem = match Library::open(&library) {
+            let problem = match Library::load(&library) {
                 Err(error) => Some(format!("cannot be loaded: {error}")),
-                Ok(driver) if driver.symbol("clGetExtensionFunctionAddress").is_null() => {
+                Ok(driver) if driver.find("clGetExtensionFunctionAddress") == 0 => {
                     Some("is no OpenCL driver".into())
                 }
                 Ok(driver) => {
@@ -153,7 +155,7 @@ fn registered_drivers() -> (PathBuf, Vec<(String, String)>) {
     let place = ["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"]
         .into_iter()
         .find_map(env::var_os);
-    let place = PathBuf::from(place.unwrap_or_else(|| os::VENDORS.into()));
+    let place = PathBuf::from(place.unwrap_or_else(|| os::OPENCL_VENDORS.into()));
     let mut files: Vec<PathBuf> = match place.read_dir() {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
         Err(_) => vec![place.clone()],
@@ -182,7 +184,7 @@ fn has_platform(driver: &Library) -> bool {
     let mut count = 0;
     // SAFETY: cl_khr_icd gives both functions these types, and the caller saw that the first exists.
     unsafe {
-        let lookup: Lookup = std::mem::transmute(driver.symbol("clGetExtensionFunctionAddress"));
+        let lookup: Lookup = std::mem::transmute(driver.find("clGetExtensionFunctionAddress"));
         let platforms = lookup(c"clIcdGetPlatformIDsKHR".as_ptr());
         platforms.is_some_and(|list| list(0, std::ptr::null_mut(), &raw mut count) == 0)
             && count > 0

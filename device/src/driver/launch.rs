@@ -48,7 +48,8 @@ impl Device {
         snapshot: &Snapshot,
         placement: Placement,
     ) -> Result<Outcome> {
-        let (memories, printed) = crate::capture_stdout(|| self.run(built, snapshot, placement))?;
+        let (memories, printed) =
+            clstep_os::capture_stdout(|| self.run(built, snapshot, placement))?;
         Ok(Outcome {
             memories: memories?,
             printed: Some(printed),

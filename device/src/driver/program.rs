@@ -157,7 +157,7 @@ fn portable(source: &Source, folder: &Path) -> Result<(String, String)> {
         for (at, searched) in folders.iter().enumerate() {
             // A link has a plain name, whatever the folder is called.
             let link = folder.join(at.to_string());
-            crate::os::link_folder(&inside(searched), &link)?;
+            clstep_os::symlink(inside(searched), &link)?;
             options.push(format!("-I {}", link.display()));
         }
     }

@@ -5,10 +5,10 @@ use std::net::Shutdown;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
+use clstep_os::Stream;
 use hex::encode as hex;
 
 use crate::interrupt::Interrupt;
-use crate::os::Stream;
 
 pub const MAX_PACKET_SIZE: usize = 1 << 17;
 const CTRL_C: u8 = 3;

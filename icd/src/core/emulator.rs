@@ -8,15 +8,16 @@ use std::sync::{Arc, LazyLock};
 use clstep_frontend::{self as frontend, Probe, Target};
 use clstep_gdb::Stub;
 use clstep_launch::{Origin, Profile, Session};
+use clstep_os as os;
 use clstep_runtime::{
     self as runtime, Buffer, Checks, End, Finding, Kind, Launch, OutOfMemory, Outcome, Settings,
 };
 use parking_lot::Mutex;
 
-use super::{Device, Error, Platform, Result, debugged, objects};
+use super::{Device, Error, Platform, Result, debugged, interrupt, objects};
 use crate::abi::{CL_DEVICE_TYPE_GPU, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, Id, names};
 use crate::host::{self, Ticket, host};
-use crate::{journal, os};
+use crate::journal;
 
 pub struct Emulator {
     pub platform: Id<Platform>,
@@ -130,7 +131,7 @@ impl Emulator {
             outcome
         };
         let run = || {
-            os::deferring_signals(|control| self.session.run(launch, settings, control).map(report))
+            interrupt::deferring(|control| self.session.run(launch, settings, control).map(report))
         };
         let outcome = match &self.stub {
             Some(stub) => stub

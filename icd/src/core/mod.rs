@@ -4,6 +4,7 @@ mod debugged;
 mod emulator;
 mod error;
 mod event;
+mod interrupt;
 mod kernel;
 mod memory;
 pub mod objects;

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use clstep_ir::Scalar;
+use clstep_builtins::printf::Format;
+use clstep_ir::{PrintArg, Scalar};
 
 use crate::Layout;
 use crate::number::{to_float, to_integer};
@@ -39,9 +40,12 @@ impl Dump {
 
 /// C's `%g`.
 fn general(value: f64) -> String {
-    let mut text = [0u8; 32];
-    // SAFETY: the format takes one double, and `snprintf` keeps within the length that it is given.
-    let length =
-        unsafe { libc::snprintf(text.as_mut_ptr().cast(), text.len(), c"%g".as_ptr(), value) };
-    String::from_utf8_lossy(&text[..length as usize]).into_owned()
+    let double = PrintArg::Number {
+        scalar: Scalar::Double,
+        lanes: 1,
+    };
+    let format = Format::new(b"%g", &[double]).expect("it takes a double");
+    let mut text = Vec::new();
+    format.render(&[value.to_bits()], &mut |_, _| (), &mut text);
+    String::from_utf8_lossy(&text).into_owned()
 }

@@ -2,10 +2,10 @@
 
 use clstep_ir::Query;
 use clstep_jit::{Batch, FrameHeader};
+use clstep_os::Pages;
 
 use super::Worker;
 use super::copies::Copies;
-use crate::os::Pages;
 use crate::race::Tracker;
 use crate::setup::Setup;
 use crate::{LaunchError, MAX_PRIVATE_MEMORY};

@@ -17,6 +17,7 @@ use std::sync::atomic::AtomicU32;
 use clstep_ir::machine::EventId;
 use clstep_ir::{FuncId, Inlined, Module, Query, Span};
 use clstep_jit::{Action, Batch, Context, SPARE_SHADOW, Site};
+use clstep_os::Pages;
 
 pub(crate) use access::Memory;
 pub(crate) use group::GroupState;
@@ -24,7 +25,6 @@ pub(crate) use objects::Objects;
 pub(crate) use waits::Freed;
 
 use crate::fault::{Describer, Entry, Fault, Log, Trace};
-use crate::os::Pages;
 use crate::print::{Pending, Printed};
 use crate::program::Compiled;
 use crate::setup::Setup;

@@ -18,9 +18,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use clstep_device::{Api, capture_stdout};
+use clstep_device::Api;
 use clstep_ir::{Space, Variable};
 use clstep_launch::{Outcome, Range, Snapshot};
+use clstep_os as os;
 use parking_lot::Mutex;
 
 use self::kernels::{KERNELS, Known};
@@ -33,7 +34,6 @@ use super::{Enqueue, HeldEvent, LaunchHook, driver, query};
 use crate::abi::*;
 use crate::core::Device;
 use crate::host::{Ticket, host};
-use crate::os;
 
 /// A selected launch. Its snapshot has no bytes until the inputs have been read.
 struct Taken {
@@ -265,7 +265,7 @@ fn take_at_once(call: Enqueue, mut taken: Taken, storages: &[Storage], inputs: R
         drained();
         os::flush_streams();
         let mut launch = None;
-        let printed = capture_stdout(|| launch = Some(run().inspect(|_| _ = drained()))).ok();
+        let printed = os::capture_stdout(|| launch = Some(run().inspect(|_| _ = drained()))).ok();
         let printed = printed.map(|((), printed)| printed);
         // The program would not have noticed a failure of the driver's own write either.
         let _ = io::stdout()

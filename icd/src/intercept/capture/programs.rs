@@ -10,6 +10,7 @@ use anyhow::Result;
 use clstep_frontend::{Options, decode};
 use clstep_ir::Verified;
 use clstep_launch::{Profile, Source};
+use clstep_os as os;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -18,7 +19,7 @@ use crate::abi::*;
 use crate::binary::{self, BinaryType};
 use crate::core::{Context, Device, Program};
 use crate::intercept::{driver, query};
-use crate::{os, source_name};
+use crate::source_name;
 
 /// The text of the programs that were made from source.
 static TEXTS: Registry<Program, String> = Registry::new();

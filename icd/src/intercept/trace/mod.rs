@@ -13,6 +13,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
+use clstep_os as os;
 use parking_lot::Mutex;
 
 pub(crate) use self::journal::OpenCall;
@@ -26,7 +27,6 @@ use crate::abi::names::*;
 use crate::abi::*;
 use crate::core::{Context, Device, Event, Kernel, Memory, Platform, Program, Queue, Sampler};
 use crate::host::{self, Ticket, host};
-use crate::os;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Trace")]

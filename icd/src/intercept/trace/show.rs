@@ -254,7 +254,10 @@ impl Show for Answer {
                 value @ 0x1000..0x1400 if has_ending(&["_TYPE", "_MODE", "_QUALIFIER"]) => {
                     names::constant(value as u32)
                 }
-                value => value.to_string(),
+                // Where addresses have 32 bits, it may be a handle.
+                value => objects
+                    .known(value as usize)
+                    .unwrap_or_else(|| value.to_string()),
             }
         } else if let (words @ ([_] | [_, _] | [_, _, _]), []) = bytes.as_chunks() {
             let word = |word: &[u8; 8]| {

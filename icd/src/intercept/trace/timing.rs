@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::LazyLock;
 
+use clstep_os as os;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -11,7 +12,6 @@ use crate::api::Info;
 use crate::core::{Context, Device, Event, Queue};
 use crate::host::{self, host};
 use crate::intercept::{Enqueue, HeldEvent, LaunchHook, Watcher, driver, query};
-use crate::os;
 
 /// The queues on which only we asked for profiling, with the properties that the program gave.
 static DISGUISED: LazyLock<Mutex<FxHashMap<usize, Vec<u64>>>> = LazyLock::new(Mutex::default);

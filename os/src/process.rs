@@ -1,13 +1,14 @@
-//! Waiting for a program as a shell would.
+//! Running a program as a shell would, and ending this one.
 
 use std::ffi::c_int;
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering};
+
+use crate::{Handlers, flush_streams};
 
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
 
@@ -34,31 +35,18 @@ pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
         }
     }
     PROGRAM.store(child.id() as i32, Ordering::Relaxed);
-    // SAFETY: zeros are a valid action, with an empty mask.
-    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
-    action.sa_sigaction = forward as extern "C" fn(_, _, _) as usize;
-    action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-    let exchange = |signal, action: libc::sigaction| {
-        let mut previous = action;
-        // SAFETY: both pointers are valid.
-        unsafe { libc::sigaction(signal, &action, &mut previous) };
-        (signal, previous)
-    };
-    let previous =
-        [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM].map(|signal| exchange(signal, action));
-    let status = child.wait();
-    for (signal, action) in previous {
-        exchange(signal, action);
-    }
-    status
+    let signals = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+    let handler = forward as extern "C" fn(_, _, _) as usize;
+    // SAFETY: the handler takes a description, and only sends a signal.
+    let _handlers = unsafe { Handlers::set(&signals, handler, libc::SA_SIGINFO) };
+    child.wait()
 }
 
 /// A program's status as a shell gives it.
 pub fn code(status: ExitStatus) -> i32 {
     status
         .code()
-        .or(status.signal().map(|signal| 128 + signal))
-        .unwrap_or(crate::FAILURE)
+        .unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
 }
 
 /// Whether a program crashed, rather than ended or was told to end.
@@ -75,7 +63,35 @@ pub fn is_privileged(program: &Path) -> bool {
         .is_ok_and(|file| file.mode() & 0o6000 != 0)
 }
 
-/// The permissions of a folder that no other user can enter.
-pub fn private() -> Permissions {
-    Permissions::from_mode(0o700)
+/// Ends the process without its exit handlers, which might call back into us.
+pub fn exit_at_once(status: i32) -> ! {
+    flush_streams();
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::_exit(status) }
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the library is linked so that it is never unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
+pub fn terminate(process: u32) {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::kill(process as libc::pid_t, libc::SIGTERM) };
+}
+
+/// Nanoseconds on a clock that all processes share.
+pub fn monotonic_time() -> u64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the pointer is valid.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }

@@ -1,4 +1,4 @@
-//! Where a user's private files go on this operating system.
+//! Where a user's private files go.
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::os::unix::ffi::OsStrExt;
@@ -8,8 +8,10 @@ use std::{env, io};
 
 pub use std::os::unix::fs::symlink;
 
+use tempfile::TempDir;
+
 /// The folders that may hold the library, best first.
-pub fn places() -> impl Iterator<Item = PathBuf> {
+pub fn library_places() -> impl Iterator<Item = PathBuf> {
     let named = |variable| env::var_os(variable).map(PathBuf::from);
     let cache = named("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     let own = [cache, named("XDG_RUNTIME_DIR")].into_iter().flatten();
@@ -20,7 +22,7 @@ pub fn places() -> impl Iterator<Item = PathBuf> {
 }
 
 /// Makes the folder if need be, and gives its real path, which only this user can change.
-pub fn private_folder(folder: &Path) -> io::Result<PathBuf> {
+pub fn secure_folder(folder: &Path) -> io::Result<PathBuf> {
     DirBuilder::new()
         .recursive(true)
         .mode(0o700)
@@ -51,8 +53,16 @@ pub fn private_folder(folder: &Path) -> io::Result<PathBuf> {
     Ok(folder)
 }
 
+/// A temporary folder that no other user can enter.
+pub fn private_folder() -> io::Result<TempDir> {
+    tempfile::Builder::new()
+        .prefix("clstep-")
+        .permissions(private_permissions())
+        .tempdir()
+}
+
 /// The permissions of a folder that no other user can enter.
-pub fn private() -> Permissions {
+pub fn private_permissions() -> Permissions {
     Permissions::from_mode(0o700)
 }
 

@@ -6,6 +6,8 @@ use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
+use crate::Handlers;
+
 const CRASHES: [(i32, &str); 4] = [
     (libc::SIGSEGV, "a segmentation fault"),
     (libc::SIGBUS, "a bus error"),
@@ -43,7 +45,7 @@ pub fn supervise<T: Send>(
     ALARM.store(alarm.as_raw_fd(), Ordering::Relaxed);
     let handler = report_crash as extern "C" fn(i32) as libc::sighandler_t;
     // SAFETY: the handler makes only calls that are safe in one.
-    let before = CRASHES.map(|(signal, _)| (signal, unsafe { libc::signal(signal, handler) }));
+    let _handlers = unsafe { Handlers::set(&CRASHES.map(|(signal, _)| signal), handler, 0) };
     let result = std::thread::scope(|scope| {
         let worker = scope.spawn(|| {
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
@@ -66,9 +68,5 @@ pub fn supervise<T: Send>(
             .flatten()
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
-    for (signal, handler) in before {
-        // SAFETY: this is the handler that was there.
-        unsafe { libc::signal(signal, handler) };
-    }
     Ok(result)
 }

@@ -2,6 +2,7 @@
 
 mod scratch;
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
@@ -14,9 +15,13 @@ pub fn repository() -> &'static Path {
     tests.parent().expect("the tests lie inside the checkout")
 }
 
-/// The binary, built from the checkout in the profile of the running test.
+/// The binary that `CLSTEP_TEST_BINARY` names, or else one built from the checkout in the profile of
+/// the running test.
 pub fn binary() -> &'static Path {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        if let Some(given) = std::env::var_os("CLSTEP_TEST_BINARY") {
+            return given.into();
+        }
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(repository());
         cargo.args(["build", "--package", "clstep", "--message-format=json"]);
@@ -38,6 +43,13 @@ pub fn binary() -> &'static Path {
 pub fn clstep() -> Command {
     let mut command = Command::new(binary());
     command.current_dir(repository());
+    let heed_ctrl_c = || {
+        // SAFETY: the call has no preconditions.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+        Ok(())
+    };
+    // SAFETY: the closure makes one system call. Tests in a background job would inherit deafness.
+    unsafe { command.pre_exec(heed_ctrl_c) };
     command
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
-use clstep_tests::{Finished, binary, finish, repository};
+use clstep_tests::{Finished, binary, clstep, finish, repository};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -112,7 +112,8 @@ impl Place {
 
     /// `clstep` with these words, of which each `@NAME` stands for that host program.
     pub fn clstep(&self, words: &str) -> Command {
-        let mut command = self.command(binary());
+        let mut command = clstep();
+        command.current_dir(self.0.path()).env("CLSTEP", binary());
         for word in words.split(' ') {
             command.arg(word.strip_prefix('@').map_or(word.into(), host));
         }

@@ -80,7 +80,6 @@ pub struct Options {
     /// `-Werror`.
     pub warnings_are_errors: bool,
     pub single_precision_constant: bool,
-    pub denorms_are_zero: bool,
     pub correctly_rounded_divide_sqrt: bool,
     /// Also set by the options that imply it, as are the next two.
     pub mad_enable: bool,
@@ -150,7 +149,6 @@ impl Options {
     /// Takes an option that the compiler and the linker share.
     fn math_option(&mut self, word: &str) -> bool {
         match word {
-            "-cl-denorms-are-zero" => self.denorms_are_zero = true,
             "-cl-finite-math-only" => self.finite_math_only = true,
             "-cl-unsafe-math-optimizations" => {
                 self.unsafe_math_optimizations = true;
@@ -164,7 +162,7 @@ impl Options {
             }
             // The specification spells this option both ways.
             "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" => {}
-            "-cl-no-subgroup-ifp" | "-g" | "" => {}
+            "-cl-denorms-are-zero" | "-cl-no-subgroup-ifp" | "-g" | "" => {}
             _ => return false,
         }
         true

@@ -1,9 +1,10 @@
 //! The debugger's wish that a running launch should stop.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use clstep_runtime::Control;
+use parking_lot::Mutex;
 
 #[derive(Default)]
 pub struct Interrupt {
@@ -14,10 +15,7 @@ pub struct Interrupt {
 impl Interrupt {
     pub fn raise(&self) {
         self.is_raised.store(true, Ordering::SeqCst);
-        self.control
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .interrupt();
+        self.control.lock().interrupt();
     }
 
     pub fn clear(&self) {
@@ -31,7 +29,7 @@ impl Interrupt {
     /// A control for optimised code that passes this wish on, in place of the one before.
     pub fn new_control(&self) -> Arc<Control> {
         let control = Arc::new(Control::new());
-        *self.control.lock().unwrap_or_else(PoisonError::into_inner) = control.clone();
+        *self.control.lock() = control.clone();
         if self.is_raised() {
             control.interrupt();
         }

@@ -1,11 +1,12 @@
 //! The life of a debugging session, from the first selected launch until the debugger leaves.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use clstep_os::{Handlers, Stream};
 use clstep_runtime::{Buffer, End, Launch, LaunchError, Outcome, Program, Settings};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::interrupt::Interrupt;
 use crate::protocol::{Debugger, Request, Wire};
@@ -57,7 +58,7 @@ impl Stub {
 
     /// Serves the debugger at the other end of a stream instead.
     pub fn on_stream(self, stream: Stream) -> Stub {
-        lock(&self.state).attachment = Attachment::Awaited(Some(stream));
+        self.state.lock().attachment = Attachment::Awaited(Some(stream));
         self
     }
 
@@ -107,11 +108,11 @@ impl Stub {
     /// Whether the user has killed the program, which should end once it has reported the launch.
     pub fn is_killed(&self) -> bool {
         self.process == std::process::id()
-            && matches!(lock(&self.state).attachment, Attachment::Killed)
+            && matches!(self.state.lock().attachment, Attachment::Killed)
     }
 
     fn attending(&self) -> Option<MutexGuard<'_, State>> {
-        let state = (self.process == std::process::id()).then(|| lock(&self.state))?;
+        let state = (self.process == std::process::id()).then(|| self.state.lock())?;
         matches!(
             state.attachment,
             Attachment::Awaited(_) | Attachment::Attached { .. }
@@ -203,7 +204,7 @@ impl State {
             .name("clstep-stub".into())
             .spawn(move || {
                 while let Some(state) = woken.recv().ok().and_then(|()| shared.upgrade()) {
-                    let mut state = lock(&state);
+                    let mut state = state.lock();
                     // No launch has heard it, so the host is running its own code.
                     if state.interrupt.is_raised() {
                         let _ = state.stop_in_host(machine::HOST, Reason::Interrupt);
@@ -254,8 +255,4 @@ impl State {
         }
         Ok(())
     }
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -45,13 +45,7 @@ impl Before {
             .iter()
             .zip(&launch.kernel().params)
             .filter_map(|(arg, param)| {
-                let is_writable = match module.types.resolve(param.ty) {
-                    Type::Pointer {
-                        space, qualifiers, ..
-                    } => *space != Space::Constant && !qualifiers.is_const,
-                    Type::Image(_, permission) => *permission != Permission::ReadOnly,
-                    _ => false,
-                };
+                let is_writable = module.types.resolve(param.ty).is_output();
                 arg.view()
                     .filter(|view| is_writable && view.permission != Permission::ReadOnly)
                     .cloned()

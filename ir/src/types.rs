@@ -121,6 +121,11 @@ pub enum ImageShape {
 }
 
 impl ImageShape {
+    /// Whether such an image has a slice pitch.
+    pub fn has_slices(self) -> bool {
+        matches!(self, Self::D1Array | Self::D2Array | Self::D3)
+    }
+
     pub fn type_name(self) -> &'static str {
         match self {
             ImageShape::D1 => "image1d_t",
@@ -208,6 +213,19 @@ pub struct Types {
     ids: FxHashMap<Type, TypeId>,
     pub records: PrimaryMap<RecordId, Record>,
     pub enums: PrimaryMap<EnumId, Enum>,
+}
+
+impl Type {
+    /// Whether a kernel may write through a parameter of this type to memory that outlasts it.
+    pub fn is_output(&self) -> bool {
+        match *self {
+            Type::Pointer {
+                space, qualifiers, ..
+            } => space == Space::Global && !qualifiers.is_const,
+            Type::Image(_, permission) => permission != Permission::ReadOnly,
+            _ => false,
+        }
+    }
 }
 
 impl Types {

@@ -43,10 +43,6 @@ impl Verified {
         }
         Ok(Verified(module))
     }
-
-    pub fn into_module(self) -> Module {
-        self.0
-    }
 }
 
 impl Deref for Verified {

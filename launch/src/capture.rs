@@ -378,13 +378,5 @@ fn readable(signature: Option<Signature>, index: usize, bytes: &[u8]) -> String 
             _ => None,
         }
     });
-    as_numbers.unwrap_or_else(|| {
-        format!(
-            "\"bytes:{}\"",
-            bytes
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect::<String>()
-        )
-    })
+    as_numbers.unwrap_or_else(|| format!("\"bytes:{}\"", hex::encode(bytes)))
 }

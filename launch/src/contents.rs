@@ -240,8 +240,6 @@ fn count_of(numbers: usize) -> String {
     }
 }
 
-fn parse_hex(hex: &str) -> Result<Vec<u8>> {
-    let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
-    let bytes: Option<Vec<u8>> = (0..hex.len()).step_by(2).map(byte).collect();
-    bytes.ok_or_else(|| anyhow!("'{hex}' is not two hexadecimal digits for each byte"))
+fn parse_hex(text: &str) -> Result<Vec<u8>> {
+    hex::decode(text).map_err(|_| anyhow!("'{text}' is not two hexadecimal digits for each byte"))
 }

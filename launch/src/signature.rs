@@ -86,13 +86,7 @@ impl<'a> Signature<'a> {
 
     /// Whether its type lets the kernel write to it.
     pub fn is_writable(&self, index: usize) -> bool {
-        match *self.resolved(index) {
-            Type::Pointer {
-                space, qualifiers, ..
-            } => space == Space::Global && !qualifiers.is_const,
-            Type::Image(_, permission) => permission != Permission::ReadOnly,
-            _ => false,
-        }
+        self.resolved(index).is_output()
     }
 
     /// The parameter as the source declares it.

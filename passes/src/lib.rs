@@ -27,7 +27,6 @@ use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
 pub use apart::{CLAIM_BYTES, Claim, Facts};
 pub use loops::Loops;
-pub use lower::pieces_of;
 pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};
 use simplify::{Context, Rules, simplify};
 pub use summary::Summary;

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use clstep_ir::types::Permission;
 use clstep_os::{OutOfMemory, Pages};
+use parking_lot::{Mutex, MutexGuard};
 
 /// In a buffer's shadow, the mark of a byte that was never written.
 pub(crate) const UNWRITTEN: u8 = 0xff;
@@ -68,13 +69,6 @@ impl Buffer {
             _owned: None,
             written: Mutex::new(Written::All),
         })
-    }
-
-    /// A copy, with the same bytes unwritten.
-    pub fn duplicate(&self) -> Result<Arc<Buffer>, OutOfMemory> {
-        let copy = Buffer::uninitialized(self.size)?;
-        copy.copy_from(0, self, 0, self.size);
-        Ok(copy)
     }
 
     pub fn size(&self) -> u64 {
@@ -212,9 +206,7 @@ impl Buffer {
     }
 
     fn written(&self) -> MutexGuard<'_, Written> {
-        self.written
-            .lock()
-            .unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.written.lock()
     }
 
     fn at(&self, offset: u64, length: u64) -> *mut u8 {

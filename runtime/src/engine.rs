@@ -1,13 +1,14 @@
 //! Runs launches on a pool of threads.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use clstep_ir::Span;
 use clstep_os::IeeeMode;
+use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::fault::{Fault, Log};
@@ -104,10 +105,6 @@ impl Engine {
         }
     }
 
-    pub fn threads(&self) -> usize {
-        self.threads
-    }
-
     /// The calling thread is one of the workers.
     pub fn run(
         &self,
@@ -156,10 +153,7 @@ impl Engine {
 
     /// `None` if no thread can be started.
     fn pool(&self) -> Option<Arc<ThreadPool>> {
-        let (mut pool, process) = (
-            self.pool.lock().unwrap_or_else(PoisonError::into_inner),
-            std::process::id(),
-        );
+        let (mut pool, process) = (self.pool.lock(), std::process::id());
         std::mem::forget(pool.take_if(|(owner, _)| *owner != process));
         if pool.is_none() {
             let builder = ThreadPoolBuilder::new()
@@ -289,7 +283,7 @@ impl Job<'_> {
                 .fetch_add(done - before, Ordering::Relaxed);
         }
         group.end(setup);
-        let mut totals = self.totals.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut totals = self.totals.lock();
         totals.log.merge(log);
         totals.counts.extend(worker.counts);
         totals.groups += done;
@@ -301,10 +295,7 @@ impl Job<'_> {
             mut log,
             counts,
             groups,
-        } = self
-            .totals
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner);
+        } = self.totals.into_inner();
         let (launch, module) = (&self.setup.launch, self.setup.module());
         let end = match self.stop.load(Ordering::Relaxed) {
             _ if groups == launch.range.group_count() => End::Finished,

@@ -3,10 +3,9 @@
 use std::fmt::Write;
 
 use clstep_ir::{Sources, Span};
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     OutOfBounds,
     InvalidAccess,
@@ -60,7 +59,7 @@ impl Kind {
 }
 
 /// A place in a source, with its line, so that it can be shown without the program.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
     pub file: String,
     pub line: u32,
@@ -116,20 +115,20 @@ impl Location {
 }
 
 /// Another place that takes part in a finding.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Related {
     pub location: Location,
     pub message: String,
 }
 
 /// A function that was running, and where.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
     pub function: String,
     pub location: Location,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub kind: Kind,
     pub message: String,

@@ -12,11 +12,11 @@ pub const MAX_GROUP_SIZE: u64 = 8192;
 /// The most work-items in a launch.
 pub const MAX_LAUNCH_SIZE: u64 = 1 << 40;
 /// The most bytes in a buffer.
-pub const MAX_BUFFER_SIZE: u64 = 1 << 40;
+const MAX_BUFFER_SIZE: u64 = 1 << 40;
 /// The most bytes of local memory for a group.
-pub const MAX_LOCAL_MEMORY: u64 = 64 << 20;
+pub(crate) const MAX_LOCAL_MEMORY: u64 = 64 << 20;
 /// The most bytes of private memory that a group holds at once.
-pub const MAX_PRIVATE_MEMORY: u64 = 1 << 30;
+pub(crate) const MAX_PRIVATE_MEMORY: u64 = 1 << 30;
 
 #[derive(Clone, Debug)]
 pub enum Argument {
@@ -113,8 +113,9 @@ impl NdRange {
     }
 }
 
+/// The coordinates of an index in a box in which x runs fastest.
 #[inline]
-pub(crate) fn unflatten(index: u64, [width, height, _]: [u64; 3]) -> [u64; 3] {
+pub fn unflatten(index: u64, [width, height, _]: [u64; 3]) -> [u64; 3] {
     // Most launches have one dimension, and a small group is over in the time of a division.
     if index < width {
         return [index, 0, 0];

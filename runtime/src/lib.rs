@@ -24,8 +24,7 @@ pub use clstep_os::OutOfMemory;
 pub use engine::{Control, End, Engine, LineCount, Outcome, Output};
 pub use finding::{Finding, Frame, Kind, Location, Related};
 pub use launch::{
-    Argument, Launch, LaunchError, MAX_BUFFER_SIZE, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE,
-    MAX_LOCAL_MEMORY, MAX_PRIVATE_MEMORY, NdRange,
+    Argument, Launch, LaunchError, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE, NdRange, unflatten,
 };
 pub use program::Program;
 pub use settings::{Checks, ItemFilter, Schedule, Settings};

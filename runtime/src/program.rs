@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{Module, Op, Space, VarId, Variable, Verified};
 use clstep_jit::{Code, CompileError};
 use clstep_passes::{Options, Rewrite, Summary, Unit};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::{Buffer, LaunchError, OutOfMemory};
@@ -127,7 +128,7 @@ impl Program {
         kernel: usize,
         options: Options,
     ) -> Result<Arc<Compiled>, LaunchError> {
-        let mut known = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.compiled.lock();
         let compilation = known.entry((kernel, options.clone())).or_default().clone();
         drop(known);
         let compile = || {

@@ -5,11 +5,9 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::Kind;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub checks: Checks,
     /// Whether two writes of the same value count as a race.
@@ -44,7 +42,7 @@ impl Default for Settings {
 }
 
 /// The kinds of finding that are looked for. Bounds always are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Checks(u16);
 
 impl Checks {
@@ -105,7 +103,7 @@ impl fmt::Display for Checks {
 }
 
 /// The order in which the work-items of a group, and the groups, run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Schedule {
     Forward,
     Reverse,
@@ -147,7 +145,7 @@ impl fmt::Display for Schedule {
 }
 
 /// A box of global ids, written `X[,Y[,Z]]`. A part that is left out matches any id.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ItemFilter(Vec<RangeInclusive<u64>>);
 
 impl ItemFilter {
@@ -175,15 +173,5 @@ impl FromStr for ItemFilter {
             .ok_or_else(|| {
                 format!("`{text}` names no work-items; write X[,Y[,Z]], each part like 5 or 0-31")
             })
-    }
-}
-
-impl fmt::Display for ItemFilter {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let parts = self
-            .0
-            .iter()
-            .map(|range| format!("{}-{}", range.start(), range.end()));
-        formatter.write_str(&parts.collect::<Vec<_>>().join(","))
     }
 }

@@ -80,6 +80,18 @@ pub fn coordinate_count(shape: ImageShape) -> usize {
 }
 
 impl Image {
+    /// The width, height, depth and layers as the API gives them: 0 for those that its shape lacks.
+    pub fn extents(&self) -> [u64; 4] {
+        let [width, second, third] = self.size;
+        match self.shape {
+            ImageShape::D1 | ImageShape::D1Buffer => [width, 0, 0, 0],
+            ImageShape::D1Array => [width, 0, 0, second],
+            ImageShape::D2 => [width, second, 0, 0],
+            ImageShape::D2Array => [width, second, 0, third],
+            ImageShape::D3 => [width, second, third, 0],
+        }
+    }
+
     /// An image with no gaps between its rows.
     pub fn packed(shape: ImageShape, format: Format, size: [u64; 3]) -> Image {
         let row_pitch = size[0].saturating_mul(format.pixel_size() as u64);

@@ -65,7 +65,7 @@ impl Watched {
     }
 
     /// The program with its environment, not yet started.
-    pub fn command(&self) -> Command {
+    fn command(&self) -> Command {
         let mut command = Command::new(&self.program[0]);
         command.args(&self.program[1..]).envs(&self.environment.0);
         command

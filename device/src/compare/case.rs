@@ -181,15 +181,8 @@ impl Case<'_> {
         let Arg::Image { image, .. } = arg else {
             return (memory, window.start + index * layout.size);
         };
-        let ([width, height, _], index) = (image.size, index as u64);
-        (
-            memory,
-            image.offset([
-                index % width,
-                index / width % height,
-                index / width / height,
-            ]) as usize,
-        )
+        let pixel = clstep_runtime::unflatten(index as u64, image.size);
+        (memory, image.offset(pixel) as usize)
     }
 
     /// Visits each number in which two results differ, with its parameter.

@@ -147,10 +147,7 @@ impl Comparer {
     }
 
     fn build(&self, session: &Session, given: &Source, witness: Witness) -> Result<Arc<Build>> {
-        let mut builds = self
-            .builds
-            .lock()
-            .unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut builds = self.builds.lock();
         let is_same =
             |build: &&Arc<Build>| build.given == *given && build.profile.name == witness.name();
         if let Some(build) = builds.iter().find(is_same) {

@@ -9,12 +9,13 @@ pub(crate) mod writer;
 
 use std::collections::VecDeque;
 use std::io::IsTerminal;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use clstep_launch::flags::CompareFlags;
 use clstep_launch::{CaptureWriter, Origin, Outcome, Profile, Session, Snapshot, shell_words};
 use clstep_runtime::{Control, Output};
+use parking_lot::Mutex;
 
 use self::case::{Case, Run, has_state};
 use self::emulated::Build;
@@ -202,7 +203,7 @@ impl Comparer {
 
     /// Saves the launch if the flags ask for that, and gives the words that name the capture.
     fn save(&self, case: &Case, origin: Origin) -> Option<String> {
-        let mut writer = self.captures.as_ref()?.lock().ok()?;
+        let mut writer = self.captures.as_ref()?.lock();
         let snapshot = Snapshot {
             source: Some(case.source.clone()),
             ..case.snapshot.clone()

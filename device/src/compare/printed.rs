@@ -1,9 +1,9 @@
 //! Compares printf output, whatever order the work-items ran in.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Mutex;
 
 use clstep_runtime::Output;
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 /// What the emulator printed.
@@ -19,25 +19,17 @@ pub(crate) struct Collector(Mutex<Printed>);
 
 impl Collector {
     pub fn finish(self) -> Printed {
-        self.0.into_inner().expect("collecting cannot panic")
+        self.0.into_inner()
     }
 }
 
 impl Output for Collector {
     fn text(&self, bytes: &[u8]) {
-        self.0
-            .lock()
-            .expect("collecting cannot panic")
-            .text
-            .extend_from_slice(bytes);
+        self.0.lock().text.extend_from_slice(bytes);
     }
 
     fn json(&self, lines: &[u8]) {
-        self.0
-            .lock()
-            .expect("collecting cannot panic")
-            .calls
-            .extend_from_slice(lines);
+        self.0.lock().calls.extend_from_slice(lines);
     }
 }
 

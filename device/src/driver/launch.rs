@@ -233,14 +233,14 @@ impl Device {
     /// The image, and the buffer behind it if it needs one.
     fn image(&self, image: &Image, bytes: &[u8]) -> Result<(Owned, Option<Owned>)> {
         let (create, context) = (self.api.clCreateImage()?, self.queue()?.context.handle);
-        let [width, second, third] = image.size.map(|length| length as usize);
-        let (image_type, height, depth, layers) = match image.shape {
-            ImageShape::D1 => (CL_MEM_OBJECT_IMAGE1D, 0, 0, 0),
-            ImageShape::D1Buffer => (CL_MEM_OBJECT_IMAGE1D_BUFFER, 0, 0, 0),
-            ImageShape::D1Array => (CL_MEM_OBJECT_IMAGE1D_ARRAY, 0, 0, second),
-            ImageShape::D2 => (CL_MEM_OBJECT_IMAGE2D, second, 0, 0),
-            ImageShape::D2Array => (CL_MEM_OBJECT_IMAGE2D_ARRAY, second, 0, third),
-            ImageShape::D3 => (CL_MEM_OBJECT_IMAGE3D, second, third, 0),
+        let [width, height, depth, layers] = image.extents().map(|length| length as usize);
+        let image_type = match image.shape {
+            ImageShape::D1 => CL_MEM_OBJECT_IMAGE1D,
+            ImageShape::D1Buffer => CL_MEM_OBJECT_IMAGE1D_BUFFER,
+            ImageShape::D1Array => CL_MEM_OBJECT_IMAGE1D_ARRAY,
+            ImageShape::D2 => CL_MEM_OBJECT_IMAGE2D,
+            ImageShape::D2Array => CL_MEM_OBJECT_IMAGE2D_ARRAY,
+            ImageShape::D3 => CL_MEM_OBJECT_IMAGE3D,
         };
         let store = (image.shape == ImageShape::D1Buffer)
             .then(|| self.buffer(bytes, 0))
@@ -307,16 +307,10 @@ impl Device {
 
 /// The pitches as the API wants them: an image with no slices must give 0 for the second.
 fn pitches(image: &Image) -> [usize; 2] {
-    let has_slices = matches!(
-        image.shape,
-        ImageShape::D1Array | ImageShape::D2Array | ImageShape::D3
-    );
-    [
-        image.row_pitch as usize,
-        if has_slices {
-            image.slice_pitch as usize
-        } else {
-            0
-        },
-    ]
+    let slice = if image.shape.has_slices() {
+        image.slice_pitch
+    } else {
+        0
+    };
+    [image.row_pitch as usize, slice as usize]
 }

@@ -25,10 +25,7 @@ impl Device {
     /// Its description, with the macros that `source` tests.
     pub fn profile(&self, source: Option<&Source>) -> Result<Profile> {
         let options = source.map(Source::language_options).unwrap_or_default();
-        let mut known = self
-            .macros
-            .lock()
-            .unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut known = self.macros.lock();
         let known = known.entry(options.clone()).or_default();
 
         let mut profile = self.limits.clone();

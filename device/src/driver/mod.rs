@@ -7,12 +7,13 @@ mod macros;
 mod program;
 
 use std::ptr::null;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow};
 use clstep_launch::Profile;
 use clstep_launch::flags::DeviceType;
 use opencl3::device::*;
+use parking_lot::Mutex;
 
 pub use self::api::Api;
 use self::api::{Handle, Owned, info, text};

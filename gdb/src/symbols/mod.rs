@@ -10,11 +10,12 @@ mod points;
 mod types;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use clstep_frontend::{Expressions, Mode};
 use clstep_ir::{FuncId, Module, Span, VarId, Verified};
 use clstep_runtime::{LaunchError, Program};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 pub use self::code::{Code, Kind, NO_OPS, PROLOGUE, SLOT_SIZE, Slot};
@@ -99,10 +100,7 @@ impl Symbols {
             Kind::Entry => self.code.slot(address + SLOT_SIZE).unwrap_or(slot).span,
             _ => slot.span,
         };
-        let mut expressions = self
-            .expressions
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut expressions = self.expressions.lock();
         let expressions = expressions.get_or_insert_with(|| Expressions::new(&self.source));
         let compiled = expressions.compile(text, slot.scope, span, mode)?;
         Ok(Expression::new(

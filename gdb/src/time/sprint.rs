@@ -1,8 +1,8 @@
 //! Running whole groups in optimised code, on the bet that nothing in them stops the launch.
 //! A lost bet is taken back, and the group that lost it is then stepped.
 
+use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use clstep_runtime::{Control, End, LaunchError};
@@ -81,11 +81,7 @@ impl Timeline {
             return Ok(true);
         }
         traps.sort_by_key(|(place, _)| *place);
-        let mut last = self
-            .symbols
-            .trapped
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.symbols.trapped.lock();
         let program = match last
             .take()
             .filter(|(known, _)| traps::are_same(known, &traps))

@@ -37,14 +37,6 @@ pub fn shape_of(image_type: cl_mem_object_type) -> Option<ImageShape> {
         .map(|entry| entry.1)
 }
 
-/// Whether the image has a slice pitch.
-pub fn has_slices(shape: ImageShape) -> bool {
-    matches!(
-        shape,
-        ImageShape::D1Array | ImageShape::D2Array | ImageShape::D3
-    )
-}
-
 /// An image's size as a region: the number of layers follows the last dimension.
 pub fn size_of(shape: ImageShape, [width, height, depth, layers]: [usize; 4]) -> [u64; 3] {
     let size = match shape {
@@ -115,7 +107,7 @@ pub fn create(
     let pitches = [description.image_row_pitch, description.image_slice_pitch];
     let parent = Id::<Memory>::new(description.buffer as usize);
     require!(
-        pitches[0] == 0 && (pitches[1] == 0 || !has_slices(packed.shape))
+        pitches[0] == 0 && (pitches[1] == 0 || !packed.shape.has_slices())
             || !host.0.is_null()
             || !parent.is_null(),
         INVALID,
@@ -240,7 +232,7 @@ pub fn with_pitches(packed: Image, [row, slice]: [usize; 2]) -> Result<Image> {
     } else {
         packed.size[1]
     };
-    let slice = if has_slices(packed.shape) { slice } else { 0 };
+    let slice = if packed.shape.has_slices() { slice } else { 0 };
     let slice_pitch = super::pitch(slice, row_pitch.saturating_mul(rows), 1, "the slice pitch")?;
     require!(
         slice_pitch < 1 << 48,
@@ -294,19 +286,12 @@ pub fn layout(memory: &Memory) -> Result<Image> {
 pub fn info(id: Id<Memory>, name: u32) -> Result<Info> {
     let memory = id.get()?;
     let image = layout(&memory)?;
-    let [width, second, third] = image.size;
-    let (height, depth, layers) = match image.shape {
-        ImageShape::D1 | ImageShape::D1Buffer => (0, 0, 0),
-        ImageShape::D1Array => (0, 0, second),
-        ImageShape::D2 => (second, 0, 0),
-        ImageShape::D2Array => (second, 0, third),
-        ImageShape::D3 => (second, third, 0),
-    };
+    let [width, height, depth, layers] = image.extents();
     Ok(match name {
         CL_IMAGE_FORMAT => Info::list(&[image.format.order.code(), image.format.ty.code()]),
         CL_IMAGE_ELEMENT_SIZE => Info::of(image.format.pixel_size()),
         CL_IMAGE_ROW_PITCH => Info::size(image.row_pitch),
-        CL_IMAGE_SLICE_PITCH if has_slices(image.shape) => Info::size(image.slice_pitch),
+        CL_IMAGE_SLICE_PITCH if image.shape.has_slices() => Info::size(image.slice_pitch),
         CL_IMAGE_SLICE_PITCH => Info::size(0),
         CL_IMAGE_WIDTH => Info::size(width),
         CL_IMAGE_HEIGHT => Info::size(height),

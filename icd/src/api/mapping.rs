@@ -34,7 +34,7 @@ pub fn map_image(
 ) -> Result<HostPointer> {
     let (part, _) = pixels::part(&command, corner, region)?;
     let layout = image::layout(&part.0)?;
-    let has_slices = image::has_slices(layout.shape);
+    let has_slices = layout.shape.has_slices();
     require!(
         !row_pitch.is_null(),
         CL_INVALID_VALUE,

@@ -86,20 +86,10 @@ impl<T: Args> Args for Exported<T> {
 
 /// Parses a count of bytes, such as `4096`, `48K` or `2G`.
 pub fn parse_bytes(text: &str) -> Result<u64, String> {
-    let digits = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let shift = match text[digits.len()..].to_ascii_uppercase().as_str() {
-        "" | "B" => Some(0),
-        "K" | "KB" | "KIB" => Some(10),
-        "M" | "MB" | "MIB" => Some(20),
-        "G" | "GB" | "GIB" => Some(30),
-        "T" | "TB" | "TIB" => Some(40),
-        _ => None,
-    };
-    let count = digits.trim().parse::<u64>().ok();
-    count
-        .zip(shift)
-        .and_then(|(count, shift)| count.checked_mul(1 << shift))
-        .ok_or_else(|| "expected a number of bytes, such as 4096, 48K or 2G".into())
+    let sizes = parse_size::Config::new().with_binary();
+    sizes
+        .parse_size(text)
+        .map_err(|_| "expected a number of bytes, such as 4096, 48K or 2G".into())
 }
 
 fn parse_non_negative(text: &str) -> Result<f64, String> {

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 
 pub(super) struct Appender {
     path: PathBuf,
@@ -24,7 +24,7 @@ impl Appender {
 
     /// Gives the position of the entry, unless the file is a pipe or a terminal.
     pub fn append(&self, entry: &[u8]) -> Result<Option<u64>> {
-        let mut file = super::lock(&self.file);
+        let mut file = self.file.lock();
         file.write_all(entry)
             .with_context(|| cannot_write(&self.path))?;
         Ok(file

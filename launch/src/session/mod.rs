@@ -12,12 +12,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clstep_ir::Space;
 use clstep_runtime::{Argument, Control, Engine, Launch, LaunchError, Outcome, Output, Settings};
+use parking_lot::Mutex;
 
 use self::appender::{Appender, cannot_write};
 use self::progress::Progress;
@@ -204,7 +204,7 @@ impl Session {
     /// Says which findings came again, and fails if anything could not be written.
     pub fn finish(&self) -> Result<()> {
         self.tell_repeats();
-        lock(&self.failure).take().map_or(Ok(()), Err)
+        self.failure.lock().take().map_or(Ok(()), Err)
     }
 
     fn append(&self, appender: &Option<Appender>, bytes: &[u8]) {
@@ -216,7 +216,7 @@ impl Session {
     /// Keeps the first failure to write for [`Session::finish`].
     pub fn note_failure(&self, result: Result<()>) {
         if let Err(error) = result {
-            lock(&self.failure).get_or_insert(error);
+            self.failure.lock().get_or_insert(error);
         }
     }
 }
@@ -237,8 +237,4 @@ impl Output for Session {
     fn json(&self, lines: &[u8]) {
         self.append(&self.printf_json, lines);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

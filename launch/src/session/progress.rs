@@ -1,13 +1,11 @@
 //! The bar that a long launch shows on a terminal.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use clstep_runtime::{Control, Launch};
-
-use super::lock;
+use parking_lot::Mutex;
 
 const DELAY: Duration = Duration::from_secs(1);
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -58,7 +56,7 @@ impl Progress {
 
     /// Takes the bar away while `write` uses the terminal.
     pub fn hidden<T>(&self, write: impl FnOnce() -> T) -> T {
-        let mut is_drawn = lock(&self.is_drawn);
+        let mut is_drawn = self.is_drawn.lock();
         if std::mem::take(&mut *is_drawn) {
             let _ = io::stderr().write_all(b"\r\x1b[K");
         }
@@ -69,7 +67,7 @@ impl Progress {
         let (bar, width) = ("#".repeat((done * WIDTH / total) as usize), WIDTH as usize);
         let (percent, seconds) = (done * 100 / total, elapsed.as_secs());
         let line = format!("\r{name:.24} [{bar:width$}] {percent}%, {seconds} s\x1b[K");
-        let mut is_drawn = lock(&self.is_drawn);
+        let mut is_drawn = self.is_drawn.lock();
         *is_drawn = io::stderr().write_all(line.as_bytes()).is_ok();
     }
 }

@@ -95,7 +95,7 @@ impl Session {
                 format!("\"{message}\""),
             ),
         };
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.lock();
         let is_shown = self
             .flags
             .max_errors
@@ -144,7 +144,7 @@ impl Session {
 
     /// Says which findings came again, and brings their counts in the report up to date.
     pub(super) fn tell_repeats(&self) {
-        for (identity, seen) in lock(&self.seen).iter_mut() {
+        for (identity, seen) in self.seen.lock().iter_mut() {
             let times = match std::mem::take(&mut seen.repeats) {
                 0 => continue,
                 1 => "once more".into(),

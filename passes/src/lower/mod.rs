@@ -15,8 +15,6 @@ use clstep_ir::{
 use cranelift_entity::SecondaryMap;
 use smallvec::smallvec;
 
-pub use pieces::pieces_of;
-
 use crate::edit::{self, Edit};
 use crate::{Checks, Event, Flavour, Options, Place, Tables, argument_offsets};
 

@@ -6,7 +6,9 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 use std::ops::Range;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
 
 use super::Printed;
 use crate::Output;
@@ -42,11 +44,6 @@ struct Chunk {
     has_ended: bool,
 }
 
-/// Output is still worth sending after a worker's panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<'a> Stream<'a> {
     pub fn new(output: &'a dyn Output) -> Stream<'a> {
         Stream {
@@ -71,12 +68,12 @@ impl<'a> Stream<'a> {
 
     /// Sends all that is next in order, even from a chunk that hangs.
     pub fn flush(&self) {
-        self.advance(&mut lock(&self.queue));
+        self.advance(&mut self.queue.lock());
     }
 
     /// Sends all that is left, also past chunks that never ran.
     pub fn finish(&self) {
-        for chunk in take(&mut lock(&self.queue).chunks).into_values() {
+        for chunk in take(&mut self.queue.lock().chunks).into_values() {
             self.send(&chunk.printed);
         }
     }
@@ -109,12 +106,12 @@ impl<'a> Stream<'a> {
 
     /// Notes what a chunk holds now, and waits until there is room for it.
     fn report(&self, start: u64, has_ended: bool) {
-        let mut guard = lock(&self.queue);
+        let mut guard = self.queue.lock();
         let queue = &mut *guard;
         let Some(chunk) = queue.chunks.get_mut(&start) else {
             return;
         };
-        let size = lock(&chunk.printed).size();
+        let size = chunk.printed.lock().size();
         // Many short chunks must fill the queue too.
         let held = if size == 0 { 0 } else { size.max(1 << 10) };
         queue.held = queue.held - chunk.held + held;
@@ -124,7 +121,7 @@ impl<'a> Stream<'a> {
         }
         self.advance(queue);
         let must_wait = |queue: &mut Queue| held > 0 && queue.held > MAX_HELD && queue.next < start;
-        drop(self.advanced.wait_while(guard, must_wait));
+        self.advanced.wait_while(&mut guard, must_wait);
     }
 }
 
@@ -167,7 +164,7 @@ impl Pending<'_> {
             held: 0,
             has_ended: false,
         };
-        lock(&self.stream.queue).chunks.insert(groups.start, chunk);
+        self.stream.queue.lock().chunks.insert(groups.start, chunk);
         (self.start, self.next_report) = (Some(groups.start), PIECE);
     }
 
@@ -196,18 +193,18 @@ impl Pending<'_> {
     pub fn end(&mut self) {
         self.end_interval();
         if let Some(start) = self.start.take() {
-            lock(&self.printed).end_line();
+            self.printed.lock().end_line();
             self.stream.report(start, true);
         }
     }
 
     fn push(&mut self, render: impl FnOnce(&mut Printed)) {
-        let mut printed = lock(&self.printed);
+        let mut printed = self.printed.lock();
         render(&mut printed);
         if let Some(start) = self.start.filter(|_| printed.size() >= self.next_report) {
             drop(printed);
             self.stream.report(start, false);
-            self.next_report = lock(&self.printed).size() + PIECE;
+            self.next_report = self.printed.lock().size() + PIECE;
         }
     }
 }
@@ -250,11 +247,11 @@ mod tests {
         second.end();
         say(&mut first, 0, b"a");
         stream.flush();
-        assert_eq!(*lock(&output), b"a");
+        assert_eq!(*output.lock(), b"a");
         first.end();
-        assert_eq!(*lock(&output), b"abc");
+        assert_eq!(*output.lock(), b"abc");
         stream.finish();
-        assert_eq!(*lock(&output), b"abcd");
+        assert_eq!(*output.lock(), b"abcd");
     }
 
     #[test]
@@ -269,12 +266,12 @@ mod tests {
                 pending.begin(chunk..chunk + 1);
                 for _ in 0..PIECES {
                     say(&mut pending, 0, &[chunk as u8; PIECE]);
-                    assert!(lock(&stream.queue).held <= MAX_HELD + 3 * PIECE);
+                    assert!(stream.queue.lock().held <= MAX_HELD + 3 * PIECE);
                 }
             }
         };
         std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(work))));
-        let sent: Vec<u8> = lock(&output).iter().step_by(PIECE).copied().collect();
+        let sent: Vec<u8> = output.lock().iter().step_by(PIECE).copied().collect();
         assert_eq!(
             sent,
             (0..CHUNKS as u8)

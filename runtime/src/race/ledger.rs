@@ -3,13 +3,13 @@
 //! Entering a stroke only tests and sets bits. Strokes are compared in the end, and only on pages
 //! where bits have clashed. They are sorted first, so the order of the groups changes nothing.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::found::{Cure, Found, Race};
 use super::line::{Line, Place};
-use super::lock;
 use super::stroke::{Kind, Stroke, Values};
 
 const PAGE_LINES: u64 = 256;
@@ -34,7 +34,7 @@ impl Ledger {
         let mut lines = lines.iter();
         for places in places.chunk_by(|a, b| page_of(a) == page_of(b)) {
             let key = page_of(&places[0]);
-            let mut shard = lock(&shards[key.1 as usize % SHARDS].0);
+            let mut shard = shards[key.1 as usize % SHARDS].0.lock();
             let page = shard.entry(key).or_default();
             for (place, line) in places.iter().zip(&mut lines) {
                 page.enter(group, (place.line % PAGE_LINES) as u8, line);
@@ -52,7 +52,7 @@ impl Ledger {
         values: Option<&[u8]>,
     ) -> Option<Race> {
         let (number, line) = (place.line / PAGE_LINES, (place.line % PAGE_LINES) as u8);
-        let shard = lock(&self.shards.get()?[number as usize % SHARDS].0);
+        let shard = self.shards.get()?[number as usize % SHARDS].0.lock();
         let page = shard
             .get(&(place.memory, number))
             .filter(|page| page.clashes(line, new))?;
@@ -89,7 +89,7 @@ impl Ledger {
 
     pub fn find(&self, uniform_writes: bool, found: &mut Found) {
         for shard in self.shards.get().into_iter().flatten() {
-            for (&(memory, number), page) in lock(&shard.0).iter_mut().filter(|(_, p)| p.has_clash)
+            for (&(memory, number), page) in shard.0.lock().iter_mut().filter(|(_, p)| p.has_clash)
             {
                 page.thin_out();
                 for records in page.records.chunk_by(|a, b| a.line == b.line) {

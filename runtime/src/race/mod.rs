@@ -32,8 +32,7 @@ mod tests;
 mod tracker;
 mod watch;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::NdRange;
@@ -71,11 +70,6 @@ struct Ended {
     found: Found,
 }
 
-/// Findings are still worth having after a worker's panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Races {
     fn new(setup: Setup) -> Races {
         Races {
@@ -91,14 +85,14 @@ impl Races {
 
     /// The races of the groups that have ended.
     pub fn so_far(&self) -> Vec<Race> {
-        let mut found = lock(&self.ended).found.clone();
+        let mut found = self.ended.lock().found.clone();
         self.ledger.find(self.setup.uniform_writes, &mut found);
         found.into_races()
     }
 
     /// Takes a group's own races. False if that group has ended before, and this is a replay.
     fn admit(&self, ordinal: u64, found: &Found) -> bool {
-        let ended = &mut *lock(&self.ended);
+        let ended = &mut *self.ended.lock();
         let (word, bit) = (
             ended.groups.entry(ordinal / 64).or_default(),
             1 << (ordinal % 64),

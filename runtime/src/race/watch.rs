@@ -1,9 +1,10 @@
 //! Connects the check to a launch: numbers its memories and sites, and turns races into faults.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use clstep_ir::address::Allocation;
 use clstep_ir::{Space, VarId};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{Race, Races, Setup, Side, lock};
@@ -75,7 +76,7 @@ impl Watch {
     }
 
     pub fn site(&self, trace: Trace, is_write: bool) -> u32 {
-        let Sites { traces, numbers } = &mut *lock(&self.sites);
+        let Sites { traces, numbers } = &mut *self.sites.lock();
         *numbers
             .entry((trace, is_write))
             .or_insert_with_key(|(trace, _)| {
@@ -105,7 +106,7 @@ impl Watch {
         let mut holders = (0..launch.args.len() as u32).filter_map(holds);
         let alias = holders.nth(1).map(|(alias, _)| alias);
         let accessor = |side: Side| Accessor {
-            trace: lock(&self.sites).traces[side.site as usize].clone(),
+            trace: self.sites.lock().traces[side.site as usize].clone(),
             item: launch.range.global_id(side.group, side.item % COPIER),
             group: launch.range.group_id(side.group),
             is_write: side.is_write,

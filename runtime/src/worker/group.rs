@@ -6,9 +6,10 @@ use clstep_os::Pages;
 
 use super::Worker;
 use super::copies::Copies;
+use crate::LaunchError;
+use crate::launch::MAX_PRIVATE_MEMORY;
 use crate::race::Tracker;
 use crate::setup::Setup;
-use crate::{LaunchError, MAX_PRIVATE_MEMORY};
 
 /// All of a group but global memory. It is plain data: a clone goes on where this one is.
 #[derive(Clone, Debug)]

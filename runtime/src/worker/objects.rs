@@ -9,9 +9,10 @@ use clstep_jit::Region;
 
 use crate::buffer::UNWRITTEN;
 use crate::fault::MAX_RESTRICTED;
+use crate::launch::MAX_LOCAL_MEMORY;
 use crate::program::Compiled;
 use crate::setup::Setup;
-use crate::{Argument, Kind, LaunchError, MAX_LOCAL_MEMORY, Program, View};
+use crate::{Argument, Kind, LaunchError, Program, View};
 
 const EVERY_BYTE: u64 = 0x0101_0101_0101_0101;
 

@@ -95,12 +95,8 @@ fn search(
             .numbers
             .first()
             .map_or(0, |(_, number)| number.index as u64);
-        let [width, height, depth] = range.global;
-        let id = [
-            index % width,
-            index / width % height,
-            index / width / height % depth,
-        ];
+        let items: u64 = range.global.iter().product();
+        let id = clstep_runtime::unflatten(index % items, range.global);
         std::array::from_fn(|axis| range.offset[axis] + id[axis])
     };
     let work_item = work_item.unwrap_or_else(guess);

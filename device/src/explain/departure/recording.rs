@@ -170,11 +170,7 @@ impl<'a> Rewritten<'a> {
                 (0..items)
                     .zip(ours.iter().zip(&theirs))
                     .filter_map(|(item, (ours, theirs))| {
-                        let local = [
-                            item % size[0],
-                            item / size[0] % size[1],
-                            item / size[0] / size[1],
-                        ];
+                        let local = clstep_runtime::unflatten(item, size);
                         self.parting(
                             ours,
                             theirs,

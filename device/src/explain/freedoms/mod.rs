@@ -11,9 +11,10 @@ mod sites;
 mod spread;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 
 use clstep_runtime::Program;
+use parking_lot::Mutex;
 
 use self::model::{Model, Rewrite};
 use self::oracle::Oracle;
@@ -72,11 +73,7 @@ fn program(case: &Case, rewrite: Rewrite) -> Arc<Program> {
 
 pub(super) fn reproduce(case: &Case, ours: &Run, memo: &Memo) -> Reproduction {
     let kernel = &case.snapshot.kernel;
-    let remembered = memo
-        .0
-        .lock()
-        .ok()
-        .and_then(|memo| memo.get(kernel).cloned());
+    let remembered = memo.0.lock().get(kernel).cloned();
     let (sites, earlier) = remembered.unwrap_or_else(|| (Arc::new(survey(case)), Model::default()));
     let mut search = Search::new(case, ours, &sites, Arc::default());
     search.improve(earlier);
@@ -130,9 +127,9 @@ pub(super) fn reproduce(case: &Case, ours: &Run, memo: &Memo) -> Reproduction {
         has_answers,
         ..
     } = search;
-    if let Ok(mut memo) = memo.0.lock() {
-        memo.insert(kernel.clone(), (sites.clone(), model.clone()));
-    }
+    memo.0
+        .lock()
+        .insert(kernel.clone(), (sites.clone(), model.clone()));
     Reproduction {
         run,
         causes,

@@ -4,13 +4,14 @@
 //! device then computes those, and the kernel runs again, until it misses nothing.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clstep_builtins::precision::ulp_bound;
 use clstep_ir::{Builder, Cast, Compare, Native, Op, Scalar, Ty, Value};
 use clstep_launch::number::{from_float, to_float};
 use clstep_launch::{Snapshot, Source, mix};
+use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
 use crate::compare::case::Case;
@@ -23,7 +24,6 @@ const MAX_ANSWERS: usize = 24 << 20;
 const SHARDS: usize = 32;
 /// A NaN that no answer is allowed to be.
 const NO_ANSWER: u64 = u64::MAX;
-const POISON: &str = "nothing panics while it holds a table";
 
 /// One way of calling a built-in. A compiler treats constants and vectors in ways of their own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,13 +120,11 @@ struct Shard {
 
 impl Table {
     fn shard(&self, [first, second]: [u64; 2]) -> MutexGuard<'_, Shard> {
-        self.shards[mix(first ^ second.rotate_left(32)) as usize % SHARDS]
-            .lock()
-            .expect(POISON)
+        self.shards[mix(first ^ second.rotate_left(32)) as usize % SHARDS].lock()
     }
 
     fn shards(&self) -> impl Iterator<Item = MutexGuard<'_, Shard>> {
-        self.shards.iter().map(|shard| shard.lock().expect(POISON))
+        self.shards.iter().map(|shard| shard.lock())
     }
 }
 
@@ -187,7 +185,7 @@ impl Oracle {
     /// Has the device compute what the last run missed. False if it missed nothing.
     pub fn learn(&self, case: &Case) -> Result<bool> {
         let mut has_learnt = false;
-        for (question, table) in self.tables.lock().expect(POISON).iter() {
+        for (question, table) in self.tables.lock().iter() {
             let mut missed = Vec::new();
             for mut shard in table.shards() {
                 ensure!(
@@ -200,7 +198,7 @@ impl Oracle {
                 continue;
             }
             let device = case.device.context("there is no device")?;
-            let mut built = table.built.lock().expect(POISON);
+            let mut built = table.built.lock();
             if built.is_none() {
                 let options = case.source.language_options();
                 *built = Some(device.build(&Source {
@@ -279,7 +277,6 @@ impl Oracle {
     fn table(&self, question: &Question) -> Arc<Table> {
         self.tables
             .lock()
-            .expect(POISON)
             .entry(question.clone())
             .or_default()
             .clone()

@@ -62,13 +62,7 @@ fn typed<'a>(
 /// Counts as written all that a launch may write.
 pub fn mark_outputs(known: &Known, kernel: &str, module: Option<&Module>) {
     for (_, given, ty) in typed(known, kernel, module) {
-        let may_write = match ty {
-            Some(Type::Pointer {
-                space, qualifiers, ..
-            }) => *space == Space::Global && !qualifiers.is_const,
-            Some(Type::Image(_, access)) => *access != Permission::ReadOnly,
-            other => other.is_none(),
-        };
+        let may_write = ty.is_none_or(Type::is_output);
         if let Some(memory) = given.handle().filter(|&it| may_write && MEMORIES.has(it))
             && access(memory) != Permission::ReadOnly
         {

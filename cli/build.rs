@@ -22,7 +22,7 @@ fn main() -> ExitCode {
 fn prepare() -> io::Result<()> {
     let out = PathBuf::from(variable("OUT_DIR"));
     println!("cargo::rerun-if-changed=opencl.map");
-    if env::var_os("CARGO_CFG_CLIPPY").is_some() {
+    if env::var("RUSTC_WORKSPACE_WRAPPER").is_ok_and(|wrapper| wrapper.ends_with("clippy-driver")) {
         // Clippy checks the library's crates itself, and runs nothing.
         fs::write(out.join(LIBRARY), [])?;
         fs::write(out.join(LOADER), [])?;

@@ -9,14 +9,13 @@ use std::time::SystemTime;
 use clstep_os as os;
 
 const LIBRARY: &str = "libclstep.so";
-const LOADER: &str = "libOpenCL.so.1";
 static FILES: [(&str, &[u8]); 2] = [
     (
         LIBRARY,
         include_bytes!(concat!(env!("OUT_DIR"), "/libclstep.so")),
     ),
     (
-        LOADER,
+        os::OPENCL_LOADER,
         include_bytes!(concat!(env!("OUT_DIR"), "/libOpenCL.so.1")),
     ),
 ];
@@ -78,7 +77,7 @@ fn write(place: &Path, folder: &Path) -> io::Result<()> {
         fs::write(draft.path().join(name), bytes)?;
     }
     fs::write(draft.path().join("clstep.icd"), vendor_file(folder))?;
-    os::symlink(LOADER, draft.path().join("libOpenCL.so"))?;
+    os::symlink(os::OPENCL_LOADER, draft.path().join("libOpenCL.so"))?;
     if folder.exists() {
         fs::remove_dir_all(folder)?;
     }

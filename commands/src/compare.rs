@@ -8,7 +8,8 @@ use clstep_launch::flags::{CompareFlags, EmulatorFlags, Exported, Selection};
 use clstep_launch::{Description, Origin, Profile, Session, Signature};
 use clstep_os::{Interruption, supervise};
 
-use crate::launch_args::{LaunchArgs, Loaded};
+use crate::launch_args::LaunchArgs;
+use crate::loaded::Loaded;
 use crate::{FAILURE, exec, interrupt};
 
 #[derive(clap::Args)]
@@ -151,7 +152,16 @@ fn compare_launch(
             })?
         }),
     };
-    match theirs.map(|theirs| comparer.judge(session, origin, snapshot, &ours, &theirs, witness)) {
+    // The search for a cause runs rewritten kernels on the device, which may crash there too.
+    let verdict = theirs.and_then(|theirs| {
+        let judge = || comparer.judge(session, origin, snapshot, &ours, &theirs, witness);
+        Ok(supervise(judge, None, |reason| {
+            let reason = format!("the results differ, and in the search for the cause {reason}");
+            comparer.lose(session, origin, &ours, reason);
+            error_status
+        })?)
+    });
+    match verdict {
         Err(error) => skip(error),
         Ok(Verdict::Skipped) => Ok(FAILURE),
         Ok(Verdict::Identical | Verdict::Close) if is_as_expected && !ours.has_findings => Ok(0),

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Result, anyhow};
 use clstep_launch::shell_words;
+use clstep_os as os;
 
 use crate::exec;
 
@@ -28,11 +29,17 @@ enum Format {
 }
 
 pub fn run(Args { format, mut flags }: Args) -> Result<i32> {
+    if format != Format::Sh && os::own_library().is_some_and(|it| os::is_in_shared_place(&it)) {
+        eprintln!(
+            "warning: do not keep these variables: they name a temporary folder, which another user \
+             could fill once it is cleaned away. Set XDG_CACHE_HOME to a folder of your own."
+        );
+    }
     let mut environment = flags.prepare()?;
     environment.extend(&flags.selection.variables);
     let mut variables = serde_json::Map::new();
     let mut text = String::new();
-    for (name, value) in &environment.0 {
+    for (name, value) in &environment.variables {
         let name = name.to_string_lossy();
         let value = value
             .to_str()

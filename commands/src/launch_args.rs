@@ -1,17 +1,14 @@
-//! A launch on the command line: reading it, building it, and the results that are asked of it.
+//! A launch on the command line: reading it and building it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clstep_launch::flags::{EmulatorFlags, Selection};
-use clstep_launch::{
-    Bound, Description, Given, Origin, Prepared, Session, Signature, Snapshot, Value, shell_words,
-};
-use clstep_runtime::Program;
+use clstep_launch::{Bound, Description, Given, Session, Signature, Value, shell_words};
 
 use crate::build::SourceArgs;
-use crate::results::{ResultArgs, Results};
+use crate::loaded::Loaded;
+use crate::results::ResultArgs;
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Launch")]
@@ -71,17 +68,6 @@ pub fn parse_named(text: &str) -> Result<(String, String), &'static str> {
         .split_once('=')
         .ok_or("expected a parameter's name, '=' and a value")?;
     Ok((name.trim().into(), value.into()))
-}
-
-/// A launch that is built and has its arguments.
-pub struct Loaded {
-    pub session: Session,
-    pub program: Arc<Program>,
-    pub linked: clstep_frontend::Program,
-    pub snapshot: Snapshot,
-    pub results: Results,
-    number: u64,
-    debug_target: String,
 }
 
 impl LaunchArgs {
@@ -152,6 +138,7 @@ impl LaunchArgs {
             .as_ref()
             .context(clstep_device::NO_SOURCE)?;
         let compiled = source.compile(&session.profile().target(), &session.flags().probes)?;
+        compiled.require_probes(&session.flags().probes)?;
         session.tell(&compiled.warnings);
         let Bound {
             mut snapshot,
@@ -210,9 +197,6 @@ impl LaunchArgs {
         for (name, value) in &self.args {
             add("arg", Some(format!("{name}={value}")));
         }
-        for options in &flags.build_options {
-            add("build-options", Some(options.clone()));
-        }
         words.extend(self.source.words());
         words.extend(flags.words_that_change_a_run());
         shell_words(words)
@@ -229,63 +213,4 @@ fn given(flag: &str, named: &[(String, String)]) -> Result<Vec<Given>> {
         })
     });
     given.collect()
-}
-
-impl Loaded {
-    pub fn origin(&self) -> Origin<'_> {
-        Origin {
-            launch: self.number,
-            kernel: &self.snapshot.kernel,
-            debug_target: Some(&self.debug_target),
-        }
-    }
-
-    /// Gives a launch with no local size the one that the emulator would choose.
-    pub fn fix_local_size(&mut self) -> Result<()> {
-        let prepared = self
-            .snapshot
-            .prepare(&self.program, self.session.profile().max_work_group_size)?;
-        let range = &mut self.snapshot.range;
-        range.local = Some(prepared.launch.range.local[..range.global.len()].to_vec());
-        Ok(())
-    }
-
-    /// Whether the source tests a macro that the session's device defines and the emulator does not.
-    pub fn tests_macros(&self) -> bool {
-        let profile = self.session.profile();
-        let tested = self
-            .snapshot
-            .source
-            .iter()
-            .flat_map(|source| source.tested_macros(&profile.target()));
-        tested
-            .into_iter()
-            .any(|name| profile.macros.contains_key(&name))
-    }
-
-    pub fn add_debug_words(&mut self, words: [&str; 2]) {
-        self.debug_target += &format!(" {}", shell_words(words));
-    }
-
-    /// The runtime's launch. It takes the snapshot's memories, so it can be made only once.
-    pub fn prepare(&mut self) -> Result<Prepared> {
-        let prepared = self
-            .snapshot
-            .drain(&self.program, self.session.profile().max_work_group_size)?;
-        self.session.check_limits(&prepared.launch)?;
-        Ok(prepared)
-    }
-
-    /// Prints, saves and checks the results, and gives the exit status.
-    pub fn finish(&self, prepared: &Prepared, has_findings: bool) -> Result<i32> {
-        let is_as_expected = self
-            .results
-            .deliver(self, |memory| prepared.memory(memory))?;
-        self.session.finish()?;
-        Ok(if has_findings || !is_as_expected {
-            self.session.flags().error_status()
-        } else {
-            0
-        })
-    }
 }

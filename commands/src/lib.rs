@@ -15,6 +15,7 @@ mod init;
 mod interrupt;
 mod launch_args;
 mod like;
+mod loaded;
 mod manual;
 mod oclgrind;
 mod results;

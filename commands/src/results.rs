@@ -9,7 +9,8 @@ use clstep_launch::flags::Tolerance;
 use clstep_launch::{Contents, Difference, Dump, Signature, Snapshot, mismatches};
 use serde_json::json;
 
-use crate::launch_args::{Loaded, parse_named};
+use crate::launch_args::parse_named;
+use crate::loaded::Loaded;
 
 /// A terminal gets this many numbers from each end of a long buffer.
 const SHOWN_AT_EACH_END: usize = 32;

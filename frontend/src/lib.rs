@@ -32,5 +32,5 @@ pub use options::{MacroOption, OptionError, Options, Standard};
 pub use preprocessor::preprocess;
 pub use probe::{Probe, ProbeError};
 pub use program::{Log, Outcome, Program, build, compile, link};
-pub use source::{Source, Unit};
+pub use source::{Source, Unit, own_text};
 pub use target::Target;

@@ -81,3 +81,9 @@ impl Unit {
         self.0.cx.macros.user_definitions(&self.0.cx.sources)
     }
 }
+
+/// A source without the line that pyopencl appends, anew for each build, to keep drivers from caching.
+pub fn own_text(text: &str) -> &str {
+    let parts = text.rsplit_once("__constant int pyopencl_defeat_cache_");
+    parts.map_or(text, |(own, _)| own).trim_end()
+}

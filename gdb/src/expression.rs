@@ -13,6 +13,8 @@ use smallvec::SmallVec;
 use crate::machine;
 use crate::time::Timeline;
 
+const MAX_VALUE_BYTES: usize = 1 << 20;
+
 /// Ends an expression that calls a function with an endless loop.
 const MOST_BLOCKS: u32 = 1 << 20;
 
@@ -56,7 +58,10 @@ impl Expression {
                         let is_callees = is_callee && variable.space == Space::Private;
                         if is_callees || !program.variables.is_valid(id) {
                             let mut bytes = variable.initial.bytes.clone();
-                            bytes.resize(module.types.size(variable.ty).min(1 << 20) as usize, 0);
+                            bytes.resize(
+                                module.types.size(variable.ty).min(MAX_VALUE_BYTES as u64) as usize,
+                                0,
+                            );
                             temporaries.insert(id, bytes);
                         }
                     }
@@ -281,6 +286,11 @@ impl<'a> Evaluation<'a> {
         } else {
             timeline.group()
         };
+        if size > MAX_VALUE_BYTES {
+            return Err(format!(
+                "it reads more than {MAX_VALUE_BYTES} bytes at once"
+            ));
+        }
         let mut bytes = SmallVec::from_elem(0, size);
         let is_whole = timeline.read(group, address, &mut bytes) == size;
         is_whole
@@ -302,7 +312,7 @@ impl<'a> Evaluation<'a> {
         let (values, beyond) = match query {
             Query::WorkDim => return range.dimensions.into(),
             Query::LocalLinearId => return item.into(),
-            Query::MaxSubGroupSize => return timeline.sub_group_size.into(),
+            Query::MaxSubGroupSize => return range.max_sub_group_size(timeline.sub_group_size),
             Query::GlobalId => (range.global_id(group, item), 0),
             Query::LocalId => (range.local_id(group, item), 0),
             Query::GroupId => (range.group_id(group), 0),

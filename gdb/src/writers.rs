@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
+use clstep_ir::Space;
 use clstep_ir::types::Permission;
-use clstep_ir::{Space, Type};
 use clstep_runtime::{Buffer, Launch, View};
 use rustc_hash::FxHashMap;
 

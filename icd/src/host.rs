@@ -1,26 +1,23 @@
-//! This process as part of a program that clstep watches: its flags and the numbers of its launches.
+//! This process as part of a program that clstep watches: the numbers of its launches.
 
 use std::cell::Cell;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, OnceLock};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use clstep_frontend::{Options, Probe, ProbeError};
-use clstep_launch::flags::{self, EmulatorFlags, Selection};
-use clstep_launch::{Profile, Session};
+use anyhow::{Result, ensure};
+use clstep_launch::flags::Selection;
 use clstep_os as os;
 use clstep_runtime::Finding;
 use parking_lot::Mutex;
 
 use crate::board::{Board, MAX_NAMED_KERNELS};
+use crate::settings::{close_session, flags, or_exit};
 
 /// Holds the words after `clstep debug` that run the same program again, but for the selection.
 pub const COMMAND_VARIABLE: &str = "CLSTEP_COMMAND";
 
 const KERNELS_FILE: &str = "kernels";
-const PLACED_FILE: &str = "placed-probes";
-const REFUSED_FILE: &str = "refused-probes";
 
 pub struct Host {
     pub board: Board,
@@ -61,97 +58,10 @@ pub fn host() -> &'static Host {
     &HOST
 }
 
-/// The session, with the process that opened it: a forked child has nothing of its own to sum up.
-static SESSION: OnceLock<(Session, u32)> = OnceLock::new();
-
-/// Opens this process's one session, which stands in for the device `like` if there is one.
-pub fn open_session(like: Option<Profile>) -> &'static Session {
-    let open = || {
-        host();
-        let flags: EmulatorFlags = flags()?;
-        // A command hands over the device's profile; the variable may also have been set by hand.
-        let capture = flags
-            .like
-            .as_deref()
-            .filter(|_| like.is_none() && flags.profile.is_none());
-        let capture = capture
-            .map(Session::profile_of_capture)
-            .transpose()
-            .context("CLSTEP_LIKE")?;
-        Options::parse(&flags.build_options.join(" ")).context("CLSTEP_BUILD_OPTIONS")?;
-        os::at_exit(close_session);
-        Session::open(&flags, like.or(capture))
-    };
-    &SESSION
-        .get_or_init(|| (or_exit(open()), std::process::id()))
-        .0
-}
-
-extern "C" fn close_session() {
-    if let Some((session, _)) = SESSION
-        .get()
-        .filter(|(_, process)| *process == std::process::id())
-        && let Err(error) = session.finish()
-    {
-        host().board.fail(error);
-    }
-}
-
-/// Ends the program if clstep cannot start in it: to go on would be to run it unwatched.
-pub fn or_exit<T>(started: Result<T>) -> T {
-    started.unwrap_or_else(|error| {
-        eprintln!("clstep: error: {error:#}");
-        os::exit_at_once(2)
-    })
-}
-
-/// Reads a group of flags from their variables.
-pub fn flags<T: clap::Args>() -> Result<T> {
-    flags::from_environment().map_err(|error| {
-        let message = error.to_string();
-        let message = message
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("error: ");
-        // clap names the flag, which nobody has typed.
-        let group = T::augment_args(clap::Command::new("clstep"));
-        let is_meant = |flag: &&clap::Arg| {
-            let long = flag.get_long().unwrap_or_default();
-            message.contains(&format!("'--{long} ")) || message.contains(&format!("'--{long}'"))
-        };
-        let variable = group
-            .get_arguments()
-            .find(is_meant)
-            .and_then(clap::Arg::get_env);
-        anyhow!(
-            "{}: {message}",
-            variable.unwrap_or("a variable".as_ref()).display()
-        )
-    })
-}
-
 impl Board {
     /// The kernels that a program with a selection has launched.
     pub fn launched_kernels(&self) -> Vec<String> {
         self.notes(KERNELS_FILE)
-    }
-
-    /// Why a probe is in none of the programs that were built, if it is in none.
-    pub fn probe_failure(&self, probe: &Probe) -> Option<String> {
-        let probe = probe.to_string();
-        if self.notes(PLACED_FILE).contains(&probe) {
-            return None;
-        }
-        let refusals = self.notes(REFUSED_FILE);
-        let reason = refusals
-            .iter()
-            .find_map(|line| line.strip_prefix(&probe)?.strip_prefix('\t'));
-        Some(
-            reason
-                .unwrap_or("no program has a statement on that line")
-                .into(),
-        )
     }
 }
 
@@ -262,17 +172,6 @@ impl Host {
             .insert(head.clone() + call.unwrap_or_default())
         {
             self.board.echo(&(head + &finding.message));
-        }
-    }
-
-    /// Notes how each probe fared in a program. One need not suit every program.
-    pub fn note_probes(&self, probes: &[Probe], outcomes: &[Result<(), ProbeError>]) {
-        for (probe, outcome) in probes.iter().zip(outcomes) {
-            match outcome {
-                Ok(()) => self.board.note(PLACED_FILE, &probe.to_string()),
-                Err(ProbeError::NoStatement) => {}
-                Err(error) => self.board.note(REFUSED_FILE, &format!("{probe}\t{error}")),
-            }
         }
     }
 

@@ -16,7 +16,9 @@ mod core;
 mod host;
 mod intercept;
 mod journal;
+mod probes;
 mod route;
+mod settings;
 mod source_name;
 
 pub use board::{BOARD_VARIABLE, Board, Counters};

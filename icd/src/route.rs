@@ -12,7 +12,7 @@ use clstep_os::{self as os, Library};
 
 use crate::abi::*;
 use crate::intercept::{self, Watcher};
-use crate::{api, host};
+use crate::{api, settings};
 
 /// Names the real loader, for a program that gets our stand-in when it asks for one.
 pub const LOADER_VARIABLE: &str = "CLSTEP_LOADER";
@@ -28,7 +28,7 @@ thread_local! {
 /// The table of the emulator's handles.
 pub fn platform() -> &'static Table {
     static TABLE: LazyLock<&Table> = LazyLock::new(|| {
-        let is_traced = host::or_exit(host::flags::<crate::TraceFlags>()).is_requested();
+        let is_traced = settings::or_exit(settings::flags::<crate::TraceFlags>()).is_requested();
         if is_traced && Watcher::chosen().is_none() {
             intercept::start(Watcher::Trace, api::PLATFORM.clone())
         } else {

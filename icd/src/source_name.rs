@@ -4,13 +4,12 @@
 //! text is looked for on disk, near the working folder, the program and its arguments.
 
 use std::collections::VecDeque;
-use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use parking_lot::Mutex;
-use rustc_hash::FxBuildHasher;
+use xxhash_rust::xxh3::xxh3_64;
 
 const EXTENSIONS: [&str; 8] = ["cl", "ocl", "clc", "opencl", "clh", "h", "inc", "txt"];
 const MAX_DEPTH: u32 = 3;
@@ -18,8 +17,6 @@ const MAX_DEPTH: u32 = 3;
 const MAX_ENTRIES: usize = 2000;
 /// A program that builds many sources in a row searches only this often.
 const REFRESH: Duration = Duration::from_secs(1);
-/// pyopencl appends this, and a random name, to keep drivers from caching.
-const PYOPENCL_SUFFIX: &str = "__constant int pyopencl_defeat_cache_";
 
 struct Listing {
     made: Instant,
@@ -31,10 +28,7 @@ struct Listing {
 pub fn name(text: &str, include_dirs: &[PathBuf]) -> String {
     static LISTING: Mutex<Option<Listing>> = Mutex::new(None);
 
-    let text = text
-        .rsplit_once(PYOPENCL_SUFFIX)
-        .map_or(text, |(own, _)| own)
-        .trim_end();
+    let text = clstep_frontend::own_text(text);
     let mut listing = LISTING.lock();
     listing.take_if(|old| old.made.elapsed() > REFRESH || old.include_dirs != include_dirs);
     let listing = listing.get_or_insert_with(|| Listing {
@@ -59,10 +53,7 @@ pub fn name(text: &str, include_dirs: &[PathBuf]) -> String {
                 .and_then(|here| path.strip_prefix(here).ok());
             relative.unwrap_or(path).to_string_lossy().into_owned()
         }
-        None => format!(
-            "program-{:06x}.cl",
-            FxBuildHasher.hash_one(text) & 0xff_ffff
-        ),
+        None => format!("program-{:06x}.cl", xxh3_64(text.as_bytes()) & 0xff_ffff),
     }
 }
 

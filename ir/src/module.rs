@@ -33,6 +33,13 @@ pub struct Module {
 }
 
 impl Module {
+    /// Whether it has variables that one launch can leave changed for the next.
+    pub fn has_state(&self) -> bool {
+        self.variables
+            .values()
+            .any(|variable| variable.space == Space::Global)
+    }
+
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
         self.kernels.iter().find(|kernel| kernel.name == name)
     }

@@ -134,7 +134,7 @@ pub fn relative_options(folder: &Path, options: &str) -> Result<String> {
         .into_iter();
     let mut rebased = Vec::new();
     while let Some(word) = words.next() {
-        let directory = match word.strip_prefix("-I") {
+        let directory = match word.strip_prefix("-I").or(word.strip_prefix("-isystem")) {
             Some("") => words.next(),
             attached => attached.map(str::to_owned),
         };

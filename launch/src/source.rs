@@ -38,6 +38,16 @@ impl Compiled {
     pub fn program(&self) -> Result<Arc<Program>> {
         Ok(Program::new(self.module.clone())?)
     }
+
+    /// Fails unless each of the probes that it was built with has found its place.
+    pub fn require_probes(&self, probes: &[Probe]) -> Result<()> {
+        for (probe, placed) in probes.iter().zip(&self.linked.probes) {
+            placed
+                .as_ref()
+                .map_err(|error| anyhow!("--probe {probe}: {error}"))?;
+        }
+        Ok(())
+    }
 }
 
 /// The compiler's messages about a source that does not build, ready for stderr.
@@ -81,7 +91,7 @@ impl Source {
             .join(" ")
     }
 
-    /// Builds it. Errors in the source come as a [`BuildLog`].
+    /// Builds it, with the probes that fit. Errors in the source come as a [`BuildLog`].
     pub fn compile(&self, target: &Target, probes: &[Probe]) -> Result<Compiled> {
         let mut log = String::new();
         let units = self
@@ -93,11 +103,6 @@ impl Source {
         else {
             bail!(BuildLog(log));
         };
-        for (probe, placed) in probes.iter().zip(&program.probes) {
-            placed
-                .as_ref()
-                .map_err(|error| anyhow!("--probe {probe}: {error}"))?;
-        }
         let mut source = self.clone();
         let read = std::iter::once(&mut source.includes)
             .chain(source.linked.iter_mut().map(|u| &mut u.includes));

@@ -15,10 +15,23 @@ pub fn library_places() -> impl Iterator<Item = PathBuf> {
     let named = |variable| env::var_os(variable).map(PathBuf::from);
     let cache = named("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     let own = [cache, named("XDG_RUNTIME_DIR")].into_iter().flatten();
-    let shared = [env::temp_dir(), "/var/tmp".into()].into_iter();
     own.map(|folder| folder.join("clstep"))
-        .chain(shared.map(|folder| folder.join(format!("clstep-{}", user()))))
+        .chain(shared_places())
         .filter(|folder| folder.is_absolute())
+}
+
+/// Whether a file lies in a place that, once it is cleaned away, any user could fill again.
+pub fn is_in_shared_place(file: &Path) -> bool {
+    shared_places().any(|place| {
+        place
+            .canonicalize()
+            .is_ok_and(|place| file.starts_with(place))
+    })
+}
+
+fn shared_places() -> impl Iterator<Item = PathBuf> {
+    let folders = [env::temp_dir(), "/var/tmp".into()].into_iter();
+    folders.map(|folder| folder.join(format!("clstep-{}", user())))
 }
 
 /// Makes the folder if need be, and gives its real path, which only this user can change.

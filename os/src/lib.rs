@@ -1,4 +1,4 @@
-//! All that depends on the operating system or the processor. A port starts and mostly ends here.
+//! Every call of the operating system, and the state of the processor. A port starts and mostly ends here.
 //!
 //! Invariant: no other crate uses `libc` or `std::os`, tests apart.
 
@@ -14,7 +14,9 @@ mod streams;
 
 pub use crashes::supervise;
 pub use floats::IeeeMode;
-pub use folders::{library_places, private_folder, private_permissions, secure_folder, symlink};
+pub use folders::{
+    is_in_shared_place, library_places, private_folder, private_permissions, secure_folder, symlink,
+};
 pub use libraries::{Library, OPENCL_LOADER, OPENCL_VENDORS, library_of, own_library};
 pub use memory::{OutOfMemory, Pages};
 pub use process::{

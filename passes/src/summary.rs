@@ -11,11 +11,12 @@ use crate::{Event, Unit, edit, known_numbers};
 #[derive(Debug, Default)]
 pub struct Summary {
     pub prints: bool,
-    pub has_atomics: bool,
     /// Whether sub-groups wait on their own.
     pub has_sub_group_waits: bool,
     /// `None` stands for a write whose target is not known.
     written: BTreeSet<Option<Allocation>>,
+    /// Likewise for atomic operations.
+    updated: BTreeSet<Option<Allocation>>,
 }
 
 impl Summary {
@@ -24,7 +25,9 @@ impl Summary {
         for function in unit.functions.values() {
             let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
             for inst in function.insts() {
-                summary.has_atomics |= matches!(inst.op, Op::Machine(Machine::Update(..)));
+                if let Op::Machine(Machine::Update(..)) = inst.op {
+                    summary.updated.insert(numbers[inst.args[1]]);
+                }
                 match inst.op {
                     Op::Machine(Machine::Update(Atomic::Load, _)) => {}
                     Op::Machine(Machine::Write(_) | Machine::Update(..)) => {
@@ -53,6 +56,14 @@ impl Summary {
             }
         }
         summary
+    }
+
+    pub fn has_atomics(&self) -> bool {
+        !self.updated.is_empty()
+    }
+
+    pub fn may_update(&self, allocation: Allocation) -> bool {
+        self.updated.contains(&None) || self.updated.contains(&Some(allocation))
     }
 
     pub fn may_write(&self, allocation: Allocation) -> bool {

@@ -108,6 +108,11 @@ impl NdRange {
         Some((flatten(group_id, self.groups()), item as u32))
     }
 
+    /// A sub-group is no wider than its group.
+    pub fn max_sub_group_size(&self, width: u32) -> u64 {
+        u64::from(width).min(self.local.iter().product())
+    }
+
     pub(crate) fn is_uniform(&self) -> bool {
         (0..3).all(|axis| self.global[axis].is_multiple_of(self.local[axis]))
     }

@@ -8,6 +8,7 @@ use clstep_os::Pages;
 use clstep_passes::{
     CLAIM_BYTES, Facts, Flavour, GroupShape, MAX_WIDE_ID, Options, argument_offsets,
 };
+use parking_lot::Mutex;
 
 use crate::fault::{Describer, Log};
 use crate::print::Printer;
@@ -33,6 +34,8 @@ pub(crate) struct Setup {
     pub printer: Printer,
     /// The race check, if it has anything to see.
     pub watch: Option<Watch>,
+    /// Held for each atomic operation that the processor cannot do.
+    pub misaligned_atomics: Mutex<()>,
     /// Why the launch cannot go on.
     pub failure: OnceLock<LaunchError>,
 }
@@ -67,6 +70,7 @@ impl Setup {
             arguments,
             argument_offsets,
             watch: None,
+            misaligned_atomics: Mutex::default(),
             failure: OnceLock::new(),
         })
     }

@@ -338,7 +338,7 @@ impl Stepper {
                 // Lanes would take their atomics in another order than stepped work-items do.
                 let flavour = match setup.best_flavour() {
                     _ if is_observed => Flavour::Observed,
-                    Flavour::Wide if !self.stepped.compiled.summary.has_atomics => Flavour::Wide,
+                    Flavour::Wide if !self.stepped.compiled.summary.has_atomics() => Flavour::Wide,
                     _ => Flavour::Scalar,
                 };
                 let compiled = setup.compile(&program, flavour)?;

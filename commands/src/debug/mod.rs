@@ -18,7 +18,8 @@ use clstep_runtime::{Control, End, Finding, Output};
 
 use self::relay::Relay;
 use crate::exec::{self, Environment, Watched};
-use crate::launch_args::{LaunchArgs, Loaded};
+use crate::launch_args::LaunchArgs;
+use crate::loaded::Loaded;
 
 #[derive(clap::Args)]
 #[command(mut_arg("launch_path", |arg| arg.index(1).required_unless_present("program")))]

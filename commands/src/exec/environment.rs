@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clstep_icd::{LOADER_VARIABLE, Loader, WATCHER_VARIABLE, Watcher};
 
-/// Our stand-in for the loader, which lies beside the library.
-const STAND_IN: &str = "libOpenCL.so.1";
-
 /// The changes to our own environment that a program gets.
 #[derive(Default)]
-pub struct Environment(pub BTreeMap<OsString, OsString>);
+pub struct Environment {
+    pub variables: BTreeMap<OsString, OsString>,
+    /// Those of them that a debugger must be given too, as flags, to meet what this run meets.
+    pub debug_flags: Vec<String>,
+}
 
 impl Environment {
     /// Makes the emulator the only platform, however the program gets to OpenCL.
@@ -66,15 +67,16 @@ impl Environment {
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.0.insert(name.into(), value.into());
+        self.variables.insert(name.into(), value.into());
     }
 
     pub fn extend(&mut self, variables: &[(OsString, OsString)]) {
-        self.0.extend(variables.iter().cloned());
+        self.variables.extend(variables.iter().cloned());
     }
 
+    /// Our stand-in for the loader lies beside the library.
     fn replace_loader(&mut self, folder: &Path) {
-        self.prepend("LD_PRELOAD", folder.join(STAND_IN));
+        self.prepend("LD_PRELOAD", folder.join(clstep_os::OPENCL_LOADER));
         self.prepend("LD_LIBRARY_PATH", folder);
     }
 
@@ -87,7 +89,7 @@ impl Environment {
     /// Puts an entry first in a list with colons.
     fn prepend(&mut self, name: &str, entry: impl AsRef<OsStr>) {
         let rest = self
-            .0
+            .variables
             .get(OsStr::new(name))
             .cloned()
             .or_else(|| env::var_os(name));

@@ -86,6 +86,7 @@ pub fn prepare_emulator(
 ) -> Result<()> {
     Options::parse(&flags.build_options.join(" ")).context("--build-options")?;
     environment.extend(&flags.variables);
+    environment.debug_flags = flags.words_that_change_a_run();
     environment.extend(&like::variables(flags)?);
     Session::start_files(flags)?;
     Session::open(flags, None).map(drop)

@@ -1,6 +1,6 @@
 //! A host program under any command: starting it, and what its end means.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,21 +14,6 @@ use tempfile::TempDir;
 
 use super::Environment;
 use crate::FAILURE;
-
-/// The flags that a debugger must be given too, to meet what this run has met.
-const REPEATED_FLAGS: [&str; 11] = [
-    "checks",
-    "schedule",
-    "like",
-    "build-options",
-    "device-type",
-    "local-mem-size",
-    "global-mem-size",
-    "constant-mem-size",
-    "max-work-group-size",
-    "sub-group-size",
-    "compute-units",
-];
 
 pub struct Watched {
     pub board: Board,
@@ -67,7 +52,9 @@ impl Watched {
     /// The program with its environment, not yet started.
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program[0]);
-        command.args(&self.program[1..]).envs(&self.environment.0);
+        command
+            .args(&self.program[1..])
+            .envs(&self.environment.variables);
         command
     }
 
@@ -135,7 +122,7 @@ impl Watched {
             Some("docker" | "podman" | "ssh" | "flatpak" | "snap" | "srun") => {
                 "it runs the program elsewhere, without clstep's variables; run clstep there"
             }
-            _ if os::is_privileged(path) => {
+            _ if which::which(path).is_ok_and(|found| os::is_privileged(&found)) => {
                 "it is setuid or setgid, and so ignores clstep's variables"
             }
             _ => {
@@ -153,18 +140,10 @@ impl Watched {
 
 /// The words after `clstep debug` that run a program in the same way.
 fn debug_words(program: &[OsString], environment: &Environment) -> String {
-    let mut words = Vec::new();
-    for flag in REPEATED_FLAGS {
-        let variable = format!("CLSTEP_{}", flag.to_uppercase().replace('-', "_"));
-        if let Some(values) = environment.0.get(&OsString::from(variable)) {
-            let values = values.to_string_lossy();
-            words.extend(
-                values
-                    .lines()
-                    .map(|value| OsString::from(format!("--{flag}={value}"))),
-            );
-        }
-    }
-    words.push("--".into());
-    shell_words(words.iter().chain(program))
+    let flags = environment.debug_flags.iter().map(OsStr::new);
+    shell_words(
+        flags
+            .chain(["--".as_ref()])
+            .chain(program.iter().map(OsString::as_os_str)),
+    )
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clstep_frontend::Target;
-use clstep_ir::{Module, Op, Space, Span};
+use clstep_ir::{Module, Op, Span};
 use clstep_launch::flags::Tolerance;
 use clstep_launch::{
     Arg, Contents, Layout, Mismatch, Outcome, Profile, Session, Signature, Snapshot, Source,
@@ -107,7 +107,8 @@ impl Case<'_> {
     /// The program, with its own variables as they were at first.
     pub fn fresh_program(&self) -> Arc<Program> {
         let renewed = || crate::explain::program_of(self.module().clone()).ok();
-        has_state(self.module())
+        self.module()
+            .has_state()
             .then(renewed)
             .flatten()
             .unwrap_or_else(|| self.program.clone())
@@ -300,12 +301,4 @@ impl Wrong {
     pub fn is_empty(&self) -> bool {
         self.numbers.is_empty() && self.printed.is_none()
     }
-}
-
-/// Whether the program has variables that one launch can leave changed for the next.
-pub(crate) fn has_state(module: &Module) -> bool {
-    module
-        .variables
-        .values()
-        .any(|variable| variable.space == Space::Global)
 }

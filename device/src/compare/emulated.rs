@@ -8,7 +8,7 @@ use clstep_frontend::Target;
 use clstep_launch::{Origin, Outcome, Profile, Session, Snapshot, Source};
 use clstep_runtime::{Control, End, Output, Program, Settings};
 
-use super::case::{Run, has_state};
+use super::case::Run;
 use super::printed::Collector;
 use super::{Comparer, Witness};
 use crate::driver::Placement;
@@ -89,8 +89,10 @@ impl Comparer {
             .sub_group_size
             .unwrap_or(like.sub_group_size.max(1));
         let run = |program: &Arc<Program>, settings: &Settings, output: &dyn Output| -> Result<_> {
-            let renewed =
-                has_state(program.module()).then(|| explain::program_of(program.module().clone()));
+            let renewed = program
+                .module()
+                .has_state()
+                .then(|| explain::program_of(program.module().clone()));
             let program = renewed.transpose()?.unwrap_or_else(|| program.clone());
             let prepared = snapshot.prepare(&program, build.profile.max_work_group_size)?;
             Ok((
@@ -168,11 +170,12 @@ impl Comparer {
             .compile(&target, &[])
             .context("the emulator cannot build the source")?;
         let program = compiled.program()?;
-        // Among a host's programs, a probe's line fits only some.
-        let probed = match (!flags.probes.is_empty()).then(|| given.compile(&target, &flags.probes))
-        {
-            Some(Ok(probed)) => probed.program()?,
-            _ => program.clone(),
+        let probed = if flags.probes.is_empty() {
+            program.clone()
+        } else {
+            let probed = given.compile(&target, &flags.probes)?;
+            (self.note_probes)(&flags.probes, &probed.linked.probes);
+            probed.program()?
         };
         let (given, source, memo) = (given.clone(), compiled.source, Memo::default());
         builds.truncate(KEPT_BUILDS);

@@ -12,12 +12,13 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use clstep_frontend::{Probe, ProbeError};
 use clstep_launch::flags::CompareFlags;
 use clstep_launch::{CaptureWriter, Origin, Outcome, Profile, Session, Snapshot, shell_words};
 use clstep_runtime::{Control, Output};
 use parking_lot::Mutex;
 
-use self::case::{Case, Run, has_state};
+use self::case::{Case, Run};
 use self::emulated::Build;
 pub use self::emulated::Emulated;
 pub use self::report::Verdict;
@@ -42,19 +43,23 @@ impl<'a> Witness<'a> {
     }
 }
 
+/// Hears how each probe has fared in a program.
+type NoteProbes = fn(&[Probe], &[Result<(), ProbeError>]);
+
 /// Compares launches, and reports each through a session.
 pub struct Comparer {
     flags: CompareFlags,
     /// Whether the emulator's prints and the verdict are this process's output. In a host program
     /// they are not.
     owns_stdout: bool,
+    note_probes: NoteProbes,
     builds: Mutex<VecDeque<Arc<Build>>>,
     captures: Option<Mutex<CaptureWriter>>,
 }
 
 impl Comparer {
     /// For the launches of a host program.
-    pub fn new(flags: CompareFlags) -> Comparer {
+    pub fn new(flags: CompareFlags, note_probes: NoteProbes) -> Comparer {
         let captures = flags
             .output
             .as_ref()
@@ -62,6 +67,7 @@ impl Comparer {
         Comparer {
             flags,
             owns_stdout: false,
+            note_probes,
             builds: Mutex::default(),
             captures,
         }
@@ -71,7 +77,7 @@ impl Comparer {
     pub fn standalone(flags: CompareFlags) -> Comparer {
         Comparer {
             owns_stdout: true,
-            ..Comparer::new(flags)
+            ..Comparer::new(flags, |_, _| ())
         }
     }
 
@@ -143,11 +149,6 @@ impl Comparer {
         case.differences(&ours.run.memories, &theirs.memories, |_, _| {
             is_identical = false
         });
-        if !is_identical && origin.launch > 1 && has_state(case.module()) {
-            let reason =
-                "the program has global variables, whose contents on the device are unknown";
-            return self.skip(session, origin, witness.name(), &anyhow!(reason));
-        }
 
         let explanation = match is_identical {
             true => Explanation::default(),

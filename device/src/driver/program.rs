@@ -49,7 +49,7 @@ impl Device {
 
     fn compile(&self, source: &Source, is_whole: bool) -> Result<Owned> {
         let (api, context) = (&self.api, self.queue()?.context.handle);
-        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let folder = clstep_os::private_folder().context("cannot make a temporary folder")?;
         let (code, options) = portable(source, folder.path())?;
         let options = CString::new(options)?;
         let create = api.clCreateProgramWithSource()?;

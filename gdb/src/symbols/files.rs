@@ -1,13 +1,13 @@
 //! Gives every source a file that a debugger can list.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use clstep_ir::{FileId, Module, SourceFile, Sources, Span};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 pub struct Files {
     paths: SecondaryMap<FileId, PathBuf>,
@@ -65,17 +65,8 @@ fn is_on_disk(file: &SourceFile) -> bool {
 /// The same text always gets the same path, so that breakpoints hold across rebuilds.
 fn write_copy(module: &Module, id: FileId, folder: &Path) -> io::Result<PathBuf> {
     let file = &module.sources[id];
-    let mut hasher = DefaultHasher::new();
-    // pyopencl gives each build a last line of its own.
-    let all_but_the_last_line = file
-        .text
-        .trim_end()
-        .rsplit_once('\n')
-        .map(|(start, _)| start);
-    all_but_the_last_line
-        .unwrap_or(&file.text)
-        .hash(&mut hasher);
-    let folder = folder.join(format!("{:08x}", hasher.finish() as u32));
+    let hash = xxh3_64(clstep_frontend::own_text(&file.text).as_bytes());
+    let folder = folder.join(format!("{:08x}", hash as u32));
     let given = Path::new(&file.name);
     let path = folder.join(match given.file_name() {
         Some(name) if given.extension().is_some() => name,

@@ -213,6 +213,11 @@ impl<T: Copy> Out<T> {
 pub struct Text(*const c_char);
 
 impl Text {
+    /// For a call of ours, which the string must outlast.
+    pub fn to(string: &CStr) -> Text {
+        Text(string.as_ptr())
+    }
+
     /// The bytes before the NUL. They last as long as the call.
     pub fn bytes<'call>(self) -> Option<&'call [u8]> {
         // SAFETY: the caller vouches that a NUL ends it.

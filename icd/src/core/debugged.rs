@@ -7,12 +7,13 @@ use clstep_gdb::{Host, Invitation, Stub};
 use clstep_launch::Session;
 use clstep_runtime::{Finding, Output};
 
-use crate::host::{self, host};
+use crate::host::host;
+use crate::settings;
 
 /// `None` unless the program was started by `clstep debug`.
 pub fn stub(session: &'static Session) -> Option<Stub> {
     let invitation = serde_json::from_str(&std::env::var(Invitation::VARIABLE).ok()?);
-    let invitation = host::or_exit(invitation.context(Invitation::VARIABLE));
+    let invitation = settings::or_exit(invitation.context(Invitation::VARIABLE));
     Some(Stub::new(invitation, Arc::new(Debugged(session))))
 }
 

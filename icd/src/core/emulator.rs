@@ -16,8 +16,9 @@ use parking_lot::Mutex;
 
 use super::{Device, Error, Platform, Result, debugged, interrupt, objects};
 use crate::abi::{CL_DEVICE_TYPE_GPU, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, Id, names};
-use crate::host::{self, Ticket, host};
+use crate::host::{Ticket, host};
 use crate::journal;
+use crate::settings;
 
 pub struct Emulator {
     pub platform: Id<Platform>,
@@ -35,7 +36,7 @@ pub struct Emulator {
 
 pub fn emulator() -> &'static Emulator {
     static EMULATOR: LazyLock<Emulator> = LazyLock::new(|| {
-        let session = host::open_session(None);
+        let session = settings::open_session(None);
         let checks = Checks::BOUNDS;
         Emulator {
             platform: objects::publish(|_handle| Platform { _handle }),
@@ -96,7 +97,7 @@ impl Emulator {
         &self,
         linked: &frontend::Program,
     ) -> std::result::Result<Arc<runtime::Program>, OutOfMemory> {
-        host().note_probes(self.probes(), &linked.probes);
+        crate::probes::note(self.probes(), &linked.probes);
         let program = runtime::Program::new(linked.module.clone())?;
         if let Some(stub) = &self.stub {
             stub.program_built(&program, linked);

@@ -123,11 +123,11 @@ impl EmulatorFlags {
             self.like
                 .as_ref()
                 .map(|like| format!("--like={}", like.display())),
-            self.limits
-                .sub_group_size
-                .map(|size| format!("--sub-group-size={size}")),
         ];
-        words.into_iter().flatten().collect()
+        let options = self.build_options.iter();
+        let options = options.map(|options| format!("--build-options={options}"));
+        let words = words.into_iter().flatten().chain(options);
+        words.chain(self.limits.words()).collect()
     }
 }
 
@@ -170,6 +170,24 @@ pub struct LimitFlags {
     #[arg(long, value_name = "N", env = "CLSTEP_COMPUTE_UNITS")]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     pub compute_units: Option<u32>,
+}
+
+impl LimitFlags {
+    fn words(&self) -> impl Iterator<Item = String> {
+        let numbers = [
+            ("local-mem-size", self.local_mem_size),
+            ("global-mem-size", self.global_mem_size),
+            ("constant-mem-size", self.constant_mem_size),
+            ("max-work-group-size", self.max_work_group_size),
+            ("sub-group-size", self.sub_group_size.map(u64::from)),
+            ("compute-units", self.compute_units.map(u64::from)),
+        ];
+        let numbers = numbers.into_iter();
+        let device_type = self.device_type.and_then(|it| it.to_possible_value());
+        numbers
+            .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))
+            .chain(device_type.map(|it| format!("--device-type={}", it.get_name())))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize)]

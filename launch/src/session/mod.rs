@@ -4,6 +4,7 @@
 
 mod appender;
 mod counts;
+mod limits;
 mod progress;
 mod reports;
 mod suppressions;
@@ -14,9 +15,8 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use clstep_ir::Space;
-use clstep_runtime::{Argument, Control, Engine, Launch, LaunchError, Outcome, Output, Settings};
+use anyhow::{Context, Result};
+use clstep_runtime::{Control, Engine, Launch, LaunchError, Outcome, Output, Settings};
 use parking_lot::Mutex;
 
 use self::appender::{Appender, cannot_write};
@@ -123,39 +123,6 @@ impl Session {
 
     pub fn engine(&self) -> &Engine {
         &self.engine
-    }
-
-    /// Refuses a launch that the device of `--like`, or the limits in the flags, would refuse.
-    pub fn check_limits(&self, launch: &Launch) -> Result<()> {
-        let (limits, profile) = (&self.flags.limits, &self.profile);
-        let is_like = self.flags.like.is_some();
-        let (items, most) = (
-            launch.range.local.iter().product::<u64>(),
-            profile.max_work_group_size,
-        );
-        ensure!(
-            items <= most || !(is_like || limits.max_work_group_size.is_some()),
-            "a work-group has {items} work-items, but the device allows {most}"
-        );
-        if is_like || limits.local_mem_size.is_some() {
-            let given = launch.args.iter().map(|arg| {
-                if let Argument::Local(size) = arg {
-                    *size
-                } else {
-                    0
-                }
-            });
-            let declared = launch.program.memory_used(launch.kernel, Space::Local);
-            let (used, most) = (
-                given.fold(declared, u64::saturating_add),
-                profile.local_mem_size,
-            );
-            ensure!(
-                used <= most,
-                "the kernel uses {used} bytes of local memory, but the device has {most}"
-            );
-        }
-        Ok(())
     }
 
     /// Runs a launch, with its prints on stdout, a progress bar, and its counts if they are wanted.

@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use clstep_runtime::{Finding, Kind};
 use serde_json::{Value, json};
 
-use super::{Session, lock, suppressions};
+use super::{Session, suppressions};
 
 /// The spaces after a finding's line, into which its count can grow.
 const ROOM_FOR_COUNT: usize = 19;

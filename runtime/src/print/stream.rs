@@ -94,7 +94,7 @@ impl<'a> Stream<'a> {
     }
 
     fn send(&self, printed: &Mutex<Printed>) {
-        let mut printed = lock(printed);
+        let mut printed = printed.lock();
         if !printed.text.is_empty() {
             self.output.text(&printed.text);
         }
@@ -224,7 +224,7 @@ mod tests {
 
     impl Output for Mutex<Vec<u8>> {
         fn text(&self, bytes: &[u8]) {
-            lock(self).extend_from_slice(bytes);
+            self.lock().extend_from_slice(bytes);
         }
     }
 

@@ -7,7 +7,7 @@ use clstep_ir::{Space, VarId};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::{Race, Races, Setup, Side, lock};
+use super::{Race, Races, Setup, Side};
 use crate::fault::{Accessor, Fault, Log, Racing, Trace};
 use crate::{Launch, MAX_GROUP_SIZE, Settings};
 

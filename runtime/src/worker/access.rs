@@ -326,9 +326,21 @@ impl Turn<'_, '_> {
             Atomic::SMax => combine(Binary::SMax, old),
             Atomic::UMax => combine(Binary::UMax, old),
         };
+        if !memory.start.addr().is_multiple_of(memory.size) {
+            let _turn = self.setup.misaligned_atomics.lock();
+            let mut word = [0; 8];
+            word[..memory.size].copy_from_slice(memory.bytes());
+            let old = u64::from_le_bytes(word);
+            if let Some(new) = next(old) {
+                memory
+                    .bytes()
+                    .copy_from_slice(&new.to_le_bytes()[..memory.size]);
+            }
+            return Some(old);
+        }
         let order = Ordering::SeqCst;
         Some(if ty == Ty::I32 {
-            // SAFETY: the bytes are valid, and aligned as buffers and offsets of atomics are.
+            // SAFETY: the bytes are valid and aligned.
             let cell = unsafe { AtomicU32::from_ptr(memory.start.cast()) };
             cell.fetch_update(order, order, |old| next(old.into()).map(|new| new as u32))
                 .unwrap_or_else(|old| old)

@@ -53,7 +53,7 @@ impl GroupState {
         queries[Query::EnqueuedLocalSize as usize] = sized(range.local);
         queries[Query::NumGroups as usize] = sized(range.groups());
         queries[Query::MaxSubGroupSize as usize] =
-            [u64::from(setup.settings.sub_group_size).min(range.local.iter().product()); 4];
+            [range.max_sub_group_size(setup.settings.sub_group_size); 4];
         Ok(GroupState {
             index: 0,
             size: range.local,

@@ -26,6 +26,8 @@ pub(crate) struct Object {
     /// For reads and for writes: whether each must be looked at, and whether it is observed.
     pub is_restricted: [bool; 2],
     pub is_observed: [bool; 2],
+    /// Whether atomics may reach it though its start is misaligned, as a host's pointer may be.
+    is_askew: bool,
     /// How often the host's restrictions were broken.
     breaches: u64,
     /// The unit in which a private variable's lanes are interleaved.
@@ -67,6 +69,7 @@ impl Objects {
                 size: 0,
                 is_restricted,
                 is_observed: [false; 2],
+                is_askew: false,
                 breaches: 0,
                 granule: 8,
                 local_offset: 0,
@@ -114,6 +117,9 @@ impl Objects {
                     .saturating_add(object.size.min(2 * MAX_LOCAL_MEMORY).next_multiple_of(16));
                 all.locals.push(all.objects.len());
             }
+            object.is_askew = space == Some(Space::Global)
+                && !region.start.is_multiple_of(size_of::<u64>())
+                && compiled.summary.may_update(allocation);
             all.objects.push(object);
             all.regions.push(region);
             all.update_ends(all.objects.len() - 1);
@@ -143,7 +149,7 @@ impl Objects {
     fn update_ends(&mut self, index: usize) {
         let (object, region) = (&self.objects[index], &mut self.regions[index]);
         [region.read_end, region.write_end] = [0, 1].map(|way| {
-            if object.is_restricted[way] || object.is_observed[way] {
+            if object.is_restricted[way] || object.is_observed[way] || object.is_askew {
                 0
             } else {
                 object.size

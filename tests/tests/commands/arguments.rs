@@ -218,3 +218,16 @@ fn ill_typed_arguments_name_their_cause() {
     passed(&scratch, "", "int x", &["--arg=y=1"])
         .expect_refusal(&["no parameter 'y'", "empty(int x)"]);
 }
+
+#[test]
+fn atomics_work_in_a_buffer_with_a_misaligned_start() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "k.cl",
+        "kernel void k(global uchar *all, global int *part) { atomic_inc(part); }",
+    );
+    let launch =
+        "run k.cl --global=1024 --arg=all=zeros:6 --arg=part={alias='all',offset=1} --print=all";
+    let finished = scratch.clstep(&launch.split(' ').collect::<Vec<_>>());
+    assert_eq!(finished.clean_stdout(), "all = [0, 0, 4, 0, 0, 0]\n");
+}

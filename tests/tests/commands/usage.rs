@@ -168,3 +168,18 @@ fn completions_and_man_pages_know_the_flags() {
     scratch.clstep(&["man", "--output=pages"]).clean_stdout();
     assert!(scratch.read("pages/clstep-compare.1").contains("recorded"));
 }
+
+#[test]
+fn a_launch_is_held_to_the_memory_in_the_flags() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "k.cl",
+        "kernel void k(global int *a, global int *b, constant int *c) {}",
+    );
+    let launch = "run k.cl --global=1 --arg=a=zeros:256 --arg=b={alias='a'} --arg=c=zeros:256";
+    let run = |flag| scratch.clstep(&launch.split(' ').chain([flag]).collect::<Vec<_>>());
+    run("--global-mem-size=2K").clean_stdout();
+    run("--global-mem-size=2047").expect_refusal(&["take 2048 bytes of global memory"]);
+    run("--constant-mem-size=1KiB").clean_stdout();
+    run("--constant-mem-size=1023").expect_refusal(&["`c` takes 1024 bytes of constant memory"]);
+}

@@ -72,3 +72,59 @@ fn close_launches_pass_in_silence() {
     compare_host(&scratch, &["--launch=1-2"]).clean_stdout();
     assert_eq!(scratch.report("report").len(), 2);
 }
+
+/// Compares a host that has a queue, and the kernels of `source` in `program`.
+fn compare_script(
+    scratch: &Scratch,
+    flags: &[&str],
+    source: &str,
+    script: &str,
+) -> clstep_tests::Finished {
+    let (opening, _) = HOST.split_once("program = ").unwrap();
+    let script = format!(
+        "{opening}x = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.ones(4, 'i'))\n\
+         program = cl.Program(context, {source:?}).build('-cl-std=CL3.0')\n{script}"
+    );
+    let program = ["--", "/usr/bin/python3", "-c", &script];
+    scratch.clstep(&[&["compare", "--report=report"], flags, &program].concat())
+}
+
+const SET: &str = "kernel void set(global int *x) {\n x[0] = 7;\n#ifdef N\n x[0] = N;\n#endif\n}";
+const LAUNCH: &str = "program.set(queue, (1,), None, x)\n\
+    out = np.zeros(4, 'i'); cl.enqueue_copy(queue, out, x); print(out[0])";
+
+#[test]
+fn both_sides_get_the_build_options() {
+    let scratch = Scratch::default();
+    let finished = compare_script(&scratch, &["--build-options=-DN=9"], SET, LAUNCH);
+    assert_eq!(finished.clean_stdout(), "9\n");
+    assert_eq!(scratch.report("report")[0]["verdict"], "identical");
+}
+
+#[test]
+fn a_probe_prints_beside_one_that_fits_nowhere() {
+    let scratch = Scratch::default();
+    let printed = compare_script(&scratch, &["--probe=2:x[0]"], SET, LAUNCH).clean_stdout();
+    assert!(printed.contains("x[0] = 1\n"), "{printed}");
+    let finished = compare_script(
+        &scratch,
+        &["--probe=2:x[0]", "--probe=90:x[0]"],
+        SET,
+        LAUNCH,
+    );
+    assert_eq!(finished.stdout, printed);
+    finished.expect_refusal(&["--probe 90:x[0]"]);
+}
+
+#[test]
+fn an_open_user_event_loses_no_launch_in_silence() {
+    let scratch = Scratch::default();
+    let dropped = format!("cl.UserEvent(context)\n{LAUNCH}");
+    compare_script(&scratch, &[], SET, &dropped).clean_stdout();
+    assert_eq!(scratch.report("report")[0]["verdict"], "identical");
+
+    let stuck = "gate = cl.UserEvent(context)\n\
+        program.set(queue, (1,), None, x, wait_for=[gate])\n\
+        import ctypes; ctypes.CDLL(None).exit(0)";
+    compare_script(&scratch, &[], SET, stuck).expect_refusal(&["user events was open"]);
+}

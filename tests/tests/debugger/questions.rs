@@ -125,3 +125,14 @@ fn cl_print_evaluates_opencl_and_changes_nothing() {
             .shows("it would change memory\nit reads out of bounds");
     }
 }
+
+#[test]
+fn an_expression_sees_the_kernels_sub_groups_and_cannot_exhaust_memory() {
+    let commands = "
+        cl print get_max_sub_group_size()
+        cl print *(global struct { char bytes[1L << 39]; } *)out
+        cl print 6 * 7";
+    for debugger in BOTH {
+        debugger.batch("rotate.toml", commands).shows("= 4\n= 42");
+    }
+}

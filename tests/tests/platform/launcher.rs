@@ -18,8 +18,12 @@ fn unpack(cache: &Path, temporary: &Path) -> PathBuf {
             .env("XDG_CACHE_HOME", cache)
             .env("TMPDIR", temporary),
     );
-    let variables: Value = serde_json::from_str(&finished.expect_status(0).stdout).unwrap();
-    variables["OCL_ICD_VENDORS"].as_str().unwrap().into()
+    let finished = finished.expect_status(0);
+    let variables: Value = serde_json::from_str(&finished.stdout).unwrap();
+    let folder = PathBuf::from(variables["OCL_ICD_VENDORS"].as_str().unwrap());
+    let is_warned = finished.stderr.contains("do not keep these variables");
+    assert_eq!(is_warned, !folder.starts_with(cache));
+    folder
 }
 
 #[test]

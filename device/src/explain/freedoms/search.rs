@@ -168,7 +168,7 @@ impl<'a> Search<'a> {
             if !self.oracle.learn(self.case)? {
                 return Ok(run);
             }
-            if crate::compare::case::has_state(self.case.module()) {
+            if self.case.module().has_state() {
                 trial.program = program(self.case, rewrite());
             }
         }

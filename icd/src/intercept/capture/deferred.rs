@@ -3,7 +3,10 @@
 //! We cannot wait for those, since the program may be about to complete the event. Their reads take
 //! their place in the queue, and are collected later.
 
-use anyhow::Result;
+use std::sync::Once;
+
+use anyhow::{Result, anyhow};
+use clstep_os as os;
 use parking_lot::Mutex;
 
 use super::layout::Storage;
@@ -19,6 +22,7 @@ static OPEN_USER_EVENTS: Registry<Event, ()> = Registry::new();
 static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
 
 struct Deferred {
+    process: u32,
     taken: Taken,
     inputs: Readback,
     launch: HeldEvent,
@@ -29,6 +33,7 @@ pub fn hook(table: Table) -> Table {
     Table {
         clCreateUserEvent: create_user_event,
         clSetUserEventStatus: set_user_event_status,
+        clReleaseEvent: release_event,
         clFinish: finish,
         ..table
     }
@@ -59,7 +64,10 @@ pub fn add(call: Enqueue, taken: Taken, storages: &[Storage], inputs: Readback) 
     {
         Ok(launch) => {
             let outputs = Readback::start(call.queue, storages, &[launch.0]);
+            static AT_EXIT: Once = Once::new();
+            AT_EXIT.call_once(|| os::at_exit(report_leftovers));
             DEFERRED.lock().push(Deferred {
+                process: std::process::id(),
                 taken,
                 inputs,
                 launch,
@@ -89,6 +97,7 @@ pub fn collect() {
         inputs,
         launch,
         outputs,
+        ..
     } in due
     {
         match taken.begin(inputs) {
@@ -114,6 +123,27 @@ extern "C" fn set_user_event_status(event: Id<Event>, status: i32) -> Status {
         collect();
     }
     result
+}
+
+/// A user event that nobody holds can never be completed, so nothing that ends may wait for it.
+extern "C" fn release_event(event: Id<Event>) -> Status {
+    if OPEN_USER_EVENTS.has(event) {
+        OPEN_USER_EVENTS.forget_if_last(event, CL_EVENT_REFERENCE_COUNT);
+        collect();
+    }
+    (driver().clReleaseEvent)(event)
+}
+
+/// The driver may be gone by now, so what is left cannot be read.
+extern "C" fn report_leftovers() {
+    let reason = anyhow!("the program ended while one of its user events was open");
+    for left in DEFERRED
+        .lock()
+        .iter()
+        .filter(|it| it.process == std::process::id())
+    {
+        sink::skip(&left.taken.snapshot.kernel, left.taken.ticket, &reason);
+    }
 }
 
 extern "C" fn finish(queue: Id<Queue>) -> Status {

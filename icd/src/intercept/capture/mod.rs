@@ -10,6 +10,7 @@ mod memories;
 mod programs;
 mod readback;
 mod registry;
+mod remembered;
 mod sink;
 
 use std::io::{self, Write};
@@ -19,7 +20,6 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use clstep_device::Api;
-use clstep_ir::{Space, Variable};
 use clstep_launch::{Outcome, Range, Snapshot};
 use clstep_os as os;
 use parking_lot::Mutex;
@@ -137,9 +137,8 @@ fn describe(
     let module = program
         .as_ref()
         .and_then(|program| program.module.as_deref());
-    let is_global = |variable: &Variable| variable.space == Space::Global;
     ensure!(
-        !(module.is_some_and(|module| module.variables.values().any(is_global))
+        !(module.is_some_and(|module| module.has_state())
             && known
                 .origin
                 .as_ref()

@@ -1,8 +1,5 @@
 //! Follows the source of each program, through separate compilation and through caches of binaries.
 
-use std::fs;
-use std::io::Write;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -10,13 +7,11 @@ use anyhow::Result;
 use clstep_frontend::{Options, decode};
 use clstep_ir::Verified;
 use clstep_launch::{Profile, Source};
-use clstep_os as os;
 use parking_lot::Mutex;
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::registry::Registry;
+use super::{remembered, sink};
 use crate::abi::*;
-use crate::binary::{self, BinaryType};
 use crate::core::{Context, Device, Program};
 use crate::intercept::{driver, query};
 use crate::source_name;
@@ -117,33 +112,6 @@ fn register_unit(program: Id<Program>, options: Text, headers: Vec<(String, Stri
     register(program, Some(vec![unit]));
 }
 
-/// The file that remembers a binary's source, in the user's private folder of clstep.
-fn memo(binary: &[u8]) -> Option<PathBuf> {
-    let library = os::own_library()?;
-    Some(
-        library
-            .ancestors()
-            .nth(2)?
-            .join(format!("sources/{:032x}", xxh3_128(binary))),
-    )
-}
-
-/// If this fails, a later run says that it has no source.
-fn remember(binary: &[u8], origin: &Origin) -> Option<()> {
-    let path = memo(binary)?;
-    let folder = path.parent()?;
-    fs::create_dir_all(folder).ok()?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder).ok()?;
-    draft
-        .write_all(&binary::encode(BinaryType::Executable, &origin.units))
-        .ok()?;
-    draft.persist(&path).ok().map(drop)
-}
-
-fn recall(binary: &[u8]) -> Option<Vec<Source>> {
-    Some(binary::decode(&fs::read(memo(binary)?).ok()?)?.1)
-}
-
 pub fn hook(table: Table) -> Table {
     Table {
         clCreateProgramWithSource: create_with_source,
@@ -193,7 +161,7 @@ extern "C" fn create_with_binary(
         TEXTS.set(program, None);
         register(
             program,
-            binaries.find_map(|(bytes, &length)| recall(bytes.list(length))),
+            binaries.find_map(|(bytes, &length)| remembered::recall(bytes.list(length))),
         );
     }
     program
@@ -207,6 +175,8 @@ extern "C" fn build(
     notify: Callback<Program>,
     user_data: Opaque,
 ) -> Status {
+    let extended = sink::extend_options(options);
+    let options = extended.as_deref().map_or(options, Text::to);
     register_unit(program, options, Vec::new());
     (driver().clBuildProgram)(program, count, devices, options, notify, user_data)
 }
@@ -229,6 +199,8 @@ extern "C" fn compile(
         .zip(headers.list(header_count))
         .rev();
     let texts = named.filter_map(|(name, &header)| name.string().zip(TEXTS.get(header)));
+    let extended = sink::extend_options(options);
+    let options = extended.as_deref().map_or(options, Text::to);
     register_unit(program, options, texts.collect());
     let compile = driver().clCompileProgram;
     compile(
@@ -303,7 +275,7 @@ extern "C" fn info(
             .zip(query::list::<_, usize>(program, CL_PROGRAM_BINARY_SIZES))
         {
             if !binary.list(length).is_empty() {
-                remember(binary.list(length), &origin);
+                remembered::remember(binary.list(length), &origin.units);
             }
         }
     }

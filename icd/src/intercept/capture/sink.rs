@@ -1,5 +1,6 @@
 //! Where a snapshot goes: into a folder, or to a comparison with the emulator.
 
+use std::ffi::CString;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -12,8 +13,10 @@ use clstep_launch::{CaptureWriter, Origin, Outcome, Saved, SizeLimitReached};
 use parking_lot::Mutex;
 
 use super::Taken;
-use crate::host::{self, Ticket, host};
+use crate::abi::Text;
+use crate::host::{Ticket, host};
 use crate::intercept::Watcher;
+use crate::settings;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct CaptureFlags {
@@ -27,10 +30,11 @@ pub struct CaptureFlags {
     pub max_size: u64,
 }
 
-static FLAGS: LazyLock<CaptureFlags> = LazyLock::new(|| host::or_exit(host::flags()));
+static FLAGS: LazyLock<CaptureFlags> = LazyLock::new(|| settings::or_exit(settings::flags()));
 static WRITER: LazyLock<Mutex<CaptureWriter>> =
     LazyLock::new(|| Mutex::new(CaptureWriter::new(&FLAGS.output, FLAGS.max_size)));
-static COMPARER: LazyLock<Comparer> = LazyLock::new(|| Comparer::new(host::or_exit(host::flags())));
+static COMPARER: LazyLock<Comparer> =
+    LazyLock::new(|| Comparer::new(settings::or_exit(settings::flags()), crate::probes::note));
 
 /// A launch whose inputs have been handed over.
 pub enum Begun {
@@ -40,6 +44,13 @@ pub enum Begun {
 
 fn is_comparing() -> bool {
     Watcher::chosen() == Some(Watcher::Compare)
+}
+
+/// A build's options with those of `--build-options`, if there are any. Both sides get them.
+pub fn extend_options(options: Text) -> Option<CString> {
+    let flags = is_comparing().then(|| settings::open_session(None).flags())?;
+    let extra = Some(flags.build_options.join(" ")).filter(|extra| !extra.is_empty())?;
+    CString::new([options.bytes().unwrap_or_default(), extra.as_bytes()].join(&b' ')).ok()
 }
 
 /// Whether snapshots are still wanted.
@@ -96,7 +107,7 @@ fn compare(taken: &Taken, outcome: &Outcome) {
         kernel: &snapshot.kernel,
         debug_target: Some(&debug_target),
     };
-    let (session, board) = (host::open_session(None), &host().board);
+    let (session, board) = (settings::open_session(None), &host().board);
     match COMPARER.compare(session, origin, snapshot, outcome, &taken.device) {
         (Verdict::Skipped, _) => board.failures.fetch_add(1, Relaxed),
         (Verdict::Different, _) | (_, true) => board.faults.fetch_add(1, Relaxed),
@@ -125,7 +136,7 @@ pub fn skip(kernel: &str, ticket: Ticket, reason: &anyhow::Error) {
             debug_target: None,
         };
         COMPARER.skip(
-            host::open_session(None),
+            settings::open_session(None),
             origin,
             "the program's device",
             reason,

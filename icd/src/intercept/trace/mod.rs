@@ -26,7 +26,8 @@ use crate::abi::functions::with_functions;
 use crate::abi::names::*;
 use crate::abi::*;
 use crate::core::{Context, Device, Event, Kernel, Memory, Platform, Program, Queue, Sampler};
-use crate::host::{self, Ticket, host};
+use crate::host::{Ticket, host};
+use crate::settings;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Trace")]
@@ -50,7 +51,7 @@ impl TraceFlags {
     }
 }
 
-static TRACER: LazyLock<Mutex<Tracer>> = LazyLock::new(|| host::or_exit(Tracer::open()).into());
+static TRACER: LazyLock<Mutex<Tracer>> = LazyLock::new(|| settings::or_exit(Tracer::open()).into());
 
 type Arguments<'a> = &'a [(&'static str, &'a dyn Show)];
 
@@ -161,7 +162,7 @@ fn traced<R: Traced>(
     open_call.set("");
 
     let code = result.code().or(errcode.map(|_| code));
-    let ticket = host::take_latest_ticket();
+    let ticket = crate::host::take_latest_ticket();
     let mut tracer = TRACER.lock();
     text += &conclude(&mut tracer.objects, name, arguments, result, code);
     if let Some(Ticket { number, .. }) = ticket {

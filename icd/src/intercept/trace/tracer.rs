@@ -11,8 +11,9 @@ use super::objects::Objects;
 use super::{Entry, TraceFlags, journal};
 use crate::abi::*;
 use crate::core::{Device, Program};
-use crate::host::{self, host};
+use crate::host::host;
 use crate::intercept::query;
+use crate::settings;
 
 pub struct Tracer {
     log: Box<dyn Write + Send>,
@@ -25,7 +26,7 @@ pub struct Tracer {
 
 impl Tracer {
     pub fn open() -> anyhow::Result<Tracer> {
-        let flags: TraceFlags = host::flags()?;
+        let flags: TraceFlags = settings::flags()?;
         let append = |path: &Path| {
             let file = File::options().append(true).create(true).open(path);
             file.with_context(|| format!("cannot write '{}'", path.display()))

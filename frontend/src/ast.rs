@@ -133,6 +133,8 @@ pub struct RecordSpecifier {
     pub members: Option<Vec<DeclId>>,
     /// Those after the keyword. Those after the `}` are the next specifiers.
     pub attributes: Vec<Attribute>,
+    /// The greatest alignment of a member, by `#pragma pack`.
+    pub packing: Option<u32>,
 }
 
 #[derive(Clone, Debug)]

@@ -16,6 +16,8 @@ pub struct Context {
     pub names: Names,
     pub diagnostics: Diagnostics,
     pub macros: Macros,
+    /// What each `#pragma pack` sets, with the number of tokens before it. The parser takes them.
+    pub packings: Vec<(usize, Option<u32>)>,
 }
 
 impl Context {
@@ -26,6 +28,7 @@ impl Context {
             names: Names::default(),
             diagnostics: Diagnostics::new(options),
             macros: Macros::new(options, target),
+            packings: Vec::new(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -27,6 +28,11 @@ define info hookpost-threads
 python gdb.execute(f"set print frame-arguments {clstep_arguments}")
 end
 """
+# These run to a hidden breakpoint of gdb's, with all threads unless told otherwise.
+RUNNING_TO_A_PLACE = ("advance", "finish", "until")
+VECTOR_LITERAL = re.compile(r"\(\s*[a-z]+(?:2|3|4|8|16)\s*\)\s*\(([^()]*,[^()]*)\)")
+# Python is not shown a dprintf.
+DPRINTF = re.compile(r"^\d+ +dprintf +\w+ +y +(0x\w+).*\n(?:\s+stop only if (.*))?", re.MULTILINE)
 
 
 def is_stopped() -> bool:
@@ -36,7 +42,17 @@ def is_stopped() -> bool:
 
 def is_misread(expression: str) -> bool:
     """In its OpenCL mode, gdb gives `a && b` the opposite value."""
-    return "&&" in expression and not Holds.CALL.fullmatch(expression)
+    if not expression or Holds.CALL.fullmatch(expression):
+        return False
+    with contextlib.suppress(gdb.error):
+        expression = gdb.execute(f"macro expand {expression}", to_string=True) or expression
+    return "&&" in expression
+
+
+def mended(command: str, expression: str) -> str:
+    """The command in a form that gdb reads rightly. It takes `(int2)(1, 2)` for a comma operator."""
+    expression = VECTOR_LITERAL.sub(r"{\1}", expression)
+    return f"{'with language c -- ' if is_misread(expression) else ''}{command} {expression}"
 
 
 def monitor(command: str) -> str:
@@ -100,14 +116,29 @@ What gdb cannot evaluate, such as a call of a function, is handed to `cl print`.
         super().__init__("print", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
-        language = "with language c -- " if is_misread(argument) else ""
         try:
-            gdb.execute(f"{language}call {argument}")
+            if VECTOR_LITERAL.search(argument) and "=" not in argument.replace("==", ""):
+                gdb.write(ask(f"print {argument}"))
+            else:
+                gdb.execute(mended("call", argument))
         except gdb.error as error:
             try:
                 gdb.write(ask(f"print {argument}"))
             except (gdb.GdbError, gdb.error):
                 raise gdb.GdbError(str(error)) from None
+
+
+class SetVariable(gdb.Command):
+    """Evaluate an assignment, and print nothing."""
+
+    def __init__(self) -> None:
+        super().__init__("set variable", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        try:
+            gdb.execute(mended("output", argument), to_string=True)
+        except gdb.error as error:
+            raise gdb.GdbError(str(error)) from None
 
 
 class Cl(gdb.Command):
@@ -127,9 +158,9 @@ class Cl(gdb.Command):
         self.dont_repeat()
         name, _, rest = argument.strip().partition(" ")
         if name == "break":
-            location, _, condition = rest.partition(" if ")
+            location, *condition = re.split(r"\s+if\b", rest, maxsplit=1)
             if condition:
-                OpenClBreakpoint(location, condition)
+                OpenClBreakpoint(location, condition[0].strip())
             else:
                 gdb.Breakpoint(location)
         elif name == "item" and rest:
@@ -145,6 +176,7 @@ class Follower:
     def __init__(self) -> None:
         self.conditions = "[]"
         self.work_item = ""
+        self.is_locked = False
         gdb.events.breakpoint_created.connect(self.send_conditions)
         gdb.events.breakpoint_modified.connect(self.send_conditions)
         gdb.events.breakpoint_deleted.connect(self.send_conditions)
@@ -154,16 +186,38 @@ class Follower:
         for point in gdb.breakpoints():
             if is_misread(point.condition or ""):
                 point.condition = f"$cl_holds({json.dumps(point.condition)})"
-        conditions = json.dumps(
+        listing = gdb.execute("info breakpoints", to_string=True) or ""
+        self.send(
             [
-                [location.address, condition_of(point)]
+                (location.address, condition_of(point))
                 for point in gdb.breakpoints()
                 if point.enabled and point.type == gdb.BP_BREAKPOINT
                 # Before gdb 13 there are no locations, and gdb tests all conditions itself.
                 for location in getattr(point, "locations", [])
                 if location.enabled and location.address is not None
             ]
+            + [(int(address, 16), condition or None) for address, condition in DPRINTF.findall(listing)]
         )
+
+    def run_to_a_place(self, is_a_line: bool) -> None:
+        """Keeps to the selected work-item. A line's own condition must not hide gdb's breakpoint."""
+        if gdb.parameter("scheduler-locking") == "step":
+            gdb.execute("set scheduler-locking on", to_string=True)
+            self.is_locked = True
+        if is_a_line:
+            self.send([])
+
+    def unlock(self) -> None:
+        if self.is_locked and is_stopped():
+            gdb.execute("set scheduler-locking step", to_string=True)
+            self.is_locked = False
+
+    def before_continuing(self) -> None:
+        self.unlock()
+        self.send_conditions()
+
+    def send(self, listed: list[tuple[int, str | None]]) -> None:
+        conditions = json.dumps(listed)
         if conditions != self.conditions and gdb.selected_thread() is not None:
             try:
                 monitor(f"conditions {conditions}")
@@ -174,7 +228,7 @@ class Follower:
     def stopped(self, _event: object = None) -> None:
         if not is_stopped():
             return
-        self.send_conditions()
+        self.before_continuing()
         if not self.work_item:
             gdb.execute("set scheduler-locking step", to_string=True)
             gdb.write(monitor("messages"))
@@ -202,4 +256,9 @@ gdb.execute(THREAD_LIST_HOOKS)
 Cl()
 Holds()
 Print()
-Follower().stopped()
+SetVariable()
+clstep_follower = Follower()
+for name in RUNNING_TO_A_PLACE:
+    gdb.execute(f"define hook-{name}\npython clstep_follower.run_to_a_place({name != 'finish'})\nend")
+gdb.execute("define hook-continue\npython clstep_follower.before_continuing()\nend")
+clstep_follower.stopped()

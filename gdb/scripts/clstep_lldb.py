@@ -17,6 +17,8 @@ VECTORS = "^(u?char|u?short|u?int|u?long|half|float|double)(2|3|4|8|16)$"
 
 # A condition that we test in lldb's place. It stays in the breakpoint, where the user can see it.
 ADOPTED = re.compile(r"1 /\* (.*) \*/", re.DOTALL)
+# lldb would show the new thread from another of its own, which spoils a step that has begun by then.
+THREAD_SELECTION = re.compile(r"\s*(?:t|thread select)\s+(\d+)\s*")
 
 
 class Failure(Exception):
@@ -107,10 +109,10 @@ def holds(frame: lldb.SBFrame, location: lldb.SBBreakpointLocation, _: dict[str,
 
 
 def set_breakpoint(target: lldb.SBTarget, text: str) -> str:
-    location, _, condition = text.partition(" if ")
+    location, *condition = re.split(r"\s+if\b", text, maxsplit=1)
     output = run(target.GetDebugger(), f"_regexp-break {location}")
     if condition:
-        target.GetBreakpointAtIndex(target.GetNumBreakpoints() - 1).SetCondition(condition)
+        target.GetBreakpointAtIndex(target.GetNumBreakpoints() - 1).SetCondition(condition[0].strip())
         send_conditions(target)
     return output
 
@@ -177,8 +179,15 @@ def leave_the_terminal(debugger: lldb.SBDebugger) -> None:
 def run_planned(debugger: lldb.SBDebugger, index: int) -> None:
     """Runs a command of `--ex`. lldb's own `-o` would give up after an error or a finding."""
     command = plan()["commands"][index]
-    print(f"(lldb) {command}", flush=True)
-    debugger.HandleCommand(command)
+    # Not through Python's own stream, which lldb passes on late.
+    os.write(1, f"(lldb) {command}\n".encode())
+    process, selection = debugger.GetSelectedTarget().GetProcess(), THREAD_SELECTION.fullmatch(command)
+    if selection and process.SetSelectedThreadByIndexID(int(selection[1])):
+        status = lldb.SBStream()
+        process.GetSelectedThread().GetStatus(status)
+        os.write(1, status.GetData().encode())
+    else:
+        debugger.HandleCommand(command)
     send_conditions(debugger.GetSelectedTarget())
 
 

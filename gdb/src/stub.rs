@@ -62,6 +62,10 @@ impl Stub {
         self
     }
 
+    pub fn opens_at_a_line(&self) -> bool {
+        self.state.lock().session.invitation.line.is_some()
+    }
+
     /// Every program must be made known before it is launched.
     pub fn program_built(&self, program: &Arc<Program>, source: &clstep_frontend::Program) {
         if let Some(mut state) = self.attending() {
@@ -153,14 +157,7 @@ impl State {
         let end = if matches!(self.attachment, Attachment::Killed) {
             End::Interrupted
         } else {
-            timeline.advance(
-                Goal {
-                    is_interruptible: false,
-                    ..Goal::END
-                },
-                &Lookouts::default(),
-            )?;
-            End::Finished
+            self.finish_alone(&mut timeline)?
         };
         if self.session.invitation.is_program {
             let before = timeline
@@ -173,6 +170,18 @@ impl State {
             findings: timeline.findings(),
             line_counts: Vec::new(),
         })
+    }
+
+    /// Runs what is left of a launch once the debugger is gone, unless Ctrl-C comes first.
+    fn finish_alone(&mut self, timeline: &mut Timeline) -> Result<End, LaunchError> {
+        let goal = Goal {
+            is_interruptible: false,
+            ..Goal::END
+        };
+        let _ctrl_c =
+            matches!(self.attachment, Attachment::Detached).then(clstep_os::die_of_ctrl_c);
+        timeline.advance(goal, &Lookouts::default())?;
+        Ok(End::Finished)
     }
 
     /// Returns when the launch has ended or the debugger has left.

@@ -44,7 +44,8 @@ pub enum Machine {
     Write(AccessId),
     /// `(guard, number, offset, operands) -> the value before`
     Update(Atomic, AccessId),
-    /// `(condition: Bool, operands) -> results`: calls the runtime if the condition holds.
+    /// `(condition: Bool, operands) -> results`: calls the runtime if the condition holds. With
+    /// results, the condition must be a constant.
     Tell(EventId),
     /// `(up to four operands) -> at most one result`: waits for other work-items.
     Wait(EventId),

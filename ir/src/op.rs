@@ -139,6 +139,8 @@ pub struct Access {
     /// What the source's type requires of the address, in bytes.
     pub align: u32,
     pub is_volatile: bool,
+    /// A debugger's read, which no check sees.
+    pub is_silent: bool,
 }
 
 impl Access {
@@ -146,6 +148,7 @@ impl Access {
         Access {
             align,
             is_volatile: false,
+            is_silent: false,
         }
     }
 }
@@ -356,6 +359,7 @@ named_cases! {
         ArraySize = "array_size",
         ChannelOrder = "channel_order",
         ChannelType = "channel_type",
+        StoredLanes = "stored_lanes",
     }
 }
 

@@ -127,6 +127,8 @@ impl Layout {
                     );
                 }
             }
+            // Empty structs may nest to any number of members.
+            Type::Record(_) if types.size(ty) == 0 => {}
             Type::Record(id) => {
                 let record = &types.records[id];
                 // The first of a union's largest members stands for it.

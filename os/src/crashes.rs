@@ -45,7 +45,13 @@ pub fn supervise<T: Send>(
     ALARM.store(alarm.as_raw_fd(), Ordering::Relaxed);
     let handler = report_crash as extern "C" fn(i32) as libc::sighandler_t;
     // SAFETY: the handler makes only calls that are safe in one.
-    let _handlers = unsafe { Handlers::set(&CRASHES.map(|(signal, _)| signal), handler, 0) };
+    let _handlers = unsafe {
+        Handlers::set(
+            &CRASHES.map(|(signal, _)| signal),
+            handler,
+            libc::SA_ONSTACK,
+        )
+    };
     let result = std::thread::scope(|scope| {
         let worker = scope.spawn(|| {
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));

@@ -24,7 +24,8 @@ pub use process::{
     tie_to_us, wait,
 };
 pub use signals::{
-    Handlers, Interruption, catch_ctrl_c, catch_interruptions, ignore_ctrl_c, take_ctrl_c,
+    Handlers, Interruption, catch_ctrl_c, catch_interruptions, die_of_ctrl_c, ignore_ctrl_c,
+    take_ctrl_c,
 };
 pub use sockets::{Socket, Stream, listen_at};
-pub use streams::{capture_stdout, flush_streams, stderr_identity, terminal_input};
+pub use streams::{TerminalModes, capture_stdout, flush_streams, stderr_identity, terminal_input};

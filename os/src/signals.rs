@@ -86,6 +86,12 @@ pub fn ignore_ctrl_c() -> Handlers {
     unsafe { Handlers::set(&[libc::SIGINT], libc::SIG_IGN, 0) }
 }
 
+/// For while a program's own handler would get no chance to act, as Python's does not during a call.
+pub fn die_of_ctrl_c() -> Handlers {
+    // SAFETY: there is no handler.
+    unsafe { Handlers::set(&[libc::SIGINT], libc::SIG_DFL, 0) }
+}
+
 static HAS_CTRL_C: AtomicBool = AtomicBool::new(false);
 
 /// From now on Ctrl-C, which is meant for the debugger, is only noted.

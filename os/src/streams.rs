@@ -31,6 +31,28 @@ pub fn terminal_input() -> Stdio {
     File::open("/dev/tty").map_or(Stdio::null(), Stdio::from)
 }
 
+/// The modes of our terminal, which a debugger changes and may not get to put back.
+pub struct TerminalModes(File, libc::termios);
+
+impl TerminalModes {
+    /// `None` without a terminal, and in the background, where to change it would stop the job.
+    pub fn save() -> Option<TerminalModes> {
+        let terminal = File::open("/dev/tty").ok()?;
+        // SAFETY: the descriptor is open, and zeros are valid modes.
+        unsafe {
+            let (descriptor, mut modes) = (terminal.as_raw_fd(), std::mem::zeroed());
+            let is_ours = libc::tcgetpgrp(descriptor) == libc::getpgrp();
+            (is_ours && libc::tcgetattr(descriptor, &mut modes) == 0)
+                .then_some(TerminalModes(terminal, modes))
+        }
+    }
+
+    pub fn restore(&self) {
+        // SAFETY: the descriptor is open, and the modes came from it.
+        unsafe { libc::tcsetattr(self.0.as_raw_fd(), libc::TCSANOW, &self.1) };
+    }
+}
+
 /// Runs `work`, and gives what the process wrote to its stdout meanwhile: that is where drivers put
 /// a kernel's printf.
 pub fn capture_stdout<T>(work: impl FnOnce() -> T) -> io::Result<(T, Vec<u8>)> {

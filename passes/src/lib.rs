@@ -6,6 +6,7 @@
 
 mod apart;
 mod edit;
+mod influence;
 mod inline;
 mod loops;
 mod lower;
@@ -26,6 +27,7 @@ use std::collections::BTreeMap;
 use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
 pub use apart::{CLAIM_BYTES, Claim, Facts};
+pub use influence::Influence;
 pub use loops::Loops;
 pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};
 use simplify::{Context, Rules, simplify};
@@ -42,6 +44,9 @@ pub const MAX_WIDE_ID: u64 = 1 << 29;
 const ALWAYS_INLINED: usize = 40;
 /// No function grows past this by inlining, as compile time grows faster than size.
 const MAX_INLINED_SIZE: usize = 12_000;
+/// The most values and blocks that inlining copies for one kernel. Those that a callee no longer uses
+/// are copied too, so even the smallest can double at each level of calls.
+const MAX_COPIED: usize = 400_000;
 
 pub fn prepare(
     module: &Verified,
@@ -58,7 +63,7 @@ pub fn prepare(
         options,
         tables: &mut tables,
     };
-    let order = callees_first(module, root);
+    let (order, mut copied) = (callees_first(module, root), 0);
     for &id in &order {
         let mut function = lower::lower(
             module,
@@ -71,10 +76,15 @@ pub fn prepare(
             let mut size = edit::size(&function).min(MAX_INLINED_SIZE / 2);
             inline::inline(&mut function, context.tables, |callee| {
                 let callee = Some(&functions[&callee]).filter(|callee| !callee.is_builtin)?;
-                let more = edit::size(callee);
-                (more <= ALWAYS_INLINED || size + more <= MAX_INLINED_SIZE)
-                    .then(|| size += more)
-                    .and(Some(callee))
+                let (more, entities) = (
+                    edit::size(callee),
+                    callee.values.len() + callee.blocks.len(),
+                );
+                let fits = more <= ALWAYS_INLINED || size + more <= MAX_INLINED_SIZE;
+                (fits && copied + entities <= MAX_COPIED).then(|| {
+                    (size, copied) = (size + more, copied + entities);
+                    callee
+                })
             });
             promote_all(context, &mut function);
         }

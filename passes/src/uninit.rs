@@ -15,8 +15,8 @@ use std::collections::BTreeSet;
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::{AccessId, Machine, Property};
 use clstep_ir::{
-    Atomic, Binary, Block, Builder, Cast, Compare, FuncId, Function, Graph, Inst, Module, Op,
-    Space, Terminator, Ty, Value, Values,
+    Atomic, Binary, Block, Builder, Cast, Compare, FuncId, Function, Graph, ImageQuery, Inst,
+    Module, Op, Space, Terminator, Ty, Value, Values,
 };
 use cranelift_entity::SecondaryMap;
 
@@ -220,7 +220,7 @@ impl Instrumenter<'_> {
             Event::AsyncCopy { .. } => self.require(&operands[..5], Use::Address, None),
             Event::WriteImage(_) => {
                 self.require(&operands[..4], Use::Address, None);
-                self.require(&operands[4..], Use::Store, None);
+                self.require_stored_lanes(operands[0], &operands[4..]);
             }
             Event::ReadImage(_) => {
                 self.require(operands, Use::Address, None);
@@ -244,6 +244,9 @@ impl Instrumenter<'_> {
 
     fn read(&mut self, mut inst: Inst, access: AccessId) {
         let number = inst.args[1];
+        if self.unit.tables.accesses[access].is_silent {
+            return self.b.keep(inst);
+        }
         self.require(&inst.args[1..3], Use::Address, Some(inst.args[0]));
         if !self.has_shadow(number) {
             return self.b.keep(inst);
@@ -370,6 +373,25 @@ impl Instrumenter<'_> {
         });
         let event = self.unit.tables.events.push(Event::Uninitialized(used_for));
         self.b.tell(event, is_fault, &[shadow], &[]);
+    }
+
+    /// Of a colour, only the lanes that the image's format has are stored.
+    fn require_stored_lanes(&mut self, image: Value, colour: &[Value]) {
+        if colour.iter().all(|&lane| self.shadows[lane].is_none()) {
+            return;
+        }
+        let always = self.b.constant(Ty::Bool, 1);
+        let query = self
+            .unit
+            .tables
+            .events
+            .push(Event::QueryImage(ImageQuery::StoredLanes));
+        let stored = self.b.tell(query, always, &[image], &[Ty::I32])[0];
+        for (lane, &value) in colour.iter().enumerate() {
+            let bit = self.b.binary_with(Binary::And, stored, 1 << lane);
+            let is_stored = self.b.compare_with(Compare::Ne, bit, 0);
+            self.require(&[value], Use::Store, Some(is_stored));
+        }
     }
 
     fn pure(&mut self, inst: &Inst) -> Option<Value> {

@@ -22,6 +22,10 @@ use crate::{Finding, Launch, LaunchError, Location, Schedule, Settings};
 /// Why a launch is being stopped.
 const INTERRUPTED: u32 = 1;
 pub(crate) const TIMED_OUT: u32 = 2;
+pub(crate) const GIVEN_UP: u32 = 3;
+
+/// A launch is given up when one group has made this many bad accesses.
+pub const MAX_BAD_ACCESSES: u64 = 1 << 23;
 
 /// How often prints are flushed and the time is looked at.
 const TICK: Duration = Duration::from_millis(20);
@@ -67,6 +71,8 @@ pub enum End {
     Finished,
     /// A `timeout` finding says where.
     TimedOut,
+    /// A group reached [`MAX_BAD_ACCESSES`], most likely in a loop that its fault keeps from ending.
+    GivenUp,
     Interrupted,
 }
 
@@ -117,7 +123,7 @@ impl Engine {
         let compiled = setup.compile(&launch.program, setup.best_flavour())?;
         setup.watch_unproved(&compiled);
         let groups = launch.range.group_count();
-        let workers = if compiled.unit.synchronizes && setup.watch.is_some() {
+        let workers = if settings.is_serial || compiled.unit.synchronizes && setup.watch.is_some() {
             1
         } else {
             groups.clamp(1, self.threads as u64)
@@ -300,8 +306,13 @@ impl Job<'_> {
         let end = match self.stop.load(Ordering::Relaxed) {
             _ if groups == launch.range.group_count() => End::Finished,
             TIMED_OUT => End::TimedOut,
+            GIVEN_UP => End::GivenUp,
             _ => End::Interrupted,
         };
+        // The control serves later launches too.
+        let _ = self
+            .stop
+            .compare_exchange(GIVEN_UP, 0, Ordering::Relaxed, Ordering::Relaxed);
         if end == End::TimedOut && !log.has(crate::Kind::Timeout) {
             let (kernel, item) = (launch.kernel().function, launch.range.global_id(groups, 0));
             let span = module.functions[kernel].span;

@@ -21,7 +21,7 @@ mod worker;
 
 pub use buffer::{Buffer, View};
 pub use clstep_os::OutOfMemory;
-pub use engine::{Control, End, Engine, LineCount, Outcome, Output};
+pub use engine::{Control, End, Engine, LineCount, MAX_BAD_ACCESSES, Outcome, Output};
 pub use finding::{Finding, Frame, Kind, Location, Related};
 pub use launch::{
     Argument, Launch, LaunchError, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE, NdRange, unflatten,

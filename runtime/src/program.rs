@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use clstep_ir::address::{self, Allocation};
-use clstep_ir::{Module, Op, Space, VarId, Variable, Verified};
+use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Variable, Verified};
 use clstep_jit::{Code, CompileError};
-use clstep_passes::{Options, Rewrite, Summary, Unit};
+use clstep_passes::{Influence, Options, Rewrite, Summary, Unit};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -21,6 +21,7 @@ pub struct Program {
     storage: BTreeMap<VarId, Arc<Buffer>>,
     rewrite: Option<Arc<Rewrite>>,
     compiled: Mutex<FxHashMap<(usize, Options), Arc<Compilation>>>,
+    influences: Mutex<FxHashMap<(FuncId, Span), Influence>>,
 }
 
 type Compilation = OnceLock<Result<Arc<Compiled>, LaunchError>>;
@@ -54,7 +55,18 @@ impl Program {
             storage,
             rewrite: Some(rewrite),
             compiled: Mutex::default(),
+            influences: Mutex::default(),
         })
+    }
+
+    /// Where the value of a read can go in a kernel.
+    pub(crate) fn influence(&self, kernel: &Kernel, read: Span) -> Influence {
+        let find = || Influence::of(&self.module, kernel.function, read);
+        *self
+            .influences
+            .lock()
+            .entry((kernel.function, read))
+            .or_insert_with(find)
     }
 
     fn assemble(
@@ -78,6 +90,7 @@ impl Program {
             storage,
             rewrite,
             compiled: Mutex::default(),
+            influences: Mutex::default(),
         }))
     }
 

@@ -14,6 +14,8 @@ pub struct Settings {
     pub uniform_writes: bool,
     pub schedule: Schedule,
     pub timeout: Option<Duration>,
+    /// Whether to keep to one thread, so that atomics and races have the same outcome on each run.
+    pub is_serial: bool,
     pub sub_group_size: u32,
     /// Keeps the prints of these work-items only, unless it is empty.
     pub only_items: Vec<ItemFilter>,
@@ -32,6 +34,7 @@ impl Default for Settings {
             uniform_writes: false,
             schedule: Schedule::Forward,
             timeout: None,
+            is_serial: false,
             sub_group_size: 32,
             only_items: Vec::new(),
             tag: false,

@@ -246,14 +246,22 @@ impl Setup {
             .iter()
             .for_each(|watch| watch.report(&self.launch, &mut log));
         let has_diverged = log.has(Kind::BarrierDivergence);
-        let entries = log.causes(&module.sources, |origin| {
+        let is_explained = |origin| {
             let memory = self
                 .watch
                 .as_ref()
                 .and_then(|watch| watch.locate(&self.launch, origin));
             (has_diverged && describer.space(origin) == Some(Space::Local))
+                || log.has_lost_write_to(origin, module)
                 || memory.is_some_and(|(memory, _)| log.has_race_on(memory))
-        });
+        };
+        let program = &self.launch.program;
+        let decides_barrier = |read| {
+            program
+                .influence(self.launch.kernel(), read)
+                .decides_barrier
+        };
+        let entries = log.causes(&module.sources, is_explained, decides_barrier);
         entries
             .into_iter()
             .map(|entry| describer.finding(entry))

@@ -77,7 +77,7 @@ const ALPHA: usize = 3;
 
 impl ChannelOrder {
     /// The colour's lane for each channel, from the pixel's lowest bits up.
-    fn lanes(self) -> &'static [usize] {
+    pub(super) fn lanes(self) -> &'static [usize] {
         use ChannelOrder::*;
         match self {
             R | Intensity | Luminance => &[0],

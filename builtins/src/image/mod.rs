@@ -143,6 +143,7 @@ impl Image {
             ImageQuery::ArraySize => self.size.get(self.dimensions()).map_or(1, |&n| n as u32),
             ImageQuery::ChannelOrder => self.format.order.code(),
             ImageQuery::ChannelType => self.format.ty.code(),
+            ImageQuery::StoredLanes => self.format.order.lanes().iter().map(|lane| 1 << lane).sum(),
         }
     }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clstep_gdb::Invitation;
-use clstep_os::{self as os, Socket};
+use clstep_os::{self as os, Socket, TerminalModes};
 use tempfile::{TempDir, TempPath};
 
 use super::Flags;
@@ -20,6 +20,7 @@ use crate::FAILURE;
 const CTRL_C: &[u8] = b"\x03";
 /// How often a wait looks up.
 const POLL: Duration = Duration::from_millis(20);
+const GRACE: Duration = Duration::from_millis(300);
 
 pub struct Relay {
     invitation: Invitation,
@@ -117,6 +118,7 @@ impl Relay {
         let Some(stub) = accept_once(&self.for_stub, || status.get().is_none())? else {
             return Ok(());
         };
+        let modes = TerminalModes::save().filter(|_| self.debugger.is_some() && !self.flags.batch);
         let mut child = self.start_debugger()?;
         if child.is_some() {
             os::catch_ctrl_c();
@@ -131,17 +133,23 @@ impl Relay {
             "the debugger ended before it had connected"
         );
         if let Some(debugger) = connection {
-            relay(
-                &stub,
-                &debugger,
-                status,
-                matches!(self.debugger, Some(Debugger::Lldb(_))),
-            );
+            let passes_ctrl_c = matches!(self.debugger, Some(Debugger::Lldb(_)));
+            // A debugger that has let go of a program would compete with it for what is typed.
+            let on_leaving = || {
+                if let Some((child, modes)) = child.as_mut().zip(modes.as_ref())
+                    && self.invitation.is_program
+                {
+                    dismiss(child);
+                    modes.restore();
+                }
+            };
+            relay(&stub, &debugger, status, passes_ctrl_c, on_leaving);
         }
         if let Some(mut child) = child {
             // Waiting for a program has put the usual handler back.
             os::catch_ctrl_c();
             child.wait()?;
+            modes.inspect(TerminalModes::restore);
         }
         Ok(())
     }
@@ -167,6 +175,15 @@ impl Relay {
             .spawn()
             .map(Some)
             .with_context(|| format!("cannot run '{}'", command.get_program().display()))
+    }
+}
+
+/// Ends a debugger, unless it is about to quit by itself.
+fn dismiss(debugger: &mut Child) {
+    thread::sleep(GRACE);
+    if matches!(debugger.try_wait(), Ok(None)) {
+        os::terminate(debugger.id());
+        let _ = debugger.wait();
     }
 }
 
@@ -218,19 +235,29 @@ fn accept_once(
 
 /// Either side may go away at any time, which is no error: the other then sees its stream end.
 /// lldb needs Ctrl-C passed on for it, since it ignores that while a script's command runs.
-fn relay(mut stub: &Socket, mut debugger: &Socket, status: &OnceLock<i32>, passes_ctrl_c: bool) {
+fn relay(
+    mut stub: &Socket,
+    mut debugger: &Socket,
+    status: &OnceLock<i32>,
+    passes_ctrl_c: bool,
+    on_leaving: impl FnOnce(),
+) {
     let pass = |mut from: &Socket, mut to: &Socket| {
         let _ = io::copy(&mut from, &mut to);
     };
     thread::scope(|scope| {
         let to_debugger = scope.spawn(move || pass(stub, debugger));
-        scope.spawn(move || {
+        let mut on_leaving = Some(on_leaving);
+        let to_stub = scope.spawn(move || {
             pass(debugger, stub);
             let _ = stub.shutdown(Shutdown::Both);
         });
         let status = loop {
             if let Some(&status) = status.get() {
                 break status;
+            }
+            if let Some(on_leaving) = on_leaving.take_if(|_| to_stub.is_finished()) {
+                on_leaving();
             }
             if os::take_ctrl_c() && passes_ctrl_c {
                 let _ = stub.write_all(CTRL_C);

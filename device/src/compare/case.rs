@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clstep_frontend::Target;
-use clstep_ir::{Module, Op, Span};
+use clstep_ir::{FuncId, Module, Op, Span};
 use clstep_launch::flags::Tolerance;
 use clstep_launch::{
     Arg, Contents, Layout, Mismatch, Outcome, Profile, Session, Signature, Snapshot, Source,
@@ -34,6 +34,8 @@ pub(crate) struct Case<'a> {
     /// How long the emulator's first run took.
     pub duration: Duration,
     pub sub_group_size: u32,
+    /// Whether timing could change a result, which an experiment would take for its own effect.
+    pub is_serial: bool,
 }
 
 /// How an experiment runs the launch.
@@ -74,22 +76,7 @@ impl Case<'_> {
 
     /// The source's instructions in the kernel and in all that it calls.
     pub fn insts(&self) -> Vec<&clstep_ir::Inst> {
-        let (mut reached, mut insts) = (vec![self.signature().kernel.function], Vec::new());
-        for at in 0.. {
-            let Some(&function) = reached.get(at) else {
-                break;
-            };
-            for inst in self.module().functions[function].insts() {
-                if let Op::Call(callee) = inst.op
-                    && !reached.contains(&callee)
-                    && !self.module().functions[callee].is_builtin
-                {
-                    reached.push(callee);
-                }
-                insts.push(inst);
-            }
-        }
-        insts
+        reached_insts(self.module(), self.signature().kernel.function)
     }
 
     /// The experiment that changes nothing.
@@ -120,6 +107,7 @@ impl Case<'_> {
             schedule: trial.schedule,
             timeout: Some(self.duration * trial.patience + Duration::from_secs(2)),
             sub_group_size: self.sub_group_size,
+            is_serial: self.is_serial,
             printf_json: self.theirs.printed.is_some() && !self.module().prints.is_empty(),
             ..Settings::default()
         }
@@ -301,4 +289,23 @@ impl Wrong {
     pub fn is_empty(&self) -> bool {
         self.numbers.is_empty() && self.printed.is_none()
     }
+}
+
+pub(super) fn reached_insts(module: &Module, root: FuncId) -> Vec<&clstep_ir::Inst> {
+    let (mut reached, mut insts) = (vec![root], Vec::new());
+    for at in 0.. {
+        let Some(&function) = reached.get(at) else {
+            break;
+        };
+        for inst in module.functions[function].insts() {
+            if let Op::Call(callee) = inst.op
+                && !reached.contains(&callee)
+                && !module.functions[callee].is_builtin
+            {
+                reached.push(callee);
+            }
+            insts.push(inst);
+        }
+    }
+    insts
 }

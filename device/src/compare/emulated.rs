@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clstep_frontend::Target;
-use clstep_launch::{Origin, Outcome, Profile, Session, Snapshot, Source};
-use clstep_runtime::{Control, End, Output, Program, Settings};
+use clstep_ir::Op;
+use clstep_launch::{Origin, Outcome, Profile, Session, Signature, Snapshot, Source};
+use clstep_runtime::{Control, End, Kind, Output, Program, Settings};
 
-use super::case::Run;
+use super::case::{Run, reached_insts};
 use super::printed::Collector;
 use super::{Comparer, Witness};
 use crate::driver::Placement;
@@ -37,6 +38,7 @@ pub struct Emulated {
     pub(super) run: Run,
     pub(super) duration: Duration,
     pub(super) sub_group_size: u32,
+    pub(super) is_serial: bool,
     /// Whether there were findings that no suppression silences.
     pub has_findings: bool,
 }
@@ -101,8 +103,12 @@ impl Comparer {
             ))
         };
 
+        let module = build.program.module();
+        let kernel = Signature::find(module, Some(&snapshot.kernel))?.kernel;
+        let insts = reached_insts(module, kernel.function);
         let shown = Settings {
             sub_group_size,
+            is_serial: insts.iter().any(|inst| matches!(inst.op, Op::Atomic(_))),
             ..session.settings().clone()
         };
         let has_prints = !build.probed.module().prints.is_empty();
@@ -125,8 +131,11 @@ impl Comparer {
 
         // The prints to compare have no tags and no probes, and leave no work-item out.
         let collector = Collector::default();
-        if has_prints {
+        let has_race = outcome.findings.iter().any(|it| it.kind == Kind::DataRace);
+        let is_serial = shown.is_serial || has_race;
+        if has_prints || is_serial != shown.is_serial {
             let plain = Settings {
+                is_serial,
                 tag: false,
                 only_items: Vec::new(),
                 printf_json: true,
@@ -144,6 +153,7 @@ impl Comparer {
             run,
             duration,
             sub_group_size,
+            is_serial,
             has_findings,
         })
     }

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use clstep_frontend::{Probe, ProbeError};
 use clstep_launch::flags::CompareFlags;
 use clstep_launch::{CaptureWriter, Origin, Outcome, Profile, Session, Snapshot, shell_words};
@@ -86,34 +86,29 @@ impl Comparer {
         flags.html.as_deref().map_or(Ok(()), html::start)
     }
 
-    /// Compares a launch that has run on a device. Gives the verdict, and whether it has findings.
-    pub fn compare(
+    /// Runs a program's launch on the emulator, for the device that the program has chosen.
+    pub fn emulate_for(
         &self,
         session: &Session,
         origin: Origin,
         snapshot: &Snapshot,
-        theirs: &Outcome,
         device: &Device,
-    ) -> (Verdict, bool) {
-        let witness = Witness::Live(device);
-        let ours = match self
+    ) -> Result<Emulated> {
+        if let Some(text) = self
             .flags
             .device
             .as_ref()
             .filter(|text| !device.is_named(text))
         {
-            Some(text) => Err(anyhow!(
-                "the program itself chose this device, which is not --device {text}"
-            )),
-            None => self.emulate(session, origin, snapshot, witness, &Control::new()),
-        };
-        match ours {
-            Ok(ours) => (
-                self.judge(session, origin, snapshot, &ours, theirs, witness),
-                ours.has_findings,
-            ),
-            Err(error) => (self.skip(session, origin, witness.name(), &error), false),
+            bail!("the program itself chose this device, which is not --device {text}");
         }
+        self.emulate(
+            session,
+            origin,
+            snapshot,
+            Witness::Live(device),
+            &Control::new(),
+        )
     }
 
     /// Compares the two results, explains a difference, and reports.
@@ -143,6 +138,7 @@ impl Comparer {
             tolerance: self.flags.tolerance,
             duration: ours.duration,
             sub_group_size: ours.sub_group_size,
+            is_serial: ours.is_serial,
         };
         let printed = case.print_difference(&ours.run);
         let mut is_identical = printed.is_none();

@@ -16,6 +16,7 @@ const TELLING: &str = "__OPENCL_VERSION__ __ENDIAN_LITTLE__ __IMAGE_SUPPORT__ __
     FP_FAST_FMA FP_FAST_FMAF FP_FAST_FMA_HALF __clang__ __clang_major__ __clang_minor__ __GNUC__ \
     __llvm__ __NV_CL_C_VERSION __NVPTX__ __CUDA_ARCH__ __AMD__ __AMDGCN__ __AMDGPU__ __GPU__ \
     __CPU__ __Tahiti__ __INTEL__ __APPLE__ __SPIR__ __x86_64__ __aarch64__ __arm__ __linux__ \
+    __SSE2__ __SSE4_1__ __AVX__ __AVX2__ __AVX512F__ __FMA__ __ARM_NEON __SIZEOF_POINTER__ \
     POCL_DEVICE_ADDRESS_BITS cl_khr_fp64 cl_khr_fp16";
 
 /// The bytes that one macro's answer gets.

@@ -58,10 +58,7 @@ fn is_write(case: &Case, at: &Location) -> bool {
             inst.op,
             Op::Store(_) | Op::Copy { .. } | Op::Atomic(_) | Op::WriteImage(_)
         );
-        let position = || case.module().sources.position(inst.span);
-        writes
-            && (position().line, position().column, position().file)
-                == (at.line, at.column, &at.file)
+        writes && case.locate(inst.span) == *at
     })
 }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use clstep_ir::{Module, Verified};
 use clstep_launch::Mismatch;
-use clstep_runtime::{Finding, Location, Program};
+use clstep_runtime::{Finding, Kind, Location, Program};
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::freedoms::Memo;
@@ -102,6 +102,20 @@ pub(crate) fn explain(case: &Case, ours: &Run, memo: &Memo) -> Explanation {
     if suspects.is_empty() {
         suspects.extend(order::find(case, &trial, &wrong, &ours.findings));
         suspects.extend(findings::find(case, ours, &wrong, !suspects.is_empty()));
+    }
+    // Most devices wrap and saturate as the emulator does, so reaching a result proves little.
+    let is_slight = |cause: &Cause| {
+        [Kind::Overflow, Kind::Conversion]
+            .map(Kind::name)
+            .contains(&cause.kind)
+    };
+    if !suspects.is_empty() && suspects.iter().all(is_slight) {
+        let departure = departure::find(case, &wrong, &ours.findings);
+        let line = |cause: &Cause| cause.location.clone().map(|at| (at.file, at.line));
+        if departure::is_found(&departure) && suspects.iter().all(|it| line(it) != line(&departure))
+        {
+            suspects.insert(0, departure);
+        }
     }
     if suspects.is_empty() {
         suspects.extend(text::find(case, &wrong));

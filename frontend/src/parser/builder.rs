@@ -23,6 +23,7 @@ type Declared = (Vec<Specifier>, Vec<Declarator>);
 /// the indices of a node's first token and of the one after its last.
 pub struct Builder<'a> {
     tokens: &'a [Token],
+    packings: &'a [(usize, Option<u32>)],
     names: &'a Names,
     feed: RefCell<Feed<'a>>,
     ast: RefCell<&'a mut Ast>,
@@ -41,6 +42,7 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub fn new(
         tokens: &'a [Token],
+        packings: &'a [(usize, Option<u32>)],
         names: &'a Names,
         feed: Feed<'a>,
         ast: &'a mut Ast,
@@ -48,6 +50,7 @@ impl<'a> Builder<'a> {
     ) -> Builder<'a> {
         Builder {
             tokens,
+            packings,
             names,
             feed: feed.into(),
             ast: ast.into(),
@@ -332,6 +335,12 @@ impl<'a> Builder<'a> {
 
     pub fn item(&self, item: Item) {
         self.ast.borrow_mut().items.push(item);
+    }
+
+    /// What `#pragma pack` has set at a token.
+    pub fn packing(&self, token: usize) -> Option<u32> {
+        let before = self.packings.partition_point(|&(at, _)| at <= token);
+        self.packings[..before].last()?.1
     }
 
     pub fn enter_scope(&self) -> usize {

@@ -69,7 +69,8 @@ fn parse(
     let (names, standard) = (&cx.names, cx.options.standard);
     let is_type = |name| is_typedef(name) || is_builtin_type(&names[name], standard);
     let feed = Feed::new(tokens, names, standard, &is_type);
-    let builder = Builder::new(tokens, names, feed, ast, &mut cx.diagnostics);
+    let packings = std::mem::take(&mut cx.packings);
+    let builder = Builder::new(tokens, &packings, names, feed, ast, &mut cx.diagnostics);
     let terminals =
         std::iter::once((0, start, 0)).chain(std::iter::from_fn(|| builder.next_terminal()));
     let result = grammar::StartParser::new().parse(&builder, terminals);

@@ -107,6 +107,7 @@ struct Preprocessor<'a> {
     once: FxHashSet<FileId>,
     /// What `#pragma push_macro` has saved, latest last.
     pushed: FxHashMap<Symbol, Vec<Option<MacroId>>>,
+    pushed_packings: Vec<Option<u32>>,
     /// Where the group that is skipped from an offset ends. It makes include guards cheap.
     group_ends: FxHashMap<(FileId, u32), Lexer>,
     /// The value of `__COUNTER__`.
@@ -135,6 +136,7 @@ impl<'a> Preprocessor<'a> {
             known_files: FxHashMap::default(),
             once: FxHashSet::default(),
             pushed: FxHashMap::default(),
+            pushed_packings: Vec::new(),
             group_ends: FxHashMap::default(),
             counter: 0,
             source_bytes: 0,

@@ -23,7 +23,7 @@ impl Preprocessor<'_> {
         self.pragma(&tokens);
     }
 
-    /// Those for the compiler change nothing here, but are kept for a real device's.
+    /// Those for the compiler are kept for a real device's. Here, only `pack` changes anything.
     pub(super) fn pragma(&mut self, tokens: &[Token]) {
         let words: Vec<_> = tokens.iter().map(|token| self.spelling(token)).collect();
         let mut text = self.spell(tokens);
@@ -54,6 +54,14 @@ impl Preprocessor<'_> {
             {
                 self.warn(tokens[2].loc, Problem::UnknownExtension(name.to_owned()));
             }
+            ["pack", ..] => {
+                let arguments = self.expand_line(&tokens[1..], tokens[0].loc);
+                text = format!("pack{}", self.spell(&arguments));
+                if self.pack(&arguments).is_none() {
+                    let forms = "`()`, `(N)`, `(push)`, `(push, N)` or `(pop)` after `#pragma pack`, where N is 1, 2, 4, 8 or 16";
+                    self.stop(tokens[0].loc, Problem::Expected(forms));
+                }
+            }
             ["unroll", ..] => {
                 let count = self.expand_line(&tokens[1..], tokens[0].loc);
                 text = format!("unroll {}", self.spell(&count));
@@ -61,5 +69,29 @@ impl Preprocessor<'_> {
             _ => {}
         }
         self.output.pragmas.push((self.output.tokens.len(), text));
+    }
+
+    /// Sets the greatest alignment of the members of later structs.
+    fn pack(&mut self, arguments: &[Token]) -> Option<()> {
+        let words: Vec<_> = arguments.iter().map(|token| self.spelling(token)).collect();
+        let number = |text: &str| text.parse().ok().filter(|n| [1, 2, 4, 8, 16].contains(n));
+        let present = self.cx.packings.last().and_then(|&(_, packing)| packing);
+        let packing = match words[..] {
+            ["(", ")"] => None,
+            ["(", "pop", ")"] => self.pushed_packings.pop().unwrap_or(present),
+            ["(", "push", ")"] => {
+                self.pushed_packings.push(present);
+                present
+            }
+            ["(", "push", ",", text, ")"] => {
+                let packing = number(text)?;
+                self.pushed_packings.push(present);
+                Some(packing)
+            }
+            ["(", text, ")"] => Some(number(text)?),
+            _ => return None,
+        };
+        self.cx.packings.push((self.output.tokens.len(), packing));
+        Some(())
     }
 }

@@ -158,17 +158,6 @@ impl Lowerer<'_> {
         {
             return self.changes_space(from, to, loc);
         }
-        // In a vector of integers, truth is all ones.
-        if let Some(vector) = self.vector(to).filter(|vector| vector.is_integer())
-            && self.scalar(value.ty) == Some(Scalar::Bool)
-        {
-            let truth = self.is_nonzero(value.lanes[0], Scalar::Bool);
-            let lane = self.code.cast(Cast::SignExtend, truth, vector.scalar.ty());
-            return Ok(Rvalue::new(
-                to,
-                Values::from_elem(lane, vector.lanes.into()),
-            ));
-        }
         self.reinterpret(value, to, loc)
     }
 
@@ -176,6 +165,15 @@ impl Lowerer<'_> {
     fn reinterpret(&mut self, value: Rvalue, to: TypeId, loc: Loc) -> Result<Rvalue> {
         let is_pointer = self.pointer(value.ty).is_some();
         let lane = match (self.scalar(value.ty), self.resolve(to)) {
+            // In a vector, truth is -1.
+            (Some(Scalar::Bool), _) if let Some(vector) = self.vector(to) => {
+                let truth = self.is_nonzero(value.lanes[0], Scalar::Bool);
+                let lane = self.code.cast(Cast::SignExtend, truth, Ty::I32);
+                return Ok(Rvalue::new(
+                    to,
+                    self.convert_lanes(&[lane], Scalar::Int, vector),
+                ));
+            }
             (Some(from), _) if let Some(number) = self.number(to) => {
                 return Ok(Rvalue::new(
                     to,

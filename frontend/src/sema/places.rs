@@ -38,8 +38,8 @@ pub(super) enum Role {
 impl Place {
     fn access(&self, align: u32) -> Access {
         Access {
-            align,
             is_volatile: self.qualifiers.is_volatile,
+            ..Access::aligned(align)
         }
     }
 }

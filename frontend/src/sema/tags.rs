@@ -24,6 +24,7 @@ struct Layout {
     id: TypeId,
     record: Record,
     is_packed: bool,
+    max_align: u32,
     names: FxHashSet<Symbol>,
 }
 
@@ -53,6 +54,7 @@ impl Lowerer<'_> {
             id,
             record: self.types().records[record].clone(),
             is_packed: attributes.is_packed,
+            max_align: specifier.packing.unwrap_or(u32::MAX),
             names: FxHashSet::default(),
         };
         layout.record.align = attributes.align.unwrap_or(1);
@@ -128,7 +130,9 @@ impl Lowerer<'_> {
         } else {
             self.types().align(ty.id)
         };
-        let align = natural.max(attributes.align.unwrap_or(1));
+        let align = natural
+            .max(attributes.align.unwrap_or(1))
+            .min(layout.max_align);
         let record = &mut layout.record;
         let offset = if record.is_union {
             0

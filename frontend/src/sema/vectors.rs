@@ -42,7 +42,12 @@ impl Lowerer<'_> {
             list = earlier;
         }
         if parts.is_empty() {
-            let only = self.value(list)?;
+            let mut only = self.value(list)?;
+            // A literal converts its element first, which for a `bool` differs from a cast.
+            if let (Some(_), Some(vector)) = (self.scalar(only.ty), self.vector(ty)) {
+                let element = self.number_type(vector.with_lanes(1));
+                only = self.convert_explicitly(only, element, loc)?;
+            }
             return Ok(self.convert_explicitly(only, ty, loc)?.into());
         }
         parts.push(list);

@@ -16,9 +16,11 @@ impl Session {
         let slot = symbols
             .resting_slot(context.address)
             .ok_or("this frame is not in a kernel")?;
+        let visits = self.timeline_mut().visits(context.item, slot);
+        let visits = visits.map_err(|error| self.fail(error))?;
         let (ahead, behind) = self
             .timeline_mut()
-            .scout(slot)
+            .scout(slot, visits)
             .map_err(|error| error.to_string())?;
 
         let timeline = self.timeline();
@@ -60,9 +62,14 @@ impl Session {
             let _ = writeln!(out, "?: {problem}");
         }
         if is_foreseen {
+            let round = if visits > 1 {
+                format!(" in round {visits}")
+            } else {
+                String::new()
+            };
             let _ = writeln!(
                 out,
-                "({behind} work-items are behind; shown as they will be when they get here)"
+                "({behind} work-items are behind; shown as they will be when they get here{round})"
             );
         }
         Ok(out)

@@ -22,7 +22,7 @@ impl Session {
             .transpose()
         {
             Ok(Some((group, item))) => self.travel(group, item)?,
-            Ok(None) => self.restart(0, None)?,
+            Ok(None) => self.restart(self.timeline().ordinal_of(0), Some(0))?,
             Err(problem) => {
                 self.messages
                     .push(format!("Stopped at the start instead: {problem}.\n"));

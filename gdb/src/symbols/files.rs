@@ -55,8 +55,12 @@ impl Files {
 
 /// Hosts such as pyopencl add lines after the text that they read, which moves no line.
 fn is_on_disk(file: &SourceFile) -> bool {
-    let text = fs::read(&file.name).map(|bytes| clstep_frontend::decode(&bytes).to_string());
-    text.is_ok_and(|text| {
+    // A debugger cannot list UTF-16.
+    let bytes = fs::read(&file.name)
+        .ok()
+        .filter(|bytes| !bytes.contains(&0));
+    bytes.is_some_and(|bytes| {
+        let text = clstep_frontend::decode(&bytes);
         let mut compiled = file.text.lines();
         !text.is_empty() && text.lines().all(|line| compiled.next() == Some(line))
     })

@@ -10,6 +10,8 @@ use clstep_runtime::stepping::{Group, Observer, Status, Stepper};
 pub struct Live {
     pub group: Group,
     pub tick: u64,
+    /// The tick at which the latest barrier let the work-items go.
+    pub released_at: u64,
     pub print_count: u64,
     pub progress: Vec<Progress>,
     /// The work-item that runs whenever it can.
@@ -47,6 +49,7 @@ impl Live {
         Ok(Live {
             group,
             tick: 0,
+            released_at: 0,
             print_count: 0,
             progress,
             focus: None,
@@ -104,6 +107,7 @@ impl Live {
     pub fn release(&mut self, stepper: &mut Stepper, observer: &mut dyn Observer) {
         self.is_over = !stepper.release(&mut self.group, observer);
         self.tick += 1;
+        self.released_at = self.tick;
         (self.current, self.first_ready) = (self.order[0], 0);
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clstep_ir::{
-    Block, BlockData, FuncId, Function, Inlined, Inst, Module, Op, Terminator, Value, Values,
-    Verified,
+    Binary, Block, BlockData, FuncId, Function, Inlined, Inst, Module, Op, Span, Terminator, Value,
+    Values, Verified,
 };
 use clstep_runtime::stepping::Place;
 use clstep_runtime::{LaunchError, Program};
@@ -21,24 +21,25 @@ pub fn are_same(a: &[Trap], b: &[Trap]) -> bool {
     a.iter().map(identity).eq(b.iter().map(identity))
 }
 
-/// Whether the kernel can test a condition itself, unseen by the checks: it reads nothing but
-/// whole private variables and their members, and calls nothing but plain arithmetic.
+/// Whether the kernel can test a condition itself, unseen by the checks: it only reads memory that
+/// the kernel knows, divides by nothing but constants, and calls nothing but plain arithmetic.
 pub fn can_inline(condition: &Expression, module: &Module) -> bool {
     let (function, callees) = condition.functions();
-    let mut private = SecondaryMap::<Value, bool>::new();
+    let mut is_safe_divisor = SecondaryMap::<Value, bool>::new();
     let is_plain = |inst: &Inst| inst.op.is_pure() && !matches!(inst.op, Op::Address(_));
     let is_unseen = |inst: &Inst| match inst.op {
-        Op::Address(id) => {
-            let variable = module.variables.get(id).filter(|it| !it.name.is_empty());
-            private[inst.results[0]] =
-                variable.is_some_and(|it| it.space == clstep_ir::Space::Private);
-            private[inst.results[0]]
-        }
-        Op::Field(_) => {
-            private[inst.results[0]] = private[inst.args[0]];
+        Op::Address(id) => module
+            .variables
+            .get(id)
+            .is_some_and(|it| !it.name.is_empty()),
+        Op::Const(bits) => {
+            is_safe_divisor[inst.results[0]] = bits != 0;
             true
         }
-        Op::Load(_) => private[inst.args[0]],
+        Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => {
+            is_safe_divisor[inst.args[1]]
+        }
+        Op::Load(_) => true,
         Op::Call(id) => callees[&id].is_builtin && callees[&id].insts().all(is_plain),
         _ => is_plain(inst),
     };
@@ -114,10 +115,14 @@ fn splice(
                 .iter_mut()
                 .chain(&mut inst.results)
                 .for_each(|value| *value = rename(*value));
-            if let Op::Call(callee) = &mut inst.op {
-                *callee = callees[callee];
+            match &mut inst.op {
+                Op::Call(callee) => *callee = callees[callee],
+                Op::Load(access) => access.is_silent = true,
+                _ => {}
             }
         }
+        // A branch with no place in the source may be decided by an uninitialised value.
+        block.end_span = Span::default();
         block
             .params
             .iter_mut()

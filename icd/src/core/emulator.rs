@@ -29,15 +29,23 @@ pub struct Emulator {
     target: Target,
     /// For the launches that the selection leaves out.
     unselected: Settings,
-    /// Launches take turns, so that their prints do not mix.
-    turn: Mutex<()>,
+    /// Launches take turns, so that their prints do not mix. A forked child makes a lock of its own,
+    /// since the thread that held its parent's is gone.
+    turn: Mutex<(u32, Arc<Mutex<()>>)>,
     stub: Option<Stub>,
 }
 
 pub fn emulator() -> &'static Emulator {
     static EMULATOR: LazyLock<Emulator> = LazyLock::new(|| {
         let session = settings::open_session(None);
-        let checks = Checks::BOUNDS;
+        let stub = debugged::stub(session);
+        // A finding that the debugger is sent to may be of bytes that earlier launches left unwritten.
+        let follows_unwritten = stub.as_ref().is_some_and(Stub::opens_at_a_line)
+            && session.settings().checks.has(Kind::Uninitialized);
+        let checks = match follows_unwritten {
+            true => Checks::BOUNDS.with(Kind::Uninitialized),
+            false => Checks::BOUNDS,
+        };
         Emulator {
             platform: objects::publish(|_handle| Platform { _handle }),
             device: objects::publish(|_handle| Device { _handle }),
@@ -50,7 +58,7 @@ pub fn emulator() -> &'static Emulator {
                 ..session.settings().clone()
             },
             turn: Mutex::default(),
-            stub: debugged::stub(session),
+            stub,
         }
     });
     &EMULATOR
@@ -117,7 +125,8 @@ impl Emulator {
     }
 
     pub fn run(&self, launch: &Launch, ticket: Ticket) -> Result<()> {
-        let _turn = self.turn.lock();
+        let turn = self.own_turn();
+        let _turn = turn.lock();
         let settings = if ticket.is_selected {
             self.session.settings()
         } else {
@@ -128,6 +137,9 @@ impl Emulator {
             os::flush_streams();
         }
         let report = |mut outcome: Outcome| {
+            outcome
+                .findings
+                .retain(|it| ticket.is_selected || it.kind != Kind::Uninitialized);
             self.report_launch(kernel, ticket, &std::mem::take(&mut outcome.findings));
             outcome
         };
@@ -141,13 +153,10 @@ impl Emulator {
             None => run(),
         };
         let result = match outcome.map(|outcome| outcome.end) {
-            Ok(End::Finished | End::TimedOut) => Ok(()),
+            Ok(End::Finished | End::TimedOut | End::GivenUp) => Ok(()),
             Ok(End::Interrupted) => Err(Error::probe(CL_OUT_OF_RESOURCES)),
             Err(error) => {
-                let number = ticket.number;
-                host().board.fail(format_args!(
-                    "cannot run launch {number}, of `{kernel}`: {error}"
-                ));
+                host().fail_once(format!("cannot run `{kernel}`: {error}"));
                 Err(Error::probe(CL_OUT_OF_RESOURCES))
             }
         };
@@ -155,6 +164,14 @@ impl Emulator {
             host().stop();
         }
         result
+    }
+
+    fn own_turn(&self) -> Arc<Mutex<()>> {
+        let (mut turn, process) = (self.turn.lock(), std::process::id());
+        if turn.0 != process {
+            *turn = (process, Arc::default());
+        }
+        turn.1.clone()
     }
 
     fn report_launch(&self, kernel: &str, ticket: Ticket, findings: &[Finding]) {

@@ -19,6 +19,10 @@ pub(super) fn decode(text: &str, layout: &Layout) -> Result<Vec<u8>> {
     }
     let rows: Vec<(usize, &str)> = rows.collect();
     ensure!(!rows.is_empty(), "it holds no numbers");
+    ensure!(
+        !header.trim_start_matches('"').starts_with([',', ';']),
+        "its first column has no name, so it may be an index, as pandas writes without `index=False`"
+    );
 
     let may_be_one_column = layout.slots.len() == 1 && !header.contains(',');
     let is_float = layout.slots[0].scalar.is_float();
@@ -84,7 +88,8 @@ fn is_header(row: &str) -> bool {
     let starts_like_a_number = first
         .trim_start_matches(['+', '-', '.', '('])
         .starts_with(|c: char| c.is_numeric())
-        || first.starts_with('#');
+        || first.starts_with('#')
+        || ["NA", "N/A", "NULL", "None"].contains(&row);
     !starts_like_a_number && !is_number(first) && !row.split([',', ';', '\t']).any(is_number)
 }
 
@@ -100,6 +105,20 @@ fn is_decimal_comma(text: &str) -> bool {
     })
 }
 
+/// Whether the text has thousands that cannot be a number of their own, as in `1,000.5` or `4 050`.
+fn is_grouped(text: &str) -> bool {
+    let words: Vec<_> = text.split([',', ' ', '\u{a0}', '\u{202f}']).collect();
+    let is_digits = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+    words.windows(2).any(|pair| {
+        let (high, low) = (
+            pair[0].trim_start_matches('-'),
+            pair[1].split('.').next().unwrap_or_default(),
+        );
+        let starts = (1..=3).contains(&high.len()) && is_digits(high) && !high.starts_with('0');
+        starts && low.len() == 3 && is_digits(low) && low.starts_with('0')
+    })
+}
+
 /// The numbers of one row.
 fn split(row: &str) -> Result<Vec<&str>> {
     let row = row.trim_end_matches(is_separator);
@@ -111,7 +130,9 @@ fn split(row: &str) -> Result<Vec<&str>> {
             .find(|field| field.contains(','))
     } else if row.contains([';', '\t']) {
         row.split([';', '\t'])
-            .find(|field| field.trim_end_matches(',').contains(','))
+            .find(|field| field.trim_end_matches(',').contains(',') || is_grouped(field))
+    } else if is_grouped(row) {
+        Some(row)
     } else {
         row.split(' ')
             .find(|word| word.len() < row.len() && is_decimal_comma(word))
@@ -122,7 +143,12 @@ fn split(row: &str) -> Result<Vec<&str>> {
         );
     }
     let mut words = Vec::new();
-    for field in row.split([',', ';']).map(unquote) {
+    let separators: &[char] = if row.contains([',', ';']) {
+        &[',', ';']
+    } else {
+        &['\t']
+    };
+    for field in row.split(separators).map(unquote) {
         ensure!(
             !field.is_empty(),
             "a value is missing between two separators"
@@ -184,6 +210,11 @@ mod tests {
             ("\"1\",\"2,5\"\n", "decimal comma"),
             ("x\n1\n2,5\n", "decimal comma"),
             ("1,,3\n", "missing"),
+            ("1\t\t3\n", "missing"),
+            ("1,000.5\n2,3,4\n", "thousands separator"),
+            ("3;4\u{a0}000\n", "thousands separator"),
+            ("NA\n1\n", "'NA' is not a number"),
+            (",a,b\n0,1.5,2.5\n", "an index"),
             ("1.5,\n2.5,3\n", "line 1: its last value is missing"),
             ("0.5,\"1,234.5\"\n", "thousands separator"),
             ("x,y\n#DIV/0!,2.5\n1.5,2\n", "'#DIV/0!' is not a number"),

@@ -57,7 +57,8 @@ impl<T: Args> FromArgMatches for Exported<T> {
                 }
                 _ => {
                     let values: Vec<_> = matches.get_raw(id)?.collect();
-                    values.join(&OsString::from(SEPARATOR.to_string()))
+                    let separator = flag.get_value_delimiter().unwrap_or(SEPARATOR);
+                    values.join(&OsString::from(separator.to_string()))
                 }
             };
             Some((flag.get_env()?.to_owned(), value))

@@ -16,7 +16,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clstep_runtime::{Control, Engine, Launch, LaunchError, Outcome, Output, Settings};
+use clstep_runtime::{
+    Control, End, Engine, Launch, LaunchError, MAX_BAD_ACCESSES, Outcome, Output, Settings,
+};
 use parking_lot::Mutex;
 
 use self::appender::{Appender, cannot_write};
@@ -77,6 +79,7 @@ impl Session {
             uniform_writes: flags.uniform_writes,
             schedule: flags.schedule.unwrap_or(defaults.schedule),
             timeout: timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            is_serial: false,
             sub_group_size: profile.sub_group_size.max(1),
             only_items: flags.only_items.clone(),
             tag: flags.tag,
@@ -133,6 +136,12 @@ impl Session {
         control: &Control,
     ) -> Result<Outcome, LaunchError> {
         let outcome = self.run_into(launch, settings, self, control)?;
+        if outcome.end == End::GivenUp {
+            self.tell(&format!(
+                "note: `{}` seems to loop for ever, and was stopped after {MAX_BAD_ACCESSES} bad accesses in one work-group\n",
+                launch.kernel().name
+            ));
+        }
         if settings.count_operations {
             self.print_counts(&launch.kernel().name, &outcome);
         }

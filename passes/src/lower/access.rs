@@ -139,7 +139,10 @@ impl<'a> Lowering<'a> {
     fn check(&mut self, pointer: Value, mut shape: Shape, is_write: bool) -> Checked {
         let (number, offset) = (self.lowered[pointer][0], self.lowered[pointer][1]);
         let Shape { size, align, .. } = shape;
-        let guard = self.guard(pointer, size.into(), is_write);
+        let guard = match shape.is_silent {
+            true => self.silent_guard(pointer),
+            false => self.guard(pointer, size.into(), is_write),
+        };
         let path = self.path(pointer);
         shape.is_within = path.root.is_some_and(|(variable, furthest)| {
             let is_unheard = self.options.flavour != Flavour::Debug
@@ -150,7 +153,7 @@ impl<'a> Lowering<'a> {
         });
         let is_plain_variable =
             self.definitions[pointer].is_some_and(|def| matches!(def.op, Op::Address(_)));
-        if self.checks.alignment && align > 1 && !is_plain_variable {
+        if self.checks.alignment && align > 1 && !is_plain_variable && !shape.is_silent {
             let low_bits = self.b.binary_with(Binary::And, offset, (align - 1).into());
             let is_misaligned = self.b.compare_with(Compare::Ne, low_bits, 0);
             let is_fault = self.b.binary(Binary::And, guard, is_misaligned);
@@ -208,6 +211,23 @@ impl<'a> Lowering<'a> {
         guard
     }
 
+    /// Whether all subscripts are in range.
+    fn silent_guard(&mut self, pointer: Value) -> Value {
+        let mut guard = self.b.constant(Ty::Bool, 1);
+        for subscript in self.path(pointer).subscripts {
+            if let Op::Index {
+                length: Some(length),
+                ..
+            } = subscript.op
+            {
+                let index = self.lowered[subscript.args[1]][0];
+                let is_inside = self.b.compare_with(Compare::ULt, index, length);
+                guard = self.b.binary(Binary::And, guard, is_inside);
+            }
+        }
+        guard
+    }
+
     fn path(&self, mut pointer: Value) -> Path<'a> {
         let (mut subscripts, mut furthest) = (Vec::new(), 0u64);
         let root = loop {
@@ -253,7 +273,14 @@ fn lanes(types: &[Ty], access: Access) -> Shape {
     shape(types.iter().enumerate().map(piece).collect(), access)
 }
 
-fn shape(pieces: Vec<Piece>, Access { align, is_volatile }: Access) -> Shape {
+fn shape(
+    pieces: Vec<Piece>,
+    Access {
+        align,
+        is_volatile,
+        is_silent,
+    }: Access,
+) -> Shape {
     let size = pieces.last().map_or(0, |last| last.offset + last.ty.size());
     Shape {
         size,
@@ -262,6 +289,6 @@ fn shape(pieces: Vec<Piece>, Access { align, is_volatile }: Access) -> Shape {
         is_volatile,
         is_within: false,
         is_shadowed: false,
-        is_silent: false,
+        is_silent,
     }
 }

@@ -29,6 +29,8 @@ fn add(types: &Types, ty: TypeId, offset: u32, pieces: &mut Vec<Piece>) {
         });
     };
     match *types.resolve(ty) {
+        // Empty structs may nest to any number of members.
+        _ if types.size(ty) == 0 => {}
         Type::Scalar(scalar) | Type::Atomic(scalar) => push(0, scalar.ty(), Role::Number),
         Type::Vector(scalar, lanes) => {
             (0..lanes.into()).for_each(|lane| push(lane, scalar.ty(), Role::Number))
@@ -37,7 +39,7 @@ fn add(types: &Types, ty: TypeId, offset: u32, pieces: &mut Vec<Piece>) {
         Type::Sampler => push(0, Ty::I32, Role::Number),
         Type::Event => push(0, Ty::I64, Role::Number),
         Type::Pointer { .. } | Type::Image(..) => push(0, Ty::I64, Role::Pointer),
-        Type::Array { element, length } if types.size(element) > 0 => {
+        Type::Array { element, length } => {
             for index in 0..length {
                 add(
                     types,

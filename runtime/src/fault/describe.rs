@@ -8,6 +8,9 @@ use super::{Attempt, CopyMisuse, Entry, Fault, MAX_RESTRICTED, Party, Reason, Tr
 use crate::finding::item;
 use crate::{Finding, Frame, Launch, Location, Related, Settings};
 
+/// How many of the other places a divergence names.
+const MAX_PARTIES: usize = 4;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Describer<'a> {
     /// That of the code which ran; a debugger's has more variables than the launch's.
@@ -263,7 +266,7 @@ Fault::Uninitialized { origin, used_for } => {
             "only {} of {members} work-items wait here",
             parties[0].count
         );
-        for party in &parties[1..] {
+        for party in parties[1..].iter().take(MAX_PARTIES) {
             let (who, waits) = match party.count {
                 1 => (format!("work-item {}", item(party.first)), "waits"),
                 count => (
@@ -290,6 +293,9 @@ Fault::Uninitialized { origin, used_for } => {
                 location: Location::new(&self.module.sources, span),
                 message: format!("work-item {} waits here", item(party.first)),
             }));
+        }
+        if parties.len() > 1 + MAX_PARTIES {
+            message += "; and so on";
         }
         (message, Some("all must reach the same barrier: move it out of the condition, and guard only the work".into()))
     }

@@ -6,7 +6,7 @@ mod race;
 
 use clstep_builtins::image;
 use clstep_ir::address::Allocation;
-use clstep_ir::{FuncId, Sources, Span, Ty};
+use clstep_ir::{FuncId, Module, Sources, Span, Ty};
 use clstep_passes::Use;
 use rustc_hash::FxHashMap;
 
@@ -252,6 +252,32 @@ impl Log {
             .any(|entry| matches!(&entry.fault, Fault::Race(racing) if racing.memory == memory))
     }
 
+    /// Whether a write that was meant for this allocation has missed it.
+    pub fn has_lost_write_to(&self, allocation: Allocation, module: &Module) -> bool {
+        self.entries
+            .values()
+            .any(|entry| match (&entry.fault, allocation) {
+                (Fault::OutOfBounds(attempt), _) => {
+                    attempt.is_write && attempt.allocation == allocation
+                }
+                (
+                    Fault::Subscript {
+                        array,
+                        is_write: true,
+                        ..
+                    },
+                    Allocation::Variable(id),
+                ) => {
+                    let name = module.sources.text(*array).split(['[', '.']).next();
+                    module
+                        .variables
+                        .get(id)
+                        .is_some_and(|it| Some(it.name.as_str()) == name)
+                }
+                _ => false,
+            })
+    }
+
     pub fn merge(&mut self, other: Log) {
         for (cause, mut entry) in other.entries {
             if let Some(known) = self.entries.remove(&cause) {
@@ -270,15 +296,32 @@ impl Log {
     }
 
     /// In order of work-item and time, without what merely follows from another fault.
-    /// `is_unsynchronized` says whether a race or a divergence explains an origin's unwritten bytes.
+    /// `is_explained_origin` says whether another fault explains an origin's unwritten bytes.
     pub fn causes(
         &self,
         sources: &Sources,
-        is_unsynchronized: impl Fn(Allocation) -> bool,
+        is_explained_origin: impl Fn(Allocation) -> bool,
+        decides_barrier: impl Fn(Span) -> bool,
     ) -> Vec<&Entry> {
         let mut entries: Vec<&Entry> = self.entries.values().collect();
         entries.sort_by_key(|entry| entry.order());
         let has_diverged = self.has(Kind::BarrierDivergence);
+        // A group parts at a barrier if its work-items have read different values of what decides it.
+        let causes_divergence = |entry: &Entry| match &entry.fault {
+            _ if !has_diverged => false,
+            Fault::Race(racing) => {
+                let mut reads = racing.sides.iter().filter(|side| !side.is_write);
+                reads.any(|side| decides_barrier(side.trace[0].1))
+            }
+            Fault::OutOfBounds(Attempt {
+                is_write: false, ..
+            })
+            | Fault::Subscript {
+                is_write: false, ..
+            } => decides_barrier(entry.trace[0].1),
+            _ => false,
+        };
+        let is_divergence_explained = entries.iter().any(|entry| causes_divergence(entry));
         let misuses_copies = entries
             .iter()
             .any(|entry| matches!(entry.fault, Fault::AsyncCopy(_)));
@@ -291,13 +334,15 @@ impl Log {
                 Fault::Uninitialized {
                     origin: Some(origin),
                     ..
-                } => is_unsynchronized(*origin),
+                } => is_explained_origin(*origin),
                 Fault::Race(racing) if misuses_copies && racing.sides.iter().any(|s| s.is_copy) => {
                     true
                 }
                 // Those that skip a copy mostly skip its wait as well.
-                Fault::Divergence(_) => skips_copies,
-                Fault::Race(racing) => has_diverged && racing.cure != Cure::AcrossGroups,
+                Fault::Divergence(_) => skips_copies || is_divergence_explained,
+                Fault::Race(racing) => {
+                    has_diverged && racing.cure != Cure::AcrossGroups && !causes_divergence(entry)
+                }
                 _ => false,
             };
             if !is_explained && !kept.iter().any(|earlier| follows(entry, earlier, sources)) {

@@ -68,7 +68,7 @@ impl Race {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Found {
     races: BTreeMap<(u32, u32, u32), Race>,
-    /// The sites of loads that seed a compare-and-swap.
+    /// The sites of loads from where a compare-and-swap was then made.
     pub seeds: BTreeSet<u32>,
     /// The first race of a new pair of sites, unless it may yet be excused.
     pub new: Option<Race>,
@@ -131,10 +131,10 @@ impl Found {
     }
 
     /// Without those that are excused.
-    pub fn into_races(self) -> Vec<Race> {
+    pub fn into_races(self, can_seed: impl Fn(u32) -> bool) -> Vec<Race> {
         let is_seed = |race: &Race| {
             race.load_beside_atomic()
-                .is_some_and(|s| self.seeds.contains(&s))
+                .is_some_and(|s| self.seeds.contains(&s) && can_seed(s))
         };
         self.races
             .values()

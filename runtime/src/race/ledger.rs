@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::found::{Cure, Found, Race};
 use super::line::{Line, Place};
+use super::records::{Record, Records};
 use super::stroke::{Kind, Stroke, Values};
 
 const PAGE_LINES: u64 = 256;
@@ -65,7 +66,7 @@ impl Ledger {
         earlier.find_map(|old| {
             let mut racing = old.stroke.bytes & new.bytes;
             if values.is_some() && old.stroke.kind == Kind::Write {
-                racing = old.values(&page.values).differing(&written, racing);
+                racing = old.values().differing(&written, racing);
             }
             let (bytes, items) = old.stroke.items.pieces(new.items, racing).next()?;
             let sides = [
@@ -92,12 +93,13 @@ impl Ledger {
             for (&(memory, number), page) in shard.0.lock().iter_mut().filter(|(_, p)| p.has_clash)
             {
                 page.thin_out();
-                for records in page.records.chunk_by(|a, b| a.line == b.line) {
+                let records: Vec<_> = page.records.iter().collect();
+                for records in records.chunk_by(|a, b| a.line == b.line) {
                     let place = Place {
                         memory,
                         line: number * PAGE_LINES + u64::from(records[0].line),
                     };
-                    page.compare(place, records, uniform_writes, found);
+                    compare(place, records, uniform_writes, found);
                 }
             }
         }
@@ -109,19 +111,9 @@ struct Page {
     /// By outer kind and line: the bytes that any group has touched so.
     touched: [Vec<u64>; 4],
     has_clash: bool,
-    records: Vec<Record>,
-    /// What the plain writes left, packed.
-    values: Vec<u8>,
+    records: Records,
     /// The records that touched nothing new.
     repeats: usize,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Record {
-    stroke: Stroke,
-    group: u64,
-    values_at: u32,
-    line: u8,
 }
 
 impl Page {
@@ -133,17 +125,9 @@ impl Page {
             touched.resize(PAGE_LINES as usize, 0);
             self.repeats += usize::from(stroke.bytes & !touched[usize::from(index)] == 0);
             touched[usize::from(index)] |= stroke.bytes;
-            self.push(
-                Record {
-                    stroke,
-                    group,
-                    values_at: 0,
-                    line: index,
-                },
-                &line.values,
-            );
+            self.records.push(stroke, group, index, &line.values);
         }
-        if self.repeats > (self.records.len() / 2).max(PAGE_LINES as usize) {
+        if self.repeats > (self.records.count / 2).max(PAGE_LINES as usize) {
             self.thin_out();
         }
     }
@@ -155,30 +139,18 @@ impl Page {
         touched.any(|bytes| bytes & stroke.bytes != 0)
     }
 
-    fn push(&mut self, record: Record, values: &Values) {
-        self.records.push(Record {
-            values_at: self.values.len() as u32,
-            ..record
-        });
-        if record.stroke.kind == Kind::Write {
-            values.pack(record.stroke.bytes, &mut self.values);
-        }
-    }
-
     /// Sorts the records, and keeps for each byte and site the two lowest groups, and the lowest
     /// that wrote another value than the first. If any two groups race there, two of these do.
     fn thin_out(&mut self) {
         let key = |record: &Record| (record.line, record.stroke.site, record.stroke.kind);
-        let (mut records, packed) = (
-            std::mem::take(&mut self.records),
-            std::mem::take(&mut self.values),
-        );
+        let packed = std::mem::take(&mut self.records);
+        let mut records: Vec<_> = packed.iter().collect();
         records.sort_unstable_by_key(|record| (key(record), record.group));
         for records in records.chunk_by(|a, b| key(a) == key(b)) {
             let (mut once, mut twice, mut disputed, mut first_values) =
                 (0, 0, 0, Values::default());
             for &(mut record) in records {
-                let (bytes, values) = (record.stroke.bytes, record.values(&packed));
+                let (bytes, values) = (record.stroke.bytes, record.values());
                 let mut differing = 0;
                 if record.stroke.kind == Kind::Write {
                     differing = values.differing(&first_values, bytes & once & !disputed);
@@ -188,52 +160,41 @@ impl Page {
                 (twice, once, disputed) =
                     (twice | (once & bytes), once | bytes, disputed | differing);
                 if record.stroke.bytes != 0 {
-                    self.push(record, &values);
+                    self.records
+                        .push(record.stroke, record.group, record.line, &values);
                 }
             }
         }
         self.repeats = 0;
     }
-
-    fn compare(&self, place: Place, records: &[Record], uniform_writes: bool, found: &mut Found) {
-        for (index, first) in records.iter().enumerate() {
-            for second in &records[index + 1..] {
-                let (a, b) = (&first.stroke, &second.stroke);
-                let shared = a.bytes & b.bytes;
-                if shared == 0
-                    || first.group == second.group
-                    || !a.outer_kind.rivals().contains(&b.outer_kind)
-                {
-                    continue;
-                }
-                let mut racing = shared;
-                if !uniform_writes && (a.kind, b.kind) == (Kind::Write, Kind::Write) {
-                    racing = first
-                        .values(&self.values)
-                        .differing(&second.values(&self.values), shared);
-                }
-                for (bytes, items) in a
-                    .items
-                    .pieces(b.items, shared)
-                    .filter(|(p, _)| p & racing != 0)
-                {
-                    let sides = [
-                        a.side(first.group, items[0]),
-                        b.side(second.group, items[1]),
-                    ];
-                    found.add(place.memory, place.offset(bytes), sides, Cure::AcrossGroups);
-                }
-            }
-        }
-    }
 }
 
-impl Record {
-    fn values(&self, packed: &[u8]) -> Values {
-        let mut values = Values::default();
-        if self.stroke.kind == Kind::Write {
-            values.set(self.stroke.bytes, &packed[self.values_at as usize..]);
+fn compare(place: Place, records: &[Record], uniform_writes: bool, found: &mut Found) {
+    for (index, first) in records.iter().enumerate() {
+        for second in &records[index + 1..] {
+            let (a, b) = (&first.stroke, &second.stroke);
+            let shared = a.bytes & b.bytes;
+            if shared == 0
+                || first.group == second.group
+                || !a.outer_kind.rivals().contains(&b.outer_kind)
+            {
+                continue;
+            }
+            let mut racing = shared;
+            if !uniform_writes && (a.kind, b.kind) == (Kind::Write, Kind::Write) {
+                racing = first.values().differing(&second.values(), shared);
+            }
+            for (bytes, items) in a
+                .items
+                .pieces(b.items, shared)
+                .filter(|(p, _)| p & racing != 0)
+            {
+                let sides = [
+                    a.side(first.group, items[0]),
+                    b.side(second.group, items[1]),
+                ];
+                found.add(place.memory, place.offset(bytes), sides, Cure::AcrossGroups);
+            }
         }
-        values
     }
 }

@@ -27,6 +27,7 @@ mod found;
 mod ledger;
 mod line;
 mod order;
+mod records;
 mod stroke;
 mod sync;
 #[cfg(test)]
@@ -85,11 +86,12 @@ impl Races {
         Tracker::new(&self.setup)
     }
 
-    /// The races of the groups that have ended.
-    pub fn so_far(&self) -> Vec<Race> {
+    /// The races of the groups that have ended. `can_seed` says whether the value that a site loads
+    /// has any way to a compare-and-swap.
+    pub fn so_far(&self, can_seed: impl Fn(u32) -> bool) -> Vec<Race> {
         let mut found = self.ended.lock().found.clone();
         self.ledger.find(self.setup.uniform_writes, &mut found);
-        found.into_races()
+        found.into_races(can_seed)
     }
 
     /// Takes a group's own races. False if that group has ended before, and this is a replay.

@@ -96,7 +96,7 @@ impl Kind {
 ///
 /// The four numbers share one word, which is built, copied and compared at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Items(u64);
+pub(super) struct Items(pub u64);
 
 /// For dividends below 4096, and a pitch of at most a line.
 fn divide(dividend: u32, pitch: u32) -> u32 {

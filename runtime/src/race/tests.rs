@@ -101,7 +101,7 @@ impl Run {
 
     fn races(&mut self) -> Vec<Race> {
         self.tracker.end_group(&self.races);
-        self.races.so_far()
+        self.races.so_far(|_| true)
     }
 
     fn cures(&mut self) -> Vec<Cure> {

@@ -126,7 +126,11 @@ impl Watch {
 
     /// Adds the races of the groups that have ended.
     pub fn report(&self, launch: &Launch, log: &mut Log) {
-        let races = self.races.so_far().into_iter();
+        let can_seed = |site: u32| {
+            let read = self.sites.lock().traces[site as usize][0].1;
+            launch.program.influence(launch.kernel(), read).seeds_swap
+        };
+        let races = self.races.so_far(can_seed).into_iter();
         let mut races: Vec<_> = races
             .map(|race| (self.racing(launch, &race), race.count))
             .collect();

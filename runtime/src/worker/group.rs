@@ -15,6 +15,7 @@ use crate::setup::Setup;
 #[derive(Clone, Debug)]
 pub(crate) struct GroupState {
     pub index: u64,
+    pub bad_accesses: u64,
     pub size: [u64; 3],
     pub(super) queries: [[u64; 4]; Query::ALL.len()],
     pub local: Pages,
@@ -56,6 +57,7 @@ impl GroupState {
             [range.max_sub_group_size(setup.settings.sub_group_size); 4];
         Ok(GroupState {
             index: 0,
+            bad_accesses: 0,
             size: range.local,
             queries,
             local: Pages::zeroed(
@@ -84,7 +86,7 @@ impl GroupState {
         let range = &setup.launch.range;
         let [x, y, z, _] = self.queries[Query::NumGroups as usize];
         let id = crate::launch::unflatten(index, [x, y, z]);
-        (self.index, self.size) = (index, range.group_size(id));
+        (self.index, self.size, self.bad_accesses) = (index, range.group_size(id), 0);
         for (axis, id) in id.into_iter().enumerate() {
             self.queries[Query::GroupId as usize][axis] = id;
             self.queries[Query::LocalSize as usize][axis] = self.size[axis];

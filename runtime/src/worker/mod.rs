@@ -12,7 +12,7 @@ mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use clstep_ir::machine::EventId;
 use clstep_ir::{FuncId, Inlined, Module, Query, Span};
@@ -24,7 +24,9 @@ pub(crate) use group::GroupState;
 pub(crate) use objects::Objects;
 pub(crate) use waits::Freed;
 
+use crate::engine::{GIVEN_UP, MAX_BAD_ACCESSES};
 use crate::fault::{Describer, Entry, Fault, Log, Trace};
+use crate::finding::Kind;
 use crate::print::{Pending, Printed};
 use crate::program::Compiled;
 use crate::setup::Setup;
@@ -227,6 +229,16 @@ impl<'a, 'b> Turn<'a, 'b> {
         trace: impl Fn(&Worker, &GroupState) -> Trace,
     ) {
         let cause = fault.cause(span);
+        if matches!(self.sink, Sink::Stream(_))
+            && matches!(cause.kind, Kind::OutOfBounds | Kind::InvalidAccess)
+        {
+            self.group.bad_accesses += 1;
+            if self.group.bad_accesses == MAX_BAD_ACCESSES {
+                let _ =
+                    self.stop
+                        .compare_exchange(0, GIVEN_UP, Ordering::Relaxed, Ordering::Relaxed);
+            }
+        }
         let trace = || trace(self.worker, self.group);
         if let Sink::Observer(observer, _) = &mut self.sink {
             let describer = Describer {

@@ -47,10 +47,20 @@ fn armv7_traces_and_captures_a_program_that_links_its_driver() {
     let mut compiler = Command::new("arm-linux-gnueabihf-gcc");
     compiler.arg(repository().join("tests/tests/platform/hosts/pipeline.c"));
     compiler.args(["-idirafter", "/usr/include", "-Wl,--allow-shlib-undefined"]);
-    compiler.arg(driver.join("liboclgrind-rt.so"));
+    // The driver calls itself by the loader's name, as Mali's does.
+    fs::copy(
+        driver.join("liboclgrind-rt.so"),
+        scratch.path("libOpenCL.so"),
+    )
+    .unwrap();
+    compiler
+        .arg(scratch.path("libOpenCL.so"))
+        .arg("-Wl,-rpath,$ORIGIN");
     finish(compiler.arg("-o").arg(scratch.path("host"))).expect_status(0);
     let watch = |words: &[&str]| {
         let mut command = board_clstep("armv7");
+        // qemu does not redirect the calls with which Oclgrind looks for its precompiled header.
+        command.env("OCLGRIND_DISABLE_PCH", "1");
         command.current_dir(scratch.path("")).args(words).arg("--");
         command
             .args(["qemu-arm-static", "-L"])

@@ -183,3 +183,17 @@ fn a_launch_is_held_to_the_memory_in_the_flags() {
     run("--constant-mem-size=1KiB").clean_stdout();
     run("--constant-mem-size=1023").expect_refusal(&["`c` takes 1024 bytes of constant memory"]);
 }
+
+#[test]
+fn what_doubles_forty_times_still_runs() {
+    let scratch = Scratch::default();
+    let mut source = String::from("typedef struct {} S0;\nint f0(int x) { return x; }\n");
+    for (last, next) in (0..40).zip(1..) {
+        source += &format!("typedef struct {{ S{last} a, b; }} S{next};\n");
+        source += &format!("int f{next}(int x) {{ return f{last}(f{last}(x)); }}\n");
+    }
+    source += "kernel void k(global int *x) { S40 a, b; b = a; x[0] = x[0] ? f40(1) : 7; }";
+    scratch.write("k.cl", source);
+    let finished = scratch.clstep(&["run", "k.cl", "--global=1", "--arg=x=[0]", "--print=x"]);
+    assert_eq!(finished.clean_stdout(), "x = [7]\n");
+}

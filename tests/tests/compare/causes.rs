@@ -163,3 +163,19 @@ fn the_page_stands_alone_and_keeps_text_as_text() {
     );
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("src="));
 }
+
+#[test]
+fn a_float_sum_by_atomics_depends_on_order_alone() {
+    let source = "kernel void k(global const float *x, volatile global uint *sum) {
+        uint old;
+        do old = *sum;
+        while (atomic_cmpxchg(sum, old, as_uint(as_float(old) + x[get_global_id(0)])) != old);
+    }";
+    let scratch = clstep_tests::Scratch::default();
+    let flags =
+        "--global=65536 --local=16 --arg=x=random:65536:-1:1 --arg=sum=zeros:1 --schedule=reverse";
+    let mut command = crate::command(&scratch, source, flags);
+    // One worker makes PoCL's own order the same on each run.
+    crate::Compared::of(&scratch, command.env("POCL_MAX_PTHREAD_COUNT", "1"))
+        .expect("different", &["order:4"]);
+}

@@ -90,6 +90,26 @@ fn in_a_neighbour_before_a_barrier() {
 }
 
 #[test]
+fn in_a_whole_statement_or_one_whose_target_moves() {
+    departure("", &[("FROM", "sum.x -= 1;"), ("TO", "sum.x -= 2;")], 15);
+    let more = "int pair[2], at = 0; pair[at++] = i * 37;\nme += pair[0];";
+    let message = departure(more, &[("FROM", "* 37"), ("TO", "* 37 + 1")], 17);
+    assert!(message.contains("pair[at++] becomes 0"), "{message}");
+}
+
+#[test]
+fn beside_an_overflow_that_the_device_shares() {
+    let more = "me += (i + 2) * 1103515245 & 7;";
+    departure(more, &[("FROM", "1.5f"), ("TO", "1.25f")], 5);
+}
+
+#[test]
+fn in_a_kernel_with_loops_around_a_barrier() {
+    let more = "while (me > 2) me /= 2;";
+    departure(more, &[("FROM", "me /= 2"), ("TO", "me /= 3")], 17);
+}
+
+#[test]
 fn in_a_macro() {
     departure(
         "int other = 2; SWAP(other, me);",

@@ -128,3 +128,15 @@ fn an_open_user_event_loses_no_launch_in_silence() {
         import ctypes; ctypes.CDLL(None).exit(0)";
     compare_script(&scratch, &[], SET, stuck).expect_refusal(&["user events was open"]);
 }
+
+#[test]
+fn findings_come_before_the_device_can_crash() {
+    let scratch = Scratch::default();
+    let source = "kernel void set(global int *x) { x[1L << 40] = 1; }";
+    let finished = compare_script(&scratch, &[], source, LAUNCH);
+    assert!(
+        finished.stderr.contains("ended with signal"),
+        "{finished:?}"
+    );
+    assert_eq!(scratch.report("report")[0]["kind"], "out-of-bounds");
+}

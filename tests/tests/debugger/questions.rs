@@ -136,3 +136,15 @@ fn an_expression_sees_the_kernels_sub_groups_and_cannot_exhaust_memory() {
         debugger.batch("rotate.toml", commands).shows("= 4\n= 42");
     }
 }
+
+#[test]
+fn cl_across_shows_the_same_round_of_a_loop() {
+    for debugger in BOTH {
+        debugger
+            .batch(
+                "idioms.toml",
+                "cl break 7 if round == 3\ncontinue\ncl across sum\ncl print sum + round",
+            )
+            .shows("0:   0\n1:   3\n7:  21\nget here in round 4\n= 3");
+    }
+}

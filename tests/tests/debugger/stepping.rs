@@ -241,8 +241,31 @@ fn work_items_run_in_the_order_of_the_schedule() {
         let mut run = clstep_tests::clstep();
         run.current_dir(data()).arg("run").args(launch.split(' '));
         let order = Running::start(run).wait_for("order = ");
-        let commands = "break 57 if i == 5\ncontinue\np i\ndelete\ncontinue";
+        let commands = "reverse-continue\nbreak 57 if i == 5\ncontinue\np i\ndelete\ncontinue";
         Gdb.batch(&launch, commands)
             .shows(&format!("= 5\norder = {order}"));
+    }
+}
+
+#[test]
+fn running_to_a_line_keeps_to_the_selected_work_item() {
+    let commands = "
+        cl break 5 if i == 0
+        continue
+        thread 3 || thread select 3
+        advance 6 || next
+        p i || next
+        p i";
+    for debugger in BOTH {
+        debugger.batch("idioms.toml", commands).shows("thread 3 || thread #3\n= 2");
+    }
+}
+
+#[test]
+fn the_debugger_opens_in_work_item_0_under_any_schedule() {
+    for debugger in BOTH {
+        debugger
+            .batch("rotate.toml --schedule reverse", "next\np i")
+            .shows("= 0");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 
-use crate::support::{BOTH, Running, signal};
+use crate::support::{BOTH, Debugger::Gdb, Running, signal};
 
 const OVERRUN: &str =
     "large.cl --kernel overrun --global 4096 --local 64 --arg out=zeros:4096 --arg shift=2";
@@ -162,4 +162,32 @@ fn a_neighbours_finding_stops_a_step_across_a_barrier() {
             .shows("rotate.cl:10\n= 3")
             .ends_with_status(1);
     }
+}
+
+#[test]
+fn a_condition_may_read_any_memory_unseen_by_the_checks() {
+    for debugger in BOTH {
+        let commands = "
+            cl break 8 if in[i] + unset[i % 2] == 65000
+            continue
+            p i
+            continue";
+        debugger
+            .batch("idioms.toml", commands)
+            .shows("= 65000")
+            .ends_with_status(0);
+    }
+}
+
+#[test]
+fn a_condition_hides_no_other_stop_on_its_line() {
+    let commands = r#"
+        break 8 if INSIDE(i)
+        advance 8
+        p i
+        dprintf 8,"passing %d\n",i
+        continue
+        p i"#;
+    Gdb.batch("idioms.toml", commands)
+        .shows("= 0\npassing 1\npassing 2\n= 3");
 }

@@ -129,3 +129,18 @@ fn images_and_samplers_are_readable() {
         transcript.shows("= 42\n= linear,clamp-to-edge,normalized");
     }
 }
+
+#[test]
+fn gdb_takes_vector_literals_and_conjunctions() {
+    let commands = "
+        advance 8
+        set var pair = (int2)(3, 4)
+        set var sum = out[0] == 0 && i < 1
+        p sum
+        p pair
+        p (int2)(1, 2) + pair
+        p INSIDE(3)";
+    crate::support::Debugger::Gdb
+        .batch("idioms.toml", commands)
+        .shows("= 1\n= {3, 4}\n= {4, 6}\n= 1");
+}

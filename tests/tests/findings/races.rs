@@ -74,7 +74,8 @@ macro_rules! cases {
 
 cases! {
     across_groups early_atomic last_group loose_guard lost_update missing_barrier narrow_scope
-    narrow_rows neighbouring_bytes relaxed_flag seeded_swap struct_copy sub_groups unequal_writes wrapped_index wrong_flag
+    narrow_rows neighbouring_bytes read_after_swap relaxed_flag seeded_swap
+    shared_loop_bound struct_copy sub_groups unequal_writes wrapped_index wrong_flag
 }
 
 #[test]

@@ -11,6 +11,8 @@ fn other_launches_have_bounds_checks_alone() {
         ("--kernel scale", &["out-of-bounds 5"][..]),
         ("--kernel racy", &["data-race 2", "out-of-bounds 5"]),
         ("--launch 3-4", &["data-race 4", "out-of-bounds 5"]),
+        ("--launch 1 --launch 4", &["data-race 4", "out-of-bounds 5"]),
+        ("--kernel scale,racy", &["data-race 2", "out-of-bounds 5"]),
         ("--launch racy:2", &["data-race 4", "out-of-bounds 5"]),
     ] {
         place

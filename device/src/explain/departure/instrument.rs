@@ -11,24 +11,26 @@ use clstep_launch::Layout;
 use super::tokens::{Token, is_word, leading_word, tokens};
 
 /// The words before the first work-item's records: the first id and the size of the box of
-/// work-items that record, and how many records each has room for.
-pub(super) const HEADER_WORDS: usize = 7;
+/// work-items that record, how many records each has room for, and 64 cache lines of waste.
+pub(super) const HEADER_WORDS: usize = 8 + 64 * 8;
 
-/// Each work-item's part is a count, and then pairs of a point and its value.
+/// Each work-item's part is a count, and then pairs of a point and its value. One that does not
+/// record writes zeros to the waste: with a branch here, PoCL 3.1 crashes on kernels with barriers.
 const RECORDER: &str = "\
 void clstep_note(global ulong *clstep_t, uint clstep_point, ulong clstep_bits) {
-    ulong clstep_at = 0;
-    for (int clstep_axis = 2; clstep_axis >= 0; clstep_axis--) {
-        ulong clstep_id = get_global_id(clstep_axis) - clstep_t[clstep_axis];
-        if (clstep_id >= clstep_t[3 + clstep_axis]) return;
-        clstep_at = clstep_at * clstep_t[3 + clstep_axis] + clstep_id;
-    }
-    global ulong *clstep_own = clstep_t + 7 + clstep_at * (1 + 2 * clstep_t[6]);
-    ulong clstep_count = clstep_own[0];
-    if (clstep_count == clstep_t[6]) return;
-    clstep_own[0] = clstep_count + 1;
-    clstep_own[1 + 2 * clstep_count] = clstep_point;
-    clstep_own[2 + 2 * clstep_count] = clstep_bits;
+    ulong clstep_x = get_global_id(0) - clstep_t[0], clstep_y = get_global_id(1) - clstep_t[1];
+    ulong clstep_z = get_global_id(2) - clstep_t[2];
+    ulong clstep_on = (clstep_x < clstep_t[3]) & (clstep_y < clstep_t[4]) & (clstep_z < clstep_t[5]);
+    ulong clstep_item = (clstep_z * clstep_t[4] + clstep_y) * clstep_t[3] + clstep_x;
+    ulong clstep_waste = 8 + (get_group_id(0) + 5 * get_group_id(1)) % 64 * 8;
+    ulong clstep_own = 520 + clstep_item * (1 + 2 * clstep_t[6]) - clstep_waste;
+    ulong clstep_count = clstep_t[clstep_waste + clstep_on * clstep_own];
+    clstep_on &= clstep_count < clstep_t[6];
+    global ulong *clstep_at = clstep_t + clstep_waste + clstep_on * clstep_own;
+    clstep_at[0] = clstep_on * (clstep_count + 1);
+    clstep_at += clstep_on * 2 * clstep_count;
+    clstep_at[1] = clstep_on * clstep_point;
+    clstep_at[2] = clstep_on * clstep_bits;
 }
 #line 1
 ";
@@ -246,16 +248,19 @@ impl Editor<'_> {
                     .iter()
                     .map(|note| format!(" {note};"))
                     .collect();
+                // A comma operator would end the initialiser.
+                let [open, close] = if text.contains(',') {
+                    ["(", ")"]
+                } else {
+                    [""; 2]
+                };
                 self.edits.push(Edit {
                     at: start,
                     removed: "return".len(),
-                    inserted: format!("{{ {name} clstep_result = ("),
+                    inserted: format!("{{ {name} clstep_result ={open}"),
                 });
-                self.edits.push(Edit {
-                    at: end - 1,
-                    removed: 1,
-                    inserted: format!(");{notes} return clstep_result; }}"),
-                });
+                self.insert(end - 1, close.into());
+                self.insert(end, format!("{notes} return clstep_result; }}"));
             }
         } else if effects.declared.is_empty() {
             let mut notes = self.stores(span, effects);
@@ -264,10 +269,19 @@ impl Editor<'_> {
                     .is_barrier
                     .then(|| self.note(span, PointKind::Barrier)),
             );
-            self.insert(
-                end - 1,
-                notes.iter().map(|note| format!(", {note}")).collect(),
-            );
+            if is_clause {
+                self.insert(
+                    end - 1,
+                    notes.iter().map(|note| format!(", {note}")).collect(),
+                );
+            } else {
+                let is_followed = !notes.is_empty();
+                self.insert(start, if is_followed { "{ " } else { "" }.into());
+                self.note_assignment(span, effects);
+                if is_followed {
+                    self.insert(end, format!(" {}; }}", notes.join("; ")));
+                }
+            }
         } else if !is_clause {
             let numbers = effects
                 .declared
@@ -277,6 +291,35 @@ impl Editor<'_> {
             let notes = self.values(span, numbers);
             self.insert(end, notes.iter().map(|note| format!(" {note};")).collect());
         }
+    }
+
+    /// Records the value of a statement such as `*p++ = x;`, whose target cannot be read back.
+    fn note_assignment(&mut self, statement: Span, effects: &Effects) {
+        let (start, end) = (statement.start as usize, statement.end as usize);
+        let is_target = |span: &Span| {
+            let after = self.text[span.end as usize..].trim_start();
+            span.start == statement.start && after.starts_with('=')
+        };
+        let Some((target, &(ty, 1))) = effects.stores.iter().find(|(span, _)| is_target(span))
+        else {
+            return;
+        };
+        let Some(scalar) = recorded_as(ty) else {
+            return;
+        };
+        let target = self.module.sources.text(*target).to_owned();
+        let mut points = self
+            .points
+            .iter()
+            .rev()
+            .take_while(|it| it.statement == statement);
+        if points.any(|it| matches!(&it.kind, PointKind::Value(text, _) if *text == target)) {
+            return;
+        }
+        let note = self.note(statement, PointKind::Value(target.clone(), scalar));
+        let (before, after) = note.rsplit_once(&target).expect("a note holds its value");
+        self.insert(start, format!("{before}("));
+        self.insert(end - 1, format!("){after}"));
     }
 
     /// Notes that read back what the statement assigned, where that has no effect of its own.
@@ -306,12 +349,8 @@ impl Editor<'_> {
                 && !lvalue.contains(['=', '\n'])
                 && !lvalue.split(|c| !is_word(c)).any(calls);
             self.is_complete &= is_assigned || clstep_builtins::is_builtin(leading_word(lvalue));
-            let scalar = match ty {
-                _ if !is_assigned || !is_pure => continue,
-                Ty::Ptr => continue,
-                Ty::F32 => Scalar::Float,
-                Ty::F64 => Scalar::Double,
-                _ => Scalar::Long,
+            let Some(scalar) = recorded_as(ty).filter(|_| is_assigned && is_pure) else {
+                continue;
             };
             numbers.extend((0..lanes).map(|lane| match lanes {
                 1 => (lvalue.to_owned(), scalar),
@@ -426,5 +465,15 @@ impl Editor<'_> {
                 _ => {}
             }
         }
+    }
+}
+
+/// Addresses are not recorded, since they are bound to differ.
+fn recorded_as(ty: Ty) -> Option<Scalar> {
+    match ty {
+        Ty::Ptr => None,
+        Ty::F32 => Some(Scalar::Float),
+        Ty::F64 => Some(Scalar::Double),
+        _ => Some(Scalar::Long),
     }
 }

@@ -72,6 +72,11 @@ pub(super) fn find(case: &Case, wrong: &Wrong, findings: &[Finding]) -> Cause {
     cause.with("rewriting_changes_result", changes_result)
 }
 
+/// Whether a cause of [`find`] names a statement at which the records part.
+pub(super) fn is_found(cause: &Cause) -> bool {
+    cause.details.contains_key("pass")
+}
+
 /// The departure, if the records show one, and whether recording changes the device's result.
 fn search(
     case: &Case,

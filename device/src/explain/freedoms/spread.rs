@@ -24,6 +24,8 @@ const RANDOM_RUNS: u64 = 8;
 const SHORTFALL: f64 = 3.0;
 /// Up to this many products, the search for the fused ones is taken as complete.
 const SEARCHABLE_PRODUCTS: usize = 12;
+/// How far a relaxed build may move a built-in beyond the device's own answer, as `x * (1 / y)` does.
+const REWRITTEN_ULP: f64 = 4.0;
 /// Devices weigh the pixels of a linear filter with 8 bits.
 const FILTER_ULP: u64 = 1 << 15;
 const FORMULAS: &str = "dot cross length distance normalize fast_length fast_distance fast_normalize \
@@ -95,6 +97,36 @@ struct Slack {
     amounts: BTreeMap<SiteId, u64>,
 }
 
+/// The four bytes around a wrong byte. They may be a float: OpenCV passes every buffer as `uchar *`.
+struct Word {
+    /// The byte's place among the wrong numbers.
+    number: usize,
+    memory: usize,
+    start: usize,
+}
+
+impl Word {
+    fn all(case: &Case, wrong: &Wrong) -> Vec<Word> {
+        let contents: BTreeMap<_, _> = case.contents(&case.theirs.memories).into_iter().collect();
+        let numbers = wrong.numbers.iter().enumerate();
+        let words = numbers.filter_map(|(number, (parameter, mismatch))| {
+            let layout = Some(&contents[parameter].layout).filter(|it| it.size == 1)?;
+            let (memory, byte) = case.element_at(*parameter, layout, mismatch.index);
+            let start = byte - byte % 4;
+            (start + 4 <= case.theirs.memories[memory].len()).then_some(Word {
+                number,
+                memory,
+                start,
+            })
+        });
+        words.collect()
+    }
+
+    fn bits_in(&self, memories: &[Vec<u8>]) -> u64 {
+        u32::from_le_bytes(memories[self.memory][self.start..].as_chunks().0[0]).into()
+    }
+}
+
 /// Takes the numbers that lie within the spread out of `wrong`, and gives the causes of those.
 pub(in crate::explain) fn bound(
     case: &Case,
@@ -105,6 +137,7 @@ pub(in crate::explain) fn bound(
     if slacks.is_empty() || wrong.numbers.is_empty() {
         return Vec::new();
     }
+    let words = Word::all(case, wrong);
     let moved = |amounts: &BTreeMap<SiteId, u64>, seed| {
         let noise = Some(Noise {
             amounts: amounts.clone(),
@@ -121,17 +154,33 @@ pub(in crate::explain) fn bound(
                 ..case.trial()
             })
             .ok()?;
-        Some(case.bits_in(wrong, &run.memories))
+        let mut bits = case.bits_in(wrong, &run.memories);
+        bits.extend(words.iter().map(|word| word.bits_in(&run.memories)));
+        Some(bits)
     };
+    // The wrong numbers, and then the words that hold those of them that are bytes.
+    let Some(ours) = moved(&BTreeMap::new(), 0) else {
+        return Vec::new();
+    };
+    let numbers = wrong.numbers.iter().enumerate();
+    let mut measures: Vec<_> = numbers
+        .map(|(at, (_, it))| (at, it.scalar, it.theirs))
+        .collect();
+    let theirs = &case.theirs.memories;
+    measures.extend(
+        words
+            .iter()
+            .map(|it| (it.number, Scalar::Float, it.bits_in(theirs))),
+    );
 
     let all: BTreeMap<SiteId, u64> = slacks
         .iter()
         .flat_map(|slack| slack.amounts.clone())
         .collect();
-    let mut spreads = vec![0f64; wrong.numbers.len()];
+    let mut spreads = vec![0f64; measures.len()];
     for bits in (0..2 + RANDOM_RUNS).filter_map(|seed| moved(&all, seed)) {
-        for ((spread, (_, number)), bits) in spreads.iter_mut().zip(&wrong.numbers).zip(bits) {
-            *spread = spread.max(gap(number.scalar, number.ours, bits));
+        for (at, &(_, scalar, _)) in measures.iter().enumerate() {
+            spreads[at] = spreads[at].max(gap(scalar, ours[at], bits[at]));
         }
     }
     let is_single = all
@@ -140,18 +189,15 @@ pub(in crate::explain) fn bound(
         .collect::<BTreeSet<_>>()
         .len()
         == 1;
-    let is_explained = spreads
-        .iter()
-        .zip(&wrong.numbers)
-        .map(|(spread, (_, number))| {
-            let factor = if is_single || !number.scalar.is_float() {
-                1.0
-            } else {
-                SHORTFALL
-            };
-            gap(number.scalar, number.ours, number.theirs) <= factor * spread
-        });
-    let is_explained: Vec<bool> = is_explained.collect();
+    let mut is_explained = vec![false; wrong.numbers.len()];
+    for (at, &(number, scalar, theirs)) in measures.iter().enumerate() {
+        let factor = if is_single || !scalar.is_float() {
+            1.0
+        } else {
+            SHORTFALL
+        };
+        is_explained[number] |= gap(scalar, ours[at], theirs) <= factor * spreads[at];
+    }
 
     let mut causes = Vec::new();
     for Slack {
@@ -164,7 +210,7 @@ pub(in crate::explain) fn bound(
             .into_iter()
             .filter_map(|seed| moved(amounts, seed))
             .any(|bits| {
-                (0..bits.len()).any(|at| is_explained[at] && bits[at] != wrong.numbers[at].1.ours)
+                (0..bits.len()).any(|at| is_explained[measures[at].0] && bits[at] != ours[at])
             });
         if let Some(site) = amounts.keys().next().filter(|_| matters) {
             let message =
@@ -229,7 +275,10 @@ fn slacks(case: &Case, found: &Reproduction) -> Vec<Slack> {
             (Role::Inexact(question), _)
                 if !found.has_answers || options.unsafe_math_optimizations =>
             {
-                let bound = question.bound(&options);
+                let bound = match found.has_answers {
+                    true => REWRITTEN_ULP,
+                    false => question.bound(&options),
+                };
                 if bound <= 0.5 {
                     continue;
                 }

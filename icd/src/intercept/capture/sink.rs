@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use clstep_device::{Comparer, NO_SOURCE, Verdict};
+use clstep_device::{Comparer, Emulated, NO_SOURCE, Verdict, Witness};
 use clstep_launch::flags::parse_bytes;
 use clstep_launch::{CaptureWriter, Origin, Outcome, Saved, SizeLimitReached};
 use parking_lot::Mutex;
@@ -39,7 +39,8 @@ static COMPARER: LazyLock<Comparer> =
 /// A launch whose inputs have been handed over.
 pub enum Begun {
     Saved(Saved),
-    ToCompare,
+    /// The emulator goes first, since a faulty kernel may take the process down on the device.
+    Emulated(Result<Emulated>),
 }
 
 fn is_comparing() -> bool {
@@ -60,7 +61,18 @@ pub fn is_open() -> bool {
 
 pub fn begin(taken: &Taken) -> Result<Begun> {
     if is_comparing() {
-        return Ok(Begun::ToCompare);
+        let (
+            session,
+            Taken {
+                snapshot, device, ..
+            },
+        ) = (settings::open_session(None), taken);
+        let ours = with_origin(taken, |origin| {
+            COMPARER.emulate_for(session, origin, snapshot, device)
+        });
+        let has_findings = ours.as_ref().is_ok_and(|ours| ours.has_findings);
+        host().board.faults.fetch_add(has_findings.into(), Relaxed);
+        return Ok(Begun::Emulated(ours));
     }
     let Taken {
         ticket,
@@ -92,27 +104,34 @@ pub fn end(taken: &Taken, begun: Begun, outcome: &Outcome) -> Result<()> {
             }
             Ok(())
         }
-        Begun::ToCompare => {
-            compare(taken, outcome);
+        Begun::Emulated(ours) => {
+            compare(taken, ours, outcome);
             Ok(())
         }
     }
 }
 
-fn compare(taken: &Taken, outcome: &Outcome) {
-    let (launch, snapshot) = (taken.ticket.number, &taken.snapshot);
-    let debug_target = host().debug_target(launch);
-    let origin = Origin {
+fn compare(taken: &Taken, ours: Result<Emulated>, theirs: &Outcome) {
+    let (session, witness) = (settings::open_session(None), Witness::Live(&taken.device));
+    let verdict = with_origin(taken, |origin| match &ours {
+        Ok(ours) => COMPARER.judge(session, origin, &taken.snapshot, ours, theirs, witness),
+        Err(error) => COMPARER.skip(session, origin, witness.name(), error),
+    });
+    let board = &host().board;
+    match verdict {
+        Verdict::Skipped => board.failures.fetch_add(1, Relaxed),
+        Verdict::Different => board.faults.fetch_add(1, Relaxed),
+        Verdict::Identical | Verdict::Close => 0,
+    };
+}
+
+fn with_origin<T>(taken: &Taken, work: impl FnOnce(Origin) -> T) -> T {
+    let launch = taken.ticket.number;
+    work(Origin {
         launch,
-        kernel: &snapshot.kernel,
-        debug_target: Some(&debug_target),
-    };
-    let (session, board) = (settings::open_session(None), &host().board);
-    match COMPARER.compare(session, origin, snapshot, outcome, &taken.device) {
-        (Verdict::Skipped, _) => board.failures.fetch_add(1, Relaxed),
-        (Verdict::Different, _) | (_, true) => board.faults.fetch_add(1, Relaxed),
-        (Verdict::Identical | Verdict::Close, false) => 0,
-    };
+        kernel: &taken.snapshot.kernel,
+        debug_target: Some(&host().debug_target(launch)),
+    })
 }
 
 /// Takes back a launch that the driver has refused.

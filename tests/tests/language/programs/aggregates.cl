@@ -3,6 +3,12 @@
 typedef struct { char tag; int value; float2 at; } Item;
 struct __attribute__((packed)) Packed { char tag; int value; short tail[3]; };
 typedef struct { char a; long b; } __attribute__((packed)) Trailing;
+#pragma pack(push, 2)
+typedef struct { char tag; long value; } Halved;
+#pragma pack(1)
+typedef struct { char tag; int value; short tail; } Tight;
+#pragma pack(pop)
+typedef struct { char tag; int value; } Loose;
 struct Aligned { char a; char b __attribute__((aligned(32))); };
 typedef struct Node { struct Node *next; int value; } Node;
 typedef struct { int kind; union { uint word; struct { ushort low, high; }; uchar bytes[4]; }; } Cell;
@@ -44,6 +50,9 @@ TEST {
     CHECK(cursor - grid[2] == 1 && grid[2] - cursor == -1 && cursor > grid[2] && row + 1 == &grid[2]);
     *cursor++ += 1; cursor -= 2u; *++cursor *= 2;
     CHECK(grid[2][1] == 20 && *(int *)(size_t)cursor == 20 && (void *)cursor != 0);
+
+    Tight tight[2] = {{1, 2, 3}, {4, 5, 6}};
+    CHECK(sizeof(Halved) == 10 && sizeof tight == 14 && sizeof(Loose) == 8 && tight[1].value == 5);
 
     int empty[0];
     CHECK(sizeof empty == 0);

@@ -27,6 +27,9 @@ TEST {
     SAME(a > 2 ? 1.5f : 2.5f, (float4)(2.5f, 2.5f, 1.5f, 1.5f));
     SAME(a.x ? b : 0, b);
     SAME((int2)true, (int2)(-1, -1));
+    bool truth = true;
+    int2 assigned = truth;
+    CHECK(((int2)(truth)).y == 1 && assigned.y == -1 && ((float2)truth).y == -1);
     HAS_TYPE(char2, (uchar2)(1) < (uchar2)(2));
     HAS_TYPE(long2, (ulong2)(1) == 1);
     HAS_TYPE(int3, (float3)(1) != 0);

@@ -1,0 +1,83 @@
+//! The strokes that ended groups have left on one page, packed: a scatter leaves one for each element.
+
+use super::stroke::{Items, Kind, Stroke, Values};
+
+const KINDS: [Kind; 4] = [Kind::Read, Kind::Write, Kind::AtomicRead, Kind::AtomicWrite];
+/// The most bytes that a record takes.
+const MAX_SIZE: usize = 128;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Record<'a> {
+    pub stroke: Stroke,
+    pub group: u64,
+    pub line: u8,
+    /// What a plain write left in its bytes.
+    packed: &'a [u8],
+}
+
+impl Record<'_> {
+    pub fn values(&self) -> Values {
+        let mut values = Values::default();
+        if self.stroke.kind == Kind::Write {
+            values.set(self.stroke.bytes, self.packed);
+        }
+        values
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Records {
+    bytes: Vec<u8>,
+    pub count: usize,
+}
+
+impl Records {
+    /// The stroke must have bytes.
+    pub fn push(&mut self, stroke: Stroke, group: u64, line: u8, values: &Values) {
+        let Records { bytes, count } = self;
+        if bytes.spare_capacity_mut().len() < MAX_SIZE {
+            // Doubling would waste too much.
+            bytes.reserve_exact(MAX_SIZE + bytes.len() / 4);
+        }
+        let first = stroke.bytes.trailing_zeros();
+        bytes.extend([line, first as u8]);
+        let site =
+            u64::from(stroke.site) << 4 | (stroke.kind as u64) << 2 | stroke.outer_kind as u64;
+        let items = stroke.items.0 ^ Items::one(0).0;
+        for number in [stroke.bytes >> first, site, items, group] {
+            leb128::write::unsigned(bytes, number).expect("a vector takes any bytes");
+        }
+        if stroke.kind == Kind::Write {
+            values.pack(stroke.bytes, bytes);
+        }
+        *count += 1;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Record<'_>> {
+        let mut rest = &self.bytes[..];
+        std::iter::from_fn(move || {
+            let (line, first) = (*rest.split_off_first()?, *rest.split_off_first()?);
+            let [bytes, site, items, group] =
+                [(); 4].map(|()| leb128::read::unsigned(&mut rest).expect("`push` wrote it"));
+            let stroke = Stroke {
+                bytes: bytes << first,
+                site: (site >> 4) as u32,
+                items: Items(items ^ Items::one(0).0),
+                kind: KINDS[site as usize >> 2 & 3],
+                outer_kind: KINDS[site as usize & 3],
+            };
+            let size = if stroke.kind == Kind::Write {
+                bytes.count_ones()
+            } else {
+                0
+            };
+            let packed = rest.split_off(..size as usize)?;
+            Some(Record {
+                stroke,
+                group,
+                line,
+                packed,
+            })
+        })
+    }
+}

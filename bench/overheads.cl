@@ -12,3 +12,8 @@ kernel void chatter(void) {
 kernel void scatter(global const int *to, global int *out) {
     out[to[get_global_id(0)]] = get_global_id(0);
 }
+
+// The factor is a prime, so each element is written once, and neighbours land far apart.
+kernel void shuffle(global int *out) {
+    out[get_global_id(0) * 2654435761 % get_global_size(0)] = get_global_id(0);
+}

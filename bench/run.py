@@ -37,7 +37,11 @@ def table(header: list[str], rows: Iterable[list[str]]) -> None:
     print()
 
 
-def measure(prefix: str, folder: Path = HERE, small: bool = False, repeats: int = 7) -> Results:
+def figure(ratio: float) -> str:
+    return f"{round(ratio, -1):,.0f}" if ratio >= 100 else f"{ratio:.2f}"
+
+
+def measure(prefix: str, folder: Path = HERE, small: bool = False, repeats: int = 15) -> Results:
     return bench.run_under(prefix, argparse.Namespace(set=folder, small=small, repeats=repeats))
 
 
@@ -53,9 +57,9 @@ def ratios(ours: Results, theirs: Results, figure: str = "time") -> list[float]:
 
 
 def ratio_table(header: list[str], labels: list[list[str]], columns: list[list[float]]) -> None:
-    rows = [label + [f"{column[row]:.3g}" for column in columns] for row, label in enumerate(labels)]
+    rows = [label + [figure(column[row]) for column in columns] for row, label in enumerate(labels)]
     mean = ["**geometric mean**"] + [""] * (len(labels[0]) - 1)
-    table(header, [*rows, mean + [f"**{statistics.geometric_mean(c):.3g}**" for c in columns]])
+    table(header, [*rows, mean + [f"**{figure(statistics.geometric_mean(c))}**" for c in columns]])
 
 
 def kernels(pocl: str) -> None:
@@ -101,7 +105,7 @@ def threads(_: str) -> None:
 
     def row(name: str, checks: str) -> list[str]:
         command = f"clstep run {launches[name]} --kernel {name} --checks {checks} --threads"
-        one, *many = (usage(f"{command} {count}")[0] for count in [1, *counts])
+        one, *many = (min(usage(f"{command} {count}")[0] for _ in range(3)) for count in [1, *counts])
         return [name, checks, f"{one:.2f}", *(f"{one / seconds:.2f}" for seconds in many)]
 
     header = ["kernel", "checks", "one thread, s", *(f"speed-up on {count}" for count in counts)]
@@ -113,6 +117,7 @@ def memory(_: str) -> None:
     launches = {
         "saxpy": ("kernels.cl --arg x=range:N --arg y=range:N --arg out=uninit:N --arg a=2", 12),
         "scatter": ("overheads.cl --arg to=range:N --arg out=uninit:N", 8),
+        "shuffle": ("overheads.cl --arg out=uninit:N", 4),
     }
     rows = []
     for name, (launch, item_size) in launches.items():

@@ -47,5 +47,8 @@ pub const MAX_RANGE: u64 = 1 << 16;
 /// Scalar operations and branches in the IR of one program.
 pub const MAX_CODE_SIZE: usize = 4 << 20;
 
+/// Loops inside each other, in one function.
+pub const MAX_LOOP_DEPTH: usize = 64;
+
 /// Functions in one chain of calls.
 pub const MAX_CALL_DEPTH: usize = 256;

@@ -72,7 +72,10 @@ impl Graph {
             for (rank, &block) in self.order.iter().enumerate().skip(1) {
                 let ranks = self.predecessors[block].iter().map(|&from| self.rank[from]);
                 let known = ranks.filter(|&from| dominator[from as usize] != UNREACHED);
-                let common = known.reduce(|mut a, mut b| {
+                // The latest first, or the end of a long `else if` would climb the tree for each arm.
+                let mut known: SmallVec<[u32; 4]> = known.collect();
+                known.sort_unstable();
+                let common = known.into_iter().rev().reduce(|mut a, mut b| {
                     while a != b {
                         let later = if a > b { &mut a } else { &mut b };
                         *later = dominator[*later as usize];

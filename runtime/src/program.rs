@@ -16,6 +16,9 @@ use crate::{Buffer, LaunchError, OutOfMemory};
 /// We run on the host program's threads, whose stacks may be small.
 const COMPILER_STACK: usize = 64 << 20;
 
+/// Compiling takes about 2 KB of memory for each operation.
+const MAX_KERNEL_SIZE: usize = 750_000;
+
 pub struct Program {
     module: Arc<Verified>,
     storage: BTreeMap<VarId, Arc<Buffer>>,
@@ -136,6 +139,20 @@ impl Program {
         self.storage.get(&variable)
     }
 
+    fn check_size(&self, kernel: usize) -> Result<(), LaunchError> {
+        let Kernel { name, function, .. } = &self.module.kernels[kernel];
+        let reached = clstep_passes::callees_first(&self.module, *function).into_iter();
+        let size: usize = reached
+            .map(|id| self.module.functions[id].insts().count())
+            .sum();
+        if size > MAX_KERNEL_SIZE {
+            return Err(LaunchError::TooLarge(format!(
+                "`{name}` and what it calls have {size} operations, but the limit is {MAX_KERNEL_SIZE}"
+            )));
+        }
+        Ok(())
+    }
+
     pub(crate) fn compile(
         &self,
         kernel: usize,
@@ -145,6 +162,7 @@ impl Program {
         let compilation = known.entry((kernel, options.clone())).or_default().clone();
         drop(known);
         let compile = || {
+            self.check_size(kernel)?;
             let unit =
                 clstep_passes::prepare(&self.module, kernel, &options, self.rewrite.as_deref());
             let code =

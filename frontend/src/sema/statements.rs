@@ -5,6 +5,7 @@ use clstep_ir::{Block, Op, Scope};
 use super::expressions::Rvalue;
 use super::{Lowerer, Result};
 use crate::ast::{DeclId, ExprId, Stmt, StmtId, StmtKind};
+use crate::limits::MAX_LOOP_DEPTH;
 use crate::location::Loc;
 
 impl Lowerer<'_> {
@@ -198,7 +199,12 @@ impl Lowerer<'_> {
     fn loop_body(&mut self, body: StmtId, latch: Block, end: Block) {
         self.jumps().breaks.push(end);
         self.jumps().continues.push(latch);
-        self.statement(body);
+        if self.jumps().continues.len() > MAX_LOOP_DEPTH {
+            let message = format!("loops nest more than {MAX_LOOP_DEPTH} deep");
+            let _ = self.fail::<()>(self.ast.stmts[body].loc, message);
+        } else {
+            self.statement(body);
+        }
         self.jumps().breaks.pop();
         self.jumps().continues.pop();
         self.code.fall_into(latch);

@@ -13,8 +13,12 @@ fn the_deepest_trees_fit_the_stack() {
     }
     built(&kernel(&format!("*p = {}x;", "(int)~".repeat(8000))));
     built(&kernel(&format!("{};", "if (x) x++; else ".repeat(16_000))));
-    built(&kernel(&format!("{};", "for (;x;) ".repeat(16_000))));
+    built(&kernel(&format!("{};", "for (;x;) ".repeat(64))));
     assert_refused(&kernel(&format!("x{};", " + x".repeat(65_536))), "deep");
+    assert_refused(
+        &kernel(&format!("{};", "while (x) ".repeat(65))),
+        "loops nest",
+    );
 }
 
 #[test]

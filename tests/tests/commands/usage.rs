@@ -197,3 +197,13 @@ fn what_doubles_forty_times_still_runs() {
     let finished = scratch.clstep(&["run", "k.cl", "--global=1", "--arg=x=[0]", "--print=x"]);
     assert_eq!(finished.clean_stdout(), "x = [7]\n");
 }
+
+#[test]
+fn a_kernel_that_is_too_large_to_compile_is_refused() {
+    let scratch = Scratch::default();
+    let body = "v += v;".repeat(50_000);
+    scratch.write("k.cl", format!("kernel void k(int16 v) {{ {body} }}"));
+    scratch
+        .clstep(&["run", "k.cl", "--global=1", "--arg=v=1"])
+        .expect_refusal(&["operations, but the limit is"]);
+}

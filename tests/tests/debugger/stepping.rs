@@ -257,7 +257,9 @@ fn running_to_a_line_keeps_to_the_selected_work_item() {
         p i || next
         p i";
     for debugger in BOTH {
-        debugger.batch("idioms.toml", commands).shows("thread 3 || thread #3\n= 2");
+        debugger
+            .batch("idioms.toml", commands)
+            .shows("thread 3 || thread #3\n= 2");
     }
 }
 

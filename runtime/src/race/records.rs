@@ -29,15 +29,18 @@ impl Record<'_> {
 pub(super) struct Records {
     bytes: Vec<u8>,
     pub count: usize,
+    /// Groups come roughly in order, so each is kept as its difference from the last in bits.
+    last_group: u64,
 }
 
 impl Records {
     /// The stroke must have bytes.
     pub fn push(&mut self, stroke: Stroke, group: u64, line: u8, values: &Values) {
-        let Records { bytes, count } = self;
+        let group = group ^ std::mem::replace(&mut self.last_group, group);
+        let Records { bytes, count, .. } = self;
         if bytes.spare_capacity_mut().len() < MAX_SIZE {
             // Doubling would waste too much.
-            bytes.reserve_exact(MAX_SIZE + bytes.len() / 4);
+            bytes.reserve_exact(MAX_SIZE + bytes.len() / 8);
         }
         let first = stroke.bytes.trailing_zeros();
         bytes.extend([line, first as u8]);
@@ -54,11 +57,12 @@ impl Records {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Record<'_>> {
-        let mut rest = &self.bytes[..];
+        let (mut rest, mut group) = (&self.bytes[..], 0);
         std::iter::from_fn(move || {
             let (line, first) = (*rest.split_off_first()?, *rest.split_off_first()?);
-            let [bytes, site, items, group] =
+            let [bytes, site, items, change] =
                 [(); 4].map(|()| leb128::read::unsigned(&mut rest).expect("`push` wrote it"));
+            group ^= change;
             let stroke = Stroke {
                 bytes: bytes << first,
                 site: (site >> 4) as u32,

@@ -30,7 +30,9 @@ end
 """
 # These run to a hidden breakpoint of gdb's, with all threads unless told otherwise.
 RUNNING_TO_A_PLACE = ("advance", "finish", "until")
-VECTOR_LITERAL = re.compile(r"\(\s*[a-z]+(?:2|3|4|8|16)\s*\)\s*\(([^()]*,[^()]*)\)")
+# Its elements may hold parentheses, three deep.
+NESTED = r"(?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*"
+VECTOR_LITERAL = re.compile(rf"\(\s*[a-z]+(?:2|3|4|8|16)\s*\)\s*\(({NESTED},{NESTED})\)")
 # Python is not shown a dprintf.
 DPRINTF = re.compile(r"^\d+ +dprintf +\w+ +y +(0x\w+).*\n(?:\s+stop only if (.*))?", re.MULTILINE)
 
@@ -117,7 +119,8 @@ What gdb cannot evaluate, such as a call of a function, is handed to `cl print`.
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         try:
-            if VECTOR_LITERAL.search(argument) and "=" not in argument.replace("==", ""):
+            is_plain = not argument.startswith("/") and "=" not in argument.replace("==", "")
+            if is_plain and VECTOR_LITERAL.search(argument):
                 gdb.write(ask(f"print {argument}"))
             else:
                 gdb.execute(mended("call", argument))

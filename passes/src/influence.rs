@@ -1,7 +1,7 @@
 //! Where the value of one read of the source can go, to tell a fault from its consequences.
 //!
 //! It follows values through arithmetic, private variables and calls, whatever their order. It
-//! errs towards influence, and does not follow what a branch decides.
+//! errs towards influence. A branch that it decides counts as deciding the function's result.
 
 use std::collections::BTreeSet;
 
@@ -12,11 +12,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{callees_first, edit};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Influence {
-    /// Whether it can decide at which barrier a work-item waits next.
-    pub decides_barrier: bool,
-    /// Whether it can be an operand of a compare-and-swap, or decide whether one is made.
+    /// For each choice of barriers that it can decide, the barriers or the calls that lead to
+    /// them. `None` stands for a return.
+    pub barrier_choices: Vec<BTreeSet<Option<Span>>>,
+    /// Whether it can be an operand of a compare-and-swap, or decide anything on the way to one.
     pub seeds_swap: bool,
 }
 
@@ -34,16 +35,17 @@ impl Influence {
         }
         let barriers = Landmarks::new(module, &functions, |op| matches!(op, Op::Barrier(_)));
         let swaps = Landmarks::new(module, &functions, is_swap);
-        let mut influence = Influence {
-            decides_barrier: false,
-            seeds_swap: flow.reaches_swap,
+        let decisions = || flow.decisions.iter().copied();
+        let leads_to_swap =
+            |(id, block)| swaps.ways(id, block).flatten().any(|next| next.is_some());
+        let choice = |(id, block)| {
+            let ways: BTreeSet<_> = barriers.ways(id, block).collect();
+            (ways.len() > 1).then(|| ways.into_iter().flatten().collect())
         };
-        for &(id, block) in &flow.decisions {
-            let [barriers, swaps] = [&barriers, &swaps].map(|it| it.depend_on(id, block));
-            influence.decides_barrier |= barriers;
-            influence.seeds_swap |= swaps;
+        Influence {
+            barrier_choices: decisions().filter_map(choice).collect(),
+            seeds_swap: flow.reaches_swap || decisions().any(leads_to_swap),
         }
-        influence
     }
 }
 
@@ -93,10 +95,10 @@ impl<'a> Flow<'a> {
                 self.bind((id, &edge.args), (id, &function.blocks[edge.block].params));
             }
             if self.has_any(id, data.end.operands()) {
-                match data.end {
-                    Terminator::Return(_) => self.results.insert(id),
-                    _ => self.decisions.insert((id, block)),
-                };
+                self.results.insert(id);
+                if !matches!(data.end, Terminator::Return(_)) {
+                    self.decisions.insert((id, block));
+                }
             }
         }
     }
@@ -146,19 +148,26 @@ impl<'a> Flow<'a> {
             Op::Address(variable) => Some(variable),
             _ => None,
         };
-        let Some(target) = root(pointer) else { return };
-        if let Some(variable) = variable(target) {
-            let is_private = self.module.variables[variable].space == Space::Private;
-            self.variables.extend(is_private.then_some(variable));
-        } else if let Op::Load(_) = target.op
-            && let Some(holder) = root(target.args[0]).and_then(variable)
-            && let Type::Pointer {
-                space: Space::Private | Space::Generic,
-                ..
-            } = self.module.types.resolve(self.module.variables[holder].ty)
-        {
-            // It goes to a caller's variable, as in `swap(p, &expected, new)`, and is lost from sight.
-            self.reaches_swap = true;
+        let is_global = |target: &Inst| {
+            let holder = matches!(target.op, Op::Load(_)).then(|| variable(root(target.args[0])?));
+            holder.flatten().is_some_and(|holder| {
+                let ty = self.module.types.resolve(self.module.variables[holder].ty);
+                matches!(
+                    ty,
+                    Type::Pointer {
+                        space: Space::Global,
+                        ..
+                    }
+                )
+            })
+        };
+        match root(pointer) {
+            Some(target) if let Some(variable) = variable(target) => {
+                self.variables.insert(variable);
+            }
+            Some(target) if is_global(target) => {}
+            // It is lost from sight, perhaps in a caller's variable, as in `swap(p, &expected, new)`.
+            _ => self.reaches_swap = true,
         }
     }
 
@@ -177,48 +186,45 @@ impl<'a> Flow<'a> {
     }
 }
 
-/// The blocks that hold an operation of some kind, or a call that leads to one.
+/// The first operation of some kind in each block, or the first call that leads to one.
 struct Landmarks<'a> {
     module: &'a Module,
-    blocks: FxHashMap<FuncId, FxHashSet<Block>>,
+    spans: FxHashMap<FuncId, FxHashMap<Block, Span>>,
 }
 
 impl<'a> Landmarks<'a> {
     /// `functions` has callees first.
     fn new(module: &'a Module, functions: &[FuncId], is_one: fn(&Op) -> bool) -> Landmarks<'a> {
-        let mut blocks = FxHashMap::<FuncId, FxHashSet<Block>>::default();
+        let mut spans = FxHashMap::<FuncId, FxHashMap<Block, Span>>::default();
         for &id in functions {
-            let leads_to_one = |inst: &Inst| match inst.op {
-                Op::Call(callee) => !blocks[&callee].is_empty(),
+            let leads_to_one = |inst: &&Inst| match inst.op {
+                Op::Call(callee) => !spans[&callee].is_empty(),
                 ref op => is_one(op),
             };
-            let all = module.functions[id].blocks.iter();
-            let marked = all.filter(|(_, data)| data.insts.iter().any(leads_to_one));
-            blocks.insert(id, marked.map(|(block, _)| block).collect());
+            let blocks = module.functions[id].blocks.iter();
+            let marked = blocks.filter_map(|(block, data)| {
+                Some((block, data.insts.iter().find(leads_to_one)?.span))
+            });
+            spans.insert(id, marked.collect());
         }
-        Landmarks { module, blocks }
+        Landmarks { module, spans }
     }
 
-    /// Whether the ways out of a block lead to different landmarks.
-    fn depend_on(&self, id: FuncId, block: Block) -> bool {
-        let edges = self.module.functions[id].blocks[block].end.edges();
-        let next: BTreeSet<_> = edges.map(|edge| self.first_from(id, edge.block)).collect();
-        next.len() > 1
-    }
-
-    /// The landmarks that can come first from a block on; `None` stands for a return.
-    fn first_from(&self, id: FuncId, start: Block) -> BTreeSet<Option<Block>> {
-        let (mut open, mut seen, mut first) = (vec![start], FxHashSet::default(), BTreeSet::new());
-        while let Some(block) = open.pop() {
-            let end = &self.module.functions[id].blocks[block].end;
-            if self.blocks[&id].contains(&block) {
-                first.insert(Some(block));
-            } else if matches!(end, Terminator::Return(_)) {
-                first.insert(None);
-            } else if seen.insert(block) {
-                open.extend(end.edges().map(|edge| edge.block));
+    /// For each way out of a block, the landmarks that can come first; `None` stands for a return.
+    fn ways(&self, id: FuncId, block: Block) -> impl Iterator<Item = BTreeSet<Option<Span>>> {
+        let blocks = &self.module.functions[id].blocks;
+        blocks[block].end.edges().map(move |edge| {
+            let (mut open, mut seen, mut first) =
+                (vec![edge.block], FxHashSet::default(), BTreeSet::new());
+            while let Some(block) = open.pop() {
+                let (end, landmark) = (&blocks[block].end, self.spans[&id].get(&block));
+                if landmark.is_some() || matches!(end, Terminator::Return(_)) {
+                    first.insert(landmark.copied());
+                } else if seen.insert(block) {
+                    open.extend(end.edges().map(|edge| edge.block));
+                }
             }
-        }
-        first
+            first
+        })
     }
 }

@@ -65,11 +65,11 @@ impl Program {
     /// Where the value of a read can go in a kernel.
     pub(crate) fn influence(&self, kernel: &Kernel, read: Span) -> Influence {
         let find = || Influence::of(&self.module, kernel.function, read);
-        *self
-            .influences
+        self.influences
             .lock()
             .entry((kernel.function, read))
             .or_insert_with(find)
+            .clone()
     }
 
     fn assemble(

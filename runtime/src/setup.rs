@@ -256,12 +256,8 @@ impl Setup {
                 || memory.is_some_and(|(memory, _)| log.has_race_on(memory))
         };
         let program = &self.launch.program;
-        let decides_barrier = |read| {
-            program
-                .influence(self.launch.kernel(), read)
-                .decides_barrier
-        };
-        let entries = log.causes(&module.sources, is_explained, decides_barrier);
+        let influence = |read| program.influence(self.launch.kernel(), read);
+        let entries = log.causes(&module.sources, is_explained, influence);
         entries
             .into_iter()
             .map(|entry| describer.finding(entry))

@@ -335,10 +335,19 @@ impl Stepper {
                     .as_ref()
                     .unwrap_or(&setup.launch.program)
                     .clone();
-                // Lanes would take their atomics in another order than stepped work-items do.
+                // Lanes would take their atomics in another order than stepped work-items do, and a
+                // breakpoint's condition would not see what the work-items before have stored.
+                let mut insts = program
+                    .module()
+                    .functions
+                    .values()
+                    .flat_map(|it| it.insts());
+                let needs_order = self.stepped.compiled.summary.has_atomics()
+                    || insts.any(|inst| matches!(inst.op, clstep_ir::Op::Load(it) if it.is_silent));
+                drop(insts);
                 let flavour = match setup.best_flavour() {
                     _ if is_observed => Flavour::Observed,
-                    Flavour::Wide if !self.stepped.compiled.summary.has_atomics() => Flavour::Wide,
+                    Flavour::Wide if !needs_order => Flavour::Wide,
                     _ => Flavour::Scalar,
                 };
                 let compiled = setup.compile(&program, flavour)?;

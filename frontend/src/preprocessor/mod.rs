@@ -107,7 +107,7 @@ struct Preprocessor<'a> {
     once: FxHashSet<FileId>,
     /// What `#pragma push_macro` has saved, latest last.
     pushed: FxHashMap<Symbol, Vec<Option<MacroId>>>,
-    pushed_packings: Vec<Option<u32>>,
+    pushed_packings: Vec<(Option<String>, Option<u32>)>,
     /// Where the group that is skipped from an offset ends. It makes include guards cheap.
     group_ends: FxHashMap<(FileId, u32), Lexer>,
     /// The value of `__COUNTER__`.

@@ -58,8 +58,9 @@ impl Preprocessor<'_> {
                 let arguments = self.expand_line(&tokens[1..], tokens[0].loc);
                 text = format!("pack{}", self.spell(&arguments));
                 if self.pack(&arguments).is_none() {
-                    let forms = "`()`, `(N)`, `(push)`, `(push, N)` or `(pop)` after `#pragma pack`, where N is 1, 2, 4, 8 or 16";
-                    self.stop(tokens[0].loc, Problem::Expected(forms));
+                    let form =
+                        "`([push|pop][, NAME][, N])` after `#pragma pack`, with an N of up to 16";
+                    self.warn(tokens[0].loc, Problem::Expected(form));
                 }
             }
             ["unroll", ..] => {
@@ -73,24 +74,34 @@ impl Preprocessor<'_> {
 
     /// Sets the greatest alignment of the members of later structs.
     fn pack(&mut self, arguments: &[Token]) -> Option<()> {
-        let words: Vec<_> = arguments.iter().map(|token| self.spelling(token)).collect();
-        let number = |text: &str| text.parse().ok().filter(|n| [1, 2, 4, 8, 16].contains(n));
-        let present = self.cx.packings.last().and_then(|&(_, packing)| packing);
-        let packing = match words[..] {
-            ["(", ")"] => None,
-            ["(", "pop", ")"] => self.pushed_packings.pop().unwrap_or(present),
-            ["(", "push", ")"] => {
-                self.pushed_packings.push(present);
-                present
-            }
-            ["(", "push", ",", text, ")"] => {
-                let packing = number(text)?;
-                self.pushed_packings.push(present);
-                Some(packing)
-            }
-            ["(", text, ")"] => Some(number(text)?),
-            _ => return None,
+        let text = self.spell(arguments);
+        let (inside, _) = text.trim().strip_prefix('(')?.split_once(')')?;
+        let mut words: Vec<_> = inside.split(',').map(str::trim).collect();
+        let number =
+            words.pop_if(|word| !word.starts_with(|c: char| c.is_alphabetic() || c == '_'));
+        let number = match number.map(|word| word.trim_start_matches("0x")) {
+            None => None,
+            Some("" | "0") => Some(None),
+            Some(word @ ("1" | "2" | "4" | "8" | "16")) => Some(word.parse().ok()),
+            Some(_) => return None,
         };
+        let mut packing = self.cx.packings.last().and_then(|&(_, packing)| packing);
+        let (pushed, label) = (
+            &mut self.pushed_packings,
+            words.get(1).map(|it| it.to_string()),
+        );
+        match words[..] {
+            [] => {}
+            ["push"] | ["push", _] => pushed.push((label, packing)),
+            ["pop"] | ["pop", _] => {
+                let at = pushed
+                    .iter()
+                    .rposition(|(own, _)| label.is_none() || *own == label)?;
+                packing = pushed.split_off(at)[0].1;
+            }
+            _ => return None,
+        }
+        let packing = number.unwrap_or(packing);
         self.cx.packings.push((self.output.tokens.len(), packing));
         Some(())
     }

@@ -63,7 +63,7 @@ impl Session {
         }
         if is_foreseen {
             let round = if visits > 1 {
-                format!(" in round {visits}")
+                format!(" for visit {visits}")
             } else {
                 String::new()
             };

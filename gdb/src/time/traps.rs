@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use clstep_ir::{
-    Binary, Block, BlockData, FuncId, Function, Inlined, Inst, Module, Op, Span, Terminator, Value,
-    Values, Verified,
+    Binary, Block, BlockData, FuncId, Function, Inlined, Inst, Module, Op, Space, Span, Terminator,
+    Value, Values, VarId, Variable, Verified,
 };
 use clstep_runtime::stepping::Place;
 use clstep_runtime::{LaunchError, Program};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use crate::expression::Expression;
@@ -57,9 +57,16 @@ pub fn compile(program: &Program, traps: &[Trap]) -> Result<Arc<Program>, Launch
         }
         let function = &mut module.functions[place.function];
         let (rest, trap) = split(function, *place);
-        let test = condition
-            .as_ref()
-            .map(|it| splice(function, it.functions().0, &callees, trap, rest));
+        let test = condition.as_ref().map(|it| {
+            splice(
+                function,
+                it.functions().0,
+                &callees,
+                &module.variables,
+                trap,
+                rest,
+            )
+        });
         function.blocks[place.block].end = Terminator::Jump(test.unwrap_or(trap).into());
     }
     let module = Verified::new(module).map_err(|error| LaunchError::Internal(error.to_string()))?;
@@ -99,6 +106,7 @@ fn splice(
     function: &mut Function,
     condition: &Function,
     callees: &FxHashMap<FuncId, FuncId>,
+    variables: &PrimaryMap<VarId, Variable>,
     then: Block,
     otherwise: Block,
 ) -> Block {
@@ -109,6 +117,8 @@ fn splice(
         .collect();
     let rename = |value: Value| values[value.as_u32() as usize];
     let first = function.blocks.next_key();
+    // The addresses of private variables and their members, where no read can be a fault.
+    let mut is_plain = SecondaryMap::<Value, bool>::new();
     for mut block in condition.blocks.values().cloned() {
         for inst in &mut block.insts {
             inst.args
@@ -117,7 +127,11 @@ fn splice(
                 .for_each(|value| *value = rename(*value));
             match &mut inst.op {
                 Op::Call(callee) => *callee = callees[callee],
-                Op::Load(access) => access.is_silent = true,
+                Op::Address(id) => {
+                    is_plain[inst.results[0]] = variables[*id].space == Space::Private
+                }
+                Op::Field(_) => is_plain[inst.results[0]] = is_plain[inst.args[0]],
+                Op::Load(access) => access.is_silent = !is_plain[inst.args[0]],
                 _ => {}
             }
         }

@@ -153,7 +153,12 @@ impl Emulator {
             None => run(),
         };
         let result = match outcome.map(|outcome| outcome.end) {
-            Ok(End::Finished | End::TimedOut | End::GivenUp) => Ok(()),
+            Ok(End::Finished | End::TimedOut) => Ok(()),
+            // Its results are not whole, even if its findings are suppressed.
+            Ok(End::GivenUp) => {
+                host().board.faults.fetch_add(1, Relaxed);
+                Ok(())
+            }
             Ok(End::Interrupted) => Err(Error::probe(CL_OUT_OF_RESOURCES)),
             Err(error) => {
                 host().fail_once(format!("cannot run `{kernel}`: {error}"));

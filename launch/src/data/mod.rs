@@ -88,7 +88,7 @@ pub(crate) fn read(path: &Path, element: &Element) -> Result<Vec<u8>> {
         Kind::Raw => whole_elements(read_bytes(path)?, layout.size),
         Kind::Npy => npy::decode(read_bytes(path)?, element),
         Kind::Png => picture::Picture::decode(&read_bytes(path)?).and_then(|p| p.to_buffer(layout)),
-        Kind::Text { .. } => text::decode(&read_text(path)?, layout),
+        Kind::Text { separator } => text::decode(&read_text(path)?, separator, layout),
     };
     elements.with_context(|| path.display().to_string())
 }

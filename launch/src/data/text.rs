@@ -6,7 +6,14 @@ use clstep_builtins::text;
 use crate::contents::pack;
 use crate::{Contents, Layout, number};
 
-pub(super) fn decode(text: &str, layout: &Layout) -> Result<Vec<u8>> {
+/// `separator` is the one that the file's name promises. Only promised tabs can leave a cell empty,
+/// since others may just align the columns.
+pub(super) fn decode(text: &str, separator: &str, layout: &Layout) -> Result<Vec<u8>> {
+    let text = if separator == "\t" {
+        &text.replace('\t', ";")
+    } else {
+        text
+    };
     let text = text.replace("\r\n", "\n").replace('\u{2212}', "-");
     let mut rows = (1..)
         .zip(text.split(['\n', '\r']))
@@ -131,7 +138,7 @@ fn split(row: &str) -> Result<Vec<&str>> {
     } else if row.contains([';', '\t']) {
         row.split([';', '\t'])
             .find(|field| field.trim_end_matches(',').contains(',') || is_grouped(field))
-    } else if is_grouped(row) {
+    } else if row.split(' ').any(is_grouped) {
         Some(row)
     } else {
         row.split(' ')
@@ -143,12 +150,7 @@ fn split(row: &str) -> Result<Vec<&str>> {
         );
     }
     let mut words = Vec::new();
-    let separators: &[char] = if row.contains([',', ';']) {
-        &[',', ';']
-    } else {
-        &['\t']
-    };
-    for field in row.split(separators).map(unquote) {
+    for field in row.split([',', ';']).map(unquote) {
         ensure!(
             !field.is_empty(),
             "a value is missing between two separators"
@@ -181,7 +183,7 @@ mod tests {
 
     fn floats(text: &str) -> Result<Vec<f64>> {
         let layout = Layout::scalar(Scalar::Float);
-        let bytes = decode(text, &layout)?;
+        let bytes = decode(text, "\t", &layout)?;
         Ok(layout
             .numbers(&bytes)
             .map(|(scalar, bits)| number::to_float(scalar, bits))
@@ -197,6 +199,7 @@ mod tests {
             "Run 7 of the test\n\nx\ty\n1\t2.5\n-3\t4\t\n",
             "\"1\",\"2.5\"\r\"-3\",\"4\" # last",
             "1, 2.5, -3, 4",
+            "1 002.5 -3 004",
         ] {
             assert_eq!(floats(text).unwrap(), [1.0, 2.5, -3.0, 4.0], "{text:?}");
         }
@@ -214,6 +217,7 @@ mod tests {
             ("1,000.5\n2,3,4\n", "thousands separator"),
             ("3;4\u{a0}000\n", "thousands separator"),
             ("NA\n1\n", "'NA' is not a number"),
+            ("\ta\n0\t1.5\n", "an index"),
             (",a,b\n0,1.5,2.5\n", "an index"),
             ("1.5,\n2.5,3\n", "line 1: its last value is missing"),
             ("0.5,\"1,234.5\"\n", "thousands separator"),

@@ -4,10 +4,12 @@ mod describe;
 mod names;
 mod race;
 
+use std::collections::BTreeSet;
+
 use clstep_builtins::image;
 use clstep_ir::address::Allocation;
-use clstep_ir::{FuncId, Module, Sources, Span, Ty};
-use clstep_passes::Use;
+use clstep_ir::{FuncId, Module, Sources, Span, Ty, Variable};
+use clstep_passes::{Influence, Use};
 use rustc_hash::FxHashMap;
 
 pub(crate) use describe::Describer;
@@ -105,6 +107,14 @@ pub(crate) struct Party {
     pub trace: Trace,
     pub first: [u64; 3],
     pub count: u32,
+}
+
+impl Party {
+    /// `None` stands for the kernel's end.
+    fn is_at_one_of(&self, places: &BTreeSet<Option<Span>>) -> bool {
+        let mut spans = self.trace.iter().map(|&(_, span)| Some(span));
+        self.trace.is_empty() && places.contains(&None) || spans.any(|span| places.contains(&span))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -269,10 +279,13 @@ impl Log {
                     Allocation::Variable(id),
                 ) => {
                     let name = module.sources.text(*array).split(['[', '.']).next();
-                    module
-                        .variables
-                        .get(id)
-                        .is_some_and(|it| Some(it.name.as_str()) == name)
+                    // Of the variables with that name, the last to be declared before is meant.
+                    let is_candidate =
+                        |it: &Variable| Some(it.name.as_str()) == name && it.span <= *array;
+                    let candidates = module.variables.iter().filter(|(_, it)| is_candidate(it));
+                    candidates
+                        .max_by_key(|(_, it)| it.span)
+                        .is_some_and(|(meant, _)| meant == id)
                 }
                 _ => false,
             })
@@ -301,14 +314,23 @@ impl Log {
         &self,
         sources: &Sources,
         is_explained_origin: impl Fn(Allocation) -> bool,
-        decides_barrier: impl Fn(Span) -> bool,
+        influence: impl Fn(Span) -> Influence,
     ) -> Vec<&Entry> {
         let mut entries: Vec<&Entry> = self.entries.values().collect();
         entries.sort_by_key(|entry| entry.order());
-        let has_diverged = self.has(Kind::BarrierDivergence);
+        let first_parties = entries.iter().find_map(|entry| match &entry.fault {
+            Fault::Divergence(parties) => Some(parties),
+            _ => None,
+        });
+        let has_diverged = first_parties.is_some();
+        let decides_barrier = |read| {
+            first_parties.is_some_and(|parties| {
+                let mut choices = influence(read).barrier_choices.into_iter();
+                choices.any(|choice| parties.iter().all(|party| party.is_at_one_of(&choice)))
+            })
+        };
         // A group parts at a barrier if its work-items have read different values of what decides it.
         let causes_divergence = |entry: &Entry| match &entry.fault {
-            _ if !has_diverged => false,
             Fault::Race(racing) => {
                 let mut reads = racing.sides.iter().filter(|side| !side.is_write);
                 reads.any(|side| decides_barrier(side.trace[0].1))

@@ -95,6 +95,8 @@ fn in_a_whole_statement_or_one_whose_target_moves() {
     let more = "int pair[2], at = 0; pair[at++] = i * 37;\nme += pair[0];";
     let message = departure(more, &[("FROM", "* 37"), ("TO", "* 37 + 1")], 17);
     assert!(message.contains("pair[at++] becomes 0"), "{message}");
+    let more = "int pair[2], *p = pair; *p++ = 2, p++;\nme += 777;";
+    departure(more, &[("FROM", "777"), ("TO", "778")], 18);
 }
 
 #[test]

@@ -145,6 +145,6 @@ fn cl_across_shows_the_same_round_of_a_loop() {
                 "idioms.toml",
                 "cl break 7 if round == 3\ncontinue\ncl across sum\ncl print sum + round",
             )
-            .shows("0:   0\n1:   3\n7:  21\nget here in round 4\n= 3");
+            .shows("0:   0\n1:   3\n7:  21\nget here for visit 4\n= 3");
     }
 }

@@ -168,13 +168,13 @@ fn a_neighbours_finding_stops_a_step_across_a_barrier() {
 fn a_condition_may_read_any_memory_unseen_by_the_checks() {
     for debugger in BOTH {
         let commands = "
-            cl break 8 if in[i] + unset[i % 2] == 65000
+            cl break 8 if i > 0 && in[i] + unset[i % 2] == 65001 && out[i - 1] == 6 * 65000
             continue
             p i
             continue";
         debugger
             .batch("idioms.toml", commands)
-            .shows("= 65000")
+            .shows("= 65001")
             .ends_with_status(0);
     }
 }

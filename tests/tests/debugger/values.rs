@@ -134,7 +134,7 @@ fn images_and_samplers_are_readable() {
 fn gdb_takes_vector_literals_and_conjunctions() {
     let commands = "
         advance 8
-        set var pair = (int2)(3, 4)
+        set var pair = (int2)(3, (int)(4))
         set var sum = out[0] == 0 && i < 1
         p sum
         p pair

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use clstep_ir::{FileId, Function, Module, Op, Scalar, Span, Ty, Type, TypeId};
 use clstep_launch::Layout;
 
-use super::tokens::{Token, is_word, leading_word, tokens};
+use super::tokens::{Token, has_comma_operator, is_word, leading_word, tokens};
 
 /// The words before the first work-item's records: the first id and the size of the box of
 /// work-items that record, how many records each has room for, and 64 cache lines of waste.
@@ -249,7 +249,7 @@ impl Editor<'_> {
                     .map(|note| format!(" {note};"))
                     .collect();
                 // A comma operator would end the initialiser.
-                let [open, close] = if text.contains(',') {
+                let [open, close] = if has_comma_operator(text) {
                     ["(", ")"]
                 } else {
                     [""; 2]
@@ -298,7 +298,9 @@ impl Editor<'_> {
         let (start, end) = (statement.start as usize, statement.end as usize);
         let is_target = |span: &Span| {
             let after = self.text[span.end as usize..].trim_start();
-            span.start == statement.start && after.starts_with('=')
+            span.start == statement.start
+                && after.starts_with('=')
+                && !has_comma_operator(&self.text[start..end])
         };
         let Some((target, &(ty, 1))) = effects.stores.iter().find(|(span, _)| is_target(span))
         else {

@@ -53,3 +53,16 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
     }
     tokens
 }
+
+/// Whether an expression has a comma outside all brackets.
+pub(super) fn has_comma_operator(text: &str) -> bool {
+    let mut depth = 0;
+    tokens(text).iter().any(|token| {
+        match token.text {
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" => depth -= 1,
+            _ => {}
+        }
+        token.text == "," && depth == 0
+    })
+}

@@ -3,11 +3,11 @@
 typedef struct { char tag; int value; float2 at; } Item;
 struct __attribute__((packed)) Packed { char tag; int value; short tail[3]; };
 typedef struct { char a; long b; } __attribute__((packed)) Trailing;
-#pragma pack(push, 2)
+#pragma pack(push, outer, 2)
 typedef struct { char tag; long value; } Halved;
-#pragma pack(1)
+#pragma pack(push, 1)
 typedef struct { char tag; int value; short tail; } Tight;
-#pragma pack(pop)
+#pragma pack(pop, outer)
 typedef struct { char tag; int value; } Loose;
 struct Aligned { char a; char b __attribute__((aligned(32))); };
 typedef struct Node { struct Node *next; int value; } Node;

@@ -42,11 +42,23 @@ impl Line {
     }
 
     /// Ends a barrier interval. Other groups still need one access of each kind to each byte.
+    /// Beside atomics they need each site's reads, since one that seeds a swap will be excused.
     pub fn retire(&mut self) {
+        let atomic = Kind::AtomicWrite as usize;
+        let has_atomics = self.live[atomic] | self.retired[atomic] != 0;
         for index in self.retired_count..self.entries.len() {
             let mut entry = self.entries[index];
             let known = &mut self.retired[entry.stroke.outer_kind as usize];
-            entry.stroke.bytes &= !*known;
+            entry.stroke.bytes &= !match entry.stroke.kind {
+                Kind::Read if has_atomics => {
+                    let retired = self.entries[..self.retired_count]
+                        .iter()
+                        .map(|it| &it.stroke);
+                    let same = retired.filter(|it| is_same_access(it, &entry.stroke));
+                    same.fold(0, |bytes, it| bytes | it.bytes)
+                }
+                _ => *known,
+            };
             *known |= entry.stroke.bytes;
             self.entries[self.retired_count] = entry;
             self.retired_count += usize::from(entry.stroke.bytes != 0);

@@ -210,13 +210,10 @@ class Follower:
         if is_a_line:
             self.send([])
 
-    def unlock(self) -> None:
+    def before_continuing(self) -> None:
         if self.is_locked and is_stopped():
             gdb.execute("set scheduler-locking step", to_string=True)
             self.is_locked = False
-
-    def before_continuing(self) -> None:
-        self.unlock()
         self.send_conditions()
 
     def send(self, listed: list[tuple[int, str | None]]) -> None:

@@ -46,8 +46,8 @@ impl<'a> Lowering<'a> {
     pub(super) fn copy(&mut self, inst: &Inst, ty: TypeId, align: u32) -> Values {
         let (to, from, size) = (inst.args[0], inst.args[1], self.module.types.size(ty));
         if size > MAX_INLINE_COPY {
-            let guards =
-                [(from, false), (to, true)].map(|(at, is_write)| self.guard(at, size, is_write));
+            let guards = [(from, false), (to, true)]
+                .map(|(at, is_write)| self.guard(at, size, is_write, false));
             let guard = self.b.binary(Binary::And, guards[0], guards[1]);
             let operands = self.packed(&inst.args);
             return self.tell(Event::Copy { ty }, guard, &operands, &[]);
@@ -139,10 +139,7 @@ impl<'a> Lowering<'a> {
     fn check(&mut self, pointer: Value, mut shape: Shape, is_write: bool) -> Checked {
         let (number, offset) = (self.lowered[pointer][0], self.lowered[pointer][1]);
         let Shape { size, align, .. } = shape;
-        let guard = match shape.is_silent {
-            true => self.silent_guard(pointer),
-            false => self.guard(pointer, size.into(), is_write),
-        };
+        let guard = self.guard(pointer, size.into(), is_write, shape.is_silent);
         let path = self.path(pointer);
         shape.is_within = path.root.is_some_and(|(variable, furthest)| {
             let is_unheard = self.options.flavour != Flavour::Debug
@@ -172,8 +169,8 @@ impl<'a> Lowering<'a> {
         Checked([guard, number, offset], self.tables.access(shape))
     }
 
-    /// Reports the first subscript that is out of range, and gives whether none is.
-    fn guard(&mut self, pointer: Value, size: u64, is_write: bool) -> Value {
+    /// Gives whether all subscripts are in range and, unless silent, reports the first that is not.
+    fn guard(&mut self, pointer: Value, size: u64, is_write: bool, is_silent: bool) -> Value {
         let path = self.path(pointer);
         let mut guard = self.b.constant(Ty::Bool, 1);
         for subscript in &path.subscripts {
@@ -186,44 +183,29 @@ impl<'a> Lowering<'a> {
             };
             let index = self.lowered[subscript.args[1]][0];
             let is_inside = self.b.compare_with(Compare::ULt, index, length);
-            let is_outside = self.b.not(is_inside);
-            let is_fault = self.b.binary(Binary::And, guard, is_outside);
-            self.tell(
-                Event::Subscript {
-                    length,
-                    array: subscript.span,
-                    is_write,
-                },
-                is_fault,
-                &[index],
-                &[],
-            );
+            if !is_silent {
+                let is_outside = self.b.not(is_inside);
+                let is_fault = self.b.binary(Binary::And, guard, is_outside);
+                self.tell(
+                    Event::Subscript {
+                        length,
+                        array: subscript.span,
+                        is_write,
+                    },
+                    is_fault,
+                    &[index],
+                    &[],
+                );
+            }
             guard = self.b.binary(Binary::And, guard, is_inside);
         }
-        if self.options.counts_operations && !self.is_private(&path) {
+        if self.options.counts_operations && !is_silent && !self.is_private(&path) {
             let space = self.b.machine(
                 Machine::Describe(Property::Space),
                 &self.lowered[pointer][..1],
                 Ty::I64,
             );
             self.tell(Event::Traffic { size, is_write }, guard, &[space], &[]);
-        }
-        guard
-    }
-
-    /// Whether all subscripts are in range.
-    fn silent_guard(&mut self, pointer: Value) -> Value {
-        let mut guard = self.b.constant(Ty::Bool, 1);
-        for subscript in self.path(pointer).subscripts {
-            if let Op::Index {
-                length: Some(length),
-                ..
-            } = subscript.op
-            {
-                let index = self.lowered[subscript.args[1]][0];
-                let is_inside = self.b.compare_with(Compare::ULt, index, length);
-                guard = self.b.binary(Binary::And, guard, is_inside);
-            }
         }
         guard
     }

@@ -23,7 +23,7 @@ void clstep_note(global ulong *clstep_t, uint clstep_point, ulong clstep_bits) {
     ulong clstep_on = (clstep_x < clstep_t[3]) & (clstep_y < clstep_t[4]) & (clstep_z < clstep_t[5]);
     ulong clstep_item = (clstep_z * clstep_t[4] + clstep_y) * clstep_t[3] + clstep_x;
     ulong clstep_waste = 8 + (get_group_id(0) + 5 * get_group_id(1)) % 64 * 8;
-    ulong clstep_own = 520 + clstep_item * (1 + 2 * clstep_t[6]) - clstep_waste;
+    ulong clstep_own = HEADER_WORDS + clstep_item * (1 + 2 * clstep_t[6]) - clstep_waste;
     ulong clstep_count = clstep_t[clstep_waste + clstep_on * clstep_own];
     clstep_on &= clstep_count < clstep_t[6];
     global ulong *clstep_at = clstep_t + clstep_waste + clstep_on * clstep_own;
@@ -90,7 +90,10 @@ pub(super) fn instrument(module: &Module, file: FileId) -> Instrumented {
         ..
     } = editor;
     edits.sort_by_key(|edit| edit.at);
-    let (mut rewritten, mut done) = (String::from(RECORDER), 0);
+    let (mut rewritten, mut done) = (
+        RECORDER.replace("HEADER_WORDS", &HEADER_WORDS.to_string()),
+        0,
+    );
     for Edit {
         at,
         removed,
@@ -296,11 +299,12 @@ impl Editor<'_> {
     /// Records the value of a statement such as `*p++ = x;`, whose target cannot be read back.
     fn note_assignment(&mut self, statement: Span, effects: &Effects) {
         let (start, end) = (statement.start as usize, statement.end as usize);
+        if has_comma_operator(&self.text[start..end]) {
+            return;
+        }
         let is_target = |span: &Span| {
             let after = self.text[span.end as usize..].trim_start();
-            span.start == statement.start
-                && after.starts_with('=')
-                && !has_comma_operator(&self.text[start..end])
+            span.start == statement.start && after.starts_with('=')
         };
         let Some((target, &(ty, 1))) = effects.stores.iter().find(|(span, _)| is_target(span))
         else {

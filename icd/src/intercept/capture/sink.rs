@@ -60,13 +60,14 @@ pub fn is_open() -> bool {
 }
 
 pub fn begin(taken: &Taken) -> Result<Begun> {
+    let Taken {
+        ticket,
+        snapshot,
+        device,
+        program,
+    } = taken;
     if is_comparing() {
-        let (
-            session,
-            Taken {
-                snapshot, device, ..
-            },
-        ) = (settings::open_session(None), taken);
+        let session = settings::open_session(None);
         let ours = with_origin(taken, |origin| {
             COMPARER.emulate_for(session, origin, snapshot, device)
         });
@@ -74,12 +75,6 @@ pub fn begin(taken: &Taken) -> Result<Begun> {
         host().board.faults.fetch_add(has_findings.into(), Relaxed);
         return Ok(Begun::Emulated(ours));
     }
-    let Taken {
-        ticket,
-        snapshot,
-        device,
-        program,
-    } = taken;
     let module = program
         .as_ref()
         .and_then(|program| program.module.as_deref());

@@ -9,11 +9,9 @@ use std::time::SystemTime;
 use clstep_os as os;
 
 const LIBRARY: &str = "libclstep.so";
+static LIBRARY_AND_HASH: (&[u8], u64) = clstep_embed::shared_library!(clstep_library);
 static FILES: [(&str, &[u8]); 2] = [
-    (
-        LIBRARY,
-        include_bytes!(concat!(env!("OUT_DIR"), "/libclstep.so")),
-    ),
+    (LIBRARY, LIBRARY_AND_HASH.0),
     (
         os::OPENCL_LOADER,
         include_bytes!(concat!(env!("OUT_DIR"), "/libOpenCL.so.1")),
@@ -35,7 +33,7 @@ impl Unpacked {
         // Held to the end, so that no copy is removed between being found and being locked.
         let turn = File::open(&place)?;
         turn.lock()?;
-        let folder = place.join(env!("CLSTEP_CONTENT_HASH"));
+        let folder = place.join(folder_name());
         if !is_whole(&folder) {
             remove_old_copies(&place)?;
             write(&place, &folder)?;
@@ -53,6 +51,11 @@ impl Unpacked {
     pub fn library(&self) -> PathBuf {
         self.folder.join(LIBRARY)
     }
+}
+
+fn folder_name() -> String {
+    let loader_hash: u64 = include!(concat!(env!("OUT_DIR"), "/loader_hash.rs"));
+    format!("{:016x}", LIBRARY_AND_HASH.1 ^ loader_hash)
 }
 
 /// Cleaners of temporary folders remove single files, and a crash can leave a short one.

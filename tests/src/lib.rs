@@ -24,7 +24,7 @@ pub fn binary() -> &'static Path {
         }
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(repository());
-        cargo.args(["build", "--package", "clstep", "--message-format=json"]);
+        cargo.args(["build", "--bin", "clstep", "--message-format=json"]);
         if !cfg!(debug_assertions) {
             cargo.arg("--release");
         }

@@ -11,7 +11,7 @@ use crate::results::Results;
 pub struct Loaded {
     pub session: Session,
     pub program: Arc<Program>,
-    pub linked: clstep_frontend::Program,
+    pub linked: clstep_compiler::Linked,
     pub snapshot: Snapshot,
     pub results: Results,
     pub number: u64,

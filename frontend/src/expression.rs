@@ -2,7 +2,7 @@
 
 use clstep_ir::{FileId, Function, Module, ScopeId, Span, TypeId};
 
-use crate::program::Program;
+use crate::program::Linked;
 use crate::sema::{Dialect, Linker, Snippet};
 use crate::stack::with_large_stack;
 
@@ -28,12 +28,12 @@ pub struct Expression {
 /// A copy of a program's module, which grows by the temporaries, types and built-ins that
 /// expressions need. The program's own ids keep their meaning in it.
 pub struct Expressions {
-    program: Program,
+    program: Linked,
     linker: Linker,
 }
 
 impl Expressions {
-    pub fn new(program: &Program) -> Expressions {
+    pub fn new(program: &Linked) -> Expressions {
         let linker = Linker::resume(Module::clone(&program.module), &program.names.signatures);
         Expressions {
             program: program.clone(),
@@ -79,7 +79,7 @@ impl Expressions {
 }
 
 /// The unit that a file of the module came from, and the file's id there.
-fn unit_of(program: &Program, file: FileId) -> Option<(usize, FileId)> {
+fn unit_of(program: &Linked, file: FileId) -> Option<(usize, FileId)> {
     let mut rest = file.as_u32();
     for (index, unit) in program.units.iter().enumerate() {
         match rest.checked_sub(unit.0.cx.sources.iter().count() as u32) {

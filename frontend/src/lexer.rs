@@ -10,7 +10,7 @@ use crate::names::{Names, Symbol};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[rustfmt::skip]
-pub enum Kind {
+pub enum TokenKind {
     #[regex(r"[A-Za-z_$\u{AA}\u{B5}\u{BA}\u{C0}-\u{D6}\u{D8}-\u{F6}\u{F8}-\u{1FFF}\u{3040}-\u{D7FF}]", identifier)]
     Identifier,
     #[regex(r"\.?[0-9]([eEpP][+-]|[0-9A-Za-z_.])*")]
@@ -85,19 +85,19 @@ pub enum Kind {
     MacroEnd,
 }
 
-fn identifier(lexer: &mut logos::Lexer<Kind>) {
+fn identifier(lexer: &mut logos::Lexer<TokenKind>) {
     let rest = lexer.remainder();
     let ends = |c: char| !(c.is_alphanumeric() || c == '_' || c == '$');
     lexer.bump(rest.find(ends).unwrap_or(rest.len()));
 }
 
-fn line_comment(lexer: &mut logos::Lexer<Kind>) {
+fn line_comment(lexer: &mut logos::Lexer<TokenKind>) {
     let rest = lexer.remainder();
     lexer.bump(rest.find(['\r', '\n']).unwrap_or(rest.len()));
 }
 
 /// Fails, having taken the rest of the text, where the comment never ends.
-fn block_comment(lexer: &mut logos::Lexer<Kind>) -> bool {
+fn block_comment(lexer: &mut logos::Lexer<TokenKind>) -> bool {
     let rest = lexer.remainder();
     let end = rest.find("*/");
     lexer.bump(end.map_or(rest.len(), |end| end + 2));
@@ -105,19 +105,19 @@ fn block_comment(lexer: &mut logos::Lexer<Kind>) -> bool {
 }
 
 /// The kind and length of the token at the start of `text`.
-pub fn first_token(text: &str) -> (Kind, usize) {
-    let mut lexer = Kind::lexer(text);
+pub fn first_token(text: &str) -> (TokenKind, usize) {
+    let mut lexer = TokenKind::lexer(text);
     match lexer.next() {
-        None => (Kind::End, 0),
+        None => (TokenKind::End, 0),
         Some(Ok(kind)) => (kind, lexer.span().end),
         // A lone quote takes the rest of its line, where it is harmless in `#error` and `#if 0`.
-        Some(Err(())) => (Kind::Stray, text.ceil_char_boundary(lexer.span().end)),
+        Some(Err(())) => (TokenKind::Stray, text.ceil_char_boundary(lexer.span().end)),
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub spelling: Symbol,
     pub loc: Loc,
     pub follows_space: bool,
@@ -127,7 +127,7 @@ pub struct Token {
 }
 
 impl Token {
-    pub fn new(kind: Kind, spelling: Symbol, loc: Loc) -> Token {
+    pub fn new(kind: TokenKind, spelling: Symbol, loc: Loc) -> Token {
         Token {
             kind,
             spelling,
@@ -139,7 +139,7 @@ impl Token {
     }
 
     pub fn starts_directive(&self) -> bool {
-        self.starts_line && self.kind == Kind::Hash
+        self.starts_line && self.kind == TokenKind::Hash
     }
 }
 
@@ -210,7 +210,7 @@ impl Lexer {
             file,
             offset: 0,
             shifts_passed: 0,
-            next: Token::new(Kind::End, Symbol::default(), Loc::default()),
+            next: Token::new(TokenKind::End, Symbol::default(), Loc::default()),
             next_line: 0,
         };
         lexer.advance(names, |_, _| true);
@@ -222,7 +222,7 @@ impl Lexer {
     pub fn tokens_at(text: &str, loc: Loc, names: &mut Names) -> Vec<Token> {
         let mut lexer = Lexer::new(loc.span.file, text, names);
         std::iter::repeat_with(|| lexer.take(names))
-            .take_while(|token| token.kind != Kind::End)
+            .take_while(|token| token.kind != TokenKind::End)
             .map(|token| Token { loc, ..token })
             .collect()
     }
@@ -252,27 +252,29 @@ impl Lexer {
 
     pub fn skip_to_directive(&mut self, names: &mut Names) {
         if !self.next.starts_directive() {
-            self.advance(names, |kind, starts_line| starts_line && kind == Kind::Hash);
+            self.advance(names, |kind, starts_line| {
+                starts_line && kind == TokenKind::Hash
+            });
         }
     }
 
     /// Moves to the next token that is wanted, by its kind and whether it starts a line.
-    fn advance(&mut self, names: &mut Names, is_wanted: impl Fn(Kind, bool) -> bool) {
+    fn advance(&mut self, names: &mut Names, is_wanted: impl Fn(TokenKind, bool) -> bool) {
         let (mut follows_space, mut starts_line) = (false, false);
         loop {
             let start = self.offset;
             let (kind, length) = first_token(&self.spliced.text[start..]);
             self.offset += length;
             match kind {
-                Kind::Space => follows_space = true,
-                Kind::Newline => {
+                TokenKind::Space => follows_space = true,
+                TokenKind::Newline => {
                     if !starts_line {
                         let is_crlf = self.spliced.text[start..].starts_with("\r\n");
                         self.next_line = self.original_offset(start) + 1 + u32::from(is_crlf);
                     }
                     (follows_space, starts_line) = (true, true);
                 }
-                _ if kind == Kind::End || is_wanted(kind, starts_line) => {
+                _ if kind == TokenKind::End || is_wanted(kind, starts_line) => {
                     let span = Span {
                         file: self.file,
                         start: self.original_offset(start),
@@ -282,7 +284,7 @@ impl Lexer {
                     let spelling = names.intern(&self.spliced.text[start..self.offset]);
                     self.next = Token {
                         follows_space,
-                        starts_line: starts_line || kind == Kind::End,
+                        starts_line: starts_line || kind == TokenKind::End,
                         ..Token::new(kind, spelling, span.into())
                     };
                     return;

@@ -31,6 +31,6 @@ pub use includes::{IncludedFile, Includes, decode};
 pub use options::{MacroOption, OptionError, Options, Standard};
 pub use preprocessor::preprocess;
 pub use probe::{Probe, ProbeError};
-pub use program::{Log, Outcome, Program, build, compile, link};
+pub use program::{Linked, Log, Outcome, build, compile, link};
 pub use source::{Source, Unit, own_text};
 pub use target::Target;

@@ -21,6 +21,15 @@ pub struct Outcome<T> {
     pub log: Log,
 }
 
+impl<T> Outcome<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Outcome<U> {
+        Outcome {
+            product: self.product.map(convert),
+            log: self.log,
+        }
+    }
+}
+
 /// Errors and warnings as text; empty if there are none.
 #[derive(Clone, Debug, Default)]
 pub struct Log {
@@ -44,7 +53,7 @@ impl Log {
 
 /// Linked units, ready to run.
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct Linked {
     pub module: Arc<Verified>,
     pub units: Vec<Unit>,
     /// What became of each probe. One that fits nowhere may be meant for another program, so it
@@ -67,7 +76,7 @@ pub fn compile(source: &Source) -> Outcome<Unit> {
 }
 
 /// Makes one program of units.
-pub fn link(units: &[Unit], probes: &[Probe]) -> Outcome<Program> {
+pub fn link(units: &[Unit], probes: &[Probe]) -> Outcome<Linked> {
     step(|log| {
         let mut assembly = Assembly::new(probes);
         let scopes = units
@@ -79,7 +88,7 @@ pub fn link(units: &[Unit], probes: &[Probe]) -> Outcome<Program> {
 }
 
 /// Makes a program of one source.
-pub fn build(source: &Source, probes: &[Probe]) -> Outcome<Program> {
+pub fn build(source: &Source, probes: &[Probe]) -> Outcome<Linked> {
     step(|log| {
         let mut assembly = Assembly::new(probes);
         let (unit, scopes) = assembly.add_source(source, log)?;
@@ -144,7 +153,7 @@ impl Assembly {
         Some(scopes)
     }
 
-    fn finish(self, units: Vec<Unit>, scopes: Vec<Scopes>, log: &mut Log) -> Option<Program> {
+    fn finish(self, units: Vec<Unit>, scopes: Vec<Scopes>, log: &mut Log) -> Option<Linked> {
         let mut diagnostics = Diagnostics::default();
         let (module, signatures) = self.linker.finish(&mut diagnostics);
         if diagnostics.has_errors() {
@@ -157,7 +166,7 @@ impl Assembly {
             return None;
         }
         let report = |error| log.append_error(format_args!("a fault in clstep itself: {error}"));
-        Some(Program {
+        Some(Linked {
             module: Arc::new(Verified::new(module).map_err(report).ok()?),
             units,
             probes: self.probes.outcomes,

@@ -1,6 +1,7 @@
 //! Source text.
 
-use clstep_frontend::{Includes, Options, Source, Standard, Target, build, decode, preprocess};
+use clstep_compiler::opencl_c::{Standard, preprocess};
+use clstep_compiler::{Includes, Options, Source, Target, build, decode};
 
 /// The input can include itself as `self.h`.
 fn includes(text: &str) -> Includes {

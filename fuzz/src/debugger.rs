@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, LazyLock};
 use std::thread;
 
-use clstep_frontend::{Source, build};
+use clstep_compiler::{Source, build};
 use clstep_gdb::{Host, Invitation, Stub};
 use clstep_launch::{Description, Range};
 use clstep_runtime::{Finding, Program, Settings};
@@ -24,7 +24,7 @@ kernel void k(void) {
     tile[id + 1] = 0;
 }";
 
-static PROGRAM: LazyLock<(clstep_frontend::Program, Arc<Program>)> = LazyLock::new(|| {
+static PROGRAM: LazyLock<(clstep_compiler::Linked, Arc<Program>)> = LazyLock::new(|| {
     let linked = build(&Source::new("kernel.cl", KERNEL), &[])
         .product
         .expect("the kernel compiles");

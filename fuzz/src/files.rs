@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::{Arc, LazyLock};
 
-use clstep_frontend::{Source, build};
+use clstep_compiler::{Source, build};
 use clstep_ir::Verified;
 use clstep_launch::{Description, Signature};
 

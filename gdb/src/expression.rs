@@ -40,7 +40,7 @@ pub struct Subject<'a> {
 impl Expression {
     /// `module` is the `program` with all that expressions have added to it.
     pub fn new(
-        compiled: clstep_frontend::Expression,
+        compiled: clstep_compiler::Expression,
         module: &Module,
         program: &Module,
     ) -> Expression {
@@ -69,7 +69,7 @@ impl Expression {
                 }
             }
         }
-        let clstep_frontend::Expression { function, ty } = compiled;
+        let clstep_compiler::Expression { function, ty } = compiled;
         Expression {
             function,
             callees,

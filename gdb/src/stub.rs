@@ -67,7 +67,7 @@ impl Stub {
     }
 
     /// Every program must be made known before it is launched.
-    pub fn program_built(&self, program: &Arc<Program>, source: &clstep_frontend::Program) {
+    pub fn program_built(&self, program: &Arc<Program>, source: &clstep_compiler::Linked) {
         if let Some(mut state) = self.attending() {
             state.session.programs.add(program, source);
         }

@@ -5,7 +5,7 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
-use clstep_frontend::Source;
+use clstep_compiler::Source;
 use clstep_gdb::{Host, Invitation, Stub};
 use clstep_runtime::{Argument, Buffer, End, Finding, Launch, NdRange, Program, Settings, View};
 
@@ -97,7 +97,7 @@ fn no_stream_of_packets_panics_or_changes_the_results() {
         eprintln!("{panic}");
         seen.lock().unwrap().push(panic.to_string());
     }));
-    let linked = clstep_frontend::build(&Source::new("fill.cl", KERNEL), &[])
+    let linked = clstep_compiler::build(&Source::new("fill.cl", KERNEL), &[])
         .product
         .unwrap();
     let program = Program::new(linked.module.clone()).unwrap();

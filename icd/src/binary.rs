@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use clstep_frontend::{IncludedFile, Includes};
+use clstep_compiler::{IncludedFile, Includes};
 use clstep_launch::Source;
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,6 @@
 //! How the probes fare in the programs that a host builds. A probe need not suit every program.
 
-use clstep_frontend::{Probe, ProbeError};
+use clstep_compiler::{Probe, ProbeError};
 
 use crate::board::Board;
 use crate::host::host;

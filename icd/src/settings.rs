@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow};
-use clstep_frontend::Options;
+use clstep_compiler::Options;
 use clstep_launch::flags::{self, EmulatorFlags};
 use clstep_launch::{Profile, Session};
 use clstep_os as os;

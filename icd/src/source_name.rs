@@ -28,7 +28,7 @@ struct Listing {
 pub fn name(text: &str, include_dirs: &[PathBuf]) -> String {
     static LISTING: Mutex<Option<Listing>> = Mutex::new(None);
 
-    let text = clstep_frontend::own_text(text);
+    let text = clstep_compiler::opencl_c::own_text(text);
     let mut listing = LISTING.lock();
     listing.take_if(|old| old.made.elapsed() > REFRESH || old.include_dirs != include_dirs);
     let listing = listing.get_or_insert_with(|| Listing {
@@ -39,7 +39,7 @@ pub fn name(text: &str, include_dirs: &[PathBuf]) -> String {
     // The file may have other line ends, a byte-order mark, and white space at its end.
     let sizes = text.len() as u64..=(text.len() + text.lines().count() + 256) as u64;
     let is_same = |path: &Path| {
-        let found = fs::read(path).map(|bytes| clstep_frontend::decode(&bytes));
+        let found = fs::read(path).map(|bytes| clstep_compiler::decode(&bytes));
         found.is_ok_and(|found| found.trim_end().lines().eq(text.lines()))
     };
     match listing

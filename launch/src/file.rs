@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clstep_frontend::{IncludedFile, Includes};
+use clstep_compiler::{IncludedFile, Includes};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

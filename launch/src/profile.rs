@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clstep_frontend::Target;
+use clstep_compiler::Target;
 use serde::{Deserialize, Serialize};
 
 use crate::flags::{DeviceType, LimitFlags};

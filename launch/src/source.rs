@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clstep_frontend::{self as frontend, Includes, Options, Probe, Target};
+use clstep_compiler::{self as compiler, Includes, Options, Probe, Target};
 use clstep_ir::Verified;
 use clstep_runtime::Program;
 
@@ -27,7 +27,7 @@ pub struct Source {
 pub struct Compiled {
     pub module: Arc<Verified>,
     /// What a debugger compiles its expressions against.
-    pub linked: frontend::Program,
+    pub linked: compiler::Linked,
     /// Ready for stderr; empty if there are none.
     pub warnings: String,
     /// The source again, now holding every file that it included.
@@ -96,10 +96,10 @@ impl Source {
         let mut log = String::new();
         let units = self
             .units()
-            .map(|unit| Ok(logged(frontend::compile(&unit.input(target)?), &mut log)));
+            .map(|unit| Ok(logged(compiler::compile(&unit.input(target)?), &mut log)));
         let units = units.collect::<Result<Option<Vec<_>>>>()?;
         let Some(program) =
-            units.and_then(|units| logged(frontend::link(&units, probes), &mut log))
+            units.and_then(|units| logged(compiler::link(&units, probes), &mut log))
         else {
             bail!(BuildLog(log));
         };
@@ -107,7 +107,7 @@ impl Source {
         let read = std::iter::once(&mut source.includes)
             .chain(source.linked.iter_mut().map(|u| &mut u.includes));
         for (includes, unit) in read.zip(&program.units) {
-            *includes = unit.source().includes.clone();
+            *includes = unit.includes().clone();
         }
         Ok(Compiled {
             module: program.module.clone(),
@@ -121,20 +121,20 @@ impl Source {
     pub fn tested_macros(&self, target: &Target) -> Vec<String> {
         let units = self
             .units()
-            .filter_map(|unit| frontend::compile(&unit.input(target).ok()?).product);
+            .filter_map(|unit| compiler::compile(&unit.input(target).ok()?).product);
         units
             .flat_map(|unit| unit.tested_macros().to_vec())
             .collect()
     }
 
     /// What the front end takes for this unit alone.
-    pub fn input(&self, target: &Target) -> Result<frontend::Source> {
+    pub fn input(&self, target: &Target) -> Result<compiler::Source> {
         ensure!(
             !self.text.starts_with("BC\u{fffd}"),
             "{} is LLVM bitcode, which clstep cannot run: give its OpenCL C source",
             self.name
         );
-        Ok(frontend::Source {
+        Ok(compiler::Source {
             name: self.name.clone(),
             text: self.text.clone(),
             options: Options::parse(&self.options).context("the build options")?,
@@ -148,7 +148,7 @@ impl Source {
     }
 }
 
-fn logged<T>(outcome: frontend::Outcome<T>, log: &mut String) -> Option<T> {
+fn logged<T>(outcome: compiler::Outcome<T>, log: &mut String) -> Option<T> {
     *log += if use_color() {
         &outcome.log.coloured
     } else {

@@ -1,7 +1,7 @@
 //! What the passes make of small kernels. Results are tested by running them; this is for what
 //! only shows as speed.
 
-use clstep_frontend::Source;
+use clstep_compiler::Source;
 use clstep_ir::machine::Machine;
 use clstep_ir::{Op, text};
 use clstep_passes::{Checks, Event, Flavour, GroupShape, Options, Unit, prepare};
@@ -10,7 +10,7 @@ fn unit(body: &str, width: u32) -> Unit {
     let text = format!(
         "kernel void k(global int *in, global int *out) {{ int i = get_global_id(0); {body} }}"
     );
-    let built = clstep_frontend::build(&Source::new("k.cl", text), &[]);
+    let built = clstep_compiler::build(&Source::new("k.cl", text), &[]);
     let options = Options {
         flavour: Flavour::Wide,
         checks: Checks {

@@ -9,7 +9,7 @@ use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
-use clstep_frontend::Options;
+use clstep_compiler::Options;
 use clstep_icd::TraceFlags;
 use clstep_launch::Session;
 use clstep_launch::flags::{EmulatorFlags, Exported, Selection};

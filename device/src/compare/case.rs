@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use clstep_frontend::Target;
+use clstep_compiler::Target;
 use clstep_ir::{FuncId, Module, Op, Span};
 use clstep_launch::flags::Tolerance;
 use clstep_launch::{

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use clstep_frontend::Target;
+use clstep_compiler::Target;
 use clstep_ir::Op;
 use clstep_launch::{Origin, Outcome, Profile, Session, Signature, Snapshot, Source};
 use clstep_runtime::{Control, End, Kind, Output, Program, Settings};

@@ -12,7 +12,7 @@ use std::io::IsTerminal;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use clstep_frontend::{Probe, ProbeError};
+use clstep_compiler::{Probe, ProbeError};
 use clstep_launch::flags::CompareFlags;
 use clstep_launch::{CaptureWriter, Origin, Outcome, Profile, Session, Snapshot, shell_words};
 use clstep_runtime::{Control, Output};

@@ -1,7 +1,7 @@
 //! The two sides compiled different text, because a conditional of the preprocessor went both ways.
 
 use anyhow::Result;
-use clstep_frontend::Target;
+use clstep_compiler::Target;
 use clstep_ir::Span;
 use clstep_launch::{Snapshot, Source};
 use clstep_runtime::Location;

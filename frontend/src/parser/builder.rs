@@ -11,7 +11,7 @@ use super::feed::Feed;
 use super::terminal::Terminal;
 use crate::ast::*;
 use crate::diagnostics::Diagnostics;
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Token, TokenKind};
 use crate::limits::{MAX_BRACKET_DEPTH, MAX_SPECIFIERS, MAX_STRING_BYTES, MAX_TREE_DEPTH};
 use crate::literal::{self, Number};
 use crate::location::Loc;
@@ -155,8 +155,8 @@ impl<'a> Builder<'a> {
         let token = &self.tokens[index];
         let spelling = &self.names[token.spelling];
         let number = match token.kind {
-            Kind::Number => literal::number(spelling),
-            Kind::Character => {
+            TokenKind::Number => literal::number(spelling),
+            TokenKind::Character => {
                 literal::character(spelling).map(|value| Number::Integer(value as u64, Scalar::Int))
             }
             _ => Ok(Number::Integer((spelling == "true").into(), Scalar::Bool)),
@@ -176,7 +176,7 @@ impl<'a> Builder<'a> {
         let mut bytes = Vec::new();
         for token in self.tokens[start..end]
             .iter()
-            .filter(|token| token.kind == Kind::String)
+            .filter(|token| token.kind == TokenKind::String)
         {
             match literal::string(&self.names[token.spelling]) {
                 Ok(more) => bytes.extend(more),

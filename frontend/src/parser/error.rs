@@ -4,7 +4,7 @@ use clstep_ir::Span;
 
 use super::feed::Feed;
 use super::terminal::{Keyword, Terminal};
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Token, TokenKind};
 use crate::limits::{MAX_BRACKET_DEPTH, MAX_SPECIFIERS, MAX_STRING_BYTES, MAX_TREE_DEPTH};
 use crate::literal::LiteralError;
 use crate::location::{Loc, Origin};
@@ -62,7 +62,7 @@ pub fn follows_from(tokens: &[Token], feed: &mut Feed, previous: usize, index: u
     // Recovery skips an `if` or a `{`, but not its other half.
     let is_orphan = matches!(
         feed.terminal(index),
-        Terminal::Keyword(Keyword::Else) | Terminal::Other(Kind::RightBrace)
+        Terminal::Keyword(Keyword::Else) | Terminal::Other(TokenKind::RightBrace)
     );
     is_same_line || is_orphan
 }
@@ -90,7 +90,7 @@ pub fn explain(
             }
         };
     };
-    if token.kind == Kind::Stray {
+    if token.kind == TokenKind::Stray {
         return (token.loc, stray(&names[token.spelling]));
     }
 
@@ -102,11 +102,15 @@ pub fn explain(
         None | Some(Terminal::Qualifier(_) | Terminal::Storage(_))
             | Some(Terminal::Keyword(Keyword::Inline | Keyword::Kernel))
             | Some(Terminal::Other(
-                Kind::Semicolon | Kind::LeftBrace | Kind::RightBrace | Kind::LeftParen
+                TokenKind::Semicolon
+                    | TokenKind::LeftBrace
+                    | TokenKind::RightBrace
+                    | TokenKind::LeftParen
             ))
     );
-    let starts_declarator =
-        is_name(found) || token.kind == Kind::Star || matches!(found, Some(Terminal::Qualifier(_)));
+    let starts_declarator = is_name(found)
+        || token.kind == TokenKind::Star
+        || matches!(found, Some(Terminal::Qualifier(_)));
     let is_modifier = |terminal| {
         matches!(
             terminal,
@@ -121,7 +125,10 @@ pub fn explain(
             Problem::UnknownType(spelling(index - 1)),
         )
     } else if is_modifier(previous)
-        && matches!(token.kind, Kind::Assign | Kind::LeftBracket | Kind::Comma)
+        && matches!(
+            token.kind,
+            TokenKind::Assign | TokenKind::LeftBracket | TokenKind::Comma
+        )
     {
         (
             tokens[index - 1].loc,
@@ -178,8 +185,8 @@ fn stray(spelling: &str) -> Problem {
 fn unclosed_brace(tokens: &[Token]) -> Option<&Token> {
     let mut closed = 0;
     tokens.iter().rev().find(|token| {
-        closed +=
-            i32::from(token.kind == Kind::RightBrace) - i32::from(token.kind == Kind::LeftBrace);
+        closed += i32::from(token.kind == TokenKind::RightBrace)
+            - i32::from(token.kind == TokenKind::LeftBrace);
         closed < 0
     })
 }

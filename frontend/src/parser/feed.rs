@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use super::error::Problem;
 use super::terminal::{Keyword, Terminal};
 use crate::ast::Qualifier;
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Token, TokenKind};
 use crate::limits::MAX_BRACKET_DEPTH;
 use crate::names::{Names, Symbol};
 use crate::options::Standard;
@@ -73,7 +73,7 @@ impl<'a> Feed<'a> {
     /// The terminal that a token is in the current scope.
     pub fn terminal(&mut self, index: usize) -> Terminal {
         let token = &self.tokens[index];
-        if token.kind != Kind::Identifier {
+        if token.kind != TokenKind::Identifier {
             return Terminal::of_kind(token.kind);
         }
         match self.meaning(token.spelling) {
@@ -89,10 +89,10 @@ impl<'a> Feed<'a> {
         self.tokens
             .get(keyword + 1)
             .is_some_and(|next| match next.kind {
-                Kind::Identifier => {
+                TokenKind::Identifier => {
                     self.meaning(next.spelling) == Terminal::Qualifier(Qualifier::Volatile)
                 }
-                kind => kind == Kind::LeftParen,
+                kind => kind == TokenKind::LeftParen,
             })
     }
 
@@ -117,7 +117,7 @@ impl<'a> Feed<'a> {
             // Inside an attribute between the keyword and the tag.
             _ if !was_tagged => self.tagged,
             (
-                Terminal::Keyword(Keyword::Attribute) | Terminal::Other(Kind::LeftParen),
+                Terminal::Keyword(Keyword::Attribute) | Terminal::Other(TokenKind::LeftParen),
                 Some((_, false)),
             ) => self.tagged,
             (Terminal::NAME | Terminal::TypeName, Some((depth, false))) => Some((depth, true)),
@@ -127,12 +127,12 @@ impl<'a> Feed<'a> {
             return Ok(terminal);
         };
         match kind {
-            Kind::LeftBrace if was_tagged => {
+            TokenKind::LeftBrace if was_tagged => {
                 self.braces.push(None);
                 terminal = Terminal::MembersBrace;
             }
-            Kind::LeftBrace => self.braces.push(Some(self.enter_scope())),
-            Kind::RightBrace => {
+            TokenKind::LeftBrace => self.braces.push(Some(self.enter_scope())),
+            TokenKind::RightBrace => {
                 if let Some(Some(scope)) = self.braces.pop() {
                     self.leave_scope(scope);
                 }
@@ -140,8 +140,10 @@ impl<'a> Feed<'a> {
             _ => {}
         }
         match kind {
-            Kind::LeftParen | Kind::LeftBracket | Kind::LeftBrace => self.bracket_depth += 1,
-            Kind::RightParen | Kind::RightBracket | Kind::RightBrace => {
+            TokenKind::LeftParen | TokenKind::LeftBracket | TokenKind::LeftBrace => {
+                self.bracket_depth += 1
+            }
+            TokenKind::RightParen | TokenKind::RightBracket | TokenKind::RightBrace => {
                 self.bracket_depth = self.bracket_depth.saturating_sub(1);
             }
             _ => {}

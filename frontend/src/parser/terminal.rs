@@ -4,7 +4,7 @@ use clstep_ir::Space;
 use clstep_ir::types::Permission;
 
 use crate::ast::{BinaryOp, Primitive, Qualifier, Storage};
-use crate::lexer::Kind;
+use crate::lexer::TokenKind;
 use crate::options::Standard;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub enum Terminal {
     MembersBrace,
     /// A keyword that changes nothing, and is not given to the grammar.
     Ignored,
-    Other(Kind),
+    Other(TokenKind),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,32 +63,32 @@ pub enum Keyword {
 }
 
 impl Terminal {
-    pub const NAME: Terminal = Terminal::Other(Kind::Identifier);
+    pub const NAME: Terminal = Terminal::Other(TokenKind::Identifier);
 
     /// The terminal of a token that is no identifier.
-    pub fn of_kind(kind: Kind) -> Terminal {
+    pub fn of_kind(kind: TokenKind) -> Terminal {
         match kind {
-            Kind::Number | Kind::Character => Terminal::Constant,
-            Kind::Equal => Terminal::Equality(BinaryOp::Eq),
-            Kind::NotEqual => Terminal::Equality(BinaryOp::Ne),
-            Kind::Less => Terminal::Relation(BinaryOp::Lt),
-            Kind::Greater => Terminal::Relation(BinaryOp::Gt),
-            Kind::LessEqual => Terminal::Relation(BinaryOp::Le),
-            Kind::GreaterEqual => Terminal::Relation(BinaryOp::Ge),
-            Kind::ShiftLeft => Terminal::Shift(BinaryOp::Shl),
-            Kind::ShiftRight => Terminal::Shift(BinaryOp::Shr),
-            Kind::Slash => Terminal::Division(BinaryOp::Div),
-            Kind::Percent => Terminal::Division(BinaryOp::Rem),
-            Kind::StarAssign => Terminal::CompoundAssignment(BinaryOp::Mul),
-            Kind::SlashAssign => Terminal::CompoundAssignment(BinaryOp::Div),
-            Kind::PercentAssign => Terminal::CompoundAssignment(BinaryOp::Rem),
-            Kind::PlusAssign => Terminal::CompoundAssignment(BinaryOp::Add),
-            Kind::MinusAssign => Terminal::CompoundAssignment(BinaryOp::Sub),
-            Kind::ShiftLeftAssign => Terminal::CompoundAssignment(BinaryOp::Shl),
-            Kind::ShiftRightAssign => Terminal::CompoundAssignment(BinaryOp::Shr),
-            Kind::AmpersandAssign => Terminal::CompoundAssignment(BinaryOp::BitAnd),
-            Kind::CaretAssign => Terminal::CompoundAssignment(BinaryOp::BitXor),
-            Kind::BarAssign => Terminal::CompoundAssignment(BinaryOp::BitOr),
+            TokenKind::Number | TokenKind::Character => Terminal::Constant,
+            TokenKind::Equal => Terminal::Equality(BinaryOp::Eq),
+            TokenKind::NotEqual => Terminal::Equality(BinaryOp::Ne),
+            TokenKind::Less => Terminal::Relation(BinaryOp::Lt),
+            TokenKind::Greater => Terminal::Relation(BinaryOp::Gt),
+            TokenKind::LessEqual => Terminal::Relation(BinaryOp::Le),
+            TokenKind::GreaterEqual => Terminal::Relation(BinaryOp::Ge),
+            TokenKind::ShiftLeft => Terminal::Shift(BinaryOp::Shl),
+            TokenKind::ShiftRight => Terminal::Shift(BinaryOp::Shr),
+            TokenKind::Slash => Terminal::Division(BinaryOp::Div),
+            TokenKind::Percent => Terminal::Division(BinaryOp::Rem),
+            TokenKind::StarAssign => Terminal::CompoundAssignment(BinaryOp::Mul),
+            TokenKind::SlashAssign => Terminal::CompoundAssignment(BinaryOp::Div),
+            TokenKind::PercentAssign => Terminal::CompoundAssignment(BinaryOp::Rem),
+            TokenKind::PlusAssign => Terminal::CompoundAssignment(BinaryOp::Add),
+            TokenKind::MinusAssign => Terminal::CompoundAssignment(BinaryOp::Sub),
+            TokenKind::ShiftLeftAssign => Terminal::CompoundAssignment(BinaryOp::Shl),
+            TokenKind::ShiftRightAssign => Terminal::CompoundAssignment(BinaryOp::Shr),
+            TokenKind::AmpersandAssign => Terminal::CompoundAssignment(BinaryOp::BitAnd),
+            TokenKind::CaretAssign => Terminal::CompoundAssignment(BinaryOp::BitXor),
+            TokenKind::BarAssign => Terminal::CompoundAssignment(BinaryOp::BitOr),
             _ => Terminal::Other(kind),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::Preprocessor;
 use super::error::Problem;
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Token, TokenKind};
 use crate::limits::MAX_MACRO_NESTING;
 use crate::literal::{self, Number};
 use crate::location::Loc;
@@ -38,7 +38,7 @@ impl Preprocessor<'_> {
             depth: 0,
         };
         let result = evaluator.whole();
-        while evaluator.next.kind != Kind::End {
+        while evaluator.next.kind != TokenKind::End {
             evaluator.take_unexpanded();
         }
         result.unwrap_or_else(|(loc, problem)| {
@@ -66,7 +66,7 @@ impl Evaluator<'_, '_> {
         std::mem::replace(&mut self.next, self.preprocessor.next_unexpanded())
     }
 
-    fn expect(&mut self, kind: Kind, description: &'static str) -> Result<Token> {
+    fn expect(&mut self, kind: TokenKind, description: &'static str) -> Result<Token> {
         if self.next.kind != kind {
             return Err((self.next.loc, Problem::Expected(description)));
         }
@@ -75,7 +75,7 @@ impl Evaluator<'_, '_> {
 
     fn unexpected(&self) -> (Loc, Problem) {
         let problem = match self.next.kind {
-            Kind::End => Problem::Expected("a value at the end of the condition"),
+            TokenKind::End => Problem::Expected("a value at the end of the condition"),
             _ => Problem::UnexpectedInCondition(self.preprocessor.spelling(&self.next).to_owned()),
         };
         (self.next.loc, problem)
@@ -83,7 +83,7 @@ impl Evaluator<'_, '_> {
 
     fn whole(&mut self) -> Result<bool> {
         let value = self.expression(0, true)?;
-        if self.next.kind != Kind::End {
+        if self.next.kind != TokenKind::End {
             return Err(self.unexpected());
         }
         Ok(value.is_true())
@@ -101,10 +101,15 @@ impl Evaluator<'_, '_> {
         let mut left = self.operand(is_live)?;
         while precedence(self.next.kind) > floor {
             let operator = self.take();
-            left = if operator.kind == Kind::Question {
+            left = if operator.kind == TokenKind::Question {
                 self.choice(left.is_true(), is_live)?
             } else {
-                let is_decided = operator.kind == if left.is_true() { Kind::Or } else { Kind::And };
+                let is_decided = operator.kind
+                    == if left.is_true() {
+                        TokenKind::Or
+                    } else {
+                        TokenKind::And
+                    };
                 let right = self.expression(precedence(operator.kind), is_live && !is_decided)?;
                 match binary(operator.kind, left, right) {
                     None if is_live => return Err((operator.loc, Problem::DivisionByZero)),
@@ -119,8 +124,8 @@ impl Evaluator<'_, '_> {
     /// What follows a `?`.
     fn choice(&mut self, condition: bool, is_live: bool) -> Result<Value> {
         let then = self.expression(0, is_live && condition)?;
-        self.expect(Kind::Colon, "':' in the condition")?;
-        let otherwise = self.expression(precedence(Kind::Comma), is_live && !condition)?;
+        self.expect(TokenKind::Colon, "':' in the condition")?;
+        let otherwise = self.expression(precedence(TokenKind::Comma), is_live && !condition)?;
         Ok(Value {
             bits: if condition { then.bits } else { otherwise.bits },
             is_unsigned: then.is_unsigned || otherwise.is_unsigned,
@@ -132,37 +137,37 @@ impl Evaluator<'_, '_> {
         let spelling = self.preprocessor.spelling(&token);
         let invalid = |error: literal::LiteralError| (token.loc, error.into());
         let value = match token.kind {
-            Kind::Plus | Kind::Minus | Kind::Tilde | Kind::Bang => {
+            TokenKind::Plus | TokenKind::Minus | TokenKind::Tilde | TokenKind::Bang => {
                 self.take();
                 let value = self.expression(u8::MAX, is_live)?;
                 return Ok(match token.kind {
-                    Kind::Minus => Value {
+                    TokenKind::Minus => Value {
                         bits: value.bits.wrapping_neg(),
                         ..value
                     },
-                    Kind::Tilde => Value {
+                    TokenKind::Tilde => Value {
                         bits: !value.bits,
                         ..value
                     },
-                    Kind::Bang => Value::signed(!value.is_true()),
+                    TokenKind::Bang => Value::signed(!value.is_true()),
                     _ => value,
                 });
             }
-            Kind::LeftParen => {
+            TokenKind::LeftParen => {
                 self.take();
                 let value = self.expression(0, is_live)?;
-                self.expect(Kind::RightParen, "')' in the condition")?;
+                self.expect(TokenKind::RightParen, "')' in the condition")?;
                 return Ok(value);
             }
-            Kind::Number => match literal::number(spelling).map_err(invalid)? {
+            TokenKind::Number => match literal::number(spelling).map_err(invalid)? {
                 Number::Integer(bits, _) => Value {
                     bits,
                     is_unsigned: spelling.contains(['u', 'U']) || bits > i64::MAX as u64,
                 },
                 Number::Float(..) => return Err((token.loc, Problem::FloatInCondition)),
             },
-            Kind::Character => Value::signed(literal::character(spelling).map_err(invalid)?),
-            Kind::Identifier => match spelling {
+            TokenKind::Character => Value::signed(literal::character(spelling).map_err(invalid)?),
+            TokenKind::Identifier => match spelling {
                 "defined" => return self.defined().map(Value::signed),
                 "__has_include" => return self.has_include().map(Value::signed),
                 "true" => Value::signed(1),
@@ -185,25 +190,25 @@ impl Evaluator<'_, '_> {
 
     fn defined(&mut self) -> Result<bool> {
         self.take_unexpanded();
-        let has_parens = self.next.kind == Kind::LeftParen;
+        let has_parens = self.next.kind == TokenKind::LeftParen;
         if has_parens {
             self.take_unexpanded();
         }
-        let name = self.expect(Kind::Identifier, "the name of a macro after 'defined'")?;
+        let name = self.expect(TokenKind::Identifier, "the name of a macro after 'defined'")?;
         if has_parens {
-            self.expect(Kind::RightParen, "')' after the macro's name")?;
+            self.expect(TokenKind::RightParen, "')' after the macro's name")?;
         }
         Ok(self.is_defined(name))
     }
 
     fn has_include(&mut self) -> Result<bool> {
         let operator = self.take();
-        self.expect(Kind::LeftParen, "'(' after __has_include")?;
+        self.expect(TokenKind::LeftParen, "'(' after __has_include")?;
         let mut tokens = Vec::new();
-        while !matches!(self.next.kind, Kind::RightParen | Kind::End) {
+        while !matches!(self.next.kind, TokenKind::RightParen | TokenKind::End) {
             tokens.push(self.take_unexpanded());
         }
-        self.expect(Kind::RightParen, "')' after the file's name")?;
+        self.expect(TokenKind::RightParen, "')' after the file's name")?;
         match self.preprocessor.header_name(&tokens) {
             // Loading the file records it, so that a build with no disk gets the same answer.
             Some((name, [])) => Ok(self.preprocessor.load(&name).is_ok()),
@@ -216,27 +221,27 @@ impl Evaluator<'_, '_> {
 }
 
 /// Zero for what is no binary operator.
-fn precedence(kind: Kind) -> u8 {
+fn precedence(kind: TokenKind) -> u8 {
     match kind {
-        Kind::Comma => 1,
-        Kind::Question => 2,
-        Kind::Or => 3,
-        Kind::And => 4,
-        Kind::Bar => 5,
-        Kind::Caret => 6,
-        Kind::Ampersand => 7,
-        Kind::Equal | Kind::NotEqual => 8,
-        Kind::Less | Kind::Greater | Kind::LessEqual | Kind::GreaterEqual => 9,
-        Kind::ShiftLeft | Kind::ShiftRight => 10,
-        Kind::Plus | Kind::Minus => 11,
-        Kind::Star | Kind::Slash | Kind::Percent => 12,
+        TokenKind::Comma => 1,
+        TokenKind::Question => 2,
+        TokenKind::Or => 3,
+        TokenKind::And => 4,
+        TokenKind::Bar => 5,
+        TokenKind::Caret => 6,
+        TokenKind::Ampersand => 7,
+        TokenKind::Equal | TokenKind::NotEqual => 8,
+        TokenKind::Less | TokenKind::Greater | TokenKind::LessEqual | TokenKind::GreaterEqual => 9,
+        TokenKind::ShiftLeft | TokenKind::ShiftRight => 10,
+        TokenKind::Plus | TokenKind::Minus => 11,
+        TokenKind::Star | TokenKind::Slash | TokenKind::Percent => 12,
         _ => 0,
     }
 }
 
 /// `None` for a division by zero.
-fn binary(operator: Kind, left: Value, right: Value) -> Option<Value> {
-    let is_shift = matches!(operator, Kind::ShiftLeft | Kind::ShiftRight);
+fn binary(operator: TokenKind, left: Value, right: Value) -> Option<Value> {
+    let is_shift = matches!(operator, TokenKind::ShiftLeft | TokenKind::ShiftRight);
     let is_unsigned = left.is_unsigned || (right.is_unsigned && !is_shift);
     let [a, b] = [left.bits, right.bits].map(|bits| match is_unsigned {
         true => i128::from(bits),
@@ -244,25 +249,25 @@ fn binary(operator: Kind, left: Value, right: Value) -> Option<Value> {
     });
     let truth = |value: bool| Some(Value::signed(value));
     let wide = match operator {
-        Kind::Or => return truth(a != 0 || b != 0),
-        Kind::And => return truth(a != 0 && b != 0),
-        Kind::Equal => return truth(a == b),
-        Kind::NotEqual => return truth(a != b),
-        Kind::Less => return truth(a < b),
-        Kind::Greater => return truth(a > b),
-        Kind::LessEqual => return truth(a <= b),
-        Kind::GreaterEqual => return truth(a >= b),
-        Kind::Comma => return Some(right),
-        Kind::Bar => a | b,
-        Kind::Caret => a ^ b,
-        Kind::Ampersand => a & b,
-        Kind::ShiftLeft => a << right.bits.min(64),
-        Kind::ShiftRight => a >> right.bits.min(64),
-        Kind::Plus => a + b,
-        Kind::Minus => a - b,
-        Kind::Star => a.wrapping_mul(b),
-        Kind::Slash => a.checked_div(b)?,
-        Kind::Percent => a.checked_rem(b)?,
+        TokenKind::Or => return truth(a != 0 || b != 0),
+        TokenKind::And => return truth(a != 0 && b != 0),
+        TokenKind::Equal => return truth(a == b),
+        TokenKind::NotEqual => return truth(a != b),
+        TokenKind::Less => return truth(a < b),
+        TokenKind::Greater => return truth(a > b),
+        TokenKind::LessEqual => return truth(a <= b),
+        TokenKind::GreaterEqual => return truth(a >= b),
+        TokenKind::Comma => return Some(right),
+        TokenKind::Bar => a | b,
+        TokenKind::Caret => a ^ b,
+        TokenKind::Ampersand => a & b,
+        TokenKind::ShiftLeft => a << right.bits.min(64),
+        TokenKind::ShiftRight => a >> right.bits.min(64),
+        TokenKind::Plus => a + b,
+        TokenKind::Minus => a - b,
+        TokenKind::Star => a.wrapping_mul(b),
+        TokenKind::Slash => a.checked_div(b)?,
+        TokenKind::Percent => a.checked_rem(b)?,
         _ => unreachable!("{operator:?} has no precedence"),
     };
     Some(Value {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::error::Problem;
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Token, TokenKind};
 use crate::location::Loc;
 use crate::names::{Names, Symbol};
 
@@ -64,7 +64,7 @@ impl Macro {
     ) -> Result<Macro, Failure> {
         let mut indices = FxHashMap::default();
         let parameters = match rest {
-            [open, ..] if open.kind == Kind::LeftParen && !open.follows_space => {
+            [open, ..] if open.kind == TokenKind::LeftParen && !open.follows_space => {
                 Some(parse_parameters(&mut rest, &mut indices, names)?)
             }
             _ => None,
@@ -75,14 +75,14 @@ impl Macro {
         let body = parse_body(rest, &indices, optional)?;
 
         let mut edges = body.first().into_iter().chain(body.last());
-        if let Some(paste) = edges.find(|part| part.token.kind == Kind::HashHash) {
+        if let Some(paste) = edges.find(|part| part.token.kind == TokenKind::HashHash) {
             return Err((paste.token.loc, Problem::PasteAtEdge));
         }
         for (index, BodyToken { token, .. }) in body.iter().enumerate() {
             let precedes_parameter = body
                 .get(index + 1)
                 .is_some_and(|next| next.parameter.is_some());
-            if token.kind == Kind::Hash && parameters.is_some() && !precedes_parameter {
+            if token.kind == TokenKind::Hash && parameters.is_some() && !precedes_parameter {
                 return Err((
                     token.loc,
                     Problem::Expected("a parameter of the macro after '#'"),
@@ -123,13 +123,15 @@ fn parse_body(
     let mut rest = tokens.iter().peekable();
     while let Some(&token) = rest.next() {
         if depth > 0 {
-            depth += i32::from(token.kind == Kind::LeftParen)
-                - i32::from(token.kind == Kind::RightParen);
+            depth += i32::from(token.kind == TokenKind::LeftParen)
+                - i32::from(token.kind == TokenKind::RightParen);
             if depth == 0 {
                 continue;
             }
         } else if Some(token.spelling) == optional
-            && rest.next_if(|next| next.kind == Kind::LeftParen).is_some()
+            && rest
+                .next_if(|next| next.kind == TokenKind::LeftParen)
+                .is_some()
         {
             depth = 1;
             continue;
@@ -156,15 +158,15 @@ fn parse_parameters(
     let mut next = || {
         *rest
             .split_off_first()
-            .unwrap_or(&Token::new(Kind::End, last.spelling, last.loc))
+            .unwrap_or(&Token::new(TokenKind::End, last.spelling, last.loc))
     };
     next();
     let mut is_variadic = false;
     let mut token = next();
-    while !(indices.is_empty() && token.kind == Kind::RightParen) {
+    while !(indices.is_empty() && token.kind == TokenKind::RightParen) {
         let name = match token.kind {
-            Kind::Identifier => token.spelling,
-            Kind::Ellipsis => names.intern("__VA_ARGS__"),
+            TokenKind::Identifier => token.spelling,
+            TokenKind::Ellipsis => names.intern("__VA_ARGS__"),
             _ => return Err((token.loc, Problem::Expected("the name of a parameter"))),
         };
         if indices.insert(name, indices.len() as u32).is_some() {
@@ -173,16 +175,16 @@ fn parse_parameters(
                 Problem::DuplicateParameter(names[name].to_owned()),
             ));
         }
-        if token.kind == Kind::Identifier {
+        if token.kind == TokenKind::Identifier {
             token = next();
         }
-        if token.kind == Kind::Ellipsis {
+        if token.kind == TokenKind::Ellipsis {
             is_variadic = true;
             token = next();
         }
         match token.kind {
-            Kind::RightParen => break,
-            Kind::Comma if !is_variadic => token = next(),
+            TokenKind::RightParen => break,
+            TokenKind::Comma if !is_variadic => token = next(),
             _ => {
                 return Err((
                     token.loc,

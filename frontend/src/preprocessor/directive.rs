@@ -5,7 +5,7 @@ use clstep_ir::LineMark;
 use super::Preprocessor;
 use super::definition::{Macro, Source};
 use super::error::Problem;
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Token, TokenKind};
 use crate::limits::MAX_TOKENS;
 use crate::literal;
 use crate::location::Loc;
@@ -49,7 +49,7 @@ impl Preprocessor<'_> {
             },
             "line" => self.line(operands, loc),
             // The form that other preprocessors write: `# 12 "file" 2`.
-            _ if name.kind == Kind::Number => self.line(&line, loc),
+            _ if name.kind == TokenKind::Number => self.line(&line, loc),
             "error" => self.error(loc, Problem::FromSource("error", self.spell(operands))),
             "warning" => self.warn(loc, Problem::FromSource("warning", self.spell(operands))),
             "pragma" => self.pragma(operands),
@@ -79,7 +79,8 @@ impl Preprocessor<'_> {
 
     fn macro_name(&mut self, operands: &[Token], loc: Loc) -> Option<Token> {
         let first = operands.first().copied();
-        let name = first.filter(|it| it.kind == Kind::Identifier && self.spelling(it) != "defined");
+        let name =
+            first.filter(|it| it.kind == TokenKind::Identifier && self.spelling(it) != "defined");
         if name.is_none() {
             self.error(
                 first.map_or(loc, |it| it.loc),
@@ -168,7 +169,7 @@ impl Preprocessor<'_> {
         loop {
             lexer.skip_to_directive(names);
             let mut ahead = lexer.clone();
-            if ahead.take(names).kind == Kind::End {
+            if ahead.take(names).kind == TokenKind::End {
                 break;
             }
             match ahead.take_in_line(names).map(|name| &names[name.spelling]) {
@@ -193,7 +194,7 @@ impl Preprocessor<'_> {
         };
         let name = match operands.get(1) {
             None => self.line_of(loc.span).file.to_owned(),
-            Some(name) if name.kind == Kind::String => {
+            Some(name) if name.kind == TokenKind::String => {
                 let spelling = self.spelling(name);
                 // A Windows path is often pasted in with no thought of escapes.
                 literal::string(spelling).map_or_else(

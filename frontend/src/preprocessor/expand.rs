@@ -9,7 +9,7 @@ use super::Preprocessor;
 use super::definition::{Computed, Macro, Parameters, Source};
 use super::error::Problem;
 use super::macros::MacroId;
-use crate::lexer::{Kind, Token, first_token};
+use crate::lexer::{Token, TokenKind, first_token};
 use crate::limits::{MAX_EXPANDED_TOKENS, MAX_MACRO_NESTING, MAX_TOKENS};
 use crate::literal::quote;
 use crate::location::{Loc, Origin};
@@ -32,7 +32,7 @@ impl Preprocessor<'_> {
     pub(super) fn next_expanded(&mut self) -> Token {
         loop {
             let token = self.next_unexpanded();
-            if token.kind != Kind::Identifier || token.is_painted {
+            if token.kind != TokenKind::Identifier || token.is_painted {
                 return token;
             }
             match self.cx.macros.lookup(token.spelling, &mut self.cx.names) {
@@ -56,15 +56,20 @@ impl Preprocessor<'_> {
             None => self.next_from_file(),
         };
         match token.kind {
-            _ if self.is_stopped => token.kind = Kind::End,
-            Kind::Identifier => token.is_painted |= self.cx.macros.is_expanding(token.spelling),
+            _ if self.is_stopped => token.kind = TokenKind::End,
+            TokenKind::Identifier => {
+                token.is_painted |= self.cx.macros.is_expanding(token.spelling)
+            }
             _ => {}
         }
         token
     }
 
     fn leave_finished_macros(&mut self) {
-        while let Some(end) = self.pending.pop_if(|token| token.kind == Kind::MacroEnd) {
+        while let Some(end) = self
+            .pending
+            .pop_if(|token| token.kind == TokenKind::MacroEnd)
+        {
             self.cx.macros.set_expanding(end.spelling, false);
         }
     }
@@ -72,7 +77,7 @@ impl Preprocessor<'_> {
     /// Makes `tokens`, and then an `End` at `end`, the next to be read.
     pub(super) fn isolate(&mut self, tokens: &[Token], end: Loc) {
         self.pending
-            .push(Token::new(Kind::End, Symbol::default(), end));
+            .push(Token::new(TokenKind::End, Symbol::default(), end));
         self.pending.extend(tokens.iter().rev());
     }
 
@@ -80,7 +85,7 @@ impl Preprocessor<'_> {
     pub(super) fn expand_rest(&mut self, into: &mut Vec<Token>) {
         loop {
             let token = self.next_expanded();
-            if token.kind == Kind::End {
+            if token.kind == TokenKind::End {
                 return;
             }
             into.push(token);
@@ -130,7 +135,7 @@ impl Preprocessor<'_> {
         self.check_size(tokens.len(), name.loc);
         self.cx.macros.set_expanding(name.spelling, true);
         self.pending.push(Token {
-            kind: Kind::MacroEnd,
+            kind: TokenKind::MacroEnd,
             ..name
         });
         self.pending.extend(tokens.iter().rev());
@@ -143,7 +148,7 @@ impl Preprocessor<'_> {
             Some(token) => token.kind,
             None => self.file().lexer.peek().kind,
         };
-        next == Kind::LeftParen && self.next_unexpanded().kind == Kind::LeftParen
+        next == TokenKind::LeftParen && self.next_unexpanded().kind == TokenKind::LeftParen
     }
 
     /// Reads the arguments after the `(`, and returns the place of the `)` if all is well.
@@ -163,20 +168,20 @@ impl Preprocessor<'_> {
             let token = self.next_unexpanded();
             let is_in_rest = parameters.is_variadic && written.len() + 1 == parameters.count;
             match token.kind {
-                Kind::End => {
+                TokenKind::End => {
                     self.pending.push(token);
                     let spelling = self.spelling(&name).to_owned();
                     self.stop(name.loc, Problem::UnterminatedArguments(spelling));
                     return None;
                 }
-                Kind::RightParen if depth == 0 => break token.loc,
-                Kind::Comma if depth == 0 && !is_in_rest => {
+                TokenKind::RightParen if depth == 0 => break token.loc,
+                TokenKind::Comma if depth == 0 && !is_in_rest => {
                     written.push(start..tokens.len());
                     start = tokens.len();
                     continue;
                 }
-                Kind::LeftParen => depth += 1,
-                Kind::RightParen => depth -= 1,
+                TokenKind::LeftParen => depth += 1,
+                TokenKind::RightParen => depth -= 1,
                 _ => {}
             }
             tokens.push(token);
@@ -217,7 +222,7 @@ impl Preprocessor<'_> {
         let body = &definition.body;
         let is_paste = |index: usize| {
             body.get(index)
-                .is_some_and(|it| it.token.kind == Kind::HashHash)
+                .is_some_and(|it| it.token.kind == TokenKind::HashHash)
         };
         let rest = definition
             .parameters
@@ -236,13 +241,13 @@ impl Preprocessor<'_> {
             let mut follows_paste = index > 0 && is_paste(index - 1);
             let start = result.len();
             match (part.token.kind, part.parameter) {
-                (Kind::HashHash, _) => continue,
+                (TokenKind::HashHash, _) => continue,
                 _ if part.is_optional
                     && rest.is_some_and(|rest| {
                         self.expand_argument(arguments, rest, start, here.loc)
                             .is_empty()
                     }) => {}
-                (Kind::Hash, _) if definition.parameters.is_some() => {
+                (TokenKind::Hash, _) if definition.parameters.is_some() => {
                     let parameter = parts.next().and_then(|(_, next)| next.parameter);
                     let parameter = parameter.expect("checked by the definition") as usize;
                     let range = arguments.written[parameter].clone();
@@ -258,7 +263,7 @@ impl Preprocessor<'_> {
                     // GNU's `, ## __VA_ARGS__` pastes nothing, and drops a comma that would dangle.
                     if follows_paste
                         && rest == Some(parameter)
-                        && body[index - 2].token.kind == Kind::Comma
+                        && body[index - 2].token.kind == TokenKind::Comma
                     {
                         follows_paste = false;
                         if range.is_empty() {
@@ -326,7 +331,7 @@ impl Preprocessor<'_> {
                 text.push(' ');
             }
             for character in self.spelling(token).chars() {
-                let is_quoted = matches!(token.kind, Kind::String | Kind::Character);
+                let is_quoted = matches!(token.kind, TokenKind::String | TokenKind::Character);
                 if character == '"' || (character == '\\' && is_quoted) {
                     text.push('\\');
                 }
@@ -334,7 +339,7 @@ impl Preprocessor<'_> {
             }
         }
         text.push('"');
-        self.respell(at, Kind::String, &text)
+        self.respell(at, TokenKind::String, &text)
     }
 
     fn paste(&mut self, left: Token, right: Token, loc: Loc) -> Token {
@@ -342,7 +347,7 @@ impl Preprocessor<'_> {
         self.spend(text.len(), loc);
         match first_token(&text) {
             (kind, length)
-                if length == text.len() && !matches!(kind, Kind::Space | Kind::Stray) =>
+                if length == text.len() && !matches!(kind, TokenKind::Space | TokenKind::Stray) =>
             {
                 self.respell(Token { loc, ..left }, kind, &text)
             }
@@ -355,11 +360,14 @@ impl Preprocessor<'_> {
 
     fn compute(&mut self, what: Computed, name: Token) -> Token {
         let (kind, text) = match what {
-            Computed::File => (Kind::String, quote(self.line_of(name.loc.span).file)),
-            Computed::Line => (Kind::Number, self.line_of(name.loc.span).line.to_string()),
+            Computed::File => (TokenKind::String, quote(self.line_of(name.loc.span).file)),
+            Computed::Line => (
+                TokenKind::Number,
+                self.line_of(name.loc.span).line.to_string(),
+            ),
             Computed::Counter => {
                 self.counter += 1;
-                (Kind::Number, (self.counter - 1).to_string())
+                (TokenKind::Number, (self.counter - 1).to_string())
             }
         };
         self.spend(text.len(), name.loc);
@@ -370,7 +378,7 @@ impl Preprocessor<'_> {
         super::text::line_of(&self.cx.sources, span)
     }
 
-    fn respell(&mut self, token: Token, kind: Kind, text: &str) -> Token {
+    fn respell(&mut self, token: Token, kind: TokenKind, text: &str) -> Token {
         Token {
             follows_space: token.follows_space,
             ..Token::new(kind, self.cx.names.intern(text), token.loc)

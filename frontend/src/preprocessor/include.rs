@@ -3,7 +3,7 @@
 use super::Preprocessor;
 use super::error::Problem;
 use crate::includes::Found;
-use crate::lexer::{Kind, Lexer, Token};
+use crate::lexer::{Lexer, Token, TokenKind};
 use crate::limits::{MAX_INCLUDE_DEPTH, MAX_SOURCE_BYTES};
 use crate::literal;
 use crate::location::Loc;
@@ -19,7 +19,7 @@ impl Preprocessor<'_> {
             .reduce(Loc::to)
             .unwrap_or(directive);
         let operands = match operands.first().map(|token| token.kind) {
-            Some(Kind::Less) => operands.to_vec(),
+            Some(TokenKind::Less) => operands.to_vec(),
             _ => self.expand_line(operands, loc),
         };
         let Some((name, rest)) = self.header_name(&operands) else {
@@ -43,9 +43,13 @@ impl Preprocessor<'_> {
     pub(super) fn header_name<'t>(&self, tokens: &'t [Token]) -> Option<(String, &'t [Token])> {
         let (first, rest) = tokens.split_first()?;
         match first.kind {
-            Kind::String => Some((literal::quoted_text(self.spelling(first)).to_owned(), rest)),
-            Kind::Less => {
-                let end = rest.iter().position(|token| token.kind == Kind::Greater)?;
+            TokenKind::String => {
+                Some((literal::quoted_text(self.spelling(first)).to_owned(), rest))
+            }
+            TokenKind::Less => {
+                let end = rest
+                    .iter()
+                    .position(|token| token.kind == TokenKind::Greater)?;
                 Some((self.spell(&rest[..end]), &rest[end + 1..]))
             }
             _ => None,

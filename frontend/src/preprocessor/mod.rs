@@ -30,7 +30,7 @@ pub use self::macros::Macros;
 pub use self::text::preprocess;
 use crate::context::Context;
 use crate::includes::{Found, Includes};
-use crate::lexer::{Kind, Lexer, Token};
+use crate::lexer::{Lexer, Token, TokenKind};
 use crate::limits::{MAX_SOURCE_BYTES, MAX_TOKENS};
 use crate::location::Loc;
 use crate::names::Symbol;
@@ -152,7 +152,7 @@ impl<'a> Preprocessor<'a> {
         while !self.files.is_empty() && !self.is_stopped {
             let token = self.next_expanded();
             match token.kind {
-                Kind::End => self.close_file(),
+                TokenKind::End => self.close_file(),
                 _ if token.spelling == pragma_operator => self.pragma_operator(token),
                 _ if self.output.tokens.len() == MAX_TOKENS => {
                     self.stop(token.loc, Problem::TooManyTokens);

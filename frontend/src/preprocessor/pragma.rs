@@ -2,18 +2,22 @@
 
 use super::Preprocessor;
 use super::error::Problem;
-use crate::lexer::{Kind, Lexer, Token};
+use crate::lexer::{Lexer, Token, TokenKind};
 use crate::literal;
 
 impl Preprocessor<'_> {
     /// Carries out `_Pragma("…")`, whose first token has been read.
     pub(super) fn pragma_operator(&mut self, operator: Token) {
         let mut text = String::new();
-        for kind in [Kind::LeftParen, Kind::String, Kind::RightParen] {
+        for kind in [
+            TokenKind::LeftParen,
+            TokenKind::String,
+            TokenKind::RightParen,
+        ] {
             let token = self.next_expanded();
             if token.kind != kind {
                 return self.stop(operator.loc, Problem::Expected("(\"…\") after _Pragma"));
-            } else if kind == Kind::String {
+            } else if kind == TokenKind::String {
                 let quoted = literal::quoted_text(self.spelling(&token));
                 text = quoted.replace("\\\"", "\"").replace("\\\\", "\\");
             }
@@ -34,7 +38,7 @@ impl Preprocessor<'_> {
                 return;
             }
             [action @ ("push_macro" | "pop_macro"), "(", name, ")"]
-                if tokens[2].kind == Kind::String =>
+                if tokens[2].kind == TokenKind::String =>
             {
                 let (is_push, name) = (
                     action == "push_macro",

@@ -3,7 +3,7 @@
 use clstep_ir::memory;
 
 use super::definition::{Computed, Macro, Source};
-use crate::lexer::{Kind, Lexer, Token};
+use crate::lexer::{Lexer, Token, TokenKind};
 use crate::location::Loc;
 use crate::names::{Names, Symbol};
 use crate::options::{Options, Standard};
@@ -35,7 +35,7 @@ impl Predefined {
     pub fn definition(&self, symbol: Symbol, names: &mut Names) -> Option<Macro> {
         let (source, text) = self.text(&names[symbol])?;
         let tokens = Lexer::tokens_at(&text, Loc::default(), names);
-        let name = Token::new(Kind::Identifier, symbol, Loc::default());
+        let name = Token::new(TokenKind::Identifier, symbol, Loc::default());
         Macro::parse(name, &tokens, source, names).ok()
     }
 

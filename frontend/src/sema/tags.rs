@@ -13,7 +13,7 @@ use crate::location::Loc;
 use crate::names::Symbol;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum TagKind {
     Struct,
     Union,
     Enum,
@@ -37,9 +37,9 @@ impl Lowerer<'_> {
         loc: Loc,
     ) -> Result<TypeId> {
         let kind = if specifier.is_union {
-            Kind::Union
+            TagKind::Union
         } else {
-            Kind::Struct
+            TagKind::Struct
         };
         let id = self.tagged(
             kind,
@@ -199,7 +199,7 @@ impl Lowerer<'_> {
         loc: Loc,
     ) -> Result<TypeId> {
         let id = self.tagged(
-            Kind::Enum,
+            TagKind::Enum,
             specifier.tag,
             specifier.enumerators.is_some(),
             false,
@@ -244,7 +244,7 @@ impl Lowerer<'_> {
     /// The type that a tag names. A definition, or `struct S;`, looks in its own scope alone.
     fn tagged(
         &mut self,
-        kind: Kind,
+        kind: TagKind,
         tag: Option<Name>,
         has_body: bool,
         stands_alone: bool,
@@ -272,10 +272,10 @@ impl Lowerer<'_> {
         Ok(id)
     }
 
-    fn new_tag(&mut self, kind: Kind, tag: Option<Name>) -> TypeId {
+    fn new_tag(&mut self, kind: TagKind, tag: Option<Name>) -> TypeId {
         let name = tag.map(|tag| self.text(tag.symbol).to_owned());
         let types = &mut self.linker.module.types;
-        let ty = if kind == Kind::Enum {
+        let ty = if kind == TagKind::Enum {
             let underlying = Scalar::UInt;
             Type::Enum(types.enums.push(Enum {
                 name,
@@ -283,7 +283,7 @@ impl Lowerer<'_> {
                 enumerators: Vec::new(),
             }))
         } else {
-            let is_union = kind == Kind::Union;
+            let is_union = kind == TagKind::Union;
             Type::Record(types.records.push(Record {
                 name,
                 is_union,
@@ -302,11 +302,11 @@ impl Lowerer<'_> {
         matches!(*self.resolve(ty), Type::Record(record) if self.types().records[record].is_union)
     }
 
-    fn kind(&self, id: TypeId) -> Kind {
+    fn kind(&self, id: TypeId) -> TagKind {
         match self.resolve(id) {
-            Type::Enum(_) => Kind::Enum,
-            _ if self.is_union(id) => Kind::Union,
-            _ => Kind::Struct,
+            Type::Enum(_) => TagKind::Enum,
+            _ if self.is_union(id) => TagKind::Union,
+            _ => TagKind::Struct,
         }
     }
 }

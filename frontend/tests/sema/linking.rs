@@ -1,9 +1,9 @@
 //! Separate compilation.
 
-use clstep_frontend::{Outcome, Program, Source, build, compile, link};
+use clstep_frontend::{Linked, Outcome, Source, build, compile, link};
 use clstep_ir::Op;
 
-fn linked(texts: &[&str]) -> Outcome<Program> {
+fn linked(texts: &[&str]) -> Outcome<Linked> {
     let unit = |(index, text): (usize, &&str)| {
         let outcome = compile(&Source::new(format!("unit{index}.cl"), *text));
         outcome

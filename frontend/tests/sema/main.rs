@@ -5,10 +5,10 @@ mod expressions;
 mod limits;
 mod linking;
 
-use clstep_frontend::{Program, Source, build};
+use clstep_frontend::{Linked, Source, build};
 
 #[track_caller]
-fn built(text: &str) -> Program {
+fn built(text: &str) -> Linked {
     let outcome = build(&Source::new("test.cl", text), &[]);
     outcome
         .product

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use clstep_frontend::Mode;
+use clstep_compiler::Mode;
 
 use super::Session;
 use super::commands::Context;

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clstep_frontend::Mode;
+use clstep_compiler::Mode;
 use rustc_hash::FxHashMap;
 
 use super::Session;

@@ -3,7 +3,7 @@
 //! The debuggers' scripts put `@THREAD,ADDRESS` first, to name the selected frame. A reply that
 //! starts with `error: ` is a failure. lldb's script sends the whole line as `hex DIGITS`.
 
-use clstep_frontend::Mode;
+use clstep_compiler::Mode;
 use clstep_runtime::LaunchError;
 
 use super::Session;

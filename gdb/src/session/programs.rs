@@ -16,7 +16,7 @@ const JIT_REGISTER: u64 = 1;
 #[derive(Default)]
 pub struct Programs {
     /// Those of which the debugger has not heard yet.
-    built: Vec<(Weak<Program>, clstep_frontend::Program)>,
+    built: Vec<(Weak<Program>, clstep_compiler::Linked)>,
     /// None is ever withdrawn, since gdb would then disable the breakpoints in it.
     listed: Vec<Listed>,
 }
@@ -29,7 +29,7 @@ struct Listed {
 }
 
 impl Programs {
-    pub fn add(&mut self, program: &Arc<Program>, source: &clstep_frontend::Program) {
+    pub fn add(&mut self, program: &Arc<Program>, source: &clstep_compiler::Linked) {
         self.built.retain(|(program, _)| program.strong_count() > 0);
         self.built.push((Arc::downgrade(program), source.clone()));
     }

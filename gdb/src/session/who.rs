@@ -1,6 +1,6 @@
 //! `cl who`: what last wrote some memory. Within the launch, a replay finds out.
 
-use clstep_frontend::Mode;
+use clstep_compiler::Mode;
 use clstep_ir::address::{self, Allocation};
 use clstep_runtime::LaunchError;
 

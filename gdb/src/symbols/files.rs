@@ -60,7 +60,7 @@ fn is_on_disk(file: &SourceFile) -> bool {
         .ok()
         .filter(|bytes| !bytes.contains(&0));
     bytes.is_some_and(|bytes| {
-        let text = clstep_frontend::decode(&bytes);
+        let text = clstep_compiler::decode(&bytes);
         let mut compiled = file.text.lines();
         !text.is_empty() && text.lines().all(|line| compiled.next() == Some(line))
     })
@@ -69,7 +69,7 @@ fn is_on_disk(file: &SourceFile) -> bool {
 /// The same text always gets the same path, so that breakpoints hold across rebuilds.
 fn write_copy(module: &Module, id: FileId, folder: &Path) -> io::Result<PathBuf> {
     let file = &module.sources[id];
-    let hash = xxh3_64(clstep_frontend::own_text(&file.text).as_bytes());
+    let hash = xxh3_64(clstep_compiler::opencl_c::own_text(&file.text).as_bytes());
     let folder = folder.join(format!("{:08x}", hash as u32));
     let given = Path::new(&file.name);
     let path = folder.join(match given.file_name() {

@@ -12,7 +12,7 @@ mod types;
 use std::path::Path;
 use std::sync::Arc;
 
-use clstep_frontend::{Expressions, Mode};
+use clstep_compiler::{Expressions, Mode};
 use clstep_ir::{FuncId, Module, Span, VarId, Verified};
 use clstep_runtime::{LaunchError, Program};
 use parking_lot::Mutex;
@@ -32,7 +32,7 @@ pub struct Symbols {
     /// The variable that keeps each function's last result.
     pub results: FxHashMap<FuncId, VarId>,
     files: Files,
-    source: clstep_frontend::Program,
+    source: clstep_compiler::Linked,
     /// Made when the first expression is compiled.
     expressions: Mutex<Option<Expressions>>,
     /// The last program with breakpoints compiled in, which later launches can use too.
@@ -43,7 +43,7 @@ impl Symbols {
     /// Its code starts at `address`. Sources that are no files are written under `folder`.
     pub fn new(
         program: &Program,
-        source: clstep_frontend::Program,
+        source: clstep_compiler::Linked,
         address: u64,
         folder: &Path,
     ) -> Result<Symbols, LaunchError> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clstep_frontend::{Includes, Options, decode};
+use clstep_compiler::{Includes, Options, decode};
 use clstep_ir::Space;
 use clstep_launch::Source;
 

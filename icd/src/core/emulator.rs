@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
-use clstep_frontend::{self as frontend, Probe, Target};
+use clstep_compiler::{self as compiler, Probe, Target};
 use clstep_gdb::Stub;
 use clstep_launch::{Origin, Profile, Session};
 use clstep_os as os;
@@ -103,7 +103,7 @@ impl Emulator {
     /// Makes a linked program ready to run.
     pub fn load(
         &self,
-        linked: &frontend::Program,
+        linked: &compiler::Linked,
     ) -> std::result::Result<Arc<runtime::Program>, OutOfMemory> {
         crate::probes::note(self.probes(), &linked.probes);
         let program = runtime::Program::new(linked.module.clone())?;

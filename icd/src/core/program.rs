@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clstep_frontend::{self as frontend, Options, Unit};
+use clstep_compiler::{self as compiler, Options, Unit};
 use clstep_launch::Source;
 use clstep_runtime as runtime;
 use parking_lot::Mutex;
@@ -140,7 +140,7 @@ impl Product {
             .map(|part| part.compile(log))
             .collect::<Option<Vec<_>>>()?;
         if self.binary_type == BinaryType::Executable {
-            let linked = frontend::link(&units, emulator().probes());
+            let linked = compiler::link(&units, emulator().probes());
             *log += &linked.log.plain;
             let loaded = emulator().load(&linked.product?);
             self.executable = Some(
@@ -169,7 +169,7 @@ impl Part {
                 .map_err(|error| *log += &format!("error: {error}\n"))
                 .ok()?;
             let target = emulator().target().clone();
-            let outcome = frontend::compile(&frontend::Source {
+            let outcome = compiler::compile(&compiler::Source {
                 name,
                 text,
                 options,
@@ -177,7 +177,7 @@ impl Part {
                 includes,
             });
             *log += &outcome.log.plain;
-            self.source.includes = outcome.product.as_ref()?.source().includes.clone();
+            self.source.includes = outcome.product.as_ref()?.includes().clone();
             self.compiled = outcome.product;
         }
         self.compiled.clone()

@@ -76,7 +76,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
         bytes.len() <= MAX_BYTES,
         "'{name}' is larger than the limit of 256 MiB for text"
     );
-    let mut text = clstep_frontend::decode(&bytes);
+    let mut text = clstep_compiler::decode(&bytes);
     text.truncate(text.trim_end_matches('\0').len());
     Ok(text)
 }

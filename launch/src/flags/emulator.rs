@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum, value_parser};
-use clstep_frontend::Probe;
+use clstep_compiler::Probe;
 use clstep_runtime::{Checks, ItemFilter, Kind, Schedule};
 
 use super::{SEPARATOR, parse_bytes, parse_non_negative};

@@ -127,7 +127,7 @@ fn search(
 
 fn expanded(case: &Case) -> Result<Source> {
     let input = case.source.input(case.target)?;
-    let text = clstep_frontend::preprocess(
+    let text = clstep_compiler::opencl_c::preprocess(
         &input.name,
         &input.text,
         &input.options,

@@ -61,7 +61,7 @@ impl Search<'_> {
 
     fn audit(&mut self) -> BTreeMap<String, Audit> {
         let options =
-            clstep_frontend::Options::parse(&self.case.source.options).unwrap_or_default();
+            clstep_compiler::Options::parse(&self.case.source.options).unwrap_or_default();
         let used = self
             .questions()
             .filter(|(site, _)| self.model.asked.contains(site));

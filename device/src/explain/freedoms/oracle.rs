@@ -39,7 +39,7 @@ impl Question {
     pub const DIVISION: &str = "division";
 
     /// The greatest error in ulp that the specification allows under these build options.
-    pub fn bound(&self, options: &clstep_frontend::Options) -> f64 {
+    pub fn bound(&self, options: &clstep_compiler::Options) -> f64 {
         let is_basic = self.name == Question::DIVISION || self.name == "sqrt";
         match self.scalar {
             Scalar::Float if options.unsafe_math_optimizations => UNBOUNDED_ULP,

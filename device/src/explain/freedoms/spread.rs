@@ -238,7 +238,7 @@ fn gap(scalar: Scalar, a: u64, b: u64) -> f64 {
 }
 
 fn slacks(case: &Case, found: &Reproduction) -> Vec<Slack> {
-    let options = clstep_frontend::Options::parse(&case.source.options).unwrap_or_default();
+    let options = clstep_compiler::Options::parse(&case.source.options).unwrap_or_default();
     let products = found
         .sites
         .values()

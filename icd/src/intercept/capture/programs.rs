@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
-use clstep_frontend::{Options, decode};
+use clstep_compiler::{Options, decode};
 use clstep_ir::Verified;
 use clstep_launch::{Profile, Source};
 use parking_lot::Mutex;
@@ -101,8 +101,8 @@ fn register_unit(program: Id<Program>, options: Text, headers: Vec<(String, Stri
             .profile(Some(&unit))
             .ok()?
             .target();
-        let compiled = clstep_frontend::compile(&unit.input(&target).ok()?).product?;
-        Some(compiled.source().includes.clone())
+        let compiled = clstep_compiler::compile(&unit.input(&target).ok()?).product?;
+        Some(compiled.includes().clone())
     };
     if unit.text.contains("include") || unit.options.contains("-include") {
         unit.includes = super::guarded(read_includes)

@@ -58,6 +58,9 @@ pub(crate) struct Lane<'a> {
     pub value: Value,
 }
 
+/// A scalar or a vector.
+pub(crate) type Lanes<'a> = Vec<Lane<'a>>;
+
 /// The outcome of a comparison.
 #[derive(Clone, Copy)]
 pub(crate) struct Test<'a> {

@@ -2,11 +2,12 @@
 //! of images that need no running kernel.
 //!
 //! - There is no header to parse: a name's overloads are expanded from a table when it is called.
-//! - A function that has a bound on its error is one IR function for each type, named like
-//!   `exp.f32` and called once for each lane, so that it can be found and replaced. All others are
-//!   emitted in place, without branches.
+//! - A math function that has a bound on its error is one IR function for each type, called once
+//!   for each lane. All others are emitted in place, without branches.
+//! - Where a device may give another result, the instructions carry a [`clstep_ir::Freedom`].
 //! - No result depends on the host's C library, nor on a lane that the function does not use.
-//! - The operations that checks watch are used only where the source made the promise.
+//! - Their code sets off no check by itself: it wraps and saturates, unless the call is one whose
+//!   result is undefined, such as `convert_int` out of range.
 
 mod emit;
 pub mod image;
@@ -16,9 +17,11 @@ pub mod precision;
 pub mod printf;
 mod resolve;
 mod signature;
+mod site;
 mod table;
 pub mod text;
 
 pub use emit::Emitter;
-pub use resolve::{Call, ResolveError, is_builtin, resolve};
+pub use resolve::{ResolveError, is_builtin, resolve};
 pub use signature::{ArgType, Pointee};
+pub use site::Call;

@@ -1,30 +1,19 @@
-//! The names of the shared math functions, and how far the specification lets a device's stray.
+//! How far a device's result for a built-in may be from the exact one.
 
 use clstep_ir::Scalar;
+
+/// The error of each step of a formula such as `dot` or `mix`, and of converting a pixel.
+pub(crate) const STEP_ULP: u32 = 2;
+/// The same for `fast_length` and its kin, which may use `half_sqrt`.
+pub(crate) const FAST_STEP_ULP: u32 = 4096;
+/// Devices weigh the pixels of a linear filter with 8 bits, of a float's 23.
+pub(crate) const LINEAR_FILTER_ULP: u32 = 1 << 15;
 
 /// The functions that also exist with `native_` and `half_` before their names.
 const RELAXED: [&str; 14] = [
     "cos", "divide", "exp", "exp2", "exp10", "log", "log2", "log10", "powr", "recip", "rsqrt",
     "sin", "sqrt", "tan",
 ];
-
-const SUFFIXES: [(Scalar, &str); 3] = [
-    (Scalar::Half, "f16"),
-    (Scalar::Float, "f32"),
-    (Scalar::Double, "f64"),
-];
-
-pub(crate) fn function_name(name: &str, scalar: Scalar) -> String {
-    let suffix = SUFFIXES.iter().find(|(known, _)| *known == scalar);
-    format!("{name}.{}", suffix.expect("math functions take floats").1)
-}
-
-/// The built-in and the type behind the name of an IR function, such as `exp.f32`. Its parameters
-/// have that type, but for the `int` of `ldexp`, `pown` and `rootn`.
-pub fn split_function_name(name: &str) -> Option<(&str, Scalar)> {
-    let (name, suffix) = name.split_once('.')?;
-    Some((name, SUFFIXES.iter().find(|(_, known)| *known == suffix)?.0))
-}
 
 /// What computes a built-in of this name: `native_sin` is as precise as `sin`.
 pub(crate) fn full_function(name: &str) -> Option<&str> {
@@ -42,7 +31,7 @@ pub(crate) fn significant_bits(scalar: Scalar) -> i32 {
     }
 }
 
-/// The greatest error in ulp that the full profile allows a shared function. `None` where it sets
+/// The greatest error in ulp that the full profile allows a math function. `None` where it sets
 /// no bound: `lgamma`, `mad` and `native_*`.
 pub fn ulp_bound(name: &str, scalar: Scalar) -> Option<f64> {
     let [half, float, double] = match name {

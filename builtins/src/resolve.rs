@@ -9,21 +9,9 @@ use clstep_ir::types::Permission;
 use clstep_ir::{Scalar, Space};
 use smallvec::SmallVec;
 
-use crate::signature::{Binding, Form, Pattern};
+use crate::signature::{ArgType, Binding, Form, Pattern, Pointee};
+use crate::site::Call;
 use crate::table::{self, Family};
-use crate::{ArgType, Pointee};
-
-/// A call of a built-in whose overload is chosen.
-#[derive(Clone, Debug)]
-pub struct Call {
-    /// These differ from the arguments' types only where a number becomes another, as it would in
-    /// an assignment. The caller makes those conversions.
-    pub params: Vec<ArgType>,
-    /// A pointer has the pointee of the first argument.
-    pub result: ArgType,
-    pub warnings: Vec<String>,
-    pub(crate) name: String,
-}
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]

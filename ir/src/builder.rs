@@ -1,8 +1,8 @@
 //! Appends instructions to a function.
 
 use crate::{
-    Access, Binary, Block, Cast, Compare, Edge, Function, Inlined, Inst, Op, Span, Terminator, Ty,
-    Unary, Value, Values, VarId,
+    Access, Binary, Block, Cast, Compare, Edge, FreedomId, Function, Inlined, Inst, Op, Span,
+    Terminator, Ty, Unary, Value, Values, VarId,
 };
 
 #[derive(Debug)]
@@ -13,6 +13,7 @@ pub struct Builder {
     /// The span that they get.
     pub span: Span,
     pub inlined: Inlined,
+    pub freedom: Option<FreedomId>,
 }
 
 impl Builder {
@@ -21,6 +22,7 @@ impl Builder {
             block: Block::ENTRY,
             span: function.span,
             inlined: Inlined::default(),
+            freedom: None,
             function,
         }
     }
@@ -40,6 +42,7 @@ impl Builder {
             results: results.clone(),
             span: self.span,
             inlined: self.inlined,
+            freedom: self.freedom,
         });
         results
     }

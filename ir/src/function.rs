@@ -3,7 +3,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use crate::{Op, Span, TypeId};
+use crate::{FreedomId, Op, Span, TypeId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value(u32);
@@ -85,6 +85,8 @@ pub struct Inst {
     pub results: Values,
     pub span: Span,
     pub inlined: Inlined,
+    /// Set if it belongs to a built-in whose result may differ on a device.
+    pub freedom: Option<FreedomId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

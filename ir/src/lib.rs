@@ -10,6 +10,7 @@
 pub mod address;
 mod builder;
 pub mod eval;
+mod freedom;
 mod function;
 mod graph;
 pub mod machine;
@@ -21,6 +22,7 @@ pub mod types;
 mod verify;
 
 pub use builder::Builder;
+pub use freedom::{Freedom, FreedomId, MathFunction};
 pub use function::{
     Block, BlockData, Edge, Function, Inlined, Inst, Terminator, Ty, Value, Values,
 };

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::{Function, Scalar, Sources, Space, Span, TypeId, Types};
+use crate::{Freedom, FreedomId, Function, Scalar, Sources, Space, Span, TypeId, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FuncId(u32);
@@ -29,6 +29,7 @@ pub struct Module {
     pub variables: PrimaryMap<VarId, Variable>,
     pub scopes: PrimaryMap<ScopeId, Scope>,
     pub prints: PrimaryMap<PrintId, Print>,
+    pub freedoms: PrimaryMap<FreedomId, Freedom>,
     pub kernels: Vec<Kernel>,
 }
 

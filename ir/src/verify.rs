@@ -61,7 +61,8 @@ impl Module {
 
     /// Whether an instruction of the source may have operands and results of these types.
     pub fn is_well_typed(&self, inst: &Inst, args: &[Ty], results: &[Ty]) -> bool {
-        is_well_typed(self, inst, args, results)
+        inst.freedom.is_none_or(|id| self.freedoms.is_valid(id))
+            && is_well_typed(self, inst, args, results)
     }
 }
 

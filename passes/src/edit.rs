@@ -45,11 +45,13 @@ impl Edit for Builder {
 
     fn follow(&mut self, inst: &Inst) {
         (self.span, self.inlined) = (inst.span, inst.inlined);
+        self.freedom = inst.freedom;
     }
 
     fn follow_terminator(&mut self) {
         let block = &self.function.blocks[self.block];
         (self.span, self.inlined) = (block.end_span, block.end_inlined);
+        self.freedom = None;
     }
 
     fn keep(&mut self, inst: Inst) {

@@ -6,7 +6,13 @@ use std::str::FromStr;
 use clstep_ir::Texel;
 use half::f16;
 
-use super::{Color, ParseError};
+/// The bits of red, green, blue and alpha, as floats or integers.
+pub type Color = [u32; 4];
+
+/// A text that names no format or sampler.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ParseError(pub(super) String);
 
 /// Declares cases with their codes, which the API and OpenCL C share, and their names in text.
 macro_rules! coded_cases {

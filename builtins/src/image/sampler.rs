@@ -5,7 +5,16 @@ use std::str::FromStr;
 
 use clstep_ir::Texel;
 
-use super::{Color, Coordinates, Fault, Image, ParseError, coordinate_count};
+use super::fault::Fault;
+use super::format::{Color, ParseError};
+use super::layout::{Image, coordinate_count};
+
+/// The layer of an array follows the last coordinate.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Coordinates {
+    Int([i32; 3]),
+    Float([f32; 3]),
+}
 
 /// The values are those of the `CLK_ADDRESS_` constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -102,7 +111,7 @@ impl Sampler {
         }
         let first = axes.map(|taps| taps.pixels[0]);
         if axes.iter().any(|taps| taps.is_outside) {
-            return Err(image.out_of_range(first));
+            return Err(Fault::out_of_range(image, first));
         }
         if !is_linear {
             return Ok(pixel(first));

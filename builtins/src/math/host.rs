@@ -2,8 +2,7 @@
 
 use clstep_ir::{Native, Scalar};
 
-use crate::emit::Lanes;
-use crate::lane::Lane;
+use crate::lane::{Lane, Lanes};
 
 /// A number as natives pass it.
 trait Bits {

@@ -6,14 +6,12 @@
 pub(crate) mod host;
 mod single;
 
-use clstep_ir::{Scalar, Unary};
+use clstep_ir::{Freedom, MathFunction, Scalar, Unary};
 
-use crate::emit::{Lanes, Site};
-use crate::lane::Lane;
+use self::single::Formula;
+use crate::lane::{Lane, Lanes};
 use crate::precision;
-
-/// Takes floats or doubles.
-type Formula = for<'a> fn(&[Lane<'a>]) -> Lane<'a>;
+use crate::site::Site;
 
 pub(crate) enum Definition {
     Formula(Formula),
@@ -31,8 +29,29 @@ pub(crate) fn find(name: &str) -> Option<Definition> {
     }))
 }
 
-/// Calls the shared function of that name on one lane of each argument.
-pub(crate) fn call<'a>(site: &Site<'a>, name: &str, args: &[Lane<'a>]) -> Lane<'a> {
+/// Calls a math function once for each row of operands, with the freedom that a device has in it.
+pub(crate) fn call<'a>(site: &Site<'a>, name: &str, rows: &[Lanes<'a>]) -> Lanes<'a> {
+    let calls = || rows.iter().map(|row| call_once(site, name, row)).collect();
+    let scalar = rows[0][0].scalar;
+    let freedom = match (name, scalar) {
+        // `frexp` is exact, and the IR cannot round a half's `mad` once.
+        ("frexp", _) | ("mad", Scalar::Half) => return calls(),
+        ("mad", _) => Freedom::MultiplyAdd,
+        _ => Freedom::Function {
+            function: MathFunction {
+                name: name.into(),
+                scalar,
+                lanes: rows.len() as u8,
+                ulp: precision::ulp_bound(name, scalar),
+                is_basic: name == "sqrt",
+            },
+            formula: site.freedom(),
+        },
+    };
+    site.with_freedom(freedom, calls)
+}
+
+fn call_once<'a>(site: &Site<'a>, name: &str, args: &[Lane<'a>]) -> Lane<'a> {
     site.call_shared(name, args, |args| {
         let name = precision::full_function(name).unwrap_or(name);
         let args: Lanes = args.iter().map(|arg| arg.widened()).collect();

@@ -7,8 +7,11 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, LN_2, LN_10, LOG2_E,
 
 use clstep_ir::{Scalar, Unary};
 
-use super::{Formula, host};
+use super::host;
 use crate::lane::Lane;
+
+/// Takes floats or doubles.
+pub(crate) type Formula = for<'a> fn(&[Lane<'a>]) -> Lane<'a>;
 
 // From tools/polynomials.py, lowest power first.
 const EXP: &[f64] = &[

@@ -3,18 +3,18 @@
 //! A format whose output would be garbage on a device is an error. One that the specification
 //! leaves undefined, but that has an evident meaning, is a warning.
 
-mod parse;
+mod conversion;
 mod render;
+
+use std::mem::take;
 
 use clstep_ir::{PrintArg, Scalar};
 use serde_json::Value;
 
+use self::conversion::{Conversion, lanes_of, scalar_of};
+pub use self::render::ReadString;
 use crate::signature::number_name;
 use crate::text;
-use parse::Conversion;
-
-/// Appends the string that a pointer names, without its NUL.
-pub type ReadString<'a> = dyn FnMut(u64, &mut Vec<u8>) + 'a;
 
 #[derive(Clone, Debug)]
 pub struct Format {
@@ -44,7 +44,61 @@ pub struct TypedValue {
 
 impl Format {
     pub fn new(format: &[u8], args: &[PrintArg]) -> Result<Format, Problem> {
-        parse::parse(format, args)
+        let mut rest = format.split(|&byte| byte == 0).next().unwrap_or_default();
+        let (mut conversions, mut warnings, mut text) = (Vec::new(), Vec::new(), Vec::new());
+        while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
+            text.extend_from_slice(&rest[..percent]);
+            let start = &rest[percent..];
+            rest = &start[1..];
+            let conversion = Conversion::read(&mut rest);
+            let written = &start[..start.len() - rest.len()];
+            let problem = |argument, message: &str| Problem {
+                message: format!("`{}` {message}", written.escape_ascii()),
+                argument,
+            };
+            match conversion.letter {
+                b'%' => text.push(b'%'),
+                b'*' => {
+                    return Err(problem(
+                        None,
+                        "is not in OpenCL C: write the number in the format",
+                    ));
+                }
+                b'n' => return Err(problem(None, "is not in OpenCL C")),
+                letter if !b"diouxXcspaAeEfFgG".contains(&letter) => {
+                    warnings.push(problem(
+                        None,
+                        "is no conversion, and prints as it is; `%%` prints `%`",
+                    ));
+                    text.extend_from_slice(written);
+                }
+                _ => {
+                    let index = conversions.len();
+                    let &arg = args
+                        .get(index)
+                        .ok_or_else(|| problem(None, "has no argument"))?;
+                    let warning = conversion
+                        .check(arg)
+                        .map_err(|error| problem(Some(index), &error))?;
+                    warnings.extend(warning.map(|warning| problem(Some(index), &warning)));
+                    conversions.push((take(&mut text), conversion));
+                }
+            }
+        }
+        text.extend_from_slice(rest);
+        if conversions.len() < args.len() {
+            let message = "the format has no conversion for this argument".into();
+            warnings.push(Problem {
+                message,
+                argument: Some(conversions.len()),
+            });
+        }
+        Ok(Format {
+            conversions,
+            tail: text,
+            args: args.to_vec(),
+            warnings,
+        })
     }
 
     pub fn warnings(&self) -> &[Problem] {
@@ -100,20 +154,6 @@ impl Format {
             (lanes, operands) = operands.split_at(lanes_of(arg).into());
             (arg, lanes)
         })
-    }
-}
-
-fn scalar_of(arg: PrintArg) -> Scalar {
-    match arg {
-        PrintArg::Number { scalar, .. } => scalar,
-        PrintArg::Pointer => Scalar::ULong,
-    }
-}
-
-fn lanes_of(arg: PrintArg) -> u8 {
-    match arg {
-        PrintArg::Number { lanes, .. } => lanes,
-        PrintArg::Pointer => 1,
     }
 }
 

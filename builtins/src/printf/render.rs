@@ -6,8 +6,10 @@ use std::iter::repeat_n;
 
 use clstep_ir::{Scalar, eval};
 
-use super::ReadString;
-use super::parse::Conversion;
+use super::conversion::Conversion;
+
+/// Appends the string that a pointer names, without its NUL.
+pub type ReadString<'a> = dyn FnMut(u64, &mut Vec<u8>) + 'a;
 
 fn put(out: &mut Vec<u8>, text: Arguments) {
     out.write_fmt(text).expect("a vector takes any bytes");

@@ -3,9 +3,9 @@
 use clstep_ir::Scalar::{self, Double, Float, Int, Long, UInt, ULong};
 use clstep_ir::{Atomic, Op, Value, Values, memory};
 
-use super::Family;
-use crate::emit::{Lanes, Site};
-use crate::lane::{Lane, values};
+use super::family::Family;
+use crate::lane::{Lane, Lanes, values};
+use crate::site::Site;
 
 const INTEGERS: &[Scalar] = &[Int, UInt, Long, ULong];
 const ALL: &[Scalar] = &[Int, UInt, Long, ULong, Float, Double];

@@ -2,7 +2,8 @@
 
 use std::f64::consts::PI;
 
-use super::{BINARY_OR_SCALAR, Family, UNARY};
+use super::family::{BINARY_OR_SCALAR, Family, UNARY};
+use crate::precision::STEP_ULP;
 use crate::signature::{FLOATS, NUMBERS};
 
 pub(super) fn find(name: &str) -> Option<Family> {
@@ -15,11 +16,16 @@ pub(super) fn find(name: &str) -> Option<Family> {
                 false => x.max(low).min(high),
             })
         }),
-        "degrees" => Family::new(FLOATS, UNARY, |s| s.map(|[x]| x * (180.0 / PI))),
-        "radians" => Family::new(FLOATS, UNARY, |s| s.map(|[x]| x * (PI / 180.0))),
+        "degrees" => {
+            Family::new(FLOATS, UNARY, |s| s.map(|[x]| x * (180.0 / PI))).formula(STEP_ULP)
+        }
+        "radians" => {
+            Family::new(FLOATS, UNARY, |s| s.map(|[x]| x * (PI / 180.0))).formula(STEP_ULP)
+        }
         "mix" => Family::new(FLOATS, &["Tn(Tn, Tn, Tn)", "Tn(Tn, Tn, T)"], |s| {
             s.map(|[x, y, part]| x + (y - x) * part)
-        }),
+        })
+        .formula(STEP_ULP),
         "step" => Family::new(FLOATS, &["Tn(Tn, Tn)", "Tn(T, Tn)"], |s| {
             s.map(|[edge, x]| x.below(edge).select(x.literal(0.0), 1.0))
         }),
@@ -28,7 +34,8 @@ pub(super) fn find(name: &str) -> Option<Family> {
                 let t = ((x - low) / (high - low)).fmax(x.literal(0.0)).min(1.0);
                 t * t * t.fma(-2.0, 3.0)
             })
-        }),
+        })
+        .formula(STEP_ULP),
         "sign" => Family::new(FLOATS, UNARY, |s| {
             s.map(|[x]| {
                 x.abs()

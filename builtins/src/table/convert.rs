@@ -2,13 +2,12 @@
 
 use clstep_ir::{Cast, Scalar, Unary};
 
-use super::Family;
-use crate::ArgType;
-use crate::emit::{Lanes, Site};
-use crate::lane::{Lane, Test, limits};
+use super::family::Family;
+use crate::lane::{Lane, Lanes, Test, limits};
 use crate::signature::{
-    NUMBERS, WIDTHS, integer, number_name, number_size, scalar_named, split_lanes,
+    ArgType, NUMBERS, WIDTHS, integer, number_name, number_size, scalar_named, split_lanes,
 };
+use crate::site::Site;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Rounding {

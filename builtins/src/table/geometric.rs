@@ -2,11 +2,12 @@
 
 use clstep_ir::Scalar;
 
-use super::Family;
-use crate::emit::{Lanes, Site};
-use crate::lane::Lane;
+use super::family::Family;
+use crate::lane::{Lane, Lanes};
 use crate::math;
+use crate::precision::{FAST_STEP_ULP, STEP_ULP};
 use crate::signature::FLOATS;
+use crate::site::Site;
 
 pub(super) fn find(name: &str) -> Option<Family> {
     let (name, is_fast) = name
@@ -29,8 +30,12 @@ pub(super) fn find(name: &str) -> Option<Family> {
         }),
         _ => return None,
     };
-    let scalars = if is_fast { &[Scalar::Float] } else { FLOATS };
-    Some(Family { scalars, ..family }.widths(&[1, 2, 3, 4]))
+    let (scalars, ulp) = match is_fast {
+        true => (&[Scalar::Float][..], FAST_STEP_ULP),
+        false => (FLOATS, STEP_ULP),
+    };
+    let family = Family { scalars, ..family };
+    Some(family.widths(&[1, 2, 3, 4]).formula(ulp))
 }
 
 fn widened<'a>(site: &Site<'a>, index: usize) -> Lanes<'a> {
@@ -85,7 +90,7 @@ fn scale(largest: Lane) -> [Lane; 2] {
 
 fn length<'a>(site: &Site<'a>, lanes: &[Lane<'a>], is_fast: bool) -> Lane<'a> {
     if is_fast {
-        return math::call(site, "sqrt", &[dot(lanes, lanes)]);
+        return math::call(site, "sqrt", &[vec![dot(lanes, lanes)]])[0];
     }
     let [factor, inverse] = scale(largest(lanes));
     let scaled: Lanes = lanes.iter().map(|&lane| lane * factor).collect();

@@ -1,14 +1,14 @@
 //! Image functions. What they do when they run is in [`crate::image`].
 
 use clstep_ir::types::ImageShape::{self, D1Array, D1Buffer, D2, D2Array, D3};
-use clstep_ir::{ImageQuery, Op, Scalar, Texel, Values};
+use clstep_ir::{Freedom, ImageQuery, Op, Scalar, Texel, Values};
 
-use super::Family;
-use crate::ArgType;
-use crate::emit::{Lanes, Site};
+use super::family::Family;
 use crate::image::coordinate_count;
-use crate::lane::{Lane, values};
-use crate::signature::SHAPES;
+use crate::lane::{Lane, Lanes, values};
+use crate::precision::{LINEAR_FILTER_ULP, STEP_ULP};
+use crate::signature::{ArgType, SHAPES};
+use crate::site::Site;
 
 pub(super) fn find(name: &str) -> Option<Family> {
     let single = |result: &str, shapes: &[ImageShape], query| {
@@ -99,18 +99,24 @@ fn read<'a>(site: &Site<'a>, texel: Texel) -> Lanes<'a> {
         .chain(coordinates(site, last))
         .collect();
     let result = site.result().0;
-    let scalar = if texel == Texel::Float {
-        Scalar::Float
-    } else {
-        result
+    let read = |scalar: Scalar| -> Lanes<'a> {
+        let color = site
+            .code
+            .inst(Op::ReadImage(texel), &args, &[scalar.ty(); 4]);
+        let lanes = color.iter().map(|&value| site.code.lane(scalar, value));
+        lanes.map(|lane| lane.to(result)).collect()
     };
-    let color = site
-        .code
-        .inst(Op::ReadImage(texel), &args, &[scalar.ty(); 4]);
-    color
-        .iter()
-        .map(|&value| site.code.lane(scalar, value).to(result))
-        .collect()
+    if texel != Texel::Float {
+        return read(result);
+    }
+    // Integer coordinates name one pixel, whatever the sampler's filter.
+    let can_filter = site.scalar(last).scalar.is_float();
+    let freedom = Freedom::ImageRead {
+        name: site.call.name.clone(),
+        ulp: STEP_ULP,
+        linear_ulp: can_filter.then_some(LINEAR_FILTER_ULP),
+    };
+    site.with_freedom(freedom, || read(Scalar::Float))
 }
 
 fn write<'a>(site: &Site<'a>, texel: Texel) -> Lanes<'a> {

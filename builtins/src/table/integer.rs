@@ -2,7 +2,8 @@
 
 use clstep_ir::{Binary, Scalar, Unary};
 
-use super::{BINARY, Family, TERNARY, UNARY, convert::saturate};
+use super::convert::saturate;
+use super::family::{BINARY, Family, TERNARY, UNARY};
 use crate::lane::{Lane, limits};
 use crate::signature::{INTEGERS, integer};
 

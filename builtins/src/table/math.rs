@@ -3,12 +3,12 @@
 
 use clstep_ir::{Scalar, Unary};
 
-use super::{BINARY, BINARY_OR_SCALAR, Family, TERNARY, UNARY};
-use crate::emit::{Lanes, Site};
-use crate::lane::Lane;
+use super::family::{BINARY, BINARY_OR_SCALAR, Family, TERNARY, UNARY};
+use crate::lane::{Lane, Lanes};
 use crate::math::{self, host};
 use crate::precision;
 use crate::signature::FLOATS;
+use crate::site::Site;
 
 pub(super) fn find(name: &str) -> Option<Family> {
     let unary = |op| Family::new(FLOATS, UNARY, move |s| s.map(|[x]| x.unary(op)));
@@ -95,10 +95,7 @@ fn shared(name: &str) -> Option<Family> {
 }
 
 fn each_lane<'a>(site: &Site<'a>, name: &str) -> Lanes<'a> {
-    site.rows()
-        .iter()
-        .map(|row| math::call(site, name, row))
-        .collect()
+    math::call(site, name, &site.rows())
 }
 
 /// A function that also stores an integer for each lane.

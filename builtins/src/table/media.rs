@@ -2,7 +2,7 @@
 
 use clstep_ir::Scalar::{Float, Int, UInt, ULong};
 
-use super::{BINARY, Family, TERNARY};
+use super::family::{BINARY, Family, TERNARY};
 use crate::lane::Lane;
 
 type Ternary = for<'a> fn([Lane<'a>; 3]) -> Lane<'a>;

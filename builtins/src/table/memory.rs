@@ -2,11 +2,11 @@
 
 use clstep_ir::{Cast, Op, Scalar, Space, Ty, Value, memory};
 
-use super::Family;
 use super::convert::{Rounding, to_float};
-use crate::emit::{Lanes, Site};
-use crate::signature::{NUMBERS, number_size, split_lanes};
-use crate::{ArgType, Pointee};
+use super::family::Family;
+use crate::lane::Lanes;
+use crate::signature::{ArgType, NUMBERS, Pointee, number_size, split_lanes};
+use crate::site::Site;
 
 pub(super) fn find(name: &str) -> Option<Family> {
     Some(match name {

@@ -2,10 +2,10 @@
 
 use clstep_ir::Scalar;
 
-use super::{Family, TERNARY};
-use crate::emit::{Lanes, Site};
-use crate::lane::{Lane, Test};
+use super::family::{Family, TERNARY};
+use crate::lane::{Lane, Lanes, Test};
 use crate::signature::{FLOATS, INTEGERS, NUMBERS};
+use crate::site::Site;
 
 pub(super) fn find(name: &str) -> Option<Family> {
     let class = |test: for<'a> fn(Lane<'a>) -> Test<'a>| {

@@ -3,9 +3,9 @@
 use clstep_ir::Scalar::{self, Double, Float, Half, Int, Long, UInt, ULong};
 use clstep_ir::{Combine, Op, Pattern, Query, Team};
 
-use super::Family;
-use crate::emit::Site;
+use super::family::Family;
 use crate::lane::Lane;
+use crate::site::Site;
 
 const SHARED: &[Scalar] = &[Int, UInt, Long, ULong, Half, Float, Double];
 

@@ -78,6 +78,7 @@ impl Lowerer<'_> {
                 results: ir::Values::new(),
                 span,
                 inlined: ir::Inlined::default(),
+                freedom: None,
             };
             self.code.function.blocks[block]
                 .insts

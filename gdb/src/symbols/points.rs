@@ -173,5 +173,6 @@ fn inst(op: Op, args: &[Value], results: &[Value], span: Span) -> Inst {
         results,
         span,
         inlined: Inlined::default(),
+        freedom: None,
     }
 }

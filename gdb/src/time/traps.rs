@@ -91,6 +91,7 @@ fn split(function: &mut Function, place: Place) -> (Block, Block) {
         results,
         span,
         inlined,
+        freedom: None,
     }];
     let trap = BlockData {
         insts,

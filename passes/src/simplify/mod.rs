@@ -9,8 +9,8 @@ mod prune;
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;
 use clstep_ir::{
-    Block, BlockData, Function, Graph, Inlined, Inst, Module, Op, Space, Span, Terminator, Ty,
-    Unary, Value, Values,
+    Block, BlockData, FreedomId, Function, Graph, Inlined, Inst, Module, Op, Space, Span,
+    Terminator, Ty, Unary, Value, Values,
 };
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -70,11 +70,11 @@ struct Folder<'a, 'b> {
     aliases: Aliases,
     /// Of pure values.
     definitions: SecondaryMap<Value, Option<(Op, Values)>>,
-    known: FxHashMap<(Op, Values, Ty), (Value, Block)>,
+    known: FxHashMap<(Op, Values, Ty, Option<FreedomId>), (Value, Block)>,
     /// Instructions with no operand, which move to the entry so that there is one of each.
     leaves: Vec<Inst>,
     block: Block,
-    source: (Span, Inlined),
+    source: (Span, Inlined, Option<FreedomId>),
 }
 
 impl Folder<'_, '_> {
@@ -118,7 +118,7 @@ impl Folder<'_, '_> {
     }
 
     fn inst(&mut self, mut inst: Inst) {
-        self.source = (inst.span, inst.inlined);
+        self.source = (inst.span, inst.inlined, inst.freedom);
         inst.args
             .iter_mut()
             .for_each(|arg| *arg = self.aliases.resolve(*arg));
@@ -275,24 +275,28 @@ impl Folder<'_, '_> {
         if let Some(value) = self.fold(&op, &mut args, ty) {
             return value;
         }
-        let key = (op, args, ty);
+        let (span, inlined, freedom) = self.source;
+        // A rewrite must not find a built-in's freedom on the user's equal arithmetic. `Rules::All`
+        // comes after any rewrite, and merges the two.
+        let freedom = freedom.filter(|_| self.facts.is_none() && !args.is_empty());
+        let key = (op, args, ty, freedom);
         if let Some(&(value, home)) = self.known.get(&key)
             && self.graph.dominates(home, self.block)
         {
             return value;
         }
-        let (op, args, _) = key.clone();
+        let (op, args, ..) = key.clone();
         let value = result.unwrap_or_else(|| self.function.values.push(ty));
         self.definitions[value] = Some((op.clone(), args.clone()));
         let is_leaf =
             args.is_empty() || matches!(op, Op::WorkItem(_)) && self.bits(args[0]).is_some();
-        let (span, inlined) = self.source;
         let inst = Inst {
             op,
             args,
             results: [value][..].into(),
             span,
             inlined,
+            freedom,
         };
         match is_leaf {
             true => self.leaves.push(inst),

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use clstep_builtins::precision::split_function_name;
 use clstep_ir::machine::Machine;
 use clstep_ir::{
-    Binary, Block, Cast, FuncId, Function, Inst, Module, Op, Scalar, Span, Ty, Unary, Value,
+    Binary, Block, Cast, Freedom, FuncId, Function, Inst, Module, Op, Scalar, Span, Ty, Unary,
+    Value,
 };
 
 use super::oracle::Question;
@@ -91,8 +91,6 @@ struct Flow<'a> {
     definitions: HashMap<Value, (Block, &'a Inst)>,
     /// All uses, and those by sums.
     uses: HashMap<Value, (u32, u32)>,
-    /// How often one call of the source calls a built-in: once for each lane.
-    lanes: HashMap<(Span, clstep_ir::Inlined, FuncId), u8>,
 }
 
 impl<'a> Flow<'a> {
@@ -101,7 +99,6 @@ impl<'a> Flow<'a> {
             function,
             definitions: HashMap::new(),
             uses: HashMap::new(),
-            lanes: HashMap::new(),
         };
         for (block, data) in function.blocks.iter() {
             data.end
@@ -114,13 +111,6 @@ impl<'a> Flow<'a> {
                 for &arg in &inst.args {
                     let (all, by_sums) = flow.uses.entry(arg).or_default();
                     (*all, *by_sums) = (*all + 1, *by_sums + u32::from(is_sum));
-                }
-                if let Op::Machine(Machine::Invoke(callee, _)) = inst.op {
-                    let count = flow
-                        .lanes
-                        .entry((inst.span, inst.inlined, callee))
-                        .or_default();
-                    *count = count.saturating_add(1);
                 }
             }
         }
@@ -157,20 +147,12 @@ impl<'a> Flow<'a> {
                 )
             }
             Op::Machine(Machine::Invoke(callee, _)) if module.functions[callee].is_builtin => {
-                let lanes = self.lanes[&(inst.span, inst.inlined, callee)];
-                match split_function_name(&module.functions[callee].name)? {
-                    ("mad", Scalar::Half) | ("frexp", _) => Role::Other,
-                    ("mad", _) => Role::Mad,
-                    _ if inst.args.len() > 2 => Role::Other,
-                    (name, scalar) => question(
-                        name,
-                        scalar,
-                        if [2, 3, 4, 8, 16].contains(&lanes) {
-                            lanes
-                        } else {
-                            1
-                        },
-                    ),
+                match &module.freedoms[inst.freedom?] {
+                    Freedom::MultiplyAdd => Role::Mad,
+                    Freedom::Function { function, .. } => {
+                        question(&function.name, function.scalar, function.lanes)
+                    }
+                    _ => Role::Other,
                 }
             }
             Op::Cast(Cast::Bits) | Op::Unary(Unary::FNeg | Unary::FAbs) => return None,

@@ -1,10 +1,7 @@
-//! Reads a format, and checks each conversion against its argument.
-
-use std::mem::take;
+//! Reads one conversion of a format, and checks it against its argument.
 
 use clstep_ir::{PrintArg, Scalar};
 
-use super::{Format, Problem, lanes_of, scalar_of};
 use crate::signature::number_name;
 
 /// The greatest width or precision.
@@ -25,62 +22,18 @@ pub(super) struct Conversion {
     pub letter: u8,
 }
 
-pub(super) fn parse(format: &[u8], args: &[PrintArg]) -> Result<Format, Problem> {
-    let mut rest = format.split(|&byte| byte == 0).next().unwrap_or_default();
-    let (mut conversions, mut warnings, mut text) = (Vec::new(), Vec::new(), Vec::new());
-    while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
-        text.extend_from_slice(&rest[..percent]);
-        let start = &rest[percent..];
-        rest = &start[1..];
-        let conversion = Conversion::read(&mut rest);
-        let written = &start[..start.len() - rest.len()];
-        let problem = |argument, message: &str| Problem {
-            message: format!("`{}` {message}", written.escape_ascii()),
-            argument,
-        };
-        match conversion.letter {
-            b'%' => text.push(b'%'),
-            b'*' => {
-                return Err(problem(
-                    None,
-                    "is not in OpenCL C: write the number in the format",
-                ));
-            }
-            b'n' => return Err(problem(None, "is not in OpenCL C")),
-            letter if !b"diouxXcspaAeEfFgG".contains(&letter) => {
-                warnings.push(problem(
-                    None,
-                    "is no conversion, and prints as it is; `%%` prints `%`",
-                ));
-                text.extend_from_slice(written);
-            }
-            _ => {
-                let index = conversions.len();
-                let &arg = args
-                    .get(index)
-                    .ok_or_else(|| problem(None, "has no argument"))?;
-                let warning = conversion
-                    .check(arg)
-                    .map_err(|error| problem(Some(index), &error))?;
-                warnings.extend(warning.map(|warning| problem(Some(index), &warning)));
-                conversions.push((take(&mut text), conversion));
-            }
-        }
+pub(super) fn scalar_of(arg: PrintArg) -> Scalar {
+    match arg {
+        PrintArg::Number { scalar, .. } => scalar,
+        PrintArg::Pointer => Scalar::ULong,
     }
-    text.extend_from_slice(rest);
-    if conversions.len() < args.len() {
-        let message = "the format has no conversion for this argument".into();
-        warnings.push(Problem {
-            message,
-            argument: Some(conversions.len()),
-        });
+}
+
+pub(super) fn lanes_of(arg: PrintArg) -> u8 {
+    match arg {
+        PrintArg::Number { lanes, .. } => lanes,
+        PrintArg::Pointer => 1,
     }
-    Ok(Format {
-        conversions,
-        tail: text,
-        args: args.to_vec(),
-        warnings,
-    })
 }
 
 fn skip(rest: &mut &[u8], prefix: &str) -> bool {
@@ -99,7 +52,7 @@ fn number(rest: &mut &[u8]) -> usize {
 
 impl Conversion {
     /// Reads what follows a `%`. At the format's end, the letter is 0.
-    fn read(rest: &mut &[u8]) -> Conversion {
+    pub fn read(rest: &mut &[u8]) -> Conversion {
         let mut conversion = Conversion::default();
         while let Some((flag, after)) = rest.split_first() {
             match flag {
@@ -141,7 +94,7 @@ impl Conversion {
     }
 
     /// An error, a warning, or neither.
-    fn check(&self, arg: PrintArg) -> Result<Option<String>, String> {
+    pub fn check(&self, arg: PrintArg) -> Result<Option<String>, String> {
         if self.width.max(self.precision.unwrap_or(0)) > MAX_FIELD {
             return Err(format!(
                 "has a width or precision above the limit of {MAX_FIELD}"

@@ -1,0 +1,43 @@
+//! The ways in which a read or a write of an image goes wrong.
+
+use clstep_ir::Texel;
+
+use super::format::Format;
+use super::layout::{Image, coordinate_count};
+
+/// An access whose result the specification leaves undefined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("pixel {} is outside the image", point(*at, *dimensions))]
+    OutOfRange { at: [i64; 3], dimensions: usize },
+    #[error("an image of format {format} needs the function that ends in `{}`", suffix(format.texel()))]
+    WrongType { format: Format },
+    #[error("{0}")]
+    BadSampler(&'static str),
+}
+
+impl Fault {
+    pub(super) fn out_of_range(image: &Image, at: [i64; 3]) -> Fault {
+        Fault::OutOfRange {
+            at,
+            dimensions: coordinate_count(image.shape),
+        }
+    }
+
+    pub fn is_out_of_range(&self) -> bool {
+        matches!(self, Fault::OutOfRange { .. })
+    }
+}
+
+fn point(at: [i64; 3], dimensions: usize) -> String {
+    let parts: Vec<_> = at[..dimensions].iter().map(i64::to_string).collect();
+    format!("({})", parts.join(", "))
+}
+
+fn suffix(texel: Texel) -> &'static str {
+    match texel {
+        Texel::Float => "imagef",
+        Texel::Signed => "imagei",
+        Texel::Unsigned => "imageui",
+    }
+}

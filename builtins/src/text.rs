@@ -60,10 +60,11 @@ pub fn value(types: &Types, ty: TypeId, bytes: &[u8]) -> String {
         Type::Void => "void".into(),
         Type::Scalar(of) | Type::Atomic(of) => number(of, 0),
         Type::Vector(of, lanes) => braced((0..lanes.into()).map(|lane| number(of, lane))),
-        Type::Array { element, length } => {
-            let size = types.size(element);
-            braced((0..length).map(|i| value(types, element, &bytes[(i * size) as usize..])))
-        }
+        Type::Array {
+            element,
+            length,
+            stride,
+        } => braced((0..length).map(|i| value(types, element, &bytes[(i * stride) as usize..]))),
         Type::Record(record) => braced(types.records[record].fields.iter().map(|field| {
             let text = value(types, field.ty, &bytes[field.offset as usize..]);
             field

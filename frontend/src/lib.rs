@@ -7,6 +7,7 @@
 //! - A [`Unit`] holds every file that was read, and compiles again with no disk.
 
 mod ast;
+mod builds;
 mod context;
 mod diagnostics;
 mod expression;

@@ -65,7 +65,7 @@ pub enum OptionError {
     LinkOptionsWithoutLibrary,
 }
 
-/// What an option string asks for. Options that only permit or tune optimisation leave no trace.
+/// What an option string asks for. Options that only tune optimisation leave no trace.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     pub standard: Standard,
@@ -81,6 +81,7 @@ pub struct Options {
     pub warnings_are_errors: bool,
     pub single_precision_constant: bool,
     pub correctly_rounded_divide_sqrt: bool,
+    pub denorms_are_zero: bool,
     /// Also set by the options that imply it, as are the next two.
     pub mad_enable: bool,
     pub unsafe_math_optimizations: bool,
@@ -162,7 +163,8 @@ impl Options {
             }
             // The specification spells this option both ways.
             "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" => {}
-            "-cl-denorms-are-zero" | "-cl-no-subgroup-ifp" | "-g" | "" => {}
+            "-cl-denorms-are-zero" => self.denorms_are_zero = true,
+            "-cl-no-subgroup-ifp" | "-g" | "" => {}
             _ => return false,
         }
         true

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use clstep_ir::Builds;
+
 use crate::ast::Ast;
+use crate::builds;
 use crate::context::Context;
 use crate::includes::Includes;
 use crate::options::Options;
@@ -41,6 +44,7 @@ pub(crate) struct Parsed {
     pub source: Source,
     pub cx: Context,
     pub ast: Ast,
+    pub builds: Builds,
     tested_macros: Vec<String>,
 }
 
@@ -48,6 +52,7 @@ impl Parsed {
     pub fn new(source: &Source) -> Parsed {
         let mut cx = Context::new(&source.options, &source.target);
         let text = cx.preprocess(&source.name, &source.text, &source.includes);
+        let builds = builds::of_unit(&cx, &text);
         let ast = parser::parse_unit(&mut cx, &text.tokens);
         let source = Source {
             name: source.name.clone(),
@@ -60,6 +65,7 @@ impl Parsed {
             source,
             cx,
             ast,
+            builds,
             tested_macros: text.tested_macros.into_iter().collect(),
         }
     }

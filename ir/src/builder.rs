@@ -116,7 +116,7 @@ impl Builder {
         self.value(
             Op::Index {
                 stride,
-                length: None,
+                array: None,
             },
             &[pointer, index],
             Ty::Ptr,

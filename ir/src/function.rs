@@ -3,7 +3,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use crate::{FreedomId, Op, Span, TypeId};
+use crate::{FreedomId, Inlined, Op, Span, TypeId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value(u32);
@@ -17,11 +17,6 @@ impl Block {
     /// Its parameters are the function's, and no edge leads to it.
     pub const ENTRY: Block = Block(0);
 }
-
-/// The chain of calls through which an instruction was inlined. The default is the empty chain.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Inlined(u32);
-entity_impl!(Inlined, "inlined");
 
 pub type Values = SmallVec<[Value; 4]>;
 

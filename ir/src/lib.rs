@@ -9,10 +9,12 @@
 
 pub mod address;
 mod builder;
+mod builds;
 pub mod eval;
 mod freedom;
 mod function;
 mod graph;
+mod inlined;
 pub mod machine;
 mod module;
 mod op;
@@ -22,11 +24,11 @@ pub mod types;
 mod verify;
 
 pub use builder::Builder;
+pub use builds::{Build, Builds, Language};
 pub use freedom::{Freedom, FreedomId, MathFunction};
-pub use function::{
-    Block, BlockData, Edge, Function, Inlined, Inst, Terminator, Ty, Value, Values,
-};
+pub use function::{Block, BlockData, Edge, Function, Inst, Terminator, Ty, Value, Values};
 pub use graph::Graph;
+pub use inlined::{Inlined, InlinedCall, InlinedCalls};
 pub use module::*;
 pub use op::*;
 pub use source::{FileId, LineMark, Position, SourceFile, Sources, Span};

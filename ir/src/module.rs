@@ -2,7 +2,9 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::{Freedom, FreedomId, Function, Scalar, Sources, Space, Span, TypeId, Types};
+use crate::{
+    Builds, Freedom, FreedomId, Function, InlinedCalls, Scalar, Sources, Space, Span, TypeId, Types,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FuncId(u32);
@@ -23,11 +25,14 @@ entity_impl!(PrintId, "print");
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub sources: Sources,
+    pub builds: Builds,
     pub types: Types,
     /// No function calls itself, however indirectly.
     pub functions: PrimaryMap<FuncId, Function>,
     pub variables: PrimaryMap<VarId, Variable>,
     pub scopes: PrimaryMap<ScopeId, Scope>,
+    /// The calls that were inlined before the module was made.
+    pub inlined_calls: InlinedCalls,
     pub prints: PrimaryMap<PrintId, Print>,
     pub freedoms: PrimaryMap<FreedomId, Freedom>,
     pub kernels: Vec<Kernel>,
@@ -102,11 +107,25 @@ pub struct Kernel {
     pub allows_non_uniform_groups: bool,
 }
 
+/// One input of a kernel. A launch gives them in order, and the kernel's function takes them so.
 #[derive(Clone, Debug)]
 pub struct Parameter {
+    /// Empty if the program gives it none.
     pub name: String,
     pub ty: TypeId,
     pub is_restrict: bool,
+    pub binding: Binding,
+}
+
+/// How a host program says which of a kernel's inputs it is setting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binding {
+    /// By its position, as in OpenCL.
+    Argument,
+    /// A buffer, an image or a sampler in a descriptor set, as in Vulkan.
+    Descriptor { set: u32, binding: u32 },
+    /// The one struct that Vulkan passes by value.
+    PushConstants,
 }
 
 /// What an [`Op::Print`](crate::Op::Print) writes.

@@ -47,10 +47,13 @@ pub enum Op {
     Field(u64),
     /// `(Ptr, I64) -> Ptr`: `stride` bytes on for each of a signed count.
     ///
-    /// `length` is set for a subscript of an array, whose expression is then the instruction's
-    /// span. The index is checked against it when the result is accessed, directly or through
-    /// `Field` and further subscripts, so that taking `&a[length]` is no fault.
-    Index { stride: u64, length: Option<u64> },
+    /// `array` is set for a subscript of an array of known length. The index is checked when the
+    /// result is accessed, directly or through `Field` and further subscripts, so that taking
+    /// `&a[length]` is no fault.
+    Index {
+        stride: u64,
+        array: Option<Arc<Array>>,
+    },
     /// `(Ptr) -> Bool`: whether it points into that space.
     IsInSpace(Space),
 
@@ -73,10 +76,16 @@ pub enum Op {
 
     /// `(dimension: I32) -> I64`. A query that has no dimension ignores it.
     WorkItem(Query),
-    /// `(flags: I32)`
+    /// `(flags: I32, order: I32, scope: I32)`: waits for the team, and is a fence. It orders memory
+    /// within the team if its order both releases and acquires, and its scope holds the team. For
+    /// local memory any scope will do.
     Barrier(Team),
     /// `(value: T, member: I64) -> T`: waits for the team, without a fence. `member` is a linear
     /// local id or a sub-group local id, and only `Broadcast` uses it. `T` is an integer or a float.
+    ///
+    /// In a sub-group it may take a third operand, `active: I64`, with one bit for each of the first
+    /// 64 sub-group local ids. Only those work-items take part, and all of them must come here with
+    /// the same mask. With every bit set, or without the operand, the whole team takes part.
     Collective {
         team: Team,
         pattern: Pattern,
@@ -132,6 +141,14 @@ impl Op {
                 | Op::WorkItem(_)
         ) || matches!(self, Op::Machine(op) if op.is_pure())
     }
+}
+
+/// The array that a subscript selects from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Array {
+    pub length: u64,
+    /// How the source reaches it, such as `tile[y]` or `list->items`. Empty if that is not known.
+    pub name: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -318,6 +335,16 @@ named_cases! {
     Team {
         WorkGroup = "work_group",
         SubGroup = "sub_group",
+    }
+}
+
+impl Team {
+    /// The [`memory`] scope that holds just this team.
+    pub fn scope(self) -> u32 {
+        match self {
+            Team::WorkGroup => memory::SCOPE_WORK_GROUP,
+            Team::SubGroup => memory::SCOPE_SUB_GROUP,
+        }
     }
 }
 

@@ -1,4 +1,7 @@
 //! Source files, and places in them.
+//!
+//! A file need not have text: a binary module may give only a path, lines and columns. A place's
+//! line and column come from tables, never from the text.
 
 use std::ops::Index;
 use std::sync::Arc;
@@ -9,6 +12,10 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 pub struct FileId(u32);
 entity_impl!(FileId, "file");
 
+/// A file without text is taken to have lines of this many bytes, so that its spans hold a line and
+/// a column.
+const BYTES_IN_UNSEEN_LINE: u32 = 4096;
+
 /// A range of bytes in a file. Text that a macro made has the span of the outermost invocation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
@@ -18,6 +25,15 @@ pub struct Span {
 }
 
 impl Span {
+    /// The span that covers nothing, just before a byte.
+    pub fn empty(file: FileId, offset: u32) -> Span {
+        Span {
+            file,
+            start: offset,
+            end: offset,
+        }
+    }
+
     /// The span that covers both, or `self` if they lie in different files.
     pub fn to(self, other: Span) -> Span {
         if self.file != other.file {
@@ -42,27 +58,52 @@ pub struct LineMark {
 #[derive(Clone, Debug)]
 pub struct SourceFile {
     pub name: String,
+    /// Empty if the file has none.
     pub text: Arc<str>,
     /// In order of offset.
     pub line_marks: Vec<LineMark>,
+    /// Empty if the file has no text.
     line_starts: Vec<u32>,
+    /// The bytes that start no character, and so take no column.
+    continuation_bytes: Vec<u32>,
 }
 
 impl SourceFile {
-    /// The line that holds a byte, counted from 0 and ignoring `#line`.
-    pub fn line_index(&self, offset: u32) -> usize {
-        self.line_starts.partition_point(|&start| start <= offset) - 1
+    pub fn has_text(&self) -> bool {
+        !self.line_starts.is_empty()
     }
 
-    /// The byte at which each line starts.
+    /// The line that holds a byte, counted from 0 and ignoring `#line`.
+    pub fn line_index(&self, offset: u32) -> usize {
+        if self.has_text() {
+            self.line_starts.partition_point(|&start| start <= offset) - 1
+        } else {
+            (offset / BYTES_IN_UNSEEN_LINE) as usize
+        }
+    }
+
+    /// The byte at which each line of the text starts.
     pub fn line_starts(&self) -> &[u32] {
         &self.line_starts
     }
 
     /// The text of a line, without its line end.
     pub fn line_text(&self, line_index: usize) -> &str {
-        let rest = &self.text[self.line_starts[line_index] as usize..];
-        rest.lines().next().unwrap_or_default()
+        let start = self.line_starts.get(line_index);
+        let line = start.and_then(|&start| self.text[start as usize..].lines().next());
+        line.unwrap_or_default()
+    }
+
+    fn line_start(&self, line_index: usize) -> Option<u32> {
+        if self.has_text() {
+            self.line_starts.get(line_index).copied()
+        } else {
+            BYTES_IN_UNSEEN_LINE.checked_mul(line_index.try_into().ok()?)
+        }
+    }
+
+    fn characters_before(&self, offset: u32) -> u32 {
+        offset - self.continuation_bytes.partition_point(|&at| at < offset) as u32
     }
 }
 
@@ -83,12 +124,61 @@ impl Sources {
     pub fn add(&mut self, name: impl Into<String>, text: impl Into<Arc<str>>) -> FileId {
         let text = text.into();
         let after_newlines = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
+        let continuations = (0..text.len()).filter(|&at| !text.is_char_boundary(at));
         self.files.push(SourceFile {
             name: name.into(),
+            continuation_bytes: continuations.map(|at| at as u32).collect(),
             line_starts: std::iter::once(0).chain(after_newlines).collect(),
             line_marks: Vec::new(),
             text,
         })
+    }
+
+    pub fn add_without_text(&mut self, name: impl Into<String>) -> FileId {
+        self.files.push(SourceFile {
+            name: name.into(),
+            text: "".into(),
+            line_marks: Vec::new(),
+            line_starts: Vec::new(),
+            continuation_bytes: Vec::new(),
+        })
+    }
+
+    /// Adds the files of `other` after its own, and tells how many came before them.
+    pub fn append(&mut self, other: &Sources) -> u32 {
+        let earlier = self.files.len() as u32;
+        self.files.extend(other.files.values().cloned());
+        earlier
+    }
+
+    pub fn is_valid(&self, file: FileId) -> bool {
+        self.files.is_valid(file)
+    }
+
+    /// The empty span at a line and a column, ignoring `#line`; `None` if the file has no such line.
+    /// A column past the end of the line stands for that end.
+    pub fn span_at(&self, id: FileId, line: u32, column: u32) -> Option<Span> {
+        let (file, line_index) = (&self[id], line.checked_sub(1)? as usize);
+        let (start, skipped) = (file.line_start(line_index)?, column.saturating_sub(1));
+        if !file.has_text() {
+            return Some(Span::empty(
+                id,
+                start + skipped.min(BYTES_IN_UNSEEN_LINE - 1),
+            ));
+        }
+        let next_line = file.line_start(line_index + 1);
+        let (mut low, mut high) = (start, next_line.map_or(file.text.len() as u32, |at| at - 1));
+        // The last byte with no more characters before it is the one that starts the character.
+        let wanted = file.characters_before(start).saturating_add(skipped);
+        while low < high {
+            let middle = high - (high - low) / 2;
+            if file.characters_before(middle) <= wanted {
+                low = middle;
+            } else {
+                high = middle - 1;
+            }
+        }
+        Some(Span::empty(id, low))
     }
 
     pub fn mark_line(&mut self, file: FileId, mark: LineMark) {
@@ -103,7 +193,7 @@ impl Sources {
         self.files.iter()
     }
 
-    /// The text under a span.
+    /// The text under a span; empty if its file has none.
     pub fn text(&self, span: Span) -> &str {
         let range = span.start as usize..span.end as usize;
         self[span.file].text.get(range).unwrap_or_default()
@@ -128,11 +218,11 @@ impl Sources {
     pub fn physical_position(&self, span: Span) -> Position<'_> {
         let file = &self[span.file];
         let line_index = file.line_index(span.start);
-        let before = file.line_starts[line_index] as usize..span.start as usize;
+        let line_start = file.line_start(line_index).unwrap_or_default();
         Position {
             file: &file.name,
             line: line_index as u32 + 1,
-            column: file.text.get(before).map_or(0, |text| text.chars().count()) as u32 + 1,
+            column: file.characters_before(span.start) - file.characters_before(line_start) + 1,
         }
     }
 }

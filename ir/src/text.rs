@@ -114,12 +114,12 @@ fn op(op: &Op) -> String {
         Op::Field(offset) => format!("field {offset}"),
         Op::Index {
             stride,
-            length: None,
+            array: None,
         } => format!("index {stride}"),
         Op::Index {
             stride,
-            length: Some(length),
-        } => format!("subscript {stride} {length}"),
+            array: Some(array),
+        } => format!("subscript {stride} {}", array.length),
         Op::IsInSpace(space) => format!("is_in {}", space.name()),
         Op::Declare(variable) => format!("declare {variable}"),
         Op::Load(access) => format!("load{} {}", volatile(access.is_volatile), access.align),

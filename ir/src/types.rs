@@ -158,9 +158,11 @@ pub enum Type {
         space: Space,
         qualifiers: Qualifiers,
     },
+    /// A `length` of 0 is one that is not given. `stride` is at least the element's size.
     Array {
         element: TypeId,
         length: u64,
+        stride: u64,
     },
     Record(RecordId),
     Enum(EnumId),
@@ -179,7 +181,7 @@ pub enum Type {
     Event,
 }
 
-/// A struct or a union.
+/// A struct or a union. Its offsets are explicit; those of a struct rise, and its members do not overlap.
 #[derive(Clone, Debug, Default)]
 pub struct Record {
     pub name: Option<String>,
@@ -253,7 +255,7 @@ impl Types {
             Type::Void => 1,
             Type::Scalar(scalar) | Type::Atomic(scalar) => scalar.size(),
             Type::Vector(scalar, lanes) => scalar.size() * u64::from(lanes.next_power_of_two()),
-            Type::Array { element, length } => self.size(element).saturating_mul(length),
+            Type::Array { length, stride, .. } => stride.saturating_mul(length),
             Type::Record(record) => self.records[record].size,
             Type::Enum(id) => self.enums[id].underlying.size(),
             Type::Sampler => 4,
@@ -299,7 +301,9 @@ impl Types {
                 let of_pointee = words.map(|(_, word)| format!("{word} ")).collect();
                 return self.spell(pointee, of_pointee, format!("*{qualifiers}{declarator}"));
             }
-            &Type::Array { element, length } => {
+            &Type::Array {
+                element, length, ..
+            } => {
                 let declarator = match declarator.starts_with('*') {
                     true => format!("({declarator})[{length}]"),
                     false => format!("{declarator}[{length}]"),

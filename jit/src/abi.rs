@@ -82,7 +82,7 @@ pub struct FrameHeader {
     /// Where the kernel's function goes on: 0 at its start, else counting its resume points from 1.
     pub state: u32,
     /// The operands of a wait. Its result replaces the second.
-    pub exchange: [u64; 3],
+    pub exchange: [u64; 4],
 }
 
 impl FrameHeader {

@@ -101,7 +101,12 @@ impl Reader<'_> {
                     number::parse(scalar, &text)
                 })?
             }
-            (_, &Type::Array { element, .. }) => {
+            (
+                _,
+                &Type::Array {
+                    element, stride, ..
+                },
+            ) if stride == types.size(element) => {
                 let element = Element {
                     layout: Layout::of(types, element),
                     ty: Some(element),

@@ -116,8 +116,12 @@ impl Layout {
             Type::Vector(scalar, lanes) => self.add_lanes(scalar, lanes.into(), offset, member),
             Type::Enum(id) => self.add_lanes(types.enums[id].underlying, 1, offset, member),
             Type::Pointer { .. } => self.add_lanes(Scalar::ULong, 1, offset, member),
-            Type::Array { element, length } if types.size(element) > 0 => {
-                let stride = types.size(element) as usize;
+            Type::Array {
+                element,
+                length,
+                stride,
+            } if stride > 0 => {
+                let stride = stride as usize;
                 for index in 0..length as usize {
                     self.add(
                         types,

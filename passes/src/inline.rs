@@ -2,12 +2,13 @@
 
 use clstep_ir::machine::Machine;
 use clstep_ir::{
-    Block, BlockData, Edge, FuncId, Function, Inlined, Inst, Op, Span, Terminator, Value,
+    Block, BlockData, Edge, FuncId, Function, Inlined, InlinedCall, Inst, Op, Span, Terminator,
+    Value,
 };
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use crate::{InlinedCall, Tables};
+use crate::Tables;
 
 /// The span of a built-in's branches, which are no decisions of the user's.
 pub fn inside_builtin() -> Span {
@@ -118,5 +119,5 @@ fn rebase(
             ..link
         },
     };
-    *known.entry(chain).or_insert(tables.chains.push(Some(link)))
+    *known.entry(chain).or_insert(tables.chains.push(link))
 }

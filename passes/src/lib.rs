@@ -33,7 +33,7 @@ pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offset
 use simplify::{Context, Rules, simplify};
 pub use summary::Summary;
 pub use unit::space_of;
-pub use unit::{Event, InlinedCall, Piece, Place, Role, Shape, Tables, Unit, Use, known_numbers};
+pub use unit::{Event, Piece, Place, Role, Shape, Tables, Unit, Use, known_numbers};
 pub use waits::reaching;
 pub use wide::{Flow, Spread, Step, Wide};
 
@@ -55,7 +55,7 @@ pub fn prepare(
     rewrite: Option<&Rewrite>,
 ) -> Unit {
     let root = module.kernels[kernel].function;
-    let mut tables = Tables::new();
+    let mut tables = Tables::new(module);
     let mut functions = BTreeMap::<FuncId, Function>::new();
     let context = &mut Context {
         module,

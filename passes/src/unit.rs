@@ -6,8 +6,8 @@ use std::sync::Arc;
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::{AccessId, EventId, Machine};
 use clstep_ir::{
-    Atomic, Block, Combine, FuncId, Function, ImageQuery, Inlined, Inst, Module, Op, Pattern,
-    PrintId, Space, Span, Team, Texel, Ty, Type, TypeId, Value,
+    Array, Atomic, Block, Combine, FuncId, Function, ImageQuery, InlinedCalls, Inst, Module, Op,
+    Pattern, PrintId, Space, Span, Team, Texel, Ty, Type, TypeId, Value, VarId,
 };
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -113,15 +113,16 @@ pub struct Tables {
     pub events: PrimaryMap<EventId, Event>,
     /// Where each event comes from, unless a later pass made it.
     pub places: SecondaryMap<EventId, Option<Place>>,
-    /// `None` for the empty chain.
-    pub chains: PrimaryMap<Inlined, Option<InlinedCall>>,
+    /// The module's inlined calls, and then those of the passes.
+    pub chains: InlinedCalls,
 }
 
 impl Tables {
-    pub(crate) fn new() -> Tables {
-        let mut tables = Tables::default();
-        tables.chains.push(None);
-        tables
+    pub(crate) fn new(module: &Module) -> Tables {
+        Tables {
+            chains: module.inlined_calls.clone(),
+            ..Tables::default()
+        }
     }
 
     pub(crate) fn access(&mut self, shape: Shape) -> AccessId {
@@ -130,14 +131,6 @@ impl Tables {
             .entry(shape)
             .or_insert_with_key(|shape| self.accesses.push(shape.clone()))
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct InlinedCall {
-    pub callee: FuncId,
-    pub span: Span,
-    /// The chain of the call itself.
-    pub outer: Inlined,
 }
 
 /// One access of the source: its bounds are checked once, for all of its pieces.
@@ -175,10 +168,13 @@ pub enum Role {
 /// Each is described as `(operands) -> results`, after the condition of a `Tell`.
 #[derive(Clone, Debug)]
 pub enum Event {
-    /// `(index)` lies outside the array that the span names.
+    /// `(index)` lies outside the array.
     Subscript {
-        length: u64,
-        array: Span,
+        array: Arc<Array>,
+        /// Of the subscript, which may be only a part of the access.
+        span: Span,
+        /// The variable that holds the array, unless it is reached through a pointer.
+        variable: Option<VarId>,
         is_write: bool,
     },
     /// `(number, offset)`, which is no multiple of `align`.
@@ -250,10 +246,10 @@ pub enum Event {
         is_write: bool,
     },
 
-    /// Of a `Wait`, whose operands are `(token, first, second)`. Work-items that wait together
-    /// have equal tokens. A barrier's first operand is its flags.
+    /// Of a `Wait`, whose operands start with a token. Work-items that wait together
+    /// have equal tokens. A barrier's other operand is the flags of the memory that it orders.
     Barrier(Team),
-    /// `(token, value, member) -> value`
+    /// `(token, value, member, active) -> value`
     Collective {
         team: Team,
         pattern: Pattern,

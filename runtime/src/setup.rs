@@ -252,7 +252,7 @@ impl Setup {
                 .as_ref()
                 .and_then(|watch| watch.locate(&self.launch, origin));
             (has_diverged && describer.space(origin) == Some(Space::Local))
-                || log.has_lost_write_to(origin, module)
+                || log.has_lost_write_to(origin)
                 || memory.is_some_and(|(memory, _)| log.has_race_on(memory))
         };
         let program = &self.launch.program;

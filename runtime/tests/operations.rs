@@ -144,6 +144,7 @@ fn kernel(op: &Op, arity: usize, from: Ty, to: Ty) -> Option<Verified> {
         name: name.into(),
         ty,
         is_restrict: false,
+        binding: clstep_ir::Binding::Argument,
     });
     let function = module.functions.push(b.function);
     module.kernels.push(Kernel {

@@ -1,7 +1,7 @@
 //! A work-item's ids and sizes, barriers, and the functions of work-groups and sub-groups.
 
 use clstep_ir::Scalar::{self, Double, Float, Half, Int, Long, UInt, ULong};
-use clstep_ir::{Combine, Op, Pattern, Query, Team};
+use clstep_ir::{Combine, Op, Pattern, Query, Team, memory};
 
 use super::family::Family;
 use crate::lane::Lane;
@@ -90,7 +90,16 @@ fn sub_group_count<'a>(site: &Site<'a>, size: Query) -> Lane<'a> {
 }
 
 fn barrier(team: Team, forms: &[&str]) -> Family {
-    Family::fixed(forms, move |s| s.effect(Op::Barrier(team), &[s.raw(0)]))
+    Family::fixed(forms, move |s| {
+        let scope = match s.arg_count() {
+            1 => s.uint(team.scope()),
+            _ => s.raw(1),
+        };
+        s.effect(
+            Op::Barrier(team),
+            &[s.raw(0), s.uint(memory::ACQ_REL), scope],
+        )
+    })
 }
 
 fn of_team(team: Team, name: &str) -> Option<Family> {

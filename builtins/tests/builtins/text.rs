@@ -37,7 +37,12 @@ fn every_half_reads_back() {
 fn aggregates_skip_their_padding() {
     let mut types = Types::default();
     let element = types.intern(Type::Vector(Char, 3));
-    let ty = types.intern(Type::Array { element, length: 2 });
+    let stride = types.size(element);
+    let ty = types.intern(Type::Array {
+        element,
+        length: 2,
+        stride,
+    });
     let field = Field {
         name: Some("rows".into()),
         ty,

@@ -193,7 +193,7 @@ impl Preprocessor<'_> {
             return self.error(loc, Problem::Expected("a line number after #line"));
         };
         let name = match operands.get(1) {
-            None => self.line_of(loc.span).file.to_owned(),
+            None => self.cx.sources.position(loc.span).file.to_owned(),
             Some(name) if name.kind == TokenKind::String => {
                 let spelling = self.spelling(name);
                 // A Windows path is often pasted in with no thought of escapes.

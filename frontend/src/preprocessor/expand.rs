@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use clstep_ir::{Position, Span};
+use clstep_ir::Span;
 use smallvec::SmallVec;
 
 use super::Preprocessor;
@@ -360,10 +360,13 @@ impl Preprocessor<'_> {
 
     fn compute(&mut self, what: Computed, name: Token) -> Token {
         let (kind, text) = match what {
-            Computed::File => (TokenKind::String, quote(self.line_of(name.loc.span).file)),
+            Computed::File => (
+                TokenKind::String,
+                quote(self.cx.sources.position(name.loc.span).file),
+            ),
             Computed::Line => (
                 TokenKind::Number,
-                self.line_of(name.loc.span).line.to_string(),
+                self.cx.sources.position(name.loc.span).line.to_string(),
             ),
             Computed::Counter => {
                 self.counter += 1;
@@ -372,10 +375,6 @@ impl Preprocessor<'_> {
         };
         self.spend(text.len(), name.loc);
         self.respell(name, kind, &text)
-    }
-
-    pub(super) fn line_of(&self, span: Span) -> Position<'_> {
-        super::text::line_of(&self.cx.sources, span)
     }
 
     fn respell(&mut self, token: Token, kind: TokenKind, text: &str) -> Token {

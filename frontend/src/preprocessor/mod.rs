@@ -45,6 +45,8 @@ pub struct Preprocessed {
     pub tested_macros: BTreeSet<String>,
     /// The text of each `#pragma`, with the number of tokens before it.
     pragmas: Vec<(usize, String)>,
+    /// Whether each `#pragma OPENCL FP_CONTRACT` allows contraction, likewise.
+    pub contractions: Vec<(usize, bool)>,
 }
 
 impl Context {
@@ -130,6 +132,7 @@ impl<'a> Preprocessor<'a> {
                 includes: Includes::nothing(),
                 tested_macros: BTreeSet::new(),
                 pragmas: Vec::new(),
+                contractions: Vec::new(),
             },
             files: Vec::new(),
             pending: Vec::new(),

@@ -27,7 +27,7 @@ impl Preprocessor<'_> {
         self.pragma(&tokens);
     }
 
-    /// Those for the compiler are kept for a real device's. Here, only `pack` changes anything.
+    /// Carries out a pragma. Those that a compiler acts on are also kept for a real device's.
     pub(super) fn pragma(&mut self, tokens: &[Token]) {
         let words: Vec<_> = tokens.iter().map(|token| self.spelling(token)).collect();
         let mut text = self.spell(tokens);
@@ -57,6 +57,10 @@ impl Preprocessor<'_> {
                 if !self.cx.macros.predefined.can_enable(name) =>
             {
                 self.warn(tokens[2].loc, Problem::UnknownExtension(name.to_owned()));
+            }
+            ["OPENCL", "FP_CONTRACT", switch @ ("ON" | "OFF" | "DEFAULT")] => {
+                let change = (self.output.tokens.len(), switch != "OFF");
+                self.output.contractions.push(change);
             }
             ["pack", ..] => {
                 let arguments = self.expand_line(&tokens[1..], tokens[0].loc);

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use clstep_ir::{Position, Sources, Span};
+use clstep_ir::Position;
 
 use super::Preprocessed;
 use super::definition::Source;
@@ -32,13 +32,6 @@ pub fn preprocess(
     Ok(write(&cx, &preprocessed))
 }
 
-/// Where the line that holds a span starts. Unlike the span's own column, that is quick to find.
-pub(super) fn line_of(sources: &Sources, span: Span) -> Position<'_> {
-    let file = &sources[span.file];
-    let start = file.line_starts()[file.line_index(span.start)];
-    sources.position(Span { start, ..span })
-}
-
 fn write(cx: &Context, preprocessed: &Preprocessed) -> String {
     /// A gap of more lines is shorter as a directive.
     const MAX_BLANK_LINES: u32 = 8;
@@ -53,7 +46,7 @@ fn write(cx: &Context, preprocessed: &Preprocessed) -> String {
         let Some(spelling) = portable_spelling(cx, token) else {
             continue;
         };
-        let position = line_of(&cx.sources, token.loc.span);
+        let position = cx.sources.position(token.loc.span);
         let same_file = current.filter(|current| current.file == position.file);
         match same_file.and_then(|current| position.line.checked_sub(current.line)) {
             Some(0) => text.push(' '),

@@ -4,10 +4,11 @@
 //! that of a `const` variable, which a debugger may change, or one that a check has to see.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use clstep_ir::{
-    Binary, Block, Builder, Cast, Compare, Function, Op, Span, Terminator, Ty, Unary, Value, VarId,
-    eval,
+    Array, Binary, Block, Builder, Cast, Compare, Function, Op, Span, Terminator, Ty, Unary, Value,
+    VarId, eval,
 };
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -156,8 +157,9 @@ impl Code {
         value
     }
 
-    pub fn index(&mut self, base: Value, index: Value, stride: u64, length: Option<u64>) -> Value {
-        let value = self.value(Op::Index { stride, length }, &[base, index], Ty::Ptr);
+    pub fn index(&mut self, base: Value, index: Value, stride: u64, array: Option<Array>) -> Value {
+        let array = array.map(Arc::new);
+        let value = self.value(Op::Index { stride, array }, &[base, index], Ty::Ptr);
         if let Some(index) = self.bits(index) {
             self.learn_moved(value, base, index.wrapping_mul(stride) as i64);
         }

@@ -90,7 +90,7 @@ impl Lowerer<'_> {
             }
             ExprKind::Index(base, index) => {
                 let base_operand = self.operand(base)?;
-                self.subscript(base_operand, index, loc)
+                self.subscript(base_operand, base, index, loc)
             }
             ExprKind::Member(base, name) => {
                 let base = self.operand(base)?;

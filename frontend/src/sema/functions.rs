@@ -235,6 +235,7 @@ impl Lowerer<'_> {
             name,
             ty,
             is_restrict: param.ty.is_restrict,
+            binding: ir::Binding::Argument,
         }
     }
 }

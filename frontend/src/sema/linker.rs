@@ -2,7 +2,7 @@
 
 use clstep_builtins::Emitter;
 use clstep_ir::{
-    Builder, FuncId, Function, Initializer, Module, Op, Sources, Space, Span, TypeId, VarId,
+    Builder, FileId, FuncId, Function, Initializer, Module, Op, Space, Span, TypeId, VarId,
 };
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,6 +12,7 @@ use super::printf::DynamicPrint;
 use super::variables::Definition;
 use crate::diagnostics::Diagnostics;
 use crate::limits::MAX_CALL_DEPTH;
+use crate::source::Parsed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Linkage {
@@ -69,21 +70,12 @@ impl Linker {
     }
 
     /// Starts a unit, and tells how many files came before its own.
-    pub(super) fn add_sources(&mut self, sources: &Sources) -> u32 {
+    pub(super) fn add_sources(&mut self, unit: &Parsed) -> u32 {
         self.unit_count += 1;
-        let earlier = self.module.sources.iter().count() as u32;
-        if earlier == 0 {
-            self.module.sources = sources.clone();
-            return 0;
-        }
-        for (_, file) in sources.iter() {
-            let id = self
-                .module
-                .sources
-                .add(file.name.clone(), file.text.clone());
-            file.line_marks
-                .iter()
-                .for_each(|mark| self.module.sources.mark_line(id, mark.clone()));
+        let earlier = self.module.sources.append(&unit.cx.sources);
+        for (from, build) in unit.builds.iter() {
+            let file = FileId::from_u32(earlier + from.file.as_u32());
+            self.module.builds.set(Span { file, ..from }, build);
         }
         earlier
     }

@@ -19,6 +19,7 @@ mod jumps;
 mod linker;
 mod logic;
 mod operators;
+mod paths;
 mod places;
 mod predeclared;
 mod printf;
@@ -136,7 +137,7 @@ impl Linker {
             ast,
             cx,
             dialect: Dialect::of(source),
-            placement: Placement::AfterFiles(self.add_sources(&cx.sources)),
+            placement: Placement::AfterFiles(self.add_sources(unit)),
             diagnostics,
             linker: self,
             scopes: &mut scopes,

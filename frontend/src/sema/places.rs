@@ -1,7 +1,7 @@
 //! Lvalues: finding them, reading them and writing them.
 
 use clstep_ir::types::Qualifiers;
-use clstep_ir::{Access, Initializer, Op, Space, Ty, Type, TypeId, Value, Values, VarId};
+use clstep_ir::{Access, Array, Initializer, Op, Space, Ty, Type, TypeId, Value, Values, VarId};
 use smallvec::smallvec;
 
 use super::code::Known;
@@ -164,7 +164,14 @@ impl Lowerer<'_> {
         Ok(Operand::Place(place))
     }
 
-    pub(super) fn subscript(&mut self, base: Operand, index: ExprId, loc: Loc) -> Result<Operand> {
+    /// `base[index]`, where `base` is what `base_expr` was lowered to.
+    pub(super) fn subscript(
+        &mut self,
+        base: Operand,
+        mut base_expr: ExprId,
+        index: ExprId,
+        loc: Loc,
+    ) -> Result<Operand> {
         // A pointer is read before the index is evaluated, as the source reads.
         let is_indexed_in_place =
             self.array(base.ty()).is_some() || self.vector(base.ty()).is_some();
@@ -173,9 +180,11 @@ impl Lowerer<'_> {
         } else {
             Operand::Value(self.read(base, loc)?)
         };
-        let (mut base, mut index, index_loc) = (base, self.operand(index)?, self.loc(index));
+        let (index_expr, index_loc) = (index, self.loc(index));
+        let (mut base, mut index) = (base, self.operand(index)?);
         if self.integer(base.ty()).is_some() && self.integer(index.ty()).is_none() {
             std::mem::swap(&mut base, &mut index);
+            base_expr = index_expr;
         }
         let index = self.read(index, index_loc)?;
         let Some(scalar) = self.integer(index.ty) else {
@@ -187,13 +196,17 @@ impl Lowerer<'_> {
             .code
             .resize(index.lanes[0], Ty::I64, scalar.is_signed());
         if let Some(vector) = self.vector(base.ty()) {
-            return self.component_at(base, vector, index, loc);
+            return self.component_at(base, self.path(base_expr, loc), vector, index, loc);
         }
         if let Operand::Place(array) = &base
             && let Some((element, length)) = self.array(array.ty)
         {
-            let length = (length != 0 && array.role != Role::OpenEnded).then_some(length);
-            return Ok(Operand::Place(self.element(array, element, index, length)));
+            let is_bounded = length != 0 && array.role != Role::OpenEnded;
+            let bound = is_bounded.then(|| Array {
+                length,
+                name: self.path(base_expr, loc),
+            });
+            return Ok(Operand::Place(self.element(array, element, index, bound)));
         }
         let base = self.read(base, loc)?;
         let Some(pointer) = self.pointer(base.ty) else {
@@ -214,11 +227,11 @@ impl Lowerer<'_> {
         whole: &Place,
         ty: TypeId,
         index: Value,
-        length: Option<u64>,
+        array: Option<Array>,
     ) -> Place {
         let stride = self.size(ty);
         Place {
-            pointer: self.code.index(whole.pointer, index, stride, length),
+            pointer: self.code.index(whole.pointer, index, stride, array),
             ty,
             align: align_at(whole.align, stride),
             role: if whole.role == Role::OpenEnded {

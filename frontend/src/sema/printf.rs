@@ -124,7 +124,10 @@ fn strings(module: &Module) -> impl Iterator<Item = (VarId, Range<usize>)> {
         .filter(|(_, found)| found.space == Space::Constant);
     constants.flat_map(|(id, variable)| {
         let (mut ty, mut row) = (variable.ty, None);
-        while let Type::Array { element, length } = *module.types.resolve(ty) {
+        while let Type::Array {
+            element, length, ..
+        } = *module.types.resolve(ty)
+        {
             (ty, row) = (element, Some(length.max(1) as usize));
         }
         let row = row.filter(|_| *module.types.resolve(ty) == Type::Scalar(Scalar::Char));

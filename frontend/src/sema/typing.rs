@@ -135,7 +135,13 @@ impl Lowerer<'_> {
 
     /// An array. A length of 0 stands for one that is not given.
     pub(super) fn array_type(&mut self, element: TypeId, length: u64, loc: Loc) -> Result<TypeId> {
-        let id = self.derive(Type::Array { element, length }, element, loc)?;
+        let stride = self.size(element);
+        let array = Type::Array {
+            element,
+            length,
+            stride,
+        };
+        let id = self.derive(array, element, loc)?;
         self.check_type_size(id, loc)?;
         Ok(id)
     }
@@ -211,7 +217,9 @@ impl Lowerer<'_> {
     /// The element and the length of an array.
     pub(super) fn array(&self, ty: TypeId) -> Option<(TypeId, u64)> {
         match *self.resolve(ty) {
-            Type::Array { element, length } => Some((element, length)),
+            Type::Array {
+                element, length, ..
+            } => Some((element, length)),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! Vector literals, and the components of vectors.
 
-use clstep_ir::{TypeId, Value, Values};
+use clstep_ir::{Array, TypeId, Value, Values};
 
 use super::expressions::{Operand, Rvalue};
 use super::places::{Place, Role};
@@ -30,8 +30,8 @@ impl Lowerer<'_> {
                 return self.member(base, name, loc);
             }
             ExprKind::Index(base, index) => {
-                let base = self.vector_literal(ty, base, loc)?;
-                return self.subscript(base, index, loc);
+                let literal = self.vector_literal(ty, base, loc)?;
+                return self.subscript(literal, base, index, loc);
             }
             ExprKind::Parenthesized(list) => list,
             _ => expr,
@@ -112,6 +112,7 @@ impl Lowerer<'_> {
     pub(super) fn component_at(
         &mut self,
         base: Operand,
+        name: String,
         vector: Number,
         index: Value,
         loc: Loc,
@@ -134,11 +135,8 @@ impl Lowerer<'_> {
             },
         };
         let scalar = self.number_type(vector.scalar);
-        Ok(Operand::Place(self.element(
-            &whole,
-            scalar,
-            index,
-            Some(vector.lanes.into()),
-        )))
+        let length = vector.lanes.into();
+        let element = self.element(&whole, scalar, index, Some(Array { length, name }));
+        Ok(Operand::Place(element))
     }
 }

@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod expressions;
+mod facts;
 mod limits;
 mod linking;
 

@@ -163,9 +163,13 @@ fn mark_integers(types: &Types, ty: TypeId, offset: u64, halves: &mut [bool; 2])
                 mark_integers(types, field.ty, offset + field.offset, halves);
             }
         }
-        Type::Array { element, length } => {
+        Type::Array {
+            element,
+            length,
+            stride,
+        } => {
             for index in 0..length.min(16) {
-                mark_integers(types, element, offset + index * types.size(element), halves);
+                mark_integers(types, element, offset + index * stride, halves);
             }
         }
         _ => (offset..offset + types.size(ty)).for_each(|byte| halves[byte as usize / 8] = true),

@@ -78,9 +78,17 @@ impl<'a> TypeWriter<'a> {
                 let pointee = self.entry(*pointee);
                 self.pointer(pointee, *qualifiers)
             }
-            Type::Array { element, length } => {
-                let element = self.entry(*element);
-                self.array(element, *length)
+            Type::Array {
+                element,
+                length,
+                stride,
+            } => {
+                let entry = self.entry(*element);
+                let array = self.array(entry, *length);
+                if *stride != types.size(*element) {
+                    self.set(array, DW_AT_byte_stride, Value::Udata(*stride));
+                }
+                array
             }
             Type::Record(record) => self.record(&types.records[*record]),
             Type::Enum(id) => {

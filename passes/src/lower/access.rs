@@ -175,21 +175,22 @@ impl<'a> Lowering<'a> {
         let mut guard = self.b.constant(Ty::Bool, 1);
         for subscript in &path.subscripts {
             let Op::Index {
-                length: Some(length),
+                array: Some(ref array),
                 ..
             } = subscript.op
             else {
                 continue;
             };
             let index = self.lowered[subscript.args[1]][0];
-            let is_inside = self.b.compare_with(Compare::ULt, index, length);
+            let is_inside = self.b.compare_with(Compare::ULt, index, array.length);
             if !is_silent {
                 let is_outside = self.b.not(is_inside);
                 let is_fault = self.b.binary(Binary::And, guard, is_outside);
                 self.tell(
                     Event::Subscript {
-                        length,
-                        array: subscript.span,
+                        array: array.clone(),
+                        span: subscript.span,
+                        variable: path.root.map(|(variable, _)| variable),
                         is_write,
                     },
                     is_fault,
@@ -221,10 +222,10 @@ impl<'a> Lowering<'a> {
                 Op::Field(offset) => offset,
                 Op::Index {
                     stride,
-                    length: Some(length),
+                    array: Some(ref array),
                 } => {
                     subscripts.insert(0, inst);
-                    stride.saturating_mul(length.saturating_sub(1))
+                    stride.saturating_mul(array.length.saturating_sub(1))
                 }
                 _ => break None,
             });

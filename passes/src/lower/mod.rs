@@ -5,6 +5,7 @@ mod access;
 mod arithmetic;
 mod declarations;
 mod pieces;
+mod waits;
 
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::{EventId, Machine, Property};
@@ -241,19 +242,18 @@ impl Lowering<'_> {
             Op::Fence if self.checks.races => self.delegate(inst, Event::Fence),
             Op::Fence => Values::new(),
 
-            Op::Barrier(team) => self.wait(Event::Barrier(team), &args, &types),
+            Op::Barrier(team) => self.barrier(inst, team),
             Op::Collective {
                 team,
                 pattern,
                 combine,
-            } => self.wait(
+            } => self.collective(
+                inst,
                 Event::Collective {
                     team,
                     pattern,
                     combine,
                 },
-                &args,
-                &types,
             ),
             Op::AsyncCopy { element_size } => {
                 self.delegate(inst, Event::AsyncCopy { element_size })

@@ -39,14 +39,13 @@ fn add(types: &Types, ty: TypeId, offset: u32, pieces: &mut Vec<Piece>) {
         Type::Sampler => push(0, Ty::I32, Role::Number),
         Type::Event => push(0, Ty::I64, Role::Number),
         Type::Pointer { .. } | Type::Image(..) => push(0, Ty::I64, Role::Pointer),
-        Type::Array { element, length } => {
+        Type::Array {
+            element,
+            length,
+            stride,
+        } => {
             for index in 0..length {
-                add(
-                    types,
-                    element,
-                    offset + (index * types.size(element)) as u32,
-                    pieces,
-                );
+                add(types, element, offset + (index * stride) as u32, pieces);
             }
         }
         Type::Record(id) if !types.records[id].is_union => {

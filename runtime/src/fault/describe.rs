@@ -1,7 +1,7 @@
 //! Puts faults into words, with the source's own names.
 
 use clstep_ir::address::Allocation;
-use clstep_ir::{Module, Scalar, Space, Ty};
+use clstep_ir::{Array, Module, Scalar, Space, Ty};
 use clstep_passes::Use;
 
 use super::{Attempt, CopyMisuse, Entry, Fault, MAX_RESTRICTED, Party, Reason, Trace};
@@ -27,9 +27,7 @@ impl Describer<'_> {
         let (span, mut related) = (entry.trace[0].1, Vec::new());
         let (mut message, help) = match entry.fault {
             Fault::OutOfBounds(attempt) => self.out_of_bounds(attempt, entry.item),
-            Fault::Subscript { array, index, length, is_write } => {
-    subscript(self.module.sources.text(array), index, length, is_write)
-}
+            Fault::Subscript { ref array, index, is_write, .. } => subscript(array, index, is_write),
 Fault::Forbidden(attempt, reason) => self.forbidden(attempt, reason),
             Fault::Misaligned(
                 Attempt {
@@ -301,23 +299,11 @@ Fault::Uninitialized { origin, used_for } => {
     }
 }
 
-/// `text` is the whole subscript expression, or the macro that holds it.
-fn subscript(text: &str, index: i64, length: u64, is_write: bool) -> Words {
-    let (text, verb) = (
-        text.split_whitespace().collect::<Vec<_>>().join(" "),
-        verb(is_write),
-    );
-    let mut depth = 0;
-    let bracket = text.rfind(|c| {
-        depth += i32::from(c == ']') - i32::from(c == '[');
-        depth == 0
-    });
-    let message = match bracket
-        .filter(|_| text.ends_with(']'))
-        .map(|at| text[..at].trim_end())
-    {
-        Some(array) => format!("{verb} `{array}[{index}]`, but `{array}` is an array of {length}"),
-        None => format!("{verb} element {index} of an array of {length}, in `{text}`"),
+fn subscript(Array { length, name }: &Array, index: i64, is_write: bool) -> Words {
+    let verb = verb(is_write);
+    let message = match name.as_str() {
+        "" => format!("{verb} element {index} of an array of {length}"),
+        _ => format!("{verb} `{name}[{index}]`, but `{name}` is an array of {length}"),
     };
     (
         message,

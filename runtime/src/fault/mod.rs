@@ -5,10 +5,11 @@ mod names;
 mod race;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use clstep_builtins::image;
 use clstep_ir::address::Allocation;
-use clstep_ir::{FuncId, Module, Sources, Span, Ty, Variable};
+use clstep_ir::{Array, FuncId, Sources, Span, Ty, VarId};
 use clstep_passes::{Influence, Use};
 use rustc_hash::FxHashMap;
 
@@ -41,9 +42,10 @@ pub(crate) struct Attempt {
 pub(crate) enum Fault {
     OutOfBounds(Attempt),
     Subscript {
-        array: Span,
+        array: Arc<Array>,
+        span: Span,
+        variable: Option<VarId>,
         index: i64,
-        length: u64,
         is_write: bool,
     },
     Forbidden(Attempt, Reason),
@@ -133,7 +135,7 @@ impl Fault {
     pub fn cause(&self, span: Span) -> Cause {
         let (kind, detail) = match self {
             Fault::OutOfBounds(attempt) => (Kind::OutOfBounds, attempt.allocation.number()),
-            Fault::Subscript { array, .. } => (Kind::OutOfBounds, !array.end),
+            Fault::Subscript { span, .. } => (Kind::OutOfBounds, !span.end),
             Fault::Forbidden(_, Reason::Wild) => (Kind::InvalidAccess, u32::MAX),
             // The mistake is the host's, wherever the kernel meets it.
             Fault::Forbidden(attempt, reason) if reason.is_restriction() => {
@@ -263,7 +265,7 @@ impl Log {
     }
 
     /// Whether a write that was meant for this allocation has missed it.
-    pub fn has_lost_write_to(&self, allocation: Allocation, module: &Module) -> bool {
+    pub fn has_lost_write_to(&self, allocation: Allocation) -> bool {
         self.entries
             .values()
             .any(|entry| match (&entry.fault, allocation) {
@@ -272,21 +274,12 @@ impl Log {
                 }
                 (
                     Fault::Subscript {
-                        array,
+                        variable,
                         is_write: true,
                         ..
                     },
                     Allocation::Variable(id),
-                ) => {
-                    let name = module.sources.text(*array).split(['[', '.']).next();
-                    // Of the variables with that name, the last to be declared before is meant.
-                    let is_candidate =
-                        |it: &Variable| Some(it.name.as_str()) == name && it.span <= *array;
-                    let candidates = module.variables.iter().filter(|(_, it)| is_candidate(it));
-                    candidates
-                        .max_by_key(|(_, it)| it.span)
-                        .is_some_and(|(meant, _)| meant == id)
-                }
+                ) => *variable == Some(id),
                 _ => false,
             })
     }

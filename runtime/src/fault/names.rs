@@ -1,7 +1,7 @@
 //! What the source calls an allocation, or a part of one.
 
 use clstep_ir::address::{Allocation, MAX_OFFSET};
-use clstep_ir::{Space, Type, TypeId};
+use clstep_ir::{Binding, Space, Type, TypeId};
 
 use super::describe::count;
 use super::{Attempt, Describer};
@@ -74,8 +74,10 @@ impl Describer<'_> {
     fn member(&self, ty: TypeId, offset: u64, size: u64) -> String {
         let types = &self.module.types;
         let inner = match *types.resolve(ty) {
-            Type::Array { element, .. } => (offset.checked_div(types.size(element)))
-                .map(|index| (format!("[{index}]"), element, index * types.size(element))),
+            Type::Array {
+                element, stride, ..
+            } => (offset.checked_div(stride))
+                .map(|index| (format!("[{index}]"), element, index * stride)),
             Type::Record(id) if !types.records[id].is_union => {
                 let field = types.records[id]
                     .fields
@@ -98,9 +100,17 @@ impl Describer<'_> {
     }
 
     pub fn name(&self, allocation: Allocation) -> String {
-        match self.bare_name(allocation) {
-            "" => "a temporary value".into(),
-            name => format!("`{name}`"),
+        let binding = match allocation {
+            Allocation::Parameter(index) => self.launch.kernel().params.get(index as usize),
+            _ => None,
+        };
+        match (self.bare_name(allocation), binding.map(|it| it.binding)) {
+            ("", Some(Binding::Descriptor { set, binding })) => {
+                format!("binding {binding} of set {set}")
+            }
+            ("", Some(Binding::PushConstants)) => "the block of push constants".into(),
+            ("", _) => "a temporary value".into(),
+            (name, _) => format!("`{name}`"),
         }
     }
 
@@ -147,7 +157,10 @@ impl Describer<'_> {
                 }
             }
             Allocation::Variable(id) => match types.resolve(self.module.variables.get(id)?.ty) {
-                Type::Array { element, .. } => Some(*element),
+                // Callers count elements by their size, so a padded array is named by its bytes.
+                &Type::Array {
+                    element, stride, ..
+                } => (stride == types.size(element)).then_some(element),
                 _ => None,
             },
         }

@@ -406,8 +406,12 @@ impl Turn<'_, '_> {
         let inner = |offset, ty| self.named_mark(memory.part(offset, types.size(ty)), ty);
         match *types.resolve(ty) {
             Type::Vector(scalar, lanes) => memory.part(0, scalar.size() * u64::from(lanes)).mark(),
-            Type::Array { element, length } => (0..length)
-                .map(|index| inner(index * types.size(element), element))
+            Type::Array {
+                element,
+                length,
+                stride,
+            } => (0..length)
+                .map(|index| inner(index * stride, element))
                 .max()
                 .unwrap_or(0),
             Type::Record(id) if types.records[id].is_union => 0,

@@ -167,17 +167,19 @@ impl Turn<'_, '_> {
         let unpack = |index: usize| self.worker.unpack(item, operands[index]);
         match *event {
             Event::Subscript {
-                length,
-                array,
+                ref array,
+                span,
+                variable,
                 is_write,
             } => {
                 self.report(
                     site,
                     item,
                     Fault::Subscript {
-                        array,
+                        array: array.clone(),
+                        span,
+                        variable,
                         index: operands[0] as i64,
-                        length,
                         is_write,
                     },
                 );

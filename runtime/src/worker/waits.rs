@@ -43,10 +43,14 @@ impl Turn<'_, '_> {
                         self.event_at(batch).and_then(Event::team) == Some(Team::SubGroup)
                     })
                     .collect();
-                if let Some(&leader) = waiting.first() {
+                // Those that wait for only a part of the sub-group go first, once it has come.
+                let mut leaders = waiting.iter().copied();
+                let complete = leaders.find(|&batch| self.is_complete(team.clone(), batch));
+                if let Some(leader) = complete.or(waiting.first().copied()) {
+                    let members = self.members(team.clone(), leader);
+                    freed.extend(members.filter(|batch| waiting.binary_search(batch).is_ok()));
                     self.meet(team, leader);
                 }
-                freed.extend(waiting);
             }
             if !freed.is_empty() {
                 return Freed::Some(freed);
@@ -74,13 +78,41 @@ impl Turn<'_, '_> {
         (header.state != FrameHeader::FINISHED).then_some(header.exchange[0])
     }
 
+    /// The mask of the team's work-items that a batch waits for.
+    fn active(&self, batch: u32) -> u64 {
+        match self.event_at(batch) {
+            Some(Event::Collective { .. }) => self.group.header(batch).exchange[3],
+            _ => u64::MAX,
+        }
+    }
+
+    /// The batches of a team that `leader` waits for, itself among them.
+    fn members(&self, team: Range<u32>, leader: u32) -> impl Iterator<Item = u32> + Clone + use<> {
+        let (active, first) = (self.active(leader), team.start);
+        let is_active = move |id| active.checked_shr(id).is_some_and(|bits| bits & 1 != 0);
+        team.filter(move |&batch| active == u64::MAX || batch == leader || is_active(batch - first))
+    }
+
+    /// Whether all that `leader` waits for wait with it.
+    fn is_complete(&self, team: Range<u32>, leader: u32) -> bool {
+        let wait = |batch| {
+            let site = self.worker.suspension(self.group.frame(batch));
+            let site = site.map(|(site, _)| std::ptr::from_ref(site));
+            (site, self.token(batch), self.active(batch))
+        };
+        let wanted = wait(leader);
+        self.members(team, leader)
+            .all(|batch| wait(batch) == wanted)
+    }
+
     fn meet(&mut self, team: Range<u32>, leader: u32) {
+        let members = self.members(team.clone(), leader);
         if self.setup.settings.checks.has(Kind::BarrierDivergence)
-            && team
+            && members
                 .clone()
                 .any(|batch| self.token(batch) != self.token(leader))
         {
-            self.report_divergence(team.clone(), leader);
+            self.report_divergence(members.clone(), leader);
         }
         match self.event_at(leader) {
             Some(&Event::Collective {
@@ -92,15 +124,20 @@ impl Turn<'_, '_> {
                         .map(|(site, _)| site)
                 };
                 let ty = site(leader).map_or(Ty::I64, |site| site.results[0]);
-                let members: Vec<u32> = team
+                let members: Vec<u32> = members
                     .filter(|&batch| {
                         site(batch).map(std::ptr::from_ref) == site(leader).map(std::ptr::from_ref)
                     })
                     .collect();
+                let position = |id: u64| {
+                    let batch = id.saturating_add(team.start.into());
+                    let found = members.binary_search_by_key(&batch, |&it| it.into());
+                    found.map_or(u64::MAX, |position| position as u64)
+                };
                 let operands: Vec<_> = members
                     .iter()
                     .map(|&batch| self.group.header(batch).exchange)
-                    .map(|[_, value, from]| (value, from))
+                    .map(|[_, value, from, _]| (value, position(from)))
                     .collect();
                 for (batch, result) in members
                     .into_iter()
@@ -122,7 +159,7 @@ impl Turn<'_, '_> {
     }
 
     #[cold]
-    fn report_divergence(&mut self, team: Range<u32>, leader: u32) {
+    fn report_divergence(&mut self, team: impl Iterator<Item = u32>, leader: u32) {
         let mut parties: Vec<(Option<u64>, Party)> = Vec::new();
         for index in std::iter::once(leader).chain(team.filter(|&batch| batch != leader)) {
             let (batch, frame, token) = (

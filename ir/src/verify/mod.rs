@@ -4,18 +4,22 @@
 //! - the block is finished, and each edge passes what its target takes; none leads to the entry;
 //! - each value is defined once, at a place that dominates its uses;
 //! - each instruction's operands and results have the types that its operation documents;
-//! - each variable, scope, function, print and file that is named exists.
+//! - each variable, scope, function, print and inlined call that is named exists.
 //!
-//! It also checks that no function is recursive. It does not check the source's types.
+//! It also checks that no function is recursive, that no parts of a type overlap, that variables
+//! hold their first contents, and that each kernel's parameters suit its function and their
+//! bindings. It does not check spans, nor that code uses a variable in its declared type.
+
+mod entities;
 
 use std::ops::Deref;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::Ty::{Bool, F32, F64, I16, I32, I64, Ptr};
 use crate::{
     Atomic, Binary, Block, Cast, Compare, FuncId, Function, Graph, Inst, Module, Op, Print,
-    PrintArg, Space, Terminator, Texel, Ty, Unary, Value, address, text,
+    PrintArg, Space, Team, Terminator, Texel, Ty, Unary, Value, address, text,
 };
 
 /// A module that has passed the verifier.
@@ -23,23 +27,31 @@ use crate::{
 pub struct Verified(Module);
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("invalid IR in `{function}`: {problem}")]
+#[error("invalid IR in `{entity}`: {problem}")]
 pub struct VerifyError {
-    pub function: String,
+    /// The name of the function, type, variable or other part that is at fault.
+    pub entity: String,
     pub problem: String,
+}
+
+impl VerifyError {
+    fn new(entity: impl ToString, problem: impl Into<String>) -> VerifyError {
+        VerifyError {
+            entity: entity.to_string(),
+            problem: problem.into(),
+        }
+    }
 }
 
 impl Verified {
     pub fn new(module: Module) -> Result<Verified, VerifyError> {
+        entities::check(&module)?;
         for function in module.functions.values() {
             module.verify_function(function)?;
         }
         if let Some(recursive) = find_recursion(&module) {
-            let function = module.functions[recursive].name.clone();
-            return Err(VerifyError {
-                function,
-                problem: "it is recursive".into(),
-            });
+            let name = &module.functions[recursive].name;
+            return Err(VerifyError::new(name, "it is recursive"));
         }
         Ok(Verified(module))
     }
@@ -71,10 +83,7 @@ type TypeRule<'a> = dyn Fn(&Inst, &[Ty], &[Ty]) -> bool + 'a;
 
 impl Function {
     pub fn verify(&self, is_well_typed: &TypeRule) -> Result<(), VerifyError> {
-        check_function(self, is_well_typed).map_err(|problem| VerifyError {
-            function: self.name.clone(),
-            problem,
-        })
+        check_function(self, is_well_typed).map_err(|problem| VerifyError::new(&self.name, problem))
     }
 }
 
@@ -187,7 +196,10 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
             let takes = matches!(r, I32 | I64) || moves && r.is_float();
             takes && operands == &[r; 2][..count]
         }
-        (Op::Collective { .. }, &[value, I64], &[r]) => value == r && is_number(r),
+        (Op::Collective { team, .. }, &[value, I64, ref active @ ..], &[r]) => {
+            let may_mask = *team == Team::SubGroup;
+            value == r && is_number(r) && (active.is_empty() || may_mask && active == [I64])
+        }
         (Op::ReadImage(texel), [Ptr, I32, at @ ..], lanes) => {
             (at == [I32; 3] || at == [F32; 3]) && lanes == pixel(*texel)
         }
@@ -205,9 +217,8 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
         | (Op::Index { .. }, [Ptr, I64], [Ptr])
         | (Op::IsInSpace(_), [Ptr], [Bool])
         | (Op::Zero(_), [Ptr], [])
-        | (Op::Fence, [I32, I32, I32], [])
+        | (Op::Fence | Op::Barrier(_), [I32, I32, I32], [])
         | (Op::WorkItem(_), [I32], [I64])
-        | (Op::Barrier(_), [I32], [])
         | (Op::AsyncCopy { .. }, [Ptr, Ptr, I64, I64, I64, I64], [I64])
         | (Op::WaitForCopies, [I32, Ptr], [])
         | (Op::QueryImage(_), [Ptr], [I32])
@@ -261,7 +272,6 @@ fn print_operands(print: &Print) -> Vec<Ty> {
     operands.collect()
 }
 
-/// Peels off the functions that nothing left calls; what remains lies on or below a cycle.
 fn find_recursion(module: &Module) -> Option<FuncId> {
     let callees = |caller: FuncId| {
         module.functions[caller]
@@ -271,24 +281,28 @@ fn find_recursion(module: &Module) -> Option<FuncId> {
                 _ => None,
             })
     };
-    let mut callers = SecondaryMap::<FuncId, u32>::new();
-    module
-        .functions
-        .keys()
-        .flat_map(callees)
-        .for_each(|callee| callers[callee] += 1);
-    let mut free: Vec<_> = module
-        .functions
-        .keys()
-        .filter(|&id| callers[id] == 0)
-        .collect();
-    while let Some(caller) = free.pop() {
-        for callee in callees(caller) {
-            callers[callee] -= 1;
-            if callers[callee] == 0 {
-                free.push(callee);
+    find_cycle(module.functions.keys(), callees)
+}
+
+/// Peels off the nodes that nothing left leads to; what remains lies on or below a cycle.
+fn find_cycle<Node: EntityRef, Successors: Iterator<Item = Node>>(
+    nodes: impl Iterator<Item = Node>,
+    successors: impl Fn(Node) -> Successors,
+) -> Option<Node> {
+    let nodes: Vec<Node> = nodes.collect();
+    let mut incoming = SecondaryMap::<Node, u32>::new();
+    for next in nodes.iter().copied().flat_map(&successors) {
+        incoming[next] += 1;
+    }
+    let mut free = nodes.clone();
+    free.retain(|&node| incoming[node] == 0);
+    while let Some(node) = free.pop() {
+        for next in successors(node) {
+            incoming[next] -= 1;
+            if incoming[next] == 0 {
+                free.push(next);
             }
         }
     }
-    module.functions.keys().find(|&id| callers[id] != 0)
+    nodes.into_iter().find(|&node| incoming[node] != 0)
 }

@@ -5,15 +5,15 @@ use std::io::{self, IsTerminal};
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
-use clstep_icd::{CaptureFlags, Watcher};
-use clstep_launch::flags::{Exported, Selection};
+use clstep_host::capture::CaptureFlags;
+use clstep_host::{Exported, InterceptMode, Selection};
 
-use crate::exec::{Environment, Program, Watched};
+use crate::exec::{Environment, ProgramArgs, Watched};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    program: Program,
+    program: ProgramArgs,
     #[command(flatten)]
     capture: Exported<CaptureFlags>,
     #[command(flatten)]
@@ -29,15 +29,15 @@ pub fn run(
 ) -> Result<i32> {
     let folder = capture.output.display();
     fs::create_dir_all(&capture.output).with_context(|| format!("cannot make '{folder}'"))?;
-    let mut environment = Environment::watching(Watcher::Capture)?;
+    let mut environment = Environment::intercepting(InterceptMode::Capture)?;
     environment.extend(&capture.variables);
     let mut watched = Watched::new(&program.words, &selection, environment)?;
     watched.needs_launches = true;
     let status = watched.conclude(watched.run()?, 1);
     if io::stderr().is_terminal() {
         let (saved, total) = (
-            watched.board.saved.load(Relaxed),
-            watched.board.launches.load(Relaxed),
+            watched.shared.saved.load(Relaxed),
+            watched.shared.launches.load(Relaxed),
         );
         eprintln!("clstep: saved {saved} of {total} launches in '{folder}'");
     }

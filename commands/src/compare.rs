@@ -4,9 +4,11 @@ use std::ffi::OsString;
 
 use anyhow::{Context, Result, ensure};
 use clstep_device::{Comparer, Device, NO_SOURCE, Verdict, Witness};
-use clstep_launch::flags::{CompareFlags, EmulatorFlags, Exported, Selection};
-use clstep_launch::{Description, Origin, Profile, Session, Signature};
+use clstep_host::{Exported, InterceptMode, Selection};
+use clstep_launch::flags::CompareFlags;
+use clstep_launch::{Description, Profile, Signature};
 use clstep_os::{Interruption, supervise};
+use clstep_session::{EmulatorFlags, Origin, Session};
 
 use crate::launch_args::LaunchArgs;
 use crate::loaded::Loaded;
@@ -171,7 +173,7 @@ fn compare_launch(
 
 fn compare_program(args: Args) -> Result<i32> {
     args.launch.refuse_for_program()?;
-    let mut environment = exec::Environment::watching(clstep_icd::Watcher::Compare)?;
+    let mut environment = exec::Environment::intercepting(InterceptMode::Compare)?;
     exec::prepare_emulator(&args.emulator, &mut environment)?;
     environment.extend(&args.compare.variables);
     Comparer::start_files(&args.compare)?;

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clstep_launch::flags::{EmulatorFlags, Selection};
-use clstep_launch::{Bound, Description, Given, Session, Signature, Value, shell_words};
+use clstep_host::Selection;
+use clstep_launch::{Bound, Description, Given, Signature, Value, shell_words};
+use clstep_runtime::Program;
+use clstep_session::{EmulatorFlags, Session};
 
 use crate::build::SourceArgs;
 use crate::loaded::Loaded;
@@ -145,7 +147,7 @@ impl LaunchArgs {
             expected,
             dumps,
         } = description.bind(&compiled.module)?;
-        let program = compiled.program()?;
+        let program = Program::new(compiled.module.clone())?;
         snapshot.source = Some(compiled.source);
         let signature = Signature::find(&compiled.module, Some(&snapshot.kernel))?;
         let results = self.results.plan(signature, &snapshot, expected, dumps)?;

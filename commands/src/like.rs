@@ -5,8 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clstep_device::Device;
-use clstep_launch::flags::{EmulatorFlags, PROFILE_VARIABLE};
-use clstep_launch::{Profile, Session, Source};
+use clstep_launch::flags::PROFILE_VARIABLE;
+use clstep_launch::{Profile, Source};
+use clstep_session::{EmulatorFlags, Session};
 
 /// The profile of a capture or a device, with the macros that `source` tests.
 pub fn profile(like: &Path, source: Option<&Source>) -> Result<Profile> {

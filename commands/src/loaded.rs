@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use clstep_launch::{Origin, Prepared, Session, Snapshot, shell_words};
+use clstep_launch::{Snapshot, shell_words};
 use clstep_runtime::Program;
+use clstep_session::{Origin, Prepared, Session};
 
 use crate::results::Results;
 
@@ -29,9 +30,11 @@ impl Loaded {
 
     /// Gives a launch with no local size the one that the emulator would choose.
     pub fn fix_local_size(&mut self) -> Result<()> {
-        let prepared = self
-            .snapshot
-            .prepare(&self.program, self.session.profile().max_work_group_size)?;
+        let prepared = Prepared::new(
+            &self.snapshot,
+            &self.program,
+            self.session.profile().max_work_group_size,
+        )?;
         let range = &mut self.snapshot.range;
         range.local = Some(prepared.launch.range.local[..range.global.len()].to_vec());
         Ok(())
@@ -56,9 +59,11 @@ impl Loaded {
 
     /// The runtime's launch. It takes the snapshot's memories, so it can be made only once.
     pub fn prepare(&mut self) -> Result<Prepared> {
-        let prepared = self
-            .snapshot
-            .drain(&self.program, self.session.profile().max_work_group_size)?;
+        let prepared = Prepared::draining(
+            &mut self.snapshot,
+            &self.program,
+            self.session.profile().max_work_group_size,
+        )?;
         self.session.check_limits(&prepared.launch)?;
         Ok(prepared)
     }

@@ -2,8 +2,8 @@
 //! themselves.
 
 use anyhow::{Result, bail};
-use clstep_launch::flags::EmulatorFlags;
 use clstep_runtime::Kind;
+use clstep_session::EmulatorFlags;
 
 #[derive(clap::Args, Debug)]
 pub struct OclgrindFlags {

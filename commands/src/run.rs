@@ -1,9 +1,11 @@
 //! `clstep run`: one launch on the emulator.
 
 use anyhow::Result;
-use clstep_launch::flags::{EmulatorFlags, Selection, Tolerance};
+use clstep_host::Selection;
+use clstep_launch::flags::Tolerance;
 use clstep_os::Interruption;
 use clstep_runtime::End;
+use clstep_session::EmulatorFlags;
 
 use crate::interrupt;
 use crate::launch_args::LaunchArgs;

@@ -10,6 +10,7 @@ use clstep_compiler::{Source, build};
 use clstep_gdb::{Host, Invitation, Stub};
 use clstep_launch::{Description, Range};
 use clstep_runtime::{Finding, Program, Settings};
+use clstep_session::Prepared;
 
 /// Its loop ends soon, whatever is written to its variables.
 const KERNEL: &str = "
@@ -55,9 +56,7 @@ pub fn packets(input: &[u8]) -> bool {
     let bound = description
         .bind(&linked.module)
         .expect("the kernel has no parameters");
-    let launch = bound
-        .snapshot
-        .prepare(program, 2)
+    let launch = Prepared::new(&bound.snapshot, program, 2)
         .expect("a valid launch")
         .launch;
 

@@ -5,24 +5,19 @@
 //! - The platform looks every handle up before it uses it, and no panic leaves it.
 //! - It starts no thread, and does nothing until the first OpenCL call: it is loaded into every
 //!   process of a program, whether that uses OpenCL or not.
-//! - A process learns what to do from `CLSTEP_…` variables alone, and reports by itself. The command
-//!   that started it, if any, reads the outcome from a [`Board`].
+//! - It holds only what is particular to OpenCL. Settings, launch numbers, the trace's files and
+//!   saving captures are in `clstep_host`.
 
 mod abi;
 mod api;
 mod binary;
-mod board;
 mod core;
-mod host;
 mod intercept;
 mod journal;
 mod probes;
 mod route;
-mod settings;
+mod session;
 mod source_name;
 
-pub use board::{BOARD_VARIABLE, Board, Counters};
-pub use host::COMMAND_VARIABLE;
-pub use intercept::trace::{Entry, Record, Route, TraceFlags};
-pub use intercept::{CaptureFlags, WATCHER_VARIABLE, Watcher};
+pub use probes::probe_failure;
 pub use route::{LOADER_VARIABLE, Loader};

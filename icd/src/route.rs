@@ -8,11 +8,12 @@ use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
 
+use clstep_host::trace::TraceFlags;
+use clstep_host::{InterceptMode, settings};
 use clstep_os::{self as os, Library};
 
 use crate::abi::*;
-use crate::intercept::{self, Watcher};
-use crate::{api, settings};
+use crate::{api, intercept};
 
 /// Names the real loader, for a program that gets our stand-in when it asks for one.
 pub const LOADER_VARIABLE: &str = "CLSTEP_LOADER";
@@ -28,9 +29,10 @@ thread_local! {
 /// The table of the emulator's handles.
 pub fn platform() -> &'static Table {
     static TABLE: LazyLock<&Table> = LazyLock::new(|| {
-        let is_traced = settings::or_exit(settings::flags::<crate::TraceFlags>()).is_requested();
-        if is_traced && Watcher::chosen().is_none() {
-            intercept::start(Watcher::Trace, api::PLATFORM.clone())
+        let is_traced =
+            settings::or_exit(settings::from_environment::<TraceFlags>()).is_requested();
+        if is_traced && InterceptMode::current().is_none() {
+            intercept::start(InterceptMode::Trace, api::PLATFORM.clone())
         } else {
             &api::PLATFORM
         }
@@ -43,7 +45,7 @@ pub fn exported<T>(call: impl FnOnce(&Table) -> T) -> T {
     static LINKED: LazyLock<Table> = LazyLock::new(find_driver);
     static FRONT: OnceLock<&Table> = OnceLock::new();
 
-    let Some(watcher) = Watcher::chosen() else {
+    let Some(mode) = InterceptMode::current() else {
         return call(platform());
     };
     if IS_INSIDE.replace(true) {
@@ -55,7 +57,7 @@ pub fn exported<T>(call: impl FnOnce(&Table) -> T) -> T {
         if LAYER.get().is_some() {
             &LINKED
         } else {
-            intercept::start(watcher, LINKED.clone())
+            intercept::start(mode, LINKED.clone())
         }
     }));
     IS_INSIDE.set(false);
@@ -64,8 +66,8 @@ pub fn exported<T>(call: impl FnOnce(&Table) -> T) -> T {
 
 /// The table that a loader is to call instead of `next`, if there is anything to watch.
 pub fn layer(next: Table) -> Option<&'static Table> {
-    let watcher = Watcher::chosen()?;
-    Some(LAYER.get_or_init(|| intercept::start(watcher, next)))
+    let mode = InterceptMode::current()?;
+    Some(LAYER.get_or_init(|| intercept::start(mode, next)))
 }
 
 /// The functions of the library that the program would have called, had we not been preloaded.

@@ -5,7 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use clstep_compiler::Target;
 use serde::{Deserialize, Serialize};
 
-use crate::flags::{DeviceType, LimitFlags};
+use crate::flags::LimitFlags;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DeviceType {
+    Cpu,
+    Gpu,
+    Accelerator,
+}
 
 /// The default is the emulator's own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

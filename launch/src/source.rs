@@ -8,7 +8,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clstep_compiler::{self as compiler, Includes, Options, Probe, Target};
 use clstep_ir::Verified;
-use clstep_runtime::Program;
 
 use crate::data::read_text;
 
@@ -35,10 +34,6 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    pub fn program(&self) -> Result<Arc<Program>> {
-        Ok(Program::new(self.module.clone())?)
-    }
-
     /// Fails unless each of the probes that it was built with has found its place.
     pub fn require_probes(&self, probes: &[Probe]) -> Result<()> {
         for (probe, placed) in probes.iter().zip(&self.linked.probes) {

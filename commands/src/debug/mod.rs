@@ -13,8 +13,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use clstep_gdb::{Host, Invitation, Line, Stub, WorkItem};
-use clstep_launch::flags::{EmulatorFlags, Exported, Selection};
+use clstep_host::{Exported, Selection};
 use clstep_runtime::{Control, End, Finding, Output};
+use clstep_session::EmulatorFlags;
 
 use self::relay::Relay;
 use crate::exec::{self, Environment, Watched};

@@ -6,7 +6,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clstep_icd::{LOADER_VARIABLE, Loader, WATCHER_VARIABLE, Watcher};
+use clstep_host::InterceptMode;
+use clstep_icd::{LOADER_VARIABLE, Loader};
 
 /// The changes to our own environment that a program gets.
 #[derive(Default)]
@@ -30,15 +31,15 @@ impl Environment {
         // Choices among platforms that are no longer there.
         environment.override_if_set("OCL_ICD_DEFAULT_PLATFORM", "0");
         environment.override_if_set("PYOPENCL_CTX", "0");
-        environment.override_if_set(WATCHER_VARIABLE, "");
+        environment.override_if_set(InterceptMode::VARIABLE, "");
         Ok(environment)
     }
 
     /// Leaves the program its real devices, and lets the library watch its calls.
-    pub fn watching(watcher: Watcher) -> Result<Environment> {
+    pub fn intercepting(mode: InterceptMode) -> Result<Environment> {
         let (library, folder) = library()?;
         let mut environment = Environment::default();
-        environment.set(WATCHER_VARIABLE, watcher.name());
+        environment.set(InterceptMode::VARIABLE, mode.name());
         // First in the list, since ocl-icd leaves child processes only that entry.
         environment.prepend("OPENCL_LAYERS", &library);
         environment.preload(&library);
@@ -58,7 +59,7 @@ impl Environment {
             Some(Loader { path, .. }) => environment.set(LOADER_VARIABLE, path),
             None => {}
         }
-        if watcher != Watcher::Trace {
+        if mode != InterceptMode::Trace {
             // A program that finds its binary in a cache never shows the source.
             environment.set("PYOPENCL_NO_CACHE", "1");
             environment.set("OPENCV_OPENCL_CACHE_ENABLE", "0");

@@ -10,9 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use clstep_compiler::Options;
-use clstep_icd::TraceFlags;
-use clstep_launch::Session;
-use clstep_launch::flags::{EmulatorFlags, Exported, Selection};
+use clstep_host::trace::TraceFlags;
+use clstep_host::{Exported, Selection};
+use clstep_session::{EmulatorFlags, Session};
 
 pub use self::environment::Environment;
 pub use self::watched::Watched;
@@ -22,13 +22,13 @@ use crate::{like, trace};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    program: Program,
+    program: ProgramArgs,
     #[command(flatten)]
     flags: Flags,
 }
 
 #[derive(clap::Args)]
-pub struct Program {
+pub struct ProgramArgs {
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
@@ -65,11 +65,11 @@ pub fn run(Args { program, mut flags }: Args) -> Result<i32> {
     let watched = Watched::new(&program.words, &flags.selection, environment)?;
     let status = watched.run()?;
     if flags.trace.is_requested() {
-        trace::sum_up(&watched.board, &flags.trace)?;
+        trace::sum_up(&watched.shared, &flags.trace)?;
     }
     let status = conclude(&watched, status, &flags.emulator);
-    if status == 0 && io::stderr().is_terminal() && watched.board.faults.load(Relaxed) == 0 {
-        let launches = watched.board.launches.load(Relaxed);
+    if status == 0 && io::stderr().is_terminal() && watched.shared.faults.load(Relaxed) == 0 {
+        let launches = watched.shared.launches.load(Relaxed);
         eprintln!(
             "clstep: no findings in {launches} launch{}",
             if launches == 1 { "" } else { "es" }
@@ -97,11 +97,11 @@ pub fn conclude(watched: &Watched, status: ExitStatus, flags: &EmulatorFlags) ->
     for probe in flags
         .probes
         .iter()
-        .filter(|_| watched.board.is_reached.load(Relaxed))
+        .filter(|_| watched.shared.is_reached.load(Relaxed))
     {
-        if let Some(reason) = watched.board.probe_failure(probe) {
+        if let Some(reason) = clstep_icd::probe_failure(&watched.shared, probe) {
             eprintln!("error: --probe {probe}: {reason}");
-            watched.board.failures.fetch_add(1, Relaxed);
+            watched.shared.failures.fetch_add(1, Relaxed);
         }
     }
     watched.conclude(status, flags.error_status())

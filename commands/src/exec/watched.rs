@@ -6,8 +6,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
-use clstep_icd::{BOARD_VARIABLE, Board, COMMAND_VARIABLE};
-use clstep_launch::flags::{Exported, Selection};
+use clstep_host::{COMMAND_VARIABLE, Exported, SHARED_STATE_VARIABLE, Selection, SharedState};
 use clstep_launch::shell_words;
 use clstep_os as os;
 use tempfile::TempDir;
@@ -16,7 +15,7 @@ use super::Environment;
 use crate::FAILURE;
 
 pub struct Watched {
-    pub board: Board,
+    pub shared: SharedState,
     /// Whether a program that launches no kernel has left the job undone.
     pub needs_launches: bool,
     program: Vec<OsString>,
@@ -33,14 +32,14 @@ impl Watched {
     ) -> Result<Watched> {
         let make = || -> std::io::Result<_> {
             let folder = os::private_folder()?;
-            Ok((Board::create(folder.path())?, folder))
+            Ok((SharedState::create(folder.path())?, folder))
         };
-        let (board, folder) = make().context("cannot make a temporary folder; set TMPDIR")?;
+        let (shared, folder) = make().context("cannot make a temporary folder; set TMPDIR")?;
         environment.extend(&selection.variables);
-        environment.set(BOARD_VARIABLE, folder.path());
+        environment.set(SHARED_STATE_VARIABLE, folder.path());
         environment.set(COMMAND_VARIABLE, debug_words(program, &environment));
         Ok(Watched {
-            board,
+            shared,
             needs_launches: !selection.is_everything(),
             program: program.to_vec(),
             selection: selection.flags.clone(),
@@ -65,16 +64,16 @@ impl Watched {
         let mut child = command
             .spawn()
             .with_context(|| format!("cannot run '{}'", self.name()))?;
-        self.board.program.store(child.id(), Relaxed);
+        self.shared.program.store(child.id(), Relaxed);
         Ok(os::wait(&mut child)?)
     }
 
     /// Says what is amiss once the program has ended, and gives our own status.
     pub fn conclude(&self, status: ExitStatus, error_status: i32) -> i32 {
-        let board = &self.board;
-        if let echoes @ [_, ..] = &board.echoes()[..] {
+        let shared = &self.shared;
+        if let messages @ [_, ..] = &shared.redirected_messages()[..] {
             eprintln!("clstep: this went to a stderr that the program had redirected:");
-            echoes.iter().for_each(|line| eprintln!("  {line}"));
+            messages.iter().for_each(|line| eprintln!("  {line}"));
         }
         if os::has_crashed(status) {
             eprintln!("clstep: '{}' ended with {status}", self.name());
@@ -83,30 +82,30 @@ impl Watched {
             .problem()
             .inspect(|problem| eprintln!("error: {problem}"));
         match os::code(status) {
-            own if own != 0 && !board.is_stopped.load(Relaxed) => own,
-            _ if problem.is_some() || board.failures.load(Relaxed) > 0 => FAILURE,
-            _ if board.faults.load(Relaxed) > 0 => error_status,
+            own if own != 0 && !shared.is_stopped.load(Relaxed) => own,
+            _ if problem.is_some() || shared.failures.load(Relaxed) > 0 => FAILURE,
+            _ if shared.faults.load(Relaxed) > 0 => error_status,
             _ => 0,
         }
     }
 
     fn problem(&self) -> Option<String> {
         let name = self.name();
-        if !self.board.is_reached.load(Relaxed) {
+        if !self.shared.is_reached.load(Relaxed) {
             return Some(format!(
                 "'{name}' never reached clstep: {}",
                 self.likely_reason()
             ));
         }
-        if !self.needs_launches || self.board.selected.load(Relaxed) > 0 {
+        if !self.needs_launches || self.shared.selected.load(Relaxed) > 0 {
             return None;
         }
-        Some(match self.board.launches.load(Relaxed) {
+        Some(match self.shared.launches.load(Relaxed) {
             0 if self.selection.is_everything() => format!("'{name}' launched no kernel"),
             0 => format!("no launch matches the selection: '{name}' launched no kernel"),
             count => format!(
                 "no launch matches the selection: '{name}' made {count}, of {}",
-                self.board.launched_kernels().join(", ")
+                self.shared.launched_kernels().join(", ")
             ),
         })
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use clstep_icd::{Entry, Record};
+use clstep_host::trace::{Entry, KernelRun, Record};
 use serde_json::{Value, json};
 
 /// Tracks are numbered like threads. Those of queues start above any thread's id.
@@ -45,13 +45,13 @@ pub fn write(entries: impl Iterator<Item = Entry>, mut out: impl Write) -> io::R
                         json!({ "call": text }),
                     ))?;
                 }
-                Record::Ran {
+                Record::Ran(KernelRun {
                     kernel,
                     launch,
                     queue,
                     start,
                     duration,
-                } => {
+                }) => {
                     let next = FIRST_QUEUE_TRACK + tracks.len();
                     let track = *tracks.entry((process, queue.clone())).or_insert(next);
                     if track == next {

@@ -8,16 +8,16 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clstep_icd::{Board, TraceFlags, Watcher};
-use clstep_launch::flags::{Exported, Selection};
+use clstep_host::trace::TraceFlags;
+use clstep_host::{Exported, InterceptMode, Selection, SharedState};
 
 use self::summary::Summary;
-use crate::exec::{Environment, Program, Watched};
+use crate::exec::{Environment, ProgramArgs, Watched};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    program: Program,
+    program: ProgramArgs,
     #[command(flatten)]
     files: Exported<Files>,
     #[command(flatten)]
@@ -43,7 +43,7 @@ pub fn run(
         selection,
     }: Args,
 ) -> Result<i32> {
-    let mut environment = Environment::watching(Watcher::Trace)?;
+    let mut environment = Environment::intercepting(InterceptMode::Trace)?;
     environment.extend(&files.variables);
     let Files { output, chrome } = files.flags;
     let flags = TraceFlags {
@@ -54,7 +54,7 @@ pub fn run(
     start_files(&flags)?;
     let watched = Watched::new(&program.words, &selection, environment)?;
     let status = watched.run()?;
-    sum_up(&watched.board, &flags)?;
+    sum_up(&watched.shared, &flags)?;
     Ok(watched.conclude(status, 1))
 }
 
@@ -70,15 +70,15 @@ pub fn start_files(flags: &TraceFlags) -> Result<()> {
 }
 
 /// Ends the log with its summary, and writes the Chrome trace.
-pub fn sum_up(board: &Board, flags: &TraceFlags) -> Result<()> {
-    if !board.is_reached.load(std::sync::atomic::Ordering::Relaxed) {
+pub fn sum_up(shared: &SharedState, flags: &TraceFlags) -> Result<()> {
+    if !shared.is_reached.load(std::sync::atomic::Ordering::Relaxed) {
         return Ok(());
     }
-    let mut text: String = board
-        .open_calls()
+    let mut text: String = shared
+        .pending_calls()
         .map(|call| call + " did not return\n")
         .collect();
-    text += &Summary::of(board.trace_entries()?).to_string();
+    text += &Summary::of(shared.trace_entries()?).to_string();
     match &flags.trace_output {
         Some(path) => (File::options().append(true).open(path))
             .and_then(|mut log| log.write_all(text.as_bytes()))
@@ -86,7 +86,7 @@ pub fn sum_up(board: &Board, flags: &TraceFlags) -> Result<()> {
         None => io::stderr().write_all(text.as_bytes())?,
     }
     if let Some(path) = &flags.trace_chrome {
-        let write = || chrome::write(board.trace_entries()?, BufWriter::new(File::create(path)?));
+        let write = || chrome::write(shared.trace_entries()?, BufWriter::new(File::create(path)?));
         write().with_context(|| cannot_write(path))?;
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
-use clstep_icd::{Entry, Record, Route};
+use clstep_host::trace::{Entry, Record, Transfer};
 
 /// The summary names no more leaked objects than this.
 const MAX_LEAKS_NAMED: usize = 20;
@@ -14,7 +14,7 @@ const MAX_LEAKS_NAMED: usize = 20;
 pub struct Summary {
     /// The launches of each kernel, and their time.
     kernels: BTreeMap<String, (u64, Duration)>,
-    moved: BTreeMap<Route, u64>,
+    moved: BTreeMap<Transfer, u64>,
     /// By function and error.
     failures: BTreeMap<(String, String), u64>,
     /// By process and name.
@@ -39,15 +39,13 @@ impl Summary {
         match record {
             Record::Call { .. } => {}
             Record::Failed { name, error } => *self.failures.entry((name, error)).or_default() += 1,
-            Record::Ran {
-                kernel, duration, ..
-            } => {
-                let (launches, time) = self.kernels.entry(kernel).or_default();
+            Record::Ran(run) => {
+                let (launches, time) = self.kernels.entry(run.kernel).or_default();
                 *launches += 1;
-                *time += Duration::from_nanos(duration);
+                *time += Duration::from_nanos(run.duration);
             }
-            Record::Moved { route, bytes } => *self.moved.entry(route).or_default() += bytes,
-            Record::Made(name) => drop(self.alive.insert((process, name))),
+            Record::Moved { transfer, bytes } => *self.moved.entry(transfer).or_default() += bytes,
+            Record::Created(name) => drop(self.alive.insert((process, name))),
             Record::Released(name) => drop(self.alive.remove(&(process, name))),
         }
     }
@@ -70,14 +68,14 @@ impl fmt::Display for Summary {
         }
 
         writeln!(out, "  bytes moved:{}", or_none(self.moved.is_empty()))?;
-        for (route, bytes) in &self.moved {
-            let route = match route {
-                Route::ToDevice => "host to device",
-                Route::ToHost => "device to host",
-                Route::WithinDevice => "within the device",
-                Route::Mapped => "mapped",
+        for (transfer, bytes) in &self.moved {
+            let transfer = match transfer {
+                Transfer::ToDevice => "host to device",
+                Transfer::ToHost => "device to host",
+                Transfer::WithinDevice => "within the device",
+                Transfer::Mapped => "mapped",
             };
-            writeln!(out, "    {bytes:>9}  {route}")?;
+            writeln!(out, "    {bytes:>9}  {transfer}")?;
         }
 
         writeln!(out, "  failed calls:{}", or_none(self.failures.is_empty()))?;

@@ -8,10 +8,10 @@ use clstep_compiler::Target;
 use clstep_ir::{FuncId, Module, Op, Span};
 use clstep_launch::flags::Tolerance;
 use clstep_launch::{
-    Arg, Contents, Layout, Mismatch, Outcome, Profile, Session, Signature, Snapshot, Source,
-    mismatches,
+    Arg, Contents, Layout, Mismatch, Outcome, Profile, Signature, Snapshot, Source, mismatches,
 };
 use clstep_runtime::{Checks, Control, End, Finding, Location, Program, Schedule, Settings};
+use clstep_session::{Prepared, Session};
 
 use super::printed::{Collector, PrintDifference, Printed};
 use crate::Device;
@@ -114,9 +114,11 @@ impl Case<'_> {
     }
 
     pub fn run(&self, trial: &Trial) -> Result<Run> {
-        let mut prepared = self
-            .snapshot
-            .prepare(&trial.program, self.profile.max_work_group_size)?;
+        let mut prepared = Prepared::new(
+            self.snapshot,
+            &trial.program,
+            self.profile.max_work_group_size,
+        )?;
         prepared.launch.range.local = trial.local.unwrap_or(prepared.launch.range.local);
         let (collector, settings) = (Collector::default(), self.settings(trial));
         let outcome =
@@ -135,10 +137,12 @@ impl Case<'_> {
 
     /// Has the emulator compile a trial, and stops it at once.
     pub fn compile(&self, trial: &Trial) -> Result<()> {
-        let launch = self
-            .snapshot
-            .prepare(&trial.program, self.profile.max_work_group_size)?
-            .launch;
+        let launch = Prepared::new(
+            self.snapshot,
+            &trial.program,
+            self.profile.max_work_group_size,
+        )?
+        .launch;
         let control = Control::new();
         control.interrupt();
         self.session.engine().run(

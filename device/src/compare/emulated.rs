@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use clstep_compiler::Target;
 use clstep_ir::Op;
-use clstep_launch::{Origin, Outcome, Profile, Session, Signature, Snapshot, Source};
+use clstep_launch::{Outcome, Profile, Signature, Snapshot, Source};
 use clstep_runtime::{Control, End, Kind, Output, Program, Settings};
+use clstep_session::{Origin, Prepared, Session};
 
 use super::case::{Run, reached_insts};
 use super::printed::Collector;
@@ -96,7 +97,7 @@ impl Comparer {
                 .has_state()
                 .then(|| explain::program_of(program.module().clone()));
             let program = renewed.transpose()?.unwrap_or_else(|| program.clone());
-            let prepared = snapshot.prepare(&program, build.profile.max_work_group_size)?;
+            let prepared = Prepared::new(snapshot, &program, build.profile.max_work_group_size)?;
             Ok((
                 session.run_into(&prepared.launch, settings, output, control)?,
                 prepared,
@@ -179,13 +180,13 @@ impl Comparer {
         let compiled = given
             .compile(&target, &[])
             .context("the emulator cannot build the source")?;
-        let program = compiled.program()?;
+        let program = Program::new(compiled.module.clone())?;
         let probed = if flags.probes.is_empty() {
             program.clone()
         } else {
             let probed = given.compile(&target, &flags.probes)?;
             (self.note_probes)(&flags.probes, &probed.linked.probes);
-            probed.program()?
+            Program::new(probed.module.clone())?
         };
         let (given, source, memo) = (given.clone(), compiled.source, Memo::default());
         builds.truncate(KEPT_BUILDS);

@@ -8,7 +8,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clstep_launch::flags::Tolerance;
-use clstep_launch::{Contents, Mismatch, Origin, mismatches};
+use clstep_launch::{Contents, Mismatch, mismatches};
+use clstep_session::Origin;
 use html_escape::encode_safe as escape;
 
 use super::case::{Case, Run};

@@ -14,8 +14,9 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use clstep_compiler::{Probe, ProbeError};
 use clstep_launch::flags::CompareFlags;
-use clstep_launch::{CaptureWriter, Origin, Outcome, Profile, Session, Snapshot, shell_words};
+use clstep_launch::{CaptureWriter, Outcome, Profile, Snapshot, shell_words};
 use clstep_runtime::{Control, Output};
+use clstep_session::{Origin, Session};
 use parking_lot::Mutex;
 
 use self::case::{Case, Run};

@@ -1,6 +1,7 @@
 //! A comparison as data, and as text and JSON.
 
-use clstep_launch::{Difference, Origin};
+use clstep_launch::Difference;
+use clstep_session::Origin;
 use serde_json::{Value, json};
 
 use super::case::{Case, Run};

@@ -5,6 +5,7 @@ use clstep_ir::address::{self, Allocation};
 use clstep_launch::{Arg, Mismatch};
 use clstep_runtime::stepping::{Access, Observer, Old, Stepper};
 use clstep_runtime::{Control, Location};
+use clstep_session::Prepared;
 
 use super::case::Case;
 
@@ -17,10 +18,12 @@ pub(crate) struct Writer {
 /// One answer for each number, which comes with its parameter.
 pub(crate) fn writers(case: &Case, numbers: &[(usize, Mismatch)]) -> Result<Vec<Option<Writer>>> {
     let (trial, args) = (case.trial(), &case.snapshot.args);
-    let launch = case
-        .snapshot
-        .prepare(&trial.program, case.profile.max_work_group_size)?
-        .launch;
+    let launch = Prepared::new(
+        case.snapshot,
+        &trial.program,
+        case.profile.max_work_group_size,
+    )?
+    .launch;
     let bytes = numbers
         .iter()
         .map(|(parameter, mismatch)| byte_of(case, *parameter, mismatch));

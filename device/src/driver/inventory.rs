@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use clstep_launch::flags::DeviceType;
+use clstep_launch::DeviceType;
 use clstep_os::{self as os, Library};
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 

@@ -10,8 +10,7 @@ use std::ptr::null;
 use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow};
-use clstep_launch::Profile;
-use clstep_launch::flags::DeviceType;
+use clstep_launch::{DeviceType, Profile};
 use opencl3::device::*;
 use parking_lot::Mutex;
 

@@ -5,6 +5,7 @@ use clstep_compiler::Target;
 use clstep_ir::Span;
 use clstep_launch::{Snapshot, Source};
 use clstep_runtime::Location;
+use clstep_runtime::Program;
 
 use super::Cause;
 use crate::Device;
@@ -36,7 +37,7 @@ fn by_macro(case: &Case, wrong: &Wrong) -> Option<Cause> {
                 let program = case
                     .source
                     .compile(&target, &[])
-                    .and_then(|built| built.program());
+                    .and_then(|built| Ok(Program::new(built.module)?));
                 program
                     .and_then(|program| {
                         case.run(&Trial {
@@ -81,7 +82,7 @@ fn by_branch(case: &Case, device: &Device) -> Result<Option<Cause>> {
     let snapshot = Snapshot::of_buffers("clstep_branches", 1, [vec![0; directives.len()]]);
 
     let theirs = device.run(&device.build(&source)?, &snapshot, Placement::Plain)?;
-    let program = source.compile(case.target, &[])?.program()?;
+    let program = Program::new(source.compile(case.target, &[])?.module)?;
     let probe = Case {
         snapshot: &snapshot,
         program,

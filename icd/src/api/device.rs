@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use clstep_launch::flags::DeviceType;
+use clstep_launch::DeviceType;
 
 use super::info::{Info, enumerate};
 use super::{buffer, image, platform, queue};

@@ -1,12 +1,12 @@
 //! Enqueuing a kernel.
 
+use clstep_host::process;
 use clstep_ir::{Space, Type};
 use clstep_runtime::{Launch, MAX_LAUNCH_SIZE, NdRange};
 
 use super::Command;
 use crate::abi::*;
 use crate::core::*;
-use crate::host::host;
 
 pub fn task(command: Command, kernel: Id<Kernel>) -> Result<()> {
     let one = [1];
@@ -46,7 +46,7 @@ fn enqueue(
     }
     check_resources(&kernel, &bound)?;
     let (program, index) = (kernel.executable.clone(), kernel.index);
-    let ticket = host().admit(&kernel.signature().name);
+    let numbered = process().number_launch(&kernel.signature().name);
     command.submit(kind, move || {
         let args = bound.iter().map(Bound::argument).collect();
         emulator().run(
@@ -56,7 +56,7 @@ fn enqueue(
                 args,
                 range,
             },
-            ticket,
+            numbered,
         )
     })
 }

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clstep_gdb::{Host, Invitation, Stub};
-use clstep_launch::Session;
+use clstep_host::{process, settings};
 use clstep_runtime::{Finding, Output};
-
-use crate::host::host;
-use crate::settings;
+use clstep_session::Session;
 
 /// `None` unless the program was started by `clstep debug`.
 pub fn stub(session: &'static Session) -> Option<Stub> {
@@ -30,6 +28,6 @@ impl Host for Debugged {
     }
 
     fn kill(&self) {
-        host().stop();
+        process().stop();
     }
 }

@@ -7,18 +7,19 @@ use std::sync::{Arc, LazyLock};
 
 use clstep_compiler::{self as compiler, Probe, Target};
 use clstep_gdb::Stub;
-use clstep_launch::{Origin, Profile, Session};
+use clstep_host::{NumberedLaunch, process};
+use clstep_launch::Profile;
 use clstep_os as os;
 use clstep_runtime::{
     self as runtime, Buffer, Checks, End, Finding, Kind, Launch, OutOfMemory, Outcome, Settings,
 };
+use clstep_session::{Origin, Session};
 use parking_lot::Mutex;
 
 use super::{Device, Error, Platform, Result, debugged, interrupt, objects};
 use crate::abi::{CL_DEVICE_TYPE_GPU, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, Id, names};
-use crate::host::{Ticket, host};
 use crate::journal;
-use crate::settings;
+use crate::session::open_session;
 
 pub struct Emulator {
     pub platform: Id<Platform>,
@@ -37,7 +38,7 @@ pub struct Emulator {
 
 pub fn emulator() -> &'static Emulator {
     static EMULATOR: LazyLock<Emulator> = LazyLock::new(|| {
-        let session = settings::open_session(None);
+        let session = open_session(None);
         let stub = debugged::stub(session);
         // A finding that the debugger is sent to may be of bytes that earlier launches left unwritten.
         let follows_unwritten = stub.as_ref().is_some_and(Stub::opens_at_a_line)
@@ -71,8 +72,8 @@ pub fn guard<T>(call: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         work().inspect_err(|error| emulator.report_call(call, error))
     }));
     guarded.unwrap_or_else(|_| {
-        host()
-            .board
+        process()
+            .shared
             .fail(format_args!("{call} met a bug in clstep"));
         Err(Error::probe(CL_OUT_OF_HOST_MEMORY))
     })
@@ -124,10 +125,10 @@ impl Emulator {
         }
     }
 
-    pub fn run(&self, launch: &Launch, ticket: Ticket) -> Result<()> {
+    pub fn run(&self, launch: &Launch, numbered: NumberedLaunch) -> Result<()> {
         let turn = self.own_turn();
         let _turn = turn.lock();
-        let settings = if ticket.is_selected {
+        let settings = if numbered.is_selected {
             self.session.settings()
         } else {
             &self.unselected
@@ -139,8 +140,8 @@ impl Emulator {
         let report = |mut outcome: Outcome| {
             outcome
                 .findings
-                .retain(|it| ticket.is_selected || it.kind != Kind::Uninitialized);
-            self.report_launch(kernel, ticket, &std::mem::take(&mut outcome.findings));
+                .retain(|it| numbered.is_selected || it.kind != Kind::Uninitialized);
+            self.report_launch(kernel, numbered, &std::mem::take(&mut outcome.findings));
             outcome
         };
         let run = || {
@@ -148,7 +149,7 @@ impl Emulator {
         };
         let outcome = match &self.stub {
             Some(stub) => stub
-                .run(launch, settings, ticket.number, ticket.is_selected, run)
+                .run(launch, settings, numbered.number, numbered.is_selected, run)
                 .map(report),
             None => run(),
         };
@@ -156,17 +157,17 @@ impl Emulator {
             Ok(End::Finished | End::TimedOut) => Ok(()),
             // Its results are not whole, even if its findings are suppressed.
             Ok(End::GivenUp) => {
-                host().board.faults.fetch_add(1, Relaxed);
+                process().shared.faults.fetch_add(1, Relaxed);
                 Ok(())
             }
             Ok(End::Interrupted) => Err(Error::probe(CL_OUT_OF_RESOURCES)),
             Err(error) => {
-                host().fail_once(format!("cannot run `{kernel}`: {error}"));
+                process().fail_once(format!("cannot run `{kernel}`: {error}"));
                 Err(Error::probe(CL_OUT_OF_RESOURCES))
             }
         };
-        if ticket.is_last || self.stub.as_ref().is_some_and(Stub::is_killed) {
-            host().stop();
+        if numbered.is_last || self.stub.as_ref().is_some_and(Stub::is_killed) {
+            process().stop();
         }
         result
     }
@@ -179,12 +180,12 @@ impl Emulator {
         turn.1.clone()
     }
 
-    fn report_launch(&self, kernel: &str, ticket: Ticket, findings: &[Finding]) {
+    fn report_launch(&self, kernel: &str, numbered: NumberedLaunch, findings: &[Finding]) {
         if !findings.is_empty() {
-            let target = host().debug_target(ticket.number);
+            let target = process().debug_target(numbered.number);
             self.report(
                 Origin {
-                    launch: ticket.number,
+                    launch: numbered.number,
                     kernel,
                     debug_target: Some(&target),
                 },
@@ -215,15 +216,29 @@ impl Emulator {
             .filter(|it| !self.session.is_suppressed(origin.kernel, it))
         {
             match journal::append(origin.kernel, finding) {
-                Ok(false) if self.session.flags().log.is_none() => host().echo_finding(finding),
+                Ok(false) if self.session.flags().log.is_none() => keep_if_redirected(finding),
                 // The log or the journal's reader shows it.
                 Ok(_) => {}
-                Err(error) => host().fail_once(format!("cannot write the journal: {error}")),
+                Err(error) => process().fail_once(format!("cannot write the journal: {error}")),
             }
         }
-        host()
-            .board
+        process()
+            .shared
             .faults
             .fetch_add(self.session.report(origin, findings) as u64, Relaxed);
+    }
+}
+
+/// Keeps a line about a finding for the command to repeat, the first time that the finding comes.
+fn keep_if_redirected(finding: &Finding) {
+    let (kind, message) = (finding.kind.name(), &finding.message);
+    let (place, call) = match finding.location() {
+        Some(at) => (format!("{}:{}: ", at.file, at.line), ""),
+        // A failed call has no place, but starts with its function and its code.
+        None => (String::new(), message.split(':').next().unwrap_or_default()),
+    };
+    if process().is_new_message(&format!("{kind}{place}{call}")) {
+        let line = format!("error[{kind}]: {place}{message}");
+        process().shared.keep_if_redirected(&line);
     }
 }

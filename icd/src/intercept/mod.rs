@@ -4,45 +4,14 @@
 
 mod capture;
 mod query;
-pub mod trace;
+mod trace;
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
-pub use self::capture::CaptureFlags;
+use clstep_host::{InterceptMode, process};
+
 use crate::abi::*;
 use crate::core::{Event, Kernel, Queue};
-use crate::host::host;
-
-/// Names the [`Watcher`]. Without it, the library is the emulator's platform.
-pub const WATCHER_VARIABLE: &str = "CLSTEP_WATCHER";
-
-/// What is done with the calls to a real device.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Watcher {
-    Trace,
-    Capture,
-    Compare,
-}
-
-impl Watcher {
-    pub fn name(self) -> &'static str {
-        match self {
-            Watcher::Trace => "trace",
-            Watcher::Capture => "capture",
-            Watcher::Compare => "compare",
-        }
-    }
-
-    pub(crate) fn chosen() -> Option<Watcher> {
-        static CHOSEN: LazyLock<Option<Watcher>> = LazyLock::new(|| {
-            let name = std::env::var_os(WATCHER_VARIABLE)?;
-            [Watcher::Trace, Watcher::Capture, Watcher::Compare]
-                .into_iter()
-                .find(|it| name == it.name())
-        });
-        *CHOSEN
-    }
-}
 
 static DRIVER: OnceLock<Table> = OnceLock::new();
 
@@ -54,12 +23,12 @@ fn driver() -> &'static Table {
 }
 
 /// Gives the table that watches the calls to `next`. A process has one driver, the first.
-pub(crate) fn start(watcher: Watcher, next: Table) -> &'static Table {
+pub(crate) fn start(mode: InterceptMode, next: Table) -> &'static Table {
     DRIVER.get_or_init(|| next);
-    host();
-    match watcher {
-        Watcher::Trace => trace::table(),
-        Watcher::Capture | Watcher::Compare => capture::table(),
+    process();
+    match mode {
+        InterceptMode::Trace => trace::table(),
+        InterceptMode::Capture | InterceptMode::Compare => capture::table(),
     }
 }
 
@@ -74,7 +43,7 @@ struct Enqueue {
     event: Out<Id<Event>>,
 }
 
-/// What a watcher does with a launch, in place of passing it on.
+/// What a mode does with a launch, in place of passing it on.
 trait LaunchHook {
     fn launch(call: Enqueue) -> Status;
 }

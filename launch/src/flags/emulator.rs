@@ -8,7 +8,7 @@ use clstep_compiler::Probe;
 use clstep_runtime::{Checks, ItemFilter, Kind, Schedule};
 
 use super::{SEPARATOR, parse_bytes, parse_non_negative};
-use crate::Profile;
+use crate::{DeviceType, Profile};
 
 /// Holds a [`Profile`] as JSON.
 pub const PROFILE_VARIABLE: &str = "CLSTEP_PROFILE";
@@ -188,12 +188,4 @@ impl LimitFlags {
             .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))
             .chain(device_type.map(|it| format!("--device-type={}", it.get_name())))
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum DeviceType {
-    Cpu,
-    Gpu,
-    Accelerator,
 }

@@ -21,7 +21,7 @@ def attach(args: Sequence[str]) -> None:
         os.environ.pop("CLSTEP_ERROR_EXITCODE", None)
         return
     is_emulated = os.environ.get("OCL_ICD_FILENAMES", "").endswith("/libclstep.so")
-    is_watched = "CLSTEP_BOARD" in os.environ
+    is_watched = "CLSTEP_SHARED_STATE" in os.environ
     if is_pytest_command() and not is_watched:
         restart(args)
     if not is_emulated:

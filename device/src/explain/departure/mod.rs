@@ -10,6 +10,7 @@ mod tokens;
 use anyhow::{Context, Result, anyhow, ensure};
 use clstep_launch::Source;
 use clstep_runtime::{Finding, Location};
+use clstep_session::Prepared;
 
 use self::recording::Rewritten;
 use super::Cause;
@@ -89,11 +90,13 @@ fn search(
         case.source.linked.is_empty(),
         "a program that is linked from parts cannot be rewritten"
     );
-    let range = case
-        .snapshot
-        .prepare(&case.program, case.profile.max_work_group_size)?
-        .launch
-        .range;
+    let range = Prepared::new(
+        case.snapshot,
+        &case.program,
+        case.profile.max_work_group_size,
+    )?
+    .launch
+    .range;
     // Where the emulator wrote nothing, the work-item of the element's number is the best guess.
     let guess = || {
         let index = wrong

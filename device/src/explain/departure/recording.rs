@@ -63,7 +63,10 @@ impl<'a> Rewritten<'a> {
             let at = module.sources.position(point.statement);
             (point, original_line(case, at.file, at.line))
         });
-        let (built, program) = (device.build(&source)?, compiled.program()?);
+        let (built, program) = (
+            device.build(&source)?,
+            Program::new(compiled.module.clone())?,
+        );
         Ok(Rewritten {
             device,
             placement,

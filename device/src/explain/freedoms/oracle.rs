@@ -11,6 +11,7 @@ use clstep_builtins::precision::ulp_bound;
 use clstep_ir::{Builder, Cast, Compare, Native, Op, Scalar, Ty, Value};
 use clstep_launch::number::{from_float, to_float};
 use clstep_launch::{Snapshot, Source, mix};
+use clstep_runtime::Program;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
@@ -246,7 +247,7 @@ impl Oracle {
             Source::new("answer.cl", question.kernel(true)).compile(&Default::default(), &[])?;
         let reference = Case {
             snapshot: &launch(&operands),
-            program: compiled.program()?,
+            program: Program::new(compiled.module.clone())?,
             ..case.clone()
         };
         let exact = reference.run(&reference.trial())?.memories;

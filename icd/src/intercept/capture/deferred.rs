@@ -6,6 +6,7 @@
 use std::sync::Once;
 
 use anyhow::{Result, anyhow};
+use clstep_host::process;
 use clstep_os as os;
 use parking_lot::Mutex;
 
@@ -15,7 +16,6 @@ use super::registry::Registry;
 use super::{Taken, sink};
 use crate::abi::*;
 use crate::core::{Context, Event, Queue};
-use crate::host::host;
 use crate::intercept::{Enqueue, HeldEvent, driver};
 
 static OPEN_USER_EVENTS: Registry<Event, ()> = Registry::new();
@@ -102,10 +102,10 @@ pub fn collect() {
     {
         match taken.begin(inputs) {
             Ok(begun) => taken.end(begun, &launch, outputs, None),
-            Err(error) => sink::skip(&taken.snapshot.kernel, taken.ticket, &error),
+            Err(error) => sink::skip(&taken.snapshot.kernel, taken.numbered, &error),
         }
-        if taken.ticket.is_last {
-            host().stop();
+        if taken.numbered.is_last {
+            process().stop();
         }
     }
 }
@@ -142,7 +142,7 @@ extern "C" fn report_leftovers() {
         .iter()
         .filter(|it| it.process == std::process::id())
     {
-        sink::skip(&left.taken.snapshot.kernel, left.taken.ticket, &reason);
+        sink::skip(&left.taken.snapshot.kernel, left.taken.numbered, &reason);
     }
 }
 

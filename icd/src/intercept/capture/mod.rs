@@ -20,6 +20,7 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use clstep_device::Api;
+use clstep_host::{NumberedLaunch, process};
 use clstep_launch::{Outcome, Range, Snapshot};
 use clstep_os as os;
 use parking_lot::Mutex;
@@ -29,15 +30,13 @@ use self::layout::Storage;
 use self::programs::Understood;
 use self::readback::Readback;
 use self::registry::Registry;
-pub use self::sink::CaptureFlags;
 use super::{Enqueue, HeldEvent, LaunchHook, driver, query};
 use crate::abi::*;
 use crate::core::Device;
-use crate::host::{Ticket, host};
 
 /// A selected launch. Its snapshot has no bytes until the inputs have been read.
 struct Taken {
-    ticket: Ticket,
+    numbered: NumberedLaunch,
     snapshot: Snapshot,
     device: Arc<clstep_device::Device>,
     program: Option<Arc<Understood>>,
@@ -82,9 +81,9 @@ impl LaunchHook for Snapshots {
             return call.pass_on();
         };
         let kernel = query::text(call.kernel, CL_KERNEL_FUNCTION_NAME);
-        let ticket = host().admit(&kernel);
-        let described = (ticket.is_selected && sink::is_open())
-            .then(|| fallible(|| describe(call, &kernel, &known, ticket)));
+        let numbered = process().number_launch(&kernel);
+        let described = (numbered.is_selected && !clstep_host::capture::has_stopped())
+            .then(|| fallible(|| describe(call, &kernel, &known, numbered)));
         let program = described
             .iter()
             .flatten()
@@ -96,10 +95,10 @@ impl LaunchHook for Snapshots {
                 take_at_once(call, taken, &storages, inputs)
             }
             Some(Ok((taken, storages, inputs))) => deferred::add(call, taken, &storages, inputs),
-            Some(Err(error)) => pass_over(call, &kernel, ticket, &error),
+            Some(Err(error)) => pass_over(call, &kernel, numbered, &error),
         };
         if status.0 != CL_SUCCESS {
-            host().withdraw(&kernel, ticket);
+            process().cancel_launch(&kernel, numbered);
             return status;
         }
         let module = program
@@ -109,8 +108,8 @@ impl LaunchHook for Snapshots {
         known
             .origin
             .inspect(|origin| origin.has_run.store(true, Relaxed));
-        if ticket.is_last && deferred::is_empty() {
-            host().stop();
+        if numbered.is_last && deferred::is_empty() {
+            process().stop();
         }
         status
     }
@@ -121,7 +120,7 @@ fn describe(
     call: Enqueue,
     kernel: &str,
     known: &Known,
-    ticket: Ticket,
+    numbered: NumberedLaunch,
 ) -> Result<(Taken, Vec<Storage>, Readback)> {
     let id = query::value(call.queue, CL_QUEUE_DEVICE).context("its queue is invalid")?;
     let count = query::value::<_, u32>(call.kernel, CL_KERNEL_NUM_ARGS);
@@ -180,7 +179,7 @@ fn describe(
         args,
     };
     let taken = Taken {
-        ticket,
+        numbered,
         snapshot,
         device: device(id)?,
         program,
@@ -194,10 +193,15 @@ fn describe(
 }
 
 /// Lets a launch run that cannot be taken. One that the driver refuses is no launch at all.
-fn pass_over(call: Enqueue, kernel: &str, ticket: Ticket, reason: &anyhow::Error) -> Status {
+fn pass_over(
+    call: Enqueue,
+    kernel: &str,
+    numbered: NumberedLaunch,
+    reason: &anyhow::Error,
+) -> Status {
     let status = call.pass_on();
     if status.0 == CL_SUCCESS {
-        sink::skip(kernel, ticket, reason);
+        sink::skip(kernel, numbered, reason);
     }
     status
 }
@@ -235,7 +239,7 @@ impl Taken {
             )
         });
         if let Err(error) = ended {
-            sink::skip(&self.snapshot.kernel, self.ticket, &error);
+            sink::skip(&self.snapshot.kernel, self.numbered, &error);
         }
     }
 
@@ -254,7 +258,7 @@ fn take_at_once(call: Enqueue, mut taken: Taken, storages: &[Storage], inputs: R
 
     let begun = match taken.begin(inputs) {
         Ok(begun) => begun,
-        Err(error) => return pass_over(call, &taken.snapshot.kernel, taken.ticket, &error),
+        Err(error) => return pass_over(call, &taken.snapshot.kernel, taken.numbered, &error),
     };
     let run = || call.pass_on_watched().inspect(|launch| _ = launch.wait());
     let (launch, printed) = if taken.prints() {

@@ -1,57 +1,18 @@
-//! Logs each call as it returns, and keeps a journal for the command's summary.
-//!
-//! Nothing is buffered, so the log is whole up to a crash.
+//! Puts each OpenCL call into the trace.
 
-mod journal;
 mod objects;
 mod show;
 mod timing;
-mod tracer;
 
-use std::path::PathBuf;
-use std::sync::LazyLock;
-use std::time::Duration;
+use clstep_host::trace::{Call, Objects, Record, Tracer, Transfer, tracer};
+use clstep_host::{InterceptMode, process};
 
-use clap::builder::BoolishValueParser;
-use clstep_os as os;
-use parking_lot::Mutex;
-
-pub(crate) use self::journal::OpenCall;
-pub use self::journal::{Entry, Record, Route};
-use self::objects::Objects;
 use self::show::*;
-use self::tracer::Tracer;
-use super::{Watcher, query};
+use super::query;
 use crate::abi::functions::with_functions;
 use crate::abi::names::*;
 use crate::abi::*;
 use crate::core::{Context, Device, Event, Kernel, Memory, Platform, Program, Queue, Sampler};
-use crate::host::{Ticket, host};
-use crate::settings;
-
-#[derive(clap::Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Trace")]
-pub struct TraceFlags {
-    /// Log each OpenCL call, as `clstep trace` does on a real device
-    #[arg(long, env = "CLSTEP_TRACE", value_parser = BoolishValueParser::new())]
-    pub trace: bool,
-
-    /// Write that log to this file instead of stderr
-    #[arg(long, value_name = "FILE", env = "CLSTEP_TRACE_OUTPUT")]
-    pub trace_output: Option<PathBuf>,
-
-    /// Also write a Chrome trace, which Perfetto opens
-    #[arg(long, value_name = "FILE", env = "CLSTEP_TRACE_CHROME")]
-    pub trace_chrome: Option<PathBuf>,
-}
-
-impl TraceFlags {
-    pub fn is_requested(&self) -> bool {
-        self.trace || self.trace_output.is_some() || self.trace_chrome.is_some()
-    }
-}
-
-static TRACER: LazyLock<Mutex<Tracer>> = LazyLock::new(|| settings::or_exit(Tracer::open()).into());
 
 type Arguments<'a> = &'a [(&'static str, &'a dyn Show)];
 
@@ -80,7 +41,7 @@ impl Traced for Status {
 
 impl<T: Object> Traced for Id<T> {
     fn show(self, objects: &mut Objects) -> Option<String> {
-        Some(objects.add(self))
+        Some(self.name_new(objects))
     }
 
     fn handle(self) -> usize {
@@ -132,7 +93,8 @@ macro_rules! define_tracing {
 with_functions!(define_tracing);
 
 pub(super) fn table() -> &'static Table {
-    LazyLock::force(&TRACER);
+    // A file that cannot be written ends the program before its first call.
+    drop(tracer());
     &TRACING
 }
 
@@ -143,118 +105,84 @@ fn traced<R: Traced>(
     errcode: Option<Out<i32>>,
     call: impl FnOnce(Out<i32>) -> R,
 ) -> R {
-    let thread = os::thread_id();
-    let open_call = &host().board.open_calls[thread as usize % host().board.open_calls.len()];
-    let mut tracer = TRACER.lock();
-    let inputs = listed(arguments, |argument| argument.before(&mut tracer.objects));
-    // Before the call, after which another thread may be given the same address.
-    if name.starts_with("clRelease") {
-        tracer.objects.count(arguments[0].1.amount() as usize, -1);
-    }
-    drop(tracer);
-    let mut text = format!("{name}({inputs})");
-    open_call.set(&text);
-
-    let (start, mut code) = (os::monotonic_time(), CL_SUCCESS);
-    let result = call(Out::to(&mut code));
-    let duration = os::monotonic_time() - start;
-    errcode.inspect(|errcode| errcode.set(code));
-    open_call.set("");
-
-    let code = result.code().or(errcode.map(|_| code));
-    let ticket = crate::host::take_latest_ticket();
-    let mut tracer = TRACER.lock();
-    text += &conclude(&mut tracer.objects, name, arguments, result, code);
-    if let Some(Ticket { number, .. }) = ticket {
-        text += &format!("; launch {number}");
-    }
-    if ticket.is_none_or(|ticket| ticket.is_selected) {
-        tracer.write_log(thread, &text);
-    }
-    if tracer.wants_calls {
-        tracer.objects.records.push(Record::Call {
-            name: name.into(),
-            text,
-            start,
-            duration,
-        });
-    }
-    match name {
-        "clBuildProgram" | "clCompileProgram" => {
-            tracer.log_build(thread, arguments[0].1.amount() as usize)
+    let first_handle = || arguments[0].1.amount();
+    let inputs = {
+        let objects = &mut tracer().objects;
+        let inputs = listed(arguments, |argument| argument.before(objects));
+        // Before the call, after which another thread may be given the same handle.
+        if name.starts_with("clRelease") {
+            objects.release(first_handle());
         }
-        "clLinkProgram" => tracer.log_build(thread, result.handle()),
-        _ => {}
+        inputs
+    };
+
+    let mut code = CL_SUCCESS;
+    let (result, call) = Call::make(name, &inputs, || call(Out::to(&mut code)));
+    errcode.inspect(|errcode| errcode.set(code));
+    let code = result.code().or(errcode.map(|_| code));
+    let is_last = call.launch.is_some_and(|launch| launch.is_last);
+
+    {
+        let tracer = &mut tracer();
+        let results = conclude(tracer, name, arguments, result, code);
+        tracer.log_call(call, &results);
+        match name {
+            "clBuildProgram" | "clCompileProgram" => {
+                log_build(tracer, Id::new(first_handle() as usize));
+            }
+            "clLinkProgram" => log_build(tracer, Id::new(result.handle())),
+            _ => {}
+        }
     }
-    drop(tracer);
-    write_out(thread);
-    if ticket.is_some_and(|ticket| ticket.is_last) && Watcher::chosen().is_some() {
-        host().stop();
+    timing::log_ended_launches();
+    tracer().flush_records();
+    if is_last && InterceptMode::current().is_some() {
+        process().stop();
     }
     result
 }
 
-/// Logs the launches that have ended, and writes the records that have gathered.
-fn write_out(thread: u32) {
-    let ended = timing::ended();
-    let mut tracer = TRACER.lock();
-    for (
-        timing::Launched {
-            kernel,
-            number,
-            queue,
-            time,
-        },
-        duration,
-    ) in ended
-    {
-        let shown = Duration::from_nanos(duration);
-        tracer.write_log(
-            thread,
-            &format!("  launch {number}, {kernel}, ran for {shown:.1?}"),
-        );
-        let queue = tracer.objects.name(queue).replace("(released)", "");
-        let ran = Record::Ran {
-            kernel,
-            launch: number,
-            queue,
-            start: time,
-            duration,
-        };
-        tracer.objects.records.push(ran);
+fn log_build(tracer: &mut Tracer, program: Id<Program>) {
+    for device in query::list::<_, Id<Device>>(program, CL_PROGRAM_DEVICES) {
+        let log = query::text((program, device), CL_PROGRAM_BUILD_LOG);
+        if !log.trim().is_empty() {
+            let program = program.name(&mut tracer.objects);
+            let device = device.name(&mut tracer.objects);
+            let log = log.trim_end().replace('\n', "\n    ");
+            tracer.log(&format!("  build log of {program} on {device}:\n    {log}"));
+        }
     }
-    tracer.write_journal(thread);
 }
 
 /// Takes note of what a call has done, and gives the rest of its line.
 fn conclude(
-    objects: &mut Objects,
+    tracer: &mut Tracer,
     name: &str,
     arguments: Arguments,
     result: impl Traced,
     code: Option<i32>,
 ) -> String {
     let failure = code.filter(|&code| code != CL_SUCCESS);
-    let mut text = match (result.show(objects), code.map(names::error)) {
+    let mut text = match (result.show(&mut tracer.objects), code.map(names::error)) {
         (Some(shown), Some(error)) if failure.is_some() => format!(" = {shown}, {error}"),
         (shown, status) => shown
             .or(status)
             .map_or(String::new(), |it| format!(" = {it}")),
     };
     if let Some(code) = failure {
-        objects.records.push(Record::Failed {
+        tracer.record(Record::Failed {
             name: name.into(),
             error: names::error(code),
         });
         return text;
     }
     if name.starts_with("clRetain") {
-        objects.count(arguments[0].1.amount() as usize, 1);
+        tracer.objects.retain(arguments[0].1.amount());
     }
-    objects
-        .records
-        .extend(traffic(name, arguments, result.handle()));
-    let outputs = listed(arguments, |argument| argument.after(objects));
+    if let Some(moved) = traffic(name, arguments, result.handle()) {
+        tracer.record(moved);
+    }
+    let outputs = listed(arguments, |argument| argument.after(&mut tracer.objects));
     if !outputs.is_empty() {
         text += &format!("; {outputs}");
     }
@@ -276,18 +204,18 @@ fn traffic(name: &str, arguments: Arguments, result: usize) -> Option<Record> {
             .find(|it| it.0 == name)
             .map(|it| it.1.amount())
     };
-    let route = match name {
-        _ if name.starts_with("clEnqueueWrite") => Route::ToDevice,
-        _ if name.starts_with("clEnqueueRead") => Route::ToHost,
-        _ if name.starts_with("clEnqueueCopy") => Route::WithinDevice,
-        _ if name.starts_with("clEnqueueMap") => Route::Mapped,
+    let transfer = match name {
+        _ if name.starts_with("clEnqueueWrite") => Transfer::ToDevice,
+        _ if name.starts_with("clEnqueueRead") => Transfer::ToHost,
+        _ if name.starts_with("clEnqueueCopy") => Transfer::WithinDevice,
+        _ if name.starts_with("clEnqueueMap") => Transfer::Mapped,
         _ if name.starts_with("clCreateBuffer") || name.starts_with("clCreateImage") => {
             let memory = Id::<Memory>::new(result);
             query::value(memory, CL_MEM_FLAGS)
                 .filter(|flags: &u64| flags & CL_MEM_COPY_HOST_PTR != 0)?;
             let bytes = query::value::<_, usize>(memory, CL_MEM_SIZE)? as u64;
             return Some(Record::Moved {
-                route: Route::ToDevice,
+                transfer: Transfer::ToDevice,
                 bytes,
             });
         }
@@ -299,7 +227,7 @@ fn traffic(name: &str, arguments: Arguments, result: usize) -> Option<Record> {
         unit = query::value(query::Image(image), CL_IMAGE_ELEMENT_SIZE)?;
     }
     Some(Record::Moved {
-        route,
+        transfer,
         bytes: amount("size").or(amount("region"))? * unit as u64,
     })
 }

@@ -1,104 +1,43 @@
-//! The names that a trace gives to objects, and the references that the program holds to them.
+//! OpenCL's objects as a trace names them.
 
-use rustc_hash::FxHashMap;
+use clstep_host::trace::Objects;
 
-use super::Record;
 use crate::abi::*;
+use crate::core::{Kernel, Memory};
 use crate::intercept::query;
 
-#[derive(Default)]
-pub struct Objects {
-    /// A released object stays until another takes its address, so that a late use has a name.
-    by_address: FxHashMap<usize, Known>,
-    made: FxHashMap<&'static str, u64>,
-    /// Not yet in the journal.
-    pub records: Vec<Record>,
-}
-
-struct Known {
-    name: String,
-    /// `None` if we did not see it being made.
-    references: Option<u32>,
-}
-
-impl Objects {
-    /// Names a new object, of which the program holds one reference.
-    pub fn add<T: Object>(&mut self, id: Id<T>) -> String {
-        if id.is_null() || matches!(T::KIND, Kind::Platform | Kind::Device) {
-            return self.name(id);
+impl<T: Object> Id<T> {
+    /// Names an object that a call has just given to the program.
+    pub(super) fn name_new(self, objects: &mut Objects) -> String {
+        if self.is_null() || !is_owned(T::KIND) {
+            return self.name(objects);
         }
-        let is_buffer = || {
-            query::value(Id::<crate::core::Memory>::new(id.0), CL_MEM_TYPE)
-                == Some(CL_MEM_OBJECT_BUFFER)
-        };
-        let mut name = self.next_name(match T::KIND {
-            Kind::Memory if is_buffer() => "buffer",
+        let memory_type = || query::value(Id::<Memory>::new(self.0), CL_MEM_TYPE);
+        let noun = match T::KIND {
+            Kind::Memory if memory_type() == Some(CL_MEM_OBJECT_BUFFER) => "buffer",
             Kind::Memory => "image",
             kind => kind.noun(),
-        });
-        if T::KIND == Kind::Kernel {
-            let kernel = Id::<crate::core::Kernel>::new(id.0);
-            name = format!("{name}:{}", query::text(kernel, CL_KERNEL_FUNCTION_NAME));
-        }
-        self.records.push(Record::Made(name.clone()));
-        self.by_address.insert(
-            id.0,
-            Known {
-                name: name.clone(),
-                references: Some(1),
-            },
-        );
-        name
+        };
+        let function = (T::KIND == Kind::Kernel)
+            .then(|| query::text(Id::<Kernel>::new(self.0), CL_KERNEL_FUNCTION_NAME));
+        objects.add(self.0 as u64, noun, function.as_deref())
     }
 
-    pub fn name<T: Object>(&mut self, id: Id<T>) -> String {
-        if id.is_null() {
+    pub(super) fn name(self, objects: &mut Objects) -> String {
+        if self.is_null() {
             return "NULL".into();
         }
-        if matches!(T::KIND, Kind::Platform | Kind::Device) && !self.by_address.contains_key(&id.0)
-        {
-            let name = self.next_name(T::KIND.noun());
-            self.by_address.insert(
-                id.0,
-                Known {
-                    name,
-                    references: None,
-                },
-            );
+        let handle = self.0 as u64;
+        if !is_owned(T::KIND) {
+            objects.add_unowned(handle, T::KIND.noun());
         }
-        self.known(id.0).unwrap_or_else(|| format!("{:#x}", id.0))
+        objects
+            .describe(handle)
+            .unwrap_or_else(|| format!("{handle:#x}"))
     }
+}
 
-    /// The name of the object at an address, if there is or was one.
-    pub fn known(&self, address: usize) -> Option<String> {
-        let Known { name, references } = self.by_address.get(&address)?;
-        Some(if *references == Some(0) {
-            format!("{name}(released)")
-        } else {
-            name.clone()
-        })
-    }
-
-    /// Counts a retain as 1, a release as -1.
-    pub fn count(&mut self, address: usize, change: i32) {
-        if let Some(Known {
-            name,
-            references: Some(references),
-        }) = self.by_address.get_mut(&address)
-        {
-            let before = *references;
-            *references = before.saturating_add_signed(change);
-            match (before, *references) {
-                (1.., 0) => self.records.push(Record::Released(name.clone())),
-                (0, 1..) => self.records.push(Record::Made(name.clone())),
-                _ => {}
-            }
-        }
-    }
-
-    fn next_name(&mut self, noun: &'static str) -> String {
-        let number = self.made.entry(noun).or_default();
-        *number += 1;
-        format!("{noun}{number}")
-    }
+/// Whether the program has to release objects of this kind.
+fn is_owned(kind: Kind) -> bool {
+    !matches!(kind, Kind::Platform | Kind::Device)
 }

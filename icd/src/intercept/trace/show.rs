@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use super::objects::Objects;
+use clstep_host::trace::Objects;
+
 use crate::abi::names::{self, Names};
 use crate::abi::*;
 
@@ -111,7 +112,7 @@ impl Show for () {}
 
 impl<T: Object> Show for Id<T> {
     fn before(&self, objects: &mut Objects) -> Option<String> {
-        Some(objects.name(*self))
+        Some(self.name(objects))
     }
 
     fn amount(&self) -> u64 {
@@ -136,7 +137,7 @@ impl Show for In<cl_image_desc> {
         for (name, value) in fields.into_iter().filter(|field| field.1 != 0) {
             let _ = write!(text, ", {name}={value}");
         }
-        if let Some(buffer) = objects.known(image.buffer as usize) {
+        if let Some(buffer) = objects.describe(image.buffer as u64) {
             let _ = write!(text, ", buffer={buffer}");
         }
         Some(text + "}")
@@ -159,9 +160,7 @@ impl<T: Copy + Default + PartialEq + Show> Show for Properties<T> {
             let value = match u32::try_from(name) {
                 Ok(CL_QUEUE_PROPERTIES) => names::flags(value, names::QUEUE_FLAGS),
                 Ok(CL_SAMPLER_ADDRESSING_MODE | CL_SAMPLER_FILTER_MODE) => names::constant(value),
-                _ => objects
-                    .known(value as usize)
-                    .unwrap_or_else(|| value.to_string()),
+                _ => objects.describe(value).unwrap_or_else(|| value.to_string()),
             };
             Some(format!("{}={value}", names::constant(name)))
         };
@@ -187,7 +186,7 @@ fn value(bytes: &[u8], objects: &Objects) -> String {
     let handle = bytes
         .try_into()
         .ok()
-        .and_then(|bytes| objects.known(usize::from_ne_bytes(bytes)));
+        .and_then(|bytes| objects.describe(usize::from_ne_bytes(bytes) as u64));
     // Bits that make a float of moderate size are seldom meant as an integer.
     let number = |integer: i64, float: f64, shown: String| match float.abs() {
         1e-20..1e20 => format!("{integer} ({shown} as a float)"),
@@ -256,17 +255,13 @@ impl Show for Answer {
                 }
                 // Where addresses have 32 bits, it may be a handle.
                 value => objects
-                    .known(value as usize)
+                    .describe(u64::from(value as u32))
                     .unwrap_or_else(|| value.to_string()),
             }
         } else if let (words @ ([_] | [_, _] | [_, _, _]), []) = bytes.as_chunks() {
             let word = |word: &[u8; 8]| {
                 let word = u64::from_ne_bytes(*word);
-                Some(
-                    objects
-                        .known(word as usize)
-                        .unwrap_or_else(|| word.to_string()),
-                )
+                Some(objects.describe(word).unwrap_or_else(|| word.to_string()))
             };
             if let [one] = words {
                 word(one)?
@@ -286,7 +281,7 @@ pub trait Output: Copy {
 
 impl<T: Object> Output for Id<T> {
     fn show(self, objects: &mut Objects) -> String {
-        objects.add(self)
+        self.name_new(objects)
     }
 }
 

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::LazyLock;
 
+use clstep_host::trace::{KernelRun, tracer};
+use clstep_host::{InterceptMode, NumberedLaunch, process};
 use clstep_os as os;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -10,20 +12,19 @@ use rustc_hash::FxHashMap;
 use crate::abi::*;
 use crate::api::Info;
 use crate::core::{Context, Device, Event, Queue};
-use crate::host::{self, host};
-use crate::intercept::{Enqueue, HeldEvent, LaunchHook, Watcher, driver, query};
+use crate::intercept::{Enqueue, HeldEvent, LaunchHook, driver, query};
 
 /// The queues on which only we asked for profiling, with the properties that the program gave.
 static DISGUISED: LazyLock<Mutex<FxHashMap<usize, Vec<u64>>>> = LazyLock::new(Mutex::default);
 
 static RUNNING: Mutex<VecDeque<(Launched, HeldEvent)>> = Mutex::new(VecDeque::new());
 
-pub struct Launched {
-    pub kernel: String,
-    pub number: u64,
-    pub queue: Id<Queue>,
-    /// When it was enqueued or, once it has ended, when it started; on the host's clock.
-    pub time: u64,
+struct Launched {
+    kernel: String,
+    number: u64,
+    queue: Id<Queue>,
+    /// When it was enqueued, on the host's clock.
+    time: u64,
 }
 
 /// The driver, with the entries that timing needs.
@@ -38,24 +39,27 @@ pub fn table() -> &'static Table {
     &TABLE
 }
 
-/// The launches that have ended since the last time, in order, with their durations.
-pub fn ended() -> Vec<(Launched, u64)> {
-    let mut ended = Vec::new();
+/// Logs the launches that have ended since the last time, in order.
+pub fn log_ended_launches() {
     let next = || RUNNING.lock().pop_front_if(|(_, event)| event.has_ended());
     while let Some((launch, event)) = next() {
         let time = |name| query::value::<_, u64>(query::Times(event.0), name);
-        if let [Some(queued), Some(start), Some(end)] = [
-            CL_PROFILING_COMMAND_QUEUED,
-            CL_PROFILING_COMMAND_START,
-            CL_PROFILING_COMMAND_END,
-        ]
-        .map(time)
+        if let Some(queued) = time(CL_PROFILING_COMMAND_QUEUED)
+            && let Some(start) = time(CL_PROFILING_COMMAND_START)
+            && let Some(end) = time(CL_PROFILING_COMMAND_END)
         {
-            let time = launch.time + start.saturating_sub(queued);
-            ended.push((Launched { time, ..launch }, end.saturating_sub(start)));
+            let mut tracer = tracer();
+            let handle = launch.queue.0 as u64;
+            let queue = tracer.objects.name(handle).map(str::to_owned);
+            tracer.log_run(KernelRun {
+                kernel: launch.kernel,
+                launch: launch.number,
+                queue: queue.unwrap_or_else(|| format!("{handle:#x}")),
+                start: launch.time + start.saturating_sub(queued),
+                duration: end.saturating_sub(start),
+            });
         }
     }
-    ended
 }
 
 struct Timing;
@@ -64,17 +68,17 @@ impl LaunchHook for Timing {
     fn launch(call: Enqueue) -> Status {
         let kernel = query::text(call.kernel, CL_KERNEL_FUNCTION_NAME);
         // The emulator counts its launches itself.
-        let counted = Watcher::chosen().map(|_| host().admit(&kernel));
+        let counted = InterceptMode::current().map(|_| process().number_launch(&kernel));
         let time = os::monotonic_time();
-        match (call.pass_on_watched(), host::latest_ticket()) {
-            (Ok(event), Some(ticket)) => {
-                if ticket.is_last && counted.is_some() {
+        match (call.pass_on_watched(), NumberedLaunch::current()) {
+            (Ok(event), Some(numbered)) => {
+                if numbered.is_last && counted.is_some() {
                     event.wait();
                 }
-                if ticket.is_selected {
+                if numbered.is_selected {
                     let launch = Launched {
                         kernel,
-                        number: ticket.number,
+                        number: numbered.number,
                         queue: call.queue,
                         time,
                     };
@@ -83,7 +87,7 @@ impl LaunchHook for Timing {
                 Status(CL_SUCCESS)
             }
             (result, _) => {
-                counted.inspect(|&ticket| host().withdraw(&kernel, ticket));
+                counted.inspect(|&numbered| process().cancel_launch(&kernel, numbered));
                 result.err().unwrap_or(Status(CL_SUCCESS))
             }
         }

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use clstep_launch::{Arg, Memory, Snapshot};
 use clstep_runtime::{Argument, Buffer, Launch, NdRange, Program, View};
-
-use crate::{Arg, Memory, Snapshot};
 
 /// A launch that is ready to run, and the buffers that stand for its snapshot's memories.
 pub struct Prepared {
@@ -24,23 +23,34 @@ impl Prepared {
             .map(|index| self.memory(index))
             .collect()
     }
-}
 
-impl Snapshot {
     /// A launch on copies of the memories. Without a local size, it gets one of at most
     /// `max_group_size` work-items.
-    pub fn prepare(&self, program: &Arc<Program>, max_group_size: u64) -> Result<Prepared> {
-        let buffers = self
+    pub fn new(
+        snapshot: &Snapshot,
+        program: &Arc<Program>,
+        max_group_size: u64,
+    ) -> Result<Prepared> {
+        let buffers = snapshot
             .memories
             .iter()
             .map(|memory| Ok(with_unwritten(Buffer::from_bytes(&memory.bytes)?, memory)));
-        self.launch_on(buffers.collect::<Result<_>>()?, program, max_group_size)
+        Self::with_buffers(
+            snapshot,
+            buffers.collect::<Result<_>>()?,
+            program,
+            max_group_size,
+        )
     }
 
     /// The same, but it empties the memories as it goes, so that nothing is held twice.
-    pub fn drain(&mut self, program: &Arc<Program>, max_group_size: u64) -> Result<Prepared> {
+    pub fn draining(
+        snapshot: &mut Snapshot,
+        program: &Arc<Program>,
+        max_group_size: u64,
+    ) -> Result<Prepared> {
         const PIECE: usize = 16 << 20;
-        let buffers = self.memories.iter_mut().map(|memory| {
+        let buffers = snapshot.memories.iter_mut().map(|memory| {
             let buffer = Buffer::uninitialized(memory.bytes.len() as u64)?;
             buffer.mark_written(0..buffer.size());
             while !memory.bytes.is_empty() {
@@ -52,20 +62,20 @@ impl Snapshot {
             Ok(with_unwritten(buffer, memory))
         });
         let buffers = buffers.collect::<Result<_>>()?;
-        self.launch_on(buffers, program, max_group_size)
+        Self::with_buffers(snapshot, buffers, program, max_group_size)
     }
 
-    fn launch_on(
-        &self,
+    fn with_buffers(
+        snapshot: &Snapshot,
         buffers: Vec<Arc<Buffer>>,
         program: &Arc<Program>,
         max_group_size: u64,
     ) -> Result<Prepared> {
-        let kernel = program.find_kernel(&self.kernel);
+        let kernel = program.find_kernel(&snapshot.kernel);
         let kernel =
-            kernel.with_context(|| format!("the source has no kernel '{}'", self.kernel))?;
+            kernel.with_context(|| format!("the source has no kernel '{}'", snapshot.kernel))?;
         let whole = |memory: &usize| View::whole(buffers[*memory].clone());
-        let args = self.args.iter().map(|arg| match arg {
+        let args = snapshot.args.iter().map(|arg| match arg {
             Arg::Value(bytes) => Argument::Value(bytes.clone()),
             Arg::Buffer {
                 memory,
@@ -83,19 +93,19 @@ impl Snapshot {
             Arg::Sampler(bits) => Argument::Sampler(*bits),
         });
         let padded = |sizes: &[u64], unused| [0, 1, 2].map(|at| *sizes.get(at).unwrap_or(&unused));
-        let global = padded(&self.range.global, 1);
-        let local = match &self.range.local {
+        let global = padded(&snapshot.range.global, 1);
+        let local = match &snapshot.range.local {
             Some(local) => padded(local, 1),
             None => {
                 NdRange::choose_local(&program.module().kernels[kernel], global, max_group_size)
             }
         };
-        let dimensions = self.range.global.len() as u32;
+        let dimensions = snapshot.range.global.len() as u32;
         let range = NdRange {
             dimensions,
             global,
             local,
-            offset: padded(&self.range.offset, 0),
+            offset: padded(&snapshot.range.offset, 0),
         };
         let launch = Launch {
             program: program.clone(),

@@ -1,0 +1,19 @@
+//! What clstep's library needs inside a host program, whichever API the program uses: settings,
+//! launch numbers and their selection, the trace, and saving captures.
+//!
+//! - It knows no API. Calls, objects and launches come to it as names, handles and snapshots.
+//! - It does not depend on the runtime or the JIT, so a layer that only traces and captures is small.
+//! - A process takes its settings from `CLSTEP_…` variables alone, and prints its own messages. The
+//!   command that started it, if any, reads the outcome from the [`SharedState`].
+
+pub mod capture;
+mod process;
+mod selection;
+pub mod settings;
+mod shared;
+pub mod trace;
+
+pub use process::{COMMAND_VARIABLE, HostProcess, NumberedLaunch, process};
+pub use selection::{LaunchPattern, Selection};
+pub use settings::{Exported, InterceptMode};
+pub use shared::{Counters, SHARED_STATE_VARIABLE, SharedState};

@@ -1,0 +1,121 @@
+//! Writes the log and the records.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clstep_os as os;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::records::RECORDS_FILE;
+use super::{Call, Entry, KernelRun, Objects, Record, TraceFlags};
+use crate::process;
+use crate::settings::{from_environment, or_exit};
+
+pub struct Tracer {
+    log: Box<dyn Write + Send>,
+    /// `None` if there is no command to read it.
+    records_file: Option<File>,
+    records_every_call: bool,
+    has_failed: bool,
+    pub objects: Objects,
+}
+
+/// Locks this process's tracer. The first call opens its files.
+pub fn tracer() -> MutexGuard<'static, Tracer> {
+    static TRACER: LazyLock<Mutex<Tracer>> = LazyLock::new(|| or_exit(Tracer::open()).into());
+    TRACER.lock()
+}
+
+impl Tracer {
+    fn open() -> Result<Tracer> {
+        let flags: TraceFlags = from_environment()?;
+        let append = |path: &Path| {
+            let file = File::options().append(true).create(true).open(path);
+            file.with_context(|| format!("cannot write '{}'", path.display()))
+        };
+        let log: Box<dyn Write + Send> = match &flags.trace_output {
+            Some(path) => Box::new(append(path)?),
+            None => Box::new(io::stderr()),
+        };
+        let records_path = process().shared.path(RECORDS_FILE);
+        Ok(Tracer {
+            log,
+            records_file: records_path.as_deref().map(append).transpose()?,
+            records_every_call: flags.trace_chrome.is_some(),
+            has_failed: false,
+            objects: Objects::default(),
+        })
+    }
+
+    /// Logs a call, followed by the text of its `results`, unless it is an unselected launch.
+    pub fn log_call(&mut self, call: Call, results: &str) {
+        let mut text = call.text + results;
+        if let Some(launch) = call.launch {
+            text += &format!("; launch {}", launch.number);
+        }
+        if call.launch.is_none_or(|launch| launch.is_selected) {
+            self.log(&text);
+        }
+        if self.records_every_call {
+            self.record(Record::Call {
+                name: call.name.into(),
+                text,
+                start: call.start,
+                duration: call.duration,
+            });
+        }
+    }
+
+    pub fn log_run(&mut self, run: KernelRun) {
+        let KernelRun { launch, kernel, .. } = &run;
+        let time = Duration::from_nanos(run.duration);
+        self.log(&format!("  launch {launch}, {kernel}, ran for {time:.1?}"));
+        self.record(Record::Ran(run));
+    }
+
+    /// Writes a line. That of any thread but the program's first says whose it is.
+    pub fn log(&mut self, text: &str) {
+        let (thread, first_thread) = (os::thread_id(), &process().shared.first_thread);
+        let first = first_thread.compare_exchange(0, thread, Relaxed, Relaxed);
+        let line = match std::process::id() {
+            _ if first.is_ok() || first == Err(thread) => format!("{text}\n"),
+            process if process == thread => format!("[{process}] {text}\n"),
+            process => format!("[{process}/{thread}] {text}\n"),
+        };
+        let written = self.log.write_all(line.as_bytes());
+        self.check(written);
+    }
+
+    pub fn record(&mut self, record: Record) {
+        self.objects.records.push(record);
+    }
+
+    /// Writes the records that have gathered. A layer does so at the end of each call.
+    pub fn flush_records(&mut self) {
+        let records = std::mem::take(&mut self.objects.records);
+        if let Some(file) = self.records_file.as_mut().filter(|_| !records.is_empty()) {
+            let entry = Entry {
+                process: std::process::id(),
+                thread: os::thread_id(),
+                records,
+            };
+            let line = serde_json::to_string(&entry).expect("an entry is plain data") + "\n";
+            let written = file.write_all(line.as_bytes());
+            self.check(written);
+        }
+    }
+
+    fn check(&mut self, written: io::Result<()>) {
+        if let Err(error) = written
+            && !std::mem::replace(&mut self.has_failed, true)
+        {
+            let message = format!("cannot write the trace: {error}");
+            process().shared.fail(message);
+        }
+    }
+}

@@ -73,9 +73,7 @@ fn vendor_file(folder: &Path) -> Vec<u8> {
 }
 
 fn write(place: &Path, folder: &Path) -> io::Result<()> {
-    let draft = tempfile::Builder::new()
-        .permissions(os::private_permissions())
-        .tempdir_in(place)?;
+    let draft = os::private_folder_in(place)?;
     for (name, bytes) in FILES {
         fs::write(draft.path().join(name), bytes)?;
     }

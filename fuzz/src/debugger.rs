@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::sync::{Arc, LazyLock};
 use std::thread;
 
 use clstep_compiler::{Source, build};
 use clstep_gdb::{Host, Invitation, Stub};
 use clstep_launch::{Description, Range};
+use clstep_os::Stream;
 use clstep_runtime::{Finding, Program, Settings};
 use clstep_session::Prepared;
 
@@ -69,7 +69,7 @@ pub fn packets(input: &[u8]) -> bool {
         folder: folder.path().into(),
         ..Invitation::default()
     };
-    let (ours, theirs) = UnixStream::pair().expect("a pair of sockets");
+    let (ours, theirs) = Stream::pair().expect("a pair of sockets");
     thread::scope(|scope| {
         // The stub may hang up at any point, so errors in reading and writing mean nothing.
         scope.spawn(|| io::copy(&mut &ours, &mut io::sink()));

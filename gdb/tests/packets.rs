@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use clstep_compiler::Source;
 use clstep_gdb::{Host, Invitation, Stub};
+use clstep_os::Stream;
 use clstep_runtime::{Argument, Buffer, End, Finding, Launch, NdRange, Program, Settings, View};
 
 const KERNEL: &str = "
@@ -119,7 +119,7 @@ fn no_stream_of_packets_panics_or_changes_the_results() {
             range,
         };
 
-        let (ours, theirs) = UnixStream::pair().unwrap();
+        let (ours, theirs) = Stream::pair().unwrap();
         std::thread::scope(|scope| {
             scope.spawn(|| io::copy(&mut &ours, &mut io::sink()));
             scope.spawn(|| {

@@ -1,78 +1,21 @@
-//! Outlives a driver that crashes or hangs in a faulty kernel, for long enough to say so.
+//! Surviving a driver that crashes or hangs in a faulty kernel, for long enough to say so.
 
-use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::io;
 use std::time::Duration;
 
-use crate::Handlers;
+use crate::system::crashes as system;
 
-const CRASHES: [(i32, &str); 4] = [
-    (libc::SIGSEGV, "a segmentation fault"),
-    (libc::SIGBUS, "a bus error"),
-    (libc::SIGILL, "an illegal instruction"),
-    (libc::SIGABRT, "an abort"),
-];
-const DONE: u8 = 0;
-
-/// The socket on which the supervisor listens.
-static ALARM: AtomicI32 = AtomicI32::new(-1);
-
-extern "C" fn report_crash(signal: i32) {
-    // SAFETY: both calls are safe in a handler. The thread must not return to its fault.
-    unsafe {
-        libc::write(
-            ALARM.load(Ordering::Relaxed),
-            [signal as u8].as_ptr().cast(),
-            1,
-        );
-        loop {
-            libc::pause();
-        }
-    }
-}
-
-/// Gives what `work` gives. If it crashes or passes the timeout instead, `on_loss` hears why, and
-/// the process ends at once with the status that it returns.
+/// Runs `work`, and returns its result. If it crashes or passes the timeout instead, `on_loss` is
+/// called with the reason, and the process ends at once with the status that it returns.
 pub fn supervise<T: Send>(
     work: impl FnOnce() -> T + Send,
     timeout: Option<Duration>,
     on_loss: impl FnOnce(String) -> i32,
 ) -> io::Result<T> {
-    let (mut listener, alarm) = UnixStream::pair()?;
-    listener.set_read_timeout(timeout)?;
-    ALARM.store(alarm.as_raw_fd(), Ordering::Relaxed);
-    let handler = report_crash as extern "C" fn(i32) as libc::sighandler_t;
-    // SAFETY: the handler makes only calls that are safe in one.
-    let _handlers = unsafe {
-        Handlers::set(
-            &CRASHES.map(|(signal, _)| signal),
-            handler,
-            libc::SA_ONSTACK,
-        )
-    };
-    let result = std::thread::scope(|scope| {
-        let worker = scope.spawn(|| {
-            let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-            let _ = (&alarm).write_all(&[DONE]);
-            result
-        });
-        let mut news = [DONE];
-        let loss = match listener.read_exact(&mut news) {
-            Ok(()) => (CRASHES.iter().find(|(signal, _)| *signal as u8 == news[0]))
-                .map(|(_, name)| format!("the kernel crashed on the device, with {name}")),
-            Err(_) => Some("the kernel did not end on the device in time".into()),
-        };
-        if let Some(loss) = loss {
-            let status = on_loss(loss);
-            // SAFETY: this ends the process without running the broken driver's handlers.
-            unsafe { libc::_exit(status) }
-        }
-        worker
-            .join()
-            .flatten()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    });
-    Ok(result)
+    system::supervise(work, timeout, |crash| {
+        on_loss(match crash {
+            Some(crash) => format!("the kernel crashed on the device, with {crash}"),
+            None => "the kernel did not end on the device in time".into(),
+        })
+    })
 }

@@ -1,90 +1,41 @@
 //! Where a user's private files go.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-pub use std::os::unix::fs::symlink;
-
 use tempfile::TempDir;
 
-/// The folders that may hold the library, best first.
+use crate::system::folders as system;
+
+/// The folders that may hold clstep's library, best first.
 pub fn library_places() -> impl Iterator<Item = PathBuf> {
-    let named = |variable| env::var_os(variable).map(PathBuf::from);
-    let cache = named("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    let own = [cache, named("XDG_RUNTIME_DIR")].into_iter().flatten();
-    own.map(|folder| folder.join("clstep"))
-        .chain(shared_places())
-        .filter(|folder| folder.is_absolute())
+    let places = system::own_places().chain(system::shared_places());
+    places.filter(|folder| folder.is_absolute())
 }
 
-/// Whether a file lies in a place that, once it is cleaned away, any user could fill again.
+/// Whether a file lies in a temporary place, which another user could fill once it is cleaned away.
 pub fn is_in_shared_place(file: &Path) -> bool {
-    shared_places().any(|place| {
-        place
-            .canonicalize()
-            .is_ok_and(|place| file.starts_with(place))
-    })
+    let mut places = system::shared_places().filter_map(|place| place.canonicalize().ok());
+    places.any(|place| file.starts_with(place))
 }
 
-fn shared_places() -> impl Iterator<Item = PathBuf> {
-    let folders = [env::temp_dir(), "/var/tmp".into()].into_iter();
-    folders.map(|folder| folder.join(format!("clstep-{}", user())))
-}
-
-/// Makes the folder if need be, and gives its real path, which only this user can change.
+/// Makes the folder if need be, and returns its real path. It fails if another user could change
+/// the folder, or if a host program could not be made to load a library from it.
 pub fn secure_folder(folder: &Path) -> io::Result<PathBuf> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)?;
-    let found = fs::symlink_metadata(folder)?;
-    if found.uid() != user() {
-        return Err(io::Error::other("it belongs to another user"));
-    }
-    let folder = fs::canonicalize(folder)?;
-    if folder
-        .as_os_str()
-        .as_bytes()
-        .iter()
-        .any(|byte| b" :;$".contains(byte))
-    {
-        return Err(io::Error::other("LD_PRELOAD cannot hold such a path"));
-    }
-    for ancestor in folder.ancestors() {
-        let found = fs::metadata(ancestor)?;
-        // In a sticky folder such as /tmp, others may add entries but not replace ours.
-        let guarded =
-            found.mode() & 0o022 == 0 || (found.mode() & 0o1000 != 0 && ancestor != folder);
-        if !guarded || ![0, user(), unmapped_user()].contains(&found.uid()) {
-            let name = ancestor.display();
-            return Err(io::Error::other(format!("other users can change {name}")));
-        }
-    }
-    Ok(folder)
+    system::secure_folder(folder)
 }
 
 /// A temporary folder that no other user can enter.
 pub fn private_folder() -> io::Result<TempDir> {
-    tempfile::Builder::new()
-        .prefix("clstep-")
-        .permissions(private_permissions())
-        .tempdir()
+    private_folder_in(&env::temp_dir())
 }
 
-/// The permissions of a folder that no other user can enter.
-pub fn private_permissions() -> Permissions {
-    Permissions::from_mode(0o700)
+/// A [`private_folder`] inside `parent`.
+pub fn private_folder_in(parent: &Path) -> io::Result<TempDir> {
+    system::private_folder_in(parent, "clstep-")
 }
 
-fn user() -> u32 {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::geteuid() }
-}
-
-/// The owner of `/`, which inside a user namespace is how root's files appear.
-fn unmapped_user() -> u32 {
-    fs::metadata("/").map_or(0, |root| root.uid())
+/// Makes `link` another name for a file or folder. A relative `target` starts at the link's folder.
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
+    system::symlink(target, link)
 }

@@ -1,21 +1,34 @@
-//! Every call of the operating system, and the state of the processor. A port starts and mostly ends here.
+//! Every call of the operating system, and the state of the processor.
 //!
-//! Invariant: no other crate uses `libc` or `std::os`, tests apart.
+//! The modules at the top are the interface. They say what each call must do, and name no type,
+//! signal or path of any one system. A folder for each system does the work, in modules of the same
+//! names: a port adds such a folder, and chooses it as `system` below.
+//!
+//! Invariant: no other crate uses `libc` or `std::os`, apart from tests of how clstep behaves on Unix.
 
 mod crashes;
 mod floats;
 mod folders;
+mod interruptions;
 mod libraries;
 mod memory;
 mod process;
-mod signals;
 mod sockets;
 mod streams;
+#[cfg(unix)]
+mod unix;
+
+#[cfg(unix)]
+use self::unix as system;
 
 pub use crashes::supervise;
 pub use floats::IeeeMode;
 pub use folders::{
-    is_in_shared_place, library_places, private_folder, private_permissions, secure_folder, symlink,
+    is_in_shared_place, library_places, private_folder, private_folder_in, secure_folder, symlink,
+};
+pub use interruptions::{
+    Handlers, Interruption, catch_ctrl_c, catch_interruptions, die_of_ctrl_c, ignore_ctrl_c,
+    take_ctrl_c,
 };
 pub use libraries::{Library, OPENCL_LOADER, OPENCL_VENDORS, library_of, own_library};
 pub use memory::{OutOfMemory, Pages};
@@ -23,9 +36,5 @@ pub use process::{
     at_exit, code, exit_at_once, has_crashed, is_privileged, monotonic_time, terminate, thread_id,
     tie_to_us, wait,
 };
-pub use signals::{
-    Handlers, Interruption, catch_ctrl_c, catch_interruptions, die_of_ctrl_c, ignore_ctrl_c,
-    take_ctrl_c,
-};
-pub use sockets::{Socket, Stream, listen_at};
+pub use sockets::{Listener, Stream};
 pub use streams::{TerminalModes, capture_stdout, flush_streams, stderr_identity, terminal_input};

@@ -1,74 +1,41 @@
 //! Shared libraries, and where OpenCL's are.
 
-use std::ffi::{CStr, CString, OsStr, c_int, c_void};
-use std::mem::{self, ManuallyDrop};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use libloading::os::unix;
+use crate::system::libraries as system;
 
-pub const OPENCL_LOADER: &str = "libOpenCL.so.1";
-pub const OPENCL_VENDORS: &str = "/etc/OpenCL/vendors";
+/// The name by which programs load OpenCL.
+pub const OPENCL_LOADER: &str = system::OPENCL_LOADER;
+/// Where drivers register with that loader.
+pub const OPENCL_VENDORS: &str = system::OPENCL_VENDORS;
 
-/// The file of this library.
+/// The file of the library that holds this code.
 pub fn own_library() -> Option<PathBuf> {
     library_of(own_library as fn() -> _ as usize)
 }
 
 /// The file of the loaded library that holds an address.
 pub fn library_of(address: usize) -> Option<PathBuf> {
-    // SAFETY: `dladdr` takes any address, and on success names the file by a C string.
-    unsafe {
-        let mut info: libc::Dl_info = mem::zeroed();
-        let is_found = libc::dladdr(address as *const c_void, &mut info) != 0;
-        is_found.then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
-    }
+    system::library_of(address)
 }
 
 /// A shared library. It stays loaded, since drivers do not survive being unloaded.
-pub struct Library(ManuallyDrop<unix::Library>);
+pub struct Library(system::Library);
 
 impl Library {
-    /// Loads a library, and so runs its initialisers. An error is in the dynamic linker's words.
+    /// Loads a library, and so runs its initialisers. An error is in the system's words.
     pub fn load(name: impl AsRef<OsStr>) -> Result<Library, String> {
-        Library::open(name.as_ref(), 0)
+        system::Library::load(name.as_ref()).map(Library)
     }
 
     /// The libraries of this process, in the order in which they were loaded.
     pub fn all_loaded() -> impl Iterator<Item = Library> {
-        extern "C" fn collect(
-            info: *mut libc::dl_phdr_info,
-            _: usize,
-            names: *mut c_void,
-        ) -> c_int {
-            // SAFETY: the C library gives a valid entry, and `names` is the vector below.
-            unsafe {
-                (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).into())
-            };
-            0
-        }
-        let mut names = Vec::<CString>::new();
-        // SAFETY: the callback matches its data.
-        unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut names).cast()) };
-        names.retain(|name| !name.is_empty());
-        names.into_iter().filter_map(|name| {
-            Library::open(OsStr::from_bytes(name.as_bytes()), libc::RTLD_NOLOAD).ok()
-        })
-    }
-
-    fn open(name: &OsStr, flags: c_int) -> Result<Library, String> {
-        // SAFETY: the libraries are our own and the machine's OpenCL, and are never unloaded.
-        match unsafe { unix::Library::open(Some(name), libc::RTLD_LAZY | flags) } {
-            Ok(library) => Ok(Library(ManuallyDrop::new(library))),
-            Err(error) => Err(std::error::Error::source(&error)
-                .unwrap_or(&error)
-                .to_string()),
-        }
+        system::Library::all_loaded().map(Library)
     }
 
     /// The address of a symbol of the library or of those it depends on, or else 0.
     pub fn find(&self, name: &str) -> usize {
-        // SAFETY: the address is not followed here.
-        unsafe { self.0.get::<*const c_void>(name) }.map_or(0, |symbol| *symbol as usize)
+        self.0.find(name)
     }
 }

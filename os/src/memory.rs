@@ -5,6 +5,8 @@ use std::ptr::NonNull;
 
 use memmap2::MmapMut;
 
+use crate::system::memory as system;
+
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("cannot allocate {0} bytes")]
 pub struct OutOfMemory(pub u64);
@@ -40,9 +42,7 @@ impl Pages {
             });
         }
         let mut mapping = MmapMut::map_anon(size).map_err(|_| failure)?;
-        // Only advice: without huge pages, a launch is just slower.
-        #[cfg(target_os = "linux")]
-        let _ = mapping.advise(memmap2::Advice::HugePage);
+        system::prefer_huge_pages(&mapping);
         let start = NonNull::new(mapping.as_mut_ptr()).ok_or(failure)?;
         Ok(Pages {
             start,

@@ -1,97 +1,60 @@
 //! Running a program as a shell would, and ending this one.
 
-use std::ffi::c_int;
 use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering};
 
-use crate::{Handlers, flush_streams};
-
-static PROGRAM: AtomicI32 = AtomicI32::new(0);
+use crate::flush_streams;
+use crate::system::process as system;
 
 /// Makes the program die if this thread does, so that killing clstep leaves nothing running.
 pub fn tie_to_us(command: &mut Command) {
-    let tie = || {
-        // SAFETY: the call has no preconditions.
-        unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
-        Ok(())
-    };
-    // SAFETY: the closure makes one system call.
-    unsafe { command.pre_exec(tie) };
+    system::tie_to_us(command);
 }
 
-/// Waits for the program. Signals that would end us go to it, and we stay to sum up.
+/// Waits for the program. Interruptions that would end this process go to the program instead, so
+/// that clstep can still print its summary.
 pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
-    extern "C" fn forward(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-        // SAFETY: the kernel gives a valid description, and `kill` is safe in a handler.
-        unsafe {
-            // What the terminal sends has reached the program as well.
-            if (*info).si_code != libc::SI_KERNEL {
-                libc::kill(PROGRAM.load(Ordering::Relaxed), signal);
-            }
-        }
-    }
-    PROGRAM.store(child.id() as i32, Ordering::Relaxed);
-    let signals = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
-    let handler = forward as extern "C" fn(_, _, _) as usize;
-    // SAFETY: the handler takes a description, and only sends a signal.
-    let _handlers = unsafe { Handlers::set(&signals, handler, libc::SA_SIGINFO) };
-    child.wait()
+    system::wait(child)
 }
 
 /// A program's status as a shell gives it.
 pub fn code(status: ExitStatus) -> i32 {
-    status
-        .code()
-        .unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+    system::code(status)
 }
 
 /// Whether a program crashed, rather than ended or was told to end.
 pub fn has_crashed(status: ExitStatus) -> bool {
-    status
-        .signal()
-        .is_some_and(|it| ![libc::SIGINT, libc::SIGTERM, libc::SIGPIPE].contains(&it))
+    system::has_crashed(status)
 }
 
-/// Whether a file runs with its owner's rights, so that the dynamic linker ignores our variables.
+/// Whether a file runs with more rights than its user has, and so ignores clstep's variables.
 pub fn is_privileged(program: &Path) -> bool {
-    program
-        .metadata()
-        .is_ok_and(|file| file.mode() & 0o6000 != 0)
+    system::is_privileged(program)
 }
 
-/// Ends the process without its exit handlers, which might call back into us.
+/// Flushes the streams, and ends the process without its exit handlers, which might call into clstep.
 pub fn exit_at_once(status: i32) -> ! {
     flush_streams();
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::_exit(status) }
+    system::exit_at_once(status)
 }
 
+/// Has `handler` called when the process ends normally.
 pub fn at_exit(handler: extern "C" fn()) {
-    // SAFETY: the library is linked so that it is never unloaded.
-    unsafe { libc::atexit(handler) };
+    system::at_exit(handler);
 }
 
+/// Asks the process with this id to end.
 pub fn terminate(process: u32) {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::kill(process as libc::pid_t, libc::SIGTERM) };
+    system::terminate(process);
 }
 
 /// Nanoseconds on a clock that all processes share.
 pub fn monotonic_time() -> u64 {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: the pointer is valid.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    system::monotonic_time()
 }
 
+/// The number by which the system's own tools know this thread.
 pub fn thread_id() -> u32 {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+    system::thread_id()
 }

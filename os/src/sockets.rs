@@ -1,19 +1,74 @@
-//! The sockets between the stub and a debugger.
+//! Connections between clstep's processes and a debugger.
 
-use std::fs::Permissions;
-use std::io;
-use std::os::unix::fs::PermissionsExt;
-pub use std::os::unix::net::UnixStream as Stream;
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener};
 use std::path::Path;
+use std::time::Duration;
 
-pub use socket2::Socket;
-use socket2::{Domain, SockAddr, Type};
+use socket2::Socket;
 
-/// A socket that no other user can connect to.
-pub fn listen_at(path: &Path) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-    socket.bind(&SockAddr::unix(path)?)?;
-    std::fs::set_permissions(path, Permissions::from_mode(0o600))?;
-    socket.listen(1)?;
-    Ok(socket)
+use crate::system::sockets as system;
+
+/// A place at which one connection is awaited.
+pub struct Listener(Socket);
+
+impl Listener {
+    /// Listens at a path, to which no other user can connect.
+    pub fn at_path(path: &Path) -> io::Result<Listener> {
+        system::listen_at(path).map(Listener)
+    }
+
+    /// Listens on a port, for connections that send small packets without delay.
+    pub fn on_port(port: TcpListener) -> io::Result<Listener> {
+        let socket = Socket::from(port);
+        socket.set_tcp_nodelay(true)?;
+        Ok(Listener(socket))
+    }
+
+    /// Waits up to `timeout` for a connection. Once it has returned one, all others are refused.
+    pub fn accept_one(&self, timeout: Duration) -> io::Result<Option<Stream>> {
+        Ok(system::accept_one(&self.0, timeout)?.map(Stream))
+    }
+}
+
+/// One end of a connection. As with a `TcpStream`, a shared reference can read and write.
+pub struct Stream(Socket);
+
+impl Stream {
+    /// Connects to a [`Listener::at_path`].
+    pub fn connect(path: &Path) -> io::Result<Stream> {
+        system::connect(path).map(Stream)
+    }
+
+    /// Both ends of a connection within this process.
+    pub fn pair() -> io::Result<(Stream, Stream)> {
+        system::pair().map(|(one, other)| (Stream(one), Stream(other)))
+    }
+
+    /// Another handle to the same end.
+    pub fn try_clone(&self) -> io::Result<Stream> {
+        self.0.try_clone().map(Stream)
+    }
+
+    /// Ends reading, writing or both for every handle, and wakes the threads that wait in them.
+    pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
+        self.0.shutdown(how)
+    }
+}
+
+impl Read for &Stream {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        (&self.0).read(into)
+    }
+}
+
+/// Writing to a peer that has gone is an error, and never ends the process.
+impl Write for &Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        system::send(&self.0, bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

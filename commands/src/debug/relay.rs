@@ -1,6 +1,6 @@
 //! Brings the stub and a debugger together.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::net::{Shutdown, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clstep_gdb::Invitation;
-use clstep_os::{self as os, Socket, TerminalModes};
+use clstep_os::{self as os, Listener, Stream, TerminalModes};
 use tempfile::{TempDir, TempPath};
 
 use super::Flags;
@@ -18,8 +18,9 @@ use super::debugger::{self, Address, Debugger};
 use crate::FAILURE;
 
 const CTRL_C: &[u8] = b"\x03";
-/// How often a wait looks up.
+/// How often a waiting thread checks whether it should go on waiting.
 const POLL: Duration = Duration::from_millis(20);
+/// How long a debugger that has detached gets to quit by itself.
 const GRACE: Duration = Duration::from_millis(300);
 
 pub struct Relay {
@@ -27,15 +28,15 @@ pub struct Relay {
     flags: Flags,
     /// `None` where the user connects one.
     debugger: Option<Debugger>,
-    for_stub: Socket,
-    for_debugger: Socket,
+    for_stub: Listener,
+    for_debugger: Listener,
     address: Address,
     _socket_file: Option<TempPath>,
     _folder: TempDir,
 }
 
 impl Relay {
-    /// It completes an invitation that says what is debugged.
+    /// `what` says what is debugged; the flags and the sockets fill in the rest of the invitation.
     pub fn open(flags: Flags, what: Invitation) -> Result<Relay> {
         let debugger = flags
             .listen
@@ -47,8 +48,8 @@ impl Relay {
         debugger::write_support_files(&folder)
             .with_context(|| format!("cannot write to '{}'", folder.display()))?;
         let socket = private.path().join("stub");
-        let for_stub =
-            os::listen_at(&socket).context("cannot make a socket; set TMPDIR to a short path")?;
+        let for_stub = Listener::at_path(&socket)
+            .context("cannot make a socket; set TMPDIR to a short path")?;
         let (for_debugger, address) = match &flags.listen {
             Some(address) => {
                 listen(address).with_context(|| format!("cannot listen at '{address}'"))?
@@ -188,7 +189,7 @@ fn dismiss(debugger: &mut Child) {
 }
 
 /// A port alone means loopback.
-fn listen(address: &str) -> io::Result<(Socket, Address)> {
+fn listen(address: &str) -> io::Result<(Listener, Address)> {
     if address.contains('/') {
         return listen_at_path(Path::new(address));
     }
@@ -200,34 +201,22 @@ fn listen(address: &str) -> io::Result<(Socket, Address)> {
     if !address.ip().is_loopback() {
         eprintln!("warning: whoever can reach {address} can read and change the kernel's memory");
     }
-    let listener = Socket::from(listener);
-    listener.set_tcp_nodelay(true)?;
-    Ok((listener, Address::Network(address)))
+    Ok((Listener::on_port(listener)?, Address::Network(address)))
 }
 
-fn listen_at_path(path: &Path) -> io::Result<(Socket, Address)> {
+fn listen_at_path(path: &Path) -> io::Result<(Listener, Address)> {
     let path: PathBuf = std::path::absolute(path)?;
-    Ok((os::listen_at(&path)?, Address::Socket(path)))
+    Ok((Listener::at_path(&path)?, Address::Socket(path)))
 }
 
 /// Takes the first connection and refuses all others.
 fn accept_once(
-    listener: &Socket,
+    listener: &Listener,
     mut is_coming: impl FnMut() -> bool,
-) -> io::Result<Option<Socket>> {
-    listener.set_read_timeout(Some(POLL))?;
+) -> io::Result<Option<Stream>> {
     while is_coming() {
-        match listener.accept() {
-            Ok((connection, _)) => {
-                connection.set_read_timeout(None)?;
-                listener.shutdown(Shutdown::Both)?;
-                // One that came at the same moment would otherwise wait for ever.
-                while listener.accept().is_ok() {}
-                return Ok(Some(connection));
-            }
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-            Err(error) => return Err(error),
+        if let Some(connection) = listener.accept_one(POLL)? {
+            return Ok(Some(connection));
         }
     }
     Ok(None)
@@ -236,13 +225,13 @@ fn accept_once(
 /// Either side may go away at any time, which is no error: the other then sees its stream end.
 /// lldb needs Ctrl-C passed on for it, since it ignores that while a script's command runs.
 fn relay(
-    mut stub: &Socket,
-    mut debugger: &Socket,
+    mut stub: &Stream,
+    mut debugger: &Stream,
     status: &OnceLock<i32>,
     passes_ctrl_c: bool,
     on_leaving: impl FnOnce(),
 ) {
-    let pass = |mut from: &Socket, mut to: &Socket| {
+    let pass = |mut from: &Stream, mut to: &Stream| {
         let _ = io::copy(&mut from, &mut to);
     };
     thread::scope(|scope| {

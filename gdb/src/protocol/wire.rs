@@ -71,7 +71,7 @@ impl Wire {
 
     /// A debugger that has gone is noticed when its next packet is due.
     pub fn send_raw(&mut self, bytes: &[u8]) {
-        let _ = self.stream.write_all(bytes);
+        let _ = (&self.stream).write_all(bytes);
     }
 }
 
@@ -107,7 +107,7 @@ fn read_packets(
     interrupt: &Interrupt,
     raise: impl Fn(),
 ) {
-    let mut bytes = BufReader::new(stream).bytes().map_while(Result::ok);
+    let mut bytes = BufReader::new(&stream).bytes().map_while(Result::ok);
     while let Some(byte) = bytes.next() {
         if byte == CTRL_C {
             raise();

@@ -1,4 +1,4 @@
-//! Ctrl-C, and requests to terminate.
+//! Handlers of SIGINT and SIGTERM.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, Ordering};
@@ -11,7 +11,7 @@ pub struct Handlers(Vec<(c_int, libc::sigaction)>);
 impl Handlers {
     /// # Safety
     /// `handler` must be what `flags` call for, and do only what is safe in a handler.
-    pub(crate) unsafe fn set(signals: &[c_int], handler: usize, flags: c_int) -> Handlers {
+    pub(super) unsafe fn set(signals: &[c_int], handler: usize, flags: c_int) -> Handlers {
         // SAFETY: zeros are a valid action, with an empty mask.
         let mut ours: libc::sigaction = unsafe { mem::zeroed() };
         (ours.sa_sigaction, ours.sa_flags) = (handler, flags | libc::SA_RESTART);
@@ -44,8 +44,6 @@ fn exchange(signal: c_int, action: &libc::sigaction) -> libc::sigaction {
 
 static CAUGHT: AtomicI32 = AtomicI32::new(0);
 
-/// Makes Ctrl-C or a request to terminate call `notify`, and leave an [`Interruption`].
-///
 /// # Safety
 /// `notify` runs in a signal handler, so it may do little more than use atomics.
 pub unsafe fn catch_interruptions(notify: fn()) -> Handlers {
@@ -62,7 +60,6 @@ pub unsafe fn catch_interruptions(notify: fn()) -> Handlers {
     unsafe { Handlers::set(&[libc::SIGINT, libc::SIGTERM], handler, 0) }
 }
 
-/// A signal that was caught, and has not yet had its effect.
 pub struct Interruption(c_int);
 
 impl Interruption {
@@ -71,8 +68,6 @@ impl Interruption {
         (signal != 0).then_some(Interruption(signal))
     }
 
-    /// Lets it have its effect, which is mostly to end the process, so that a calling script stops
-    /// too. Otherwise gives the status that a shell would report.
     pub fn pass_on(self) -> i32 {
         // SAFETY: the call has no preconditions.
         unsafe { libc::raise(self.0) };
@@ -80,13 +75,11 @@ impl Interruption {
     }
 }
 
-/// For a process that shares its terminal with a debugger.
 pub fn ignore_ctrl_c() -> Handlers {
     // SAFETY: there is no handler.
     unsafe { Handlers::set(&[libc::SIGINT], libc::SIG_IGN, 0) }
 }
 
-/// For while a program's own handler would get no chance to act, as Python's does not during a call.
 pub fn die_of_ctrl_c() -> Handlers {
     // SAFETY: there is no handler.
     unsafe { Handlers::set(&[libc::SIGINT], libc::SIG_DFL, 0) }
@@ -94,7 +87,6 @@ pub fn die_of_ctrl_c() -> Handlers {
 
 static HAS_CTRL_C: AtomicBool = AtomicBool::new(false);
 
-/// From now on Ctrl-C, which is meant for the debugger, is only noted.
 pub fn catch_ctrl_c() {
     extern "C" fn note(_: c_int) {
         HAS_CTRL_C.store(true, Ordering::Relaxed);

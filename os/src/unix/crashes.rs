@@ -1,0 +1,76 @@
+//! Crashes as signals, whose handler wakes a supervising thread.
+
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
+
+use super::interruptions::Handlers;
+
+const CRASHES: [(i32, &str); 4] = [
+    (libc::SIGSEGV, "a segmentation fault"),
+    (libc::SIGBUS, "a bus error"),
+    (libc::SIGILL, "an illegal instruction"),
+    (libc::SIGABRT, "an abort"),
+];
+const DONE: u8 = 0;
+
+/// The socket on which the supervisor listens.
+static ALARM: AtomicI32 = AtomicI32::new(-1);
+
+extern "C" fn report_crash(signal: i32) {
+    // SAFETY: both calls are safe in a handler. The thread must not return to its fault.
+    unsafe {
+        libc::write(
+            ALARM.load(Ordering::Relaxed),
+            [signal as u8].as_ptr().cast(),
+            1,
+        );
+        loop {
+            libc::pause();
+        }
+    }
+}
+
+/// `on_loss` gets the name of the crash, or `None` after the timeout.
+pub fn supervise<T: Send>(
+    work: impl FnOnce() -> T + Send,
+    timeout: Option<Duration>,
+    on_loss: impl FnOnce(Option<&str>) -> i32,
+) -> io::Result<T> {
+    let (mut listener, alarm) = UnixStream::pair()?;
+    listener.set_read_timeout(timeout)?;
+    ALARM.store(alarm.as_raw_fd(), Ordering::Relaxed);
+    let handler = report_crash as extern "C" fn(i32) as libc::sighandler_t;
+    // SAFETY: the handler makes only calls that are safe in one.
+    let _handlers = unsafe {
+        Handlers::set(
+            &CRASHES.map(|(signal, _)| signal),
+            handler,
+            libc::SA_ONSTACK,
+        )
+    };
+    let result = std::thread::scope(|scope| {
+        let worker = scope.spawn(|| {
+            let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            let _ = (&alarm).write_all(&[DONE]);
+            result
+        });
+        let mut message = [DONE];
+        let has_timed_out = listener.read_exact(&mut message).is_err();
+        let crash = CRASHES
+            .iter()
+            .find(|(signal, _)| *signal as u8 == message[0]);
+        if has_timed_out || crash.is_some() {
+            let status = on_loss(crash.map(|(_, name)| *name));
+            // SAFETY: this ends the process without running the broken driver's handlers.
+            unsafe { libc::_exit(status) }
+        }
+        worker
+            .join()
+            .flatten()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    });
+    Ok(result)
+}

@@ -1,0 +1,10 @@
+//! Linux. Each module does the work of the one with the same name at the top of the crate.
+
+pub mod crashes;
+pub mod folders;
+pub mod interruptions;
+pub mod libraries;
+pub mod memory;
+pub mod process;
+pub mod sockets;
+pub mod streams;

@@ -9,7 +9,9 @@
 mod compiler;
 mod debugger;
 mod files;
+mod ir;
 
 pub use compiler::{preprocessor, source};
 pub use debugger::packets;
 pub use files::{launch, numbers, sim};
+pub use ir::ir;

@@ -102,6 +102,11 @@ fn source() {
 }
 
 #[test]
+fn ir() {
+    check("ir", 4000, clstep_fuzz::ir);
+}
+
+#[test]
 fn launch() {
     check("launch", 2000, clstep_fuzz::launch);
 }

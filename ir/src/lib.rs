@@ -1,9 +1,11 @@
-//! The typed intermediate representation of kernels, and the passes over it.
+//! The typed intermediate representation of kernels.
 //!
 //! - The IR knows no C syntax and no Cranelift.
 //! - It is scalar SSA with block parameters. OpenCL's vectors are lists of values; only a load or
 //!   a store holds several lanes, so that checks see one access where the source has one.
 //! - Every instruction has the span of the source that it came from.
+//! - A module holds all that a program means: its places, inlined calls, source types, named
+//!   variables, bindings and builds. No later stage reads the source's text but to show it.
 //! - Every operation has a defined result, which [`eval`] gives.
 //! - Only a [`Verified`] module can be run.
 

@@ -18,6 +18,10 @@ macro_rules! named_cases {
             pub fn name(self) -> &'static str {
                 match self { $(Self::$case => $word,)* }
             }
+
+            pub fn named(word: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|case| case.name() == word)
+            }
         }
     };
 }

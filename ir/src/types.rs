@@ -30,6 +30,14 @@ pub enum Space {
 }
 
 impl Space {
+    pub const ALL: [Space; 5] = [
+        Space::Private,
+        Space::Local,
+        Space::Global,
+        Space::Constant,
+        Space::Generic,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Space::Private => "private",
@@ -58,6 +66,21 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    pub const ALL: [Scalar; 12] = [
+        Scalar::Bool,
+        Scalar::Char,
+        Scalar::UChar,
+        Scalar::Short,
+        Scalar::UShort,
+        Scalar::Int,
+        Scalar::UInt,
+        Scalar::Long,
+        Scalar::ULong,
+        Scalar::Half,
+        Scalar::Float,
+        Scalar::Double,
+    ];
+
     /// How instructions hold it: a `bool` as an `I8` of 0 or 1, a `half` as its bits in an `I16`.
     pub fn ty(self) -> Ty {
         match self {
@@ -121,6 +144,15 @@ pub enum ImageShape {
 }
 
 impl ImageShape {
+    pub const ALL: [ImageShape; 6] = [
+        ImageShape::D1,
+        ImageShape::D1Array,
+        ImageShape::D1Buffer,
+        ImageShape::D2,
+        ImageShape::D2Array,
+        ImageShape::D3,
+    ];
+
     /// Whether such an image has a slice pitch.
     pub fn has_slices(self) -> bool {
         matches!(self, Self::D1Array | Self::D2Array | Self::D3)

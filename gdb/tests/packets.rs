@@ -137,7 +137,7 @@ fn no_stream_of_packets_panics_or_changes_the_results() {
                 .run(&launch, &Settings::default(), 1, true, || unreachable!())
                 .unwrap();
             assert_eq!(
-                (outcome.end, outcome.findings),
+                (outcome.end, outcome.findings.distinct()),
                 (End::Finished, Vec::new()),
                 "seed {seed}"
             );

@@ -12,8 +12,10 @@ mod loops;
 mod lower;
 mod options;
 mod ownership;
+mod paths;
 mod promote;
 mod races;
+mod reach;
 mod simplify;
 mod summary;
 mod uninit;
@@ -30,6 +32,8 @@ pub use apart::{CLAIM_BYTES, Claim, Facts};
 pub use influence::Influence;
 pub use loops::Loops;
 pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};
+pub use paths::lies_between;
+pub use reach::Reach;
 use simplify::{Context, Rules, simplify};
 pub use summary::Summary;
 pub use unit::space_of;
@@ -54,6 +58,34 @@ pub fn prepare(
     options: &Options,
     rewrite: Option<&Rewrite>,
 ) -> Unit {
+    let mut unit = to_ssa(module, kernel, options, rewrite);
+    add_checks(module, options, &mut unit);
+    if let Some(group) = options.group {
+        wide::widen(module, &mut unit, group);
+        verify::in_tests(module, &unit, "widening");
+    }
+    unit
+}
+
+/// The form that [`Reach`] reads. It is the same however the kernel is run.
+pub fn for_analysis(module: &Verified, kernel: usize) -> Unit {
+    let checks = Checks {
+        division: true,
+        ..Checks::default()
+    };
+    to_ssa(
+        module,
+        kernel,
+        &Options {
+            checks,
+            ..Options::default()
+        },
+        None,
+    )
+}
+
+/// Lowers, inlines and promotes, and keeps every operation of the source that a check may look at.
+fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&Rewrite>) -> Unit {
     let root = module.kernels[kernel].function;
     let mut tables = Tables::new(module);
     let mut functions = BTreeMap::<FuncId, Function>::new();
@@ -115,11 +147,6 @@ pub fn prepare(
         wide: None,
     };
     drop_uncalled(&mut unit);
-    add_checks(module, options, &mut unit);
-    if let Some(group) = options.group {
-        wide::widen(module, &mut unit, group);
-        verify::in_tests(module, &unit, "widening");
-    }
     unit
 }
 

@@ -6,18 +6,18 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use clstep_findings::Log;
 use clstep_ir::Span;
 use clstep_os::IeeeMode;
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::fault::{Fault, Log};
 use crate::print::Stream;
 use crate::program::Compiled;
 use crate::schedule::{Order, nth_group};
 use crate::setup::Setup;
 use crate::worker::{GroupState, Sink, Turn, Worker};
-use crate::{Finding, Launch, LaunchError, Location, Schedule, Settings};
+use crate::{Findings, Launch, LaunchError, Location, Schedule, Settings};
 
 /// Why a launch is being stopped.
 const INTERRUPTED: u32 = 1;
@@ -89,7 +89,7 @@ pub struct LineCount {
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub end: End,
-    pub findings: Vec<Finding>,
+    pub findings: Findings,
     pub line_counts: Vec<LineCount>,
 }
 
@@ -316,9 +316,8 @@ impl Job<'_> {
         if end == End::TimedOut && !log.has(crate::Kind::Timeout) {
             let (kernel, item) = (launch.kernel().function, launch.range.global_id(groups, 0));
             let span = module.functions[kernel].span;
-            log.record(Fault::Timeout.cause(span), Fault::Timeout, item, || {
-                vec![(kernel, span)]
-            });
+            let fault = self.setup.timeout();
+            log.record(fault.key(span), &[], fault, item, || vec![(kernel, span)]);
         }
         let mut lines = BTreeMap::new();
         for (span, [operations, bytes_read, bytes_written]) in counts {
@@ -336,7 +335,7 @@ impl Job<'_> {
         }
         Outcome {
             end,
-            findings: self.setup.findings(module, &log),
+            findings: self.setup.findings(module, log),
             line_counts: lines.into_values().collect(),
         }
     }

@@ -1,4 +1,4 @@
-//! Runs kernels: memory, launches, scheduling, printf, checks and findings.
+//! Runs kernels: memory, launches, scheduling, printf and checks.
 //!
 //! - It knows nothing of debuggers' protocols or of OpenCL's C API.
 //! - A kernel reaches no memory but its own allocations, however wrong it is.
@@ -7,8 +7,7 @@
 
 mod buffer;
 mod engine;
-mod fault;
-mod finding;
+mod evidence;
 mod launch;
 mod print;
 mod program;
@@ -20,11 +19,11 @@ pub mod stepping;
 mod worker;
 
 pub use buffer::{Buffer, View};
+pub use clstep_findings::{Checks, Finding, Findings, Frame, Kind, Location, Related};
 pub use clstep_os::OutOfMemory;
 pub use engine::{Control, End, Engine, LineCount, MAX_BAD_ACCESSES, Outcome, Output};
-pub use finding::{Finding, Frame, Kind, Location, Related};
 pub use launch::{
     Argument, Launch, LaunchError, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE, NdRange, unflatten,
 };
 pub use program::Program;
-pub use settings::{Checks, ItemFilter, Schedule, Settings};
+pub use settings::{ItemFilter, Schedule, Settings};

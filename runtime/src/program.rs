@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Variable, Verified};
 use clstep_jit::{Code, CompileError};
-use clstep_passes::{Influence, Options, Rewrite, Summary, Unit};
+use clstep_passes::{Influence, Options, Reach, Rewrite, Summary, Unit};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -24,7 +24,16 @@ pub struct Program {
     storage: BTreeMap<VarId, Arc<Buffer>>,
     rewrite: Option<Arc<Rewrite>>,
     compiled: Mutex<FxHashMap<(usize, Options), Arc<Compilation>>>,
-    influences: Mutex<FxHashMap<(FuncId, Span), Influence>>,
+    analyses: Mutex<Analyses>,
+}
+
+/// What has been worked out to explain faults, which later launches are likely to repeat.
+#[derive(Default)]
+struct Analyses {
+    influences: FxHashMap<(FuncId, Span), Influence>,
+    /// By kernel. `None` if it could not be prepared.
+    units: FxHashMap<usize, Option<Unit>>,
+    reaches: FxHashMap<(usize, Span), Arc<Reach>>,
 }
 
 type Compilation = OnceLock<Result<Arc<Compiled>, LaunchError>>;
@@ -58,17 +67,32 @@ impl Program {
             storage,
             rewrite: Some(rewrite),
             compiled: Mutex::default(),
-            influences: Mutex::default(),
+            analyses: Mutex::default(),
         })
     }
 
     /// Where the value of a read can go in a kernel.
     pub(crate) fn influence(&self, kernel: &Kernel, read: Span) -> Influence {
         let find = || Influence::of(&self.module, kernel.function, read);
-        self.influences
-            .lock()
+        let influences = &mut self.analyses.lock().influences;
+        influences
             .entry((kernel.function, read))
             .or_insert_with(find)
+            .clone()
+    }
+
+    /// The operations that the value of a read reaches in a kernel.
+    pub(crate) fn reach(&self, kernel: usize, read: Span) -> Arc<Reach> {
+        let Analyses { units, reaches, .. } = &mut *self.analyses.lock();
+        let prepare = || on_large_stack(|| Ok(clstep_passes::for_analysis(&self.module, kernel)));
+        let unit = units.entry(kernel).or_insert_with(|| prepare().ok());
+        let find = || {
+            unit.as_ref()
+                .map(|unit| Reach::of(&self.module, unit, read))
+        };
+        let reach = reaches.entry((kernel, read));
+        reach
+            .or_insert_with(|| find().unwrap_or_default().into())
             .clone()
     }
 
@@ -93,7 +117,7 @@ impl Program {
             storage,
             rewrite,
             compiled: Mutex::default(),
-            influences: Mutex::default(),
+            analyses: Mutex::default(),
         }))
     }
 
@@ -179,21 +203,21 @@ impl Program {
                 code,
             }))
         };
-        let on_own_thread = || {
-            std::thread::scope(|scope| {
-                let thread = std::thread::Builder::new()
-                    .stack_size(COMPILER_STACK)
-                    .spawn_scoped(scope, compile);
-                let thread = thread.map_err(|error| {
-                    LaunchError::Internal(format!("cannot start the compiler: {error}"))
-                })?;
-                thread
-                    .join()
-                    .unwrap_or_else(|_| Err(LaunchError::Internal("the compiler failed".into())))
-            })
-        };
-        compilation.get_or_init(on_own_thread).clone()
+        compilation.get_or_init(|| on_large_stack(compile)).clone()
     }
+}
+
+fn on_large_stack<T: Send>(
+    work: impl FnOnce() -> Result<T, LaunchError> + Send,
+) -> Result<T, LaunchError> {
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().stack_size(COMPILER_STACK);
+        let thread = builder.spawn_scoped(scope, work).map_err(|error| {
+            LaunchError::Internal(format!("cannot start the compiler: {error}"))
+        })?;
+        let failed = |_| Err(LaunchError::Internal("the compiler failed".into()));
+        thread.join().unwrap_or_else(failed)
+    })
 }
 
 fn initialize(variable: &Variable, size: u64) -> Result<Arc<Buffer>, OutOfMemory> {

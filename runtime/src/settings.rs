@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::Kind;
+use clstep_findings::Checks;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -41,67 +41,6 @@ impl Default for Settings {
             printf_json: false,
             count_operations: false,
         }
-    }
-}
-
-/// The kinds of finding that are looked for. Bounds always are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Checks(u16);
-
-impl Checks {
-    pub const BOUNDS: Checks = Checks(0).with(Kind::OutOfBounds);
-    pub const DEFAULT: Checks = Checks::BOUNDS
-        .with(Kind::InvalidAccess)
-        .with(Kind::Misaligned)
-        .with(Kind::DataRace)
-        .with(Kind::Uninitialized)
-        .with(Kind::BarrierDivergence)
-        .with(Kind::AsyncCopy)
-        .with(Kind::DivisionByZero)
-        .with(Kind::Api);
-    pub const ALL: Checks = Checks::DEFAULT
-        .with(Kind::Overflow)
-        .with(Kind::Conversion)
-        .with(Kind::Nan);
-
-    pub const fn with(self, kind: Kind) -> Checks {
-        Checks(self.0 | 1 << kind as u16)
-    }
-
-    pub fn has(self, kind: Kind) -> bool {
-        self.with(kind) == self
-    }
-
-    fn kinds(self) -> impl Iterator<Item = Kind> {
-        Kind::ALL.into_iter().filter(move |&kind| self.has(kind))
-    }
-}
-
-impl FromStr for Checks {
-    type Err = String;
-
-    fn from_str(list: &str) -> Result<Checks, String> {
-        list.split(',')
-            .try_fold(Checks::BOUNDS, |checks, word| match word.trim() {
-                "bounds" => Ok(checks),
-                "default" => Ok(Checks(checks.0 | Checks::DEFAULT.0)),
-                "all" => Ok(Checks::ALL),
-                word => match Checks::ALL.kinds().find(|kind| kind.name() == word) {
-                    Some(kind) => Ok(checks.with(kind)),
-                    None => {
-                        let kinds = Checks::ALL.to_string().replace(',', ", ");
-                        Err(format!(
-                            "`{word}` is no check; use default, bounds, all, or {kinds}"
-                        ))
-                    }
-                },
-            })
-    }
-}
-
-impl fmt::Display for Checks {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.kinds().map(Kind::name).collect::<Vec<_>>().join(","))
     }
 }
 

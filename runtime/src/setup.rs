@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use clstep_findings::{Describer, Extent, Fault, Findings, Log};
 use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Space};
 use clstep_os::Pages;
@@ -10,13 +11,12 @@ use clstep_passes::{
 };
 use parking_lot::Mutex;
 
-use crate::fault::{Describer, Log};
+use crate::evidence::LaunchEvidence;
 use crate::print::Printer;
 use crate::program::Compiled;
 use crate::race::Watch;
 use crate::{
-    Argument, Buffer, Finding, Kind, Launch, LaunchError, NdRange, Program, Schedule, Settings,
-    View,
+    Argument, Buffer, Kind, Launch, LaunchError, NdRange, Program, Schedule, Settings, View,
 };
 
 /// A smaller launch is over before vector code would have been compiled. The choice must not
@@ -235,33 +235,49 @@ impl Setup {
     }
 
     /// `module` is that of the code which filled the log.
-    pub fn findings(&self, module: &Module, log: &Log) -> Vec<Finding> {
-        let describer = Describer {
+    pub fn findings(&self, module: &Module, mut log: Log) -> Findings {
+        if let Some(watch) = &self.watch {
+            watch.report(&self.launch, &mut log);
+        }
+        if log.is_empty() {
+            return Findings::default();
+        }
+        Findings::new(log, &self.describer(module), &LaunchEvidence(self))
+    }
+
+    pub fn describer<'a>(&self, module: &'a Module) -> Describer<'a> {
+        let extent = |arg: &Argument| Extent {
+            size: match arg {
+                Argument::Value(bytes) => bytes.len() as u64,
+                Argument::Local(size) => *size,
+                arg => arg.view().map_or(0, |view| view.size),
+            },
+            image: match arg {
+                Argument::Image(_, image) => Some(*image),
+                _ => None,
+            },
+        };
+        let NdRange {
+            global,
+            local,
+            offset,
+            ..
+        } = self.launch.range;
+        let last_group = |axis: usize| {
+            (global[axis] > local[axis]).then(|| offset[axis] + global[axis] - local[axis])
+        };
+        Describer {
             module,
-            launch: &self.launch,
-            settings: &self.settings,
-        };
-        let mut log = log.clone();
-        self.watch
-            .iter()
-            .for_each(|watch| watch.report(&self.launch, &mut log));
-        let has_diverged = log.has(Kind::BarrierDivergence);
-        let is_explained = |origin| {
-            let memory = self
-                .watch
-                .as_ref()
-                .and_then(|watch| watch.locate(&self.launch, origin));
-            (has_diverged && describer.space(origin) == Some(Space::Local))
-                || log.has_lost_write_to(origin)
-                || memory.is_some_and(|(memory, _)| log.has_race_on(memory))
-        };
-        let program = &self.launch.program;
-        let influence = |read| program.influence(self.launch.kernel(), read);
-        let entries = log.causes(&module.sources, is_explained, influence);
-        entries
-            .into_iter()
-            .map(|entry| describer.finding(entry))
-            .collect()
+            kernel: self.launch.kernel,
+            arguments: self.launch.args.iter().map(extent).collect(),
+            last_group: [0, 1, 2].map(last_group),
+        }
+    }
+
+    pub fn timeout(&self) -> Fault {
+        Fault::Timeout {
+            limit: self.settings.timeout.unwrap_or_default(),
+        }
     }
 
     pub fn check(&self) -> Result<(), LaunchError> {

@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+pub use clstep_findings::FaultKey;
+use clstep_findings::Log;
 use clstep_ir::Span;
 use clstep_ir::address::{self, Allocation, PRIVATE_ITEM_SHIFT};
 use clstep_ir::machine::EventId;
@@ -13,13 +15,13 @@ pub use clstep_passes::Place;
 use clstep_passes::{Event, Flavour};
 use rustc_hash::FxHashMap;
 
-pub use crate::fault::Cause;
-use crate::fault::Log;
 use crate::print::Printed;
 use crate::schedule::{self, Order};
 use crate::setup::Setup;
 use crate::worker::{Freed, GroupState, Memory, Sink, Turn, Worker};
-use crate::{Buffer, Control, End, Finding, Launch, LaunchError, Program, Schedule, Settings};
+use crate::{
+    Buffer, Control, End, Finding, Findings, Launch, LaunchError, Program, Schedule, Settings,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -53,7 +55,7 @@ pub trait Observer {
         false
     }
 
-    fn finding(&mut self, _cause: Cause, _describe: &dyn Fn() -> Finding) -> bool {
+    fn finding(&mut self, _key: FaultKey, _describe: &dyn Fn() -> Finding) -> bool {
         false
     }
 
@@ -510,7 +512,7 @@ impl Stepper {
     }
 
     /// The findings so far.
-    pub fn findings(&self) -> Vec<Finding> {
-        self.setup.findings(self.stepped.module(), &self.log)
+    pub fn findings(&self) -> Findings {
+        self.setup.findings(self.stepped.module(), self.log.clone())
     }
 }

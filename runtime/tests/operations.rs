@@ -185,7 +185,7 @@ fn run(module: Verified, samples: &[u64], schedule: Schedule) -> Vec<u64> {
     let outcome = Engine::new(Some(1))
         .run(&launch, &settings, &Silence, &Control::new())
         .unwrap();
-    assert_eq!(outcome.findings, []);
+    assert_eq!(outcome.findings.distinct(), []);
     output
         .to_vec()
         .as_chunks()

@@ -131,7 +131,7 @@ impl Case<'_> {
         Ok(Run {
             memories: prepared.memories(),
             printed: collector.finish(),
-            findings: outcome.findings,
+            findings: outcome.findings.distinct(),
         })
     }
 

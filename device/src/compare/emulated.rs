@@ -132,7 +132,8 @@ impl Comparer {
 
         // The prints to compare have no tags and no probes, and leave no work-item out.
         let collector = Collector::default();
-        let has_race = outcome.findings.iter().any(|it| it.kind == Kind::DataRace);
+        let findings = outcome.findings.distinct();
+        let has_race = findings.iter().any(|it| it.kind == Kind::DataRace);
         let is_serial = shown.is_serial || has_race;
         if has_prints || is_serial != shown.is_serial {
             let plain = Settings {
@@ -147,7 +148,7 @@ impl Comparer {
         let run = Run {
             memories: prepared.memories(),
             printed: collector.finish(),
-            findings: outcome.findings,
+            findings,
         };
         Ok(Emulated {
             build,

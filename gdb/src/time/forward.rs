@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use clstep_ir::address;
 use clstep_runtime::LaunchError;
-use clstep_runtime::stepping::{Cause, Status};
+use clstep_runtime::stepping::{FaultKey, Status};
 use rustc_hash::FxHashMap;
 
 use super::group::Live;
@@ -25,7 +25,7 @@ struct Turn {
     /// The work-item that came to a stop point or to its end.
     arrived: Option<u32>,
     watch: Option<Hit>,
-    finding: Option<(Cause, Hit)>,
+    finding: Option<(FaultKey, Hit)>,
 }
 
 impl Timeline {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use clstep_ir::address::{self, Allocation};
-use clstep_runtime::stepping::{Access, Cause, Observer, Old};
+use clstep_runtime::stepping::{Access, FaultKey, Observer, Old};
 use clstep_runtime::{Finding, Launch};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -98,12 +98,12 @@ pub struct Witness<'a> {
     pub prints: Prints<'a>,
     pub watches: &'a [Watch],
     /// The causes that need no stop. `None` if no finding does.
-    pub known: Option<&'a mut FxHashSet<Cause>>,
+    pub known: Option<&'a mut FxHashSet<FaultKey>>,
     /// With the allocations that it is for.
     pub undo: Option<(&'a mut UndoLog, &'a FxHashSet<Allocation>)>,
     pub print_count: u64,
     pub watched: Option<Watchpoint>,
-    pub found: Option<(Cause, Arc<Finding>)>,
+    pub found: Option<(FaultKey, Arc<Finding>)>,
 }
 
 impl<'a> Witness<'a> {
@@ -148,7 +148,7 @@ impl Observer for Witness<'_> {
         hit.is_some()
     }
 
-    fn finding(&mut self, cause: Cause, describe: &dyn Fn() -> Finding) -> bool {
+    fn finding(&mut self, cause: FaultKey, describe: &dyn Fn() -> Finding) -> bool {
         let Some(known) = self.known.as_mut().filter(|known| !known.contains(&cause)) else {
             return false;
         };

@@ -21,8 +21,8 @@ use std::sync::Arc;
 
 use clstep_ir::Space;
 use clstep_ir::address::{self, Allocation};
-use clstep_runtime::stepping::{Cause, Group, Old, Place, Status, Stepper};
-use clstep_runtime::{Buffer, Finding, Launch, LaunchError, Schedule, Settings};
+use clstep_runtime::stepping::{FaultKey, Group, Old, Place, Status, Stepper};
+use clstep_runtime::{Buffer, Finding, Findings, Launch, LaunchError, Schedule, Settings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::checkpoints::{BetweenGroups, WithinGroup};
@@ -136,8 +136,8 @@ pub struct Timeline {
     checked: Time,
     events: BTreeMap<Time, Vec<Event>>,
     /// The findings that have stopped the launch, to stop a replay too.
-    findings: BTreeMap<Time, (Cause, Hit)>,
-    known_causes: FxHashSet<Cause>,
+    findings: BTreeMap<Time, (FaultKey, Hit)>,
+    known_causes: FxHashSet<FaultKey>,
     between_groups: BetweenGroups,
     within_group: WithinGroup,
     /// The allocations that outlast a group.
@@ -220,14 +220,13 @@ impl Timeline {
         }
     }
 
-    pub fn findings(&self) -> Vec<Finding> {
+    pub fn findings(&self) -> Findings {
         self.stepper.findings()
     }
 
     pub fn unsuppressed_findings(&self) -> impl Iterator<Item = Finding> {
-        self.findings()
-            .into_iter()
-            .filter(|finding| !self.host.is_suppressed(&self.kernel, finding))
+        let is_suppressed = |it: &Finding| self.host.is_suppressed(&self.kernel, it);
+        self.findings().triage(is_suppressed).shown.into_iter()
     }
 
     /// Whether a finding has stopped the launch, perhaps as met by another work-item.

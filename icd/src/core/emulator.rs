@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use clstep_compiler::{self as compiler, Probe, Target};
+use clstep_findings::{FailedCall, Fault, Findings, Triage};
 use clstep_gdb::Stub;
 use clstep_host::{NumberedLaunch, process};
 use clstep_launch::Profile;
@@ -138,10 +139,12 @@ impl Emulator {
             os::flush_streams();
         }
         let report = |mut outcome: Outcome| {
-            outcome
-                .findings
-                .retain(|it| numbered.is_selected || it.kind != Kind::Uninitialized);
-            self.report_launch(kernel, numbered, &std::mem::take(&mut outcome.findings));
+            let findings = std::mem::take(&mut outcome.findings);
+            let triage = findings.triage(|finding| {
+                !numbered.is_selected && finding.kind == Kind::Uninitialized
+                    || self.session.is_suppressed(kernel, finding)
+            });
+            self.report_launch(kernel, numbered, &triage);
             outcome
         };
         let run = || {
@@ -180,8 +183,8 @@ impl Emulator {
         turn.1.clone()
     }
 
-    fn report_launch(&self, kernel: &str, numbered: NumberedLaunch, findings: &[Finding]) {
-        if !findings.is_empty() {
+    fn report_launch(&self, kernel: &str, numbered: NumberedLaunch, triage: &Triage) {
+        if !triage.shown.is_empty() {
             let target = process().debug_target(numbered.number);
             self.report(
                 Origin {
@@ -189,7 +192,7 @@ impl Emulator {
                     kernel,
                     debug_target: Some(&target),
                 },
-                findings,
+                triage,
             );
         }
     }
@@ -198,23 +201,23 @@ impl Emulator {
         if let Some(reason) = &error.reason
             && self.session.settings().checks.has(Kind::Api)
         {
-            let message = format!("{call} failed with {}: {reason}", names::error(error.code));
-            self.report(
-                Origin {
-                    launch: 0,
-                    kernel: "",
-                    debug_target: None,
-                },
-                &[Finding::api(message)],
-            );
+            let failed = Finding::from(FailedCall {
+                function: call.into(),
+                code: names::error(error.code).to_string(),
+                reason: reason.to_string(),
+            });
+            let triage = Findings::from(failed).triage(|it| self.session.is_suppressed("", it));
+            let origin = Origin {
+                launch: 0,
+                kernel: "",
+                debug_target: None,
+            };
+            self.report(origin, &triage);
         }
     }
 
-    fn report(&self, origin: Origin, findings: &[Finding]) {
-        for finding in findings
-            .iter()
-            .filter(|it| !self.session.is_suppressed(origin.kernel, it))
-        {
+    fn report(&self, origin: Origin, triage: &Triage) {
+        for finding in &triage.shown {
             match journal::append(origin.kernel, finding) {
                 Ok(false) if self.session.flags().log.is_none() => keep_if_redirected(finding),
                 // The log or the journal's reader shows it.
@@ -222,20 +225,23 @@ impl Emulator {
                 Err(error) => process().fail_once(format!("cannot write the journal: {error}")),
             }
         }
+        self.session.report_triaged(origin, triage);
         process()
             .shared
             .faults
-            .fetch_add(self.session.report(origin, findings) as u64, Relaxed);
+            .fetch_add(triage.shown.len() as u64, Relaxed);
     }
 }
 
 /// Keeps a line about a finding for the command to repeat, the first time that the finding comes.
 fn keep_if_redirected(finding: &Finding) {
     let (kind, message) = (finding.kind.name(), &finding.message);
-    let (place, call) = match finding.location() {
-        Some(at) => (format!("{}:{}: ", at.file, at.line), ""),
-        // A failed call has no place, but starts with its function and its code.
-        None => (String::new(), message.split(':').next().unwrap_or_default()),
+    let place = finding
+        .location()
+        .map_or(String::new(), |at| format!("{}:{}: ", at.file, at.line));
+    let call = match &finding.fault {
+        Fault::Call(call) => format!("{} {}", call.function, call.code),
+        _ => String::new(),
     };
     if process().is_new_message(&format!("{kind}{place}{call}")) {
         let line = format!("error[{kind}]: {place}{message}");

@@ -7,15 +7,15 @@ mod counts;
 mod limits;
 mod progress;
 mod reports;
-mod suppressions;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use clstep_findings::{Identity, Suppressions};
 use clstep_runtime::{
     Control, End, Engine, Launch, LaunchError, MAX_BAD_ACCESSES, Outcome, Output, Settings,
 };
@@ -24,8 +24,7 @@ use parking_lot::Mutex;
 use self::appender::{Appender, cannot_write};
 use self::progress::Progress;
 pub use self::reports::Origin;
-use self::reports::{Identity, Seen};
-use self::suppressions::Suppressions;
+use self::reports::Seen;
 use crate::flags::EmulatorFlags;
 use crate::{Description, Profile};
 
@@ -40,6 +39,7 @@ pub struct Session {
     log: Option<Appender>,
     printf_json: Option<Appender>,
     generated: Option<Appender>,
+    generated_entries: Mutex<BTreeSet<String>>,
     progress: Progress,
     seen: Mutex<BTreeMap<Identity, Seen>>,
     /// The first failure to write.
@@ -53,7 +53,7 @@ impl Session {
             [&flags.report, &flags.log, &flags.printf_json].map(|path| (path, String::new()));
         for (path, text) in empty
             .into_iter()
-            .chain([(&flags.gen_suppressions, suppressions::header())])
+            .chain([(&flags.gen_suppressions, Suppressions::HEADER.into())])
         {
             // A file that is both read and generated keeps its entries.
             let is_read =
@@ -92,13 +92,14 @@ impl Session {
             profile,
             settings,
             engine: Engine::new(flags.threads.map(|count| count as usize)),
-            suppressions: (flags.suppressions.as_deref().map(Suppressions::read))
+            suppressions: (flags.suppressions.as_deref().map(read_suppressions))
                 .transpose()?
                 .unwrap_or_default(),
             report: append(&flags.report)?,
             log: append(&flags.log)?,
             printf_json: append(&flags.printf_json)?,
             generated: append(&flags.gen_suppressions)?,
+            generated_entries: Mutex::default(),
             progress: Progress::new(),
             seen: Mutex::default(),
             failure: Mutex::default(),
@@ -195,6 +196,13 @@ impl Session {
             self.failure.lock().get_or_insert(error);
         }
     }
+}
+
+fn read_suppressions(path: &Path) -> Result<Suppressions> {
+    let suppressions: Suppressions = crate::file::read(path)?;
+    let checked = suppressions.validate();
+    checked.map_err(|error| anyhow!("{}: {error}", path.display()))?;
+    Ok(suppressions)
 }
 
 impl Output for Session {

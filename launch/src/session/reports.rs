@@ -2,10 +2,10 @@
 
 use std::collections::btree_map::Entry;
 
-use clstep_runtime::{Finding, Kind};
+use clstep_findings::{Finding, Findings, Suppressions, Triage};
 use serde_json::{Value, json};
 
-use super::{Session, suppressions};
+use super::Session;
 
 /// The spaces after a finding's line, into which its count can grow.
 const ROOM_FOR_COUNT: usize = 19;
@@ -36,15 +36,6 @@ impl Origin<'_> {
     }
 }
 
-/// What makes the findings of two launches the same finding.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Identity {
-    kernel: String,
-    kind: Kind,
-    /// A place in the source with its text, or a host call's message without its numbers.
-    place: String,
-}
-
 pub(super) struct Seen {
     /// How the summary names it.
     label: String,
@@ -60,16 +51,27 @@ impl Session {
         self.suppressions.silences(kernel, finding)
     }
 
-    /// Reports the findings that are new, and gives the number that are not suppressed.
-    pub fn report(&self, origin: Origin, findings: &[Finding]) -> usize {
-        let shown: Vec<_> = findings
-            .iter()
-            .filter(|found| !self.is_suppressed(origin.kernel, found))
-            .collect();
-        shown
-            .iter()
-            .for_each(|finding| self.report_one(origin, finding));
-        shown.len()
+    /// Reports the findings that are new, and gives the number that count.
+    pub fn report(&self, origin: Origin, findings: &Findings) -> usize {
+        let triage = findings.triage(|finding| self.is_suppressed(origin.kernel, finding));
+        self.report_triaged(origin, &triage);
+        triage.shown.len()
+    }
+
+    pub fn report_triaged(&self, origin: Origin, triage: &Triage) {
+        for finding in &triage.shown {
+            self.report_one(origin, finding);
+        }
+        if self.generated.is_none() {
+            return;
+        }
+        // A folded finding needs an entry too, or it would take the place of the one that is shown.
+        for finding in triage.shown.iter().chain(&triage.folded) {
+            let entry = Suppressions::entry(origin.kernel, finding);
+            if self.generated_entries.lock().insert(entry.clone()) {
+                self.append(&self.generated, entry.as_bytes());
+            }
+        }
     }
 
     /// Writes a line of the report, with the fields of this JSON object.
@@ -81,30 +83,17 @@ impl Session {
     }
 
     fn report_one(&self, origin: Origin, finding: &Finding) {
-        let (location, message) = (finding.location(), &finding.message);
-        let (place, label) = match location {
-            Some(at) => {
-                let place = format!("{}:{}:{} {}", at.file, at.line, at.column, at.line_text);
-                (
-                    place,
-                    format!("in {} at {}:{}", origin.kernel, at.file, at.line),
-                )
-            }
-            None => (
-                message.replace(|c: char| c.is_ascii_digit(), ""),
-                format!("\"{message}\""),
-            ),
+        let location = finding.location();
+        let label = match location {
+            Some(at) => format!("in {} at {}:{}", origin.kernel, at.file, at.line),
+            None => format!("\"{}\"", finding.message),
         };
         let mut seen = self.seen.lock();
         let is_shown = self
             .flags
             .max_errors
             .is_none_or(|most| (seen.len() as u64) < most);
-        let entry = match seen.entry(Identity {
-            kernel: origin.kernel.into(),
-            kind: finding.kind,
-            place,
-        }) {
+        let entry = match seen.entry(finding.identity(origin.kernel)) {
             Entry::Occupied(earlier) => {
                 let earlier = earlier.into_mut();
                 earlier.repeats += 1;
@@ -129,10 +118,6 @@ impl Session {
             line,
             written,
         });
-        self.append(
-            &self.generated,
-            suppressions::entry(origin.kernel, finding).as_bytes(),
-        );
         if is_shown {
             let place = location.zip(finding.work_item);
             let command =

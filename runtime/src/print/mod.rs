@@ -7,10 +7,10 @@ use std::sync::OnceLock;
 
 use clstep_builtins::printf::Format;
 use clstep_builtins::text;
+use clstep_findings::item;
 use clstep_ir::{Module, Print, PrintId, Span};
 use serde_json::json;
 
-use crate::finding::item;
 use crate::{ItemFilter, Settings};
 pub(crate) use stream::{Pending, Stream};
 

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use clstep_findings::Cure;
+
 use super::stroke::Stroke;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,16 +23,6 @@ pub(crate) struct Side {
     pub site: u32,
     pub is_write: bool,
     pub is_atomic: bool,
-}
-
-/// The hardest first: it stands for a pair of sites that races in several ways.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Cure {
-    /// No barrier can order them.
-    AcrossGroups,
-    Barrier,
-    /// A barrier lay between them, without this memory's flag.
-    FenceFlag,
 }
 
 impl Stroke {

@@ -5,10 +5,11 @@
 
 use std::sync::OnceLock;
 
+use clstep_findings::Cure;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::found::{Cure, Found, Race};
+use super::found::{Found, Race};
 use super::line::{Line, Place};
 use super::records::{Record, Records};
 use super::stroke::{Kind, Stroke, Values};

@@ -1,8 +1,9 @@
 //! What a tracker remembers of one line of memory.
 
+use clstep_findings::Cure;
 use smallvec::SmallVec;
 
-use super::found::{Cure, Found};
+use super::found::Found;
 use super::order::{Entry, Order, Time};
 use super::stroke::{Kind, LINE, Stroke, Values};
 
@@ -41,24 +42,19 @@ impl Line {
         (self.live, self.retired, self.retired_count) = ([0; 4], [0; 4], 0);
     }
 
-    /// Ends a barrier interval. Other groups still need one access of each kind to each byte.
-    /// Beside atomics they need each site's reads, since one that seeds a swap will be excused.
+    /// Ends a barrier interval. Other groups still need one access of each site to each byte: the
+    /// user may have suppressed a race at one site and not at another.
     pub fn retire(&mut self) {
-        let atomic = Kind::AtomicWrite as usize;
-        let has_atomics = self.live[atomic] | self.retired[atomic] != 0;
         for index in self.retired_count..self.entries.len() {
             let mut entry = self.entries[index];
             let known = &mut self.retired[entry.stroke.outer_kind as usize];
-            entry.stroke.bytes &= !match entry.stroke.kind {
-                Kind::Read if has_atomics => {
-                    let retired = self.entries[..self.retired_count]
-                        .iter()
-                        .map(|it| &it.stroke);
-                    let same = retired.filter(|it| is_same_access(it, &entry.stroke));
-                    same.fold(0, |bytes, it| bytes | it.bytes)
+            if *known & entry.stroke.bytes != 0 {
+                for retired in &self.entries[..self.retired_count] {
+                    if is_same_access(&retired.stroke, &entry.stroke) {
+                        entry.stroke.bytes &= !retired.stroke.bytes;
+                    }
                 }
-                _ => *known,
-            };
+            }
             *known |= entry.stroke.bytes;
             self.entries[self.retired_count] = entry;
             self.retired_count += usize::from(entry.stroke.bytes != 0);

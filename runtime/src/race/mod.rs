@@ -15,8 +15,6 @@
 //! What it can miss:
 //! - a race on a path that this run did not take;
 //! - writes whose last values are equal, but whose earlier values were not;
-//! - a second pair of lines for bytes that race between groups anyway: of the sites at which a group
-//!   reads or writes a byte, other groups hear only of the first, so that memory stays bounded;
 //! - a race between an atomic and a load that, for some work-item, seeds a compare-and-swap;
 //! - a barrier's missing flag, if only some work-items make up for it with a fence;
 //! - where sub-group barriers or atomics order only some of the work-items that read one byte at
@@ -39,7 +37,6 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::NdRange;
-pub(crate) use found::Cure;
 use found::Found;
 use found::{Race, Side};
 use ledger::Ledger;

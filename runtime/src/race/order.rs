@@ -22,6 +22,7 @@ pub(super) struct Entry {
 #[derive(Clone, Debug)]
 pub(super) struct Order {
     pub group: u64,
+    pub group_start: Time,
     pub now: Time,
     /// All that the group did before this happens before all that it does from now on.
     pub since: Time,
@@ -37,6 +38,7 @@ impl Order {
     pub fn new(sub_group_size: u32, synchronizes: bool) -> Order {
         Order {
             group: 0,
+            group_start: 0,
             now: 0,
             since: 0,
             sub_groups_since: Vec::new(),
@@ -48,7 +50,7 @@ impl Order {
 
     pub fn begin_group(&mut self, group: u64) {
         self.now += 1;
-        (self.group, self.since) = (group, self.now);
+        (self.group, self.group_start, self.since) = (group, self.now, self.now);
         if let Some(synchronizer) = &mut self.synchronizer {
             synchronizer.begin_group();
         }

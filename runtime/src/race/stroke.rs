@@ -13,7 +13,7 @@ pub(super) fn span(range: Range<u32>) -> u64 {
 }
 
 /// Each run of neighbouring bytes in a set, with the place of its values if the set's are packed.
-fn runs(mut bytes: u64) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+pub(super) fn runs(mut bytes: u64) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
     let mut packed = 0;
     from_fn(move || {
         let start = (bytes != 0).then(|| bytes.trailing_zeros())?;

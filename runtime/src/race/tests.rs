@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use clstep_findings::Cure;
 use clstep_ir::Atomic;
 use clstep_ir::memory::*;
 
@@ -404,27 +405,21 @@ fn races_of(kernel: &[Statement], width: u32, groups: [u64; 3], synchronizes: bo
 fn random_kernels_have_the_races_that_comparing_all_accesses_finds() {
     let mut seed = 1;
     for _ in 0..500 {
-        let kernel = [(); 2].map(|()| Statement::random(&mut seed));
+        let kernel = [(); 3].map(|()| Statement::random(&mut seed));
         let items = || (0..3).flat_map(|group| (0..GROUP_SIZE).map(move |item| (group, item)));
-        let meet = |a: &Statement, b: &Statement, is_pair: fn((u64, u32), (u64, u32)) -> bool| {
+        let meet = |a: &Statement, b: &Statement| {
             let mut pairs = items().flat_map(|x| items().map(move |y| (x, y)));
             pairs.any(|(x, y)| {
                 let distance = a.offset(x.0, x.1) as i64 - b.offset(y.0, y.1) as i64;
                 let both_run = a.mask >> x.1 & b.mask >> y.1 & 1 == 1;
-                is_pair(x, y)
-                    && both_run
-                    && (1 - i64::from(a.size)..b.size.into()).contains(&distance)
+                x != y && both_run && (1 - i64::from(a.size)..b.size.into()).contains(&distance)
             })
         };
-        let clashes =
-            |a: &Statement, b: &Statement| (a.is_write || b.is_write) && meet(a, b, |x, y| x != y);
-        let pairs = [(0, 0), (0, 1), (1, 1)].into_iter();
+        let clashes = |a: &Statement, b: &Statement| (a.is_write || b.is_write) && meet(a, b);
+        let pairs = (0..kernel.len()).flat_map(|b| (0..=b).map(move |a| (a, b)));
         let expected: BTreeSet<_> = pairs
             .filter(|&(a, b)| clashes(&kernel[a], &kernel[b]))
             .collect();
-        // Other groups hear of only one of the sites at which a group writes a byte.
-        let has_hidden_site =
-            kernel.iter().all(|it| it.is_write) && meet(&kernel[0], &kernel[1], |x, y| x.0 == y.0);
         for (width, synchronizes) in [(1, false), (4, false), (16, false), (8, true)] {
             let races = races_of(&kernel, width, [0, 1, 2], synchronizes);
             for Race { sides, offset, .. } in &races {
@@ -438,16 +433,7 @@ fn random_kernels_have_the_races_that_comparing_all_accesses_finds() {
                 .iter()
                 .map(|race| race.sides.map(|side| side.site as usize));
             let found: BTreeSet<_> = sites.map(|[a, b]| (a.min(b), a.max(b))).collect();
-            if has_hidden_site && !synchronizes {
-                assert!(found.is_subset(&expected), "{kernel:?} in {width} lanes");
-                assert_eq!(
-                    found.is_empty(),
-                    expected.is_empty(),
-                    "{kernel:?} in {width} lanes"
-                );
-            } else {
-                assert_eq!(found, expected, "{kernel:?} in {width} lanes");
-            }
+            assert_eq!(found, expected, "{kernel:?} in {width} lanes");
             if !synchronizes {
                 assert_eq!(races, races_of(&kernel, width, [2, 0, 1], false));
             }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::found::Found;
 use super::line::{Line, Place};
 use super::order::Order;
-use super::stroke::{Items, Kind, LINE, Stroke, span};
+use super::stroke::{Items, Kind, LINE, Stroke, runs, span};
 use super::sync::{Operation, reaches_other_groups};
 use super::{Race, Races, Setup};
 
@@ -71,6 +71,8 @@ struct Sparse {
     places: Vec<Place>,
     lines: Vec<Line>,
     last: usize,
+    /// How many of them earlier groups have left.
+    inherited: usize,
 }
 
 impl Sparse {
@@ -129,6 +131,7 @@ impl Tracker {
         if self.orders[GLOBAL].synchronizer.is_none() || !follows {
             self.global_lines.clear();
         }
+        self.global_lines.inherited = self.global_lines.places.len();
     }
 
     pub fn end_group(&mut self, races: &Races) {
@@ -316,6 +319,31 @@ impl Tracker {
         for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
             space.barrier(flags & flag != 0, sub_group.clone());
         }
+    }
+
+    /// The plain reads of a memory that are still remembered, as sites and bytes. Of lines that
+    /// earlier groups have left it tells nothing, so that it takes no longer than the group did.
+    pub fn reads(&self, memory: u32) -> impl Iterator<Item = (u32, Range<u64>)> {
+        let Sparse {
+            places,
+            lines,
+            inherited,
+            ..
+        } = &self.global_lines;
+        let global = places.iter().zip(lines).skip(*inherited);
+        let global = global.filter(move |(place, _)| place.memory == memory);
+        let local = (0..).zip(self.local_lines[memory as usize].iter().flatten());
+        let local = local.filter(|(_, line)| line.since >= self.orders[LOCAL].group_start);
+        let lines = global.map(|(place, line)| (place.line, line)).chain(local);
+        lines.flat_map(|(number, line)| {
+            let start = number * u64::from(LINE);
+            let reads = line.strokes().filter(|stroke| stroke.kind == Kind::Read);
+            reads.flat_map(move |read| {
+                let bytes = runs(read.bytes)
+                    .map(move |(run, _)| start + run.start as u64..start + run.end as u64);
+                bytes.map(|bytes| (read.site, bytes))
+            })
+        })
     }
 
     /// The group's first race between two sites, if one was found since the last call.

@@ -1,14 +1,16 @@
 //! Connects the check to a launch: numbers its memories and sites, and turns races into faults.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
+use clstep_findings::{Accessor, Fault, Log, Racing, Trace};
 use clstep_ir::address::Allocation;
-use clstep_ir::{Space, VarId};
+use clstep_ir::{Space, Span, VarId};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{Race, Races, Setup, Side};
-use crate::fault::{Accessor, Fault, Log, Racing, Trace};
 use crate::{Launch, MAX_GROUP_SIZE, Settings};
 
 /// The work-item that asynchronous copies count as, since they are ordered with none.
@@ -20,6 +22,8 @@ pub(crate) struct Watch {
     /// The memories after those of the parameters.
     variables: Vec<VarId>,
     sites: Mutex<Sites>,
+    /// By memory and site: bytes that were read, and were not all written when their group ended.
+    unwritten: Mutex<BTreeSet<(u32, u32, [u64; 2])>>,
 }
 
 /// A site is a read or a write with its call stack.
@@ -52,6 +56,7 @@ impl Watch {
             races,
             variables,
             sites: Mutex::default(),
+            unwritten: Mutex::default(),
         }
     }
 
@@ -83,6 +88,30 @@ impl Watch {
                 traces.push(trace.clone());
                 traces.len() as u32 - 1
             })
+    }
+
+    pub fn note_unwritten(&self, memory: u32, site: u32, bytes: Range<u64>) {
+        self.unwritten
+            .lock()
+            .insert((memory, site, [bytes.start, bytes.end]));
+    }
+
+    /// The places that read bytes which are still unwritten. Another group may have written those
+    /// of a buffer since they were noted.
+    pub fn reads_of_unwritten(&self, launch: &Launch, memory: u32) -> Vec<Span> {
+        let view = launch.args.get(memory as usize).and_then(|arg| arg.view());
+        let mut sites = BTreeSet::new();
+        for &(_, site, [start, end]) in self.unwritten.lock().iter().filter(|it| it.0 == memory) {
+            let is_unwritten = || view.is_none_or(|it| !it.buffer.unwritten(start..end).is_empty());
+            if !sites.contains(&site) && is_unwritten() {
+                sites.insert(site);
+            }
+        }
+        let traces = &self.sites.lock().traces;
+        sites
+            .iter()
+            .map(|&site| traces[site as usize][0].1)
+            .collect()
     }
 
     pub fn racing(&self, launch: &Launch, race: &Race) -> Racing {
@@ -151,8 +180,8 @@ impl Watch {
                 && racing.sides[0].trace == racing.sides[1].trace;
             let Accessor { trace, item, .. } = racing.sides[0].clone();
             let fault = Fault::Race(Box::new(racing));
-            if !(is_update && own.knows(fault.cause(trace[0].1))) {
-                own.record_many(fault, trace, item, count);
+            if !(is_update && own.knows(fault.key(trace[0].1))) {
+                own.record_late(fault, trace, item, count);
             }
         }
         log.overlay(own);

@@ -7,6 +7,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
+use clstep_findings::{Attempt, Fault, Reason};
 use clstep_ir::address::{self, Allocation, MAX_OFFSET, PRIVATE_ITEM_SHIFT};
 use clstep_ir::types::Permission;
 use clstep_ir::{Atomic, Binary, Space, Ty, Type, TypeId, eval};
@@ -15,7 +16,6 @@ use clstep_passes::{Shape, Use};
 
 use super::{GroupState, Sink, Turn, Worker};
 use crate::buffer::UNWRITTEN;
-use crate::fault::{Attempt, Fault, Reason};
 use crate::stepping::{Access, Old};
 
 /// Bytes that are known to lie within their allocation.
@@ -444,13 +444,9 @@ impl Turn<'_, '_> {
                 .origins
                 .get(usize::from(mark).checked_sub(1)?)
         });
-        self.report(
-            site,
-            item,
-            Fault::Uninitialized {
-                origin: origin.copied(),
-                used_for,
-            },
-        );
+        let origin = origin.copied();
+        let known = &mut self.group.unwritten_origins;
+        known.extend(origin.filter(|origin| !known.contains(origin)));
+        self.report(site, item, Fault::Uninitialized { origin, used_for });
     }
 }

@@ -6,12 +6,12 @@
 
 use std::collections::VecDeque;
 
+use clstep_findings::{CopyMisuse, Fault, Trace};
 use clstep_jit::Site;
 
 use super::Turn;
 use super::access::Pointer;
 use crate::Kind;
-use crate::fault::{CopyMisuse, Fault, Trace};
 use crate::race::COPIER;
 
 const MAX_WATCHED: usize = 8;

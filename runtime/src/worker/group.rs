@@ -1,6 +1,8 @@
 //! The state of one work-group.
 
+use clstep_findings::Precursors;
 use clstep_ir::Query;
+use clstep_ir::address::Allocation;
 use clstep_jit::{Batch, FrameHeader};
 use clstep_os::Pages;
 
@@ -20,6 +22,9 @@ pub(crate) struct GroupState {
     pub(super) queries: [[u64; 4]; Query::ALL.len()],
     pub local: Pages,
     pub(super) copies: Copies,
+    pub(super) precursors: Precursors,
+    /// The allocations whose unwritten bytes the group has used.
+    pub(super) unwritten_origins: Vec<Allocation>,
     pub(super) tracker: Option<Tracker>,
     frames: Pages,
     frame_size: usize,
@@ -69,6 +74,8 @@ impl GroupState {
                     },
             )?,
             copies: Copies::default(),
+            precursors: Precursors::default(),
+            unwritten_origins: Vec::new(),
             tracker: setup.watch.as_ref().map(|watch| watch.races.worker()),
             frames: Pages::zeroed(frames * frame_size)?,
             frame_size: frame_size as usize,
@@ -109,6 +116,8 @@ impl GroupState {
             (0..self.batch_count()).for_each(|batch| self.header_mut(batch).state = 0);
         }
         self.copies.clear();
+        self.precursors.clear();
+        self.unwritten_origins.clear();
         self.tracker
             .iter_mut()
             .for_each(|tracker| tracker.begin_group(ordinal, index));

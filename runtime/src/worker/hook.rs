@@ -2,13 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use clstep_findings::Fault;
 use clstep_ir::{Atomic, PrintId, Space, Ty, eval};
 use clstep_jit::{Action, Context, SPARE_SHADOW, Site, lane_size};
 use clstep_passes::{Event, Use};
 
 use super::access::Pointer;
 use super::{Sink, Turn};
-use crate::fault::Fault;
 use crate::print::Printed;
 use crate::{LaunchError, Location};
 
@@ -152,7 +152,7 @@ impl Turn<'_, '_> {
 
     pub fn stopped_at(&mut self, site: &Site, item: u32) {
         if self.stop.load(std::sync::atomic::Ordering::Relaxed) == crate::engine::TIMED_OUT {
-            self.report(site, item, Fault::Timeout);
+            self.report(site, item, self.setup.timeout());
         }
     }
 

@@ -1,6 +1,7 @@
 //! Reads and writes of images, which are parameters of the kernel.
 
 use clstep_builtins::image::{Coordinates, Image};
+use clstep_findings::{Attempt, Fault, Reason};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{Texel, Ty};
 use clstep_jit::Site;
@@ -8,7 +9,6 @@ use clstep_jit::Site;
 use super::Turn;
 use super::access::Pointer;
 use crate::Argument;
-use crate::fault::{Attempt, Fault, Reason};
 
 impl Turn<'_, '_> {
     pub(super) fn image(

@@ -7,6 +7,7 @@ mod group;
 mod hook;
 mod images;
 mod objects;
+mod unwritten;
 mod waits;
 mod watch;
 
@@ -14,10 +15,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use clstep_findings::Kind;
+use clstep_findings::{Fault, FaultKey, Log, Trace};
 use clstep_ir::machine::EventId;
 use clstep_ir::{FuncId, Inlined, Module, Query, Span};
 use clstep_jit::{Action, Batch, Context, SPARE_SHADOW, Site};
 use clstep_os::Pages;
+use smallvec::SmallVec;
 
 pub(crate) use access::Memory;
 pub(crate) use group::GroupState;
@@ -25,8 +29,6 @@ pub(crate) use objects::Objects;
 pub(crate) use waits::Freed;
 
 use crate::engine::{GIVEN_UP, MAX_BAD_ACCESSES};
-use crate::fault::{Describer, Entry, Fault, Log, Trace};
-use crate::finding::Kind;
 use crate::print::{Pending, Printed};
 use crate::program::Compiled;
 use crate::setup::Setup;
@@ -218,19 +220,21 @@ impl<'a, 'b> Turn<'a, 'b> {
         fault: Fault,
         trace: impl Fn(&Worker, &GroupState) -> Trace,
     ) {
-        self.report_for(span, self.global_id(item), fault, trace);
+        let key = fault.key(span);
+        let earlier = SmallVec::<[_; 4]>::from_slice(self.group.precursors.note(item, key, &fault));
+        self.report_for(key, &earlier, self.global_id(item), fault, trace);
     }
 
     fn report_for(
         &mut self,
-        span: Span,
+        key: FaultKey,
+        earlier: &[FaultKey],
         id: [u64; 3],
         fault: Fault,
         trace: impl Fn(&Worker, &GroupState) -> Trace,
     ) {
-        let cause = fault.cause(span);
         if matches!(self.sink, Sink::Stream(_))
-            && matches!(cause.kind, Kind::OutOfBounds | Kind::InvalidAccess)
+            && matches!(key.kind, Kind::OutOfBounds | Kind::InvalidAccess)
         {
             self.group.bad_accesses += 1;
             if self.group.bad_accesses == MAX_BAD_ACCESSES {
@@ -241,24 +245,12 @@ impl<'a, 'b> Turn<'a, 'b> {
         }
         let trace = || trace(self.worker, self.group);
         if let Sink::Observer(observer, _) = &mut self.sink {
-            let describer = Describer {
-                module: self.worker.module(),
-                launch: &self.setup.launch,
-                settings: &self.setup.settings,
-            };
-            let describe = || {
-                describer.finding(&Entry {
-                    fault: fault.clone(),
-                    trace: trace(),
-                    item: id,
-                    count: 1,
-                    time: 0,
-                })
-            };
-            self.is_pause_wanted |= observer.finding(cause, &describe);
+            let describer = || self.setup.describer(self.worker.module());
+            let describe = || describer().finding(&fault, &trace(), id, 1);
+            self.is_pause_wanted |= observer.finding(key, &describe);
         }
         if let Some(log) = &mut self.log {
-            log.record(cause, fault, id, trace);
+            log.record(key, earlier, fault, id, trace);
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use clstep_findings::MAX_RESTRICTED;
 use clstep_ir::Space;
 use clstep_ir::address::Allocation;
 use clstep_ir::types::Permission;
 use clstep_jit::Region;
 
 use crate::buffer::UNWRITTEN;
-use crate::fault::MAX_RESTRICTED;
 use crate::launch::MAX_LOCAL_MEMORY;
 use crate::program::Compiled;
 use crate::setup::Setup;

@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
+use clstep_findings::{Fault, Party};
 use clstep_ir::{Team, Ty, memory};
 use clstep_jit::FrameHeader;
 use clstep_passes::Event;
 
 use super::{Sink, Turn, collective};
 use crate::Kind;
-use crate::fault::{Fault, Party};
 
 pub(crate) enum Freed {
     All,
@@ -60,6 +60,7 @@ impl Turn<'_, '_> {
             (0..batches).find(|&batch| self.group.header(batch).state != FrameHeader::FINISHED)
         else {
             self.close_copies(true);
+            self.note_unwritten_reads();
             self.group.end(self.setup);
             return Freed::None;
         };

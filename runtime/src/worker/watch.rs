@@ -1,5 +1,6 @@
 //! Shows the race check what a group does.
 
+use clstep_findings::Fault;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Atomic, memory};
 use clstep_jit::{SPARE_SHADOW, Site, lane_size};
@@ -9,7 +10,6 @@ use rustc_hash::FxHashMap;
 use super::access::Pointer;
 use super::hook::each_lane;
 use super::{Memory, Sink, Turn};
-use crate::fault::Fault;
 use crate::program::Compiled;
 use crate::race::{AtomicAccess, Lanes};
 use crate::setup::Setup;
@@ -262,9 +262,8 @@ impl Turn<'_, '_> {
         {
             let racing = watch.racing(&self.setup.launch, &race);
             let (trace, id) = (racing.sides[0].trace.clone(), racing.sides[0].item);
-            self.report_for(trace[0].1, id, Fault::Race(Box::new(racing)), |_, _| {
-                trace.clone()
-            });
+            let fault = Fault::Race(Box::new(racing));
+            self.report_for(fault.key(trace[0].1), &[], id, fault, |_, _| trace.clone());
         }
     }
 }

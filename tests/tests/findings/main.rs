@@ -6,6 +6,7 @@
 mod examples;
 mod hosts;
 mod races;
+mod suppressions;
 
 use std::fs;
 use std::path::{Path, PathBuf};

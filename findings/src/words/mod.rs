@@ -1,60 +1,112 @@
 //! Puts faults into words, with the source's own names.
 
+mod names;
+mod race;
+
+use clstep_builtins::image::{self, Image};
 use clstep_ir::address::Allocation;
-use clstep_ir::{Array, Module, Scalar, Space, Ty};
+use clstep_ir::{Array, FuncId, Kernel, Module, Scalar, Space, Ty};
 use clstep_passes::Use;
 
-use super::{Attempt, CopyMisuse, Entry, Fault, MAX_RESTRICTED, Party, Reason, Trace};
-use crate::finding::item;
-use crate::{Finding, Frame, Launch, Location, Related, Settings};
+use crate::{
+    Attempt, CopyMisuse, FailedCall, Fault, Finding, Frame, Kind, Location, MAX_RESTRICTED, Party,
+    Reason, Related, Trace,
+};
 
 /// How many of the other places a divergence names.
 const MAX_PARTIES: usize = 4;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Describer<'a> {
+/// What the words of a launch's faults are made from.
+pub struct Describer<'a> {
     /// That of the code which ran; a debugger's has more variables than the launch's.
     pub module: &'a Module,
-    pub launch: &'a Launch,
-    pub settings: &'a Settings,
+    /// An index into the module's kernels.
+    pub kernel: usize,
+    pub arguments: Vec<Extent>,
+    /// For each axis with several groups, the first global id of the last one.
+    pub last_group: [Option<u64>; 3],
+}
+
+/// How large an argument is.
+pub struct Extent {
+    pub size: u64,
+    pub image: Option<Image>,
 }
 
 /// A message, and what to change.
-pub(super) type Words = (String, Option<String>);
+type Words = (String, Option<String>);
+
+impl From<FailedCall> for Finding {
+    fn from(call: FailedCall) -> Finding {
+        let (message, help) = failed_call(&call);
+        Finding {
+            kind: Kind::Api,
+            fault: Fault::Call(call.into()),
+            message,
+            stack: Vec::new(),
+            work_item: None,
+            count: 1,
+            related: Vec::new(),
+            help,
+        }
+    }
+}
 
 impl Describer<'_> {
-    pub fn finding(&self, entry: &Entry) -> Finding {
-        let (span, mut related) = (entry.trace[0].1, Vec::new());
-        let (mut message, help) = match entry.fault {
-            Fault::OutOfBounds(attempt) => self.out_of_bounds(attempt, entry.item),
-            Fault::Subscript { ref array, index, is_write, .. } => subscript(array, index, is_write),
-Fault::Forbidden(attempt, reason) => self.forbidden(attempt, reason),
-            Fault::Misaligned(
-                Attempt {
-                    allocation,
-                    offset,
-                    size,
-                    is_write,
-                },
-                align,
-            ) => {
-                let (verb, name) = (verb(is_write), self.name(allocation));
-                let message = format!(
-                    "{verb} {size} bytes at byte {offset} of {name}, but its type needs a multiple of {align}"
-                );
-                (message, Some("access the elements in their own type; `vloadN` and `vstoreN` need no more alignment than that".into()))
-            }
-            Fault::Image(image, fault) if fault.is_out_of_range() => (
-    format!("{fault}: {}{}", self.name(image), self.image_size(image)),
-    Some("test the coordinates against the image's size, or read with a sampler that clamps".into()),
-),
-Fault::Image(image, fault) => (format!("undefined use of {}: {fault}", self.name(image)), None),
-Fault::Uninitialized { origin, used_for } => {
+    /// The fault was met `count` times, first by `work_item`.
+    pub fn finding(
+        &self,
+        fault: &Fault,
+        trace: &Trace,
+        work_item: [u64; 3],
+        mut count: u64,
+    ) -> Finding {
+        let mut related = Vec::new();
+        let (mut message, help) = self.words(fault, work_item, &mut related);
+        if count >= MAX_RESTRICTED
+            && matches!(fault, Fault::Forbidden(_, reason) if reason.is_restriction())
+        {
+            count = MAX_RESTRICTED;
+            message += &format!(" (counting stopped at {count})");
+        }
+        let frame = |&(function, span): &(FuncId, _)| Frame {
+            function: self.module.functions[function].name.clone(),
+            location: Location::new(&self.module.sources, span),
+        };
+        Finding {
+            kind: fault.key(trace[0].1).kind,
+            fault: fault.clone(),
+            message,
+            stack: trace.iter().map(frame).collect(),
+            work_item: Some(work_item),
+            count,
+            related,
+            help,
+        }
+    }
+
+    fn kernel(&self) -> &Kernel {
+        &self.module.kernels[self.kernel]
+    }
+
+    fn words(&self, fault: &Fault, work_item: [u64; 3], related: &mut Vec<Related>) -> Words {
+        match *fault {
+            Fault::OutOfBounds(attempt) => self.out_of_bounds(attempt, work_item),
+            Fault::Subscript {
+                ref array,
+                index,
+                is_write,
+                ..
+            } => subscript(array, index, is_write),
+            Fault::Forbidden(attempt, reason) => self.forbidden(attempt, reason),
+            Fault::Misaligned(attempt, align) => self.misaligned(attempt, align),
+            Fault::Image(image, fault) => self.image_misuse(image, fault),
+            Fault::Uninitialized { origin, used_for } => {
                 related.extend(origin.and_then(|origin| self.declaration(origin)));
                 self.uninitialized(origin, used_for)
             }
-            Fault::Divergence(ref parties) => self.divergence(parties, &mut related),
-            Fault::Race(ref racing) => self.race(racing, &mut related),
+            Fault::Divergence(ref parties) => self.divergence(parties, related),
+            Fault::Race(ref racing) => self.race(racing, related),
             Fault::AsyncCopy(misuse) => async_copy(misuse),
             Fault::DivisionByZero => (
                 "integer division by zero".into(),
@@ -62,39 +114,14 @@ Fault::Uninitialized { origin, used_for } => {
             ),
             Fault::Overflow {
                 operator,
-                operands: [left, right],
+                operands,
                 ty,
-            } => {
-                let message = format!(
-                    "{left} {operator} {right} overflows `{}`",
-                    integer(ty, true)
-                );
-                (
-                    message,
-                    Some("use a wider type, or an unsigned one if it is meant to wrap".into()),
-                )
-            }
+            } => overflow(operator, operands, ty),
             Fault::Conversion {
-                value: (from, bits),
+                value,
                 to,
                 is_signed,
-            } => {
-                let value = clstep_builtins::text::scalar(
-                    if from == Ty::F32 {
-                        Scalar::Float
-                    } else {
-                        Scalar::Double
-                    },
-                    bits,
-                );
-                let to = integer(to, is_signed);
-                (
-                    format!("{value} is converted to `{to}`, which cannot hold it"),
-                    Some(format!(
-                        "`convert_{to}_sat` gives the same result on every device"
-                    )),
-                )
-            }
+            } => conversion(value, &integer(to, is_signed)),
             Fault::NotFinite { is_nan: true } => (
                 "a NaN is made here, from operands that hold none".into(),
                 None,
@@ -103,39 +130,36 @@ Fault::Uninitialized { origin, used_for } => {
                 "an infinity is made here, from finite operands".into(),
                 None,
             ),
-            Fault::Timeout => {
-                let seconds = self.settings.timeout.unwrap_or_default().as_secs_f64();
-                (
-                    format!("the launch was still running here after {seconds} s"),
-                    None,
-                )
+            Fault::Timeout { limit } => {
+                let seconds = limit.as_secs_f64();
+                let message = format!("the launch was still running here after {seconds} s");
+                (message, None)
             }
-        };
-        let mut count = entry.count;
-        if count >= MAX_RESTRICTED
-            && matches!(entry.fault, Fault::Forbidden(_, reason) if reason.is_restriction())
-        {
-            count = MAX_RESTRICTED;
-            message += &format!(" (counting stopped at {count})");
-        }
-        let (kind, stack) = (entry.fault.cause(span).kind, self.stack(&entry.trace));
-        Finding {
-            kind,
-            message,
-            stack,
-            work_item: Some(entry.item),
-            count,
-            related,
-            help,
+            Fault::Call(ref call) => failed_call(call),
         }
     }
 
-    pub fn stack(&self, trace: &Trace) -> Vec<Frame> {
-        let frame = |&(function, span): &(clstep_ir::FuncId, _)| Frame {
-            function: self.module.functions[function].name.clone(),
-            location: Location::new(&self.module.sources, span),
-        };
-        trace.iter().map(frame).collect()
+    fn misaligned(&self, attempt: Attempt, align: u32) -> Words {
+        let Attempt { offset, size, .. } = attempt;
+        let (verb, name) = (verb(attempt.is_write), self.name(attempt.allocation));
+        let message = format!(
+            "{verb} {size} bytes at byte {offset} of {name}, \
+             but its type needs a multiple of {align}"
+        );
+        let help = "access the elements in their own type; \
+                    `vloadN` and `vstoreN` need no more alignment than that";
+        (message, Some(help.into()))
+    }
+
+    fn image_misuse(&self, image: Allocation, fault: image::Fault) -> Words {
+        let name = self.name(image);
+        if !fault.is_out_of_range() {
+            return (format!("undefined use of {name}: {fault}"), None);
+        }
+        let message = format!("{fault}: {name}{}", self.image_size(image));
+        let help = "test the coordinates against the image's size, \
+                    or read with a sampler that clamps";
+        (message, Some(help.into()))
     }
 
     fn out_of_bounds(&self, attempt: Attempt, global_id: [u64; 3]) -> Words {
@@ -153,17 +177,15 @@ Fault::Uninitialized { origin, used_for } => {
             }
             _ => count(size, "byte"),
         };
-        let range = &self.launch.range;
-        let is_in_last_group = (0..3).any(|axis| {
-            range.global[axis] > range.local[axis]
-                && global_id[axis] - range.offset[axis] >= range.global[axis] - range.local[axis]
-        });
+        let is_in_last_group =
+            (0..3).any(|axis| self.last_group[axis].is_some_and(|first| global_id[axis] >= first));
         let help = match self.space(attempt.allocation) {
             Some(Space::Local) if matches!(attempt.allocation, Allocation::Parameter(_)) => {
                 Some("the host gives the size of a `local` argument in bytes, not in elements")
             }
             Some(Space::Global) if is_in_last_group && attempt.offset > 0 => Some(
-                "this is in one of the last work-groups: if the global size is rounded up, test each id against the real size",
+                "this is in one of the last work-groups: \
+                 if the global size is rounded up, test each id against the real size",
             ),
             _ => None,
         };
@@ -249,8 +271,12 @@ Fault::Uninitialized { origin, used_for } => {
         let name = self.name(origin);
         let help = match self.space(origin) {
             Some(Space::Private) => format!("give {name} a value on every path that leads here"),
-            Some(Space::Local) => "local memory does not start as zero: write it, and pass a barrier, before reading it".into(),
-            _ => "a new buffer does not start as zero: fill it, or write to it, before this launch".into(),
+            Some(Space::Local) => "local memory does not start as zero: \
+                write it, and pass a barrier, before reading it"
+                .into(),
+            _ => "a new buffer does not start as zero: \
+                fill it, or write to it, before this launch"
+                .into(),
         };
         (
             format!("an uninitialised value from {name} {effect}"),
@@ -295,7 +321,9 @@ Fault::Uninitialized { origin, used_for } => {
         if parties.len() > 1 + MAX_PARTIES {
             message += "; and so on";
         }
-        (message, Some("all must reach the same barrier: move it out of the condition, and guard only the work".into()))
+        let help = "all must reach the same barrier: \
+                    move it out of the condition, and guard only the work";
+        (message, Some(help.into()))
     }
 }
 
@@ -341,11 +369,43 @@ fn async_copy(misuse: CopyMisuse) -> Words {
     (message, Some(help.into()))
 }
 
-pub(crate) fn verb(is_write: bool) -> &'static str {
+fn overflow(operator: char, [left, right]: [i64; 2], ty: Ty) -> Words {
+    let ty = integer(ty, true);
+    let message = format!("{left} {operator} {right} overflows `{ty}`");
+    let help = "use a wider type, or an unsigned one if it is meant to wrap";
+    (message, Some(help.into()))
+}
+
+fn conversion((from, bits): (Ty, u64), to: &str) -> Words {
+    let scalar = match from {
+        Ty::F32 => Scalar::Float,
+        _ => Scalar::Double,
+    };
+    let value = clstep_builtins::text::scalar(scalar, bits);
+    let message = format!("{value} is converted to `{to}`, which cannot hold it");
+    let help = format!("`convert_{to}_sat` gives the same result on every device");
+    (message, Some(help))
+}
+
+fn failed_call(call: &FailedCall) -> Words {
+    let FailedCall {
+        function,
+        code,
+        reason,
+    } = call;
+    (format!("{function} failed with {code}: {reason}"), None)
+}
+
+/// A global id as every message writes it.
+pub fn item([x, y, z]: [u64; 3]) -> String {
+    format!("[{x},{y},{z}]")
+}
+
+fn verb(is_write: bool) -> &'static str {
     if is_write { "write to" } else { "read of" }
 }
 
-pub(super) fn count(number: u64, noun: &str) -> String {
+fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 

@@ -3,13 +3,12 @@
 use clstep_ir::address::{Allocation, MAX_OFFSET};
 use clstep_ir::{Binding, Space, Type, TypeId};
 
-use super::describe::count;
-use super::{Attempt, Describer};
-use crate::{Argument, Location, Related};
+use super::{Describer, count};
+use crate::{Attempt, Location, Related};
 
 impl Describer<'_> {
     /// What an access reaches: an element or a member where it is one, and else bytes.
-    pub fn part(
+    pub(crate) fn part(
         &self,
         Attempt {
             allocation,
@@ -99,9 +98,9 @@ impl Describer<'_> {
         })
     }
 
-    pub fn name(&self, allocation: Allocation) -> String {
+    pub(crate) fn name(&self, allocation: Allocation) -> String {
         let binding = match allocation {
-            Allocation::Parameter(index) => self.launch.kernel().params.get(index as usize),
+            Allocation::Parameter(index) => self.kernel().params.get(index as usize),
             _ => None,
         };
         match (self.bare_name(allocation), binding.map(|it| it.binding)) {
@@ -118,7 +117,6 @@ impl Describer<'_> {
         match allocation {
             Allocation::Null => "NULL",
             Allocation::Parameter(index) => self
-                .launch
                 .kernel()
                 .params
                 .get(index as usize)
@@ -149,7 +147,7 @@ impl Describer<'_> {
         match allocation {
             Allocation::Null => None,
             Allocation::Parameter(index) => {
-                match types.resolve(self.launch.kernel().params.get(index as usize)?.ty) {
+                match types.resolve(self.kernel().params.get(index as usize)?.ty) {
                     Type::Pointer { pointee, .. } => {
                         Some(*pointee).filter(|&ty| *types.resolve(ty) != Type::Void)
                     }
@@ -170,26 +168,19 @@ impl Describer<'_> {
         match allocation {
             Allocation::Null => 0,
             Allocation::Variable(id) => self.module.types.size(self.module.variables[id].ty),
-            Allocation::Parameter(index) => match &self.launch.args[index as usize] {
-                Argument::Value(bytes) => bytes.len() as u64,
-                Argument::Local(size) => *size,
-                arg => arg.view().map_or(0, |view| view.size),
-            },
+            Allocation::Parameter(index) => self.arguments[index as usize].size,
         }
     }
 
-    pub fn space(&self, allocation: Allocation) -> Option<Space> {
-        clstep_passes::space_of(self.module, self.launch.kernel, allocation)
+    pub(crate) fn space(&self, allocation: Allocation) -> Option<Space> {
+        clstep_passes::space_of(self.module, self.kernel, allocation)
     }
 
     fn image(&self, allocation: Allocation) -> Option<&clstep_builtins::image::Image> {
         let Allocation::Parameter(index) = allocation else {
             return None;
         };
-        let Argument::Image(_, image) = self.launch.args.get(index as usize)? else {
-            return None;
-        };
-        Some(image)
+        self.arguments.get(index as usize)?.image.as_ref()
     }
 
     pub(super) fn image_size(&self, allocation: Allocation) -> String {

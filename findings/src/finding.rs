@@ -5,58 +5,7 @@ use std::fmt::Write;
 use clstep_ir::{Sources, Span};
 use serde_json::json;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    OutOfBounds,
-    InvalidAccess,
-    Misaligned,
-    DataRace,
-    Uninitialized,
-    BarrierDivergence,
-    AsyncCopy,
-    DivisionByZero,
-    Api,
-    Overflow,
-    Conversion,
-    Nan,
-    Timeout,
-}
-
-impl Kind {
-    pub const ALL: [Kind; 13] = [
-        Kind::OutOfBounds,
-        Kind::InvalidAccess,
-        Kind::Misaligned,
-        Kind::DataRace,
-        Kind::Uninitialized,
-        Kind::BarrierDivergence,
-        Kind::AsyncCopy,
-        Kind::DivisionByZero,
-        Kind::Api,
-        Kind::Overflow,
-        Kind::Conversion,
-        Kind::Nan,
-        Kind::Timeout,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Kind::OutOfBounds => "out-of-bounds",
-            Kind::InvalidAccess => "invalid-access",
-            Kind::Misaligned => "misaligned",
-            Kind::DataRace => "data-race",
-            Kind::Uninitialized => "uninitialized",
-            Kind::BarrierDivergence => "barrier-divergence",
-            Kind::AsyncCopy => "async-copy",
-            Kind::DivisionByZero => "division-by-zero",
-            Kind::Api => "api",
-            Kind::Overflow => "overflow",
-            Kind::Conversion => "conversion",
-            Kind::Nan => "nan",
-            Kind::Timeout => "timeout",
-        }
-    }
-}
+use crate::{Fault, Kind, item};
 
 /// A place in a source, with its line, so that it can be shown without the program.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -128,9 +77,11 @@ pub struct Frame {
     pub location: Location,
 }
 
+/// A fault in words, with all that is needed to show it once its launch is gone.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub kind: Kind,
+    pub fault: Fault,
     pub message: String,
     /// Innermost first, so the first frame holds the finding's place. Empty for a host's call.
     pub stack: Vec<Frame>,
@@ -143,18 +94,25 @@ pub struct Finding {
     pub help: Option<String>,
 }
 
+/// Findings of different launches are the same finding if this is equal.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Identity {
+    kernel: String,
+    pub kind: Kind,
+    /// A place in the source with its text, or a host call's message without its numbers.
+    place: String,
+}
+
 impl Finding {
-    /// A failed call of the host.
-    pub fn api(message: String) -> Finding {
-        let (stack, related) = (Vec::new(), Vec::new());
-        Finding {
-            kind: Kind::Api,
-            message,
-            stack,
-            work_item: None,
-            count: 1,
-            related,
-            help: None,
+    pub fn identity(&self, kernel: &str) -> Identity {
+        let place = match self.location() {
+            Some(at) => format!("{}:{}:{} {}", at.file, at.line, at.column, at.line_text),
+            None => self.message.replace(|c: char| c.is_ascii_digit(), ""),
+        };
+        Identity {
+            kernel: kernel.into(),
+            kind: self.kind,
+            place,
         }
     }
 
@@ -239,9 +197,4 @@ impl Finding {
             "stack": stack.collect::<Vec<_>>(),
         })
     }
-}
-
-/// A global id as every message writes it.
-pub(crate) fn item([x, y, z]: [u64; 3]) -> String {
-    format!("[{x},{y},{z}]")
 }

@@ -1,17 +1,13 @@
 //! Files that silence known findings.
 
-use std::path::Path;
-
-use anyhow::{Result, ensure};
-use clstep_runtime::{Finding, Kind};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::file::{self, VERSION};
+use crate::{Finding, Kind};
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Suppressions {
+pub struct Suppressions {
     version: Option<u32>,
     #[serde(default)]
     suppress: Vec<Rule>,
@@ -33,23 +29,22 @@ struct Rule {
 }
 
 impl Suppressions {
-    pub fn read(path: &Path) -> Result<Suppressions> {
-        let suppressions: Suppressions = file::read(path)?;
-        for rule in &suppressions.suppress {
-            let name = path.display();
-            ensure!(
-                *rule != Rule::default(),
-                "{name}: an empty [[suppress]] would silence everything"
-            );
-            ensure!(
-                Kind::ALL
-                    .iter()
-                    .any(|kind| matches(&rule.kind, kind.name())),
-                "{name}: '{}' is no kind of finding",
-                rule.kind.as_deref().unwrap_or_default()
-            );
+    /// What a generated file starts with.
+    pub const HEADER: &str = "version = 1\n";
+
+    /// Refuses entries that cannot be meant.
+    pub fn validate(&self) -> Result<(), String> {
+        for rule in &self.suppress {
+            if *rule == Rule::default() {
+                return Err("an empty [[suppress]] would silence everything".into());
+            }
+            let mut kinds = Kind::ALL.iter();
+            if !kinds.any(|kind| matches(&rule.kind, kind.name())) {
+                let kind = rule.kind.as_deref().unwrap_or_default();
+                return Err(format!("'{kind}' is no kind of finding"));
+            }
         }
-        Ok(suppressions)
+        Ok(())
     }
 
     pub fn silences(&self, kernel: &str, finding: &Finding) -> bool {
@@ -77,34 +72,29 @@ impl Suppressions {
                 })
         })
     }
+
+    /// The entry that silences this finding.
+    pub fn entry(kernel: &str, finding: &Finding) -> String {
+        let rule = Rule {
+            kind: Some(finding.kind.name().into()),
+            kernel: Some(kernel.to_owned()).filter(|name| !name.is_empty()),
+            code: finding.location().map(|at| at.line_text.trim().into()),
+            message: finding
+                .location()
+                .is_none()
+                .then(|| finding.message.clone()),
+            ..Rule::default()
+        };
+        let entry = toml::to_string(&Suppressions {
+            version: None,
+            suppress: vec![rule],
+        });
+        format!("\n{}", entry.expect("a rule holds only strings"))
+    }
 }
 
 fn matches(pattern: &Option<String>, text: &str) -> bool {
     pattern
         .as_ref()
         .is_none_or(|pattern| WildMatch::new(pattern).matches(text))
-}
-
-/// What a generated file starts with.
-pub(super) fn header() -> String {
-    format!("version = {VERSION}\n")
-}
-
-/// The entry that silences this finding.
-pub(super) fn entry(kernel: &str, finding: &Finding) -> String {
-    let rule = Rule {
-        kind: Some(finding.kind.name().into()),
-        kernel: Some(kernel.to_owned()).filter(|name| !name.is_empty()),
-        code: finding.location().map(|at| at.line_text.trim().into()),
-        message: finding
-            .location()
-            .is_none()
-            .then(|| finding.message.clone()),
-        ..Rule::default()
-    };
-    let entry = toml::to_string(&Suppressions {
-        version: None,
-        suppress: vec![rule],
-    });
-    format!("\n{}", entry.expect("a rule holds only strings"))
 }

@@ -1,0 +1,240 @@
+//! What can go wrong, as the checks record it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clstep_builtins::image;
+use clstep_ir::address::Allocation;
+use clstep_ir::{Array, FuncId, Span, Ty, VarId};
+use clstep_passes::Use;
+
+use crate::Kind;
+
+/// The running functions with the place in each, innermost first.
+pub type Trace = Vec<(FuncId, Span)>;
+
+/// Faults with equal keys are repeats of one fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FaultKey {
+    pub kind: Kind,
+    span: Span,
+    /// Tells apart faults at one place, mostly by their allocation.
+    detail: u32,
+}
+
+/// An access that a work-item tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attempt {
+    pub allocation: Allocation,
+    pub offset: i64,
+    pub size: u64,
+    pub is_write: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    OutOfBounds(Attempt),
+    Subscript {
+        array: Arc<Array>,
+        span: Span,
+        variable: Option<VarId>,
+        index: i64,
+        is_write: bool,
+    },
+    Forbidden(Attempt, Reason),
+    Misaligned(Attempt, u32),
+    Image(Allocation, image::Fault),
+    Uninitialized {
+        origin: Option<Allocation>,
+        used_for: Use,
+    },
+    /// The first party is the one at the finding's place.
+    Divergence(Vec<Party>),
+    Race(Box<Racing>),
+    AsyncCopy(CopyMisuse),
+    DivisionByZero,
+    Overflow {
+        operator: char,
+        operands: [i64; 2],
+        ty: Ty,
+    },
+    Conversion {
+        value: (Ty, u64),
+        to: Ty,
+        is_signed: bool,
+    },
+    NotFinite {
+        is_nan: bool,
+    },
+    Timeout {
+        limit: Duration,
+    },
+    Call(Box<FailedCall>),
+}
+
+/// A call of the host program that gave an error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FailedCall {
+    pub function: String,
+    /// The name of the error code.
+    pub code: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Null,
+    /// The pointer names no allocation.
+    Wild,
+    Constant,
+    ReadOnly,
+    WriteOnly,
+    Mapped,
+    Released,
+}
+
+/// A kernel that breaks one of the host's restrictions mostly does so with every access, and each
+/// such access is slow. A worker stops checking a restriction after this many.
+pub const MAX_RESTRICTED: u64 = 1000;
+
+impl Reason {
+    /// Whether the host has forbidden it, while a device would do it all the same.
+    pub fn is_restriction(self) -> bool {
+        matches!(
+            self,
+            Reason::ReadOnly | Reason::WriteOnly | Reason::Mapped | Reason::Released
+        )
+    }
+}
+
+/// Work-items of one team that are at the same place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Party {
+    /// Empty for those that have finished.
+    pub trace: Trace,
+    pub first: [u64; 3],
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CopyMisuse {
+    /// Its arguments are not those that this work-item gave.
+    Differs([u64; 3]),
+    Skipped {
+        callers: u32,
+        members: u32,
+    },
+    NeverAwaited,
+    UnknownEvent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Racing {
+    pub allocation: Allocation,
+    /// Another argument that holds the same bytes.
+    pub alias: Option<Allocation>,
+    pub offset: u64,
+    /// The same for allocations that share their bytes.
+    pub memory: u32,
+    pub cure: Cure,
+    /// The first is the one at the finding's place.
+    pub sides: [Accessor; 2],
+}
+
+/// One side of a race.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Accessor {
+    pub trace: Trace,
+    pub item: [u64; 3],
+    pub group: [u64; 3],
+    pub is_write: bool,
+    pub is_atomic: bool,
+    /// It is an asynchronous copy, and `item` only the first of its group.
+    pub is_copy: bool,
+}
+
+impl Racing {
+    /// Whether a group uses what its own asynchronous copy is still writing.
+    pub fn is_early_use(&self) -> bool {
+        self.cure != Cure::AcrossGroups
+            && self.sides.iter().any(|side| side.is_copy && side.is_write)
+    }
+}
+
+/// What would order the two accesses of a race. Where a pair of accesses races in several ways, the
+/// first of these, which is the hardest to mend, is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cure {
+    /// No barrier can order them.
+    AcrossGroups,
+    Barrier,
+    /// A barrier lay between them, without this memory's flag.
+    FenceFlag,
+}
+
+impl Fault {
+    /// Whether it is a write, if it is a single access.
+    pub fn is_write(&self) -> Option<bool> {
+        match *self {
+            Fault::OutOfBounds(attempt)
+            | Fault::Forbidden(attempt, _)
+            | Fault::Misaligned(attempt, _) => Some(attempt.is_write),
+            Fault::Subscript { is_write, .. } => Some(is_write),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a read that was not made, and gave zero instead.
+    pub(crate) fn is_failed_read(&self) -> bool {
+        matches!(self, Fault::OutOfBounds(_) | Fault::Subscript { .. })
+            && self.is_write() == Some(false)
+    }
+
+    pub fn key(&self, span: Span) -> FaultKey {
+        let (kind, detail) = match self {
+            Fault::OutOfBounds(attempt) => (Kind::OutOfBounds, attempt.allocation.number()),
+            Fault::Subscript { span, .. } => (Kind::OutOfBounds, !span.end),
+            Fault::Forbidden(_, Reason::Wild) => (Kind::InvalidAccess, u32::MAX),
+            // The mistake is the host's, wherever the kernel meets it.
+            Fault::Forbidden(attempt, reason) if reason.is_restriction() => {
+                return FaultKey {
+                    kind: Kind::InvalidAccess,
+                    span: Span::default(),
+                    detail: attempt.allocation.number(),
+                };
+            }
+            Fault::Forbidden(attempt, _) => (Kind::InvalidAccess, attempt.allocation.number()),
+            Fault::Misaligned(attempt, _) => (Kind::Misaligned, attempt.allocation.number()),
+            Fault::Image(image, fault) if fault.is_out_of_range() => {
+                (Kind::OutOfBounds, image.number())
+            }
+            Fault::Image(image, _) => (Kind::InvalidAccess, image.number()),
+            Fault::Uninitialized { origin, .. } => {
+                (Kind::Uninitialized, origin.map_or(0, Allocation::number))
+            }
+            Fault::Divergence(_) => (Kind::BarrierDivergence, 0),
+            Fault::Race(racing) => {
+                let kind = if racing.is_early_use() {
+                    Kind::AsyncCopy
+                } else {
+                    Kind::DataRace
+                };
+                // Whichever side is first, the cause is the same.
+                let [a, b] = racing.sides.each_ref().map(|side| side.trace[0].1);
+                return FaultKey {
+                    kind,
+                    span: a.min(b),
+                    detail: a.max(b).start ^ racing.memory.reverse_bits(),
+                };
+            }
+            Fault::AsyncCopy(_) => (Kind::AsyncCopy, 0),
+            Fault::DivisionByZero => (Kind::DivisionByZero, 0),
+            Fault::Overflow { .. } => (Kind::Overflow, 0),
+            Fault::Conversion { .. } => (Kind::Conversion, 0),
+            Fault::NotFinite { .. } => (Kind::Nan, 0),
+            Fault::Timeout { .. } => (Kind::Timeout, 0),
+            Fault::Call(_) => (Kind::Api, 0),
+        };
+        FaultKey { kind, span, detail }
+    }
+}

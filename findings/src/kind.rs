@@ -1,0 +1,118 @@
+//! The kinds of finding, and the set of them that is looked for.
+
+use std::fmt;
+use std::str::FromStr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    OutOfBounds,
+    InvalidAccess,
+    Misaligned,
+    DataRace,
+    Uninitialized,
+    BarrierDivergence,
+    AsyncCopy,
+    DivisionByZero,
+    Api,
+    Overflow,
+    Conversion,
+    Nan,
+    Timeout,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 13] = [
+        Kind::OutOfBounds,
+        Kind::InvalidAccess,
+        Kind::Misaligned,
+        Kind::DataRace,
+        Kind::Uninitialized,
+        Kind::BarrierDivergence,
+        Kind::AsyncCopy,
+        Kind::DivisionByZero,
+        Kind::Api,
+        Kind::Overflow,
+        Kind::Conversion,
+        Kind::Nan,
+        Kind::Timeout,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::OutOfBounds => "out-of-bounds",
+            Kind::InvalidAccess => "invalid-access",
+            Kind::Misaligned => "misaligned",
+            Kind::DataRace => "data-race",
+            Kind::Uninitialized => "uninitialized",
+            Kind::BarrierDivergence => "barrier-divergence",
+            Kind::AsyncCopy => "async-copy",
+            Kind::DivisionByZero => "division-by-zero",
+            Kind::Api => "api",
+            Kind::Overflow => "overflow",
+            Kind::Conversion => "conversion",
+            Kind::Nan => "nan",
+            Kind::Timeout => "timeout",
+        }
+    }
+}
+
+/// The kinds of finding that are looked for. Bounds always are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Checks(u16);
+
+impl Checks {
+    pub const BOUNDS: Checks = Checks(0).with(Kind::OutOfBounds);
+    pub const DEFAULT: Checks = Checks::BOUNDS
+        .with(Kind::InvalidAccess)
+        .with(Kind::Misaligned)
+        .with(Kind::DataRace)
+        .with(Kind::Uninitialized)
+        .with(Kind::BarrierDivergence)
+        .with(Kind::AsyncCopy)
+        .with(Kind::DivisionByZero)
+        .with(Kind::Api);
+    pub const ALL: Checks = Checks::DEFAULT
+        .with(Kind::Overflow)
+        .with(Kind::Conversion)
+        .with(Kind::Nan);
+
+    pub const fn with(self, kind: Kind) -> Checks {
+        Checks(self.0 | 1 << kind as u16)
+    }
+
+    pub fn has(self, kind: Kind) -> bool {
+        self.with(kind) == self
+    }
+
+    fn kinds(self) -> impl Iterator<Item = Kind> {
+        Kind::ALL.into_iter().filter(move |&kind| self.has(kind))
+    }
+}
+
+impl FromStr for Checks {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Checks, String> {
+        list.split(',')
+            .try_fold(Checks::BOUNDS, |checks, word| match word.trim() {
+                "bounds" => Ok(checks),
+                "default" => Ok(Checks(checks.0 | Checks::DEFAULT.0)),
+                "all" => Ok(Checks::ALL),
+                word => match Checks::ALL.kinds().find(|kind| kind.name() == word) {
+                    Some(kind) => Ok(checks.with(kind)),
+                    None => {
+                        let kinds = Checks::ALL.to_string().replace(',', ", ");
+                        Err(format!(
+                            "`{word}` is no check; use default, bounds, all, or {kinds}"
+                        ))
+                    }
+                },
+            })
+    }
+}
+
+impl fmt::Display for Checks {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.kinds().map(Kind::name).collect::<Vec<_>>().join(","))
+    }
+}

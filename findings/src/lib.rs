@@ -1,0 +1,29 @@
+//! Faults as data: what caused them, which of them to show, and in what words.
+//!
+//! 1. While a launch runs, its checks put each [`Fault`] in a [`Log`], which counts repeats.
+//! 2. [`Findings::new`] words each fault, and links it to the fault that caused it and to those
+//!    that are likely to be the same mistake.
+//! 3. [`Findings::triage`] takes out what the user has suppressed, and only then folds the rest.
+//!
+//! The crate runs nothing and prints nothing.
+
+mod causes;
+mod fault;
+mod finding;
+mod kind;
+mod log;
+mod suppressions;
+mod triage;
+mod words;
+
+pub use causes::Evidence;
+pub use fault::{
+    Accessor, Attempt, CopyMisuse, Cure, FailedCall, Fault, FaultKey, MAX_RESTRICTED, Party,
+    Racing, Reason, Trace,
+};
+pub use finding::{Finding, Frame, Identity, Location, Related};
+pub use kind::{Checks, Kind};
+pub use log::{Log, Precursors};
+pub use suppressions::Suppressions;
+pub use triage::{Findings, Triage};
+pub use words::{Describer, Extent, item};

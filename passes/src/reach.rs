@@ -1,0 +1,171 @@
+//! Which operations the value of one read of the source can reach.
+//!
+//! It works on code whose private variables are SSA values, so it tells one assignment of a
+//! variable from the next, and one member from another. What stays in private or local memory is
+//! followed by allocation. A value that goes to global memory, or only decides a branch, is not
+//! followed further.
+
+use clstep_ir::address::Allocation;
+use clstep_ir::machine::Machine;
+use clstep_ir::{FuncId, Function, Inst, Module, Op, Space, Span, Terminator, Value};
+use rustc_hash::FxHashSet;
+
+use crate::{Event, Unit, edit, known_numbers};
+
+/// The places of the operations that take the value, or something computed from it.
+#[derive(Debug, Default)]
+pub struct Reach {
+    /// As any operand, or as the result of the read itself.
+    pub operands: FxHashSet<Span>,
+    pub divisors: FxHashSet<Span>,
+    /// As the pointer of an access; an index does not count.
+    pub pointers: FxHashSet<Span>,
+}
+
+impl Reach {
+    /// `unit` comes from [`for_analysis`](crate::for_analysis).
+    pub fn of(module: &Module, unit: &Unit, read: Span) -> Reach {
+        let mut taint = Taint {
+            module,
+            unit,
+            read,
+            reach: Reach::default(),
+            values: FxHashSet::default(),
+            allocations: FxHashSet::default(),
+            results: FxHashSet::default(),
+        };
+        taint.reach.operands.insert(read);
+        loop {
+            let before = taint.size();
+            for (&id, function) in &unit.functions {
+                taint.spread(id, function);
+            }
+            if taint.size() == before {
+                return taint.reach;
+            }
+        }
+    }
+}
+
+struct Taint<'a> {
+    module: &'a Module,
+    unit: &'a Unit,
+    read: Span,
+    reach: Reach,
+    values: FxHashSet<(FuncId, Value)>,
+    /// `None` stands for those that are reached through a pointer whose target is not known.
+    allocations: FxHashSet<Option<Allocation>>,
+    /// Results of functions, by position.
+    results: FxHashSet<(FuncId, usize)>,
+}
+
+impl Taint<'_> {
+    fn size(&self) -> usize {
+        self.values.len() + self.allocations.len() + self.results.len()
+    }
+
+    fn spread(&mut self, id: FuncId, function: &Function) {
+        let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
+        let target = |packed| edit::packed_number(&definitions, packed).and_then(|it| numbers[it]);
+        for block in function.blocks.values() {
+            for inst in &block.insts {
+                let is_source = inst.span == self.read;
+                let is_fed = self.has_any(id, &inst.args);
+                if is_fed {
+                    self.note_use(id, inst);
+                }
+                let is_tainted = match inst.op {
+                    Op::Machine(Machine::Read(_) | Machine::Update(..)) => {
+                        is_source || is_fed || self.allocations.contains(&numbers[inst.args[1]])
+                    }
+                    Op::Machine(Machine::Write(_)) => {
+                        if self.has_any(id, &inst.args[3..]) {
+                            self.store(numbers[inst.args[1]]);
+                        }
+                        false
+                    }
+                    Op::Machine(Machine::Invoke(callee, _)) => {
+                        self.call(id, inst, callee);
+                        false
+                    }
+                    Op::Machine(Machine::Tell(event)) => match self.unit.tables.events[event] {
+                        Event::Copy { .. } | Event::AsyncCopy { .. } => {
+                            if is_source || self.allocations.contains(&target(inst.args[2])) {
+                                self.reach.operands.insert(inst.span);
+                                self.store(target(inst.args[1]));
+                            }
+                            false
+                        }
+                        Event::ReadImage(_) => is_source || is_fed,
+                        _ => is_fed,
+                    },
+                    _ => is_fed,
+                };
+                if is_tainted {
+                    self.values.extend(inst.results.iter().map(|&it| (id, it)));
+                }
+            }
+            for edge in block.end.edges() {
+                self.bind((id, &edge.args), (id, &function.blocks[edge.block].params));
+            }
+            for (position, value) in block.end.operands().iter().enumerate() {
+                if self.values.contains(&(id, *value)) {
+                    self.reach.operands.insert(block.end_span);
+                    if matches!(block.end, Terminator::Return(_)) {
+                        self.results.insert((id, position));
+                    }
+                }
+            }
+        }
+    }
+
+    fn note_use(&mut self, id: FuncId, inst: &Inst) {
+        self.reach.operands.insert(inst.span);
+        match inst.op {
+            Op::Machine(Machine::Tell(event))
+                if matches!(self.unit.tables.events[event], Event::DivisionByZero) =>
+            {
+                self.reach.divisors.insert(inst.span);
+            }
+            Op::Machine(Machine::Read(_) | Machine::Write(_) | Machine::Update(..))
+                if self.has_any(id, &inst.args[1..2]) =>
+            {
+                self.reach.pointers.insert(inst.span);
+            }
+            _ => {}
+        }
+    }
+
+    fn store(&mut self, target: Option<Allocation>) {
+        let space = target.and_then(|target| self.unit.space(self.module, target));
+        if space != Some(Space::Global) {
+            self.allocations.insert(target);
+        }
+    }
+
+    fn call(&mut self, id: FuncId, inst: &Inst, callee: FuncId) {
+        self.bind(
+            (id, &inst.args),
+            (callee, self.unit.functions[&callee].params()),
+        );
+        for (position, &result) in inst.results.iter().enumerate() {
+            if self.results.contains(&(callee, position)) {
+                self.values.insert((id, result));
+            }
+        }
+    }
+
+    fn bind(&mut self, (from, args): (FuncId, &[Value]), (to, params): (FuncId, &[Value])) {
+        for (&arg, &param) in args.iter().zip(params) {
+            if self.values.contains(&(from, arg)) {
+                self.values.insert((to, param));
+            }
+        }
+    }
+
+    fn has_any(&self, id: FuncId, values: &[Value]) -> bool {
+        values
+            .iter()
+            .any(|&value| self.values.contains(&(id, value)))
+    }
+}

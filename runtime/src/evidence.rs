@@ -1,0 +1,35 @@
+//! What a launch knows about where its faults came from.
+
+use std::sync::Arc;
+
+use clstep_findings::Evidence;
+use clstep_ir::Span;
+use clstep_ir::address::Allocation;
+use clstep_passes::{Influence, Reach};
+
+use crate::setup::Setup;
+
+pub(crate) struct LaunchEvidence<'a>(pub &'a Setup);
+
+impl Evidence for LaunchEvidence<'_> {
+    fn influence(&self, read: Span) -> Influence {
+        let launch = &self.0.launch;
+        launch.program.influence(launch.kernel(), read)
+    }
+
+    fn reach(&self, read: Span) -> Arc<Reach> {
+        self.0.launch.program.reach(self.0.launch.kernel, read)
+    }
+
+    fn memory_of(&self, allocation: Allocation) -> Option<u32> {
+        let (memory, _) = self.0.watch.as_ref()?.locate(&self.0.launch, allocation)?;
+        Some(memory)
+    }
+
+    fn reads_of_unwritten(&self, memory: u32) -> Vec<Span> {
+        let watch = self.0.watch.as_ref();
+        watch.map_or(Vec::new(), |watch| {
+            watch.reads_of_unwritten(&self.0.launch, memory)
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! Finds the reads that took bytes which stayed unwritten.
+//!
+//! A read that races with a write may run first, and so take an uninitialised value. That is one
+//! fault. A read of bytes that nothing ever writes is another, even in an array that has a race.
+
+use super::Turn;
+use super::access::Pointer;
+
+impl Turn<'_, '_> {
+    /// When a group has ended, compares what the race check saw it read with the shadows.
+    pub(super) fn note_unwritten_reads(&self) {
+        let Some((watch, tracker)) = self.setup.watch.as_ref().zip(self.group.tracker.as_ref())
+        else {
+            return;
+        };
+        for &origin in &self.group.unwritten_origins {
+            let Some((memory, start)) = watch.locate(&self.setup.launch, origin) else {
+                continue;
+            };
+            for (site, bytes) in tracker.reads(memory) {
+                let pointer = Pointer {
+                    number: origin.number().into(),
+                    offset: bytes.start.wrapping_sub(start) as i64,
+                };
+                let read = self
+                    .worker
+                    .memory(self.group, 0, pointer, bytes.end - bytes.start);
+                if read.is_some_and(|read| read.mark() != 0) {
+                    watch.note_unwritten(memory, site, bytes);
+                }
+            }
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::{Context, Result, ensure};
-use clstep_device::{Comparer, Device, NO_SOURCE, Verdict, Witness};
+use clstep_device::{Comparer, Device, DeviceSide, NO_SOURCE, OpenClDevice, Verdict};
 use clstep_host::{Exported, InterceptMode, Selection};
 use clstep_launch::flags::CompareFlags;
 use clstep_launch::{Description, Profile, Signature};
@@ -52,19 +52,19 @@ pub fn run(args: Args) -> Result<i32> {
         "--recorded compares with the device that the capture was made on: leave out --device"
     );
     let device = (!args.recorded)
-        .then(|| Device::find(args.compare.device.as_deref()))
+        .then(|| OpenClDevice::find(args.compare.device.as_deref()))
         .transpose()?;
-    let (profile, witness) = match &device {
+    let (profile, side) = match &device {
         Some(device) => (
             device.profile(description.source.as_ref())?,
-            Witness::Live(device),
+            DeviceSide::Live(device),
         ),
         None => {
             let profile = description
                 .device
                 .as_ref()
                 .context("--recorded needs a capture")?;
-            (profile.clone(), Witness::Recorded(profile))
+            (profile.clone(), DeviceSide::Recorded(profile))
         }
     };
     let like = args
@@ -85,12 +85,7 @@ pub fn run(args: Args) -> Result<i32> {
             kernel,
             debug_target: None,
         };
-        comparer.skip(
-            &session,
-            origin,
-            witness.name(),
-            &anyhow::anyhow!(NO_SOURCE),
-        );
+        comparer.skip(&session, origin, side.name(), &anyhow::anyhow!(NO_SOURCE));
         return session.finish().map(|()| FAILURE);
     }
     let mut loaded = args.launch.build(&description, session)?;
@@ -102,7 +97,7 @@ pub fn run(args: Args) -> Result<i32> {
             loaded.add_debug_words(["--like", &device.limits().name]);
         }
     }
-    let status = compare_launch(&comparer, &description, &loaded, witness)?;
+    let status = compare_launch(&comparer, &description, &loaded, side)?;
     loaded.session.finish().map(|()| status)
 }
 
@@ -110,7 +105,7 @@ fn compare_launch(
     comparer: &Comparer,
     description: &Description,
     loaded: &Loaded,
-    witness: Witness,
+    side: DeviceSide,
 ) -> Result<i32> {
     let Loaded {
         session,
@@ -121,10 +116,10 @@ fn compare_launch(
     } = loaded;
     let (origin, error_status) = (loaded.origin(), session.flags().error_status());
     let skip = |error| {
-        comparer.skip(session, origin, witness.name(), &error);
+        comparer.skip(session, origin, side.name(), &error);
         Ok(FAILURE)
     };
-    let recorded = matches!(witness, Witness::Recorded(_)).then(|| {
+    let recorded = matches!(side, DeviceSide::Recorded(_)).then(|| {
         description.recorded(
             Signature::find(program.module(), Some(&snapshot.kernel))?,
             snapshot,
@@ -132,7 +127,7 @@ fn compare_launch(
     });
     let recorded = recorded.transpose()?;
     let ours = match interrupt::catching(|control| {
-        comparer.emulate(session, origin, snapshot, witness, control)
+        comparer.emulate(session, origin, snapshot, side, control)
     }) {
         _ if let Some(interruption) = Interruption::take() => return Ok(interruption.pass_on()),
         Ok(ours) => ours,
@@ -140,26 +135,26 @@ fn compare_launch(
     };
     let is_as_expected = results.deliver(loaded, |memory| ours.memories()[memory].clone())?;
 
-    let theirs = match witness {
-        Witness::Recorded(_) => recorded.context("a capture has outputs"),
-        Witness::Live(device) => ours.job(device, snapshot).and_then(|job| {
+    let theirs = match side {
+        DeviceSide::Recorded(_) => recorded.context("a capture has outputs"),
+        DeviceSide::Live(device) => ours.job(device, snapshot).and_then(|job| {
             // A faulty kernel may never end there.
             let timeout = session
                 .settings()
                 .timeout
                 .or(ours.has_findings.then(|| ours.ample_time()));
             supervise(job, timeout, |reason| {
-                comparer.lose(session, origin, &ours, reason);
+                comparer.report_no_result(session, origin, &ours, reason);
                 error_status
             })?
         }),
     };
     // The search for a cause runs rewritten kernels on the device, which may crash there too.
     let verdict = theirs.and_then(|theirs| {
-        let judge = || comparer.judge(session, origin, snapshot, &ours, &theirs, witness);
+        let judge = || comparer.judge(session, origin, snapshot, &ours, &theirs, side);
         Ok(supervise(judge, None, |reason| {
             let reason = format!("the results differ, and in the search for the cause {reason}");
-            comparer.lose(session, origin, &ours, reason);
+            comparer.report_no_result(session, origin, &ours, reason);
             error_status
         })?)
     });

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
-use clstep_device::{Inventory, NO_DEVICE};
+use clstep_device::{Device, Inventory, NO_DEVICE};
 
 #[derive(clap::Args)]
 pub struct Args {}

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use clstep_device::Device;
+use clstep_device::{Device, OpenClDevice};
 use clstep_launch::flags::PROFILE_VARIABLE;
 use clstep_launch::{Profile, Source};
 use clstep_session::{EmulatorFlags, Session};
@@ -13,7 +13,7 @@ use clstep_session::{EmulatorFlags, Session};
 pub fn profile(like: &Path, source: Option<&Source>) -> Result<Profile> {
     let profile = match like.exists() {
         true => Session::profile_of_capture(like),
-        false => Device::find(like.to_str()).and_then(|device| device.profile(source)),
+        false => OpenClDevice::find(like.to_str()).and_then(|device| device.profile(source)),
     };
     profile.context("--like")
 }

@@ -17,5 +17,5 @@ pub use program::{Input, Linked, Unit, build, compile, link};
 
 /// What only OpenCL C has: a preprocessor, and source text that can be rewritten for a device.
 pub mod opencl_c {
-    pub use clstep_frontend::{Standard, own_text, preprocess};
+    pub use clstep_frontend::{Standard, own_text, preprocess, rewrite};
 }

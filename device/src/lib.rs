@@ -1,16 +1,29 @@
-//! Real OpenCL devices, and the comparison of the emulator with them.
+//! Real devices, and the comparison of the emulator with them.
 //!
-//! - Only `driver` calls a driver, and only through an [`Api`] that it was given or found.
-//! - `compare` says where two results differ, and `explain` why. A cause is named only after an
-//!   experiment: a run of the emulator, or of the device, with one thing changed.
-//! - It knows nothing of host programs, and writes only through a session.
+//! Each module uses only those below it in this list:
+//!
+//! - `comparer` takes a launch from its two results to a published verdict.
+//! - `report` words a comparison as text, JSON and HTML.
+//! - `emulated` runs the emulator's side.
+//! - `explain` finds the causes of a difference. It names one only after an experiment: a run of
+//!   the emulator, or of the device, with one thing changed.
+//! - `experiment` makes such runs, and measures how far each is from the device.
+//! - `opencl` is a [`Device`], and the only module that calls a driver.
+//! - `device` has that trait, which is all that the comparison knows of a driver.
+//!
+//! A kernel's meaning comes from its IR alone. Source text is written and rewritten by the compiler.
+//! The crate knows nothing of host programs, and prints only through a session.
 
-mod compare;
-mod driver;
+mod comparer;
+mod device;
+mod emulated;
+mod experiment;
 mod explain;
+mod opencl;
+mod report;
 
-pub use compare::{Comparer, Emulated, Verdict, Witness};
-pub use driver::{Api, Device, Inventory, NO_DEVICE};
-
-pub const NO_SOURCE: &str = "the launch has no source, because the program loaded a binary. Clear \
-    the program's kernel cache and run it again, so that it builds from source";
+pub use comparer::Comparer;
+pub use device::{Device, DeviceProgram, DeviceSide, MathCall, Placement};
+pub use emulated::{Emulated, NO_SOURCE};
+pub use opencl::{Api, Inventory, NO_DEVICE, OpenClDevice};
+pub use report::Verdict;

@@ -22,6 +22,7 @@ mod parser;
 mod preprocessor;
 mod probe;
 mod program;
+pub mod rewrite;
 mod sema;
 mod source;
 mod stack;

@@ -1,28 +1,31 @@
 //! A finding that reaches a wrong element.
 //!
-//! The experiment spoils what the finding's line stores, returns or decides, in the work-item that
+//! The experiment corrupts what the finding's line stores, returns or decides, in the work-item that
 //! met it, and sees whether a wrong element changes. A fault whose effect on a device has no path
-//! in the source, such as a write past an end, cannot be followed so; it is named when nothing
-//! else is.
+//! in the source, such as a write past an end, cannot be followed in this way. It is named
+//! when no other finding is.
 
-use clstep_ir::{
-    Binary, Builder, Cast, Compare, Function, Module, Op, Query, Span, Terminator, Ty, Value,
-};
+use clstep_ir::{Binary, Builder, Cast, Compare, Module, Op, Query, Span, Terminator, Ty, Value};
 use clstep_runtime::{Checks, Finding, Kind, Location};
 
-use super::{Cause, program_of};
-use crate::compare::case::{Case, Run, Trial, Wrong};
+use super::cause::Cause;
+use crate::experiment::{Case, Mismatches, Run, Trial, program_of, with_builder};
 
 /// `depends_on_order` says that another schedule has already changed the wrong elements.
-pub(super) fn find(case: &Case, ours: &Run, wrong: &Wrong, depends_on_order: bool) -> Vec<Cause> {
+pub(super) fn find(
+    case: &Case,
+    ours: &Run,
+    wrong: &Mismatches,
+    depends_on_order: bool,
+) -> Vec<Cause> {
     let checks = Checks::DEFAULT.with(Kind::Conversion).with(Kind::Overflow);
     let checked = case.run(&Trial {
         checks,
         ..case.trial()
     });
     let findings = checked.as_ref().map_or(&ours.findings, |run| &run.findings);
-    // What the freedoms moved must not be taken for the experiment's effect.
-    let mut wrong = Wrong {
+    // These experiments run without the freedoms, so they are compared with the plain run.
+    let mut wrong = Mismatches {
         numbers: wrong.numbers.clone(),
         printed: case.print_difference(ours),
     };
@@ -37,14 +40,14 @@ pub(super) fn find(case: &Case, ours: &Run, wrong: &Wrong, depends_on_order: boo
         .map(|f| Cause::of_finding(f, "this reaches the wrong result"))
         .collect();
     if causes.is_empty() && !depends_on_order {
-        let is_wild = |finding: &&Finding| match finding.kind {
+        let can_change_anything = |finding: &&Finding| match finding.kind {
             Kind::BarrierDivergence | Kind::AsyncCopy => true,
             Kind::OutOfBounds => finding.location().is_some_and(|at| is_write(case, at)),
             _ => false,
         };
-        let wild = findings.iter().filter(is_wild);
+        let unbounded = findings.iter().filter(can_change_anything);
         causes.extend(
-            wild.map(|finding| {
+            unbounded.map(|finding| {
                 Cause::of_finding(finding, "on a device this can change any result")
             }),
         );
@@ -62,7 +65,7 @@ fn is_write(case: &Case, at: &Location) -> bool {
     })
 }
 
-fn reaches(case: &Case, finding: &Finding, wrong: &Wrong) -> bool {
+fn reaches(case: &Case, finding: &Finding, wrong: &Mismatches) -> bool {
     let related = finding
         .related
         .iter()
@@ -73,84 +76,91 @@ fn reaches(case: &Case, finding: &Finding, wrong: &Wrong) -> bool {
         .chain(related.map(|r| &r.location))
         .collect();
     let changes = |work_item| {
-        let program = program_of(spoil(case.module(), &lines, work_item)).ok()?;
+        let program = program_of(corrupt(case.module(), &lines, work_item)).ok()?;
         case.run(&Trial {
             program,
-            patience: 5,
+            time_factor: 5,
             ..case.trial()
         })
         .ok()
         .map(|run| case.changes(wrong, &run))
     };
-    // A spoiled loop that never ends has decided everything after it.
+    // If the corrupted kernel never ends, the line controls a loop, and so all that follows it.
     let Some(by_first) = changes(finding.work_item) else {
         return true;
     };
+    // The first work-item's fault may be harmless. If the finding is frequent enough to account for
+    // the wrong numbers, all work-items are corrupted, and the first wrong number must change.
+    let is_frequent = finding.count > 1 && finding.count >= wrong.numbers.len() as u64 / 16;
     by_first.contains(&true)
-        || finding.count > 1
-            && finding.count >= wrong.numbers.len() as u64 / 16
-            && changes(None).is_none_or(|by_all| by_all.first() == Some(&true))
+        || is_frequent && changes(None).is_none_or(|by_all| by_all.first() == Some(&true))
 }
 
 /// The module, with these lines giving other values in this work-item, or in all.
-fn spoil(module: &Module, lines: &[&Location], work_item: Option<[u64; 3]>) -> Module {
+fn corrupt(module: &Module, lines: &[&Location], work_item: Option<[u64; 3]>) -> Module {
     let is_on_line = |span: Span| {
         let position = module.sources.position(span);
         lines
             .iter()
             .any(|at| at.line == position.line && at.file == position.file)
     };
-    let mut spoiled = module.clone();
-    for function in spoiled
+    let mut corrupted = module.clone();
+    for function in corrupted
         .functions
         .values_mut()
         .filter(|function| !function.is_builtin)
     {
-        let mut builder = Builder::new(std::mem::replace(
-            function,
-            Function::new("", Span::default(), &[], &[]),
-        ));
-        for block in builder.function.blocks.keys() {
-            builder.block = block;
-            for mut inst in std::mem::take(&mut builder.function.blocks[block].insts) {
-                let first_value = match inst.op {
-                    Op::Store(_) => 1,
-                    Op::Atomic(_) => 3,
-                    Op::WriteImage(_) => 4,
-                    Op::Print(_) | Op::Call(_) => 0,
-                    _ => inst.args.len(),
-                };
-                if first_value < inst.args.len() && is_on_line(inst.span) {
-                    builder.span = inst.span;
-                    inst.args[first_value..]
-                        .iter_mut()
-                        .for_each(|arg| *arg = other(&mut builder, *arg, work_item));
-                }
-                builder.function.blocks[block].insts.push(inst);
-            }
-            let mut end = std::mem::take(&mut builder.function.blocks[block].end);
-            let decided = match &mut end {
-                Terminator::Branch {
-                    condition: value, ..
-                }
-                | Terminator::Switch { value, .. } => std::slice::from_mut(value),
-                Terminator::Return(values) => values,
-                _ => &mut [],
-            };
-            if !decided.is_empty() && is_on_line(builder.function.blocks[block].end_span) {
-                decided
-                    .iter_mut()
-                    .for_each(|value| *value = other(&mut builder, *value, work_item));
-            }
-            builder.function.blocks[block].end = end;
-        }
-        *function = builder.function;
+        with_builder(function, |builder| {
+            corrupt_lines(builder, is_on_line, work_item)
+        });
     }
-    spoiled
+    corrupted
+}
+
+fn corrupt_lines(
+    builder: &mut Builder,
+    is_on_line: impl Fn(Span) -> bool,
+    work_item: Option<[u64; 3]>,
+) {
+    for block in builder.function.blocks.keys() {
+        builder.block = block;
+        for mut inst in std::mem::take(&mut builder.function.blocks[block].insts) {
+            // The operands before this one are addresses, coordinates and memory orders.
+            let first_value = match inst.op {
+                Op::Store(_) => 1,
+                Op::Atomic(_) => 3,
+                Op::WriteImage(_) => 4,
+                Op::Print(_) | Op::Call(_) => 0,
+                _ => inst.args.len(),
+            };
+            if first_value < inst.args.len() && is_on_line(inst.span) {
+                builder.span = inst.span;
+                inst.args[first_value..]
+                    .iter_mut()
+                    .for_each(|arg| *arg = corrupt_value(builder, *arg, work_item));
+            }
+            builder.function.blocks[block].insts.push(inst);
+        }
+        let mut end = std::mem::take(&mut builder.function.blocks[block].end);
+        let decided = match &mut end {
+            Terminator::Branch {
+                condition: value, ..
+            }
+            | Terminator::Switch { value, .. } => std::slice::from_mut(value),
+            Terminator::Return(values) => values,
+            _ => &mut [],
+        };
+        if !decided.is_empty() && is_on_line(builder.function.blocks[block].end_span) {
+            decided
+                .iter_mut()
+                .for_each(|value| *value = corrupt_value(builder, *value, work_item));
+        }
+        builder.function.blocks[block].end = end;
+    }
 }
 
 /// A value that differs from this one in the work-item, and is the same elsewhere.
-fn other(builder: &mut Builder, value: Value, work_item: Option<[u64; 3]>) -> Value {
+fn corrupt_value(builder: &mut Builder, value: Value, work_item: Option<[u64; 3]>) -> Value {
     let ty = builder.ty(value);
     let changed = match ty {
         Ty::Ptr => return value,

@@ -2,12 +2,12 @@
 
 use clstep_ir::{Op, Query};
 
-use super::Cause;
-use crate::compare::case::{Case, Trial, Wrong};
+use super::cause::{Cause, CauseKind};
+use crate::experiment::{Case, Mismatches, Trial, is_most};
 
 const MAX_TRIALS: usize = 200;
 
-pub(super) fn find(case: &Case, trial: &Trial, wrong: &Wrong) -> Option<Cause> {
+pub(super) fn find(case: &Case, trial: &Trial, wrong: &Mismatches) -> Option<Cause> {
     if case.snapshot.range.local.is_some() {
         return None;
     }
@@ -18,14 +18,8 @@ pub(super) fn find(case: &Case, trial: &Trial, wrong: &Wrong) -> Option<Cause> {
         ),
         _ => matches!(op, Op::Barrier(_) | Op::Collective { .. }),
     };
-    let location = Some(
-        case.locate(
-            case.insts()
-                .into_iter()
-                .find(|inst| sees_group(&inst.op))?
-                .span,
-        ),
-    );
+    let first_use = case.insts().into_iter().find(|inst| sees_group(&inst.op))?;
+    let location = Some(case.locate(first_use.span));
 
     let (global, deadline) = (&case.snapshot.range.global, case.deadline());
     let mut is_dependent = false;
@@ -41,15 +35,15 @@ pub(super) fn find(case: &Case, trial: &Trial, wrong: &Wrong) -> Option<Cause> {
             let message = format!(
                 "the launch leaves the local size to the device, and {local:?} reproduces its result"
             );
-            return Some(Cause::new("local-size", location, message).with("local", local));
+            return Some(Cause::new(CauseKind::LocalSize, location, message).with("local", local));
         }
-        is_dependent |= super::is_most(&case.changes(wrong, &run));
+        is_dependent |= is_most(&case.changes(wrong, &run));
         if std::time::Instant::now() > deadline {
             break;
         }
     }
     let message = "the launch leaves the local size to the device, and the result depends on it";
-    is_dependent.then(|| Cause::new("local-size", location, message))
+    is_dependent.then(|| Cause::new(CauseKind::LocalSize, location, message))
 }
 
 /// The local sizes that divide the global size, the largest first.

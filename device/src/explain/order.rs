@@ -3,13 +3,13 @@
 use clstep_ir::Op;
 use clstep_runtime::{Finding, Schedule};
 
-use super::Cause;
-use crate::compare::case::{Case, Trial, Wrong};
+use super::cause::{Cause, CauseKind};
+use crate::experiment::{Case, Mismatches, Trial, is_most};
 
 pub(super) fn find(
     case: &Case,
     trial: &Trial,
-    wrong: &Wrong,
+    wrong: &Mismatches,
     findings: &[Finding],
 ) -> Option<Cause> {
     let mut schedules = vec![
@@ -33,9 +33,9 @@ pub(super) fn find(
 
     let mut changes: Vec<bool> = Vec::new();
     for (at, &schedule) in schedules.iter().enumerate() {
-        // Without a race or an atomic, the first few orders are proof enough.
-        let is_hopeless = at >= 2 && location.is_none() && !changes.contains(&true);
-        if is_hopeless || schedules[..at].contains(&schedule) {
+        // With no race and no atomic, two orders that change nothing show that none will.
+        let is_ruled_out = at >= 2 && location.is_none() && !changes.contains(&true);
+        if is_ruled_out || schedules[..at].contains(&schedule) {
             continue;
         }
         let Ok(run) = case.run(&Trial {
@@ -49,7 +49,8 @@ pub(super) fn find(
                 "the result depends on the order of work-items: --schedule {schedule} reproduces the device's"
             );
             return Some(
-                Cause::new("order", location, message).with("schedule", schedule.to_string()),
+                Cause::new(CauseKind::Order, location, message)
+                    .with("schedule", schedule.to_string()),
             );
         }
         let changed = case.changes(wrong, &run);
@@ -66,5 +67,5 @@ pub(super) fn find(
     };
     let message =
         format!("{subject} on the order of work-items: other schedules change the same elements");
-    super::is_most(&changes).then(|| Cause::new("order", location, message))
+    is_most(&changes).then(|| Cause::new(CauseKind::Order, location, message))
 }

@@ -5,6 +5,7 @@ mod causes;
 mod miscompiled;
 mod programs;
 mod recorded;
+mod spelling;
 
 use std::process::Command;
 

@@ -1,292 +1,166 @@
-//! Runs the recording kernel on both sides, and reads the records side by side.
+//! Builds the kernel that records its values, and runs it on both sides.
+
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clstep_builtins::text;
+use clstep_compiler::opencl_c::rewrite::{self, Trace};
 use clstep_launch::flags::Tolerance;
-use clstep_launch::{Mismatch, Outcome, Source};
-use clstep_runtime::{Location, NdRange, Program};
+use clstep_launch::{Outcome, Source};
+use clstep_runtime::{NdRange, Program};
 
-use super::instrument::{HEADER_WORDS, Instrumented, Point, PointKind, instrument};
-use super::original_line;
-use crate::Device;
-use crate::compare::case::{Case, Wrong};
-use crate::driver::{Built, Placement};
-use crate::explain::{Cause, Memo, freedoms};
+use super::traces::{Divergence, Points};
+use crate::device::{Device, DeviceProgram, Placement};
+use crate::experiment::{Case, Mismatches};
+use crate::explain::cause::Cause;
+use crate::explain::freedoms::{self, ModelCache};
 
 /// The records that a trace has room for, in all its work-items together.
 const RECORDS: u64 = 1 << 20;
 
-/// A recording kernel, built for both sides.
-pub(super) struct Rewritten<'a> {
-    device: &'a Device,
-    placement: Placement,
-    built: Built,
+pub(super) struct Recording {
     source: Source,
-    program: std::sync::Arc<Program>,
-    points: Vec<(Point, Option<Location>)>,
+    emulated: Arc<Program>,
+    on_device: Box<dyn DeviceProgram>,
+    placement: Placement,
+    points: Points,
+    /// False if macros or includes hide some statements.
     pub is_complete: bool,
 }
 
-/// Where one work-item's records part.
-struct Parting {
-    /// How many barriers it had passed.
-    barriers: usize,
-    cause: Cause,
+/// What the two traces show.
+pub(super) struct Observation {
+    /// The statement at which they first differ, if they do.
+    pub cause: Option<Cause>,
+    /// Whether the device gives another result once the kernel records.
+    pub changes_result: bool,
 }
 
-impl<'a> Rewritten<'a> {
+impl Recording {
     pub fn new(
         case: &Case,
-        device: &'a Device,
+        device: &dyn Device,
         source: Source,
         placement: Placement,
-    ) -> Result<Self> {
+    ) -> Result<Recording> {
         let module = source.compile(case.target, &[])?.module;
         let main = module
             .sources
             .iter()
             .find(|(_, file)| file.name == source.name);
-        let Instrumented {
-            text,
-            points,
-            is_complete,
-        } = instrument(&module, main.context("it has no text")?.0);
+        let recorder = rewrite::record_values(&module, main.context("it has no text")?.0);
         let source = Source {
-            text,
-            options: format!("{} -w", source.options.replace("-Werror", "")),
+            text: recorder.text,
+            options: rewrite::without_warnings(&source.options),
             ..source
         };
         let compiled = source
             .compile(case.target, &[])
             .map_err(|_| anyhow!("the kernel cannot be rewritten to record its values"))?;
-        let located = points.into_iter().map(|point| {
+        // This source may be the expanded one, which shares only its line numbers with the user's.
+        let points = recorder.points.into_iter().map(|point| {
             let at = module.sources.position(point.statement);
-            (point, original_line(case, at.file, at.line))
+            (point.kind, case.locate_line(at.file, at.line))
         });
-        let (built, program) = (
-            device.build(&source)?,
-            Program::new(compiled.module.clone())?,
-        );
-        Ok(Rewritten {
-            device,
-            placement,
-            built,
+        Ok(Recording {
+            on_device: device.build(&source)?,
+            emulated: Program::new(compiled.module)?,
             source,
-            program,
-            points: located.collect(),
-            is_complete,
+            placement,
+            points: Points(points.collect()),
+            is_complete: recorder.is_complete,
         })
     }
 
+    /// Looks for the first departure that can have led to a work-item's wrong result.
     pub fn follow(
         &self,
         case: &Case,
-        wrong: &Wrong,
+        wrong: &Mismatches,
         range: NdRange,
         work_item: [u64; 3],
-    ) -> Result<(Option<Cause>, bool)> {
-        let (mut partings, changes_result) = self.record(case, wrong, work_item, [1; 3])?;
-        // What it read after a barrier, a neighbour may have got wrong before.
-        if let Some(own) = partings
-            .first()
-            .map(|parting| parting.barriers)
-            .filter(|&barriers| barriers > 0)
+    ) -> Result<Observation> {
+        let (mut found, changes_result) = self.record(case, wrong, work_item, [1; 3])?;
+        // After a barrier it may have read a value that another work-item of its group got wrong.
+        if let Some(own) = found.first().map(|it| it.barriers).filter(|&own| own > 0)
             && let Some((group, _)) = range.locate(work_item)
         {
-            let (neighbours, _) =
-                self.record(case, wrong, range.global_id(group, 0), range.local)?;
-            partings.extend(
-                neighbours
-                    .into_iter()
-                    .filter(|parting| parting.barriers < own),
-            );
+            let (in_group, _) = self.record(case, wrong, range.global_id(group, 0), range.local)?;
+            found.extend(in_group.into_iter().filter(|it| it.barriers < own));
         }
-        Ok((
-            partings
-                .into_iter()
-                .min_by_key(|parting| parting.barriers)
-                .map(|parting| parting.cause),
+        let first = found.into_iter().min_by_key(|it| it.barriers);
+        Ok(Observation {
+            cause: first.map(|it| it.cause),
             changes_result,
-        ))
+        })
     }
 
-    /// Records a box of work-items on both sides.
+    /// Records a box of work-items on both sides. Gives where each of them diverges, and whether
+    /// recording changes the device's result.
     fn record(
         &self,
         case: &Case,
-        wrong: &Wrong,
+        wrong: &Mismatches,
         first: [u64; 3],
         size: [u64; 3],
-    ) -> Result<(Vec<Parting>, bool)> {
+    ) -> Result<(Vec<Divergence>, bool)> {
         let items: u64 = size.iter().product();
-        let stride = 1 + 2 * (RECORDS / items) as usize;
-        let header = first.into_iter().chain(size).chain([RECORDS / items]);
-        let mut trace: Vec<u8> = header.flat_map(u64::to_le_bytes).collect();
-        trace.resize(8 * (HEADER_WORDS + stride * items as usize), 0);
+        let capacity = RECORDS / items;
+        let trace = Trace {
+            first,
+            size,
+            capacity,
+        };
         let mut snapshot = case.snapshot.clone();
-        snapshot.add_buffer(trace);
+        snapshot.add_buffer(trace.buffer());
 
         let Outcome { memories, printed } =
-            self.device
-                .outcome(&self.built, &snapshot, self.placement)?;
+            self.on_device.run_with_prints(&snapshot, self.placement)?;
+        let changes_result = match (wrong.numbers.first(), printed, &case.theirs.printed) {
+            (Some((_, number)), ..) => case.bits_in(wrong, &memories)[0] != number.theirs,
+            (None, Some(now), Some(before)) => now.len() != before.len(),
+            _ => false,
+        };
         let theirs = Outcome {
             memories,
             printed: None,
         };
-        let (source, program) = (&self.source, self.program.clone());
         let recording = Case {
             snapshot: &snapshot,
-            source,
-            program,
+            source: &self.source,
+            program: self.emulated.clone(),
             theirs: &theirs,
             ..case.clone()
         };
         let plain = recording.run(&recording.trial())?;
-        let changes_result = match wrong.numbers.first() {
-            Some((_, number)) => case.bits_in(wrong, &theirs.memories)[0] != number.theirs,
-            None => printed
-                .zip(case.theirs.printed.as_ref())
-                .is_some_and(|(now, before)| now.len() != before.len()),
-        };
-        let ours = freedoms::reproduce(&recording, &plain, &Memo::default())
-            .run
-            .unwrap_or(plain);
+        let reproduction = freedoms::reproduce(&recording, &plain, &ModelCache::default());
+        let ours = reproduction.run.unwrap_or(plain);
 
-        let [ours, theirs] = [&ours.memories, &theirs.memories].map(|memories| {
-            let words = memories.last().expect("the trace was added").as_chunks().0[HEADER_WORDS..]
-                .chunks(stride);
-            words.map(records).collect::<Vec<_>>()
-        });
-        // The last bits come second, since the freedoms may not be reproduced in full.
-        let tolerances = [
-            Tolerance {
-                exact: false,
+        let [ours, theirs] = [&ours.memories, &theirs.memories]
+            .map(|memories| trace.read(memories.last().expect("the trace was added")));
+        let divergences = |exact| -> Vec<Divergence> {
+            let tolerance = Tolerance {
+                exact,
                 ..case.tolerance
-            },
-            Tolerance {
-                exact: true,
-                ..case.tolerance
-            },
-        ];
-        let partings = tolerances.into_iter().map(|tolerance| {
-            let partings =
-                (0..items)
-                    .zip(ours.iter().zip(&theirs))
-                    .filter_map(|(item, (ours, theirs))| {
-                        let local = clstep_runtime::unflatten(item, size);
-                        self.parting(
-                            ours,
-                            theirs,
-                            std::array::from_fn(|axis| first[axis] + local[axis]),
-                            tolerance,
-                        )
-                    });
-            partings.collect::<Vec<_>>()
-        });
-        let partings = partings
-            .into_iter()
-            .find(|partings| !partings.is_empty())
-            .unwrap_or_default();
+            };
+            let of_item = |(item, (ours, theirs)): (u64, (&Vec<_>, &Vec<_>))| {
+                let local = clstep_runtime::unflatten(item, size);
+                let id = std::array::from_fn(|axis| first[axis] + local[axis]);
+                self.points.divergence(ours, theirs, id, tolerance)
+            };
+            (0..)
+                .zip(ours.iter().zip(&theirs))
+                .filter_map(of_item)
+                .collect()
+        };
+        // Differences in the last bits come second, since they may be freedoms that were not reproduced.
+        let mut found = divergences(false);
+        if found.is_empty() {
+            found = divergences(true);
+        }
         ensure!(
-            !partings.is_empty() || items > 1 || (ours[0].len() as u64) < RECORDS,
+            !found.is_empty() || items > 1 || (ours[0].len() as u64) < RECORDS,
             "the first {RECORDS} values of the work-item that writes it agree"
         );
-        Ok((partings, changes_result))
+        Ok((found, changes_result))
     }
-
-    fn parting(
-        &self,
-        ours: &[Record],
-        theirs: &[Record],
-        work_item: [u64; 3],
-        tolerance: Tolerance,
-    ) -> Option<Parting> {
-        let kind = |record: &Record| &self.points[record.point].0.kind;
-        let agree = |a: &Record, b: &Record| match *kind(a) {
-            _ if a.point != b.point => false,
-            PointKind::Value(_, scalar) => {
-                let mismatch = Mismatch {
-                    index: 0,
-                    slot: 0,
-                    scalar,
-                    ours: a.bits,
-                    theirs: b.bits,
-                };
-                a.bits == b.bits || mismatch.ulp() == Some(0) || tolerance.accepts(&mismatch)
-            }
-            _ => true,
-        };
-        let at = ours
-            .iter()
-            .zip(theirs)
-            .take_while(|(a, b)| agree(a, b))
-            .count();
-        let same_point = ours
-            .get(at)
-            .zip(theirs.get(at))
-            .filter(|(a, b)| a.point == b.point);
-        let (culprit, what) = match same_point.map(|(a, b)| (kind(a), a, b)) {
-            Some((PointKind::Value(expression, scalar), a, b)) => {
-                let [ours, theirs] = [a.bits, b.bits].map(|bits| text::scalar(*scalar, bits));
-                let expression = expression.replace("clstep_result", "the result");
-                (
-                    at,
-                    format!(
-                        "{expression} becomes {ours} on the emulator and {theirs} on the device"
-                    ),
-                )
-            }
-            _ if ours.len() == at && theirs.len() == at => return None,
-            _ => {
-                let decision = ours[..at]
-                    .iter()
-                    .rposition(|record| matches!(kind(record), PointKind::Decision));
-                (
-                    decision.unwrap_or(at),
-                    "the two sides go different ways".into(),
-                )
-            }
-        };
-        let point = ours.get(culprit)?.point;
-        let time = ours[..=culprit]
-            .iter()
-            .filter(|record| record.point == point)
-            .count();
-        let when = if time > 1 {
-            format!(", in its pass {time}")
-        } else {
-            String::new()
-        };
-        let [x, y, z] = work_item;
-        let message = format!(
-            "the device first leaves the emulator at this statement{when}: in work-item [{x},{y},{z}], {what}"
-        );
-        let cause = Cause::new("unexplained", self.points[point].1.clone(), message)
-            .with("work_item", work_item)
-            .with("pass", time);
-        let barriers = ours[..at]
-            .iter()
-            .filter(|record| matches!(kind(record), PointKind::Barrier))
-            .count();
-        Some(Parting { barriers, cause })
-    }
-}
-
-struct Record {
-    point: usize,
-    bits: u64,
-}
-
-fn records(part: &[[u8; 8]]) -> Vec<Record> {
-    let pairs = part[1..]
-        .as_chunks()
-        .0
-        .iter()
-        .take(u64::from_le_bytes(part[0]) as usize);
-    pairs
-        .map(|&[point, bits]| Record {
-            point: u64::from_le_bytes(point) as usize,
-            bits: u64::from_le_bytes(bits),
-        })
-        .collect()
 }

@@ -2,95 +2,101 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::oracle::{Precision, Question};
-use super::search::{Freedom, Search};
-use crate::explain::Cause;
+use clstep_runtime::Location;
 
-/// The device's precision in one built-in.
+use super::device_math::WorstError;
+use super::search::{Choice, Search};
+use super::sites::Role;
+use crate::device::MathCall;
+use crate::explain::cause::{Cause, CauseKind};
+
+/// How accurate the device was in one built-in.
 #[derive(Clone, Copy)]
-struct Audit {
+struct Accuracy {
     bound: f64,
-    precision: Precision,
+    worst: WorstError,
     is_within: bool,
 }
 
-impl Search<'_> {
-    /// The causes, and whether the built-ins among them keep their bounds.
-    pub fn causes(&mut self) -> (Vec<Cause>, bool) {
-        let audits = self.audit();
-        let knobs = self.knobs();
-        let effect = match knobs
-            .keys()
-            .map(|knob| &knob.freedom)
-            .collect::<BTreeSet<_>>()
-            .len()
-        {
-            _ if self.distance > 0 => "comes nearer to its bits",
-            1 => "reproduces its bits",
-            _ => "reproduces its bits, with the other causes",
-        };
-        let causes = knobs.into_iter().map(|(knob, site)| {
-            let location = Some(self.case.locate(site.span));
-            match knob.freedom {
-                Freedom::Contraction => {
-                    let message = format!("the device rounds a * b + c once; fusing here {effect}");
-                    Cause::new("contraction", location, message)
-                }
-                Freedom::Denormal => {
-                    Cause::new("denormal", location, format!("the device takes denormals as zero; flushing here {effect}"))
-                }
-                Freedom::Precision(name) => {
-                    let Audit { bound, precision: Precision { worst_ulp, at }, is_within } = audits[&name];
-                    let judgement = match is_within {
-                        true => format!("within the {bound} allowed"),
-                        false => format!("at {at:e}, beyond the {bound} allowed"),
-                    };
-                    let message = format!(
-                        "taking the device's own results for {name} {effect}; they err by up to {worst_ulp:.2} ulp, {judgement}"
-                    );
-                    let cause = Cause::new("precision", location, message).with("builtin", name);
-                    cause.with("ulp", (worst_ulp * 100.0).round() / 100.0).with("bound", bound).with("within_bound", is_within)
-                }
+/// The causes, and whether the built-ins among them keep their bounds.
+pub(super) fn of(search: &mut Search) -> (Vec<Cause>, bool) {
+    let accuracies = measure_builtins(search);
+    let lines = search.choices_by_line();
+    let choices: BTreeSet<&Choice> = lines.keys().map(|it| &it.choice).collect();
+    let effect = match choices.len() {
+        _ if search.distance > 0 => "comes nearer to its bits",
+        1 => "reproduces its bits",
+        _ => "reproduces its bits, with the other causes",
+    };
+    let causes = lines.iter().map(|(line, site)| {
+        let location = Some(search.case.locate(site.span));
+        match &line.choice {
+            Choice::Fuse => {
+                let message = format!("the device rounds a * b + c once; fusing here {effect}");
+                Cause::new(CauseKind::Contraction, location, message)
             }
-        });
-        (
-            causes.collect(),
-            audits.values().all(|audit| audit.is_within),
-        )
-    }
-
-    fn audit(&mut self) -> BTreeMap<String, Audit> {
-        let options =
-            clstep_compiler::Options::parse(&self.case.source.options).unwrap_or_default();
-        let used = self
-            .questions()
-            .filter(|(site, _)| self.model.asked.contains(site));
-        let used: BTreeSet<Question> = used.map(|(_, question)| question.clone()).collect();
-        let mut audits: BTreeMap<String, Audit> = BTreeMap::new();
-        for question in used {
-            let bound = question.bound(&options);
-            let [kept, all] = self
-                .oracle
-                .audit(self.case, &question, bound)
-                .unwrap_or_default();
-            // A wild answer may belong to a lane that is masked off, or to a value that is unused.
-            self.deadline = self.case.deadline();
-            let is_within = all.worst_ulp == kept.worst_ulp
-                || self
-                    .run(&self.model)
-                    .is_ok_and(|run| self.case.distance(&run) <= self.distance);
-            let audit = Audit {
-                bound,
-                precision: if is_within { kept } else { all },
-                is_within,
-            };
-            let worst = audits.entry(question.name).or_insert(audit);
-            if (!audit.is_within, audit.precision.worst_ulp)
-                > (!worst.is_within, worst.precision.worst_ulp)
-            {
-                *worst = audit;
+            Choice::Flush => {
+                let message = format!("the device takes denormals as zero; flushing here {effect}");
+                Cause::new(CauseKind::Denormal, location, message)
             }
+            Choice::AskDevice(name) => precision_cause(name, accuracies[name], location, effect),
         }
-        audits
+    });
+    (causes.collect(), accuracies.values().all(|it| it.is_within))
+}
+
+fn precision_cause(name: &str, accuracy: Accuracy, at: Option<Location>, effect: &str) -> Cause {
+    let (bound, WorstError { ulp, operand }) = (accuracy.bound, accuracy.worst);
+    let judgement = match accuracy.is_within {
+        true => format!("within the {bound} allowed"),
+        false => format!("at {operand:e}, beyond the {bound} allowed"),
+    };
+    let message = format!(
+        "taking the device's own results for {name} {effect}; \
+         they err by up to {ulp:.2} ulp, {judgement}"
+    );
+    Cause::new(CauseKind::Precision, at, message)
+        .with("builtin", name)
+        .with("ulp", (ulp * 100.0).round() / 100.0)
+        .with("bound", bound)
+        .with("within_bound", accuracy.is_within)
+}
+
+/// The worst accuracy of each built-in whose results the model takes from the device.
+fn measure_builtins(search: &mut Search) -> BTreeMap<String, Accuracy> {
+    let mut bounds: BTreeMap<&MathCall, f64> = BTreeMap::new();
+    for id in &search.model.asked {
+        if let Role::Math { call, bound } = &search.sites[id].role {
+            let loosest = bounds.entry(call).or_default();
+            *loosest = loosest.max(*bound);
+        }
     }
+    let mut accuracies: BTreeMap<String, Accuracy> = BTreeMap::new();
+    for (call, bound) in bounds {
+        let errors = search.device_math.drop_inaccurate(search.case, call, bound);
+        let errors = errors.unwrap_or_default();
+        // A result beyond the bound is no fault if nothing uses it, as in a lane that is masked off.
+        // Then the emulator comes as near without it.
+        search.deadline = search.case.deadline();
+        let is_as_near = || {
+            let run = search.run(&search.model);
+            run.is_ok_and(|run| search.case.distance(&run) <= search.distance)
+        };
+        let is_within = errors.of_all.ulp == errors.of_kept.ulp || is_as_near();
+        let accuracy = Accuracy {
+            bound,
+            worst: if is_within {
+                errors.of_kept
+            } else {
+                errors.of_all
+            },
+            is_within,
+        };
+        let badness = |it: &Accuracy| (!it.is_within, it.worst.ulp);
+        let worst = accuracies.entry(call.name.clone()).or_insert(accuracy);
+        if badness(&accuracy) > badness(worst) {
+            *worst = accuracy;
+        }
+    }
+    accuracies
 }

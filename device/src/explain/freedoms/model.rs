@@ -1,20 +1,21 @@
 //! A guess at what a device's compiler made of a kernel, and the rewriting that follows it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clstep_ir::{
-    Binary, Builder, Cast, Compare, FuncId, Function, Inst, Module, Op, Span, Ty, Unary, Value,
+    Binary, Builder, Cast, Compare, FuncId, Function, Inst, Module, Op, Ty, Unary, Value,
 };
 
-use super::oracle::Oracle;
-use super::sites::{Role, SiteId, sites};
-use super::spread::Noise;
+use super::device_math::DeviceMath;
+use super::fusing::Fused;
+use super::noise::Noise;
+use super::sites::{self, Role, Site, SiteId};
+use crate::experiment::{Case, Trial, with_builder};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Model {
-    /// Sums and `mad`s that are rounded once, each with the operand that is its product.
-    pub fused: BTreeMap<SiteId, usize>,
+    pub fused: Fused,
     /// Operations that take and give zero for a denormal.
     pub flushed: BTreeSet<SiteId>,
     pub flushes_doubles: bool,
@@ -22,80 +23,73 @@ pub(super) struct Model {
     pub asked: BTreeSet<SiteId>,
 }
 
-/// A model with what it needs to run.
-pub(super) struct Rewrite {
-    pub model: Model,
-    pub oracle: Arc<Oracle>,
-    pub noise: Option<Noise>,
+impl Model {
+    /// The experiment that runs the launch as this model has it.
+    pub fn trial(&self, case: &Case, device_math: &Arc<DeviceMath>, noise: Noise) -> Trial {
+        let rewrite = Rewrite {
+            model: self.clone(),
+            device_math: device_math.clone(),
+            noise,
+        };
+        case.trial_with_rewrite(move |module, id, function| rewrite.apply(module, id, function))
+    }
+}
+
+struct Rewrite {
+    model: Model,
+    device_math: Arc<DeviceMath>,
+    noise: Noise,
 }
 
 impl Rewrite {
-    pub fn apply(&self, module: &Module, id: FuncId, function: &mut Function) {
-        let found = sites(module, id, function);
-        let found: HashMap<_, _> = found
-            .iter()
-            .map(|site| ((site.block, site.position), site))
-            .collect();
-        let mut builder = Builder::new(std::mem::replace(
-            function,
-            Function::new("", Span::default(), &[], &[]),
-        ));
-        for block in builder.function.blocks.keys() {
-            builder.block = block;
-            let insts = std::mem::take(&mut builder.function.blocks[block].insts);
-            for (position, inst) in insts.into_iter().enumerate() {
-                match found.get(&(block, position)) {
-                    Some(site) => self.emit(&mut builder, site.id, &site.role, inst),
-                    None => builder.function.blocks[block].insts.push(inst),
+    fn apply(&self, module: &Module, id: FuncId, function: &mut Function) {
+        let sites = sites::of_function(module, id, function);
+        with_builder(function, |builder| {
+            for block in builder.function.blocks.keys() {
+                builder.block = block;
+                let insts = std::mem::take(&mut builder.function.blocks[block].insts);
+                for (position, inst) in insts.into_iter().enumerate() {
+                    match sites.get(&(block, position)) {
+                        Some((id, site)) => self.emit(builder, *id, site, inst),
+                        None => builder.function.blocks[block].insts.push(inst),
+                    }
                 }
             }
-        }
-        *function = builder.function;
+        });
     }
 
-    fn emit(&self, builder: &mut Builder, site: SiteId, role: &Role, mut inst: Inst) {
+    fn emit(&self, builder: &mut Builder, id: SiteId, site: &Site, mut inst: Inst) {
         (builder.span, builder.inlined) = (inst.span, inst.inlined);
-        if let Some(&side) = self.model.fused.get(&site) {
-            fuse(builder, &mut inst, role, side);
+        if let Some(&side) = self.model.fused.get(&id) {
+            fuse(builder, &mut inst, &site.role, side);
         }
         let flush = |builder: &mut Builder, value| match builder.ty(value) {
-            _ if !self.model.flushed.contains(&site) => value,
+            _ if !self.model.flushed.contains(&id) => value,
             Ty::F32 => flush(builder, value),
             Ty::F64 if self.model.flushes_doubles => flush(builder, value),
             _ => value,
         };
-        let given = inst.args.clone();
-        inst.args
-            .iter_mut()
-            .for_each(|arg| *arg = flush(builder, *arg));
-
-        let types: Vec<Ty> = inst
-            .results
-            .iter()
-            .map(|&result| builder.ty(result))
-            .collect();
-        let computed = builder.inst(inst.op, &inst.args, &types);
-        for (at, (&computed, &result)) in computed.iter().zip(&inst.results).enumerate() {
+        let args: Vec<Value> = inst.args.iter().map(|&arg| flush(builder, arg)).collect();
+        let types: Vec<Ty> = inst.results.iter().map(|&it| builder.ty(it)).collect();
+        let computed = builder.inst(inst.op, &args, &types);
+        for (lane, (&computed, &result)) in computed.iter().zip(&inst.results).enumerate() {
             let mut value = flush(builder, computed);
-            if let (Role::Inexact(question), true) = (role, self.model.asked.contains(&site)) {
-                value = self.oracle.emit(builder, question, &given, value);
+            if let Role::Math { call, .. } = &site.role
+                && self.model.asked.contains(&id)
+            {
+                value = self.device_math.emit(builder, call, &inst.args, value);
             }
-            if let Some(noise) = &self.noise {
-                value = noise.emit(builder, site, at, value);
-            }
+            value = self.noise.emit(builder, id, site, lane, value);
             // Later instructions know the result by its old name.
-            let insts = builder.function.blocks[builder.block]
-                .insts
-                .iter_mut()
-                .rev();
-            let mut results = insts.flat_map(|inst| &mut inst.results);
-            *results
-                .find(|defined| **defined == value)
-                .expect("it was just defined") = result;
+            let insts = builder.function.blocks[builder.block].insts.iter_mut();
+            let mut results = insts.rev().flat_map(|inst| &mut inst.results);
+            let defined = results.find(|defined| **defined == value);
+            *defined.expect("it was just defined") = result;
         }
     }
 }
 
+/// Turns a sum or a multiply-add into an `Fma`. `side` is the sum's operand that is a product.
 fn fuse(builder: &mut Builder, inst: &mut Inst, role: &Role, side: usize) {
     if let Role::Sum(products) = role {
         let Some(product) = &products[side] else {

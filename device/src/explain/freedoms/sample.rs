@@ -1,16 +1,13 @@
-//! A few of a large launch's work-groups, on which a search takes its many runs.
+//! A few of a large launch's work-groups, so that the many runs of a search are quick.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use clstep_ir::{
-    Binary, Block, BlockData, Builder, Compare, Function, Module, Op, Query, Span, Ty,
-};
+use clstep_ir::{Binary, Block, BlockData, Builder, Compare, Module, Op, Query, Ty};
 use clstep_launch::Outcome;
 use clstep_runtime::Program;
 
-use crate::compare::case::{Case, Run, Trial};
-use crate::explain::program_of;
+use crate::experiment::{Case, Run, Trial, program_of, with_builder};
 
 /// What a sample aims at: this many work-items, or fewer if they take longer than this.
 const ITEMS: u64 = 4096;
@@ -21,7 +18,8 @@ const MIN_STRIDE: u64 = 16;
 pub(super) struct Sample {
     pub program: Arc<Program>,
     pub ours: Run,
-    /// The device's result in the numbers that the sample computes, and ours in the others.
+    /// The device's result where the sample's groups write, and the sample's own elsewhere, so that
+    /// the groups that are left out show no difference.
     pub theirs: Outcome,
 }
 
@@ -36,11 +34,12 @@ impl Sample {
         let ours = case
             .run(&Trial {
                 program: program.clone(),
-                patience: 5,
+                time_factor: 5,
                 ..case.trial()
             })
             .ok()?;
 
+        // Where the sample differs from the whole launch, a group that is left out would have written.
         let mut memories = case.theirs.memories.clone();
         let contents = case.contents(&ours.memories);
         case.differences(&ours.memories, &whole.memories, |parameter, number| {
@@ -67,10 +66,11 @@ impl Sample {
 fn every_nth_group(case: &Case, stride: u64) -> Module {
     let mut module = case.module().clone();
     let function = &mut module.functions[case.signature().kernel.function];
-    let mut builder = Builder::new(std::mem::replace(
-        function,
-        Function::new("", Span::default(), &[], &[]),
-    ));
+    with_builder(function, |builder| skip_other_groups(builder, stride));
+    module
+}
+
+fn skip_other_groups(builder: &mut Builder, stride: u64) {
     let entry = std::mem::take(&mut builder.function.blocks[Block::ENTRY]);
     builder.function.blocks[Block::ENTRY].params = entry.params.clone();
     let body = builder.function.blocks.push(BlockData {
@@ -95,6 +95,4 @@ fn every_nth_group(case: &Case, stride: u64) -> Module {
     builder.branch(is_chosen, body, exit);
     builder.switch_to(exit);
     builder.ret(&[]);
-    *function = builder.function;
-    module
 }

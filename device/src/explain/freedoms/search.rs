@@ -1,130 +1,150 @@
 //! The search for the model that comes nearest to the device.
 //!
-//! It goes downhill in the distance from the device's result: whole rules first, then single
-//! places. At the end it drops the lines that make no difference.
+//! It is a greedy descent on the distance from the device's result. It tries the rules of known
+//! compilers first, and then changes single places. At the end it drops the lines that make no
+//! difference, so that the causes name only those that matter.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use clstep_ir::{FileId, Span};
+use clstep_ir::Span;
 
-use super::model::{Model, Rewrite};
-use super::oracle::{Oracle, Question};
-use super::sites::{Role, SiteId};
-use super::{Sites, fusing, program};
-use crate::compare::case::{Case, Run, Trial};
+use super::device_math::DeviceMath;
+use super::fusing::{self, Fused};
+use super::model::Model;
+use super::noise::Noise;
+use super::sites::{Role, Site, SiteId, Sites};
+use crate::experiment::{Case, Run};
 
 /// How many changes of single places are tried.
 const MAX_STEPS: usize = 400;
 /// How many runs may be spent on finding lines that are not needed.
 const MAX_PRUNINGS: usize = 40;
 
-/// A freedom on one line of the source.
+/// What a model does at a site.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Knob {
-    pub freedom: Freedom,
-    line: (FileId, usize),
+pub(super) enum Choice {
+    Fuse,
+    Flush,
+    /// It takes the device's results for the function with this name.
+    AskDevice(String),
 }
 
+/// A choice on one line of the source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Freedom {
-    Contraction,
-    Denormal,
-    /// Of the built-in with this name.
-    Precision(String),
+pub(super) struct LineChoice {
+    pub choice: Choice,
+    line: Line,
 }
+
+type Line = (clstep_ir::FileId, usize);
 
 pub(super) struct Search<'a> {
     pub case: &'a Case<'a>,
-    sites: &'a Sites,
-    pub oracle: Arc<Oracle>,
+    pub sites: &'a Sites,
+    pub device_math: Arc<DeviceMath>,
     pub deadline: Instant,
     tried: BTreeSet<Model>,
     /// The best so far, with its run and its distance from the device.
     pub model: Model,
     pub run: Option<Run>,
     pub distance: u64,
-    pub has_answers: bool,
+    /// Whether the device can be asked for the results of its built-ins.
+    pub can_ask: bool,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(case: &'a Case, ours: &Run, sites: &'a Sites, oracle: Arc<Oracle>) -> Search<'a> {
+    pub fn new(case: &'a Case, ours: &Run, sites: &'a Sites, math: Arc<DeviceMath>) -> Search<'a> {
         Search {
             case,
             sites,
-            oracle,
+            device_math: math,
             deadline: case.deadline(),
             tried: BTreeSet::from([Model::default()]),
             model: Model::default(),
             run: None,
             distance: case.distance(ours),
-            has_answers: case.device.is_some(),
+            can_ask: case.device.is_some(),
         }
     }
 
     pub fn descend(&mut self) {
-        self.try_rules();
+        self.try_fusing_rules();
+        self.try_flushing();
+        self.try_device_math();
+        self.try_single_places();
+    }
+
+    fn try_fusing_rules(&mut self) {
+        for fused in fusing::by_rule(self.sites) {
+            self.try_fusing(fused);
+        }
+    }
+
+    fn try_fusing(&mut self, fused: Fused) -> bool {
+        self.improve(Model {
+            fused,
+            ..self.model.clone()
+        })
+    }
+
+    fn try_flushing(&mut self) {
         for flushes_doubles in [false, true] {
-            let flushed = self.sites.keys().copied().collect();
-            if self.improve(Model {
-                flushed,
+            let model = Model {
+                flushed: self.sites.keys().copied().collect(),
                 flushes_doubles,
                 ..self.model.clone()
-            }) {
-                self.try_rules();
-            }
-        }
-        let asked: BTreeSet<SiteId> = self.questions().map(|(site, _)| *site).collect();
-        if self.has_answers && !asked.is_empty() && self.distance > 0 {
-            // Until the built-ins are right, the best rule may not stand out.
-            let first_rules = fusing::by_rule(self.sites).into_iter().take(3);
-            for fused in [self.model.fused.clone(), BTreeMap::new()]
-                .into_iter()
-                .chain(first_rules)
-            {
-                self.improve(Model {
-                    fused,
-                    asked: asked.clone(),
-                    ..self.model.clone()
-                });
-            }
-            self.try_rules();
-        }
-
-        let sites: Vec<_> = self.sites.iter().collect();
-        let same_line =
-            |a: &(&SiteId, &Role), b: &(&SiteId, &Role)| self.line(a.0.span) == self.line(b.0.span);
-        let places = sites
-            .chunk_by(same_line)
-            .chain(sites.chunk_by(|a, b| a.0.span == b.0.span))
-            .chain(sites.chunks(1));
-        let (places, most_tried): (Vec<_>, _) = (places.collect(), self.tried.len() + MAX_STEPS);
-        let mut has_improved = true;
-        while std::mem::take(&mut has_improved) {
-            for (place, choice) in places
-                .iter()
-                .flat_map(|place| [None, Some(0), Some(1)].map(|choice| (place, choice)))
-            {
-                if self.distance == 0 || self.tried.len() > most_tried {
-                    return;
-                }
-                let fused = fusing::with_choice(&self.model.fused, place, choice);
-                has_improved |= self.improve(Model {
-                    fused,
-                    ..self.model.clone()
-                });
+            };
+            if self.improve(model) {
+                self.try_fusing_rules();
             }
         }
     }
 
-    fn try_rules(&mut self) {
-        for fused in fusing::by_rule(self.sites) {
+    fn try_device_math(&mut self) {
+        let calls = self
+            .sites
+            .iter()
+            .filter(|(_, site)| matches!(site.role, Role::Math { .. }));
+        let asked: BTreeSet<SiteId> = calls.map(|(id, _)| *id).collect();
+        if !self.can_ask || asked.is_empty() || self.distance == 0 {
+            return;
+        }
+        // While the built-ins differed, the right rule of fusing may not have come nearest.
+        let common_rules = fusing::by_rule(self.sites).into_iter().take(3);
+        for fused in [self.model.fused.clone(), Fused::new()]
+            .into_iter()
+            .chain(common_rules)
+        {
             self.improve(Model {
                 fused,
+                asked: asked.clone(),
                 ..self.model.clone()
             });
+        }
+        self.try_fusing_rules();
+    }
+
+    /// Changes the fusing of one line, one expression or one operation at a time, while that helps.
+    fn try_single_places(&mut self) {
+        let sites: Vec<(&SiteId, &Site)> = self.sites.iter().collect();
+        let lines = sites.chunk_by(|a, b| self.line(a.0.span) == self.line(b.0.span));
+        let expressions = sites.chunk_by(|a, b| a.0.span == b.0.span);
+        let places: Vec<_> = lines.chain(expressions).chain(sites.chunks(1)).collect();
+        let most_tried = self.tried.len() + MAX_STEPS;
+        let mut has_improved = true;
+        while std::mem::take(&mut has_improved) {
+            for place in &places {
+                for side in [None, Some(0), Some(1)] {
+                    if self.distance == 0 || self.tried.len() > most_tried {
+                        return;
+                    }
+                    has_improved |=
+                        self.try_fusing(fusing::with_side(&self.model.fused, place, side));
+                }
+            }
         }
     }
 
@@ -135,10 +155,13 @@ impl<'a> Search<'a> {
             && self.adopt(model, self.distance - 1)
     }
 
+    /// Takes a model if its distance is at most this.
     fn adopt(&mut self, model: Model, at_most: u64) -> bool {
         let Ok(run) = self.run(&model) else {
-            // Where the device's answers are out of reach, they are not asked for again.
-            self.has_answers &= model.asked.is_empty() || !self.model.asked.is_empty();
+            // If the first model that asks the device fails, so will the others.
+            if !model.asked.is_empty() && self.model.asked.is_empty() {
+                self.can_ask = false;
+            }
             return false;
         };
         let distance = self.case.distance(&run);
@@ -148,111 +171,72 @@ impl<'a> Search<'a> {
         distance <= at_most
     }
 
+    /// Runs a model, as often as it takes to have the device's result for each of its calls.
     pub fn run(&self, model: &Model) -> Result<Run> {
         ensure!(
-            self.has_answers || model.asked.is_empty(),
+            self.can_ask || model.asked.is_empty(),
             "the device cannot be asked"
         );
-        let rewrite = || Rewrite {
-            model: model.clone(),
-            oracle: self.oracle.clone(),
-            noise: None,
-        };
-        let mut trial = Trial {
-            program: program(self.case, rewrite()),
-            ..self.case.trial()
-        };
+        let new_trial = || model.trial(self.case, &self.device_math, Noise::default());
+        let mut trial = new_trial();
         loop {
             ensure!(Instant::now() < self.deadline, "the search is out of time");
             let run = self.case.run(&trial)?;
-            if !self.oracle.learn(self.case)? {
+            if !self.device_math.ask_device(self.case)? {
                 return Ok(run);
             }
             if self.case.module().has_state() {
-                trial.program = program(self.case, rewrite());
+                trial = new_trial();
             }
         }
     }
 
-    /// Drops the lines that are not needed, many at a time where that works.
+    /// Drops the lines that are not needed: all of one choice at first, and then halves of those.
     pub fn prune(&mut self) {
         self.deadline = self.case.deadline();
-        let knobs: Vec<Knob> = self.knobs().into_keys().collect();
-        let mut groups: VecDeque<&[Knob]> = knobs.chunk_by(|a, b| a.freedom == b.freedom).collect();
+        let lines: Vec<LineChoice> = self.choices_by_line().into_keys().collect();
+        let mut groups: VecDeque<_> = lines.chunk_by(|a, b| a.choice == b.choice).collect();
         for _ in 0..MAX_PRUNINGS {
             let Some(group) = groups.pop_front() else {
                 break;
             };
-            let is_kept = |freedom: Freedom, site: &SiteId| {
-                !group.contains(&Knob {
-                    freedom,
-                    line: self.line(site.span),
-                })
-            };
+            let is_kept = |choice, id: &SiteId| !group.contains(&self.on_line(choice, id));
             let mut model = self.model.clone();
-            model
-                .fused
-                .retain(|site, _| is_kept(Freedom::Contraction, site));
-            model
-                .flushed
-                .retain(|site| is_kept(Freedom::Denormal, site));
-            model
-                .asked
-                .retain(|site| is_kept(self.precision_of(site), site));
+            model.fused.retain(|id, _| is_kept(Choice::Fuse, id));
+            model.flushed.retain(|id| is_kept(Choice::Flush, id));
+            model.asked.retain(|id| is_kept(self.asking_at(id), id));
             if !self.adopt(model, self.distance) && group.len() > 1 {
                 groups.extend(group.chunks(group.len().div_ceil(2)));
             }
         }
     }
 
-    /// The model's knobs, each with its first site.
-    pub fn knobs(&self) -> BTreeMap<Knob, SiteId> {
-        let fused = self
-            .model
-            .fused
-            .keys()
-            .map(|site| (Freedom::Contraction, site));
-        let flushed = self
-            .model
-            .flushed
-            .iter()
-            .map(|site| (Freedom::Denormal, site));
-        let asked = self
-            .model
-            .asked
-            .iter()
-            .map(|site| (self.precision_of(site), site));
-        let all = fused.chain(flushed).chain(asked).rev();
-        all.map(|(freedom, site)| {
-            (
-                Knob {
-                    freedom,
-                    line: self.line(site.span),
-                },
-                *site,
-            )
-        })
-        .collect()
+    /// The model's choices, each with its first site on that line.
+    pub fn choices_by_line(&self) -> BTreeMap<LineChoice, SiteId> {
+        let fused = self.model.fused.keys().map(|id| (Choice::Fuse, id));
+        let flushed = self.model.flushed.iter().map(|id| (Choice::Flush, id));
+        let asked = self.model.asked.iter().map(|id| (self.asking_at(id), id));
+        let mut lines = BTreeMap::new();
+        for (choice, id) in fused.chain(flushed).chain(asked) {
+            lines.entry(self.on_line(choice, id)).or_insert(*id);
+        }
+        lines
     }
 
-    pub fn questions(&self) -> impl Iterator<Item = (&SiteId, &Question)> {
-        self.sites.iter().filter_map(|(site, role)| match role {
-            Role::Inexact(question) => Some((site, question)),
-            _ => None,
-        })
-    }
-
-    fn precision_of(&self, site: &SiteId) -> Freedom {
-        match &self.sites[site] {
-            Role::Inexact(question) => Freedom::Precision(question.name.clone()),
-            _ => unreachable!("only inexact operations are asked about"),
+    fn asking_at(&self, id: &SiteId) -> Choice {
+        match &self.sites[id].role {
+            Role::Math { call, .. } => Choice::AskDevice(call.name.clone()),
+            _ => unreachable!("only math functions are asked about"),
         }
     }
 
-    fn line(&self, span: Span) -> (FileId, usize) {
-        (
-            span.file,
-            self.case.module().sources[span.file].line_index(span.start),
-        )
+    fn on_line(&self, choice: Choice, id: &SiteId) -> LineChoice {
+        let line = self.line(id.span);
+        LineChoice { choice, line }
+    }
+
+    fn line(&self, span: Span) -> Line {
+        let file = &self.case.module().sources[span.file];
+        (span.file, file.line_index(span.start))
     }
 }

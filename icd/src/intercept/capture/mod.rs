@@ -38,7 +38,7 @@ use crate::core::Device;
 struct Taken {
     numbered: NumberedLaunch,
     snapshot: Snapshot,
-    device: Arc<clstep_device::Device>,
+    device: Arc<clstep_device::OpenClDevice>,
     program: Option<Arc<Understood>>,
 }
 
@@ -50,15 +50,15 @@ pub fn table() -> &'static Table {
     &TABLE
 }
 
-fn device(id: Id<Device>) -> Result<Arc<clstep_device::Device>> {
-    static DEVICES: Registry<Device, Arc<clstep_device::Device>> = Registry::new();
+fn device(id: Id<Device>) -> Result<Arc<clstep_device::OpenClDevice>> {
+    static DEVICES: Registry<Device, Arc<clstep_device::OpenClDevice>> = Registry::new();
     if let Some(device) = DEVICES.get(id) {
         return Ok(device);
     }
     // SAFETY: the table gives each function by its name, and the id is one of its devices.
     let device = Arc::new(unsafe {
         let api = Api::from_lookup(|name| driver().find(name).unwrap_or(0) as *const _);
-        clstep_device::Device::from_raw(api, id.0 as *mut _)?
+        clstep_device::OpenClDevice::from_raw(api, id.0 as *mut _)?
     });
     DEVICES.set(id, Some(device.clone()));
     Ok(device)

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use clstep_compiler::{Options, decode};
+use clstep_device::Device as _;
 use clstep_ir::Verified;
 use clstep_launch::{Profile, Source};
 use parking_lot::Mutex;

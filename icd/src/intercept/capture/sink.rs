@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use clstep_device::{Comparer, Emulated, NO_SOURCE, Verdict, Witness};
+use clstep_device::{Comparer, Device, DeviceSide, Emulated, NO_SOURCE, Verdict};
 use clstep_host::settings::{from_environment, or_exit};
 use clstep_host::{InterceptMode, NumberedLaunch, capture, process};
 use clstep_launch::{Outcome, Saved};
@@ -46,7 +46,7 @@ pub fn begin(taken: &Taken) -> Result<Begun> {
     if is_comparing() {
         let session = open_session(None);
         let ours = with_origin(taken, |origin| {
-            COMPARER.emulate_for(session, origin, snapshot, device)
+            COMPARER.emulate_for(session, origin, snapshot, &**device)
         });
         let has_findings = ours.as_ref().is_ok_and(|ours| ours.has_findings);
         process()
@@ -85,10 +85,10 @@ pub fn end(taken: &Taken, begun: Begun, outcome: &Outcome) -> Result<()> {
 }
 
 fn compare(taken: &Taken, ours: Result<Emulated>, theirs: &Outcome) {
-    let (session, witness) = (open_session(None), Witness::Live(&taken.device));
+    let (session, side) = (open_session(None), DeviceSide::Live(&*taken.device));
     let verdict = with_origin(taken, |origin| match &ours {
-        Ok(ours) => COMPARER.judge(session, origin, &taken.snapshot, ours, theirs, witness),
-        Err(error) => COMPARER.skip(session, origin, witness.name(), error),
+        Ok(ours) => COMPARER.judge(session, origin, &taken.snapshot, ours, theirs, side),
+        Err(error) => COMPARER.skip(session, origin, side.name(), error),
     });
     let shared = &process().shared;
     match verdict {

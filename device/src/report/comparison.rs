@@ -4,9 +4,7 @@ use clstep_launch::Difference;
 use clstep_session::Origin;
 use serde_json::{Value, json};
 
-use super::case::{Case, Run};
-use super::printed::PrintDifference;
-use super::writer::{Writer, writers};
+use crate::experiment::{Case, PrintDifference, Run, Writer, writers};
 use crate::explain::{Cause, Explanation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,6 +151,18 @@ impl Comparison {
         lines.into_iter().flatten().collect()
     }
 
+    /// A `close` verdict in one line.
+    pub fn render_close(&self, origin: Origin) -> String {
+        let mut kinds: Vec<&str> = self.causes.iter().map(|cause| cause.kind.name()).collect();
+        kinds.dedup();
+        let why = if kinds.is_empty() {
+            "within the tolerance".into()
+        } else {
+            kinds.join(", ")
+        };
+        format!("close: {} ({why})\n", self.headline(origin))
+    }
+
     pub fn render(&self, origin: Origin) -> String {
         let mut text = format!("{}: {}\n", self.verdict.name(), self.headline(origin));
         let mut line = |depth: usize, line: &str| {
@@ -180,7 +190,10 @@ impl Comparison {
         let mut previous = None;
         for cause in &self.causes {
             if previous.replace(&cause.message) != Some(&cause.message) {
-                line(1, &format!("cause: {}: {}", cause.kind, cause.message));
+                line(
+                    1,
+                    &format!("cause: {}: {}", cause.kind.name(), cause.message),
+                );
             }
             if let Some(at) = &cause.location {
                 line(
@@ -228,19 +241,8 @@ impl Comparison {
     }
 }
 
-pub(super) fn one_line(origin: Origin, comparison: &Comparison) -> String {
-    let mut kinds: Vec<&str> = comparison.causes.iter().map(|cause| cause.kind).collect();
-    kinds.dedup();
-    let why = if kinds.is_empty() {
-        "within the tolerance".into()
-    } else {
-        kinds.join(", ")
-    };
-    format!("close: {} ({why})\n", comparison.headline(origin))
-}
-
 /// The buffers that differ, and then the others that the kernel may write.
-pub(super) fn buffer_reports(
+pub(crate) fn buffer_reports(
     case: &Case,
     ours: &Run,
     explanation: &Explanation,
@@ -250,6 +252,7 @@ pub(super) fn buffer_reports(
     for ((parameter, ours), (_, theirs)) in case.contents(&ours.memories).into_iter().zip(theirs) {
         let all = || clstep_launch::mismatches(&ours.layout, &ours.bytes, &theirs.bytes);
         let mut difference: Difference = all().collect();
+        // The mismatches that are shown are those that no freedom explains, if there are any.
         let wrong = explanation.wrong.iter().filter(|(at, _)| *at == parameter);
         let wrong: Vec<_> = wrong
             .take(difference.first.len())

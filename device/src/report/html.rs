@@ -12,8 +12,8 @@ use clstep_launch::{Contents, Mismatch, mismatches};
 use clstep_session::Origin;
 use html_escape::encode_safe as escape;
 
-use super::case::{Case, Run};
-use super::report::{BufferReport, Comparison, Verdict};
+use super::comparison::{BufferReport, Comparison, Verdict};
+use crate::experiment::{Case, Run};
 
 /// The most cells along each side of a map.
 const MAP_SIDE: usize = 96;
@@ -23,12 +23,12 @@ const FULL_PAGE: u64 = 8 << 20;
 const WHOLE_SOURCE_LINES: usize = 60;
 const CONTEXT_LINES: usize = 8;
 
-pub(super) fn start(path: &Path) -> Result<()> {
+pub(crate) fn start(path: &Path) -> Result<()> {
     fs::write(path, include_str!("page.html"))
         .with_context(|| format!("cannot write '{}'", path.display()))
 }
 
-pub(super) fn append(
+pub(crate) fn append(
     path: &Path,
     origin: Origin,
     comparison: &Comparison,
@@ -76,7 +76,7 @@ fn details(
         writeln!(
             page,
             "<p><b>{}</b>{lines}: {}</p>",
-            causes[0].kind,
+            causes[0].kind.name(),
             escape(&causes[0].message)
         )?;
     }
@@ -253,7 +253,7 @@ fn source(page: &mut String, case: &Case, comparison: &Comparison) -> Result<()>
     let causes = comparison
         .causes
         .iter()
-        .filter_map(|cause| Some((cause.location.as_ref()?, cause.kind.to_owned())));
+        .filter_map(|cause| Some((cause.location.as_ref()?, cause.kind.name().to_owned())));
     let writes = comparison.buffers.iter().filter_map(|buffer| {
         Some((
             &buffer.writer.as_ref()?.location,

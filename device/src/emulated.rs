@@ -1,45 +1,48 @@
 //! The emulator's half of a comparison: building the source as the device sees it, and running it.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use clstep_compiler::Target;
+use clstep_compiler::{Probe, ProbeError, Target};
 use clstep_ir::Op;
 use clstep_launch::{Outcome, Profile, Signature, Snapshot, Source};
 use clstep_runtime::{Control, End, Kind, Output, Program, Settings};
 use clstep_session::{Origin, Prepared, Session};
+use parking_lot::Mutex;
 
-use super::case::{Run, reached_insts};
-use super::printed::Collector;
-use super::{Comparer, Witness};
-use crate::driver::Placement;
-use crate::explain::{self, Memo};
-use crate::{Device, NO_SOURCE};
+use crate::device::{Device, DeviceSide};
+use crate::experiment::{Collector, Run, fresh, reached_insts};
+use crate::explain::ModelCache;
+
+pub const NO_SOURCE: &str = "the launch has no source, because the program loaded a binary. Clear \
+    the program's kernel cache and run it again, so that it builds from source";
 
 /// How many programs stay built, for a host's later launches.
 const KEPT_BUILDS: usize = 32;
 
 /// A source, built as the device would see it.
-pub(super) struct Build {
+pub(crate) struct Build {
+    /// As the launch has it, for finding this build again.
     given: Source,
     /// With every file that it includes.
-    pub(super) source: Source,
-    pub(super) profile: Profile,
-    pub(super) target: Target,
-    pub(super) program: Arc<Program>,
+    pub(crate) source: Source,
+    pub(crate) profile: Profile,
+    pub(crate) target: Target,
+    pub(crate) program: Arc<Program>,
     /// The same with the probes of the flags.
     probed: Arc<Program>,
-    pub(super) memo: Memo,
+    pub(crate) models: ModelCache,
 }
 
 /// The emulator's half of a comparison.
 pub struct Emulated {
-    pub(super) build: Arc<Build>,
-    pub(super) run: Run,
-    pub(super) duration: Duration,
-    pub(super) sub_group_size: u32,
-    pub(super) is_serial: bool,
+    pub(crate) build: Arc<Build>,
+    pub(crate) run: Run,
+    pub(crate) duration: Duration,
+    pub(crate) sub_group_size: u32,
+    pub(crate) is_serial: bool,
     /// Whether there were findings that no suppression silences.
     pub has_findings: bool,
 }
@@ -49,7 +52,7 @@ impl Emulated {
         &self.run.memories
     }
 
-    /// More time than any device needs for this launch, with its last steps of compiling.
+    /// More time than any device needs to finish compiling this launch and to run it.
     pub fn ample_time(&self) -> Duration {
         Duration::from_secs(60) + 10 * self.duration
     }
@@ -57,30 +60,23 @@ impl Emulated {
     /// Builds the launch for a device, and gives the work that runs it there.
     pub fn job<'a>(
         &self,
-        device: &'a Device,
+        device: &'a dyn Device,
         snapshot: &'a Snapshot,
     ) -> Result<impl FnOnce() -> Result<Outcome> + Send + use<'a>> {
-        let built = device.build(&self.build.source)?;
-        let placement = Placement::for_findings(&self.run.findings);
-        Ok(move || device.outcome(&built, snapshot, placement))
+        let program = device.build(&self.build.source)?;
+        let placement = self.run.placement();
+        Ok(move || program.run_with_prints(snapshot, placement))
     }
-}
 
-impl Comparer {
-    /// Runs a launch on the emulator, and reports its findings.
-    pub fn emulate(
-        &self,
+    /// Runs a launch and reports its findings. Its prints are shown if asked for, or if it has probes.
+    pub(crate) fn run(
+        build: Arc<Build>,
         session: &Session,
         origin: Origin,
         snapshot: &Snapshot,
-        witness: Witness,
+        shows_prints: bool,
         control: &Control,
     ) -> Result<Emulated> {
-        let build = self.build(
-            session,
-            snapshot.source.as_ref().context(NO_SOURCE)?,
-            witness,
-        )?;
         let flags = session.flags();
         let like = if flags.like.is_some() {
             session.profile()
@@ -92,11 +88,7 @@ impl Comparer {
             .sub_group_size
             .unwrap_or(like.sub_group_size.max(1));
         let run = |program: &Arc<Program>, settings: &Settings, output: &dyn Output| -> Result<_> {
-            let renewed = program
-                .module()
-                .has_state()
-                .then(|| explain::program_of(program.module().clone()));
-            let program = renewed.transpose()?.unwrap_or_else(|| program.clone());
+            let program = fresh(program)?;
             let prepared = Prepared::new(snapshot, &program, build.profile.max_work_group_size)?;
             Ok((
                 session.run_into(&prepared.launch, settings, output, control)?,
@@ -114,7 +106,7 @@ impl Comparer {
         };
         let has_prints = !build.probed.module().prints.is_empty();
         let (start, unseen) = (Instant::now(), Collector::default());
-        let is_seen = self.owns_stdout || !flags.probes.is_empty();
+        let is_seen = shows_prints || !flags.probes.is_empty();
         let (outcome, mut prepared) = run(
             &build.probed,
             &shown,
@@ -130,7 +122,8 @@ impl Comparer {
             "the launch did not end on the emulator"
         );
 
-        // The prints to compare have no tags and no probes, and leave no work-item out.
+        // A second run gives prints with no tags, probes or filter, and a racy kernel's result on
+        // one thread.
         let collector = Collector::default();
         let findings = outcome.findings.distinct();
         let has_race = findings.iter().any(|it| it.kind == Kind::DataRace);
@@ -159,17 +152,36 @@ impl Comparer {
             has_findings,
         })
     }
+}
 
-    fn build(&self, session: &Session, given: &Source, witness: Witness) -> Result<Arc<Build>> {
-        let mut builds = self.builds.lock();
+/// Is told whether each probe has found its place in a program.
+pub(crate) type NoteProbes = fn(&[Probe], &[Result<(), ProbeError>]);
+
+/// The latest builds.
+pub(crate) struct Builds {
+    latest: Mutex<VecDeque<Arc<Build>>>,
+    note_probes: NoteProbes,
+}
+
+impl Builds {
+    pub fn new(note_probes: NoteProbes) -> Builds {
+        let latest = Mutex::default();
+        Builds {
+            latest,
+            note_probes,
+        }
+    }
+
+    pub fn get(&self, session: &Session, given: &Source, side: DeviceSide) -> Result<Arc<Build>> {
+        let mut builds = self.latest.lock();
         let is_same =
-            |build: &&Arc<Build>| build.given == *given && build.profile.name == witness.name();
+            |build: &&Arc<Build>| build.given == *given && build.profile.name == side.name();
         if let Some(build) = builds.iter().find(is_same) {
             return Ok(build.clone());
         }
-        let profile = match witness {
-            Witness::Live(device) => device.profile(Some(given))?,
-            Witness::Recorded(profile) => profile.clone(),
+        let profile = match side {
+            DeviceSide::Live(device) => device.profile(Some(given))?,
+            DeviceSide::Recorded(profile) => profile.clone(),
         };
         let flags = session.flags();
         let target = if flags.like.is_some() {
@@ -189,16 +201,15 @@ impl Comparer {
             (self.note_probes)(&flags.probes, &probed.linked.probes);
             Program::new(probed.module.clone())?
         };
-        let (given, source, memo) = (given.clone(), compiled.source, Memo::default());
         builds.truncate(KEPT_BUILDS);
         builds.push_front(Arc::new(Build {
-            given,
-            source,
+            given: given.clone(),
+            source: compiled.source,
             profile,
             target,
             program,
             probed,
-            memo,
+            models: ModelCache::default(),
         }));
         Ok(builds[0].clone())
     }

@@ -5,16 +5,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clstep_compiler::Target;
-use clstep_ir::{FuncId, Module, Op, Span};
+use clstep_ir::{FuncId, Function, Inst, Module, Span};
 use clstep_launch::flags::Tolerance;
 use clstep_launch::{
     Arg, Contents, Layout, Mismatch, Outcome, Profile, Signature, Snapshot, Source, mismatches,
 };
-use clstep_runtime::{Checks, Control, End, Finding, Location, Program, Schedule, Settings};
+use clstep_runtime::{Checks, Control, End, Finding, Kind, Location, Program, Schedule, Settings};
 use clstep_session::{Prepared, Session};
 
+use super::edit::{fresh, reached_insts};
 use super::printed::{Collector, PrintDifference, Printed};
-use crate::Device;
+use crate::device::{Device, Placement};
 
 #[derive(Clone)]
 pub(crate) struct Case<'a> {
@@ -29,12 +30,13 @@ pub(crate) struct Case<'a> {
     pub theirs: &'a Outcome,
     pub profile: &'a Profile,
     /// `None` where the outputs were recorded.
-    pub device: Option<&'a Device>,
+    pub device: Option<&'a dyn Device>,
     pub tolerance: Tolerance,
     /// How long the emulator's first run took.
     pub duration: Duration,
     pub sub_group_size: u32,
-    /// Whether timing could change a result, which an experiment would take for its own effect.
+    /// Whether it runs on one thread. With atomics or a race, timing could otherwise change a
+    /// result, and an experiment would take that for its own effect.
     pub is_serial: bool,
 }
 
@@ -47,7 +49,7 @@ pub(crate) struct Trial {
     pub local: Option<[u64; 3]>,
     pub checks: Checks,
     /// It is given up after this many times the first run's duration.
-    pub patience: u32,
+    pub time_factor: u32,
 }
 
 /// What a run on the emulator left behind.
@@ -57,8 +59,19 @@ pub(crate) struct Run {
     pub findings: Vec<Finding>,
 }
 
-/// The weight of a wrong integer or a wrong line; a float weighs by the bits of its error.
-const GROSS: u64 = 32;
+impl Run {
+    /// How the same launch is best laid out on a device.
+    pub fn placement(&self) -> Placement {
+        match self.findings.iter().any(|it| it.kind == Kind::OutOfBounds) {
+            true => Placement::Guarded,
+            false => Placement::Plain,
+        }
+    }
+}
+
+/// What a wrong integer or a wrong line adds to a distance. A float adds the number of bits in its
+/// error in ulp.
+const WRONG_WEIGHT: u64 = 32;
 
 impl Case<'_> {
     pub fn module(&self) -> &Module {
@@ -74,8 +87,22 @@ impl Case<'_> {
         Location::new(&self.module().sources, span)
     }
 
+    /// The start of a line, named as messages name it.
+    pub fn locate_line(&self, file: &str, line: u32) -> Option<Location> {
+        let sources = &self.module().sources;
+        let mut starts = sources.iter().flat_map(|(id, file)| {
+            let starts = file.line_starts().iter();
+            starts.map(move |&start| Span::empty(id, start))
+        });
+        let is_it = |&span: &Span| {
+            let position = sources.position(span);
+            position.file == file && position.line == line
+        };
+        Some(self.locate(starts.find(is_it)?))
+    }
+
     /// The source's instructions in the kernel and in all that it calls.
-    pub fn insts(&self) -> Vec<&clstep_ir::Inst> {
+    pub fn insts(&self) -> Vec<&Inst> {
         reached_insts(self.module(), self.signature().kernel.function)
     }
 
@@ -83,29 +110,33 @@ impl Case<'_> {
     pub fn trial(&self) -> Trial {
         let schedule = self.session.settings().schedule;
         Trial {
-            program: self.fresh_program(),
+            program: fresh(&self.program).unwrap_or_else(|_| self.program.clone()),
             schedule,
             local: None,
             checks: Checks::BOUNDS,
-            patience: 200,
+            time_factor: 200,
         }
     }
 
-    /// The program, with its own variables as they were at first.
-    pub fn fresh_program(&self) -> Arc<Program> {
-        let renewed = || crate::explain::program_of(self.module().clone()).ok();
-        self.module()
-            .has_state()
-            .then(renewed)
-            .flatten()
-            .unwrap_or_else(|| self.program.clone())
+    /// The experiment that edits each function before the emulator compiles it.
+    pub fn trial_with_rewrite(
+        &self,
+        rewrite: impl Fn(&Module, FuncId, &mut Function) + Send + Sync + 'static,
+    ) -> Trial {
+        let mut trial = self.trial();
+        trial.program = trial.program.with_rewrite(Arc::new(rewrite));
+        trial
+    }
+
+    pub fn prepare(&self, program: &Arc<Program>) -> Result<Prepared> {
+        Prepared::new(self.snapshot, program, self.profile.max_work_group_size)
     }
 
     pub fn settings(&self, trial: &Trial) -> Settings {
         Settings {
             checks: trial.checks,
             schedule: trial.schedule,
-            timeout: Some(self.duration * trial.patience + Duration::from_secs(2)),
+            timeout: Some(self.duration * trial.time_factor + Duration::from_secs(2)),
             sub_group_size: self.sub_group_size,
             is_serial: self.is_serial,
             printf_json: self.theirs.printed.is_some() && !self.module().prints.is_empty(),
@@ -114,11 +145,7 @@ impl Case<'_> {
     }
 
     pub fn run(&self, trial: &Trial) -> Result<Run> {
-        let mut prepared = Prepared::new(
-            self.snapshot,
-            &trial.program,
-            self.profile.max_work_group_size,
-        )?;
+        let mut prepared = self.prepare(&trial.program)?;
         prepared.launch.range.local = trial.local.unwrap_or(prepared.launch.range.local);
         let (collector, settings) = (Collector::default(), self.settings(trial));
         let outcome =
@@ -135,14 +162,24 @@ impl Case<'_> {
         })
     }
 
+    /// Runs another kernel on the emulator, and gives its memories.
+    pub fn run_helper(
+        &self,
+        source: &Source,
+        target: &Target,
+        snapshot: &Snapshot,
+    ) -> Result<Vec<Vec<u8>>> {
+        let helper = Case {
+            snapshot,
+            program: Program::new(source.compile(target, &[])?.module)?,
+            ..self.clone()
+        };
+        Ok(helper.run(&helper.trial())?.memories)
+    }
+
     /// Has the emulator compile a trial, and stops it at once.
     pub fn compile(&self, trial: &Trial) -> Result<()> {
-        let launch = Prepared::new(
-            self.snapshot,
-            &trial.program,
-            self.profile.max_work_group_size,
-        )?
-        .launch;
+        let launch = self.prepare(&trial.program)?.launch;
         let control = Control::new();
         control.interrupt();
         self.session.engine().run(
@@ -194,50 +231,39 @@ impl Case<'_> {
     }
 
     pub fn print_difference(&self, run: &Run) -> Option<PrintDifference> {
-        // Addresses are bound to differ.
-        let shows_address = |print: &clstep_ir::Print| matches!(print, clstep_ir::Print::Format { format, .. } if format.windows(2).any(|w| w == b"%p"));
-        let prints = &self.module().prints;
-        let is_comparable = !prints.is_empty() && !prints.values().any(shows_address);
+        let has_prints = !self.module().prints.is_empty();
         run.printed
-            .compare(self.theirs.printed.as_ref().filter(|_| is_comparable)?)
+            .compare(self.theirs.printed.as_ref().filter(|_| has_prints)?)
     }
 
     /// 0 if the run has the device's values, and more the further it is from them.
     pub fn distance(&self, run: &Run) -> u64 {
         let mut distance = self
             .print_difference(run)
-            .map_or(0, |lines| lines.count() * GROSS);
+            .map_or(0, |lines| lines.count() * WRONG_WEIGHT);
         self.differences(&run.memories, &self.theirs.memories, |_, mismatch| {
-            distance += mismatch
-                .ulp()
-                .map_or(GROSS, |ulp| u64::from(u64::BITS - ulp.leading_zeros()));
+            distance += mismatch.ulp().map_or(WRONG_WEIGHT, |ulp| {
+                u64::from(u64::BITS - ulp.leading_zeros())
+            });
         });
         distance
     }
 
     /// The numbers of a run that are further from the device's than the tolerance allows.
-    pub fn wrong(&self, run: &Run) -> Wrong {
-        self.beyond(
-            Tolerance {
-                exact: false,
-                ..self.tolerance
-            },
-            run,
-        )
+    pub fn wrong(&self, run: &Run) -> Mismatches {
+        self.mismatches(run, false)
     }
 
     /// The numbers of a run that differ from the device's in any bit.
-    pub fn inexact(&self, run: &Run) -> Wrong {
-        self.beyond(
-            Tolerance {
-                exact: true,
-                ..self.tolerance
-            },
-            run,
-        )
+    pub fn inexact(&self, run: &Run) -> Mismatches {
+        self.mismatches(run, true)
     }
 
-    fn beyond(&self, tolerance: Tolerance, run: &Run) -> Wrong {
+    fn mismatches(&self, run: &Run, exact: bool) -> Mismatches {
+        let tolerance = Tolerance {
+            exact,
+            ..self.tolerance
+        };
         let mut numbers = Vec::new();
         self.differences(
             &run.memories,
@@ -246,14 +272,14 @@ impl Case<'_> {
                 numbers.extend((!tolerance.accepts(&mismatch)).then_some((parameter, mismatch)));
             },
         );
-        Wrong {
+        Mismatches {
             numbers,
             printed: self.print_difference(run),
         }
     }
 
     /// For each wrong number, the bits that other memories have there.
-    pub fn bits_in(&self, wrong: &Wrong, memories: &[Vec<u8>]) -> Vec<u64> {
+    pub fn bits_in(&self, wrong: &Mismatches, memories: &[Vec<u8>]) -> Vec<u64> {
         let contents = self.contents(memories);
         let bits = wrong
             .numbers
@@ -269,7 +295,7 @@ impl Case<'_> {
     }
 
     /// For each wrong number, and then for wrong prints, whether another run changes it.
-    pub fn changes(&self, wrong: &Wrong, run: &Run) -> Vec<bool> {
+    pub fn changes(&self, wrong: &Mismatches, run: &Run) -> Vec<bool> {
         let numbers = wrong.numbers.iter().zip(self.bits_in(wrong, &run.memories));
         let printed = wrong
             .printed
@@ -282,34 +308,24 @@ impl Case<'_> {
     }
 }
 
-/// What needs a cause.
-pub(crate) struct Wrong {
+/// The numbers and the printed lines in which a run differs from the device.
+pub(crate) struct Mismatches {
     /// Each with its parameter, in order.
     pub numbers: Vec<(usize, Mismatch)>,
     pub printed: Option<PrintDifference>,
 }
 
-impl Wrong {
+impl Mismatches {
+    pub fn count(&self) -> u64 {
+        self.numbers.len() as u64 + self.printed.as_ref().map_or(0, PrintDifference::count)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.numbers.is_empty() && self.printed.is_none()
     }
 }
 
-pub(super) fn reached_insts(module: &Module, root: FuncId) -> Vec<&clstep_ir::Inst> {
-    let (mut reached, mut insts) = (vec![root], Vec::new());
-    for at in 0.. {
-        let Some(&function) = reached.get(at) else {
-            break;
-        };
-        for inst in module.functions[function].insts() {
-            if let Op::Call(callee) = inst.op
-                && !reached.contains(&callee)
-                && !module.functions[callee].is_builtin
-            {
-                reached.push(callee);
-            }
-            insts.push(inst);
-        }
-    }
-    insts
+/// Whether an experiment changed more than half of what is wrong, so that the rest may be chance.
+pub(crate) fn is_most(changes: &[bool]) -> bool {
+    2 * changes.iter().filter(|&&is_changed| is_changed).count() > changes.len()
 }

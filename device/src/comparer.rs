@@ -1,60 +1,27 @@
-//! Repeats a launch on the emulator, and says whether and where a device's result differs.
+//! Takes a launch from its two results to a verdict, and publishes that.
 
-pub(crate) mod case;
-mod emulated;
-mod html;
-pub(crate) mod printed;
-mod report;
-pub(crate) mod writer;
-
-use std::collections::VecDeque;
 use std::io::IsTerminal;
-use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use clstep_compiler::{Probe, ProbeError};
+use anyhow::{Context, Result, bail};
 use clstep_launch::flags::CompareFlags;
-use clstep_launch::{CaptureWriter, Outcome, Profile, Snapshot, shell_words};
+use clstep_launch::{CaptureWriter, Outcome, Snapshot, shell_words};
 use clstep_runtime::{Control, Output};
 use clstep_session::{Origin, Session};
 use parking_lot::Mutex;
 
-use self::case::{Case, Run};
-use self::emulated::Build;
-pub use self::emulated::Emulated;
-pub use self::report::Verdict;
-use self::report::{Comparison, buffer_reports, one_line};
-use crate::Device;
+use crate::device::{Device, DeviceSide};
+use crate::emulated::{Builds, Emulated, NO_SOURCE, NoteProbes};
+use crate::experiment::{Case, Run};
 use crate::explain::{self, Explanation};
-
-/// Where the other result comes from.
-#[derive(Clone, Copy)]
-pub enum Witness<'a> {
-    Live(&'a Device),
-    /// A capture that was made on this device.
-    Recorded(&'a Profile),
-}
-
-impl<'a> Witness<'a> {
-    pub fn name(self) -> &'a str {
-        match self {
-            Witness::Live(device) => &device.limits().name,
-            Witness::Recorded(profile) => &profile.name,
-        }
-    }
-}
-
-/// Hears how each probe has fared in a program.
-type NoteProbes = fn(&[Probe], &[Result<(), ProbeError>]);
+use crate::report::{Comparison, Verdict, buffer_reports, html};
 
 /// Compares launches, and reports each through a session.
 pub struct Comparer {
     flags: CompareFlags,
-    /// Whether the emulator's prints and the verdict are this process's output. In a host program
-    /// they are not.
+    /// Whether the emulator's prints and the verdict go to stdout. In a host program they do not,
+    /// since stdout is the program's.
     owns_stdout: bool,
-    note_probes: NoteProbes,
-    builds: Mutex<VecDeque<Arc<Build>>>,
+    builds: Builds,
     captures: Option<Mutex<CaptureWriter>>,
 }
 
@@ -68,8 +35,7 @@ impl Comparer {
         Comparer {
             flags,
             owns_stdout: false,
-            note_probes,
-            builds: Mutex::default(),
+            builds: Builds::new(note_probes),
             captures,
         }
     }
@@ -87,13 +53,27 @@ impl Comparer {
         flags.html.as_deref().map_or(Ok(()), html::start)
     }
 
+    /// Runs a launch on the emulator, and reports its findings.
+    pub fn emulate(
+        &self,
+        session: &Session,
+        origin: Origin,
+        snapshot: &Snapshot,
+        side: DeviceSide,
+        control: &Control,
+    ) -> Result<Emulated> {
+        let source = snapshot.source.as_ref().context(NO_SOURCE)?;
+        let build = self.builds.get(session, source, side)?;
+        Emulated::run(build, session, origin, snapshot, self.owns_stdout, control)
+    }
+
     /// Runs a program's launch on the emulator, for the device that the program has chosen.
     pub fn emulate_for(
         &self,
         session: &Session,
         origin: Origin,
         snapshot: &Snapshot,
-        device: &Device,
+        device: &dyn Device,
     ) -> Result<Emulated> {
         if let Some(text) = self
             .flags
@@ -107,7 +87,7 @@ impl Comparer {
             session,
             origin,
             snapshot,
-            Witness::Live(device),
+            DeviceSide::Live(device),
             &Control::new(),
         )
     }
@@ -120,7 +100,7 @@ impl Comparer {
         snapshot: &Snapshot,
         ours: &Emulated,
         theirs: &Outcome,
-        witness: Witness,
+        side: DeviceSide,
     ) -> Verdict {
         let build = &ours.build;
         let case = Case {
@@ -131,11 +111,7 @@ impl Comparer {
             program: build.program.clone(),
             theirs,
             profile: &build.profile,
-            device: if let Witness::Live(device) = witness {
-                Some(device)
-            } else {
-                None
-            },
+            device: side.live(),
             tolerance: self.flags.tolerance,
             duration: ours.duration,
             sub_group_size: ours.sub_group_size,
@@ -149,7 +125,7 @@ impl Comparer {
 
         let explanation = match is_identical {
             true => Explanation::default(),
-            false => explain::explain(&case, &ours.run, &build.memo),
+            false => explain::explain(&case, &ours.run, &build.models),
         };
         let verdict = match explanation.is_faulty || self.flags.tolerance.exact {
             _ if is_identical => Verdict::Identical,
@@ -186,7 +162,7 @@ impl Comparer {
     }
 
     /// Reports a launch that ended on the emulator, but crashed or hung on the device.
-    pub fn lose(
+    pub fn report_no_result(
         &self,
         session: &Session,
         origin: Origin,
@@ -231,9 +207,10 @@ impl Comparer {
         match comparison.verdict {
             Verdict::Different | Verdict::Skipped => session.tell(&text),
             Verdict::Close if self.owns_stdout => session.text(text.as_bytes()),
+            // The rest is shown only to someone who is watching.
             _ if !std::io::stderr().is_terminal() => {}
             _ if self.owns_stdout => session.tell(&text),
-            Verdict::Close => session.tell(&one_line(origin, comparison)),
+            Verdict::Close => session.tell(&comparison.render_close(origin)),
             Verdict::Identical => {}
         }
         comparison.verdict

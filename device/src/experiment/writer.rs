@@ -5,7 +5,6 @@ use clstep_ir::address::{self, Allocation};
 use clstep_launch::{Arg, Mismatch};
 use clstep_runtime::stepping::{Access, Observer, Old, Stepper};
 use clstep_runtime::{Control, Location};
-use clstep_session::Prepared;
 
 use super::case::Case;
 
@@ -18,12 +17,7 @@ pub(crate) struct Writer {
 /// One answer for each number, which comes with its parameter.
 pub(crate) fn writers(case: &Case, numbers: &[(usize, Mismatch)]) -> Result<Vec<Option<Writer>>> {
     let (trial, args) = (case.trial(), &case.snapshot.args);
-    let launch = Prepared::new(
-        case.snapshot,
-        &trial.program,
-        case.profile.max_work_group_size,
-    )?
-    .launch;
+    let launch = case.prepare(&trial.program)?.launch;
     let bytes = numbers
         .iter()
         .map(|(parameter, mismatch)| byte_of(case, *parameter, mismatch));

@@ -11,6 +11,7 @@ use opencl3::memory::{cl_image_desc, cl_image_format};
 
 /// Any of OpenCL's objects.
 pub type Handle = *mut c_void;
+/// A list, a callback or an event that is always passed as null.
 type Absent = *const c_void;
 
 macro_rules! api {
@@ -113,14 +114,10 @@ pub(super) fn check(what: &str, status: i32) -> Result<()> {
 /// The bytes of a `clGet*Info` answer; empty where the query fails.
 pub(super) fn info(query: impl Fn(usize, *mut c_void, *mut usize) -> i32) -> Vec<u8> {
     let mut size = 0;
-    let mut bytes = vec![
-        0;
-        if query(0, std::ptr::null_mut(), &raw mut size) == 0 {
-            size
-        } else {
-            0
-        }
-    ];
+    if query(0, std::ptr::null_mut(), &raw mut size) != 0 {
+        return Vec::new();
+    }
+    let mut bytes = vec![0; size];
     if !bytes.is_empty() && query(bytes.len(), bytes.as_mut_ptr().cast(), std::ptr::null_mut()) != 0
     {
         bytes.clear();

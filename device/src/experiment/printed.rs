@@ -39,6 +39,13 @@ pub(crate) struct Call {
     pub file: String,
     pub line: u32,
     text: String,
+    values: Vec<Argument>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+struct Argument {
+    #[serde(rename = "type")]
+    type_name: String,
 }
 
 /// The lines that only one side printed.
@@ -46,7 +53,7 @@ pub(crate) struct Call {
 pub(crate) struct PrintDifference {
     pub only_ours: Vec<String>,
     pub only_theirs: Vec<String>,
-    /// The call that printed the first of ours.
+    /// The call that printed the first line of `only_ours`.
     pub call: Option<Call>,
 }
 
@@ -57,6 +64,7 @@ impl PrintDifference {
 }
 
 impl Printed {
+    /// `None` if the texts agree, or if ours shows an address, which differs on every device.
     pub fn compare(&self, theirs: &[u8]) -> Option<PrintDifference> {
         let (ours, theirs) = (normalised(&self.text), normalised(theirs));
         let (only_ours, only_theirs) = (surplus(&ours, &theirs), surplus(&theirs, &ours));
@@ -65,6 +73,10 @@ impl Printed {
         }
         let calls = serde_json::Deserializer::from_slice(&self.calls).into_iter::<Call>();
         let calls: Vec<Call> = calls.map_while(Result::ok).collect();
+        let mut arguments = calls.iter().flat_map(|call| &call.values);
+        if arguments.any(|it| it.type_name == "pointer") {
+            return None;
+        }
         let texts: Vec<String> = calls
             .iter()
             .map(|call| normalised(call.text.as_bytes()))
@@ -90,7 +102,7 @@ impl Printed {
     }
 }
 
-/// The sign of a NaN means nothing.
+/// The text without the signs of NaNs, which a device may choose.
 fn normalised(text: &[u8]) -> String {
     String::from_utf8_lossy(text)
         .replace("-nan", "nan")

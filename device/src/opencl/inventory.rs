@@ -9,7 +9,9 @@ use clstep_launch::DeviceType;
 use clstep_os::{self as os, Library};
 use opencl3::device::CL_DEVICE_TYPE_ALL;
 
-use super::{Api, Device};
+use super::api::{Api, Handle};
+use super::device::OpenClDevice;
+use crate::device::Device;
 
 pub const NO_DEVICE: &str = "there is no OpenCL device. Install your GPU's OpenCL driver, or PoCL \
     for the CPU (Debian and Ubuntu: apt install pocl-opencl-icd; conda: conda install pocl)";
@@ -18,7 +20,7 @@ pub struct Inventory {
     /// The path of the library that was loaded.
     pub loader: String,
     /// Without clstep itself.
-    pub devices: Vec<Device>,
+    pub devices: Vec<OpenClDevice>,
     platforms_without_device: Vec<String>,
     has_emulator: bool,
 }
@@ -58,7 +60,7 @@ impl Inventory {
                 // SAFETY: opencl3 got the id from the same library.
                 inventory
                     .devices
-                    .push(unsafe { Device::from_raw(api, id) }?);
+                    .push(unsafe { OpenClDevice::from_raw(api, id) }?);
             }
         }
         Ok(inventory)
@@ -66,7 +68,7 @@ impl Inventory {
 
     /// The first GPU, or else the first device.
     pub fn default_device(&self) -> Option<usize> {
-        let is_gpu = |device: &Device| device.limits.device_type == Some(DeviceType::Gpu);
+        let is_gpu = |device: &OpenClDevice| device.limits().device_type == Some(DeviceType::Gpu);
         self.devices
             .iter()
             .position(is_gpu)
@@ -105,9 +107,9 @@ impl Inventory {
     }
 }
 
-impl Device {
+impl OpenClDevice {
     /// The first device with this text in its or its platform's name, or else the default one.
-    pub fn find(text: Option<&str>) -> Result<Device> {
+    pub fn find(text: Option<&str>) -> Result<OpenClDevice> {
         let mut inventory = Inventory::take()?;
         let Some(default) = inventory.default_device() else {
             let problems = inventory
@@ -127,7 +129,11 @@ impl Device {
             Some(found) => Ok(inventory.devices.swap_remove(found)),
             None => {
                 let names = inventory.devices.iter().map(|device| {
-                    format!("\n  {} ({})", device.limits.name, device.limits.platform)
+                    format!(
+                        "\n  {} ({})",
+                        device.limits().name,
+                        device.limits().platform
+                    )
                 });
                 bail!(
                     "no device has '{text}' in its name; there is:{}",
@@ -135,18 +141,6 @@ impl Device {
                 )
             }
         }
-    }
-
-    /// Whether `--device` with this text picks it. PoCL calls itself that only in its version.
-    pub(crate) fn is_named(&self, text: &str) -> bool {
-        let names = [
-            &self.limits.name,
-            &self.limits.platform,
-            &self.limits.version,
-        ];
-        names
-            .iter()
-            .any(|name| name.to_lowercase().contains(&text.to_lowercase()))
     }
 }
 
@@ -180,7 +174,7 @@ fn registered_drivers() -> (PathBuf, Vec<(String, String)>) {
 
 fn has_platform(driver: &Library) -> bool {
     type Lookup = unsafe extern "C" fn(*const std::ffi::c_char) -> Option<Platforms>;
-    type Platforms = unsafe extern "C" fn(u32, *mut super::Handle, *mut u32) -> i32;
+    type Platforms = unsafe extern "C" fn(u32, *mut Handle, *mut u32) -> i32;
     let mut count = 0;
     // SAFETY: cl_khr_icd gives both functions these types, and the caller saw that the first exists.
     unsafe {

@@ -1,0 +1,11 @@
+//! Runs of one launch on the emulator with something changed, measured against the device's result.
+
+mod case;
+mod edit;
+mod printed;
+mod writer;
+
+pub(crate) use self::case::{Case, Mismatches, Run, Trial, is_most};
+pub(crate) use self::edit::{fresh, program_of, reached_insts, with_builder};
+pub(crate) use self::printed::{Collector, PrintDifference};
+pub(crate) use self::writer::{Writer, writers};

@@ -1,0 +1,302 @@
+//! Bounds the effect of the freedoms that cannot be reproduced bit for bit.
+//!
+//! Those are: math functions, where there is no device to ask; built-ins that are whole formulas,
+//! such as `normalize`; image filters; the reordering of a relaxed build; and fusing in a kernel
+//! with more choices than a search can try. Each result that they touch is perturbed by its allowed
+//! error, in several runs. A number is excused if the device's value is no further from the
+//! emulator's than those runs move it. That greatest move is called its spread.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use clstep_ir::{Freedom, FreedomId, Inlined, Scalar};
+use clstep_launch::number::{self, to_float};
+
+use super::noise::{AWAY_FROM_ZERO, Amount, Amounts, FIRST_RANDOM_SEED, Noise};
+use super::reproduce::Reproduction;
+use super::sites::{Role, Site, SiteId};
+use crate::experiment::{Case, Mismatches, Run};
+use crate::explain::cause::{Cause, CauseKind};
+
+const RANDOM_RUNS: u64 = 8;
+/// Errors of random sign partly cancel. So where several operations add theirs to one number, a few
+/// runs fall short of the worst case by about this factor.
+const SHORTFALL: f64 = 3.0;
+/// Up to this many products, the search for the fused ones is taken as complete.
+const SEARCHABLE_PRODUCTS: usize = 12;
+/// How far a relaxed build may move a function beyond the device's own result, as by `x * (1 / y)`.
+const REWRITTEN_ULP: f64 = 4.0;
+const REORDERED_ULP: u32 = 2;
+
+/// Takes the numbers that lie within their spread out of `wrong`, and gives the causes of those.
+/// `nearest` is the run of the reproduction, from which `wrong` was taken.
+pub(crate) fn excuse(
+    case: &Case,
+    found: &Reproduction,
+    nearest: &Run,
+    wrong: &mut Mismatches,
+) -> Vec<Cause> {
+    let allowances = allowances(case, found);
+    if allowances.is_empty() || wrong.numbers.is_empty() {
+        return Vec::new();
+    }
+    let experiment = Experiment::new(case, found, nearest, wrong);
+    let mut all = Amounts::new();
+    for (id, amount) in allowances.iter().flat_map(|it| &it.amounts) {
+        let sum = all.entry(*id).or_default();
+        sum.ulp += amount.ulp;
+        sum.linear_ulp += amount.linear_ulp;
+    }
+    let is_excused = experiment.within_spread(&all);
+
+    let mut causes = Vec::new();
+    for allowance in &allowances {
+        let mut moved = experiment.numbers_moved_by(&allowance.amounts).into_iter();
+        if moved.any(|number| is_excused[number])
+            && let Some(first) = allowance.amounts.keys().next()
+        {
+            let subject = &allowance.subject;
+            let message =
+                format!("not reproduced bit for bit, but {subject} moves the result as far");
+            let cause = Cause::new(allowance.kind, Some(case.locate(first.span)), message);
+            causes.push(cause.with("reproduced", false));
+        }
+    }
+    if !causes.is_empty() {
+        let mut is_excused = is_excused.into_iter();
+        wrong.numbers.retain(|_| is_excused.next() == Some(false));
+    }
+    causes
+}
+
+/// One freedom that is not reproduced, and how far it may move each of its sites.
+struct Allowance {
+    kind: CauseKind,
+    /// How a message names it.
+    subject: String,
+    amounts: Amounts,
+}
+
+fn allowances(case: &Case, found: &Reproduction) -> Vec<Allowance> {
+    let mut allowances: Vec<Allowance> = Vec::new();
+    let is_product = |site: &&Site| matches!(site.role, Role::Product | Role::MultiplyAdd);
+    let products = found.sites.values().filter(is_product).count();
+    let fuses_beyond_search = !found.model.fused.is_empty() && products > SEARCHABLE_PRODUCTS;
+
+    for (&id, site) in found.sites.iter() {
+        let mut allow = |kind, subject: String, ulp, linear_ulp| {
+            let known = allowances.iter().position(|it| it.subject == subject);
+            let allowance = match known {
+                Some(at) => &mut allowances[at],
+                None => allowances.push_mut(Allowance {
+                    kind,
+                    subject,
+                    amounts: Amounts::new(),
+                }),
+            };
+            allowance.amounts.insert(id, Amount { ulp, linear_ulp });
+        };
+        let is_relaxed = site.is_relaxed;
+        let is_arithmetic = matches!(site.role, Role::Sum(_) | Role::Product | Role::MultiplyAdd);
+        match (
+            site.built_in.map(|it| &case.module().freedoms[it]),
+            &site.role,
+        ) {
+            (Some(Freedom::Formula { name, ulp }), _) => {
+                let subject = format!("the error that {name} is allowed");
+                allow(CauseKind::Precision, subject, *ulp, 0);
+            }
+            (
+                Some(Freedom::ImageRead {
+                    name,
+                    ulp,
+                    linear_ulp,
+                }),
+                role,
+            ) => {
+                let subject = format!("the error that {name} is allowed");
+                allow(CauseKind::Precision, subject, *ulp, 0);
+                if let (Role::FilteredRead { .. }, Some(linear_ulp)) = (role, linear_ulp) {
+                    let subject = format!("the precision of {name}'s linear filter");
+                    allow(CauseKind::Precision, subject, 0, *linear_ulp);
+                }
+            }
+            (_, Role::Math { call, bound }) if !found.can_ask || is_relaxed => {
+                let bound = if found.can_ask { REWRITTEN_ULP } else { *bound };
+                // Half an ulp is correct rounding, which leaves no choice.
+                if bound > 0.5 {
+                    let subject = format!("the {bound} ulp that {} is allowed", call.name);
+                    allow(CauseKind::Precision, subject, bound.ceil() as u32, 0);
+                }
+            }
+            _ if is_arithmetic && is_relaxed => {
+                let subject = "the reordering that the build options allow";
+                allow(CauseKind::Precision, subject.into(), REORDERED_ULP, 0);
+            }
+            _ if is_arithmetic && fuses_beyond_search => {
+                let subject = "rounding sums and products otherwise";
+                allow(CauseKind::Contraction, subject.into(), 1, 0);
+            }
+            _ => {}
+        }
+    }
+    allowances
+}
+
+/// Perturbed runs, and the values in them that can excuse a wrong number.
+struct Experiment<'a> {
+    case: &'a Case<'a>,
+    found: &'a Reproduction,
+    watched: Vec<Watched>,
+    wrong_count: usize,
+}
+
+/// A wrong number, or the float that a wrong byte may be part of.
+struct Watched {
+    /// Its index among the wrong numbers.
+    number: usize,
+    scalar: Scalar,
+    memory: usize,
+    start: usize,
+    ours: u64,
+    theirs: u64,
+}
+
+impl<'a> Experiment<'a> {
+    fn new(case: &'a Case, found: &'a Reproduction, nearest: &Run, wrong: &Mismatches) -> Self {
+        let theirs = &case.theirs.memories;
+        let contents: BTreeMap<_, _> = case.contents(theirs).into_iter().collect();
+        let mut watched = Vec::new();
+        for (number, (parameter, mismatch)) in wrong.numbers.iter().enumerate() {
+            let layout = &contents[parameter].layout;
+            let (memory, element) = case.element_at(*parameter, layout, mismatch.index);
+            let mut add = |scalar, start| {
+                let [ours, theirs] =
+                    [&nearest.memories, theirs].map(|it| read(&it[memory], start, scalar));
+                watched.push(Watched {
+                    number,
+                    scalar,
+                    memory,
+                    start,
+                    ours,
+                    theirs,
+                });
+            };
+            add(
+                mismatch.scalar,
+                element + layout.slots[mismatch.slot].offset,
+            );
+            // A buffer of bytes may hold floats: OpenCV passes every buffer as `uchar *`.
+            let word = element - element % 4;
+            if layout.size == 1 && word + 4 <= theirs[memory].len() {
+                add(Scalar::Float, word);
+            }
+        }
+        let wrong_count = wrong.numbers.len();
+        Experiment {
+            case,
+            found,
+            watched,
+            wrong_count,
+        }
+    }
+
+    /// Each watched value with its bits in a perturbed run; none if the run fails.
+    fn run(&self, amounts: &Amounts, seed: u64) -> impl Iterator<Item = (&Watched, u64)> + use<'_> {
+        let noise = Noise {
+            amounts: amounts.clone(),
+            seed,
+        };
+        let trial = self
+            .found
+            .model
+            .trial(self.case, &self.found.device_math, noise);
+        let run = self.case.run(&trial).ok();
+        self.watched.iter().map_while(move |it| {
+            let memory = &run.as_ref()?.memories[it.memory];
+            Some((it, read(memory, it.start, it.scalar)))
+        })
+    }
+
+    /// For each wrong number, whether the device's value lies within its spread.
+    fn within_spread(&self, amounts: &Amounts) -> Vec<bool> {
+        let mut spreads = vec![0f64; self.watched.len()];
+        for seed in 0..FIRST_RANDOM_SEED + RANDOM_RUNS {
+            for (spread, (it, bits)) in spreads.iter_mut().zip(self.run(amounts, seed)) {
+                *spread = spread.max(gap(it.scalar, it.ours, bits));
+            }
+        }
+        let within = |float_factor: f64| {
+            let mut is_within = vec![false; self.wrong_count];
+            for (it, spread) in self.watched.iter().zip(&spreads) {
+                let factor = if it.scalar.is_float() {
+                    float_factor
+                } else {
+                    1.0
+                };
+                is_within[it.number] |= gap(it.scalar, it.ours, it.theirs) <= factor * spread;
+            }
+            is_within
+        };
+        let (strict, loose) = (within(1.0), within(SHORTFALL));
+        match strict != loose && self.errors_add_up(amounts) {
+            true => loose,
+            false => strict,
+        }
+    }
+
+    /// Whether some wrong number is moved by more than one operation, where a built-in counts as one.
+    ///
+    /// The operations are numbered, and split in two by each bit of their numbers in turn. Any two
+    /// of them fall on different sides of some split.
+    fn errors_add_up(&self, amounts: &Amounts) -> bool {
+        let mut numbers = BTreeMap::new();
+        let numbered = amounts.iter().map(|(&id, &amount)| {
+            let site = &self.found.sites[&id];
+            let operation = match site.built_in {
+                Some(built_in) => Operation::BuiltIn(built_in, site.inlined),
+                None => Operation::Site(id),
+            };
+            let next = numbers.len();
+            (*numbers.entry(operation).or_insert(next), id, amount)
+        });
+        let numbered: Vec<_> = numbered.collect();
+        (0..numbers.len().next_power_of_two().ilog2()).any(|bit| {
+            let [first, second] = [0, 1].map(|side| {
+                let half = numbered
+                    .iter()
+                    .filter(|(number, ..)| number >> bit & 1 == side);
+                self.numbers_moved_by(&half.map(|&(_, id, amount)| (id, amount)).collect())
+            });
+            !first.is_disjoint(&second)
+        })
+    }
+
+    /// The indices of the wrong numbers that change when these sites are perturbed.
+    fn numbers_moved_by(&self, amounts: &Amounts) -> BTreeSet<usize> {
+        let seeds = [AWAY_FROM_ZERO, FIRST_RANDOM_SEED].into_iter();
+        let watched = seeds.flat_map(|seed| self.run(amounts, seed));
+        let moved = watched.filter(|(it, bits)| *bits != it.ours);
+        moved.map(|(it, _)| it.number).collect()
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Operation {
+    BuiltIn(FreedomId, Inlined),
+    Site(SiteId),
+}
+
+fn read(memory: &[u8], start: usize, scalar: Scalar) -> u64 {
+    let bytes = memory[start..][..scalar.size() as usize].iter();
+    bytes.rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
+/// The distance between two values. It is NaN unless both are finite, so that such a pair neither
+/// widens a spread nor lies within one.
+fn gap(scalar: Scalar, a: u64, b: u64) -> f64 {
+    if !scalar.is_float() {
+        return number::to_integer(scalar, a).abs_diff(number::to_integer(scalar, b)) as f64;
+    }
+    let gap = (to_float(scalar, a) - to_float(scalar, b)).abs();
+    if gap.is_finite() { gap } else { f64::NAN }
+}

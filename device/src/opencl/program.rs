@@ -1,0 +1,148 @@
+//! Builds a source on the device.
+
+use std::ffi::CString;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::ptr::null;
+
+use anyhow::{Context, Result, anyhow};
+use clstep_compiler::opencl_c::rewrite::PortableOptions;
+use clstep_launch::Source;
+use opencl3::program::CL_PROGRAM_BUILD_LOG;
+
+use super::api::{Owned, check, info, text};
+use super::queue::Queue;
+
+pub(super) fn build(queue: &Queue, source: &Source) -> Result<Owned> {
+    if source.linked.is_empty() {
+        return compile(queue, source, true);
+    }
+    let units = std::iter::once(source).chain(&source.linked);
+    let units = units.map(|unit| compile(queue, unit, false));
+    let units = units.collect::<Result<Vec<_>>>()?;
+    let handles: Vec<_> = units.iter().map(|unit| unit.handle).collect();
+    let (count, list) = (handles.len() as u32, handles.as_ptr());
+    let (api, context, device) = (&queue.api, queue.context.handle, &queue.device);
+    let (link, options) = (api.clLinkProgram()?, c"".as_ptr());
+    // SAFETY: each list has the length that is given with it.
+    let link = |status| unsafe {
+        link(
+            context,
+            1,
+            device,
+            options,
+            count,
+            list,
+            null(),
+            null(),
+            status,
+        )
+    };
+    Owned::new("link the program", api.clReleaseProgram()?, link)
+}
+
+/// Builds a whole program, or compiles one unit of a program.
+fn compile(queue: &Queue, source: &Source, is_whole: bool) -> Result<Owned> {
+    let (api, context, device) = (&queue.api, queue.context.handle, &queue.device);
+    let folder = clstep_os::private_folder().context("cannot make a temporary folder")?;
+    let portable = PortableOptions::new(&source.options);
+    let mut options = portable.flags;
+    options.extend(copy_includes(
+        source,
+        &portable.include_dirs,
+        folder.path(),
+    )?);
+    // Some drivers count their warnings on stderr.
+    options.push("-w".into());
+    let options = CString::new(options.join(" "))?;
+
+    let (code, create) = (
+        portable.prelude + &source.text,
+        api.clCreateProgramWithSource()?,
+    );
+    // SAFETY: one string is given, with its length.
+    let create = |status| unsafe { create(context, 1, &code.as_ptr(), &code.len(), status) };
+    let program = Owned::new("take the source", api.clReleaseProgram()?, create)?;
+    let (handle, options) = (program.handle, options.as_ptr());
+    // SAFETY: the program belongs to this device's context, and the options end with a NUL.
+    let status = unsafe {
+        if is_whole {
+            api.clBuildProgram()?(handle, 1, device, options, null(), null())
+        } else {
+            let compile = api.clCompileProgram()?;
+            compile(
+                handle,
+                1,
+                device,
+                options,
+                0,
+                null(),
+                null(),
+                null(),
+                null(),
+            )
+        }
+    };
+    let build_info = api.clGetProgramBuildInfo()?;
+    check("build the source", status).map_err(|error| {
+        // SAFETY: `info` passes room of that size.
+        let log = info(|size, value, needed| unsafe {
+            build_info(handle, *device, CL_PROGRAM_BUILD_LOG, size, value, needed)
+        });
+        anyhow!("{error}\n{}", text(&log))
+    })?;
+    Ok(program)
+}
+
+/// Copies the files that a source includes into `folder`, laid out as they were found. Gives the
+/// options that make a driver search the copies.
+fn copy_includes(source: &Source, include_dirs: &[PathBuf], folder: &Path) -> Result<Vec<String>> {
+    let beside = Path::new(&source.name).parent().unwrap_or(Path::new(""));
+    let folders = [&[beside.to_owned()], include_dirs, &[PathBuf::new()]].concat();
+    let mut options = Vec::new();
+
+    let files = source.includes.files.as_deref().unwrap_or_default();
+    let headers = source
+        .includes
+        .headers
+        .iter()
+        .map(|(name, text)| (Path::new(name), text));
+    let copies: Vec<_> = files
+        .iter()
+        .map(|file| (Path::new(&file.path), &file.text))
+        .chain(headers)
+        .collect();
+    // The copies lie deep enough that no `..` in a path leads out of the folder.
+    let climbs = |path: &Path| {
+        path.components()
+            .filter(|part| *part == Component::ParentDir)
+            .count()
+    };
+    let paths = copies
+        .iter()
+        .map(|(path, _)| *path)
+        .chain(folders.iter().map(PathBuf::as_path));
+    let root = folder.join("d/".repeat(paths.map(climbs).max().unwrap_or(0)));
+    let inside = |path: &Path| {
+        root.join(
+            path.components()
+                .filter(|part| *part != Component::RootDir)
+                .collect::<PathBuf>(),
+        )
+    };
+    for (path, text) in &copies {
+        let copy = inside(path);
+        let written = fs::create_dir_all(copy.parent().unwrap_or(&root))
+            .and_then(|()| fs::write(&copy, text));
+        written.with_context(|| format!("cannot write '{}'", copy.display()))?;
+    }
+    if !copies.is_empty() {
+        for (at, searched) in folders.iter().enumerate() {
+            // A link has a plain name, whatever the folder is called.
+            let link = folder.join(at.to_string());
+            clstep_os::symlink(inside(searched), &link)?;
+            options.push(format!("-I {}", link.display()));
+        }
+    }
+    Ok(options)
+}

@@ -122,7 +122,8 @@ pub struct Token {
     pub loc: Loc,
     pub follows_space: bool,
     pub starts_line: bool,
-    /// A macro's name that was met inside that macro's own expansion never expands again.
+    /// It is "painted blue": a macro's name that was met inside that macro's own expansion, and so
+    /// never expands again.
     pub is_painted: bool,
 }
 
@@ -147,7 +148,7 @@ impl Token {
 #[derive(Debug)]
 struct Spliced {
     text: String,
-    /// From each offset of `text` on, how many more bytes come before it in the original.
+    /// Pairs of an offset in `text` and the number of bytes that were removed before it.
     shifts: Vec<(u32, u32)>,
 }
 
@@ -181,7 +182,8 @@ impl Spliced {
     }
 }
 
-/// Splits off the first character of a text that starts with one in ASCII.
+/// Splits off the first character, which must be ASCII. A trigraph counts as the one that it stands
+/// for.
 fn split_trigraph(text: &str) -> (char, &str) {
     if let [b'?', b'?', third, ..] = text.as_bytes()
         && let Some(index) = b"=/'()!<>-".iter().position(|known| known == third)
@@ -199,7 +201,8 @@ pub struct Lexer {
     offset: usize,
     shifts_passed: usize,
     next: Token,
-    /// Where the line after the token before `next` starts, once `next` starts a line.
+    /// The offset at which the line after the last finished one starts. It is valid while `next` is
+    /// the first token of a line.
     next_line: u32,
 }
 

@@ -42,7 +42,7 @@ impl Probe {
 impl FromStr for Probe {
     type Err = String;
 
-    /// The line is the first number between colons, since files and expressions may have colons too.
+    /// The line is the first number between colons: files and expressions may have colons too.
     fn from_str(text: &str) -> Result<Probe, String> {
         let starts = std::iter::once(0).chain(text.match_indices(':').map(|(at, _)| at + 1));
         let mut readings = starts.filter_map(|start| {

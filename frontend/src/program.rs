@@ -72,27 +72,27 @@ pub(crate) struct Names {
 
 /// Checks one source, which may leave functions and variables to other units.
 pub fn compile(source: &Source) -> Outcome<Unit> {
-    step(|log| Some(Assembly::new(&[]).add_source(source, log)?.0))
+    step(|log| Some(Linking::new(&[]).add_source(source, log)?.0))
 }
 
 /// Makes one program of units.
 pub fn link(units: &[Unit], probes: &[Probe]) -> Outcome<Linked> {
     step(|log| {
-        let mut assembly = Assembly::new(probes);
+        let mut linking = Linking::new(probes);
         let scopes = units
             .iter()
-            .map(|unit| assembly.add_unit(unit, log))
+            .map(|unit| linking.add_unit(unit, log))
             .collect::<Option<_>>()?;
-        assembly.finish(units.to_vec(), scopes, log)
+        linking.finish(units.to_vec(), scopes, log)
     })
 }
 
 /// Makes a program of one source.
 pub fn build(source: &Source, probes: &[Probe]) -> Outcome<Linked> {
     step(|log| {
-        let mut assembly = Assembly::new(probes);
-        let (unit, scopes) = assembly.add_source(source, log)?;
-        assembly.finish(vec![unit], vec![scopes], log)
+        let mut linking = Linking::new(probes);
+        let (unit, scopes) = linking.add_source(source, log)?;
+        linking.finish(vec![unit], vec![scopes], log)
     })
 }
 
@@ -106,14 +106,14 @@ fn step<T: Send>(work: impl FnOnce(&mut Log) -> Option<T> + Send) -> Outcome<T> 
 }
 
 /// A program that units are being added to.
-struct Assembly {
+struct Linking {
     linker: Linker,
     probes: Probes,
 }
 
-impl Assembly {
-    fn new(probes: &[Probe]) -> Assembly {
-        Assembly {
+impl Linking {
+    fn new(probes: &[Probe]) -> Linking {
+        Linking {
             linker: Linker::default(),
             probes: Probes::new(probes),
         }

@@ -88,7 +88,8 @@ impl Unit {
     }
 }
 
-/// A source without the line that pyopencl appends, anew for each build, to keep drivers from caching.
+/// A source without the line that pyopencl appends to defeat drivers' caches, which differs in each
+/// build.
 pub fn own_text(text: &str) -> &str {
     let parts = text.rsplit_once("__constant int pyopencl_defeat_cache_");
     parts.map_or(text, |(own, _)| own).trim_end()

@@ -72,7 +72,8 @@ impl Graph {
             for (rank, &block) in self.order.iter().enumerate().skip(1) {
                 let ranks = self.predecessors[block].iter().map(|&from| self.rank[from]);
                 let known = ranks.filter(|&from| dominator[from as usize] != UNREACHED);
-                // The latest first, or the end of a long `else if` would climb the tree for each arm.
+                // Intersect the latest predecessors first. Otherwise the join of a long `else if`
+                // chain would climb the tree once for each arm.
                 let mut known: SmallVec<[u32; 4]> = known.collect();
                 known.sort_unstable();
                 let common = known.into_iter().rev().reduce(|mut a, mut b| {

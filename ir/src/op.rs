@@ -85,11 +85,11 @@ pub enum Op {
     /// local memory any scope will do.
     Barrier(Team),
     /// `(value: T, member: I64) -> T`: waits for the team, without a fence. `member` is a linear
-    /// local id or a sub-group local id, and only `Broadcast` uses it. `T` is an integer or a float.
+    /// local id or a sub-group local id, and only `Broadcast` uses it. `T` is any number.
     ///
-    /// In a sub-group it may take a third operand, `active: I64`, with one bit for each of the first
-    /// 64 sub-group local ids. Only those work-items take part, and all of them must come here with
-    /// the same mask. With every bit set, or without the operand, the whole team takes part.
+    /// In a sub-group it may take a third operand, `active: I64`, a mask of sub-group local ids.
+    /// Only those work-items take part, and all of them must come here with the same mask. With
+    /// every bit set, or without the operand, the whole team takes part, even if it is over 64.
     Collective {
         team: Team,
         pattern: Pattern,
@@ -336,6 +336,7 @@ named_cases! {
 }
 
 named_cases! {
+    /// The work-items that wait together: SPIR-V's execution scope.
     Team {
         WorkGroup = "work_group",
         SubGroup = "sub_group",
@@ -353,6 +354,7 @@ impl Team {
 }
 
 named_cases! {
+    /// Which values each member of a collective gets: SPIR-V's group operation.
     Pattern {
         /// Each gets the value of the member that it names.
         Broadcast = "broadcast",
@@ -363,7 +365,7 @@ named_cases! {
 }
 
 named_cases! {
-    /// On floats, `Add`, `SMin` and `SMax` are their float kin.
+    /// On floats, `Add`, `SMin` and `SMax` are the float sum, minimum and maximum.
     Combine {
         Add = "add",
         SMin = "smin",

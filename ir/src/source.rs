@@ -155,7 +155,7 @@ impl Sources {
         self.files.is_valid(file)
     }
 
-    /// The empty span at a line and a column, ignoring `#line`; `None` if the file has no such line.
+    /// The empty span at a line and a column, ignoring `#line`; `None` if there is no such line.
     /// A column past the end of the line stands for that end.
     pub fn span_at(&self, id: FileId, line: u32, column: u32) -> Option<Span> {
         let (file, line_index) = (&self[id], line.checked_sub(1)? as usize);

@@ -213,7 +213,7 @@ pub enum Type {
     Event,
 }
 
-/// A struct or a union. Its offsets are explicit; those of a struct rise, and its members do not overlap.
+/// A struct or a union, with explicit offsets. A struct's members are in order and do not overlap.
 #[derive(Clone, Debug, Default)]
 pub struct Record {
     pub name: Option<String>,

@@ -84,8 +84,8 @@ fn render(diagnostic: &Diagnostic, sources: &Sources, chain: &[MacroStep], log: 
         .expect("each label lies in its excerpt");
 }
 
-/// A piece of one line. Each poses as a file, because `#line` can rename any line, and because a
-/// generated kernel may be a single line of a megabyte.
+/// A piece of one line, which the renderer is given as a file of its own. Whole files will not do:
+/// `#line` can rename any line, and a generated kernel may be a single line of a megabyte.
 struct Excerpt<'a> {
     position: Position<'a>,
     text: String,

@@ -6,8 +6,8 @@ use std::convert::Infallible;
 use clstep_ir::Scalar;
 use lalrpop_util::ParseError;
 
+use super::classifier::Classifier;
 use super::error::{self, Problem};
-use super::feed::Feed;
 use super::terminal::Terminal;
 use crate::ast::*;
 use crate::diagnostics::Diagnostics;
@@ -19,13 +19,13 @@ use crate::names::Names;
 
 type Declared = (Vec<Specifier>, Vec<Declarator>);
 
-/// Shared by the actions and the stream of tokens, hence its cells. `start` and `end` are always
-/// the indices of a node's first token and of the one after its last.
+/// The parser's state. The grammar's actions and its token stream both borrow it, so it uses cells.
+/// `start` and `end` are always the indices of a node's first token and of the one after its last.
 pub struct Builder<'a> {
     tokens: &'a [Token],
     packings: &'a [(usize, Option<u32>)],
     names: &'a Names,
-    feed: RefCell<Feed<'a>>,
+    classifier: RefCell<Classifier<'a>>,
     ast: RefCell<&'a mut Ast>,
     diagnostics: RefCell<&'a mut Diagnostics>,
     /// The start and height of each tree that has no parent yet.
@@ -44,7 +44,7 @@ impl<'a> Builder<'a> {
         tokens: &'a [Token],
         packings: &'a [(usize, Option<u32>)],
         names: &'a Names,
-        feed: Feed<'a>,
+        classifier: Classifier<'a>,
         ast: &'a mut Ast,
         diagnostics: &'a mut Diagnostics,
     ) -> Builder<'a> {
@@ -52,7 +52,7 @@ impl<'a> Builder<'a> {
             tokens,
             packings,
             names,
-            feed: feed.into(),
+            classifier: classifier.into(),
             ast: ast.into(),
             diagnostics: diagnostics.into(),
             roots: RefCell::default(),
@@ -67,17 +67,17 @@ impl<'a> Builder<'a> {
         if self.exceeded.borrow().is_some() || self.diagnostics.borrow().is_full() {
             return None;
         }
-        let mut feed = self.feed.borrow_mut();
-        let problem = match feed.next() {
-            // So many tokens without a node are a chain of prefixes, or are being skipped after an
-            // error, each at a cost that grows with the parser's stack.
-            Ok(_) if feed.position() > self.progress.get() + MAX_TREE_DEPTH as usize => {
+        let mut classifier = self.classifier.borrow_mut();
+        let problem = match classifier.next() {
+            // This many tokens without a node are a long chain of prefix operators, or are being
+            // skipped after an error. Either takes quadratic time, so it counts as too deep.
+            Ok(_) if classifier.position() > self.progress.get() + MAX_TREE_DEPTH as usize => {
                 Problem::TreeTooDeep
             }
             Ok(next) => return next.map(|(index, terminal)| (index, terminal, index + 1)),
             Err(problem) => problem,
         };
-        self.exceed(self.tokens[feed.position() - 1].loc, problem);
+        self.exceed(self.tokens[classifier.position() - 1].loc, problem);
         None
     }
 
@@ -108,13 +108,13 @@ impl<'a> Builder<'a> {
             ParseError::ExtraToken { token } => (token.0, Vec::new()),
             ParseError::InvalidToken { location } => (location, Vec::new()),
         };
-        let mut feed = self.feed.borrow_mut();
+        let mut classifier = self.classifier.borrow_mut();
         let previous = self.last_error.replace(Some(index));
-        if !previous
-            .is_some_and(|previous| error::follows_from(self.tokens, &mut feed, previous, index))
-        {
+        if !previous.is_some_and(|previous| {
+            error::follows_from(self.tokens, &mut classifier, previous, index)
+        }) {
             let (loc, problem) =
-                error::explain(self.tokens, self.names, &mut feed, index, &expected);
+                error::explain(self.tokens, self.names, &mut classifier, index, &expected);
             self.error(loc, problem);
         }
     }
@@ -124,7 +124,8 @@ impl<'a> Builder<'a> {
         self.tokens[start].loc.to(self.tokens[end - 1].loc)
     }
 
-    /// The place of a new node in an arena, whose children are the trees that lie within it.
+    /// The place of a new node. It also tracks the tree's height, taking the nodes within its
+    /// tokens for its children.
     fn node(&self, start: usize, end: usize) -> Loc {
         let mut roots = self.roots.borrow_mut();
         let mut height = 1;
@@ -275,7 +276,7 @@ impl<'a> Builder<'a> {
             self.exceed(excess.loc, Problem::TooManySpecifiers);
         }
         if let Some(name) = declarator.name {
-            self.feed
+            self.classifier
                 .borrow_mut()
                 .declare(name.symbol, specifiers.iter().any(is_typedef));
         }
@@ -284,7 +285,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn declare_value(&self, name: Name) {
-        self.feed.borrow_mut().declare(name.symbol, false);
+        self.classifier.borrow_mut().declare(name.symbol, false);
     }
 
     /// Gives the last declarator its initialiser.
@@ -344,10 +345,10 @@ impl<'a> Builder<'a> {
     }
 
     pub fn enter_scope(&self) -> usize {
-        self.feed.borrow().enter_scope()
+        self.classifier.borrow().enter_scope()
     }
 
     pub fn leave_scope(&self, scope: usize) {
-        self.feed.borrow_mut().leave_scope(scope);
+        self.classifier.borrow_mut().leave_scope(scope);
     }
 }

@@ -2,7 +2,7 @@
 
 use clstep_ir::Span;
 
-use super::feed::Feed;
+use super::classifier::Classifier;
 use super::terminal::{Keyword, Terminal};
 use crate::lexer::{Token, TokenKind};
 use crate::limits::{MAX_BRACKET_DEPTH, MAX_SPECIFIERS, MAX_STRING_BYTES, MAX_TREE_DEPTH};
@@ -54,14 +54,19 @@ pub enum Problem {
 }
 
 /// Whether an error at token `index` is likely to be a mere result of the one at `previous`.
-pub fn follows_from(tokens: &[Token], feed: &mut Feed, previous: usize, index: usize) -> bool {
+pub fn follows_from(
+    tokens: &[Token],
+    classifier: &mut Classifier,
+    previous: usize,
+    index: usize,
+) -> bool {
     let Some(between) = tokens.get(previous + 1..=index) else {
         return true;
     };
     let is_same_line = between.iter().all(|token| !token.starts_line);
-    // Recovery skips an `if` or a `{`, but not its other half.
+    // Error recovery may skip an `if` or a `{`, which leaves its `else` or `}` unmatched.
     let is_orphan = matches!(
-        feed.terminal(index),
+        classifier.terminal(index),
         Terminal::Keyword(Keyword::Else) | Terminal::Other(TokenKind::RightBrace)
     );
     is_same_line || is_orphan
@@ -71,7 +76,7 @@ pub fn follows_from(tokens: &[Token], feed: &mut Feed, previous: usize, index: u
 pub fn explain(
     tokens: &[Token],
     names: &Names,
-    feed: &mut Feed,
+    classifier: &mut Classifier,
     index: usize,
     expected: &[String],
 ) -> (Loc, Problem) {
@@ -94,7 +99,11 @@ pub fn explain(
         return (token.loc, stray(&names[token.spelling]));
     }
 
-    let mut before = |back: usize| index.checked_sub(back).map(|index| feed.terminal(index));
+    let mut before = |back: usize| {
+        index
+            .checked_sub(back)
+            .map(|index| classifier.terminal(index))
+    };
     let [found, previous, second_previous] = [0, 1, 2].map(&mut before);
     let is_name = |terminal| terminal == Some(Terminal::NAME);
     let starts_declaration = matches!(

@@ -4,8 +4,8 @@
 //! several. The tree is then incomplete, and good for nothing but finding them.
 
 mod builder;
+mod classifier;
 mod error;
-mod feed;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -19,8 +19,8 @@ lalrpop_util::lalrpop_mod!(
 use clstep_ir::Span;
 
 use self::builder::Builder;
+use self::classifier::Classifier;
 use self::error::Problem;
-use self::feed::Feed;
 use self::terminal::Terminal;
 use crate::ast::{Ast, ExprId};
 use crate::context::Context;
@@ -68,9 +68,16 @@ fn parse(
 ) -> Option<ExprId> {
     let (names, standard) = (&cx.names, cx.options.standard);
     let is_type = |name| is_typedef(name) || is_builtin_type(&names[name], standard);
-    let feed = Feed::new(tokens, names, standard, &is_type);
+    let classifier = Classifier::new(tokens, names, standard, &is_type);
     let packings = std::mem::take(&mut cx.packings);
-    let builder = Builder::new(tokens, &packings, names, feed, ast, &mut cx.diagnostics);
+    let builder = Builder::new(
+        tokens,
+        &packings,
+        names,
+        classifier,
+        ast,
+        &mut cx.diagnostics,
+    );
     let terminals =
         std::iter::once((0, start, 0)).chain(std::iter::from_fn(|| builder.next_terminal()));
     let result = grammar::StartParser::new().parse(&builder, terminals);

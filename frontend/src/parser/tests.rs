@@ -123,9 +123,10 @@ fn declarators_read_from_the_name_outwards() {
     let (_, ast) = accept("int *const (*a[2])[3];");
     let derived = &ast.decls.values().next().unwrap().declarators[0].derived;
     use Derived::{Array, Pointer};
-    assert!(
-        matches!(&derived[..], [Array(_), Pointer(a), Array(_), Pointer(b)] if a.is_empty() && b.len() == 1)
-    );
+    let [Array(_), Pointer(a), Array(_), Pointer(b)] = &derived[..] else {
+        panic!("{derived:?}")
+    };
+    assert_eq!((a.len(), b.len()), (0, 1));
 }
 
 #[test]

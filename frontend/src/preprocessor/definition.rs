@@ -38,7 +38,7 @@ pub(super) struct Macro {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Parameters {
-    /// With the one that takes the variable arguments.
+    /// Counts `...` as one.
     pub count: usize,
     pub is_variadic: bool,
 }
@@ -97,7 +97,7 @@ impl Macro {
         })
     }
 
-    /// Whether defining one after the other changes nothing.
+    /// Whether two definitions are the same, so that one may repeat the other.
     pub fn is_same_as(&self, other: &Macro) -> bool {
         let essence = |(index, part): (usize, &BodyToken)| {
             (

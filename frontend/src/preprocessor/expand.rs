@@ -46,7 +46,8 @@ impl Preprocessor<'_> {
         self.leave_finished_macros();
         let mut token = match self.pending.pop() {
             Some(token) => {
-                // Later phases read a long token anew each time that a macro repeats it.
+                // A long token counts as several steps, since later phases reread it each time that
+                // a macro repeats it.
                 self.spend(
                     self.spelling(&token).len().saturating_sub(LONG_TOKEN),
                     token.loc,
@@ -200,7 +201,8 @@ impl Preprocessor<'_> {
                 given: written.len(),
             };
             self.error(name.loc.to(close), problem);
-            // What stands in for the invocation keeps the parser from adding an error of its own.
+            // Leave the macro's name in place of the bad invocation, so that the parser adds no
+            // error of its own.
             self.pending.push(Token {
                 is_painted: true,
                 ..name
@@ -384,7 +386,8 @@ impl Preprocessor<'_> {
         }
     }
 
-    /// Bounds the time: a step is a token that is moved, or a byte of one that is made.
+    /// Counts work against the limit on time. A step is one token moved, or one byte of a new
+    /// token.
     pub(super) fn spend(&mut self, steps: usize, loc: Loc) {
         self.expanded_tokens += steps;
         if self.expanded_tokens > MAX_EXPANDED_TOKENS {

@@ -8,7 +8,8 @@ use crate::limits::{MAX_INCLUDE_DEPTH, MAX_SOURCE_BYTES};
 use crate::literal;
 use crate::location::Loc;
 
-/// Looking for a file takes about as long as reading this much text.
+/// Each search for a file counts as this many bytes against the limit on source text, so that
+/// endless failing searches stop too.
 const BYTES_PER_SEARCH: usize = 256;
 
 impl Preprocessor<'_> {
@@ -75,7 +76,7 @@ impl Preprocessor<'_> {
         let text = self.includes.read(&found, name, &mut self.output.includes);
         let text = text.map_err(|error| Problem::Unreadable(path.clone(), error))?;
         let lexer = self.add_file(path, &text);
-        // One file has many paths, so it is known by its text.
+        // A file can be reached by many paths, so it is recognised by its text.
         if self
             .once
             .iter()

@@ -228,7 +228,8 @@ impl<'a> Preprocessor<'a> {
                 text.push(' ');
             }
             text += self.spelling(token);
-            // No caller accepts a text of this length, which a few huge tokens could far exceed.
+            // A few huge tokens could fill memory, and every caller refuses a text this long
+            // anyway.
             if text.len() > MAX_SOURCE_BYTES {
                 break;
             }

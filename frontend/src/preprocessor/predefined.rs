@@ -115,7 +115,7 @@ fn computed(name: &str) -> Option<Computed> {
 
 /// The constants whose names start with `CLK_`.
 fn clk_constant(name: &str) -> Option<u32> {
-    /// In the order of their values in the host's API, as are the next.
+    /// This list and the next are in the order of their values in the host's API.
     const CHANNEL_ORDERS: &str = "R A RG RA RGB RGBA BGRA ARGB INTENSITY LUMINANCE Rx RGx RGBx \
         DEPTH DEPTH_STENCIL sRGB sRGBx sRGBA sBGRA ABGR";
     const CHANNEL_TYPES: &str = "SNORM_INT8 SNORM_INT16 UNORM_INT8 UNORM_INT16 UNORM_SHORT_565 \

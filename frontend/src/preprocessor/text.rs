@@ -59,7 +59,8 @@ fn write(cx: &Context, preprocessed: &Preprocessed) -> String {
     text + "\n"
 }
 
-/// The first token of a constant of the language stands for all of it.
+/// A token's text for another compiler. A predefined constant keeps its name: that replaces the
+/// first token of its expansion, and the others are dropped.
 fn portable_spelling<'a>(cx: &'a Context, token: &Token) -> Option<&'a str> {
     match cx.macros.source_of(token.loc.origin) {
         Some((definition, index, _))

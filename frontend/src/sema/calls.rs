@@ -15,9 +15,9 @@ pub(super) struct Argument {
     pub loc: Loc,
 }
 
-/// How well an argument suits a parameter, from best to worst.
+/// The rank of the conversion that an argument needs, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+enum Rank {
     Exact,
     Qualified,
     Promotion,
@@ -76,13 +76,13 @@ impl Lowerer<'_> {
         }
         let fits = |&id: &FuncId| Some((id, self.fits(&self.linker.functions[id].params, &args)?));
         let viable: Vec<_> = overloads.iter().filter_map(fits).collect();
-        let is_no_worse = |a: &[Fit], b: &[Fit]| a.iter().zip(b).all(|(a, b)| a <= b);
-        let beats_all = |(id, fit): &&(FuncId, Vec<Fit>)| {
+        let is_no_worse = |a: &[Rank], b: &[Rank]| a.iter().zip(b).all(|(a, b)| a <= b);
+        let beats_all = |(id, fit): &&(FuncId, Vec<Rank>)| {
             let mut others = viable.iter().filter(|(other, _)| other != id);
             others.all(|(_, other)| is_no_worse(fit, other) && fit != other)
         };
         let best = viable.iter().find(beats_all);
-        let is_exact = best.is_some_and(|(_, fit)| fit.iter().all(|&fit| fit <= Fit::Qualified));
+        let is_exact = best.is_some_and(|(_, fit)| fit.iter().all(|&fit| fit <= Rank::Qualified));
         let prefers_builtin = is_overloadable && !is_exact && self.is_exact_builtin(text, &args);
         match best {
             _ if is_builtin && (prefers_builtin || viable.is_empty()) => {
@@ -105,38 +105,38 @@ impl Lowerer<'_> {
         }
     }
 
-    fn fits(&self, params: &[TypeId], args: &[Argument]) -> Option<Vec<Fit>> {
+    fn fits(&self, params: &[TypeId], args: &[Argument]) -> Option<Vec<Rank>> {
         let pairs = (params.len() == args.len()).then(|| params.iter().zip(args))?;
         pairs
             .map(|(&param, arg)| self.fit(param, &arg.value))
             .collect()
     }
 
-    fn fit(&self, param: TypeId, arg: &Rvalue) -> Option<Fit> {
+    fn fit(&self, param: TypeId, arg: &Rvalue) -> Option<Rank> {
         if self.is_same(param, arg.ty) {
-            return Some(Fit::Exact);
+            return Some(Rank::Exact);
         }
         if let (Some(to), Some(from)) = (self.number(param), self.scalar(arg.ty)) {
             return Some(match (from, to.scalar) {
-                _ if to.is_vector() => Fit::Splat,
-                (Scalar::Float, Scalar::Double) | (Scalar::Half, Scalar::Float) => Fit::Promotion,
-                (_, Scalar::Int) if from < Scalar::Int => Fit::Promotion,
-                _ => Fit::Conversion,
+                _ if to.is_vector() => Rank::Splat,
+                (Scalar::Float, Scalar::Double) | (Scalar::Half, Scalar::Float) => Rank::Promotion,
+                (_, Scalar::Int) if from < Scalar::Int => Rank::Promotion,
+                _ => Rank::Conversion,
             });
         }
         let to = self.pointer(param)?;
         if self.is_null(arg) {
-            return Some(Fit::Conversion);
+            return Some(Rank::Conversion);
         }
         let from = self
             .pointer(arg.ty)
             .filter(|from| encloses(to.space, from.space))?;
         let keeps_const = to.qualifiers.is_const || !from.qualifiers.is_const;
         Some(match self.is_same(to.pointee, from.pointee) {
-            true if keeps_const && to.space == from.space => Fit::Qualified,
-            true if keeps_const => Fit::Promotion,
-            false if self.is_void(to.pointee) || self.is_void(from.pointee) => Fit::Conversion,
-            _ => Fit::OtherPointee,
+            true if keeps_const && to.space == from.space => Rank::Qualified,
+            true if keeps_const => Rank::Promotion,
+            false if self.is_void(to.pointee) || self.is_void(from.pointee) => Rank::Conversion,
+            _ => Rank::OtherPointee,
         })
     }
 

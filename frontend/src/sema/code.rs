@@ -17,12 +17,12 @@ use smallvec::SmallVec;
 pub(super) enum Known {
     #[default]
     Nothing,
-    /// These bits, which may replace it.
+    /// A constant, which may be folded away.
     Literal(u64),
-    /// These bits, as far as a constant expression is concerned.
+    /// A constant in constant expressions, but still computed at run time.
     Computed(u64),
     Address(VarId, i64),
-    /// It is not zero just when this `Bool` holds.
+    /// An integer that is nonzero exactly when this `Bool` is true.
     Truth(Value),
 }
 
@@ -56,7 +56,7 @@ impl Code {
         }
     }
 
-    /// Code that is thrown away.
+    /// A builder for code that is never run, such as a constant expression.
     pub fn scratch() -> Code {
         Code {
             is_scratch: true,
@@ -123,7 +123,7 @@ impl Code {
         self.known[value] = known;
     }
 
-    /// Tells that `value` equals `source` if nothing is changed behind the program's back.
+    /// Notes that `value` equals `source`, unless a debugger changes memory in between.
     pub(super) fn learn_from(&mut self, value: Value, source: Value) {
         self.known[value] = match self.known[source] {
             Known::Literal(bits) => Known::Computed(bits),

@@ -165,7 +165,7 @@ impl Lowerer<'_> {
     fn reinterpret(&mut self, value: Rvalue, to: TypeId, loc: Loc) -> Result<Rvalue> {
         let is_pointer = self.pointer(value.ty).is_some();
         let lane = match (self.scalar(value.ty), self.resolve(to)) {
-            // In a vector, truth is -1.
+            // A true `bool` becomes -1 in a vector.
             (Some(Scalar::Bool), _) if let Some(vector) = self.vector(to) => {
                 let truth = self.is_nonzero(value.lanes[0], Scalar::Bool);
                 let lane = self.code.cast(Cast::SignExtend, truth, Ty::I32);
@@ -199,11 +199,12 @@ impl Lowerer<'_> {
     }
 
     fn inconvertible<T>(&mut self, from: TypeId, to: TypeId, loc: Loc) -> Result<T> {
+        let is_image_of = |shape| matches!(*self.resolve(to), Type::Image(it, _) if it == shape);
         let hint = match (self.vector(from), self.vector(to), self.resolve(from)) {
             (Some(from), Some(to), _) if from.lanes == to.lanes => {
                 format!("; use `convert_{}{}`", to.scalar.name(), to.lanes)
             }
-            (.., &Type::Image(shape, _)) if matches!(*self.resolve(to), Type::Image(same, _) if same == shape) => {
+            (.., &Type::Image(shape, _)) if is_image_of(shape) => {
                 " with another access qualifier".into()
             }
             (.., Type::Atomic(_)) => "; use `atomic_load`".into(),

@@ -277,7 +277,8 @@ impl Lowerer<'_> {
         let name = declarator.and_then(|declarator| declarator.name);
         let loc = name.map_or(declaration.loc, |name| name.loc);
         let mut ty = match declarator.map_or(&[][..], |declarator| &declarator.derived) {
-            // The length may name another parameter, and means nothing.
+            // An array parameter is a pointer. Its length is ignored, and may name another
+            // parameter.
             [Derived::Array(_), element @ ..] => {
                 let element = self.derived_type(specifiers.ty, element, loc)?;
                 self.pointer_to(element, loc)?.into()

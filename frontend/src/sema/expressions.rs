@@ -323,7 +323,7 @@ impl Lowerer<'_> {
         self.unevaluated(|this| {
             let value = this.value(expr)?;
             let Some(scalar) = this.integer(value.ty) else {
-                let found = this.a(value.ty);
+                let found = this.with_article(value.ty);
                 return this.fail(
                     this.loc(expr),
                     format!("this must be an integer, not {found}"),

@@ -7,7 +7,7 @@ use super::code::Code;
 use super::declarators::Parameter;
 use super::expressions::Rvalue;
 use super::jumps::Jumps;
-use super::prototypes::Head;
+use super::prototypes::Prototype;
 use super::typing::Pointer;
 use super::{Lowerer, Reported, Result};
 use crate::ast::{DeclId, ExprId, StmtId};
@@ -48,7 +48,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn define(&mut self, id: FuncId, head: &Head, block: StmtId) {
+    fn define(&mut self, id: FuncId, head: &Prototype, block: StmtId) {
         self.linker.functions[id].definition = Some((head.linkage, self.linker.unit_count));
         let is_kernel = self.linker.functions[id].is_kernel;
         if is_kernel {
@@ -104,7 +104,7 @@ impl Lowerer<'_> {
         self.linker.module.functions[id] = std::mem::replace(self.code, outer).finish();
     }
 
-    fn fall_off_end(&mut self, head: &Head, brace: Loc) {
+    fn fall_off_end(&mut self, head: &Prototype, brace: Loc) {
         if !self.is_void(head.result) {
             if self.diagnostics.has_errors() || !self.code.reached_blocks()[self.code.block] {
                 return;
@@ -125,7 +125,10 @@ impl Lowerer<'_> {
         let (name, ty) = (self.text(body.name), self.result_type(body.id));
         let Some(expr) = value else {
             if !self.is_void(ty) {
-                return self.fail(loc, format!("`{name}` must return {}", self.a(ty)));
+                return self.fail(
+                    loc,
+                    format!("`{name}` must return {}", self.with_article(ty)),
+                );
             }
             return self.return_nothing(loc);
         };
@@ -173,7 +176,7 @@ impl Lowerer<'_> {
         self.code.start_dead_block();
     }
 
-    fn add_kernel(&mut self, function: FuncId, head: &Head) {
+    fn add_kernel(&mut self, function: FuncId, head: &Prototype) {
         let (name, loc) = (self.text(head.name.symbol), head.name.loc);
         if !self.is_void(head.result) {
             self.diagnostics.error(loc, "a kernel must return `void`");
@@ -215,7 +218,7 @@ impl Lowerer<'_> {
                 "a kernel's pointer must point to `global`, `constant` or `local` memory",
             ),
             Type::Scalar(Scalar::Bool) | Type::Event | Type::Atomic(_) => {
-                let found = self.a(ty);
+                let found = self.with_article(ty);
                 self.diagnostics
                     .error(param.loc, format!("a kernel cannot take {found}"));
             }

@@ -4,7 +4,7 @@
 use clstep_ir::{Ty, TypeId};
 
 use super::expressions::Rvalue;
-use super::filling::{Filling, Part};
+use super::init_writer::{InitWriter, Subobject};
 use super::{Lowerer, Result};
 use crate::ast::{Designator, ExprId, ExprKind, InitItem, InitList, Initializer};
 use crate::limits::{MAX_RANGE, MAX_STATIC_BYTES};
@@ -12,8 +12,8 @@ use crate::location::Loc;
 
 /// An aggregate, and the index of its member or element that comes next.
 #[derive(Clone, Copy)]
-struct Level {
-    part: Part,
+struct Cursor {
+    part: Subobject,
     index: u64,
 }
 
@@ -21,14 +21,14 @@ impl Lowerer<'_> {
     /// Gives the object's type, with the length of an array that had none.
     pub(super) fn fill_whole(
         &mut self,
-        filling: &mut Filling,
+        writer: &mut InitWriter,
         ty: TypeId,
         with: Initializer,
         loc: Loc,
     ) -> Result<TypeId> {
         let count = self.fill(
-            filling,
-            Part {
+            writer,
+            Subobject {
                 ty,
                 offset: 0,
                 is_whole: true,
@@ -42,12 +42,12 @@ impl Lowerer<'_> {
     }
 
     /// Initialises all of one part, and tells how many elements of an array that took.
-    fn fill(&mut self, filling: &mut Filling, part: Part, with: Initializer) -> Result<u64> {
+    fn fill(&mut self, writer: &mut InitWriter, part: Subobject, with: Initializer) -> Result<u64> {
         let list = match with {
             Initializer::List(list) => &self.ast.lists[list],
             Initializer::Expr(expr) if self.array(part.ty).is_some() => {
                 return match self.string_for(part.ty, expr) {
-                    Some(text) => self.fill_string(filling, part, text, self.loc(expr)),
+                    Some(text) => self.fill_string(writer, part, text, self.loc(expr)),
                     None => self.fail(
                         self.loc(expr),
                         "an array is initialised by a list in braces",
@@ -56,10 +56,10 @@ impl Lowerer<'_> {
             }
             Initializer::Expr(expr) => {
                 let value = self.value(expr)?;
-                return self.write(filling, part, value, self.loc(expr)).map(|()| 1);
+                return self.write(writer, part, value, self.loc(expr)).map(|()| 1);
             }
         };
-        self.clear(filling, part, list.loc);
+        self.clear(writer, part, list.loc);
         let plain = |item: &InitItem| match item.value {
             Initializer::Expr(expr) if item.designators.is_empty() => Some(expr),
             _ => None,
@@ -67,14 +67,14 @@ impl Lowerer<'_> {
         match &list.items[..] {
             [] => Ok(0),
             [only] if plain(only).is_some_and(|expr| self.string_for(part.ty, expr).is_some()) => {
-                self.fill(filling, part, only.value)
+                self.fill(writer, part, only.value)
             }
-            _ if self.is_aggregate(part.ty) => self.fill_aggregate(filling, part, list),
+            _ if self.is_aggregate(part.ty) => self.fill_aggregate(writer, part, list),
             items if self.vector(part.ty).is_some() => {
                 let Some(parts) = items.iter().map(plain).collect::<Option<Vec<_>>>() else {
                     return match items {
                         [only] if only.designators.is_empty() => {
-                            self.fill(filling, part, only.value)
+                            self.fill(writer, part, only.value)
                         }
                         _ => self.fail(
                             list.loc,
@@ -83,21 +83,25 @@ impl Lowerer<'_> {
                     };
                 };
                 let value = self.concatenate(part.ty, &parts, list.loc)?;
-                self.write(filling, part, value, list.loc).map(|()| 1)
+                self.write(writer, part, value, list.loc).map(|()| 1)
             }
-            [only] if only.designators.is_empty() => self.fill(filling, part, only.value),
-            _ => self.fail(list.loc, format!("{} takes one value", self.a(part.ty))),
+            [only] if only.designators.is_empty() => self.fill(writer, part, only.value),
+            _ => self.fail(
+                list.loc,
+                format!("{} takes one value", self.with_article(part.ty)),
+            ),
         }
     }
 
     fn fill_aggregate(
         &mut self,
-        filling: &mut Filling,
-        whole: Part,
+        writer: &mut InitWriter,
+        whole: Subobject,
         list: &InitList,
     ) -> Result<u64> {
-        // The aggregates that are open: the one with the braces, then those whose are left out.
-        let mut levels = vec![Level {
+        // The open aggregates: first the one that has the braces, then those whose braces are
+        // elided.
+        let mut cursors = vec![Cursor {
             part: whole,
             index: 0,
         }];
@@ -107,29 +111,29 @@ impl Lowerer<'_> {
                 Initializer::Expr(expr) => self.loc(expr),
                 Initializer::List(list) => self.ast.lists[list].loc,
             };
-            let repeats = self.designate(&mut levels, &item.designators, loc)?;
-            filling.repeated += repeats.saturating_sub(1);
-            if filling.repeated >= MAX_RANGE {
+            let repeats = self.designate(&mut cursors, &item.designators, loc)?;
+            writer.repeated += repeats.saturating_sub(1);
+            if writer.repeated >= MAX_RANGE {
                 return self.fail(
                     loc,
                     format!("the ranges of an initialiser span at most {MAX_RANGE} values"),
                 );
             }
-            let depth = levels.len();
+            let depth = cursors.len();
             for _ in 0..repeats {
-                if self.next_part(&mut levels).is_none() {
+                if self.next_part(&mut cursors).is_none() {
                     self.warn(
                         loc,
-                        format!("{} has no room for this value", self.a(whole.ty)),
+                        format!("{} has no room for this value", self.with_article(whole.ty)),
                     );
                     continue;
                 }
-                self.fill_next(filling, &mut levels, item.value, loc)?;
+                self.fill_next(writer, &mut cursors, item.value, loc)?;
                 if repeats > 1 {
-                    levels.truncate(depth);
+                    cursors.truncate(depth);
                 }
-                count = count.max(levels[0].index + 1);
-                self.advance(&mut levels);
+                count = count.max(cursors[0].index + 1);
+                self.advance(&mut cursors);
             }
         }
         Ok(count)
@@ -138,19 +142,19 @@ impl Lowerer<'_> {
     /// Gives one item to the next part, or to the first thing inside it that it suits.
     fn fill_next(
         &mut self,
-        filling: &mut Filling,
-        levels: &mut Vec<Level>,
+        writer: &mut InitWriter,
+        cursors: &mut Vec<Cursor>,
         with: Initializer,
         loc: Loc,
     ) -> Result<()> {
         let mut value: Option<Rvalue> = None;
         loop {
-            let Some(part) = self.next_part(levels) else {
+            let Some(part) = self.next_part(cursors) else {
                 return self.fail(loc, "there is no room for this value");
             };
             let expr = match with {
                 Initializer::Expr(expr) if self.string_for(part.ty, expr).is_none() => expr,
-                _ => return self.fill(filling, part, with).map(drop),
+                _ => return self.fill(writer, part, with).map(drop),
             };
             let is_string = matches!(self.ast.exprs[expr].kind, ExprKind::String(_));
             if value.is_none() && !(is_string && self.is_aggregate(part.ty)) {
@@ -159,14 +163,14 @@ impl Lowerer<'_> {
             let suits =
                 |value: &mut Rvalue| !self.is_aggregate(part.ty) || self.is_same(part.ty, value.ty);
             if let Some(value) = value.take_if(suits) {
-                return self.write(filling, part, value, loc);
+                return self.write(writer, part, value, loc);
             }
-            levels.push(Level { part, index: 0 });
+            cursors.push(Cursor { part, index: 0 });
         }
     }
 
-    /// The part that a level is at, unless it is past its end.
-    fn part_at(&self, Level { part, index }: Level) -> Option<Part> {
+    /// The subobject that a cursor is at, unless it is past the end.
+    fn part_at(&self, Cursor { part, index }: Cursor) -> Option<Subobject> {
         if let Some((ty, length)) = self.array(part.ty) {
             let element = part.inner(ty, index.saturating_mul(self.size(ty)));
             return (index < length || length == 0 && part.is_whole).then_some(element);
@@ -176,35 +180,40 @@ impl Lowerer<'_> {
     }
 
     /// Leaves the aggregates that are full, and gives the part that comes next.
-    fn next_part(&self, levels: &mut Vec<Level>) -> Option<Part> {
+    fn next_part(&self, cursors: &mut Vec<Cursor>) -> Option<Subobject> {
         loop {
-            let part = self.part_at(*levels.last()?);
-            if part.is_some() || levels.len() == 1 {
+            let part = self.part_at(*cursors.last()?);
+            if part.is_some() || cursors.len() == 1 {
                 return part;
             }
-            levels.pop();
-            self.advance(levels);
+            cursors.pop();
+            self.advance(cursors);
         }
     }
 
-    fn advance(&self, levels: &mut [Level]) {
-        if let Some(level) = levels.last_mut() {
-            let is_union = self.is_union(level.part.ty);
-            level.index = if is_union {
-                self.fields(level.part.ty).len() as u64
+    fn advance(&self, cursors: &mut [Cursor]) {
+        if let Some(cursor) = cursors.last_mut() {
+            let is_union = self.is_union(cursor.part.ty);
+            cursor.index = if is_union {
+                self.fields(cursor.part.ty).len() as u64
             } else {
-                level.index + 1
+                cursor.index + 1
             };
         }
     }
 
     /// Moves to the part that designators name, and tells how many parts from there get the value.
-    fn designate(&mut self, levels: &mut Vec<Level>, path: &[Designator], loc: Loc) -> Result<u64> {
+    fn designate(
+        &mut self,
+        cursors: &mut Vec<Cursor>,
+        path: &[Designator],
+        loc: Loc,
+    ) -> Result<u64> {
         if path.is_empty() {
             return Ok(1);
         }
-        let (mut part, mut repeats) = (levels[0].part, 1);
-        levels.clear();
+        let (mut part, mut repeats) = (cursors[0].part, 1);
+        cursors.clear();
         for &designator in path {
             if repeats > 1 {
                 return self.fail(loc, "a range can only be the last designator");
@@ -223,8 +232,8 @@ impl Lowerer<'_> {
                 }
             };
             for index in indices {
-                levels.push(Level { part, index });
-                let Some(inner) = self.part_at(Level { part, index }) else {
+                cursors.push(Cursor { part, index });
+                let Some(inner) = self.part_at(Cursor { part, index }) else {
                     return self.fail(loc, "there is no room for this value");
                 };
                 part = inner;
@@ -248,8 +257,8 @@ impl Lowerer<'_> {
 
     fn fill_string(
         &mut self,
-        filling: &mut Filling,
-        part: Part,
+        writer: &mut InitWriter,
+        part: Subobject,
         text: &[u8],
         loc: Loc,
     ) -> Result<u64> {
@@ -264,13 +273,13 @@ impl Lowerer<'_> {
         if text.len() > room {
             self.warn(
                 loc,
-                format!("this string is too long for {}", self.a(part.ty)),
+                format!("this string is too long for {}", self.with_article(part.ty)),
             );
         }
-        self.clear(filling, part, loc);
+        self.clear(writer, part, loc);
         for (offset, &byte) in (0..).zip(text.iter().take(room)) {
             let value = Rvalue::single(element, self.code.constant(Ty::I8, byte.into()));
-            self.write(filling, part.inner(element, offset), value, loc)?;
+            self.write(writer, part.inner(element, offset), value, loc)?;
         }
         Ok(text.len() as u64 + 1)
     }

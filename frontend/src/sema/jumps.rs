@@ -32,7 +32,7 @@ struct Switch {
 #[derive(Debug)]
 struct NamedLabel {
     block: Block,
-    /// Once it is defined, the statement expressions around it.
+    /// The statement expressions around the label; `None` until it is defined.
     enclosing: Option<Vec<StmtId>>,
     gotos: Vec<(Loc, Vec<StmtId>)>,
 }
@@ -59,7 +59,10 @@ impl Lowerer<'_> {
         let Some(from) = self.integer(value.ty) else {
             return self.fail(
                 loc,
-                format!("a `switch` takes an integer, not {}", self.a(value.ty)),
+                format!(
+                    "a `switch` takes an integer, not {}",
+                    self.with_article(value.ty)
+                ),
             );
         };
         let scalar = from.max(Scalar::Int);

@@ -47,7 +47,7 @@ pub(crate) struct Linker {
     pub(super) definitions: SecondaryMap<VarId, Definition>,
     pub(super) external_functions: FxHashMap<String, FuncId>,
     pub(super) external_variables: FxHashMap<String, VarId>,
-    /// Constants that an earlier unit has defined too, and that unit's.
+    /// For each constant that an earlier unit has defined too, that earlier definition.
     pub(super) repeated_constants: FxHashMap<VarId, VarId>,
     pub(super) private_constants: FxHashMap<VarId, Initializer>,
     pub(super) defined_tags: FxHashSet<TypeId>,
@@ -60,7 +60,7 @@ pub(crate) struct Linker {
 pub(crate) struct Signatures(SecondaryMap<FuncId, Declared>);
 
 impl Linker {
-    /// Goes on from a finished module.
+    /// A linker that adds to a finished module, for expressions that are compiled later.
     pub fn resume(module: Module, signatures: &Signatures) -> Linker {
         Linker {
             module,

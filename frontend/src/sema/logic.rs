@@ -10,7 +10,8 @@ use super::{Lowerer, Result};
 use crate::ast::{BinaryOp, ExprId, ExprKind, UnaryOp};
 use crate::location::Loc;
 
-/// One arm of `?:`, whose last block waits for the type of the whole.
+/// One arm of `?:`. Its last block stays open until both arms are lowered, because only then is the
+/// type known that it must convert to.
 struct Arm {
     first: Block,
     last: Block,
@@ -27,7 +28,7 @@ impl Lowerer<'_> {
             None => {
                 return self.fail(
                     loc,
-                    format!("{} is neither true nor false", self.a(value.ty)),
+                    format!("{} is neither true nor false", self.with_article(value.ty)),
                 );
             }
         };
@@ -58,7 +59,7 @@ impl Lowerer<'_> {
         match self.lane_truths(value, loc)?.0[..] {
             [truth] => Ok(truth),
             _ => {
-                let found = self.a(value.ty);
+                let found = self.with_article(value.ty);
                 self.fail(
                     loc,
                     format!("a condition cannot be {found}; use `any` or `all`"),
@@ -132,7 +133,9 @@ impl Lowerer<'_> {
         Ok(self.truth_value(&[result], Scalar::Int.into()))
     }
 
-    /// What `joined` is, where a known `condition` has chosen `taken`.
+    /// The value of a choice whose condition is known at build time. `taken` is the arm that it
+    /// picks, and `joined` the result after both arms, which is kept unless the condition is a
+    /// literal.
     fn chosen(&mut self, condition: Value, taken: Value, joined: Value) -> Value {
         if let Known::Literal(_) = self.code.known(condition) {
             return taken;
@@ -284,7 +287,7 @@ impl Lowerer<'_> {
         };
         let ty = self.number_type(number);
         if !mask.is_integer() || mask.truth() != number.truth() {
-            let (test, ty) = (self.a(test.ty), self.a(ty));
+            let (test, ty) = (self.with_article(test.ty), self.with_article(ty));
             return self.fail(loc, format!("{test} cannot choose the components of {ty}"));
         }
         let (a, b) = (self.convert(a, ty, loc)?, self.convert(b, ty, loc)?);

@@ -12,8 +12,8 @@ mod code;
 mod conversions;
 mod declarators;
 mod expressions;
-mod filling;
 mod functions;
+mod init_writer;
 mod initializers;
 mod jumps;
 mod linker;
@@ -186,7 +186,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Gives the instructions that follow this place.
+    /// Sets the span of the instructions that follow.
     fn at(&mut self, loc: Loc) {
         self.code.span = self.span(loc);
     }

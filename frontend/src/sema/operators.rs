@@ -80,7 +80,7 @@ impl Lowerer<'_> {
         else {
             return self.fail(
                 loc,
-                format!("this operator cannot take {}", self.a(value.ty)),
+                format!("this operator cannot take {}", self.with_article(value.ty)),
             );
         };
         let number = from.promoted();
@@ -201,9 +201,9 @@ impl Lowerer<'_> {
         };
         if scalar > vector.scalar {
             let wide = self.number_type(scalar);
-            let (wide, narrow) = (self.a(wide), vector.scalar.name());
+            let (wide, narrow) = (self.with_article(wide), vector.scalar.name());
             let message = format!("{wide} outranks the `{narrow}` components of the vector");
-            // Whether `v * 0.5` builds depends on the device, and its meaning is plain.
+            // Some devices accept a wider constant, as in `v * 0.5`, so that is only a warning.
             if self.code.bits(lane).is_none() || scalar.is_float() != vector.scalar.is_float() {
                 return self.fail(loc, format!("{message}; cast one of them"));
             }
@@ -304,7 +304,8 @@ impl Lowerer<'_> {
         let value = self.convert(value, place.ty, value_loc)?;
         self.at(self.loc(target));
         self.store(&place, &value);
-        // The copy is read on, not the original, which another work-item may be changing.
+        // A struct's assignment yields its target, since another work-item may be changing its
+        // source.
         if self.is_aggregate(place.ty) {
             self.load(&place, loc)
         } else {
@@ -320,7 +321,10 @@ impl Lowerer<'_> {
             .number(old.ty)
             .map_or(Scalar::Long, |number| number.scalar);
         if self.number(old.ty).is_none() && self.pointer(old.ty).is_none() {
-            return self.fail(loc, format!("this operator cannot take {}", self.a(old.ty)));
+            return self.fail(
+                loc,
+                format!("this operator cannot take {}", self.with_article(old.ty)),
+            );
         }
         let one = self.integer_constant(1, Scalar::Int);
         let one = self.convert_lane(one.lanes[0], Scalar::Int, scalar);

@@ -32,7 +32,7 @@ impl Lowerer<'_> {
         }
     }
 
-    /// The text of an expression, unless it is a part of a macro's body and so has no text of its own.
+    /// The text of an expression, unless it lies in a macro's body and has no text of its own.
     fn quoted(&self, loc: Loc, outer: Loc) -> Option<String> {
         let text = self.cx.sources.text(loc.span);
         let is_own = loc.span != outer.span && outer.origin == Origin::SOURCE;

@@ -21,13 +21,14 @@ pub(super) struct Place {
     pub qualifiers: Qualifiers,
     /// What the source promises of `pointer`.
     pub align: u32,
-    pub role: Role,
+    pub category: Category,
     /// Not empty for components of the vector at `pointer`.
     pub swizzle: Swizzle,
 }
 
+/// What the language allows of a place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum Category {
     Lvalue,
     /// An array of one element at the end of a struct, which C code indexes past on purpose.
     OpenEnded,
@@ -44,7 +45,7 @@ impl Place {
     }
 }
 
-/// What is left of an alignment `offset` bytes on.
+/// The alignment of the address `offset` bytes after one that is aligned to `align`.
 pub(super) fn align_at(align: u32, offset: u64) -> u32 {
     1 << align.trailing_zeros().min(offset.trailing_zeros())
 }
@@ -63,7 +64,7 @@ impl Lowerer<'_> {
             space,
             qualifiers,
             align,
-            role: Role::Lvalue,
+            category: Category::Lvalue,
             swizzle: Swizzle::new(),
         }
     }
@@ -95,7 +96,7 @@ impl Lowerer<'_> {
             },
         );
         Place {
-            role: Role::Temporary,
+            category: Category::Temporary,
             align: value.align,
             ..place
         }
@@ -113,7 +114,7 @@ impl Lowerer<'_> {
             Operand::Place(place) if !place.swizzle.is_empty() => {
                 self.fail(loc, "the components of a vector have no address")
             }
-            Operand::Place(place) if place.role != Role::Temporary => {
+            Operand::Place(place) if place.category != Category::Temporary => {
                 let Place {
                     ty: pointee,
                     space,
@@ -136,7 +137,10 @@ impl Lowerer<'_> {
         if let Some(vector) = self.vector(base.ty()) {
             return match swizzle::parse(self.text(name.symbol), vector.lanes) {
                 Ok(lanes) => Ok(self.components(base, vector, lanes)),
-                Err(problem) => self.fail(name.loc, format!("in {}, {problem}", self.a(base.ty()))),
+                Err(problem) => self.fail(
+                    name.loc,
+                    format!("in {}, {problem}", self.with_article(base.ty())),
+                ),
             };
         }
         let path = self.find_member(base.ty(), name)?;
@@ -151,12 +155,12 @@ impl Lowerer<'_> {
             place.align = align_at(place.align, field.offset).min(self.types().align(field.ty));
             place.qualifiers.is_const |= field.qualifiers.is_const;
             place.qualifiers.is_volatile |= field.qualifiers.is_volatile;
-            if place.role != Role::Temporary {
+            if place.category != Category::Temporary {
                 let is_open = is_last && matches!(self.array(field.ty), Some((_, 1)));
-                place.role = if is_open {
-                    Role::OpenEnded
+                place.category = if is_open {
+                    Category::OpenEnded
                 } else {
-                    Role::Lvalue
+                    Category::Lvalue
                 };
             }
             place.pointer = self.code.field(place.pointer, field.offset);
@@ -172,7 +176,7 @@ impl Lowerer<'_> {
         index: ExprId,
         loc: Loc,
     ) -> Result<Operand> {
-        // A pointer is read before the index is evaluated, as the source reads.
+        // A pointer is loaded before its index is evaluated, to keep the order of the source.
         let is_indexed_in_place =
             self.array(base.ty()).is_some() || self.vector(base.ty()).is_some();
         let base = if is_indexed_in_place {
@@ -188,7 +192,7 @@ impl Lowerer<'_> {
         }
         let index = self.read(index, index_loc)?;
         let Some(scalar) = self.integer(index.ty) else {
-            let found = self.a(index.ty);
+            let found = self.with_article(index.ty);
             return self.fail(index_loc, format!("a subscript is an integer, not {found}"));
         };
         self.at(loc);
@@ -201,7 +205,7 @@ impl Lowerer<'_> {
         if let Operand::Place(array) = &base
             && let Some((element, length)) = self.array(array.ty)
         {
-            let is_bounded = length != 0 && array.role != Role::OpenEnded;
+            let is_bounded = length != 0 && array.category != Category::OpenEnded;
             let bound = is_bounded.then(|| Array {
                 length,
                 name: self.path(base_expr, loc),
@@ -234,10 +238,10 @@ impl Lowerer<'_> {
             pointer: self.code.index(whole.pointer, index, stride, array),
             ty,
             align: align_at(whole.align, stride),
-            role: if whole.role == Role::OpenEnded {
-                Role::Lvalue
+            category: if whole.category == Category::OpenEnded {
+                Category::Lvalue
             } else {
-                whole.role
+                whole.category
             },
             ..whole.clone()
         }
@@ -354,7 +358,7 @@ impl Lowerer<'_> {
     /// The place that an assignment or an increment changes.
     pub(super) fn modifiable(&mut self, target: ExprId) -> Result<Place> {
         let problem = match self.operand(target)? {
-            Operand::Place(place) if place.role != Role::Temporary => {
+            Operand::Place(place) if place.category != Category::Temporary => {
                 match self.resolve(place.ty) {
                     _ if place.space == Space::Constant => "it lies in constant memory",
                     _ if place.qualifiers.is_const => "it is `const`",

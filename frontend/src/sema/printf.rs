@@ -98,7 +98,7 @@ impl Lowerer<'_> {
             (_, Some(_)) => Ok(PrintArg::Pointer),
             _ => self.fail(
                 arg.loc,
-                format!("`printf` cannot print {}", self.a(arg.value.ty)),
+                format!("`printf` cannot print {}", self.with_article(arg.value.ty)),
             ),
         }
     }

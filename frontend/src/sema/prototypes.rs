@@ -12,7 +12,7 @@ use super::{Lowerer, Result};
 use crate::ast::{Declarator, Derived, Item, Name, Storage};
 use crate::names::Symbol;
 
-pub(super) struct Head {
+pub(super) struct Prototype {
     pub name: Name,
     pub result: TypeId,
     pub params: Vec<Parameter>,
@@ -58,7 +58,7 @@ impl Lowerer<'_> {
         specifiers: &Specifiers,
         declarator: &Declarator,
         name: Name,
-    ) -> Result<Head> {
+    ) -> Result<Prototype> {
         let [
             Derived::Function {
                 params,
@@ -88,7 +88,7 @@ impl Lowerer<'_> {
             _ if specifiers.is_inline => Linkage::Inline,
             _ => Linkage::External,
         };
-        Ok(Head {
+        Ok(Prototype {
             name,
             result,
             params,
@@ -99,7 +99,7 @@ impl Lowerer<'_> {
     }
 
     /// Binds the name, to the function that earlier declarations or other units mean by it.
-    pub(super) fn declare_function(&mut self, head: &Head, has_body: bool) -> Result<FuncId> {
+    pub(super) fn declare_function(&mut self, head: &Prototype, has_body: bool) -> Result<FuncId> {
         let name = head.name;
         let mut overloads = SmallVec::new();
         let mut same = None;
@@ -152,7 +152,7 @@ impl Lowerer<'_> {
         Ok(id)
     }
 
-    fn has_parameters(&self, id: FuncId, head: &Head) -> bool {
+    fn has_parameters(&self, id: FuncId, head: &Prototype) -> bool {
         let known = &self.linker.functions[id].params;
         known.len() == head.params.len()
             && known
@@ -168,7 +168,7 @@ impl Lowerer<'_> {
     }
 
     /// The function that a unit's first declaration of a name means.
-    fn link_function(&mut self, head: &Head) -> Result<FuncId> {
+    fn link_function(&mut self, head: &Prototype) -> Result<FuncId> {
         if head.linkage == Linkage::Internal {
             return Ok(self.new_function(head));
         }
@@ -207,14 +207,14 @@ impl Lowerer<'_> {
         }
     }
 
-    fn new_function(&mut self, head: &Head) -> FuncId {
+    fn new_function(&mut self, head: &Prototype) -> FuncId {
         let function = self.empty_function(head);
         let id = self.linker.module.functions.push(function);
         self.linker.functions[id] = Declared::default();
         id
     }
 
-    pub(super) fn empty_function(&self, head: &Head) -> Function {
+    pub(super) fn empty_function(&self, head: &Prototype) -> Function {
         let (mut params, results) = match self.is_aggregate(head.result) {
             true => (vec![Ty::Ptr], Vec::new()),
             false => (Vec::new(), self.lane_types(head.result)),

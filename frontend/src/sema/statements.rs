@@ -144,7 +144,8 @@ impl Lowerer<'_> {
         self.code.switch_to(end);
     }
 
-    /// The first clause of a `for`. The probes of its line wait for the condition, in each round.
+    /// The first clause of a `for`. Probes on its line print before each test of the condition, not
+    /// here.
     fn loop_start(&mut self, init: StmtId) {
         let Stmt { ref kind, loc } = self.ast.stmts[init];
         match *kind {
@@ -216,7 +217,8 @@ impl Lowerer<'_> {
         else {
             return self.fail(loc, "statements can only stand in a function");
         };
-        // Code that is thrown away has blocks of its own, so it must not see the function's.
+        // Unevaluated code, as in `sizeof`, has its own blocks, so it must not see the function's
+        // labels or its result pointer.
         let outer = self
             .code
             .is_scratch()

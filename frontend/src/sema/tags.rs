@@ -79,8 +79,10 @@ impl Lowerer<'_> {
             return Ok(());
         }
         let specifiers = self.specifiers(declaration)?;
-        let is_anonymous = declaration.specifiers.iter().any(|specifier| {
-            matches!(&specifier.kind, SpecifierKind::Record(record) if record.tag.is_none())
+        let mut kinds = declaration.specifiers.iter().map(|it| &it.kind);
+        let is_anonymous = kinds.any(|kind| match kind {
+            SpecifierKind::Record(record) => record.tag.is_none(),
+            _ => false,
         });
         if declaration.declarators.is_empty() && is_anonymous {
             self.add_member(

@@ -99,7 +99,7 @@ impl Lowerer<'_> {
 
     pub(super) fn nest(&mut self, outer: TypeId, inner: TypeId, loc: Loc) -> Result<()> {
         let (types, depths) = (&self.linker.module.types, &mut self.linker.type_depths);
-        // A typedef may have named a struct before that had its members.
+        // A typedef's depth may be stale, if it named a struct before the struct was completed.
         let aliases = std::iter::successors(Some(inner), |&alias| match types[alias] {
             Type::Named { ty, .. } => Some(ty),
             _ => None,
@@ -166,7 +166,7 @@ impl Lowerer<'_> {
     }
 
     /// The name of a type, quoted and with its article.
-    pub(super) fn a(&self, ty: TypeId) -> String {
+    pub(super) fn with_article(&self, ty: TypeId) -> String {
         let name = self.name(ty);
         let article = if name.starts_with(['a', 'e', 'i', 'o', 'A', 'E', 'I', 'O']) {
             "an"

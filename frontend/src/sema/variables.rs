@@ -335,7 +335,7 @@ impl Lowerer<'_> {
         if is_static {
             (self.linker.module.variables[id].initial, ty.id) = self.contents(ty.id, list, loc)?;
         } else {
-            // Nothing else can name it, so a vector or a scalar may count as a constant.
+            // In a constant expression nothing can change the literal, so it counts as `const`.
             let mut unchanging = ty;
             unchanging.qualifiers.is_const |= self.code.is_scratch();
             ty.id = self.declare_private(id, unchanging, Some(list), loc)?;

@@ -3,7 +3,7 @@
 use clstep_ir::{Array, TypeId, Value, Values};
 
 use super::expressions::{Operand, Rvalue};
-use super::places::{Place, Role};
+use super::places::{Category, Place};
 use super::swizzle::Swizzle;
 use super::typing::Number;
 use super::{Lowerer, Result};
@@ -71,7 +71,7 @@ impl Lowerer<'_> {
         if given == 1 && self.code.bits(lanes[0]) == Some(0) {
             lanes.resize(wanted, lanes[0]);
         } else if given != wanted {
-            let name = self.a(ty);
+            let name = self.with_article(ty);
             return self.fail(
                 loc,
                 format!("{name} needs {wanted} components, but gets {given}"),
@@ -128,7 +128,7 @@ impl Lowerer<'_> {
                 None => {
                     let value = self.read(base, loc)?;
                     Place {
-                        role: Role::Temporary,
+                        category: Category::Temporary,
                         ..self.spill(&value, loc)?
                     }
                 }

@@ -1,4 +1,5 @@
-//! Hands tokens to the grammar, telling typedefs' names from others as C requires.
+//! Turns tokens into the grammar's terminals. It tracks scopes to tell typedef names from other
+//! identifiers, which is known as the lexer hack.
 //!
 //! The grammar reads one token ahead, so a scope that ended with a rule would end too late for the
 //! name after its `}`. Braces therefore open and close scopes here, as they are handed over.
@@ -13,7 +14,7 @@ use crate::limits::MAX_BRACKET_DEPTH;
 use crate::names::{Names, Symbol};
 use crate::options::Standard;
 
-pub struct Feed<'a> {
+pub struct Classifier<'a> {
     tokens: &'a [Token],
     names: &'a Names,
     standard: Standard,
@@ -22,7 +23,7 @@ pub struct Feed<'a> {
     meanings: SecondaryMap<Symbol, Option<Terminal>>,
     /// The meanings that declarations have hidden, latest last.
     hidden: Vec<(Symbol, Terminal)>,
-    /// For each open brace that opened a scope, how much was hidden before it.
+    /// For each open brace, the mark of the scope that it opened, if it opened one.
     braces: Vec<Option<usize>>,
     bracket_depth: usize,
     /// The bracket depth of a `struct`, `union` or `enum` whose `{` may yet come, and whether its
@@ -31,14 +32,14 @@ pub struct Feed<'a> {
     position: usize,
 }
 
-impl<'a> Feed<'a> {
+impl<'a> Classifier<'a> {
     pub fn new(
         tokens: &'a [Token],
         names: &'a Names,
         standard: Standard,
         is_outer_type: &'a dyn Fn(Symbol) -> bool,
-    ) -> Feed<'a> {
-        Feed {
+    ) -> Classifier<'a> {
+        Classifier {
             tokens,
             names,
             standard,
@@ -169,7 +170,7 @@ impl<'a> Feed<'a> {
         }
     }
 
-    /// Returns what `leave_scope` takes.
+    /// Opens a scope, and gives the mark that `leave_scope` closes it with.
     pub fn enter_scope(&self) -> usize {
         self.hidden.len()
     }

@@ -18,7 +18,7 @@ enum Target<'a> {
     Contents(&'a mut ir::Initializer),
 }
 
-pub(super) struct Filling<'a> {
+pub(super) struct InitWriter<'a> {
     target: Target<'a>,
     /// Every byte before this one has been written.
     covered: u64,
@@ -28,9 +28,9 @@ pub(super) struct Filling<'a> {
     pub repeated: u64,
 }
 
-impl Filling<'_> {
-    fn new(target: Target) -> Filling {
-        Filling {
+impl InitWriter<'_> {
+    fn new(target: Target) -> InitWriter {
+        InitWriter {
             target,
             covered: 0,
             reached: 0,
@@ -41,16 +41,16 @@ impl Filling<'_> {
 
 /// A part of the object that is being initialised.
 #[derive(Clone, Copy)]
-pub(super) struct Part {
+pub(super) struct Subobject {
     pub ty: TypeId,
     pub offset: u64,
     /// Whether it is the whole object, which grows if it is an array of no given length.
     pub is_whole: bool,
 }
 
-impl Part {
-    pub(super) fn inner(self, ty: TypeId, offset: u64) -> Part {
-        Part {
+impl Subobject {
+    pub(super) fn inner(self, ty: TypeId, offset: u64) -> Subobject {
+        Subobject {
             ty,
             offset: self.offset.saturating_add(offset),
             is_whole: false,
@@ -66,12 +66,13 @@ impl Lowerer<'_> {
         with: Initializer,
         loc: Loc,
     ) -> Result<TypeId> {
-        // How much is to be zeroed, if anything, is known only afterwards.
+        // Whether any bytes need zeroing is known only after the stores, so the `Zero` is inserted
+        // here later.
         let (block, position, span) = (self.code.block, self.code.position(), self.span(loc));
-        let mut filling = Filling::new(Target::Memory(place));
-        let ty = self.fill_whole(&mut filling, place.ty, with, loc)?;
+        let mut writer = InitWriter::new(Target::Memory(place));
+        let ty = self.fill_whole(&mut writer, place.ty, with, loc)?;
         let needs_zeros = self.is_aggregate(ty) || matches!(with, Initializer::List(_));
-        if needs_zeros && filling.covered < self.size(ty) {
+        if needs_zeros && writer.covered < self.size(ty) {
             let zero = ir::Inst {
                 op: Op::Zero(self.size(ty)),
                 args: [place.pointer][..].into(),
@@ -95,26 +96,27 @@ impl Lowerer<'_> {
         loc: Loc,
     ) -> Result<(ir::Initializer, TypeId)> {
         let mut contents = ir::Initializer::default();
-        let mut filling = Filling::new(Target::Contents(&mut contents));
-        let ty = self.unevaluated(|this| this.fill_whole(&mut filling, ty, with, loc))?;
+        let mut writer = InitWriter::new(Target::Contents(&mut contents));
+        let ty = self.unevaluated(|this| this.fill_whole(&mut writer, ty, with, loc))?;
         self.linker.contents_bytes += contents.bytes.len() as u64;
         Ok((contents, ty))
     }
 
-    /// Braces replace all that an earlier designator put into their part.
-    pub(super) fn clear(&mut self, filling: &mut Filling, part: Part, loc: Loc) {
-        if part.offset >= filling.reached {
+    /// Zeroes a subobject before a braced list fills it, since the list overrides what earlier
+    /// designators put there.
+    pub(super) fn clear(&mut self, writer: &mut InitWriter, part: Subobject, loc: Loc) {
+        if part.offset >= writer.reached {
             return;
         }
         let (start, end) = (part.offset, part.offset + self.size(part.ty));
-        match &mut filling.target {
+        match &mut writer.target {
             Target::Memory(place) => {
                 self.at(loc);
                 let pointer = self.code.field(place.pointer, start);
                 self.code.effect(Op::Zero(end - start), &[pointer]);
             }
             Target::Contents(contents) => {
-                contents.bytes[start as usize..end.min(filling.reached) as usize].fill(0);
+                contents.bytes[start as usize..end.min(writer.reached) as usize].fill(0);
                 contents
                     .pointers
                     .retain(|pointer| !(start..end).contains(&pointer.offset));
@@ -124,8 +126,8 @@ impl Lowerer<'_> {
 
     pub(super) fn write(
         &mut self,
-        filling: &mut Filling,
-        part: Part,
+        writer: &mut InitWriter,
+        part: Subobject,
         value: Rvalue,
         loc: Loc,
     ) -> Result<()> {
@@ -138,10 +140,10 @@ impl Lowerer<'_> {
         if end > MAX_STATIC_BYTES - self.linker.contents_bytes {
             return self.fail(loc, "this initialiser is too large");
         }
-        if matches!(filling.target, Target::Contents(_)) {
-            self.clear(filling, part, loc);
+        if matches!(writer.target, Target::Contents(_)) {
+            self.clear(writer, part, loc);
         }
-        match &mut filling.target {
+        match &mut writer.target {
             Target::Memory(whole) => {
                 self.check_code_size(loc)?;
                 self.at(loc);
@@ -170,10 +172,10 @@ impl Lowerer<'_> {
                 }
             }
         }
-        if part.offset <= filling.covered {
-            filling.covered = filling.covered.max(end);
+        if part.offset <= writer.covered {
+            writer.covered = writer.covered.max(end);
         }
-        filling.reached = filling.reached.max(end);
+        writer.reached = writer.reached.max(end);
         Ok(())
     }
 

@@ -53,6 +53,11 @@ impl Location {
             .to_string()
             .repeat((self.width as usize).min(MOST_SHOWN - MOST_BEFORE));
         let _ = writeln!(out, "{:gutter$}--> {file}:{line}:{column}", "");
+        if self.line_text.is_empty() {
+            // The module has no text for this file.
+            let _ = writeln!(out, "{}", format!("{:gutter$} | {label}", "").trim_end());
+            return;
+        }
         let _ = writeln!(
             out,
             "{line:gutter$} | {}",

@@ -1,13 +1,13 @@
 //! `clstep init`: writes a launch file to start from.
 
-use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use clstep_ir::{Module, Type};
-use clstep_launch::{LAUNCH_FILE, Signature, relative_options, shell_words, toml_string};
+use clstep_launch::{LAUNCH_FILE, Signature, relative_options, shell_words, toml_counts};
+use toml_edit::{DocumentMut, Table};
 
 use crate::build::CompilerArgs;
 use crate::launch_args::Sizes;
@@ -87,34 +87,33 @@ fn launch_file(args: &Args, module: &Module, options: &str) -> Result<String> {
     let folder = folder.with_context(|| format!("cannot write '{}'", args.output.display()))?;
     let way_back = pathdiff::diff_paths(&here, folder).unwrap_or(here);
 
-    let mut text = String::from("version = 1\n");
-    writeln!(
-        text,
-        "source = {}",
-        toml_string(&way_back.join(&args.file).to_string_lossy())
-    )?;
-    writeln!(text, "kernel = {}", toml_string(&kernel.name))?;
+    let mut file = DocumentMut::new();
+    file["version"] = 1.into();
+    file["source"] = way_back.join(&args.file).display().to_string().into();
+    file["kernel"] = kernel.name.as_str().into();
     if !options.is_empty() {
-        writeln!(
-            text,
-            "options = {}",
-            toml_string(&relative_options(&way_back, options)?)
-        )?;
+        file["options"] = relative_options(&way_back, options)?.into();
     }
-    writeln!(text, "global = {global:?}\nlocal = {local:?}\n")?;
-    text += "# A buffer is \"zeros:N\", \"fill:N:V\", \"range:N\", \"random:N\", \"@FILE\" or a list.\n[args]\n";
-    let count = |sizes: &[u64]| {
-        sizes
-            .iter()
-            .fold(1, |all: u64, &size| all.saturating_mul(size))
-    };
-    for index in 0..kernel.params.len() {
-        let key = clstep_launch::toml_key(&signature.key(index));
-        let entry = format!(
-            "{key} = {}",
-            signature.example(index, count(&global), count(local))
-        );
-        writeln!(text, "{entry:<28}  # {}", signature.declaration(index))?;
+    file["global"] = toml_counts(&global).into();
+    file["local"] = toml_counts(local).into();
+    file["args"] = example_arguments(signature, &global, local).into();
+    Ok(file.to_string())
+}
+
+/// A value for each parameter, with its declaration as a comment.
+fn example_arguments(signature: Signature, global: &[u64], local: &[u64]) -> Table {
+    const ADVICE: &str =
+        r#"A buffer is "zeros:N", "fill:N:V", "range:N", "random:N", "@FILE" or a list."#;
+    const ENTRY_WIDTH: usize = 28;
+    let count = |sizes: &[u64]| sizes.iter().copied().fold(1, u64::saturating_mul);
+    let mut table = Table::new();
+    table.decor_mut().set_prefix(format!("\n# {ADVICE}\n"));
+    for index in 0..signature.kernel.params.len() {
+        let key = signature.key(index);
+        let value = signature.example(index, count(global), count(local));
+        let padding = ENTRY_WIDTH.saturating_sub(format!("{key} = {value}").len());
+        let comment = format!("{:padding$}  # {}", "", signature.declaration(index));
+        table[&key] = value.decorated(" ", comment).into();
     }
-    Ok(text)
+    table
 }

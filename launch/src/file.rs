@@ -143,15 +143,11 @@ pub fn relative_options(folder: &Path, options: &str) -> Result<String> {
     Ok(crate::shell_words(rebased))
 }
 
-pub fn toml_string(text: &str) -> String {
-    toml::Value::from(text).to_string()
+/// A count as a launch file holds it: a string if it is too large for TOML's integers.
+pub(crate) fn toml_count(count: u64) -> toml_edit::Value {
+    i64::try_from(count).map_or_else(|_| count.to_string().into(), Into::into)
 }
 
-pub fn toml_key(name: &str) -> String {
-    let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if is_bare {
-        name.to_owned()
-    } else {
-        toml_string(name)
-    }
+pub fn toml_counts(counts: &[u64]) -> toml_edit::Value {
+    counts.iter().copied().map(toml_count).collect()
 }

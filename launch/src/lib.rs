@@ -29,7 +29,7 @@ pub use capture::{CaptureWriter, Saved, SizeLimitReached};
 pub use data::{check_saving, save};
 pub use description::{Bound, Description};
 pub use difference::{Difference, Mismatch, mismatches};
-pub use file::{LAUNCH_FILE, relative_options, toml_key, toml_string};
+pub use file::{LAUNCH_FILE, relative_options, toml_counts};
 pub use generate::mix;
 pub use layout::{Layout, Slot};
 pub use profile::{DeviceType, Profile};

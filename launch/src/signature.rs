@@ -7,10 +7,11 @@ use anyhow::{Result, anyhow, bail};
 use clstep_builtins::image::{Image, coordinate_count};
 use clstep_builtins::text;
 use clstep_ir::types::Permission;
-use clstep_ir::{Kernel, Module, Space, Type, TypeId, Types};
+use clstep_ir::{Kernel, Module, Scalar, Space, Type, TypeId, Types};
+use toml_edit::Value;
 
 use crate::contents::{Element, named_fields};
-use crate::{Arg, Layout};
+use crate::{Arg, Layout, toml_counts};
 
 #[derive(Clone, Copy)]
 pub struct Signature<'a> {
@@ -105,43 +106,41 @@ impl<'a> Signature<'a> {
 
     /// A value that the parameter takes, as a launch file would hold it, for a launch of `items`
     /// work-items in groups of `group`.
-    pub fn example(&self, index: usize, items: u64, group: u64) -> String {
+    pub fn example(&self, index: usize, items: u64, group: u64) -> Value {
         match *self.resolved(index) {
             Type::Pointer {
                 space: Space::Local,
                 ..
-            } => format!("\"local:{group}\""),
-            Type::Pointer { .. } if self.is_writable(index) => format!("\"zeros:{items}\""),
-            Type::Pointer { .. } => format!("\"range:{items}\""),
+            } => format!("local:{group}").into(),
+            Type::Pointer { .. } if self.is_writable(index) => format!("zeros:{items}").into(),
+            Type::Pointer { .. } => format!("range:{items}").into(),
             Type::Image(shape, _) => {
-                let size = ["16"; 3][..coordinate_count(shape)].join(", ");
-                format!("{{ image = [{size}], format = \"rgba:float\" }}")
+                let size = toml_counts(&[16; 3][..coordinate_count(shape)]);
+                Value::from_iter([("image", size), ("format", "rgba:float".into())])
             }
-            Type::Sampler => "{ sampler = \"nearest,clamp-to-edge\" }".into(),
+            Type::Sampler => Value::from_iter([("sampler", "nearest,clamp-to-edge")]),
             _ => self.example_value(self.kernel.params[index].ty),
         }
     }
 
-    fn example_value(&self, ty: TypeId) -> String {
-        let list = |items: Vec<String>| format!("[{}]", items.join(", "));
-        let one = |is_float| if is_float { "1.0" } else { "1" }.to_owned();
+    fn example_value(&self, ty: TypeId) -> Value {
+        let one = |scalar: Scalar| match scalar.is_float() {
+            true => Value::from(1.0),
+            false => Value::from(1),
+        };
         match *self.types.resolve(ty) {
-            Type::Scalar(scalar) => one(scalar.is_float()),
-            Type::Vector(scalar, lanes) => list(vec![one(scalar.is_float()); lanes.into()]),
-            Type::Array { length, .. } => format!("\"zeros:{length}\""),
+            Type::Scalar(scalar) => one(scalar),
+            Type::Vector(scalar, lanes) => (0..lanes).map(|_| one(scalar)).collect(),
+            Type::Array { length, .. } => format!("zeros:{length}").into(),
             Type::Record(id) => {
                 let fields = named_fields(self.types, &self.types.records[id], 0, true);
-                let needed = fields
-                    .iter()
-                    .enumerate()
-                    .filter(|(at, f)| f.is_required || *at == 0);
-                let entry = |name, ty| format!("{name} = {}", self.example_value(ty));
-                let entries: Vec<_> = needed
-                    .map(|(_, field)| entry(field.name, field.ty))
-                    .collect();
-                format!("{{ {} }}", entries.join(", "))
+                let fields = fields.iter().enumerate();
+                fields
+                    .filter(|(at, field)| field.is_required || *at == 0)
+                    .map(|(_, field)| (field.name, self.example_value(field.ty)))
+                    .collect()
             }
-            _ => "0".into(),
+            _ => 0.into(),
         }
     }
 

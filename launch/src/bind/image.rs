@@ -95,7 +95,7 @@ impl Binder<'_> {
 fn picture(reader: &Reader, value: &Value) -> Option<Result<Picture>> {
     let path = reader.folder.join(value.word().ok()?.strip_prefix('@')?);
     let decode = || Picture::decode(&data::read_bytes(&path)?).context(path.display().to_string());
-    (data::Kind::of(&path).ok()? == data::Kind::Png).then(decode)
+    (data::FileFormat::of(&path).ok()? == data::FileFormat::Png).then(decode)
 }
 
 pub(super) fn pixels(reader: &Reader, value: &Value, image: &Image) -> Result<Memory> {

@@ -99,7 +99,8 @@ impl Binder<'_> {
             let example = self
                 .signature
                 .example(index, product(&self.range.global), group);
-            let (name, example) = (self.signature.name_of(index), example.trim_matches('"'));
+            let name = self.signature.name_of(index);
+            let example = example.as_str().map_or(example.to_string(), str::to_owned);
             match example.contains(' ') {
                 true => format!("--arg '{name}={example}'"),
                 false => format!("--arg {name}={example}"),

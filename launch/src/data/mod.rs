@@ -14,27 +14,27 @@ use crate::contents::Element;
 use crate::{Arg, Contents, Range};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum FileFormat {
     Raw,
     Npy,
     Png,
-    Text { separator: &'static str },
+    Text { separator: char },
 }
 
-impl Kind {
-    pub fn of(path: &Path) -> Result<Kind> {
+impl FileFormat {
+    pub fn of(path: &Path) -> Result<FileFormat> {
         let extension = path
             .extension()
             .unwrap_or_default()
             .to_string_lossy()
             .to_lowercase();
         Ok(match extension.as_str() {
-            "bin" | "raw" => Kind::Raw,
-            "npy" => Kind::Npy,
-            "png" => Kind::Png,
-            "txt" => Kind::Text { separator: " " },
-            "csv" => Kind::Text { separator: "," },
-            "tsv" => Kind::Text { separator: "\t" },
+            "bin" | "raw" => FileFormat::Raw,
+            "npy" => FileFormat::Npy,
+            "png" => FileFormat::Png,
+            "txt" => FileFormat::Text { separator: ' ' },
+            "csv" => FileFormat::Text { separator: ',' },
+            "tsv" => FileFormat::Text { separator: '\t' },
             _ => bail!(
                 "'{}' must end in .npy, .bin, .txt, .csv, .tsv or .png",
                 path.display()
@@ -47,7 +47,7 @@ impl Kind {
 pub fn check_saving(path: &Path, arg: &Arg, range: &Range) -> Result<()> {
     let is_shapeless = !matches!(arg, Arg::Image { .. }) && range.global.len() != 2;
     ensure!(
-        Kind::of(path)? != Kind::Png || !is_shapeless,
+        FileFormat::of(path)? != FileFormat::Png || !is_shapeless,
         picture::NEEDS_SHAPE
     );
     let folder = path
@@ -84,11 +84,13 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
 /// The elements that a file holds.
 pub(crate) fn read(path: &Path, element: &Element) -> Result<Vec<u8>> {
     let layout = &element.layout;
-    let elements = match Kind::of(path)? {
-        Kind::Raw => whole_elements(read_bytes(path)?, layout.size),
-        Kind::Npy => npy::decode(read_bytes(path)?, element),
-        Kind::Png => picture::Picture::decode(&read_bytes(path)?).and_then(|p| p.to_buffer(layout)),
-        Kind::Text { separator } => text::decode(&read_text(path)?, separator, layout),
+    let elements = match FileFormat::of(path)? {
+        FileFormat::Raw => whole_elements(read_bytes(path)?, layout.size),
+        FileFormat::Npy => npy::decode(read_bytes(path)?, element),
+        FileFormat::Png => {
+            picture::Picture::decode(&read_bytes(path)?).and_then(|p| p.to_buffer(layout))
+        }
+        FileFormat::Text { separator } => text::decode(&read_text(path)?, separator, layout),
     };
     elements.with_context(|| path.display().to_string())
 }
@@ -105,11 +107,11 @@ fn whole_elements(bytes: Vec<u8>, element_size: usize) -> Result<Vec<u8>> {
 /// Writes a buffer or an image. A buffer that becomes a picture has the shape of `range`.
 pub fn save(path: &Path, contents: &Contents, range: &Range) -> Result<()> {
     let write = || -> Result<()> {
-        Ok(match Kind::of(path)? {
-            Kind::Raw => fs::write(path, &contents.bytes),
-            Kind::Npy => fs::write(path, npy::encode(contents)?),
-            Kind::Png => fs::write(path, picture::encode(contents, range)?),
-            Kind::Text { separator } => fs::write(path, text::encode(contents, separator)),
+        Ok(match FileFormat::of(path)? {
+            FileFormat::Raw => fs::write(path, &contents.bytes),
+            FileFormat::Npy => fs::write(path, npy::encode(contents)?),
+            FileFormat::Png => fs::write(path, picture::encode(contents, range)?),
+            FileFormat::Text { separator } => fs::write(path, text::encode(contents, separator)),
         }?)
     };
     write().with_context(|| format!("cannot write '{}'", path.display()))

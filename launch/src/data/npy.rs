@@ -38,13 +38,16 @@ pub(super) fn decode(mut file: Vec<u8>, element: &Element) -> Result<Vec<u8>> {
     let is_untyped = element.ty.is_none() && layout.size == 1;
     let scalars = || numbers.iter().map(|number| number.scalar);
     let (wanted, lanes) = (layout.uniform_scalar(), layout.slots.len());
-    if let DType::Record(_) = dtype
-        && scalars().eq(layout.slots.iter().map(|slot| slot.scalar))
-    {
-        return pack(layout, file.len() / item_size * lanes, |at, scalar| {
-            let start = at / lanes * item_size + numbers[at % lanes].offset;
+    let is_record = matches!(dtype, DType::Record(_));
+    // The numbers of the items in order, without the gaps between a record's fields.
+    let take = |per_item: usize| {
+        pack(layout, file.len() / item_size * per_item, |at, scalar| {
+            let start = at / per_item * item_size + numbers[at % per_item].offset;
             Ok(Layout::scalar(scalar).slots[0].read(&file[start..]))
-        });
+        })
+    };
+    if is_record && scalars().eq(layout.slots.iter().map(|slot| slot.scalar)) {
+        return take(lanes);
     }
     let Some(scalar) = wanted.filter(|&wanted| is_untyped || scalars().all(|s| s == wanted)) else {
         let found = dtype_name(&dtype, &numbers);
@@ -57,19 +60,25 @@ pub(super) fn decode(mut file: Vec<u8>, element: &Element) -> Result<Vec<u8>> {
             None => bail!("its dtype, {found}, does not have the fields of the parameter's struct"),
         }
     };
-    // Three lanes may come with their padding.
-    let row = header
-        .shape()
-        .last()
-        .map_or(0, |&length| length.saturating_mul(item_size as u64));
-    let has_padding = lanes * (scalar.size() as usize) < layout.size;
-    if !has_padding || header.shape().len() > 1 && row == layout.size as u64 {
+    let scalar_size = scalar.size() as usize;
+    let has_gaps = numbers.len() * scalar_size < item_size;
+    let has_padding = lanes * scalar_size < layout.size;
+    let is_raw = is_untyped || numbers.is_empty();
+    if is_raw || !has_gaps && !has_padding {
         return super::whole_elements(file, layout.size);
     }
-    let (plain, size) = (Layout::scalar(scalar), scalar.size() as usize);
-    pack(layout, file.len() / size, |at, _| {
-        Ok(plain.slots[0].read(&file[at * size..]))
-    })
+    // Three lanes may come with their padding, as a fourth field or a fourth column.
+    if is_record && lanes == 3 && numbers.len() * scalar_size == layout.size {
+        return take(lanes);
+    }
+    let row_size = match header.shape() {
+        [_, .., columns] => columns.saturating_mul(item_size as u64),
+        _ => 0,
+    };
+    if !has_gaps && row_size == layout.size as u64 {
+        return super::whole_elements(file, layout.size);
+    }
+    take(numbers.len())
 }
 
 /// A number inside an item of the array.

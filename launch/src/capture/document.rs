@@ -1,0 +1,291 @@
+//! A snapshot as a launch file, with the files that it names.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use anyhow::Result;
+use clstep_builtins::image::{Image, Sampler, coordinate_count};
+use clstep_builtins::text;
+use clstep_ir::types::Permission;
+use clstep_ir::{Scalar, Type};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value};
+
+use super::Folder;
+use crate::file::{VERSION, toml_count, toml_counts};
+use crate::signature::without_pitches;
+use crate::{Arg, Memory, Outcome, Profile, Signature, Snapshot, Source, number};
+
+/// The argument under whose name a memory is saved. Other buffers in that memory are its aliases.
+pub(super) struct Owner {
+    name: String,
+    arg: Arg,
+}
+
+/// A snapshot, with the names and types of its arguments where they are known.
+pub(super) struct Launch<'a> {
+    snapshot: &'a Snapshot,
+    signature: Option<Signature<'a>>,
+    /// One for each memory; `None` if no argument uses it.
+    pub owners: Vec<Option<Owner>>,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(snapshot: &'a Snapshot, signature: Option<Signature<'a>>) -> Self {
+        let mut launch = Launch {
+            snapshot,
+            signature,
+            owners: Vec::new(),
+        };
+        let memories = 0..snapshot.memories.len();
+        launch.owners = memories.map(|memory| launch.owner_of(memory)).collect();
+        launch
+    }
+
+    /// The buffer that starts first in a memory, or else an image.
+    fn owner_of(&self, memory: usize) -> Option<Owner> {
+        let args = &self.snapshot.args;
+        let users = args.iter().enumerate().filter_map(|(index, arg)| {
+            let (_, window) = arg.window().filter(|(used, _)| *used == memory)?;
+            Some((matches!(arg, Arg::Image { .. }), window.start, index))
+        });
+        let (.., index) = users.min()?;
+        Some(Owner {
+            name: self.name_of(index),
+            arg: args[index].clone(),
+        })
+    }
+
+    fn name_of(&self, index: usize) -> String {
+        match self.signature {
+            Some(signature) => signature.key(index),
+            None => index.to_string(),
+        }
+    }
+
+    /// Writes the sources and the data, and gives the launch file.
+    pub fn write(&self, folder: &mut Folder, number: u64, device: &Profile) -> Result<DocumentMut> {
+        let Snapshot { source, range, .. } = self.snapshot;
+        let mut file = versioned();
+        file["launch"] = toml_count(number).into();
+        if let Some(source) = source {
+            write_source(folder, source, "kernel", &mut file)?;
+        }
+        file["kernel"] = self.snapshot.kernel.as_str().into();
+        file["global"] = toml_counts(&range.global).into();
+        if let Some(local) = &range.local {
+            file["local"] = toml_counts(local).into();
+        }
+        if range.offset.iter().any(|&offset| offset > 0) {
+            file["offset"] = toml_counts(&range.offset).into();
+        }
+
+        let mut args = Table::new();
+        for index in 0..self.snapshot.args.len() {
+            args[&self.name_of(index)] = self.argument(folder, index)?.into();
+        }
+        file["args"] = args.into();
+
+        let mut links = ArrayOfTables::new();
+        for (at, unit) in (1..).zip(source.iter().flat_map(|source| &source.linked)) {
+            let mut link = Table::new();
+            write_source(folder, unit, &format!("linked-{at}"), &mut link)?;
+            links.push(link);
+        }
+        file["link"] = links.into();
+
+        let mut device = toml_edit::ser::to_document(device)?.into_table();
+        if let Some(Ok(macros)) = device.remove("macros").map(Item::into_table) {
+            device["macros"] = macros.into();
+        }
+        file["device"] = device.into();
+        Ok(file)
+    }
+
+    fn argument(&self, folder: &mut Folder, index: usize) -> Result<Value> {
+        let entry = |key: &str, value: Value| Value::from_iter([(key, value)]);
+        Ok(match &self.snapshot.args[index] {
+            Arg::Value(bytes) => self
+                .as_numbers(index, bytes)
+                .unwrap_or_else(|| format!("bytes:{}", hex::encode(bytes)).into()),
+            Arg::Null => "null".into(),
+            &Arg::Local(size) => {
+                let element_size = |signature: Signature| signature.element(index).layout.size;
+                match self.signature.map(|it| element_size(it) as u64) {
+                    Some(unit) if size % unit == 0 => format!("local:{}", size / unit).into(),
+                    _ => entry("local_bytes", toml_count(size)),
+                }
+            }
+            &Arg::Sampler(bits) => entry("sampler", Sampler::from_bits(bits).to_string().into()),
+            Arg::Image { memory, image } => {
+                write_image(folder, image, &self.snapshot.memories[*memory])?.into()
+            }
+            Arg::Buffer {
+                memory,
+                range,
+                access,
+            } => {
+                let mut table = self.buffer_contents(folder, index, *memory, range.start)?;
+                if range.end < self.snapshot.memories[*memory].bytes.len() as u64 {
+                    table.insert("size", toml_count(range.end - range.start));
+                }
+                match access {
+                    Permission::ReadOnly => table.insert("access", "read-only".into()),
+                    Permission::WriteOnly => table.insert("access", "write-only".into()),
+                    Permission::ReadWrite => None,
+                };
+                table.into()
+            }
+        })
+    }
+
+    /// The keys that say what a buffer holds: its own file, or a place in another argument.
+    fn buffer_contents(
+        &self,
+        folder: &mut Folder,
+        index: usize,
+        memory: usize,
+        start: u64,
+    ) -> Result<InlineTable> {
+        let owner = self.owners[memory].as_ref().expect("this argument uses it");
+        let memory = &self.snapshot.memories[memory];
+        let mut table = InlineTable::new();
+        if owner.name == self.name_of(index) {
+            let file = folder.store(&owner.saved_part(&memory.bytes))?;
+            table.insert("buffer", format!("@{file}").into());
+            add_unwritten(&mut table, memory, start);
+        } else {
+            let owner_start = owner.arg.window().map_or(0, |(_, window)| window.start);
+            table.insert("alias", owner.name.as_str().into());
+            table.insert("offset", toml_count(start - owner_start as u64));
+        }
+        Ok(table)
+    }
+
+    /// A scalar or a vector, if its numbers read back to the same bits.
+    fn as_numbers(&self, index: usize, bytes: &[u8]) -> Option<Value> {
+        let signature = self.signature?;
+        let layout = signature.element(index).layout;
+        if bytes.len() != layout.size {
+            return None;
+        }
+        let mut numbers = layout.numbers(bytes).map(exact_number);
+        match signature.resolved(index) {
+            Type::Scalar(_) | Type::Enum(_) => numbers.next()?,
+            Type::Vector(..) => numbers.collect(),
+            _ => None,
+        }
+    }
+}
+
+impl Owner {
+    /// The part of its memory that is saved.
+    fn saved_part<'m>(&self, memory: &'m [u8]) -> Cow<'m, [u8]> {
+        match &self.arg {
+            Arg::Image { image, .. } => without_pitches(image, memory),
+            Arg::Buffer { range, .. } => memory[range.start as usize..].into(),
+            _ => memory.into(),
+        }
+    }
+}
+
+/// Writes what a launch left behind, and gives the file that lists it.
+pub(super) fn write_outcome(
+    folder: &mut Folder,
+    owners: &[Option<Owner>],
+    outcome: &Outcome,
+) -> Result<DocumentMut> {
+    let mut file = versioned();
+    if let Some(printed) = &outcome.printed {
+        folder.write("printf.txt", printed)?;
+        file["printed"] = "printf.txt".into();
+    }
+    let mut buffers = Table::new();
+    for (owner, bytes) in owners.iter().zip(&outcome.memories) {
+        if let Some(owner) = owner {
+            buffers[&owner.name] = folder.store(&owner.saved_part(bytes))?.into();
+        }
+    }
+    file["buffers"] = buffers.into();
+    Ok(file)
+}
+
+fn versioned() -> DocumentMut {
+    let mut file = DocumentMut::new();
+    file["version"] = i64::from(VERSION).into();
+    file
+}
+
+/// Writes a source and its includes, and adds the keys that name them.
+fn write_source(folder: &mut Folder, source: &Source, stem: &str, keys: &mut Table) -> Result<()> {
+    let name = format!("{stem}.cl");
+    folder.write(&name, source.text.as_bytes())?;
+    keys["source"] = name.into();
+
+    let headers = source.includes.headers.iter();
+    let headers = headers.map(|(name, text)| (name, None, text));
+    let files = source.includes.files.iter().flatten();
+    let files = files.map(|file| (&file.name, Some(&file.path), &file.text));
+    let mut includes = Array::new();
+    for (at, (name, path, text)) in (1..).zip(headers.chain(files)) {
+        let last_part = Path::new(name).file_name().unwrap_or_default();
+        let file = format!("{stem}-{at}-{}", last_part.display());
+        folder.write(&file, text.as_bytes())?;
+        let entries = [("name", Some(name)), ("path", path), ("file", Some(&file))];
+        let entries = entries.into_iter();
+        let include = Value::from_iter(entries.filter_map(|(key, value)| Some((key, value?))));
+        includes.push_formatted(include.decorated("\n    ", ""));
+    }
+
+    // What lay beside the source must still be found, now that the source has moved.
+    let options = match Path::new(&source.name).parent().and_then(Path::to_str) {
+        Some(beside) if !beside.is_empty() && !includes.is_empty() => {
+            format!("-I {} {}", shlex::try_quote(beside)?, source.options)
+        }
+        _ => source.options.clone(),
+    };
+    if !options.trim().is_empty() {
+        keys["options"] = options.trim().into();
+    }
+    if !includes.is_empty() {
+        includes.set_trailing_comma(true);
+        includes.set_trailing("\n");
+        keys["includes"] = includes.into();
+    }
+    Ok(())
+}
+
+fn write_image(folder: &mut Folder, image: &Image, memory: &Memory) -> Result<InlineTable> {
+    let pixels = without_pitches(image, &memory.bytes);
+    let size = &image.size[..coordinate_count(image.shape)];
+    let mut table = InlineTable::new();
+    table.insert("image", toml_counts(size));
+    table.insert("format", image.format.to_string().into());
+    table.insert("data", format!("@{}", folder.store(&pixels)?).into());
+    // The ranges count bytes of the memory, so they do not hold once its gaps are left out.
+    if pixels.len() == memory.bytes.len() {
+        add_unwritten(&mut table, memory, 0);
+    }
+    Ok(table)
+}
+
+/// Adds a memory's unwritten ranges, counted from its byte `start`.
+fn add_unwritten(table: &mut InlineTable, memory: &Memory, start: u64) {
+    let ranges = memory.unwritten.iter().filter(|range| range.end > start);
+    let ranges: Array = ranges
+        .map(|range| toml_counts(&[range.start.saturating_sub(start), range.end - start]))
+        .collect();
+    if !ranges.is_empty() {
+        table.insert("unwritten", ranges.into());
+    }
+}
+
+/// `None` if no text gives these bits back, as for a NaN with a payload.
+fn exact_number((scalar, bits): (Scalar, u64)) -> Option<Value> {
+    let mut text = text::scalar(scalar, bits);
+    if scalar.is_float() && text.parse::<i128>().is_ok() {
+        text += ".0";
+    }
+    let is_exact = number::parse(scalar, &text).ok()? == bits;
+    // A `ulong` that is too large for TOML's integers is a string.
+    is_exact.then(|| text.parse().unwrap_or_else(|_| text.into()))
+}

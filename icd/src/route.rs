@@ -53,7 +53,8 @@ pub fn exported<T>(call: impl FnOnce(&Table) -> T) -> T {
     }
     let result = call(FRONT.get_or_init(|| {
         // A loader sets up its layers on its first call.
-        (LINKED.clGetPlatformIDs)(0, Out::NULL, Out::to(&mut 0));
+        // SAFETY: the call is given no array.
+        unsafe { (LINKED.clGetPlatformIDs)(0, Room::NULL.start(), Out::to(&mut 0)) };
         if LAYER.get().is_some() {
             &LINKED
         } else {

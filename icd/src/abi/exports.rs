@@ -13,13 +13,14 @@ use crate::route;
 macro_rules! define_exports {
     ($(
         $([$reserved:ident: $slots:literal])?
-        fn $name:ident($($arg:ident: $type:ty $(= $show:expr)?),* $(; $errcode:ident)?)
+        fn $name:ident($($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?)
             -> $returned:ty $body:block
     )*) => {$(
         #[unsafe(no_mangle)]
         #[allow(clippy::unused_unit)]
-        extern "C" fn $name($($arg: $type,)* $($errcode: Out<i32>)?) -> $returned {
-            route::exported(|table| (table.$name)($($arg,)* $($errcode)?))
+        unsafe extern "C" fn $name($($arg: $type,)* $($errcode: Out<i32>)?) -> $returned {
+            // SAFETY: the arguments are the program's own.
+            route::exported(|table| unsafe { (table.$name)($($arg,)* $($errcode)?) })
         }
     )*};
 }
@@ -27,24 +28,32 @@ macro_rules! define_exports {
 with_functions!(define_exports);
 
 #[unsafe(no_mangle)]
-extern "C" fn clGetLayerInfo(name: u32, size: usize, value: Out<u8>, size_ret: Out<usize>) -> i32 {
+unsafe extern "C" fn clGetLayerInfo(
+    name: u32,
+    size: usize,
+    value: OutArray<u8>,
+    size_ret: Out<usize>,
+) -> i32 {
     let info = match name {
         CL_LAYER_API_VERSION => Info::of(CL_LAYER_API_VERSION_100),
         CL_LAYER_NAME => Info::text("clstep"),
         _ => return CL_INVALID_VALUE,
     };
-    info.answer(name, size, value, size_ret)
+    // SAFETY: the loader gives the size of its room.
+    let value = unsafe { value.with_count(size) };
+    info.answer(name, value, size_ret)
         .map_or_else(|error| error.code, |()| CL_SUCCESS)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn clInitLayer(
+unsafe extern "C" fn clInitLayer(
     length: u32,
-    target: In<usize>,
+    target: InArray<usize>,
     length_ret: Out<u32>,
     layer_ret: Out<&'static Table>,
 ) -> i32 {
-    let target = target.list(length);
+    // SAFETY: the loader gives the length of its table.
+    let target = unsafe { target.with_count(length as usize) }.values();
     if target.is_empty() || length_ret.is_null() || layer_ret.is_null() {
         return CL_INVALID_VALUE;
     }
@@ -59,12 +68,13 @@ extern "C" fn clInitLayer(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn clInitLayerWithProperties(
+unsafe extern "C" fn clInitLayerWithProperties(
     length: u32,
-    target: In<usize>,
+    target: InArray<usize>,
     length_ret: Out<u32>,
     layer_ret: Out<&'static Table>,
     _properties: Opaque,
 ) -> i32 {
-    clInitLayer(length, target, length_ret, layer_ret)
+    // SAFETY: the arguments are the loader's own.
+    unsafe { clInitLayer(length, target, length_ret, layer_ret) }
 }

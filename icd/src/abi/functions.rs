@@ -4,8 +4,11 @@
 //! generated from this one list. An entry has:
 //!
 //! - its C signature, where `; errcode` stands for the final `cl_int *errcode_ret`;
+//! - in brackets, the argument that counts an array. The rest of the entry sees the two together, as
+//!   a `List` or a `Room`;
 //! - after `=`, how a trace shows an argument whose type does not say enough;
-//! - a body, which is what the emulator's platform does.
+//! - a body, which is what the emulator's platform does. It may call an `unsafe` function that asks
+//!   no more than the specification asks of the entry's caller.
 //!
 //! `[name: N]` stands for N slots that only Windows uses.
 
@@ -13,39 +16,40 @@
 #[rustfmt::skip]
 macro_rules! with_functions { ($generate:ident) => { $generate! {
     fn clGetPlatformIDs(
-        num_entries: u32, platforms: Out<Id<Platform>> = Filled(platforms, num_entries, count_ret),
+        num_entries: u32,
+        platforms: OutArray<Id<Platform>> [num_entries] = Filled(platforms, count_ret),
         count_ret: Out<u32>
     ) -> Status {
-        platform::ids(num_entries, platforms, count_ret)
+        platform::ids(platforms, count_ret)
     }
     fn clGetPlatformInfo(
         platform: Id<Platform>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        platform::info(platform, name)?.answer(name, size, value, size_ret)
+        platform::info(platform, name)?.answer(name, value, size_ret)
     }
     fn clGetDeviceIDs(
         platform: Id<Platform>, device_type: u64 = Flags(device_type, DEVICE_TYPES),
-        num_entries: u32, devices: Out<Id<Device>> = Filled(devices, num_entries, count_ret),
+        num_entries: u32, devices: OutArray<Id<Device>> [num_entries] = Filled(devices, count_ret),
         count_ret: Out<u32>
     ) -> Status {
-        device::ids(platform, device_type, num_entries, devices, count_ret)
+        device::ids(platform, device_type, devices, count_ret)
     }
     fn clGetDeviceInfo(
         device: Id<Device>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        device::info(device, name)?.answer(name, size, value, size_ret)
+        device::info(device, name)?.answer(name, value, size_ret)
     }
     fn clCreateContext(
-        properties: In<usize> = Properties(properties), num_devices: u32,
-        devices: In<Id<Device>> = List(devices, num_devices), notify: Opaque,
+        properties: Properties<usize>, num_devices: u32,
+        devices: InArray<Id<Device>> [num_devices], notify: Opaque,
         user_data: Opaque; errcode
     ) -> Id<Context> {
-        context::create(properties, devices.list(num_devices), notify, user_data)
+        context::create(properties, devices.values(), notify, user_data)
     }
     fn clCreateContextFromType(
-        properties: In<usize> = Properties(properties),
+        properties: Properties<usize>,
         device_type: u64 = Flags(device_type, DEVICE_TYPES), notify: Opaque,
         user_data: Opaque; errcode
     ) -> Id<Context> {
@@ -55,9 +59,9 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     fn clReleaseContext(context: Id<Context>) -> Status { objects::release(context) }
     fn clGetContextInfo(
         context: Id<Context>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        context::info(context, name)?.answer(name, size, value, size_ret)
+        context::info(context, name)?.answer(name, value, size_ret)
     }
     fn clCreateCommandQueue(
         context: Id<Context>, device: Id<Device>,
@@ -69,9 +73,9 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     fn clReleaseCommandQueue(queue: Id<Queue>) -> Status { objects::release(queue) }
     fn clGetCommandQueueInfo(
         queue: Id<Queue>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        queue::info(queue, name)?.answer(name, size, value, size_ret)
+        queue::info(queue, name)?.answer(name, value, size_ret)
     }
     fn clSetCommandQueueProperty(
         queue: Id<Queue>, properties: u64 = Flags(properties, QUEUE_FLAGS),
@@ -83,7 +87,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         context: Id<Context>, flags: u64 = Flags(flags, MEMORY_FLAGS), size: usize,
         host_ptr: HostPointer; errcode
     ) -> Id<Memory> {
-        buffer::create(context, In::NULL, flags, size, host_ptr)
+        buffer::create(context, Properties::NULL, flags, size, host_ptr)
     }
     fn clCreateImage2D(
         context: Id<Context>, flags: u64 = Flags(flags, MEMORY_FLAGS), format: In<cl_image_format>,
@@ -96,29 +100,30 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         width: usize, height: usize, depth: usize, row_pitch: usize, slice_pitch: usize,
         host_ptr: HostPointer; errcode
     ) -> Id<Memory> {
-        image::create_plain(context, flags, format, &[width, height, depth], [row_pitch,
-            slice_pitch], host_ptr)
+        let pitches = [row_pitch, slice_pitch];
+        image::create_plain(context, flags, format, &[width, height, depth], pitches, host_ptr)
     }
     fn clRetainMemObject(memory: Id<Memory>) -> Status { objects::retain(memory) }
     fn clReleaseMemObject(memory: Id<Memory>) -> Status { objects::release(memory) }
     fn clGetSupportedImageFormats(
         context: Id<Context>, flags: u64 = Flags(flags, MEMORY_FLAGS),
         image_type: u32 = Constant(image_type), num_entries: u32,
-        formats: Out<cl_image_format> = Address(formats), count_ret: Out<u32>
+        formats: OutArray<cl_image_format> [num_entries] = Address(formats.start().address()),
+        count_ret: Out<u32>
     ) -> Status {
-        image::formats(context, flags, image_type, num_entries, formats, count_ret)
+        image::formats(context, flags, image_type, formats, count_ret)
     }
     fn clGetMemObjectInfo(
         memory: Id<Memory>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        memory::info(memory, name)?.answer(name, size, value, size_ret)
+        memory::info(memory, name)?.answer(name, value, size_ret)
     }
     fn clGetImageInfo(
         image: Id<Memory>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        image::info(image, name)?.answer(name, size, value, size_ret)
+        image::info(image, name)?.answer(name, value, size_ret)
     }
     fn clCreateSampler(
         context: Id<Context>, normalized: u32 = Boolean(normalized),
@@ -130,222 +135,225 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     fn clReleaseSampler(sampler: Id<Sampler>) -> Status { objects::release(sampler) }
     fn clGetSamplerInfo(
         sampler: Id<Sampler>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        sampler::info(sampler, name)?.answer(name, size, value, size_ret)
+        sampler::info(sampler, name)?.answer(name, value, size_ret)
     }
     fn clCreateProgramWithSource(
-        context: Id<Context>, count: u32, strings: In<Text> = Address(strings),
-        lengths: In<usize> = List(lengths, count); errcode
-    ) -> Id<Program> {
-        program::create_with_source(context, strings.list(count), lengths)
+        context: Id<Context>, count: u32,
+        strings: InArray<InArray<u8>> [count] = Address(strings.start().address()),
+        lengths: InArray<usize> [count]; errcode
+    ) -> Id<ProgramObject> {
+        program::create_with_source(context, strings.values(), lengths.values())
     }
     fn clCreateProgramWithBinary(
-        context: Id<Context>, num_devices: u32,
-        devices: In<Id<Device>> = List(devices, num_devices),
-        lengths: In<usize> = List(lengths, num_devices), binaries: In<In<u8>> = Address(binaries),
-        binary_status: Out<i32>; errcode
-    ) -> Id<Program> {
-        program::create_with_binary(context, devices.list(num_devices), lengths, binaries,
+        context: Id<Context>, num_devices: u32, devices: InArray<Id<Device>> [num_devices],
+        lengths: InArray<usize> [num_devices],
+        binaries: InArray<InArray<u8>> [num_devices] = Address(binaries.start().address()),
+        binary_status: OutArray<i32> [num_devices] = Filled(binary_status, Out::NULL); errcode
+    ) -> Id<ProgramObject> {
+        program::create_with_binary(context, devices.values(), lengths.values(), binaries.values(),
             binary_status)
     }
-    fn clRetainProgram(program: Id<Program>) -> Status { objects::retain(program) }
-    fn clReleaseProgram(program: Id<Program>) -> Status { objects::release(program) }
+    fn clRetainProgram(program: Id<ProgramObject>) -> Status { objects::retain(program) }
+    fn clReleaseProgram(program: Id<ProgramObject>) -> Status { objects::release(program) }
     fn clBuildProgram(
-        program: Id<Program>, num_devices: u32,
-        devices: In<Id<Device>> = List(devices, num_devices), options: Text,
-        notify: Callback<Program>, user_data: Opaque
+        program: Id<ProgramObject>, num_devices: u32,
+        devices: InArray<Id<Device>> [num_devices], options: Text,
+        notify: Callback<ProgramObject>, user_data: Opaque
     ) -> Status {
-        build::build(program, Request::new(num_devices, devices, options, notify, user_data)?)
+        build::build(program, Request::new(devices, options, notify, user_data)?)
     }
     fn clUnloadCompiler() -> Status { Ok(()) }
     fn clGetProgramInfo(
-        program: Id<Program>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        program: Id<ProgramObject>, name: u32 = Constant(name), size: usize,
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        program::answer(program, name, size, value, size_ret)
+        program::answer(program, name, value, size_ret)
     }
     fn clGetProgramBuildInfo(
-        program: Id<Program>, device: Id<Device>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        program: Id<ProgramObject>, device: Id<Device>, name: u32 = Constant(name), size: usize,
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        build::info(program, device, name)?.answer(name, size, value, size_ret)
+        build::info(program, device, name)?.answer(name, value, size_ret)
     }
-    fn clCreateKernel(program: Id<Program>, name: Text; errcode) -> Id<Kernel> {
+    fn clCreateKernel(program: Id<ProgramObject>, name: Text; errcode) -> Id<Kernel> {
         kernel::create(program, name)
     }
     fn clCreateKernelsInProgram(
-        program: Id<Program>, num_entries: u32,
-        kernels: Out<Id<Kernel>> = Filled(kernels, num_entries, count_ret), count_ret: Out<u32>
+        program: Id<ProgramObject>, num_entries: u32,
+        kernels: OutArray<Id<Kernel>> [num_entries] = Filled(kernels, count_ret),
+        count_ret: Out<u32>
     ) -> Status {
-        kernel::create_all(program, num_entries, kernels, count_ret)
+        kernel::create_all(program, kernels, count_ret)
     }
     fn clRetainKernel(kernel: Id<Kernel>) -> Status { objects::retain(kernel) }
     fn clReleaseKernel(kernel: Id<Kernel>) -> Status { objects::release(kernel) }
     fn clSetKernelArg(
-        kernel: Id<Kernel>, index: u32, size: usize, value: In<u8> = Bytes(value, size)
+        kernel: Id<Kernel>, index: u32, size: usize, value: InArray<u8> [size] = Bytes(value)
     ) -> Status {
-        argument::set(kernel, index, size, value)
+        argument::set(kernel, index, value)
     }
     fn clGetKernelInfo(
         kernel: Id<Kernel>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        kernel::info(kernel, name)?.answer(name, size, value, size_ret)
+        kernel::info(kernel, name)?.answer(name, value, size_ret)
     }
     fn clGetKernelWorkGroupInfo(
         kernel: Id<Kernel>, device: Id<Device>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        kernel::work_group_info(kernel, device, name)?.answer(name, size, value, size_ret)
+        kernel::work_group_info(kernel, device, name)?.answer(name, value, size_ret)
     }
     fn clWaitForEvents(
-        num_events: u32, events: In<Id<Event>> = List(events, num_events)
+        num_events: u32, events: InArray<Id<Event>> [num_events]
     ) -> Status {
-        event::wait(events.list(num_events))
+        event::wait(events.values())
     }
     fn clGetEventInfo(
         event: Id<Event>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        event::info(event, name)?.answer(name, size, value, size_ret)
+        event::info(event, name)?.answer(name, value, size_ret)
     }
     fn clRetainEvent(event: Id<Event>) -> Status { objects::retain(event) }
     fn clReleaseEvent(event: Id<Event>) -> Status { objects::release(event) }
     fn clGetEventProfilingInfo(
         event: Id<Event>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        event::profiling_info(event, name)?.answer(name, size, value, size_ret)
+        event::profiling_info(event, name)?.answer(name, value, size_ret)
     }
     fn clFlush(queue: Id<Queue>) -> Status { queue.get().map(drop) }
     fn clFinish(queue: Id<Queue>) -> Status { queue.get().map(|queue| queue.finish()) }
     fn clEnqueueReadBuffer(
         queue: Id<Queue>, buffer: Id<Memory>, blocking: u32 = Boolean(blocking), offset: usize,
         size: usize, ptr: HostPointer, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
+        let command = Command::new(queue, wait_list, event)?;
         buffer::exchange(command, Direction::Read, buffer, blocking, offset, size, ptr)
     }
     fn clEnqueueWriteBuffer(
         queue: Id<Queue>, buffer: Id<Memory>, blocking: u32 = Boolean(blocking), offset: usize,
         size: usize, ptr: HostPointer, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
+        let command = Command::new(queue, wait_list, event)?;
         buffer::exchange(command, Direction::Write, buffer, blocking, offset, size, ptr)
     }
     fn clEnqueueCopyBuffer(
         queue: Id<Queue>, src: Id<Memory>, dst: Id<Memory>, src_offset: usize, dst_offset: usize,
-        size: usize, num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        size: usize, num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
+        let command = Command::new(queue, wait_list, event)?;
         buffer::copy(command, (src, src_offset), (dst, dst_offset), size)
     }
     fn clEnqueueReadImage(
         queue: Id<Queue>, image: Id<Memory>, blocking: u32 = Boolean(blocking),
         origin: In<[usize; 3]>, region: In<[usize; 3]>, row_pitch: usize, slice_pitch: usize,
-        ptr: HostPointer, num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        ptr: HostPointer, num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
-        pixels::exchange(command, Direction::Read, (image, origin), blocking, region, [row_pitch,
-            slice_pitch], ptr)
+        let command = Command::new(queue, wait_list, event)?;
+        let pitches = [row_pitch, slice_pitch];
+        pixels::exchange(command, Direction::Read, (image, origin), blocking, region, pitches, ptr)
     }
     fn clEnqueueWriteImage(
         queue: Id<Queue>, image: Id<Memory>, blocking: u32 = Boolean(blocking),
         origin: In<[usize; 3]>, region: In<[usize; 3]>, row_pitch: usize, slice_pitch: usize,
-        ptr: HostPointer, num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        ptr: HostPointer, num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
-        pixels::exchange(command, Direction::Write, (image, origin), blocking, region, [row_pitch,
-            slice_pitch], ptr)
+        let command = Command::new(queue, wait_list, event)?;
+        let pitches = [row_pitch, slice_pitch];
+        pixels::exchange(command, Direction::Write, (image, origin), blocking, region, pitches, ptr)
     }
     fn clEnqueueCopyImage(
         queue: Id<Queue>, src: Id<Memory>, dst: Id<Memory>, src_origin: In<[usize; 3]>,
         dst_origin: In<[usize; 3]>, region: In<[usize; 3]>, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
+        let command = Command::new(queue, wait_list, event)?;
         pixels::copy(command, (src, src_origin), (dst, dst_origin), region)
     }
     fn clEnqueueCopyImageToBuffer(
         queue: Id<Queue>, image: Id<Memory>, buffer: Id<Memory>, origin: In<[usize; 3]>,
         region: In<[usize; 3]>, offset: usize, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
+        let command = Command::new(queue, wait_list, event)?;
         pixels::copy_with_buffer(command, Direction::Read, (image, origin), (buffer, offset),
             region)
     }
     fn clEnqueueCopyBufferToImage(
         queue: Id<Queue>, buffer: Id<Memory>, image: Id<Memory>, offset: usize,
         origin: In<[usize; 3]>, region: In<[usize; 3]>, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
+        let command = Command::new(queue, wait_list, event)?;
         pixels::copy_with_buffer(command, Direction::Write, (image, origin), (buffer, offset),
             region)
     }
     fn clEnqueueMapBuffer(
         queue: Id<Queue>, buffer: Id<Memory>, blocking: u32 = Boolean(blocking),
         map_flags: u64 = Flags(map_flags, MAP_FLAGS), offset: usize, size: usize, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>; errcode
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>; errcode
     ) -> HostPointer {
-        let command = Command::new(queue, num_events, wait_list, event)?;
+        let command = Command::new(queue, wait_list, event)?;
         mapping::map_buffer(command, buffer, blocking, map_flags, offset, size)
     }
     fn clEnqueueMapImage(
         queue: Id<Queue>, image: Id<Memory>, blocking: u32 = Boolean(blocking),
         map_flags: u64 = Flags(map_flags, MAP_FLAGS), origin: In<[usize; 3]>,
         region: In<[usize; 3]>, row_pitch: Out<usize>, slice_pitch: Out<usize>, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>; errcode
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>; errcode
     ) -> HostPointer {
-        let command = Command::new(queue, num_events, wait_list, event)?;
-        mapping::map_image(command, (image, origin), blocking, map_flags, region, [row_pitch,
-            slice_pitch])
+        let command = Command::new(queue, wait_list, event)?;
+        let pitches = [row_pitch, slice_pitch];
+        mapping::map_image(command, (image, origin), blocking, map_flags, region, pitches)
     }
     fn clEnqueueUnmapMemObject(
         queue: Id<Queue>, memory: Id<Memory>, ptr: HostPointer, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        mapping::unmap(Command::new(queue, num_events, wait_list, event)?, memory, ptr)
+        mapping::unmap(Command::new(queue, wait_list, event)?, memory, ptr)
     }
     fn clEnqueueNDRangeKernel(
         queue: Id<Queue>, kernel: Id<Kernel>, work_dim: u32,
-        offset: In<usize> = Sizes(offset, work_dim), global: In<usize> = Sizes(global, work_dim),
-        local: In<usize> = Sizes(local, work_dim), num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        offset: InArray<usize> [work_dim] = Sizes(offset),
+        global: InArray<usize> [work_dim] = Sizes(global),
+        local: InArray<usize> [work_dim] = Sizes(local), num_events: u32,
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
-        launch::range(command, kernel, work_dim, [offset, global, local])
+        let command = Command::new(queue, wait_list, event)?;
+        launch::range(command, kernel, [offset, global, local])
     }
     fn clEnqueueTask(
         queue: Id<Queue>, kernel: Id<Kernel>, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        launch::task(Command::new(queue, num_events, wait_list, event)?, kernel)
+        launch::task(Command::new(queue, wait_list, event)?, kernel)
     }
     fn clEnqueueNativeKernel(
         queue: Id<Queue>, function: Opaque, args: Opaque, args_size: usize, num_objects: u32,
-        objects: In<Id<Memory>> = List(objects, num_objects), locations: Opaque, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        objects: InArray<Id<Memory>> [num_objects], locations: Opaque, num_events: u32,
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        Command::new(queue, num_events, wait_list, event)?.refuse("native kernels")
+        Command::new(queue, wait_list, event)?.refuse("native kernels")
     }
     fn clEnqueueMarker(queue: Id<Queue>, event: Out<Id<Event>>) -> Status {
         queue::marker(queue, event)
     }
     fn clEnqueueWaitForEvents(
-        queue: Id<Queue>, num_events: u32, events: In<Id<Event>> = List(events, num_events)
+        queue: Id<Queue>, num_events: u32, events: InArray<Id<Event>> [num_events]
     ) -> Status {
-        queue::wait_for_events(queue, num_events, events)
+        queue::wait_for_events(queue, events)
     }
     fn clEnqueueBarrier(queue: Id<Queue>) -> Status {
-        Command::new(queue, 0, In::NULL, Out::NULL)?.synchronise(CL_COMMAND_BARRIER)
+        Command::new(queue, List::NULL, Out::NULL)?.synchronise(CL_COMMAND_BARRIER)
     }
     fn clGetExtensionFunctionAddress(name: Text) -> Opaque {
         platform::extension_function(name)
@@ -377,27 +385,27 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     }
     fn clGetGLTextureInfo(
         memory: Id<Memory>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
         absent::sharing()
     }
     fn clEnqueueAcquireGLObjects(
-        queue: Id<Queue>, num_objects: u32, objects: In<Id<Memory>> = List(objects, num_objects),
-        num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        queue: Id<Queue>, num_objects: u32, objects: InArray<Id<Memory>> [num_objects],
+        num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
         absent::sharing()
     }
     fn clEnqueueReleaseGLObjects(
-        queue: Id<Queue>, num_objects: u32, objects: In<Id<Memory>> = List(objects, num_objects),
-        num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        queue: Id<Queue>, num_objects: u32, objects: InArray<Id<Memory>> [num_objects],
+        num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
         absent::sharing()
     }
     fn clGetGLContextInfoKHR(
-        properties: In<usize> = Properties(properties), name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        properties: Properties<usize>, name: u32 = Constant(name), size: usize,
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
         absent::sharing()
     }
@@ -429,38 +437,40 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         buffer_origin: In<[usize; 3]>, host_origin: In<[usize; 3]>, region: In<[usize; 3]>,
         buffer_row_pitch: usize, buffer_slice_pitch: usize, host_row_pitch: usize,
         host_slice_pitch: usize, ptr: HostPointer, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
-        buffer::exchange_rectangle(command, Direction::Read, (buffer, (buffer_origin,
-            [buffer_row_pitch, buffer_slice_pitch])), blocking, region, (ptr, (host_origin,
-            [host_row_pitch, host_slice_pitch])))
+        let command = Command::new(queue, wait_list, event)?;
+        let buffer = (buffer, (buffer_origin, [buffer_row_pitch, buffer_slice_pitch]));
+        let host = (ptr, (host_origin, [host_row_pitch, host_slice_pitch]));
+        buffer::exchange_rectangle(command, Direction::Read, buffer, blocking, region, host)
     }
     fn clEnqueueWriteBufferRect(
         queue: Id<Queue>, buffer: Id<Memory>, blocking: u32 = Boolean(blocking),
         buffer_origin: In<[usize; 3]>, host_origin: In<[usize; 3]>, region: In<[usize; 3]>,
         buffer_row_pitch: usize, buffer_slice_pitch: usize, host_row_pitch: usize,
         host_slice_pitch: usize, ptr: HostPointer, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
-        buffer::exchange_rectangle(command, Direction::Write, (buffer, (buffer_origin,
-            [buffer_row_pitch, buffer_slice_pitch])), blocking, region, (ptr, (host_origin,
-            [host_row_pitch, host_slice_pitch])))
+        let command = Command::new(queue, wait_list, event)?;
+        let buffer = (buffer, (buffer_origin, [buffer_row_pitch, buffer_slice_pitch]));
+        let host = (ptr, (host_origin, [host_row_pitch, host_slice_pitch]));
+        buffer::exchange_rectangle(command, Direction::Write, buffer, blocking, region, host)
     }
     fn clEnqueueCopyBufferRect(
         queue: Id<Queue>, src: Id<Memory>, dst: Id<Memory>, src_origin: In<[usize; 3]>,
         dst_origin: In<[usize; 3]>, region: In<[usize; 3]>, src_row_pitch: usize,
         src_slice_pitch: usize, dst_row_pitch: usize, dst_slice_pitch: usize, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
-        buffer::copy_rectangle(command, (src, (src_origin, [src_row_pitch, src_slice_pitch])), (dst,
-            (dst_origin, [dst_row_pitch, dst_slice_pitch])), region)
+        let command = Command::new(queue, wait_list, event)?;
+        let source = (src, (src_origin, [src_row_pitch, src_slice_pitch]));
+        let target = (dst, (dst_origin, [dst_row_pitch, dst_slice_pitch]));
+        buffer::copy_rectangle(command, source, target, region)
     }
     fn clCreateSubDevicesEXT(
-        device: Id<Device>, properties: In<u64> = Address(properties), num_entries: u32,
-        devices: Out<Id<Device>> = Filled(devices, num_entries, count_ret), count_ret: Out<u32>
+        device: Id<Device>, properties: Opaque, num_entries: u32,
+        devices: OutArray<Id<Device>> [num_entries] = Filled(devices, count_ret),
+        count_ret: Out<u32>
     ) -> Status {
         device::partition(device)
     }
@@ -470,8 +480,9 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         absent::sharing()
     }
     fn clCreateSubDevices(
-        device: Id<Device>, properties: In<usize> = Address(properties), num_entries: u32,
-        devices: Out<Id<Device>> = Filled(devices, num_entries, count_ret), count_ret: Out<u32>
+        device: Id<Device>, properties: Opaque, num_entries: u32,
+        devices: OutArray<Id<Device>> [num_entries] = Filled(devices, count_ret),
+        count_ret: Out<u32>
     ) -> Status {
         device::partition(device)
     }
@@ -481,77 +492,77 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         context: Id<Context>, flags: u64 = Flags(flags, MEMORY_FLAGS), format: In<cl_image_format>,
         desc: In<cl_image_desc>, host_ptr: HostPointer; errcode
     ) -> Id<Memory> {
-        image::create(context, In::NULL, flags, format, desc.get(), host_ptr)
+        image::create(context, Properties::NULL, flags, format, desc.get(), host_ptr)
     }
     fn clCreateProgramWithBuiltInKernels(
         context: Id<Context>, num_devices: u32,
-        devices: In<Id<Device>> = List(devices, num_devices), names: Text; errcode
-    ) -> Id<Program> {
-        program::create_with_built_in_kernels(context, devices.list(num_devices))
+        devices: InArray<Id<Device>> [num_devices], names: Text; errcode
+    ) -> Id<ProgramObject> {
+        program::create_with_built_in_kernels(context, devices.values())
     }
     fn clCompileProgram(
-        program: Id<Program>, num_devices: u32,
-        devices: In<Id<Device>> = List(devices, num_devices), options: Text, num_headers: u32,
-        headers: In<Id<Program>> = List(headers, num_headers),
-        header_names: In<Text> = List(header_names, num_headers), notify: Callback<Program>,
+        program: Id<ProgramObject>, num_devices: u32,
+        devices: InArray<Id<Device>> [num_devices], options: Text, num_headers: u32,
+        headers: InArray<Id<ProgramObject>> [num_headers],
+        header_names: InArray<Text> [num_headers], notify: Callback<ProgramObject>,
         user_data: Opaque
     ) -> Status {
-        let request = Request::new(num_devices, devices, options, notify, user_data)?;
-        build::compile(program, request, num_headers, headers, header_names)
+        let request = Request::new(devices, options, notify, user_data)?;
+        build::compile(program, request, headers, header_names)
     }
     fn clLinkProgram(
         context: Id<Context>, num_devices: u32,
-        devices: In<Id<Device>> = List(devices, num_devices), options: Text, num_inputs: u32,
-        inputs: In<Id<Program>> = List(inputs, num_inputs), notify: Callback<Program>,
+        devices: InArray<Id<Device>> [num_devices], options: Text, num_inputs: u32,
+        inputs: InArray<Id<ProgramObject>> [num_inputs], notify: Callback<ProgramObject>,
         user_data: Opaque; errcode
-    ) -> Id<Program> {
-        let request = Request::new(num_devices, devices, options, notify, user_data)?;
-        build::link(context, request, inputs.list(num_inputs))
+    ) -> Id<ProgramObject> {
+        let request = Request::new(devices, options, notify, user_data)?;
+        build::link(context, request, inputs.values())
     }
     fn clUnloadPlatformCompiler(platform: Id<Platform>) -> Status {
         platform::check_given(platform)
     }
     fn clGetKernelArgInfo(
         kernel: Id<Kernel>, index: u32, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        argument::info(kernel, index, name)?.answer(name, size, value, size_ret)
+        argument::info(kernel, index, name)?.answer(name, value, size_ret)
     }
     fn clEnqueueFillBuffer(
-        queue: Id<Queue>, buffer: Id<Memory>, pattern: In<u8> = Bytes(pattern, pattern_size),
+        queue: Id<Queue>, buffer: Id<Memory>, pattern: InArray<u8> [pattern_size] = Bytes(pattern),
         pattern_size: usize, offset: usize, size: usize, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
-        buffer::fill(command, buffer, pattern, pattern_size, offset, size)
+        let command = Command::new(queue, wait_list, event)?;
+        buffer::fill(command, buffer, pattern, offset, size)
     }
     fn clEnqueueFillImage(
-        queue: Id<Queue>, image: Id<Memory>, color: In<[u32; 4]> = Address(color),
+        queue: Id<Queue>, image: Id<Memory>, color: In<[u32; 4]> = Address(color.address()),
         origin: In<[usize; 3]>, region: In<[usize; 3]>, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
+        let command = Command::new(queue, wait_list, event)?;
         pixels::fill(command, (image, origin), color, region)
     }
     fn clEnqueueMigrateMemObjects(
-        queue: Id<Queue>, num_objects: u32, objects: In<Id<Memory>> = List(objects, num_objects),
+        queue: Id<Queue>, num_objects: u32, objects: InArray<Id<Memory>> [num_objects],
         flags: u64 = Flags(flags, MIGRATION_FLAGS), num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        let command = Command::new(queue, num_events, wait_list, event)?;
-        memory::migrate(command, objects.list(num_objects), flags)
+        let command = Command::new(queue, wait_list, event)?;
+        memory::migrate(command, objects.values(), flags)
     }
     fn clEnqueueMarkerWithWaitList(
-        queue: Id<Queue>, num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        queue: Id<Queue>, num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
-        Command::new(queue, num_events, wait_list, event)?.synchronise(CL_COMMAND_MARKER)
+        Command::new(queue, wait_list, event)?.synchronise(CL_COMMAND_MARKER)
     }
     fn clEnqueueBarrierWithWaitList(
-        queue: Id<Queue>, num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        queue: Id<Queue>, num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
-        Command::new(queue, num_events, wait_list, event)?.synchronise(CL_COMMAND_BARRIER)
+        Command::new(queue, wait_list, event)?.synchronise(CL_COMMAND_BARRIER)
     }
     fn clGetExtensionFunctionAddressForPlatform(platform: Id<Platform>, name: Text) -> Opaque {
         platform::check_given(platform).and_then(|()| platform::extension_function(name))
@@ -566,20 +577,20 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     fn clCreateFromEGLImageKHR(
         context: Id<Context>, display: Opaque, egl_image: Opaque,
         flags: u64 = Flags(flags, MEMORY_FLAGS),
-        properties: In<usize> = Properties(properties); errcode
+        properties: Properties<usize>; errcode
     ) -> Id<Memory> {
         absent::sharing()
     }
     fn clEnqueueAcquireEGLObjectsKHR(
-        queue: Id<Queue>, num_objects: u32, objects: In<Id<Memory>> = List(objects, num_objects),
-        num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        queue: Id<Queue>, num_objects: u32, objects: InArray<Id<Memory>> [num_objects],
+        num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
         absent::sharing()
     }
     fn clEnqueueReleaseEGLObjectsKHR(
-        queue: Id<Queue>, num_objects: u32, objects: In<Id<Memory>> = List(objects, num_objects),
-        num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        queue: Id<Queue>, num_objects: u32, objects: InArray<Id<Memory>> [num_objects],
+        num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
         absent::sharing()
@@ -591,19 +602,19 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     }
     fn clCreateCommandQueueWithProperties(
         context: Id<Context>, device: Id<Device>,
-        properties: In<u64> = Properties(properties); errcode
+        properties: Properties<u64>; errcode
     ) -> Id<Queue> {
         queue::create_with_properties(context, device, properties)
     }
     fn clCreatePipe(
         context: Id<Context>, flags: u64 = Flags(flags, MEMORY_FLAGS), packet_size: u32,
-        max_packets: u32, properties: In<usize> = Properties(properties); errcode
+        max_packets: u32, properties: Properties<usize>; errcode
     ) -> Id<Memory> {
         absent::feature(context, "pipes")
     }
     fn clGetPipeInfo(
         memory: Id<Memory>, name: u32 = Constant(name), size: usize,
-        value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
         absent::feature(memory, "pipes")
     }
@@ -614,42 +625,42 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     }
     fn clSVMFree(context: Id<Context>, ptr: HostPointer) -> () { absent::svm() }
     fn clEnqueueSVMFree(
-        queue: Id<Queue>, count: u32, pointers: In<HostPointer> = List(pointers, count),
+        queue: Id<Queue>, count: u32, pointers: InArray<HostPointer> [count],
         free: Opaque, user_data: Opaque, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
         absent::svm()
     }
     fn clEnqueueSVMMemcpy(
         queue: Id<Queue>, blocking: u32 = Boolean(blocking), dst: HostPointer, src: HostPointer,
-        size: usize, num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        size: usize, num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
         absent::svm()
     }
     fn clEnqueueSVMMemFill(
-        queue: Id<Queue>, ptr: HostPointer, pattern: In<u8> = Bytes(pattern, pattern_size),
+        queue: Id<Queue>, ptr: HostPointer, pattern: InArray<u8> [pattern_size] = Bytes(pattern),
         pattern_size: usize, size: usize, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
         absent::svm()
     }
     fn clEnqueueSVMMap(
         queue: Id<Queue>, blocking: u32 = Boolean(blocking),
         map_flags: u64 = Flags(map_flags, MAP_FLAGS), ptr: HostPointer, size: usize,
-        num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
         absent::svm()
     }
     fn clEnqueueSVMUnmap(
         queue: Id<Queue>, ptr: HostPointer, num_events: u32,
-        wait_list: In<Id<Event>> = List(wait_list, num_events), event: Out<Id<Event>>
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
         absent::svm()
     }
     fn clCreateSamplerWithProperties(
-        context: Id<Context>, properties: In<u64> = Properties(properties); errcode
+        context: Id<Context>, properties: Properties<u64>; errcode
     ) -> Id<Sampler> {
         sampler::create_with_properties(context, properties)
     }
@@ -658,27 +669,28 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     }
     fn clSetKernelExecInfo(
         kernel: Id<Kernel>, name: u32 = Constant(name), size: usize,
-        value: In<u8> = Bytes(value, size)
+        value: InArray<u8> [size] = Bytes(value)
     ) -> Status {
         absent::svm()
     }
     fn clGetKernelSubGroupInfoKHR(
         kernel: Id<Kernel>, device: Id<Device>, name: u32 = Constant(name), input_size: usize,
-        input: In<u8>, size: usize, value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        input: InArray<u8> [input_size] = Address(input.start().address()), size: usize,
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        kernel::sub_group_info(kernel, device, name, input.list(input_size), size)?
-            .answer(name, size, value, size_ret)
+        kernel::sub_group_info(kernel, device, name, input.values(), size)?
+            .answer(name, value, size_ret)
     }
     fn clCloneKernel(kernel: Id<Kernel>; errcode) -> Id<Kernel> { kernel::clone(kernel) }
     fn clCreateProgramWithIL(
         context: Id<Context>, il: Opaque, length: usize; errcode
-    ) -> Id<Program> {
+    ) -> Id<ProgramObject> {
         absent::feature(context, "SPIR-V")
     }
     fn clEnqueueSVMMigrateMem(
-        queue: Id<Queue>, count: u32, pointers: In<HostPointer> = List(pointers, count),
-        sizes: In<usize> = List(sizes, count), flags: u64 = Flags(flags, MIGRATION_FLAGS),
-        num_events: u32, wait_list: In<Id<Event>> = List(wait_list, num_events),
+        queue: Id<Queue>, count: u32, pointers: InArray<HostPointer> [count],
+        sizes: InArray<usize> [count], flags: u64 = Flags(flags, MIGRATION_FLAGS),
+        num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
         absent::svm()
@@ -693,10 +705,11 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     }
     fn clGetKernelSubGroupInfo(
         kernel: Id<Kernel>, device: Id<Device>, name: u32 = Constant(name), input_size: usize,
-        input: In<u8>, size: usize, value: Out<u8> = Answer(name, size, value), size_ret: Out<usize>
+        input: InArray<u8> [input_size] = Address(input.start().address()), size: usize,
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        kernel::sub_group_info(kernel, device, name, input.list(input_size), size)?
-            .answer(name, size, value, size_ret)
+        kernel::sub_group_info(kernel, device, name, input.values(), size)?
+            .answer(name, value, size_ret)
     }
     fn clSetDefaultDeviceCommandQueue(
         context: Id<Context>, device: Id<Device>, queue: Id<Queue>
@@ -704,23 +717,23 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         absent::feature(context, "device-side queues")
     }
     fn clSetProgramReleaseCallback(
-        program: Id<Program>, notify: Callback<Program>, user_data: Opaque
+        program: Id<ProgramObject>, notify: Callback<ProgramObject>, user_data: Opaque
     ) -> Status {
         absent::feature(program, "destructors of program-scope variables")
     }
     fn clSetProgramSpecializationConstant(
-        program: Id<Program>, id: u32, size: usize, value: In<u8> = Bytes(value, size)
+        program: Id<ProgramObject>, id: u32, size: usize, value: InArray<u8> [size] = Bytes(value)
     ) -> Status {
         absent::feature(program, "SPIR-V")
     }
     fn clCreateBufferWithProperties(
-        context: Id<Context>, properties: In<u64> = Properties(properties),
+        context: Id<Context>, properties: Properties<u64>,
         flags: u64 = Flags(flags, MEMORY_FLAGS), size: usize, host_ptr: HostPointer; errcode
     ) -> Id<Memory> {
         buffer::create(context, properties, flags, size, host_ptr)
     }
     fn clCreateImageWithProperties(
-        context: Id<Context>, properties: In<u64> = Properties(properties),
+        context: Id<Context>, properties: Properties<u64>,
         flags: u64 = Flags(flags, MEMORY_FLAGS), format: In<cl_image_format>,
         desc: In<cl_image_desc>, host_ptr: HostPointer; errcode
     ) -> Id<Memory> {

@@ -3,12 +3,14 @@
 
 mod exports;
 pub(crate) mod functions;
+mod handles;
 pub(crate) mod names;
 mod pointers;
 mod table;
 
+pub(crate) use handles::{Callback, EventCallback, Id, Object, ObjectKind, Status};
 pub(crate) use opencl_sys::*;
 pub(crate) use pointers::{
-    Callback, EventCallback, HostPointer, Id, In, Kind, Object, Opaque, Out, Status, Text,
+    HostPointer, In, InArray, List, Opaque, Out, OutArray, Properties, Room, Text, join_source,
 };
 pub(crate) use table::{Returned, Table};

@@ -57,15 +57,16 @@ returned_as_is! {
 macro_rules! define_table {
     ($(
         $([$reserved:ident: $slots:literal])?
-        fn $name:ident($($arg:ident: $type:ty $(= $show:expr)?),* $(; $errcode:ident)?)
+        fn $name:ident($($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?)
             -> $returned:ty $body:block
     )*) => {
-        /// Calling an entry is as safe as the pointers given to it, which their types vouch for.
+        /// The caller of an entry must give each array and host pointer its true size, and must give
+        /// a real driver only its own live handles.
         #[repr(C)]
         #[derive(Clone)]
         pub struct Table {$(
             $(pub $reserved: [usize; $slots],)?
-            pub $name: extern "C" fn($($type,)* $($errcode: Out<i32>)?) -> $returned,
+            pub $name: unsafe extern "C" fn($($type,)* $($errcode: Out<i32>)?) -> $returned,
         )*}
 
         impl Table {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use clstep_ir::types::{ImageShape, Permission};
 use clstep_ir::{Parameter, Space, Type};
 use clstep_runtime::Argument;
@@ -21,15 +22,16 @@ fn parameter(kernel: &Kernel, index: u32) -> Result<&Parameter> {
     })
 }
 
-pub fn set(id: Id<Kernel>, index: u32, size: usize, value: In<u8>) -> Result<()> {
+pub fn set(id: Id<Kernel>, index: u32, value: List<u8>) -> Result<()> {
     let kernel = id.get()?;
-    let setting = setting(&kernel, parameter(&kernel, index)?, size, value);
+    let setting = setting(&kernel, parameter(&kernel, index)?, value);
     let setting = setting.map_err(|error| error.about(kernel.describe(index as usize)))?;
     kernel.arguments.lock()[index as usize] = Some(setting);
     Ok(())
 }
 
-fn setting(kernel: &Kernel, parameter: &Parameter, size: usize, value: In<u8>) -> Result<Setting> {
+fn setting(kernel: &Kernel, parameter: &Parameter, value: List<u8>) -> Result<Setting> {
+    let size = value.count();
     let plain = match *kernel.types().resolve(parameter.ty) {
         Type::Pointer {
             space: Space::Local,
@@ -45,7 +47,7 @@ fn setting(kernel: &Kernel, parameter: &Parameter, size: usize, value: In<u8>) -
         }
         Type::Pointer { .. } => {
             check_size(size, size_of::<cl_mem>(), "a cl_mem")?;
-            match value.cast::<Id<Memory>>().get().filter(|id| !id.is_null()) {
+            match given::<Id<Memory>>(value).ok().filter(|id| !id.is_null()) {
                 Some(id) => {
                     let buffer = memory(kernel, id)?;
                     buffer::check_is_buffer(&buffer)?;
@@ -65,19 +67,18 @@ fn setting(kernel: &Kernel, parameter: &Parameter, size: usize, value: In<u8>) -
             Argument::Sampler(given::<Id<Sampler>>(value)?.get()?.bits)
         }
         _ => {
-            given::<u8>(value)?;
+            require!(!value.is_null(), CL_INVALID_ARG_VALUE, "arg_value is null");
             check_size(size, kernel.types().size(parameter.ty) as usize, "its type")?;
-            Argument::Value(value.list(size).to_vec())
+            Argument::Value(value.values().to_vec())
         }
     };
     Ok(Setting::Plain(plain))
 }
 
-fn given<T: Copy>(value: In<u8>) -> Result<T> {
-    value
-        .cast()
-        .get()
-        .ok_or_else(|| Error::new(CL_INVALID_ARG_VALUE, "arg_value is null"))
+/// The handle in a value whose size has been checked.
+fn given<T: Pod>(value: List<u8>) -> Result<T> {
+    bytemuck::try_pod_read_unaligned(value.values())
+        .map_err(|_| Error::new(CL_INVALID_ARG_VALUE, "arg_value is null"))
 }
 
 fn check_size(size: usize, wanted: usize, what: &str) -> Result<()> {

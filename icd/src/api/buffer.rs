@@ -11,11 +11,13 @@ use crate::core::*;
 pub const BASE_ALIGNMENT: usize = 128;
 
 /// The origin of a rectangle, and its row and slice pitch, of which 0 means "packed".
-type Placement = (In<[usize; 3]>, [usize; 2]);
+type Placement<'call> = (In<'call, [usize; 3]>, [usize; 2]);
 
-pub fn create(
+/// # Safety
+/// `host` must be null, or valid as the specification of `clCreateBuffer` demands.
+pub unsafe fn create(
     context: Id<Context>,
-    properties: In<u64>,
+    properties: Properties<u64>,
     flags: u64,
     size: usize,
     host: HostPointer,
@@ -25,13 +27,16 @@ pub fn create(
     require!(size > 0, CL_INVALID_BUFFER_SIZE, "size is 0");
     memory::check_size(size as u64, CL_INVALID_BUFFER_SIZE)?;
     let contents = Contents::Bytes(size as u64);
-    Memory::create(
-        context,
-        flags,
-        properties,
-        contents,
-        (host, Region::linear(0, size)),
-    )
+    // SAFETY: the caller vouches for `host`.
+    unsafe {
+        Memory::create(
+            context,
+            flags,
+            properties,
+            contents,
+            (host, Region::linear(0, size)),
+        )
+    }
 }
 
 pub fn create_sub_buffer(
@@ -75,16 +80,17 @@ pub fn check_is_buffer(memory: &Memory) -> Result<()> {
 
 fn check_within(buffer: &Memory, region: Region, role: &str) -> Result<()> {
     let (span, size) = (region.span(), buffer.size);
+    let length = Region {
+        offset: 0,
+        ..region
+    }
+    .span()
+    .end;
     require!(
         span.end <= size,
         CL_INVALID_VALUE,
         "{} bytes from offset {} reach beyond the end of the {role}, which has {size} bytes",
-        Region {
-            offset: 0,
-            ..region
-        }
-        .span()
-        .end,
+        length,
         span.start
     );
     Ok(())
@@ -98,7 +104,9 @@ pub fn part(command: &Command, id: Id<Memory>, region: Region, role: &str) -> Re
     Ok((buffer, region))
 }
 
-pub fn exchange(
+/// # Safety
+/// Unless `host` is null, it must be valid for `size` bytes until the command has ended.
+pub unsafe fn exchange(
     command: Command,
     direction: Direction,
     buffer: Id<Memory>,
@@ -110,10 +118,13 @@ pub fn exchange(
     let part = part(&command, buffer, Region::linear(offset, size), "buffer")?;
     let kind = direction.pick(CL_COMMAND_READ_BUFFER, CL_COMMAND_WRITE_BUFFER);
     let host = (host, Region::linear(0, size));
-    memory::exchange(command.blocking(blocking), kind, direction, part, host)
+    // SAFETY: the caller vouches for `host`.
+    unsafe { memory::exchange(command.blocking(blocking), kind, direction, part, host) }
 }
 
-pub fn exchange_rectangle(
+/// # Safety
+/// Unless `host` is null, it must be valid for its rectangle until the command has ended.
+pub unsafe fn exchange_rectangle(
     command: Command,
     direction: Direction,
     (buffer, in_buffer): (Id<Memory>, Placement),
@@ -129,7 +140,8 @@ pub fn exchange_rectangle(
     )?;
     let kind = direction.pick(CL_COMMAND_READ_BUFFER_RECT, CL_COMMAND_WRITE_BUFFER_RECT);
     let host = (host, rectangle(in_host, extent, "host")?);
-    memory::exchange(command.blocking(blocking), kind, direction, part, host)
+    // SAFETY: the caller vouches for `host`.
+    unsafe { memory::exchange(command.blocking(blocking), kind, direction, part, host) }
 }
 
 pub fn copy(
@@ -203,12 +215,12 @@ fn rectangle((origin, pitches): Placement, extent: In<[usize; 3]>, side: &str) -
 pub fn fill(
     command: Command,
     buffer: Id<Memory>,
-    pattern: In<u8>,
-    pattern_size: usize,
+    pattern: List<u8>,
     offset: usize,
     size: usize,
 ) -> Result<()> {
     let part = part(&command, buffer, Region::linear(offset, size), "buffer")?;
+    let pattern_size = pattern.count();
     require!(!pattern.is_null(), CL_INVALID_VALUE, "pattern is null");
     require!(
         pattern_size.is_power_of_two() && pattern_size <= 128,
@@ -224,6 +236,6 @@ pub fn fill(
         command,
         CL_COMMAND_FILL_BUFFER,
         part,
-        pattern.list(pattern_size).to_vec(),
+        pattern.values().to_vec(),
     )
 }

@@ -15,20 +15,19 @@ use crate::source_name;
 /// What all three calls are given.
 pub struct Request {
     options: Option<String>,
-    notify: Callback<Program>,
+    notify: Callback<ProgramObject>,
     user_data: Opaque,
 }
 
 impl Request {
     pub fn new(
-        count: u32,
-        devices: In<Id<Device>>,
+        devices: List<Id<Device>>,
         options: Text,
-        notify: Callback<Program>,
+        notify: Callback<ProgramObject>,
         user_data: Opaque,
     ) -> Result<Self> {
-        if count > 0 || !devices.is_null() {
-            device::check_list(devices.list(count))?;
+        if devices.count() > 0 || !devices.is_null() {
+            device::check_list(devices.values())?;
         }
         super::check_callback(notify.is_some(), user_data)?;
         Ok(Self {
@@ -39,7 +38,7 @@ impl Request {
     }
 
     /// The program's text as a unit. Bad options get `code`, and an entry in the log.
-    fn source(&self, program: &Program, text: &[u8], code: i32) -> Result<Source> {
+    fn source(&self, program: &ProgramObject, text: &[u8], code: i32) -> Result<Source> {
         let options = self.options.clone().unwrap_or_default();
         match Options::parse(&options) {
             Ok(Options { include_dirs, .. }) => {
@@ -63,7 +62,7 @@ impl Request {
     }
 
     /// Makes the program's product. A failure gets `code`.
-    fn carry_out(self, program: &Program, product: Product, code: i32) -> Result<()> {
+    fn carry_out(self, program: &ProgramObject, product: Product, code: i32) -> Result<()> {
         let build = product.build(self.options);
         let failure = build.product.is_none().then(|| first_error(&build.log));
         *program.state.lock() = build;
@@ -90,7 +89,7 @@ fn first_error(log: &str) -> String {
     }
 }
 
-fn check_has_no_kernels(program: &Program) -> Result<()> {
+fn check_has_no_kernels(program: &ProgramObject) -> Result<()> {
     require!(
         !program.has_kernels(),
         CL_INVALID_OPERATION,
@@ -99,7 +98,7 @@ fn check_has_no_kernels(program: &Program) -> Result<()> {
     Ok(())
 }
 
-pub fn build(id: Id<Program>, request: Request) -> Result<()> {
+pub fn build(id: Id<ProgramObject>, request: Request) -> Result<()> {
     let program = id.get()?;
     check_has_no_kernels(&program)?;
     let product = if let Some(text) = &program.text {
@@ -117,12 +116,12 @@ pub fn build(id: Id<Program>, request: Request) -> Result<()> {
 }
 
 pub fn compile(
-    id: Id<Program>,
+    id: Id<ProgramObject>,
     request: Request,
-    count: u32,
-    headers: In<Id<Program>>,
-    names: In<Text>,
+    headers: List<Id<ProgramObject>>,
+    names: List<Text>,
 ) -> Result<()> {
+    let count = headers.count();
     let program = id.get()?;
     require!(
         headers.is_null() == (count == 0) && names.is_null() == (count == 0),
@@ -131,7 +130,7 @@ pub fn compile(
         if count == 0 { "" } else { "not " }
     );
     let mut texts = BTreeMap::new();
-    for (header, name) in headers.list(count).iter().zip(names.list(count)) {
+    for (header, name) in headers.values().iter().zip(names.values()) {
         let Some((name, text)) = name.string().zip(header.get()?.text.as_deref().map(decode))
         else {
             fail!(CL_INVALID_VALUE, "a header has no name or no source");
@@ -151,7 +150,11 @@ pub fn compile(
     request.carry_out(&program, product, CL_COMPILE_PROGRAM_FAILURE)
 }
 
-pub fn link(context: Id<Context>, request: Request, inputs: &[Id<Program>]) -> Result<Id<Program>> {
+pub fn link(
+    context: Id<Context>,
+    request: Request,
+    inputs: &[Id<ProgramObject>],
+) -> Result<Id<ProgramObject>> {
     let context = context.get()?;
     require!(
         !inputs.is_empty(),
@@ -181,7 +184,7 @@ pub fn link(context: Id<Context>, request: Request, inputs: &[Id<Program>]) -> R
     } else {
         BinaryType::Executable
     };
-    let id = Program::create(context, None, Build::default());
+    let id = ProgramObject::create(context, None, Build::default());
     let product = Product::of_parts(binary_type, parts);
     // After a failure the program is given all the same, for its log.
     let linked = request.carry_out(&*id.get()?, product, CL_LINK_PROGRAM_FAILURE);
@@ -191,7 +194,7 @@ pub fn link(context: Id<Context>, request: Request, inputs: &[Id<Program>]) -> R
     })
 }
 
-pub fn info(id: Id<Program>, device: Id<Device>, name: u32) -> Result<Info> {
+pub fn info(id: Id<ProgramObject>, device: Id<Device>, name: u32) -> Result<Info> {
     let program = id.get()?;
     device::check(device)?;
     if name == CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE {

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use crate::abi::*;
 use crate::core::*;
 
-pub struct Command {
+pub struct Command<'call> {
     queue: Arc<Queue>,
     wait_list: Vec<Arc<Event>>,
-    event: Out<Id<Event>>,
+    event: Out<'call, Id<Event>>,
     is_blocking: bool,
 }
 
-impl Command {
+impl<'call> Command<'call> {
     pub fn new(
         queue: Id<Queue>,
-        count: u32,
-        wait_list: In<Id<Event>>,
-        event: Out<Id<Event>>,
+        wait_list: List<Id<Event>>,
+        event: Out<'call, Id<Event>>,
     ) -> Result<Self> {
         let queue = queue.get()?;
+        let count = wait_list.count();
         require!(
             wait_list.is_null() == (count == 0),
             CL_INVALID_EVENT_WAIT_LIST,
@@ -32,7 +32,7 @@ impl Command {
             event,
             is_blocking: false,
         };
-        for (index, id) in wait_list.list(count).iter().enumerate() {
+        for (index, id) in wait_list.values().iter().enumerate() {
             let in_list = |error: Error| Error {
                 code: CL_INVALID_EVENT_WAIT_LIST,
                 ..error.about(format_args!("entry {index} of the wait list"))

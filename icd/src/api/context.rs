@@ -5,7 +5,7 @@ use crate::abi::*;
 use crate::core::*;
 
 pub fn create(
-    properties: In<usize>,
+    properties: Properties<usize>,
     devices: &[Id<Device>],
     notify: Opaque,
     user_data: Opaque,
@@ -16,7 +16,7 @@ pub fn create(
 }
 
 pub fn create_from_type(
-    properties: In<usize>,
+    properties: Properties<usize>,
     device_type: cl_device_type,
     notify: Opaque,
     user_data: Opaque,
@@ -35,9 +35,9 @@ fn publish(properties: Vec<usize>) -> Id<Context> {
 }
 
 /// The callback is never called: findings say more than it could.
-fn checked(properties: In<usize>, notify: Opaque, user_data: Opaque) -> Result<Vec<usize>> {
+fn checked(properties: Properties<usize>, notify: Opaque, user_data: Opaque) -> Result<Vec<usize>> {
     super::check_callback(notify.0 != 0, user_data)?;
-    let properties = properties.properties();
+    let properties = properties.values();
     for (name, value) in super::pairs(properties, CL_INVALID_PROPERTY)? {
         match name as cl_context_properties {
             CL_CONTEXT_PLATFORM => platform::check_given(Id::new(value))?,

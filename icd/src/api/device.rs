@@ -32,8 +32,7 @@ const ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXED
 pub fn ids(
     platform: Id<Platform>,
     types: cl_device_type,
-    room: u32,
-    list: Out<Id<Device>>,
+    list: Room<Id<Device>>,
     count: Out<u32>,
 ) -> Result<()> {
     platform::check(platform)?;
@@ -43,7 +42,7 @@ pub fn ids(
         "both devices and num_devices are null"
     );
     request(types).inspect_err(|_| count.set(0))?;
-    enumerate(&[emulator().device], room, list, count)
+    enumerate(&[emulator().device], list, count)
 }
 
 /// Fails unless the device is of one of these types. Where the user chose none, it becomes so.

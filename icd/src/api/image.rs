@@ -50,7 +50,10 @@ pub fn size_of(shape: ImageShape, [width, height, depth, layers]: [usize; 4]) ->
 }
 
 /// `clCreateImage2D` and `clCreateImage3D`.
-pub fn create_plain(
+///
+/// # Safety
+/// As for [`create`].
+pub unsafe fn create_plain(
     context: Id<Context>,
     flags: u64,
     format: In<cl_image_format>,
@@ -75,7 +78,18 @@ pub fn create_plain(
         buffer: std::ptr::null_mut(),
     };
     // These calls are older than the descriptor and its error code.
-    create(context, In::NULL, flags, format, Some(description), host).map_err(|error| {
+    // SAFETY: the caller vouches for `host`.
+    unsafe {
+        create(
+            context,
+            Properties::NULL,
+            flags,
+            format,
+            Some(description),
+            host,
+        )
+    }
+    .map_err(|error| {
         let is_newer = error.code == CL_INVALID_IMAGE_DESCRIPTOR;
         Error {
             code: if is_newer {
@@ -88,9 +102,11 @@ pub fn create_plain(
     })
 }
 
-pub fn create(
+/// # Safety
+/// `host` must be null, or valid as the specification of `clCreateImage` demands.
+pub unsafe fn create(
     context: Id<Context>,
-    properties: In<u64>,
+    properties: Properties<u64>,
     flags: u64,
     format: In<cl_image_format>,
     description: Option<cl_image_desc>,
@@ -131,7 +147,10 @@ pub fn create(
             packed
         };
         let initial = (host, Region::of_image(&in_host, [0; 3], image.size));
-        return Memory::create(context, flags, properties, Contents::Pixels(image), initial);
+        // SAFETY: the caller vouches for `host`.
+        return unsafe {
+            Memory::create(context, flags, properties, Contents::Pixels(image), initial)
+        };
     }
     let is_flat = matches!(packed.shape, ImageShape::D1Buffer | ImageShape::D2);
     require!(
@@ -250,8 +269,7 @@ pub fn formats(
     context: Id<Context>,
     flags: u64,
     image_type: cl_mem_object_type,
-    room: u32,
-    list: Out<cl_image_format>,
+    list: Room<cl_image_format>,
     count: Out<u32>,
 ) -> Result<()> {
     context.get()?;
@@ -265,12 +283,7 @@ pub fn formats(
         image_channel_order: format.order.code(),
         image_channel_data_type: format.ty.code(),
     };
-    enumerate(
-        &Format::all().map(codes).collect::<Vec<_>>(),
-        room,
-        list,
-        count,
-    )
+    enumerate(&Format::all().map(codes).collect::<Vec<_>>(), list, count)
 }
 
 pub fn layout(memory: &Memory) -> Result<Image> {

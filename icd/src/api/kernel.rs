@@ -6,7 +6,7 @@ use super::{Info, device};
 use crate::abi::*;
 use crate::core::*;
 
-pub fn create(program: Id<Program>, name: Text) -> Result<Id<Kernel>> {
+pub fn create(program: Id<ProgramObject>, name: Text) -> Result<Id<Kernel>> {
     let program = program.get()?;
     let executable = program.executable()?;
     let Some(name) = name.string() else {
@@ -28,22 +28,22 @@ pub fn create(program: Id<Program>, name: Text) -> Result<Id<Kernel>> {
 }
 
 pub fn create_all(
-    program: Id<Program>,
-    room: u32,
-    list: Out<Id<Kernel>>,
+    program: Id<ProgramObject>,
+    list: Room<Id<Kernel>>,
     count: Out<u32>,
 ) -> Result<()> {
     let program = program.get()?;
     let executable = program.executable()?;
     let total = executable.module().kernels.len();
     if !list.is_null() {
+        let room = list.capacity();
         require!(
-            room as usize >= total,
+            room >= total,
             CL_INVALID_VALUE,
             "num_kernels is {room}, but the program has {total}"
         );
         let create = |index| Kernel::create(program.clone(), executable.clone(), index, None);
-        list.set_list(&(0..total).map(create).collect::<Vec<_>>());
+        list.fill(&(0..total).map(create).collect::<Vec<_>>());
     }
     count.set(total as u32);
     Ok(())

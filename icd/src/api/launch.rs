@@ -9,38 +9,26 @@ use crate::abi::*;
 use crate::core::*;
 
 pub fn task(command: Command, kernel: Id<Kernel>) -> Result<()> {
-    let one = [1];
-    enqueue(
-        command,
-        CL_COMMAND_TASK,
-        kernel,
-        1,
-        [In::NULL, In::to(&one), In::to(&one)],
-    )
+    let one = List::of(&[1]);
+    enqueue(command, CL_COMMAND_TASK, kernel, [List::NULL, one, one])
 }
 
 /// `sizes` are the offset, the global size and the local size.
-pub fn range(
-    command: Command,
-    id: Id<Kernel>,
-    dimensions: u32,
-    sizes: [In<usize>; 3],
-) -> Result<()> {
-    enqueue(command, CL_COMMAND_NDRANGE_KERNEL, id, dimensions, sizes)
+pub fn range(command: Command, id: Id<Kernel>, sizes: [List<usize>; 3]) -> Result<()> {
+    enqueue(command, CL_COMMAND_NDRANGE_KERNEL, id, sizes)
 }
 
 fn enqueue(
     command: Command,
     kind: cl_command_type,
     id: Id<Kernel>,
-    dimensions: u32,
-    sizes: [In<usize>; 3],
+    sizes: [List<usize>; 3],
 ) -> Result<()> {
     let kernel = id.get()?;
     command.check_context(&kernel.program.context, "the kernel")?;
     let bound = kernel.bind()?;
     let in_kernel = |error: Error| error.about(format_args!("`{}`", kernel.signature().name));
-    let range = checked_range(kernel.signature(), dimensions, sizes).map_err(in_kernel)?;
+    let range = checked_range(kernel.signature(), sizes).map_err(in_kernel)?;
     if range.global.contains(&0) {
         return command.synchronise(kind);
     }
@@ -63,21 +51,16 @@ fn enqueue(
 
 fn checked_range(
     kernel: &clstep_ir::Kernel,
-    dimensions: u32,
-    [offset, global, local]: [In<usize>; 3],
+    [offset, global, local]: [List<usize>; 3],
 ) -> Result<NdRange> {
+    let dimensions = global.count() as u32;
     require!(
         (1..=3).contains(&dimensions),
         CL_INVALID_WORK_DIMENSION,
         "work_dim is {dimensions}, but must be 1, 2 or 3"
     );
-    let padded = |sizes: In<usize>, unused| {
-        [0, 1, 2].map(|axis| {
-            sizes
-                .list(dimensions)
-                .get(axis)
-                .map_or(unused, |&size| size as u64)
-        })
+    let padded = |sizes: List<usize>, unused| {
+        [0, 1, 2].map(|axis| sizes.values().get(axis).map_or(unused, |&size| size as u64))
     };
     let used = ..dimensions as usize;
     let profile = emulator().profile();

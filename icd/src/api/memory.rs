@@ -56,8 +56,12 @@ pub fn check_flags(flags: u64) -> Result<()> {
 }
 
 /// Checks what every new memory object is given, and gives its properties.
-pub fn check_creation(properties: In<u64>, flags: u64, host: HostPointer) -> Result<Vec<u64>> {
-    let properties = properties.properties();
+pub fn check_creation(
+    properties: Properties<u64>,
+    flags: u64,
+    host: HostPointer,
+) -> Result<Vec<u64>> {
+    let properties = properties.values();
     if let [name, _, ..] = properties {
         fail!(
             CL_INVALID_PROPERTY,
@@ -153,7 +157,10 @@ fn writer(kind: cl_command_type) -> &'static str {
 pub type Part = (Arc<Memory>, Region);
 
 /// Submits a transfer between a memory object and a region of the host's memory.
-pub fn exchange(
+///
+/// # Safety
+/// Unless `host` is null, it must be valid for its region until the command has ended.
+pub unsafe fn exchange(
     command: Command,
     kind: cl_command_type,
     direction: Direction,
@@ -169,8 +176,10 @@ pub fn exchange(
     check_host_access(&memory, direction)?;
     command.submit(kind, move || {
         match direction {
-            Direction::Read => memory.read(region, host, host_region),
-            Direction::Write => memory.write(region, host, host_region, writer(kind)),
+            // SAFETY: the caller vouches for `host`.
+            Direction::Read => unsafe { memory.read(region, host, host_region) },
+            // SAFETY: the caller vouches for `host`.
+            Direction::Write => unsafe { memory.write(region, host, host_region, writer(kind)) },
         }
         Ok(())
     })

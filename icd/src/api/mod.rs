@@ -27,7 +27,7 @@ use std::fmt::Display;
 
 use self::build::Request;
 use self::command::Command;
-pub use self::info::{Info, Plain};
+pub use self::info::Info;
 use self::memory::Direction;
 use crate::abi::functions::with_functions;
 use crate::abi::*;
@@ -36,15 +36,18 @@ use crate::core::*;
 macro_rules! define_platform {
     ($(
         $([$reserved:ident: $slots:literal])?
-        fn $name:ident($($arg:ident: $type:ty $(= $show:expr)?),* $(; $errcode:ident)?)
+        fn $name:ident($($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?)
             -> $returned:ty $body:block
     )*) => {
-        #[allow(unused_variables, clippy::unused_unit)]
+        #[allow(unused_variables, unused_unsafe, clippy::unused_unit)]
         pub static PLATFORM: Table = Table {$(
             $($reserved: [0; $slots],)?
             $name: {
-                extern "C" fn entry($($arg: $type,)* $($errcode: Out<i32>)?) -> $returned {
-                    let result = guard(stringify!($name), || $body);
+                unsafe extern "C" fn entry($($arg: $type,)* $($errcode: Out<i32>)?) -> $returned {
+                    // SAFETY: the specification has the caller give each array's count.
+                    $($(let $arg = unsafe { $arg.with_count($count as usize) };)?)*
+                    // SAFETY: a body asks no more than the specification does.
+                    let result = guard(stringify!($name), || unsafe { $body });
                     $($errcode.set(result.as_ref().map_or_else(|e| e.code, |_| CL_SUCCESS));)?
                     result.map_or_else(
                         |error| Returned::failure(error.code, error.object),

@@ -8,7 +8,7 @@ use crate::abi::*;
 use crate::core::*;
 
 /// An image, and the origin of a region in it.
-pub type Corner = (Id<Memory>, In<[usize; 3]>);
+pub type Corner<'call> = (Id<Memory>, In<'call, [usize; 3]>);
 
 /// A region of an image that a command may use, and the same region as a packed image of its own.
 pub fn part(command: &Command, corner: Corner, region: In<[usize; 3]>) -> Result<(Part, Image)> {
@@ -28,7 +28,9 @@ pub fn part(command: &Command, corner: Corner, region: In<[usize; 3]>) -> Result
     ))
 }
 
-pub fn exchange(
+/// # Safety
+/// Unless `host` is null, it must be valid for the region until the command has ended.
+pub unsafe fn exchange(
     command: Command,
     direction: Direction,
     corner: Corner,
@@ -40,13 +42,16 @@ pub fn exchange(
     let (part, packed) = part(&command, corner, region)?;
     let in_host = Region::of_image(&image::with_pitches(packed, pitches)?, [0; 3], packed.size);
     let kind = direction.pick(CL_COMMAND_READ_IMAGE, CL_COMMAND_WRITE_IMAGE);
-    memory::exchange(
-        command.blocking(blocking),
-        kind,
-        direction,
-        part,
-        (host, in_host),
-    )
+    // SAFETY: the caller vouches for `host`.
+    unsafe {
+        memory::exchange(
+            command.blocking(blocking),
+            kind,
+            direction,
+            part,
+            (host, in_host),
+        )
+    }
 }
 
 pub fn copy(

@@ -10,13 +10,13 @@ pub const VERSION: &str = concat!("OpenCL 3.0 clstep ", env!("CARGO_PKG_VERSION"
 /// Extensions of the API. Those of the language come with the device's profile.
 const EXTENSIONS: [&str; 1] = ["cl_khr_icd"];
 
-pub fn ids(room: u32, list: Out<Id<Platform>>, count: Out<u32>) -> Result<()> {
+pub fn ids(list: Room<Id<Platform>>, count: Out<u32>) -> Result<()> {
     require!(
         !list.is_null() || !count.is_null(),
         CL_INVALID_VALUE,
         "both platforms and num_platforms are null"
     );
-    enumerate(&[emulator().platform], room, list, count)
+    enumerate(&[emulator().platform], list, count)
 }
 
 /// Null stands for the default platform.

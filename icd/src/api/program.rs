@@ -7,37 +7,43 @@ use crate::abi::*;
 use crate::binary;
 use crate::core::*;
 
-pub fn create_with_source(
+/// # Safety
+/// As for [`join_source`].
+pub unsafe fn create_with_source(
     context: Id<Context>,
-    pieces: &[Text],
-    lengths: In<usize>,
-) -> Result<Id<Program>> {
+    pieces: &[InArray<u8>],
+    lengths: &[usize],
+) -> Result<Id<ProgramObject>> {
     let context = context.get()?;
     require!(
         !pieces.is_empty(),
         CL_INVALID_VALUE,
         "count is 0, or strings is null"
     );
-    let Some(text) = Text::join(pieces, lengths) else {
+    // SAFETY: the caller vouches for the pieces.
+    let Some(text) = (unsafe { join_source(pieces, lengths) }) else {
         fail!(CL_INVALID_VALUE, "one of the strings is null");
     };
-    Ok(Program::create(context, Some(text), Build::default()))
+    Ok(ProgramObject::create(context, Some(text), Build::default()))
 }
 
-pub fn create_with_binary(
+/// # Safety
+/// Each binary must be null or have its length.
+pub unsafe fn create_with_binary(
     context: Id<Context>,
     devices: &[Id<Device>],
-    lengths: In<usize>,
-    binaries: In<In<u8>>,
-    status: Out<i32>,
-) -> Result<Id<Program>> {
+    lengths: &[usize],
+    binaries: &[InArray<u8>],
+    status: Room<i32>,
+) -> Result<Id<ProgramObject>> {
     let context = context.get()?;
     device::check_list(devices)?;
     // The list can only name our one device, however often.
-    let bytes = binaries
-        .get()
-        .zip(lengths.get())
-        .map_or(&[][..], |(bytes, length)| bytes.list(length));
+    let bytes = match binaries.first().zip(lengths.first()) {
+        // SAFETY: the caller vouches for the length.
+        Some((binary, &length)) => unsafe { binary.with_count(length) }.values(),
+        None => &[],
+    };
     let decoded = match binary::decode(bytes) {
         Some(decoded) => Ok(decoded),
         None if bytes.is_empty() => {
@@ -49,19 +55,19 @@ pub fn create_with_binary(
     let code = decoded
         .as_ref()
         .map_or_else(|error| error.code, |_| CL_SUCCESS);
-    status.set_list(&vec![code; devices.len()]);
+    status.fill(&vec![code; devices.len()]);
     let (binary_type, sources) = decoded?;
     let build = Build {
         product: Some(Product::new(binary_type, sources)),
         ..Build::default()
     };
-    Ok(Program::create(context, None, build))
+    Ok(ProgramObject::create(context, None, build))
 }
 
 pub fn create_with_built_in_kernels(
     context: Id<Context>,
     devices: &[Id<Device>],
-) -> Result<Id<Program>> {
+) -> Result<Id<ProgramObject>> {
     context.get()?;
     device::check_list(devices)?;
     fail!(CL_INVALID_VALUE, "the device has no built-in kernels");
@@ -77,11 +83,13 @@ pub fn kernel_names(executable: &runtime::Program) -> Vec<&str> {
 }
 
 /// `clGetProgramInfo`, where the room for the answer can be an input too.
-pub fn answer(
-    id: Id<Program>,
+///
+/// # Safety
+/// For `CL_PROGRAM_BINARIES`, the room must hold a pointer to room for the binary, or a null one.
+pub unsafe fn answer(
+    id: Id<ProgramObject>,
     name: u32,
-    size: usize,
-    value: Out<u8>,
+    value: Room<u8>,
     size_ret: Out<usize>,
 ) -> Result<()> {
     let program = id.get()?;
@@ -109,14 +117,16 @@ pub fn answer(
         CL_PROGRAM_IL => Info::list(&[0_u8; 0]),
         CL_PROGRAM_BINARY_SIZES => Info::of(binary().len()),
         CL_PROGRAM_BINARIES => {
-            let given = value
-                .written()
-                .cast::<Out<u8>>()
-                .get()
-                .filter(|_| size >= size_of::<usize>());
-            let room = given.unwrap_or(Out::NULL);
-            room.set_list(&binary());
-            Info::of(room.written().address())
+            let binary = binary();
+            // SAFETY: the caller vouches for the pointer, and for the room at it.
+            let room = unsafe {
+                value
+                    .binaries()
+                    .next()
+                    .map_or(Room::NULL, |it| it.with_count(binary.len()))
+            };
+            room.fill(&binary);
+            Info::of(room.start().address())
         }
         CL_PROGRAM_NUM_KERNELS => Info::of(executable()?.module().kernels.len()),
         CL_PROGRAM_KERNEL_NAMES => Info::text(kernel_names(&*executable()?).join(";")),
@@ -125,5 +135,5 @@ pub fn answer(
         }
         _ => return Err(Error::unknown_query()),
     };
-    info.answer(name, size, value, size_ret)
+    info.answer(name, value, size_ret)
 }

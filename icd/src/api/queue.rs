@@ -30,9 +30,9 @@ pub fn create(
 pub fn create_with_properties(
     context: Id<Context>,
     device: Id<Device>,
-    properties: In<u64>,
+    properties: Properties<u64>,
 ) -> Result<Id<Queue>> {
-    let properties = properties.properties();
+    let properties = properties.values();
     let mut flags = 0;
     for (name, value) in super::pairs(properties, CL_INVALID_VALUE)? {
         match u32::try_from(name) {
@@ -88,13 +88,13 @@ pub fn info(id: Id<Queue>, name: u32) -> Result<Info> {
 }
 
 pub fn marker(queue: Id<Queue>, event: Out<Id<Event>>) -> Result<()> {
-    let command = Command::new(queue, 0, In::NULL, event)?;
+    let command = Command::new(queue, List::NULL, event)?;
     require!(!event.is_null(), CL_INVALID_VALUE, "event is null");
     command.synchronise(CL_COMMAND_MARKER)
 }
 
-pub fn wait_for_events(queue: Id<Queue>, count: u32, events: In<Id<Event>>) -> Result<()> {
+pub fn wait_for_events(queue: Id<Queue>, events: List<Id<Event>>) -> Result<()> {
     queue.get()?;
-    super::event::all(events.list(count))?;
-    Command::new(queue, count, events, Out::NULL)?.synchronise(CL_COMMAND_BARRIER)
+    super::event::all(events.values())?;
+    Command::new(queue, events, Out::NULL)?.synchronise(CL_COMMAND_BARRIER)
 }

@@ -25,8 +25,11 @@ pub fn create(
     }))
 }
 
-pub fn create_with_properties(context: Id<Context>, properties: In<u64>) -> Result<Id<Sampler>> {
-    let properties = properties.properties();
+pub fn create_with_properties(
+    context: Id<Context>,
+    properties: Properties<u64>,
+) -> Result<Id<Sampler>> {
+    let properties = properties.values();
     let (mut normalized, mut addressing, mut filter) =
         (CL_TRUE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST);
     for (name, value) in super::pairs(properties, CL_INVALID_VALUE)? {

@@ -8,12 +8,12 @@ use clstep_runtime::{self as runtime, Argument, Buffer, View};
 use parking_lot::Mutex;
 
 use super::objects::{self, Handle};
-use super::{Error, Memory, Program, Result};
+use super::{Error, Memory, ProgramObject, Result};
 use crate::abi::*;
 
 pub struct Kernel {
     pub handle: Handle<Kernel>,
-    pub program: Arc<Program>,
+    pub program: Arc<ProgramObject>,
     pub executable: Arc<runtime::Program>,
     /// Among the executable's kernels.
     pub index: usize,
@@ -42,7 +42,7 @@ pub enum Bound {
 
 impl Kernel {
     pub fn create(
-        program: Arc<Program>,
+        program: Arc<ProgramObject>,
         executable: Arc<runtime::Program>,
         index: usize,
         arguments: Option<Vec<Option<Setting>>>,

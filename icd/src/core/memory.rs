@@ -68,7 +68,11 @@ pub fn permission(flags: cl_mem_flags) -> Permission {
 
 impl Memory {
     /// Makes an object with storage of its own. `host` is used or copied, as the flags say.
-    pub fn create(
+    ///
+    /// # Safety
+    /// Unless `host` is null, it must be valid for `in_host` if it is copied, and for all of
+    /// `contents`, as long as the object lives, if it is used.
+    pub unsafe fn create(
         context: Arc<Context>,
         flags: cl_mem_flags,
         properties: Vec<u64>,
@@ -106,7 +110,8 @@ impl Memory {
             "clCreateBuffer"
         };
         if flags & CL_MEM_COPY_HOST_PTR != 0 {
-            memory.write(Region::packed(0, in_host.extent), host, in_host, call);
+            // SAFETY: the caller vouches for `host`.
+            unsafe { memory.write(Region::packed(0, in_host.extent), host, in_host, call) };
         } else if flags & CL_MEM_USE_HOST_PTR != 0 {
             memory.note_write(Region::linear(0, size as usize), call);
         }
@@ -171,24 +176,33 @@ impl Memory {
                 .overlaps(other_region.shifted(other.offset))
     }
 
-    pub fn read(&self, region: Region, host: HostPointer, in_host: Region) {
+    /// # Safety
+    /// `host` must be valid for writes to `in_host`.
+    pub unsafe fn read(&self, region: Region, host: HostPointer, in_host: Region) {
         for (ours, theirs) in self.rows(region).zip(in_host.rows()) {
             let (start, length) = locate(host, theirs);
-            // SAFETY: the program lends this memory until the command ends.
-            self.storage.buffer.read(ours.start, unsafe {
-                slice::from_raw_parts_mut(start, length)
-            });
+            // SAFETY: the caller vouches for `host`.
+            let row = unsafe { slice::from_raw_parts_mut(start, length) };
+            self.storage.buffer.read(ours.start, row);
         }
     }
 
     /// `call` is the function that asked for it, here and in the methods below.
-    pub fn write(&self, region: Region, host: HostPointer, in_host: Region, call: &'static str) {
+    ///
+    /// # Safety
+    /// `host` must be valid for reads of `in_host`.
+    pub unsafe fn write(
+        &self,
+        region: Region,
+        host: HostPointer,
+        in_host: Region,
+        call: &'static str,
+    ) {
         for (ours, theirs) in self.rows(region).zip(in_host.rows()) {
             let (start, length) = locate(host, theirs);
-            // SAFETY: the program lends this memory until the command ends.
-            self.storage
-                .buffer
-                .write(ours.start, unsafe { slice::from_raw_parts(start, length) });
+            // SAFETY: the caller vouches for `host`.
+            let row = unsafe { slice::from_raw_parts(start, length) };
+            self.storage.buffer.write(ours.start, row);
         }
         self.note_write(region, call);
     }

@@ -21,10 +21,10 @@ pub use self::event::{Event, Notification, clock};
 pub use self::kernel::{Bound, Kernel, Setting};
 pub use self::memory::{Contents, Mapping, Memory, permission};
 use self::objects::{Destructors, Handle};
-pub use self::program::{Build, Product, Program};
+pub use self::program::{Build, Product, ProgramObject};
 pub use self::queue::Queue;
 pub use self::region::Region;
-use crate::abi::{Kind, Object};
+use crate::abi::{Object, ObjectKind};
 
 pub struct Platform {
     _handle: Handle<Platform>,
@@ -53,13 +53,14 @@ pub struct Sampler {
 }
 
 macro_rules! objects {
-    ($($name:ident),*) => {$(
-        impl Object for $name {
-            const KIND: Kind = Kind::$name;
+    ($($type:ty: $kind:ident),*) => {$(
+        impl Object for $type {
+            const KIND: ObjectKind = ObjectKind::$kind;
         }
     )*};
 }
 
-objects!(
-    Platform, Device, Context, Queue, Memory, Program, Kernel, Event, Sampler
-);
+objects! {
+    Platform: Platform, Device: Device, Context: Context, Queue: Queue, Memory: Memory,
+    ProgramObject: Program, Kernel: Kernel, Event: Event, Sampler: Sampler
+}

@@ -30,7 +30,7 @@ struct Handles {
 type Erased = dyn Any + Send + Sync;
 
 struct Entry {
-    kind: Kind,
+    kind: ObjectKind,
     object: Weak<Erased>,
     /// The program's references, which together hold one `Arc`.
     count: u32,
@@ -157,7 +157,7 @@ impl<T: Object> Id<T> {
         }
         // Others can be asked for their context or parent, which is then valid without a reference
         // of the program's. No query gives an event, though its queue may still remember it.
-        let is_gone = T::KIND == Kind::Event && entry.count == 0;
+        let is_gone = T::KIND == ObjectKind::Event && entry.count == 0;
         let object = if is_gone {
             None
         } else {
@@ -170,17 +170,17 @@ impl<T: Object> Id<T> {
     }
 }
 
-fn invalid(kind: Kind) -> i32 {
+fn invalid(kind: ObjectKind) -> i32 {
     match kind {
-        Kind::Platform => CL_INVALID_PLATFORM,
-        Kind::Device => CL_INVALID_DEVICE,
-        Kind::Context => CL_INVALID_CONTEXT,
-        Kind::Queue => CL_INVALID_COMMAND_QUEUE,
-        Kind::Memory => CL_INVALID_MEM_OBJECT,
-        Kind::Program => CL_INVALID_PROGRAM,
-        Kind::Kernel => CL_INVALID_KERNEL,
-        Kind::Event => CL_INVALID_EVENT,
-        Kind::Sampler => CL_INVALID_SAMPLER,
+        ObjectKind::Platform => CL_INVALID_PLATFORM,
+        ObjectKind::Device => CL_INVALID_DEVICE,
+        ObjectKind::Context => CL_INVALID_CONTEXT,
+        ObjectKind::Queue => CL_INVALID_COMMAND_QUEUE,
+        ObjectKind::Memory => CL_INVALID_MEM_OBJECT,
+        ObjectKind::Program => CL_INVALID_PROGRAM,
+        ObjectKind::Kernel => CL_INVALID_KERNEL,
+        ObjectKind::Event => CL_INVALID_EVENT,
+        ObjectKind::Sampler => CL_INVALID_SAMPLER,
     }
 }
 

@@ -12,8 +12,8 @@ use super::{Context, Error, Result, emulator};
 use crate::abi::*;
 use crate::binary::{self, BinaryType};
 
-pub struct Program {
-    pub handle: Handle<Program>,
+pub struct ProgramObject {
+    pub handle: Handle<ProgramObject>,
     pub context: Arc<Context>,
     /// As the program gave it; `None` for one that was loaded or linked.
     pub text: Option<Vec<u8>>,
@@ -49,10 +49,10 @@ pub struct Part {
     compiled: Option<Unit>,
 }
 
-impl Program {
-    pub fn create(context: Arc<Context>, text: Option<Vec<u8>>, build: Build) -> Id<Program> {
+impl ProgramObject {
+    pub fn create(context: Arc<Context>, text: Option<Vec<u8>>, build: Build) -> Id<ProgramObject> {
         let (attachment, state) = (Arc::default(), Mutex::new(build));
-        objects::publish(|handle| Program {
+        objects::publish(|handle| ProgramObject {
             handle,
             context,
             text,

@@ -1,6 +1,9 @@
 //! Stands between a program and a driver, to trace its calls or to capture its launches.
 //!
 //! The program's results never change, and a call that we do not understand passes through.
+//!
+//! We cannot check a driver's handles. We give it only those that the program has passed, that the
+//! driver has returned, or that we hold a reference to.
 
 mod capture;
 mod query;
@@ -34,13 +37,13 @@ pub(crate) fn start(mode: InterceptMode, next: Table) -> &'static Table {
 
 /// A call of `clEnqueueNDRangeKernel` or `clEnqueueTask`.
 #[derive(Clone, Copy)]
-struct Enqueue {
+struct Enqueue<'call> {
     queue: Id<Queue>,
     kernel: Id<Kernel>,
-    /// The dimensions with the offset, global size and local size; `None` for a task.
-    range: Option<(u32, [In<usize>; 3])>,
-    wait_list: (u32, In<Id<Event>>),
-    event: Out<Id<Event>>,
+    /// The offset, the global size and the local size, all with one count; `None` for a task.
+    range: Option<[List<'call, usize>; 3]>,
+    wait_list: List<'call, Id<Event>>,
+    event: Out<'call, Id<Event>>,
 }
 
 /// What a mode does with a launch, in place of passing it on.
@@ -50,29 +53,32 @@ trait LaunchHook {
 
 impl Table {
     fn hooking_launches<H: LaunchHook>(self) -> Table {
-        extern "C" fn range<H: LaunchHook>(
+        unsafe extern "C" fn range<H: LaunchHook>(
             queue: Id<Queue>,
             kernel: Id<Kernel>,
             dimensions: u32,
-            offset: In<usize>,
-            global: In<usize>,
-            local: In<usize>,
+            offset: InArray<usize>,
+            global: InArray<usize>,
+            local: InArray<usize>,
             count: u32,
-            wait_list: In<Id<Event>>,
+            wait_list: InArray<Id<Event>>,
             event: Out<Id<Event>>,
         ) -> Status {
-            let range = Some((dimensions, [offset, global, local]));
+            // SAFETY: the program gives a size for each dimension.
+            let sizes =
+                [offset, global, local].map(|it| unsafe { it.with_count(dimensions as usize) });
             let call = Enqueue {
                 queue,
                 kernel,
-                range,
-                wait_list: (count, wait_list),
+                range: Some(sizes),
+                // SAFETY: the program gives the count of its list.
+                wait_list: unsafe { wait_list.with_count(count as usize) },
                 event,
             };
             // One that is empty or plainly invalid has no number.
             let is_launch = (1..=3).contains(&dimensions)
                 && !global.is_null()
-                && !global.list(dimensions).contains(&0);
+                && !sizes[1].values().contains(&0);
             if is_launch {
                 H::launch(call)
             } else {
@@ -80,18 +86,19 @@ impl Table {
             }
         }
 
-        extern "C" fn task<H: LaunchHook>(
+        unsafe extern "C" fn task<H: LaunchHook>(
             queue: Id<Queue>,
             kernel: Id<Kernel>,
             count: u32,
-            wait_list: In<Id<Event>>,
+            wait_list: InArray<Id<Event>>,
             event: Out<Id<Event>>,
         ) -> Status {
             H::launch(Enqueue {
                 queue,
                 kernel,
                 range: None,
-                wait_list: (count, wait_list),
+                // SAFETY: the program gives the count of its list.
+                wait_list: unsafe { wait_list.with_count(count as usize) },
                 event,
             })
         }
@@ -104,20 +111,27 @@ impl Table {
     }
 }
 
-impl Enqueue {
+impl Enqueue<'_> {
     fn pass_on(self) -> Status {
         let Enqueue {
             queue,
             kernel,
-            wait_list: (count, list),
             event,
             ..
         } = self;
-        match self.range {
-            Some((dimensions, [offset, global, local])) => (driver().clEnqueueNDRangeKernel)(
-                queue, kernel, dimensions, offset, global, local, count, list, event,
-            ),
-            None => (driver().clEnqueueTask)(queue, kernel, count, list, event),
+        let (count, list) = (self.wait_list.count() as u32, self.wait_list.start());
+        let Some(sizes) = self.range else {
+            // SAFETY: the count is the list's own.
+            return unsafe { (driver().clEnqueueTask)(queue, kernel, count, list, event) };
+        };
+        let rank = sizes[1].count() as u32;
+        let [offset, global, local] = sizes.map(List::start);
+        let enqueue = driver().clEnqueueNDRangeKernel;
+        // SAFETY: the counts are the lists' own.
+        unsafe {
+            enqueue(
+                queue, kernel, rank, offset, global, local, count, list, event,
+            )
         }
     }
 
@@ -125,7 +139,8 @@ impl Enqueue {
     fn pass_on_watched(self) -> Result<HeldEvent, Status> {
         let event = HeldEvent::of(|event| Enqueue { event, ..self }.pass_on())?;
         if !self.event.is_null() {
-            (driver().clRetainEvent)(event.0);
+            // SAFETY: we hold a reference to the event.
+            unsafe { (driver().clRetainEvent)(event.0) };
             self.event.set(event.0);
         }
         Ok(event)
@@ -150,12 +165,14 @@ impl HeldEvent {
     }
 
     fn wait(&self) -> Status {
-        (driver().clWaitForEvents)(1, In::to(&[self.0]))
+        // SAFETY: we hold a reference to the event.
+        unsafe { (driver().clWaitForEvents)(1, List::of(&[self.0]).start()) }
     }
 }
 
 impl Drop for HeldEvent {
     fn drop(&mut self) {
-        (driver().clReleaseEvent)(self.0);
+        // SAFETY: we hold a reference to the event.
+        unsafe { (driver().clReleaseEvent)(self.0) };
     }
 }

@@ -1,13 +1,14 @@
 //! Asks the driver about its objects.
 
+use bytemuck::Pod;
+
 use super::driver;
 use crate::abi::*;
-use crate::api::Plain;
 use crate::core::*;
 
 /// An object, or an object with a device, that a `clGet…Info` function knows.
 pub trait Subject: Copy {
-    fn ask(self, name: u32, size: usize, value: Out<u8>, size_ret: Out<usize>) -> Status;
+    fn ask(self, name: u32, value: Room<u8>, size_ret: Out<usize>) -> Status;
 }
 
 /// A memory object, asked as an image.
@@ -21,9 +22,11 @@ pub struct Times(pub Id<Event>);
 macro_rules! subjects {
     ($($type:ty: $pattern:pat => $function:ident($($argument:expr),*);)*) => {$(
         impl Subject for $type {
-            fn ask(self, name: u32, size: usize, value: Out<u8>, size_ret: Out<usize>) -> Status {
+            fn ask(self, name: u32, value: Room<u8>, size_ret: Out<usize>) -> Status {
                 let $pattern = self;
-                (driver().$function)($($argument,)* name, size, value, size_ret)
+                let (size, value) = (value.capacity(), value.start());
+                // SAFETY: the size is that of the room.
+                unsafe { (driver().$function)($($argument,)* name, size, value, size_ret) }
             }
         }
     )*};
@@ -33,30 +36,31 @@ subjects! {
     Id<Queue>: id => clGetCommandQueueInfo(id);
     Id<Memory>: id => clGetMemObjectInfo(id);
     Id<Sampler>: id => clGetSamplerInfo(id);
-    Id<Program>: id => clGetProgramInfo(id);
+    Id<ProgramObject>: id => clGetProgramInfo(id);
     Id<Kernel>: id => clGetKernelInfo(id);
     Id<Event>: id => clGetEventInfo(id);
     Image: Image(id) => clGetImageInfo(id);
     Times: Times(id) => clGetEventProfilingInfo(id);
-    (Id<Program>, Id<Device>): (id, device) => clGetProgramBuildInfo(id, device);
+    (Id<ProgramObject>, Id<Device>): (id, device) => clGetProgramBuildInfo(id, device);
 }
 
-pub fn value<S: Subject, T: Plain + Default>(subject: S, name: u32) -> Option<T> {
-    let mut value = T::default();
-    let status = subject.ask(name, size_of::<T>(), Out::to(&mut value).bytes(), Out::NULL);
+pub fn value<S: Subject, T: Pod>(subject: S, name: u32) -> Option<T> {
+    let mut value = T::zeroed();
+    let status = subject.ask(
+        name,
+        Room::of(bytemuck::bytes_of_mut(&mut value)),
+        Out::NULL,
+    );
     (status.0 == CL_SUCCESS).then_some(value)
 }
 
 /// Empty if the driver gives no answer.
-pub fn list<S: Subject, T: Plain + Default>(subject: S, name: u32) -> Vec<T> {
+pub fn list<S: Subject, T: Pod>(subject: S, name: u32) -> Vec<T> {
     let mut size = 0;
-    subject.ask(name, 0, Out::NULL, Out::to(&mut size));
-    let mut values = vec![T::default(); size / size_of::<T>()];
-    let (size, room) = (
-        size_of_val(values.as_slice()),
-        Out::to_list(&mut values).bytes(),
-    );
-    if size == 0 || subject.ask(name, size, room, Out::NULL).0 != CL_SUCCESS {
+    subject.ask(name, Room::NULL, Out::to(&mut size));
+    let mut values = vec![T::zeroed(); size / size_of::<T>()];
+    let room = Room::of(bytemuck::cast_slice_mut(&mut values));
+    if room.capacity() == 0 || subject.ask(name, room, Out::NULL).0 != CL_SUCCESS {
         values.clear();
     }
     values

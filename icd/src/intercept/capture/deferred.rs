@@ -49,19 +49,13 @@ pub fn is_empty() -> bool {
 }
 
 pub fn add(call: Enqueue, taken: Taken, storages: &[Storage], inputs: Readback) -> Status {
-    let (count, given) = call.wait_list;
-    let awaited: Vec<_> = given
-        .list(count)
-        .iter()
-        .copied()
-        .chain(inputs.events())
-        .collect();
-    match (Enqueue {
-        wait_list: (awaited.len() as u32, In::to(&awaited)),
+    let given = call.wait_list.values().iter().copied();
+    let awaited: Vec<_> = given.chain(inputs.events()).collect();
+    let call = Enqueue {
+        wait_list: List::of(&awaited),
         ..call
-    })
-    .pass_on_watched()
-    {
+    };
+    match call.pass_on_watched() {
         Ok(launch) => {
             let outputs = Readback::start(call.queue, storages, &[launch.0]);
             static AT_EXIT: Once = Once::new();
@@ -110,14 +104,16 @@ pub fn collect() {
     }
 }
 
-extern "C" fn create_user_event(context: Id<Context>, errcode: Out<i32>) -> Id<Event> {
-    let event = (driver().clCreateUserEvent)(context, errcode);
+unsafe extern "C" fn create_user_event(context: Id<Context>, errcode: Out<i32>) -> Id<Event> {
+    // SAFETY: the arguments are the program's own.
+    let event = unsafe { (driver().clCreateUserEvent)(context, errcode) };
     OPEN_USER_EVENTS.set(event, Some(()));
     event
 }
 
-extern "C" fn set_user_event_status(event: Id<Event>, status: i32) -> Status {
-    let result = (driver().clSetUserEventStatus)(event, status);
+unsafe extern "C" fn set_user_event_status(event: Id<Event>, status: i32) -> Status {
+    // SAFETY: the arguments are the program's own.
+    let result = unsafe { (driver().clSetUserEventStatus)(event, status) };
     if result.0 == CL_SUCCESS {
         OPEN_USER_EVENTS.set(event, None);
         collect();
@@ -126,12 +122,13 @@ extern "C" fn set_user_event_status(event: Id<Event>, status: i32) -> Status {
 }
 
 /// A user event that nobody holds can never be completed, so nothing that ends may wait for it.
-extern "C" fn release_event(event: Id<Event>) -> Status {
+unsafe extern "C" fn release_event(event: Id<Event>) -> Status {
     if OPEN_USER_EVENTS.has(event) {
         OPEN_USER_EVENTS.forget_if_last(event, CL_EVENT_REFERENCE_COUNT);
         collect();
     }
-    (driver().clReleaseEvent)(event)
+    // SAFETY: the arguments are the program's own.
+    unsafe { (driver().clReleaseEvent)(event) }
 }
 
 /// The driver may be gone by now, so what is left cannot be read.
@@ -146,8 +143,9 @@ extern "C" fn report_leftovers() {
     }
 }
 
-extern "C" fn finish(queue: Id<Queue>) -> Status {
-    let status = (driver().clFinish)(queue);
+unsafe extern "C" fn finish(queue: Id<Queue>) -> Status {
+    // SAFETY: the arguments are the program's own.
+    let status = unsafe { (driver().clFinish)(queue) };
     collect();
     status
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::programs::{self, Origin};
 use super::registry::Registry;
 use crate::abi::*;
-use crate::core::{Kernel, Program};
+use crate::core::{Kernel, ProgramObject};
 use crate::intercept::driver;
 
 pub static KERNELS: Registry<Kernel, Known> = Registry::new();
@@ -50,7 +50,7 @@ pub fn hook(table: Table) -> Table {
     }
 }
 
-fn register(kernel: Id<Kernel>, program: Id<Program>) {
+fn register(kernel: Id<Kernel>, program: Id<ProgramObject>) {
     KERNELS.set(
         kernel,
         Some(Known {
@@ -60,58 +60,79 @@ fn register(kernel: Id<Kernel>, program: Id<Program>) {
     );
 }
 
-extern "C" fn create(program: Id<Program>, name: Text, errcode: Out<i32>) -> Id<Kernel> {
-    let kernel = (driver().clCreateKernel)(program, name, errcode);
+unsafe extern "C" fn create(
+    program: Id<ProgramObject>,
+    name: Text,
+    errcode: Out<i32>,
+) -> Id<Kernel> {
+    // SAFETY: the arguments are the program's own.
+    let kernel = unsafe { (driver().clCreateKernel)(program, name, errcode) };
     register(kernel, program);
     kernel
 }
 
-extern "C" fn create_all(
-    program: Id<Program>,
+unsafe extern "C" fn create_all(
+    program: Id<ProgramObject>,
     room: u32,
-    kernels: Out<Id<Kernel>>,
+    kernels: OutArray<Id<Kernel>>,
     count_ret: Out<u32>,
 ) -> Status {
     let mut count = 0;
-    let status = (driver().clCreateKernelsInProgram)(program, room, kernels, Out::to(&mut count));
+    // SAFETY: the arguments are the program's own.
+    let status =
+        unsafe { (driver().clCreateKernelsInProgram)(program, room, kernels, Out::to(&mut count)) };
     if status.0 == CL_SUCCESS {
         count_ret.set(count);
-        kernels
-            .written()
-            .list(count)
-            .iter()
-            .for_each(|&kernel| register(kernel, program));
+        // SAFETY: the driver has written this many.
+        let kernels = unsafe { kernels.with_count(room as usize).written(count as usize) };
+        for &kernel in kernels.values() {
+            register(kernel, program);
+        }
     }
     status
 }
 
-extern "C" fn clone(original: Id<Kernel>, errcode: Out<i32>) -> Id<Kernel> {
-    let kernel = (driver().clCloneKernel)(original, errcode);
+unsafe extern "C" fn clone(original: Id<Kernel>, errcode: Out<i32>) -> Id<Kernel> {
+    // SAFETY: the arguments are the program's own.
+    let kernel = unsafe { (driver().clCloneKernel)(original, errcode) };
     KERNELS.set(kernel, KERNELS.get(original));
     kernel
 }
 
-extern "C" fn set_argument(kernel: Id<Kernel>, index: u32, size: usize, value: In<u8>) -> Status {
-    let status = (driver().clSetKernelArg)(kernel, index, size, value);
+unsafe extern "C" fn set_argument(
+    kernel: Id<Kernel>,
+    index: u32,
+    size: usize,
+    value: InArray<u8>,
+) -> Status {
+    // SAFETY: the arguments are the program's own.
+    let status = unsafe { (driver().clSetKernelArg)(kernel, index, size, value) };
     if status.0 == CL_SUCCESS {
         let given = if value.is_null() {
             Given::Size(size)
         } else {
-            Given::Bytes(value.list(size).into())
+            // SAFETY: the program gives the size of its value.
+            Given::Bytes(unsafe { value.with_count(size) }.values().into())
         };
         KERNELS.update(kernel, |known| known.arguments.insert(index, given));
     }
     status
 }
 
-extern "C" fn set_shared_pointer(kernel: Id<Kernel>, index: u32, pointer: HostPointer) -> Status {
+unsafe extern "C" fn set_shared_pointer(
+    kernel: Id<Kernel>,
+    index: u32,
+    pointer: HostPointer,
+) -> Status {
     KERNELS.update(kernel, |known| {
         known.arguments.insert(index, Given::SharedPointer)
     });
-    (driver().clSetKernelArgSVMPointer)(kernel, index, pointer)
+    // SAFETY: the arguments are the program's own.
+    unsafe { (driver().clSetKernelArgSVMPointer)(kernel, index, pointer) }
 }
 
-extern "C" fn release(kernel: Id<Kernel>) -> Status {
+unsafe extern "C" fn release(kernel: Id<Kernel>) -> Status {
     KERNELS.forget_if_last(kernel, CL_KERNEL_REFERENCE_COUNT);
-    (driver().clReleaseKernel)(kernel)
+    // SAFETY: the arguments are the program's own.
+    unsafe { (driver().clReleaseKernel)(kernel) }
 }

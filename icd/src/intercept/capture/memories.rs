@@ -142,8 +142,9 @@ macro_rules! after_success {
         pub fn hook(table: Table) -> Table {
             Table {
                 $($name: {
-                    extern "C" fn entry($($arg: $type),*) -> $returned {
-                        let result = (driver().$name)($($arg),*);
+                    unsafe extern "C" fn entry($($arg: $type),*) -> $returned {
+                        // SAFETY: the arguments are the program's own.
+                        let result = unsafe { (driver().$name)($($arg),*) };
                         if result.has_succeeded() {
                             let $result = result;
                             $then
@@ -160,13 +161,14 @@ macro_rules! after_success {
     };
 }
 
-type Triple = In<[usize; 3]>;
+type Triple<'call> = In<'call, [usize; 3]>;
 
 after_success! {
     clCreateBuffer(context: Id<Context>, flags: u64, size: usize, host_ptr: HostPointer,
         errcode: Out<i32>)
         -> Id<Memory>: result => register(result);
-    clCreateBufferWithProperties(context: Id<Context>, properties: In<u64>, flags: u64, size: usize,
+    clCreateBufferWithProperties(context: Id<Context>, properties: Properties<u64>, flags: u64,
+        size: usize,
         host_ptr: HostPointer, errcode: Out<i32>)
         -> Id<Memory>: result => register(result);
     clCreateSubBuffer(buffer: Id<Memory>, flags: u64, create_type: u32, region: In<[usize; 2]>,
@@ -175,7 +177,7 @@ after_success! {
     clCreateImage(context: Id<Context>, flags: u64, format: In<cl_image_format>,
         desc: In<cl_image_desc>, host_ptr: HostPointer, errcode: Out<i32>)
         -> Id<Memory>: result => register(result);
-    clCreateImageWithProperties(context: Id<Context>, properties: In<u64>, flags: u64,
+    clCreateImageWithProperties(context: Id<Context>, properties: Properties<u64>, flags: u64,
         format: In<cl_image_format>, desc: In<cl_image_desc>, host_ptr: HostPointer,
         errcode: Out<i32>)
         -> Id<Memory>: result => register(result);
@@ -189,65 +191,73 @@ after_success! {
     clCreateSampler(context: Id<Context>, normalized: u32, addressing: u32, filter: u32,
         errcode: Out<i32>)
         -> Id<Sampler>: result => SAMPLERS.set(result, Some(()));
-    clCreateSamplerWithProperties(context: Id<Context>, properties: In<u64>, errcode: Out<i32>)
+    clCreateSamplerWithProperties(context: Id<Context>, properties: Properties<u64>, errcode: Out<i32>)
         -> Id<Sampler>: result => SAMPLERS.set(result, Some(()));
     clEnqueueWriteBuffer(queue: Id<Queue>, buffer: Id<Memory>, blocking: u32, offset: usize,
-        size: usize, ptr: HostPointer, num_events: u32, wait_list: In<Id<Event>>,
+        size: usize, ptr: HostPointer, num_events: u32, wait_list: InArray<Id<Event>>,
         event: Out<Id<Event>>)
         -> Status: _ => mark_part(buffer, offset, size);
-    clEnqueueFillBuffer(queue: Id<Queue>, buffer: Id<Memory>, pattern: In<u8>, pattern_size: usize,
-        offset: usize, size: usize, num_events: u32, wait_list: In<Id<Event>>,
+    clEnqueueFillBuffer(queue: Id<Queue>, buffer: Id<Memory>, pattern: InArray<u8>,
+        pattern_size: usize,
+        offset: usize, size: usize, num_events: u32, wait_list: InArray<Id<Event>>,
         event: Out<Id<Event>>)
         -> Status: _ => mark_part(buffer, offset, size);
     clEnqueueCopyBuffer(queue: Id<Queue>, src: Id<Memory>, dst: Id<Memory>, src_offset: usize,
-        dst_offset: usize, size: usize, num_events: u32, wait_list: In<Id<Event>>,
+        dst_offset: usize, size: usize, num_events: u32, wait_list: InArray<Id<Event>>,
         event: Out<Id<Event>>)
         -> Status: _ => mark_copy(src, dst, [src_offset, dst_offset], size);
     clEnqueueWriteBufferRect(queue: Id<Queue>, buffer: Id<Memory>, blocking: u32,
         buffer_origin: Triple, host_origin: Triple, region: Triple, buffer_row_pitch: usize,
         buffer_slice_pitch: usize, host_row_pitch: usize, host_slice_pitch: usize, ptr: HostPointer,
-        num_events: u32, wait_list: In<Id<Event>>, event: Out<Id<Event>>)
-        -> Status: _ => mark_rectangle(buffer, buffer_origin, region, [buffer_row_pitch, buffer_slice_pitch]);
+        num_events: u32, wait_list: InArray<Id<Event>>, event: Out<Id<Event>>)
+        -> Status: _ => {
+            mark_rectangle(buffer, buffer_origin, region, [buffer_row_pitch, buffer_slice_pitch])
+        };
     clEnqueueCopyBufferRect(queue: Id<Queue>, src: Id<Memory>, dst: Id<Memory>, src_origin: Triple,
         dst_origin: Triple, region: Triple, src_row_pitch: usize, src_slice_pitch: usize,
-        dst_row_pitch: usize, dst_slice_pitch: usize, num_events: u32, wait_list: In<Id<Event>>,
+        dst_row_pitch: usize, dst_slice_pitch: usize, num_events: u32,
+        wait_list: InArray<Id<Event>>,
         event: Out<Id<Event>>)
         -> Status: _ => mark_rectangle(dst, dst_origin, region, [dst_row_pitch, dst_slice_pitch]);
     clEnqueueMapBuffer(queue: Id<Queue>, buffer: Id<Memory>, blocking: u32, map_flags: u64,
-        offset: usize, size: usize, num_events: u32, wait_list: In<Id<Event>>,
+        offset: usize, size: usize, num_events: u32, wait_list: InArray<Id<Event>>,
         event: Out<Id<Event>>, errcode: Out<i32>)
         -> HostPointer: _ => if map_flags != CL_MAP_READ { mark_part(buffer, offset, size) };
     clEnqueueMapImage(queue: Id<Queue>, image: Id<Memory>, blocking: u32, map_flags: u64,
         origin: Triple, region: Triple, row_pitch: Out<usize>, slice_pitch: Out<usize>,
-        num_events: u32, wait_list: In<Id<Event>>, event: Out<Id<Event>>, errcode: Out<i32>)
+        num_events: u32, wait_list: InArray<Id<Event>>, event: Out<Id<Event>>, errcode: Out<i32>)
         -> HostPointer: _ => if map_flags != CL_MAP_READ { mark_all(image) };
     clEnqueueWriteImage(queue: Id<Queue>, image: Id<Memory>, blocking: u32, origin: Triple,
         region: Triple, row_pitch: usize, slice_pitch: usize, ptr: HostPointer, num_events: u32,
-        wait_list: In<Id<Event>>, event: Out<Id<Event>>)
+        wait_list: InArray<Id<Event>>, event: Out<Id<Event>>)
         -> Status: _ => mark_all(image);
     clEnqueueFillImage(queue: Id<Queue>, image: Id<Memory>, color: In<[u32; 4]>, origin: Triple,
-        region: Triple, num_events: u32, wait_list: In<Id<Event>>, event: Out<Id<Event>>)
+        region: Triple, num_events: u32, wait_list: InArray<Id<Event>>, event: Out<Id<Event>>)
         -> Status: _ => mark_all(image);
     clEnqueueCopyImage(queue: Id<Queue>, src: Id<Memory>, dst: Id<Memory>, src_origin: Triple,
-        dst_origin: Triple, region: Triple, num_events: u32, wait_list: In<Id<Event>>,
+        dst_origin: Triple, region: Triple, num_events: u32, wait_list: InArray<Id<Event>>,
         event: Out<Id<Event>>)
         -> Status: _ => mark_all(dst);
     clEnqueueCopyBufferToImage(queue: Id<Queue>, buffer: Id<Memory>, image: Id<Memory>,
-        offset: usize, origin: Triple, region: Triple, num_events: u32, wait_list: In<Id<Event>>,
+        offset: usize, origin: Triple, region: Triple, num_events: u32,
+        wait_list: InArray<Id<Event>>,
         event: Out<Id<Event>>)
         -> Status: _ => mark_all(image);
     clEnqueueCopyImageToBuffer(queue: Id<Queue>, image: Id<Memory>, buffer: Id<Memory>,
-        origin: Triple, region: Triple, offset: usize, num_events: u32, wait_list: In<Id<Event>>,
+        origin: Triple, region: Triple, offset: usize, num_events: u32,
+        wait_list: InArray<Id<Event>>,
         event: Out<Id<Event>>)
         -> Status: _ => mark_all(buffer);
 }
 
-extern "C" fn release_memory(memory: Id<Memory>) -> Status {
+unsafe extern "C" fn release_memory(memory: Id<Memory>) -> Status {
     MEMORIES.forget_if_last(memory, CL_MEM_REFERENCE_COUNT);
-    (driver().clReleaseMemObject)(memory)
+    // SAFETY: the arguments are the program's own.
+    unsafe { (driver().clReleaseMemObject)(memory) }
 }
 
-extern "C" fn release_sampler(sampler: Id<Sampler>) -> Status {
+unsafe extern "C" fn release_sampler(sampler: Id<Sampler>) -> Status {
     SAMPLERS.forget_if_last(sampler, CL_SAMPLER_REFERENCE_COUNT);
-    (driver().clReleaseSampler)(sampler)
+    // SAFETY: the arguments are the program's own.
+    unsafe { (driver().clReleaseSampler)(sampler) }
 }

@@ -146,14 +146,9 @@ fn describe(
     );
     let (args, storages) = layout::arguments(known, kernel, module.map(|module| &**module))?;
     let range = match call.range {
-        Some((dimensions, sizes)) => {
-            let widen = |sizes: In<usize>| {
-                sizes
-                    .list(dimensions)
-                    .iter()
-                    .map(|&n| n as u64)
-                    .collect::<Vec<_>>()
-            };
+        Some(sizes) => {
+            let widen =
+                |sizes: List<usize>| Vec::from_iter(sizes.values().iter().map(|&n| n as u64));
             let [offset, global, local] = sizes.map(widen);
             Range {
                 global,
@@ -184,11 +179,7 @@ fn describe(
         device: device(id)?,
         program,
     };
-    let inputs = Readback::start(
-        call.queue,
-        &storages,
-        call.wait_list.1.list(call.wait_list.0),
-    )?;
+    let inputs = Readback::start(call.queue, &storages, call.wait_list.values())?;
     Ok((taken, storages, inputs))
 }
 
@@ -264,7 +255,8 @@ fn take_at_once(call: Enqueue, mut taken: Taken, storages: &[Storage], inputs: R
     let (launch, printed) = if taken.prints() {
         let _turn = TURN.lock();
         // What earlier launches still have to print is not this one's.
-        let drained = || (driver().clFinish)(call.queue);
+        // SAFETY: the queue is that of the program's call.
+        let drained = || unsafe { (driver().clFinish)(call.queue) };
         drained();
         os::flush_streams();
         let mut launch = None;

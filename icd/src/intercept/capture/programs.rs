@@ -13,13 +13,13 @@ use parking_lot::Mutex;
 use super::registry::Registry;
 use super::{remembered, sink};
 use crate::abi::*;
-use crate::core::{Context, Device, Program};
+use crate::core::{Context, Device, ProgramObject};
 use crate::intercept::{driver, query};
 use crate::source_name;
 
 /// The text of the programs that were made from source.
-static TEXTS: Registry<Program, String> = Registry::new();
-static ORIGINS: Registry<Program, Arc<Origin>> = Registry::new();
+static TEXTS: Registry<ProgramObject, String> = Registry::new();
+static ORIGINS: Registry<ProgramObject, Arc<Origin>> = Registry::new();
 
 /// What a program was built from.
 pub struct Origin {
@@ -37,7 +37,7 @@ pub struct Understood {
     pub profile: Profile,
 }
 
-pub fn origin(program: Id<Program>) -> Option<Arc<Origin>> {
+pub fn origin(program: Id<ProgramObject>) -> Option<Arc<Origin>> {
     ORIGINS.get(program)
 }
 
@@ -69,7 +69,7 @@ impl Origin {
     }
 }
 
-fn register(program: Id<Program>, units: Option<Vec<Source>>) {
+fn register(program: Id<ProgramObject>, units: Option<Vec<Source>>) {
     let origin = |units| {
         Arc::new(Origin {
             units,
@@ -82,7 +82,7 @@ fn register(program: Id<Program>, units: Option<Vec<Source>>) {
 
 /// Notes a unit that the driver is about to compile. Its includes are read now, since they may be
 /// gone by the time of a launch.
-fn register_unit(program: Id<Program>, options: Text, headers: Vec<(String, String)>) {
+fn register_unit(program: Id<ProgramObject>, options: Text, headers: Vec<(String, String)>) {
     let Some(text) = TEXTS.get(program) else {
         return;
     };
@@ -126,123 +126,144 @@ pub fn hook(table: Table) -> Table {
     }
 }
 
-extern "C" fn create_with_source(
+unsafe extern "C" fn create_with_source(
     context: Id<Context>,
     count: u32,
-    strings: In<Text>,
-    lengths: In<usize>,
+    strings: InArray<InArray<u8>>,
+    lengths: InArray<usize>,
     errcode: Out<i32>,
-) -> Id<Program> {
-    let program = (driver().clCreateProgramWithSource)(context, count, strings, lengths, errcode);
+) -> Id<ProgramObject> {
+    // SAFETY: the arguments are the program's own.
+    let program =
+        unsafe { (driver().clCreateProgramWithSource)(context, count, strings, lengths, errcode) };
     if !program.is_null() {
-        TEXTS.set(
-            program,
-            Text::join(strings.list(count), lengths)
-                .as_deref()
-                .map(decode),
-        );
+        let count = count as usize;
+        // SAFETY: the program gives the count of its strings, and the length of each.
+        let text = unsafe {
+            join_source(
+                strings.with_count(count).values(),
+                lengths.with_count(count).values(),
+            )
+        };
+        TEXTS.set(program, text.as_deref().map(decode));
         register(program, None);
     }
     program
 }
 
-extern "C" fn create_with_binary(
+unsafe extern "C" fn create_with_binary(
     context: Id<Context>,
     count: u32,
-    devices: In<Id<Device>>,
-    lengths: In<usize>,
-    binaries: In<In<u8>>,
-    status: Out<i32>,
+    devices: InArray<Id<Device>>,
+    lengths: InArray<usize>,
+    binaries: InArray<InArray<u8>>,
+    status: OutArray<i32>,
     errcode: Out<i32>,
-) -> Id<Program> {
+) -> Id<ProgramObject> {
     let create = driver().clCreateProgramWithBinary;
-    let program = create(context, count, devices, lengths, binaries, status, errcode);
+    // SAFETY: the arguments are the program's own.
+    let program = unsafe { create(context, count, devices, lengths, binaries, status, errcode) };
     if !program.is_null() {
-        let mut binaries = binaries.list(count).iter().zip(lengths.list(count));
+        let count = count as usize;
+        // SAFETY: the program gives the count of its binaries, and the length of each.
+        let mut binaries = unsafe {
+            let lengths = lengths.with_count(count).values();
+            let binaries = binaries.with_count(count).values().iter().zip(lengths);
+            binaries.map(|(binary, &length)| binary.with_count(length).values())
+        };
         TEXTS.set(program, None);
-        register(
-            program,
-            binaries.find_map(|(bytes, &length)| remembered::recall(bytes.list(length))),
-        );
+        register(program, binaries.find_map(remembered::recall));
     }
     program
 }
 
-extern "C" fn build(
-    program: Id<Program>,
+unsafe extern "C" fn build(
+    program: Id<ProgramObject>,
     count: u32,
-    devices: In<Id<Device>>,
+    devices: InArray<Id<Device>>,
     options: Text,
-    notify: Callback<Program>,
+    notify: Callback<ProgramObject>,
     user_data: Opaque,
 ) -> Status {
     let extended = sink::extend_options(options);
-    let options = extended.as_deref().map_or(options, Text::to);
+    let options = extended.as_deref().map_or(options, Text::of);
     register_unit(program, options, Vec::new());
-    (driver().clBuildProgram)(program, count, devices, options, notify, user_data)
+    // SAFETY: the arguments are the program's own, but for the options.
+    unsafe { (driver().clBuildProgram)(program, count, devices, options, notify, user_data) }
 }
 
-extern "C" fn compile(
-    program: Id<Program>,
+unsafe extern "C" fn compile(
+    program: Id<ProgramObject>,
     count: u32,
-    devices: In<Id<Device>>,
+    devices: InArray<Id<Device>>,
     options: Text,
     header_count: u32,
-    headers: In<Id<Program>>,
-    names: In<Text>,
-    notify: Callback<Program>,
+    headers: InArray<Id<ProgramObject>>,
+    names: InArray<Text>,
+    notify: Callback<ProgramObject>,
     user_data: Opaque,
 ) -> Status {
+    // SAFETY: the program gives the count of its headers and their names.
+    let named = unsafe {
+        let names = names.with_count(header_count as usize).values();
+        names
+            .iter()
+            .zip(headers.with_count(header_count as usize).values())
+    };
     // Reversed, since the first header of a name wins.
-    let named = names
-        .list(header_count)
-        .iter()
-        .zip(headers.list(header_count))
-        .rev();
+    let named = named.rev();
     let texts = named.filter_map(|(name, &header)| name.string().zip(TEXTS.get(header)));
     let extended = sink::extend_options(options);
-    let options = extended.as_deref().map_or(options, Text::to);
+    let options = extended.as_deref().map_or(options, Text::of);
     register_unit(program, options, texts.collect());
     let compile = driver().clCompileProgram;
-    compile(
-        program,
-        count,
-        devices,
-        options,
-        header_count,
-        headers,
-        names,
-        notify,
-        user_data,
-    )
+    // SAFETY: the arguments are the program's own, but for the options.
+    unsafe {
+        compile(
+            program,
+            count,
+            devices,
+            options,
+            header_count,
+            headers,
+            names,
+            notify,
+            user_data,
+        )
+    }
 }
 
-extern "C" fn link(
+unsafe extern "C" fn link(
     context: Id<Context>,
     count: u32,
-    devices: In<Id<Device>>,
+    devices: InArray<Id<Device>>,
     options: Text,
     input_count: u32,
-    inputs: In<Id<Program>>,
-    notify: Callback<Program>,
+    inputs: InArray<Id<ProgramObject>>,
+    notify: Callback<ProgramObject>,
     user_data: Opaque,
     errcode: Out<i32>,
-) -> Id<Program> {
+) -> Id<ProgramObject> {
     let link = driver().clLinkProgram;
-    let program = link(
-        context,
-        count,
-        devices,
-        options,
-        input_count,
-        inputs,
-        notify,
-        user_data,
-        errcode,
-    );
+    // SAFETY: the arguments are the program's own.
+    let program = unsafe {
+        link(
+            context,
+            count,
+            devices,
+            options,
+            input_count,
+            inputs,
+            notify,
+            user_data,
+            errcode,
+        )
+    };
     if !program.is_null() {
+        // SAFETY: the program gives the count of its inputs.
+        let inputs = unsafe { inputs.with_count(input_count as usize) };
         let units = inputs
-            .list(input_count)
+            .values()
             .iter()
             .map(|&input| Some(origin(input)?.units.clone()));
         TEXTS.set(program, None);
@@ -256,35 +277,35 @@ extern "C" fn link(
     program
 }
 
-extern "C" fn info(
-    program: Id<Program>,
+unsafe extern "C" fn info(
+    program: Id<ProgramObject>,
     name: u32,
     size: usize,
-    value: Out<u8>,
+    value: OutArray<u8>,
     size_ret: Out<usize>,
 ) -> Status {
-    let status = (driver().clGetProgramInfo)(program, name, size, value, size_ret);
+    // SAFETY: the arguments are the program's own.
+    let status = unsafe { (driver().clGetProgramInfo)(program, name, size, value, size_ret) };
     if (name, status) == (CL_PROGRAM_BINARIES, Status(CL_SUCCESS))
         && let Some(origin) = origin(program)
     {
-        let binaries = value
-            .written()
-            .cast::<In<u8>>()
-            .list(size / size_of::<usize>());
-        for (binary, length) in binaries
-            .iter()
-            .zip(query::list::<_, usize>(program, CL_PROGRAM_BINARY_SIZES))
-        {
-            if !binary.list(length).is_empty() {
-                remembered::remember(binary.list(length), &origin.units);
+        let lengths = query::list::<_, usize>(program, CL_PROGRAM_BINARY_SIZES);
+        // SAFETY: this is the query for binaries, and the program gives the size of its room.
+        let places = unsafe { value.with_count(size).binaries() };
+        for (place, length) in places.zip(lengths) {
+            // SAFETY: the driver has written a binary of this length there.
+            let binary = unsafe { place.with_count(length).written(length) }.values();
+            if !binary.is_empty() {
+                remembered::remember(binary, &origin.units);
             }
         }
     }
     status
 }
 
-extern "C" fn release(program: Id<Program>) -> Status {
+unsafe extern "C" fn release(program: Id<ProgramObject>) -> Status {
     TEXTS.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
     ORIGINS.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
-    (driver().clReleaseProgram)(program)
+    // SAFETY: the arguments are the program's own.
+    unsafe { (driver().clReleaseProgram)(program) }
 }

@@ -22,7 +22,8 @@ impl Readback {
             .iter()
             .filter_map(|&event| query::value(event, CL_EVENT_COMMAND_QUEUE));
         for other in queues.filter(|other: &Id<Queue>| !other.is_null()) {
-            (driver().clFlush)(other);
+            // SAFETY: the queue is that of an event in the program's call.
+            unsafe { (driver().clFlush)(other) };
         }
         let mut readback = Readback::default();
         for storage in storages {
@@ -33,10 +34,11 @@ impl Readback {
             let mut bytes = Vec::new();
             bytes.try_reserve_exact(usize::try_from(size)?)?;
             bytes.resize(size as usize, 0);
-            let event =
-                enqueue_read(queue, storage, &mut bytes, after).map_err(|Status(code)| {
-                    anyhow!("cannot read its memory: {}", names::error(code))
-                })?;
+            // SAFETY: the readback keeps the bytes, and waits for the event before it frees them.
+            let event = unsafe { enqueue_read(queue, storage, &mut bytes, after) };
+            let event = event.map_err(|Status(code)| {
+                anyhow!("cannot read its memory: {}", names::error(code))
+            })?;
             readback.memories.push(bytes);
             readback.events.push(event);
         }
@@ -70,7 +72,9 @@ impl Drop for Readback {
     }
 }
 
-fn enqueue_read(
+/// # Safety
+/// `into` must have the size of the storage, and be left alone until the event has ended.
+unsafe fn enqueue_read(
     queue: Id<Queue>,
     storage: &Storage,
     into: &mut [u8],
@@ -78,12 +82,15 @@ fn enqueue_read(
 ) -> Result<HeldEvent, Status> {
     let (size, into) = (into.len(), HostPointer(into.as_mut_ptr()));
     let read = |buffer, offset, after: &[Id<Event>]| {
-        let (count, list) = (after.len() as u32, In::to(after));
+        let (count, list) = (after.len() as u32, List::of(after).start());
         let read = driver().clEnqueueReadBuffer;
         HeldEvent::of(|event| {
-            read(
-                queue, buffer, CL_FALSE, offset, size, into, count, list, event,
-            )
+            // SAFETY: the count is the list's own, and the caller vouches for `into`.
+            unsafe {
+                read(
+                    queue, buffer, CL_FALSE, offset, size, into, count, list, event,
+                )
+            }
         })
     };
     let is_readable = |memory: Id<Memory>| {
@@ -94,37 +101,46 @@ fn enqueue_read(
     let staged = |copy: &dyn Fn(Id<Memory>, Out<Id<Event>>) -> Status| {
         let context: Id<Context> = query::value(queue, CL_QUEUE_CONTEXT).unwrap_or_default();
         let no_data = HostPointer(std::ptr::null_mut());
-        let staging = (driver().clCreateBuffer)(context, 0, size, no_data, Out::NULL);
+        // SAFETY: the call is given no memory of the host.
+        let staging = unsafe { (driver().clCreateBuffer)(context, 0, size, no_data, Out::NULL) };
         let event =
             HeldEvent::of(|event| copy(staging, event)).and_then(|it| read(staging, 0, &[it.0]));
-        (driver().clReleaseMemObject)(staging);
+        // SAFETY: the buffer is ours, and the driver keeps it for the commands that use it.
+        unsafe { (driver().clReleaseMemObject)(staging) };
         event
     };
-    let (count, list) = (after.len() as u32, In::to(after));
+    let (count, list) = (after.len() as u32, List::of(after).start());
     match *storage {
         Storage::Buffer(root, ref range) if is_readable(root) => {
             read(root, range.start as usize, after)
         }
         Storage::Buffer(root, ref range) => staged(&|staging, event| {
             let offset = range.start as usize;
-            (driver().clEnqueueCopyBuffer)(
-                queue, root, staging, offset, 0, size, count, list, event,
-            )
+            // SAFETY: the count is the list's own.
+            unsafe {
+                (driver().clEnqueueCopyBuffer)(
+                    queue, root, staging, offset, 0, size, count, list, event,
+                )
+            }
         }),
         Storage::Image(id, image) => {
-            let (origin, region) = ([[0; 3]], [image.size.map(|side| side as usize)]);
+            let (origin, region) = ([0; 3], image.size.map(|side| side as usize));
             let (origin, region) = (In::to(&origin), In::to(&region));
             if is_readable(id) {
                 let read = driver().clEnqueueReadImage;
                 HeldEvent::of(|event| {
-                    read(
-                        queue, id, CL_FALSE, origin, region, 0, 0, into, count, list, event,
-                    )
+                    // SAFETY: the count is the list's own, and the caller vouches for `into`.
+                    unsafe {
+                        read(
+                            queue, id, CL_FALSE, origin, region, 0, 0, into, count, list, event,
+                        )
+                    }
                 })
             } else {
                 let copy = driver().clEnqueueCopyImageToBuffer;
                 staged(&|staging, event| {
-                    copy(queue, id, staging, origin, region, 0, count, list, event)
+                    // SAFETY: the count is the list's own.
+                    unsafe { copy(queue, id, staging, origin, region, 0, count, list, event) }
                 })
             }
         }

@@ -12,7 +12,9 @@ use super::query;
 use crate::abi::functions::with_functions;
 use crate::abi::names::*;
 use crate::abi::*;
-use crate::core::{Context, Device, Event, Kernel, Memory, Platform, Program, Queue, Sampler};
+use crate::core::{
+    Context, Device, Event, Kernel, Memory, Platform, ProgramObject, Queue, Sampler,
+};
 
 type Arguments<'a> = &'a [(&'static str, &'a dyn Show)];
 
@@ -70,19 +72,25 @@ macro_rules! first {
 macro_rules! define_tracing {
     ($(
         $([$reserved:ident: $slots:literal])?
-        fn $name:ident($($arg:ident: $type:ty $(= $show:expr)?),* $(; $errcode:ident)?)
+        fn $name:ident($($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?)
             -> $returned:ty $body:block
     )*) => {
         #[allow(clippy::unused_unit)]
         static TRACING: Table = Table {$(
             $($reserved: [0; $slots],)?
             $name: {
-                extern "C" fn entry($($arg: $type,)* $($errcode: Out<i32>)?) -> $returned {
-                    let arguments: Arguments = &[$((stringify!($arg), &first!($($show,)? $arg))),*];
-                    traced(stringify!($name), arguments, first!($(Some($errcode),)? None), |_code| {
+                unsafe extern "C" fn entry($($arg: $type,)* $($errcode: Out<i32>)?) -> $returned {
+                    let call = move |_code: Out<i32>| {
                         $(let $errcode = _code;)?
-                        (timing::table().$name)($($arg,)* $($errcode)?)
-                    })
+                        // SAFETY: the arguments are the program's own.
+                        unsafe { (timing::table().$name)($($arg,)* $($errcode)?) }
+                    };
+                    // SAFETY: the specification has the caller give each array's count.
+                    $($(let $arg = unsafe { $arg.with_count($count as usize) };)?)*
+                    let arguments: Arguments = &[$((stringify!($arg), &first!($($show,)? $arg))),*];
+                    let errcode = first!($(Some($errcode),)? None);
+                    // SAFETY: these are the arguments of that call.
+                    unsafe { traced(stringify!($name), arguments, errcode, call) }
                 }
                 entry
             },
@@ -99,7 +107,10 @@ pub(super) fn table() -> &'static Table {
 }
 
 /// Makes a call and logs it. `call` is given the room for its error code, if it has one.
-fn traced<R: Traced>(
+///
+/// # Safety
+/// If `call` succeeds, it must have written the results among the arguments.
+unsafe fn traced<R: Traced>(
     name: &'static str,
     arguments: Arguments,
     errcode: Option<Out<i32>>,
@@ -124,7 +135,14 @@ fn traced<R: Traced>(
 
     {
         let tracer = &mut tracer();
-        let results = conclude(tracer, name, arguments, result, code);
+        let mut results = conclude(tracer, name, arguments, result, code);
+        if code.is_none_or(|code| code == CL_SUCCESS) {
+            // SAFETY: the call has succeeded.
+            let outputs = listed(arguments, |it| unsafe { it.after(&mut tracer.objects) });
+            if !outputs.is_empty() {
+                results += &format!("; {outputs}");
+            }
+        }
         tracer.log_call(call, &results);
         match name {
             "clBuildProgram" | "clCompileProgram" => {
@@ -142,7 +160,7 @@ fn traced<R: Traced>(
     result
 }
 
-fn log_build(tracer: &mut Tracer, program: Id<Program>) {
+fn log_build(tracer: &mut Tracer, program: Id<ProgramObject>) {
     for device in query::list::<_, Id<Device>>(program, CL_PROGRAM_DEVICES) {
         let log = query::text((program, device), CL_PROGRAM_BUILD_LOG);
         if !log.trim().is_empty() {
@@ -154,7 +172,7 @@ fn log_build(tracer: &mut Tracer, program: Id<Program>) {
     }
 }
 
-/// Takes note of what a call has done, and gives the rest of its line.
+/// Takes note of what a call has done, and gives the text of what it returned.
 fn conclude(
     tracer: &mut Tracer,
     name: &str,
@@ -163,7 +181,7 @@ fn conclude(
     code: Option<i32>,
 ) -> String {
     let failure = code.filter(|&code| code != CL_SUCCESS);
-    let mut text = match (result.show(&mut tracer.objects), code.map(names::error)) {
+    let text = match (result.show(&mut tracer.objects), code.map(names::error)) {
         (Some(shown), Some(error)) if failure.is_some() => format!(" = {shown}, {error}"),
         (shown, status) => shown
             .or(status)
@@ -181,10 +199,6 @@ fn conclude(
     }
     if let Some(moved) = traffic(name, arguments, result.handle()) {
         tracer.record(moved);
-    }
-    let outputs = listed(arguments, |argument| argument.after(&mut tracer.objects));
-    if !outputs.is_empty() {
-        text += &format!("; {outputs}");
     }
     text
 }

@@ -14,11 +14,11 @@ impl<T: Object> Id<T> {
         }
         let memory_type = || query::value(Id::<Memory>::new(self.0), CL_MEM_TYPE);
         let noun = match T::KIND {
-            Kind::Memory if memory_type() == Some(CL_MEM_OBJECT_BUFFER) => "buffer",
-            Kind::Memory => "image",
+            ObjectKind::Memory if memory_type() == Some(CL_MEM_OBJECT_BUFFER) => "buffer",
+            ObjectKind::Memory => "image",
             kind => kind.noun(),
         };
-        let function = (T::KIND == Kind::Kernel)
+        let function = (T::KIND == ObjectKind::Kernel)
             .then(|| query::text(Id::<Kernel>::new(self.0), CL_KERNEL_FUNCTION_NAME));
         objects.add(self.0 as u64, noun, function.as_deref())
     }
@@ -38,6 +38,6 @@ impl<T: Object> Id<T> {
 }
 
 /// Whether the program has to release objects of this kind.
-fn is_owned(kind: Kind) -> bool {
-    !matches!(kind, Kind::Platform | Kind::Device)
+fn is_owned(kind: ObjectKind) -> bool {
+    !matches!(kind, ObjectKind::Platform | ObjectKind::Device)
 }

@@ -16,8 +16,9 @@ pub trait Show {
         None
     }
 
-    /// Only asked if the call has succeeded.
-    fn after(&self, _: &mut Objects) -> Option<String> {
+    /// # Safety
+    /// The call must have succeeded.
+    unsafe fn after(&self, _: &mut Objects) -> Option<String> {
         None
     }
 
@@ -66,17 +67,15 @@ pub struct Boolean(pub u32);
 pub struct Constant(pub u32);
 pub struct Flags(pub u64, pub Names);
 /// A pointer whose target says little, or too much.
-pub struct Address<T>(pub T);
+pub struct Address(pub usize);
 /// A size for each dimension.
-pub struct Sizes(pub In<usize>, pub u32);
-pub struct List<T>(pub In<T>, pub u32);
-pub struct Properties<T>(pub In<T>);
-/// A value of any type, with its size.
-pub struct Bytes(pub In<u8>, pub usize);
-/// The answer to a query of this name, with the room for it.
-pub struct Answer(pub u32, pub usize, pub Out<u8>);
-/// A list that the call fills, with its room and the count that the call gives.
-pub struct Filled<T>(pub Out<T>, pub u32, pub Out<u32>);
+pub struct Sizes<'call>(pub List<'call, usize>);
+/// A value of any type.
+pub struct Bytes<'call>(pub List<'call, u8>);
+/// The answer to the query of this name.
+pub struct Answer<'call>(pub u32, pub Room<'call, u8>);
+/// A list that the call fills, with the count that the call gives.
+pub struct Filled<'call, T>(pub Room<'call, T>, pub Out<'call, u32>);
 
 inputs! {
     [] u32: value => value.to_string(), *value as u64;
@@ -86,23 +85,21 @@ inputs! {
     [] Status: Status(code) => names::error(*code);
     [] Opaque: Opaque(value) => address(*value);
     [] HostPointer: HostPointer(pointer) => address(*pointer as usize);
-    [] Text: text => text.string().map_or(address(0), |text| format!("{text:?}"));
+    [] Text<'_>: text => text.string().map_or(address(0), |text| format!("{text:?}"));
     [T] Callback<T>: function => address(function.map_or(0, |it| it as usize));
     [] EventCallback: function => address(function.map_or(0, |it| it as usize));
     [] Boolean: Boolean(value) => (if *value == CL_FALSE { "CL_FALSE" } else { "CL_TRUE" }).into();
     [] Constant: Constant(value) => names::constant(*value);
     [] Flags: Flags(value, names) => names::flags(*value, names);
-    [T: Copy] Address<In<T>>: Address(pointer) => address(pointer.address());
-    [T: Copy] Address<Out<T>>: Address(pointer) => address(pointer.written().address());
-    [] In<u8>: pointer => address(pointer.address());
-    [] Sizes: Sizes(sizes, dimensions) => match sizes.list((*dimensions).min(3)) {
-        [] => address(sizes.address()),
+    [] Address: Address(pointer) => address(*pointer);
+    [] Sizes<'_>: Sizes(sizes) => match sizes.at_most(3) {
+        [] => address(sizes.start().address()),
         sizes => format!("{sizes:?}"),
     };
-    [const N: usize] In<[usize; N]>: sizes =>
+    [const N: usize] In<'_, [usize; N]>: sizes =>
         sizes.get().map_or(address(0), |sizes| format!("{sizes:?}")),
         sizes.get().map_or(0, |sizes| sizes.iter().fold(1, |all, &n| all.saturating_mul(n as u64)));
-    [] In<cl_image_format>: format => format.get().map_or(address(0), |format| {
+    [] In<'_, cl_image_format>: format => format.get().map_or(address(0), |format| {
         let parts = [format.image_channel_order, format.image_channel_data_type];
         format!("{{{}}}", parts.map(names::constant).join(", "))
     });
@@ -120,7 +117,7 @@ impl<T: Object> Show for Id<T> {
     }
 }
 
-impl Show for In<cl_image_desc> {
+impl Show for In<'_, cl_image_desc> {
     fn before(&self, objects: &mut Objects) -> Option<String> {
         let Some(image) = self.get() else {
             return Some(address(0));
@@ -144,16 +141,16 @@ impl Show for In<cl_image_desc> {
     }
 }
 
-impl<T: Copy + Show> Show for List<T> {
+impl<T: Copy + Show> Show for List<'_, T> {
     fn before(&self, objects: &mut Objects) -> Option<String> {
-        Some(match self.0.list(self.1) {
-            [] => address(self.0.address()),
+        Some(match self.values() {
+            [] => address(self.start().address()),
             values => entries(values, |value| value.before(objects)),
         })
     }
 }
 
-impl<T: Copy + Default + PartialEq + Show> Show for Properties<T> {
+impl<T: Copy + Default + PartialEq + Show> Show for Properties<'_, T> {
     fn before(&self, objects: &mut Objects) -> Option<String> {
         let pair = |[name, value]: &[T; 2]| {
             let (name, value) = (name.amount(), value.amount());
@@ -164,19 +161,25 @@ impl<T: Copy + Default + PartialEq + Show> Show for Properties<T> {
             };
             Some(format!("{}={value}", names::constant(name)))
         };
-        Some(if self.0.is_null() {
-            address(0)
-        } else {
-            entries(self.0.properties().as_chunks().0, pair)
+        Some(match self.values() {
+            [] => address(0),
+            values => entries(values.as_chunks().0, pair),
         })
     }
 }
 
-impl Show for Bytes {
+impl Show for Bytes<'_> {
     fn before(&self, objects: &mut Objects) -> Option<String> {
-        Some(match self.0.list(self.1.min(32)) {
-            [] => address(self.0.address()),
-            bytes => value(bytes, objects) + if self.1 > bytes.len() { "..." } else { "" },
+        Some(match self.0.at_most(32) {
+            [] => address(self.0.start().address()),
+            bytes => {
+                value(bytes, objects)
+                    + if self.0.count() > bytes.len() {
+                        "..."
+                    } else {
+                        ""
+                    }
+            }
         })
     }
 }
@@ -216,61 +219,46 @@ fn value(bytes: &[u8], objects: &Objects) -> String {
     }
 }
 
-impl Show for Answer {
-    fn after(&self, objects: &mut Objects) -> Option<String> {
-        const MAX_TEXT: usize = 200;
-        let &Answer(name, size, room) = self;
-        let bytes = room.written().list(size);
-        if bytes.is_empty() {
-            return None;
-        }
-        let name = names::constant(name);
-        let has_ending = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-        let is_text = has_ending(&[
-            "_NAME",
-            "_NAMES",
-            "_VENDOR",
-            "_VERSION",
-            "_PROFILE",
-            "_EXTENSIONS",
-            "_SOURCE",
-            "_LOG",
-            "_OPTIONS",
-            "_ATTRIBUTES",
-            "_KERNELS",
-            "_PASSED",
-            "_SUFFIX_KHR",
-        ]) && !has_ending(&["_NUMERIC_VERSION", "_WITH_VERSION", "_NUM_KERNELS"]);
-        Some(if is_text {
-            let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-            let rest = if text.len() > MAX_TEXT { "..." } else { "" };
-            format!(
-                "{:?}{rest}",
-                String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)])
-            )
-        } else if let Ok(bytes) = bytes.try_into() {
-            match i32::from_ne_bytes(bytes) {
-                value @ 0x1000..0x1400 if has_ending(&["_TYPE", "_MODE", "_QUALIFIER"]) => {
-                    names::constant(value as u32)
-                }
-                // Where addresses have 32 bits, it may be a handle.
-                value => objects
-                    .describe(u64::from(value as u32))
-                    .unwrap_or_else(|| value.to_string()),
-            }
-        } else if let (words @ ([_] | [_, _] | [_, _, _]), []) = bytes.as_chunks() {
-            let word = |word: &[u8; 8]| {
-                let word = u64::from_ne_bytes(*word);
-                Some(objects.describe(word).unwrap_or_else(|| word.to_string()))
-            };
-            if let [one] = words {
-                word(one)?
-            } else {
-                entries(words, word)
-            }
-        } else {
-            format!("<{size} bytes>")
-        })
+impl Show for Answer<'_> {
+    unsafe fn after(&self, objects: &mut Objects) -> Option<String> {
+        let &Answer(name, room) = self;
+        // SAFETY: the answer has been written. Any bytes after it are the program's own memory.
+        let bytes = unsafe { room.written(room.capacity()) }.values();
+        (!bytes.is_empty()).then(|| answer(&names::constant(name), bytes, objects))
+    }
+}
+
+/// The answer to a query, whose type follows from the ending of the query's name and from its size.
+fn answer(query: &str, bytes: &[u8], objects: &Objects) -> String {
+    const MAX_TEXT: usize = 200;
+    const TEXTS: &str = "_NAME _NAMES _VENDOR _VERSION _PROFILE _EXTENSIONS _SOURCE _LOG _OPTIONS \
+                         _ATTRIBUTES _KERNELS _PASSED _SUFFIX_KHR";
+    const NOT_TEXTS: &str = "_NUMERIC_VERSION _WITH_VERSION _NUM_KERNELS";
+    const CONSTANTS: &str = "_TYPE _MODE _QUALIFIER";
+    let is_among = |endings: &str| endings.split(' ').any(|ending| query.ends_with(ending));
+    if is_among(TEXTS) && !is_among(NOT_TEXTS) {
+        let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+        let shown = String::from_utf8_lossy(&text[..text.len().min(MAX_TEXT)]);
+        let rest = if text.len() > MAX_TEXT { "..." } else { "" };
+        return format!("{shown:?}{rest}");
+    }
+    if let Ok(bytes) = bytes.try_into() {
+        return match u32::from_ne_bytes(bytes) {
+            value @ 0x1000..0x1400 if is_among(CONSTANTS) => names::constant(value),
+            // Where addresses have 32 bits, it may be a handle.
+            value => objects
+                .describe(value.into())
+                .unwrap_or_else(|| value.cast_signed().to_string()),
+        };
+    }
+    let word = |word: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*word);
+        objects.describe(word).unwrap_or_else(|| word.to_string())
+    };
+    match bytes.as_chunks() {
+        ([one], []) => word(one),
+        (words, []) if words.len() <= 3 => entries(words, |it| Some(word(it))),
+        _ => format!("<{} bytes>", bytes.len()),
     }
 }
 
@@ -297,23 +285,19 @@ macro_rules! numeric_outputs {
 
 numeric_outputs!(i32, u32, u64, usize);
 
-impl<T: Output> Show for Out<T> {
-    fn after(&self, objects: &mut Objects) -> Option<String> {
-        Some(self.written().get()?.show(objects))
+impl<T: Output> Show for Out<'_, T> {
+    unsafe fn after(&self, objects: &mut Objects) -> Option<String> {
+        // SAFETY: a call that succeeds writes its result.
+        Some(unsafe { self.written() }?.show(objects))
     }
 }
 
-impl<T: Output> Show for Filled<T> {
-    fn after(&self, objects: &mut Objects) -> Option<String> {
-        let &Filled(list, room, count) = self;
-        // Without a count, only the first entry is sure to have been written.
-        let count = count.written().get().unwrap_or(1).min(room);
-        let shown: Vec<_> = list
-            .written()
-            .list(count)
-            .iter()
-            .map(|it| it.show(objects))
-            .collect();
+impl<T: Output> Show for Filled<'_, T> {
+    unsafe fn after(&self, objects: &mut Objects) -> Option<String> {
+        let &Filled(room, count) = self;
+        // SAFETY: a call that succeeds writes its count, and that many entries or at least one.
+        let list = unsafe { room.written(count.written().unwrap_or(1) as usize) };
+        let shown: Vec<_> = list.values().iter().map(|it| it.show(objects)).collect();
         (!shown.is_empty()).then(|| entries(&shown, |text| Some(text.clone())))
     }
 }

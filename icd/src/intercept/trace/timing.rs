@@ -94,24 +94,25 @@ impl LaunchHook for Timing {
     }
 }
 
-extern "C" fn create_queue(
+unsafe extern "C" fn create_queue(
     context: Id<Context>,
     device: Id<Device>,
     flags: u64,
     errcode: Out<i32>,
 ) -> Id<Queue> {
     let profiled = flags | CL_QUEUE_PROFILING_ENABLE;
-    let queue = (driver().clCreateCommandQueue)(context, device, profiled, errcode);
+    // SAFETY: the arguments are the program's own, but for the flag that we add.
+    let queue = unsafe { (driver().clCreateCommandQueue)(context, device, profiled, errcode) };
     disguise(queue, (flags != profiled).then(Vec::new))
 }
 
-extern "C" fn create_queue_with_properties(
+unsafe extern "C" fn create_queue_with_properties(
     context: Id<Context>,
     device: Id<Device>,
-    properties: In<u64>,
+    properties: Properties<u64>,
     errcode: Out<i32>,
 ) -> Id<Queue> {
-    let given = properties.properties();
+    let given = properties.values();
     let mut pairs = given.as_chunks().0.to_vec();
     let name = u64::from(CL_QUEUE_PROPERTIES);
     let index = pairs
@@ -124,8 +125,11 @@ extern "C" fn create_queue_with_properties(
     let is_ours = pairs[index][1] & CL_QUEUE_PROFILING_ENABLE == 0;
     pairs[index][1] |= CL_QUEUE_PROFILING_ENABLE;
     pairs.push([0, 0]);
-    let properties = In::to(pairs.as_flattened());
-    let queue = (driver().clCreateCommandQueueWithProperties)(context, device, properties, errcode);
+    let properties = Properties::of(&pairs);
+    // SAFETY: the arguments are the program's own, but for the flag that we add.
+    let queue = unsafe {
+        (driver().clCreateCommandQueueWithProperties)(context, device, properties, errcode)
+    };
     disguise(queue, is_ours.then(|| given.to_vec()))
 }
 
@@ -137,11 +141,11 @@ fn disguise(queue: Id<Queue>, properties: Option<Vec<u64>>) -> Id<Queue> {
     queue
 }
 
-extern "C" fn queue_info(
+unsafe extern "C" fn queue_info(
     queue: Id<Queue>,
     name: u32,
     size: usize,
-    value: Out<u8>,
+    value: OutArray<u8>,
     size_ret: Out<usize>,
 ) -> Status {
     let given = DISGUISED.lock().get(&queue.0).cloned();
@@ -151,22 +155,26 @@ extern "C" fn queue_info(
         CL_QUEUE_PROPERTIES_ARRAY => flags().map(|_| Info::list(&given)),
         _ => None,
     });
-    match answer.map(|answer| answer.answer(name, size, value, size_ret)) {
+    // SAFETY: the program gives the size of its room.
+    let room = unsafe { value.with_count(size) };
+    match answer.map(|answer| answer.answer(name, room, size_ret)) {
         Some(result) => Status(result.map_or_else(|error| error.code, |()| CL_SUCCESS)),
-        None => (driver().clGetCommandQueueInfo)(queue, name, size, value, size_ret),
+        // SAFETY: the arguments are the program's own.
+        None => unsafe { (driver().clGetCommandQueueInfo)(queue, name, size, value, size_ret) },
     }
 }
 
-extern "C" fn profiling_info(
+unsafe extern "C" fn profiling_info(
     event: Id<Event>,
     name: u32,
     size: usize,
-    value: Out<u8>,
+    value: OutArray<u8>,
     size_ret: Out<usize>,
 ) -> Status {
     let queue = query::value::<_, usize>(event, CL_EVENT_COMMAND_QUEUE);
     if queue.is_some_and(|queue| DISGUISED.lock().contains_key(&queue)) {
         return Status(CL_PROFILING_INFO_NOT_AVAILABLE);
     }
-    (driver().clGetEventProfilingInfo)(event, name, size, value, size_ret)
+    // SAFETY: the arguments are the program's own.
+    unsafe { (driver().clGetEventProfilingInfo)(event, name, size, value, size_ret) }
 }

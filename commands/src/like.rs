@@ -5,9 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clstep_device::{Device, OpenClDevice};
-use clstep_launch::flags::PROFILE_VARIABLE;
 use clstep_launch::{Profile, Source};
-use clstep_session::{EmulatorFlags, Session};
+use clstep_session::{EmulatorFlags, PROFILE_VARIABLE, Session};
 
 /// The profile of a capture or a device, with the macros that `source` tests.
 pub fn profile(like: &Path, source: Option<&Source>) -> Result<Profile> {

@@ -11,8 +11,10 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
-use clstep_launch::flags::SEPARATOR;
 use clstep_os as os;
+
+/// Separates the values of a repeatable flag in its variable.
+pub const SEPARATOR: char = '\n';
 
 /// What is done with a program's calls to a real device.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,18 +6,14 @@
 //! - It starts no thread, and does nothing until the first OpenCL call: it is loaded into every
 //!   process of a program, whether that uses OpenCL or not.
 //! - It holds only what is particular to OpenCL. Settings, launch numbers, the trace's files and
-//!   saving captures are in `clstep_host`.
+//!   saving captures are in `clstep_host`; running and comparing launches is in `clstep_emulator`.
 
 mod abi;
 mod api;
 mod binary;
 mod core;
 mod intercept;
-mod journal;
-mod probes;
 mod route;
-mod session;
 mod source_name;
 
-pub use probes::probe_failure;
 pub use route::{LOADER_VARIABLE, Loader};

@@ -61,7 +61,7 @@ impl Description {
     }
 
     fn read_launch_file(path: &Path) -> Result<Description> {
-        let file: LaunchFile = file::read(path)?;
+        let file: LaunchFile = file::read_versioned(path)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         let sizes = |key: &str, value: Option<Value>| -> Result<Option<Vec<u64>>> {
             let sizes = value.map(|value| {
@@ -208,7 +208,7 @@ impl Description {
                 "the launch has no recorded outputs: it is no capture, or its kernel never ended"
             );
         };
-        let file: OutputsFile = file::read(&folder.join(OUTPUTS_FILE))?;
+        let file: OutputsFile = file::read_versioned(&folder.join(OUTPUTS_FILE))?;
         let mut memories: Vec<_> = snapshot.memories.iter().map(|m| m.bytes.clone()).collect();
         for (name, path) in file.buffers {
             let bytes = data::read_bytes(&folder.join(&path))?;

@@ -72,7 +72,8 @@ pub(crate) struct OutputsFile {
     pub buffers: BTreeMap<String, PathBuf>,
 }
 
-pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+/// Reads a TOML file of ours, and refuses a version that a later clstep wrote.
+pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         version: Option<u32>,

@@ -1,8 +1,8 @@
-//! Launches as files and flags describe them, and what every command needs to run one.
+//! Launches as files and flags describe them: launch files, values, data files and captures.
 //!
 //! - A [`Description`] is what the user wrote. With the kernel's types it becomes a [`Snapshot`]:
 //!   plain bytes, which the emulator, a device and a capture all take.
-//! - Only a [`Session`] writes to stdout and stderr.
+//! - It runs nothing and prints nothing, and does not depend on the runtime.
 //! - Stored files have a version, and every version stays readable.
 
 mod bind;
@@ -17,7 +17,6 @@ mod generate;
 mod layout;
 pub mod number;
 mod profile;
-mod session;
 mod signature;
 mod sim;
 mod snapshot;
@@ -29,15 +28,14 @@ pub use capture::{CaptureWriter, Saved, SizeLimitReached};
 pub use data::{check_saving, save};
 pub use description::{Bound, Description};
 pub use difference::{Difference, Mismatch, mismatches};
-pub use file::{LAUNCH_FILE, relative_options, toml_counts};
+pub use file::{LAUNCH_FILE, read_versioned, relative_options, toml_counts};
 pub use generate::mix;
 pub use layout::{Layout, Slot};
 pub use profile::{DeviceType, Profile};
-pub use session::{Origin, Session};
 pub use signature::{Contents, Signature};
 pub use sim::Dump;
 pub use snapshot::{Arg, Memory, Outcome, Range, Snapshot};
-pub use source::{BuildLog, Compiled, Source};
+pub use source::{BuildLog, Compiled, Source, use_color};
 pub use value::Value;
 
 /// Words as one would type them into a shell, quoted only where they must be.

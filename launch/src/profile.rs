@@ -5,8 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use clstep_compiler::Target;
 use serde::{Deserialize, Serialize};
 
-use crate::flags::LimitFlags;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DeviceType {
@@ -78,26 +76,6 @@ impl Profile {
             extensions: self.extensions.clone(),
             macros: defined.chain(undefined).collect(),
             ..Target::default()
-        }
-    }
-
-    pub(crate) fn with_limits(self, limits: &LimitFlags) -> Profile {
-        let global_mem_size = limits.global_mem_size.unwrap_or(self.global_mem_size);
-        Profile {
-            device_type: limits.device_type.or(self.device_type),
-            compute_units: limits.compute_units.unwrap_or(self.compute_units),
-            max_work_group_size: limits
-                .max_work_group_size
-                .unwrap_or(self.max_work_group_size),
-            max_work_item_sizes: limits
-                .max_work_group_size
-                .map_or(self.max_work_item_sizes, |n| [n; 3]),
-            sub_group_size: limits.sub_group_size.unwrap_or(self.sub_group_size),
-            local_mem_size: limits.local_mem_size.unwrap_or(self.local_mem_size),
-            constant_mem_size: limits.constant_mem_size.unwrap_or(self.constant_mem_size),
-            max_mem_alloc_size: limits.global_mem_size.unwrap_or(self.max_mem_alloc_size),
-            global_mem_size,
-            ..self
         }
     }
 }

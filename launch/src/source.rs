@@ -153,7 +153,7 @@ fn logged<T>(outcome: compiler::Outcome<T>, log: &mut String) -> Option<T> {
 }
 
 /// Whether text for stderr may have colours.
-pub(crate) fn use_color() -> bool {
+pub fn use_color() -> bool {
     std::io::stderr().is_terminal()
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

@@ -99,7 +99,7 @@ pub fn conclude(watched: &Watched, status: ExitStatus, flags: &EmulatorFlags) ->
         .iter()
         .filter(|_| watched.shared.is_reached.load(Relaxed))
     {
-        if let Some(reason) = clstep_icd::probe_failure(&watched.shared, probe) {
+        if let Some(reason) = clstep_emulator::probe_failure(&watched.shared, probe) {
             eprintln!("error: --probe {probe}: {reason}");
             watched.shared.failures.fetch_add(1, Relaxed);
         }

@@ -18,7 +18,7 @@ pub fn feature<T>(object: Id<impl Object>, feature: &str) -> Result<T> {
 
 /// Programs try shared virtual memory to learn whether it works, so this is no finding.
 pub fn svm<T>() -> Result<T> {
-    Err(Error::probe(CL_INVALID_OPERATION))
+    Err(Error::silent(CL_INVALID_OPERATION))
 }
 
 pub fn sharing<T>() -> Result<T> {

@@ -129,7 +129,7 @@ pub fn info(id: Id<Kernel>, index: u32, name: u32) -> Result<Info> {
     let kernel = id.get()?;
     let (parameter, types) = (parameter(&kernel, index)?, kernel.types());
     if !kernel.program.has_argument_info() {
-        return Err(Error::probe(CL_KERNEL_ARG_INFO_NOT_AVAILABLE));
+        return Err(Error::silent(CL_KERNEL_ARG_INFO_NOT_AVAILABLE));
     }
     let ty = types.resolve(parameter.ty);
     Ok(match name {

@@ -75,7 +75,7 @@ impl<'call> Command<'call> {
         let event = self.queue.enqueue(kind, self.wait_list, Box::new(work));
         if self.is_blocking && event.wait() < 0 {
             // The program failed a user event itself, or has been told what else failed.
-            return Err(Error::probe(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST));
+            return Err(Error::silent(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST));
         }
         if !self.event.is_null() {
             self.event.set(objects::hold(event.handle.id(), event));

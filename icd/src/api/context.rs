@@ -56,7 +56,7 @@ pub fn info(id: Id<Context>, name: u32) -> Result<Info> {
     Ok(match name {
         CL_CONTEXT_REFERENCE_COUNT => Info::of(context.handle.count()),
         CL_CONTEXT_NUM_DEVICES => Info::of(1_u32),
-        CL_CONTEXT_DEVICES => Info::of(emulator().device),
+        CL_CONTEXT_DEVICES => Info::of(singletons().device),
         CL_CONTEXT_PROPERTIES => Info::list(&context.properties),
         _ => return Err(Error::unknown_query()),
     })

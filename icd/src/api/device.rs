@@ -42,7 +42,7 @@ pub fn ids(
         "both devices and num_devices are null"
     );
     request(types).inspect_err(|_| count.set(0))?;
-    enumerate(&[emulator().device], list, count)
+    enumerate(&[singletons().device], list, count)
 }
 
 /// Fails unless the device is of one of these types. Where the user chose none, it becomes so.
@@ -61,10 +61,10 @@ pub fn request(types: cl_device_type) -> Result<()> {
         .find(|specific| types & specific != 0)
     {
         Some(asked) if emulator().profile().device_type.is_none() => {
-            emulator().requested_type.store(asked, Ordering::Relaxed);
+            singletons().requested_type.store(asked, Ordering::Relaxed);
             Ok(())
         }
-        _ => Err(Error::probe(CL_DEVICE_NOT_FOUND)),
+        _ => Err(Error::silent(CL_DEVICE_NOT_FOUND)),
     }
 }
 
@@ -73,7 +73,7 @@ fn own_type() -> cl_device_type {
         Some(DeviceType::Cpu) => CL_DEVICE_TYPE_CPU,
         Some(DeviceType::Gpu) => CL_DEVICE_TYPE_GPU,
         Some(DeviceType::Accelerator) => CL_DEVICE_TYPE_ACCELERATOR,
-        None => emulator().requested_type.load(Ordering::Relaxed),
+        None => singletons().requested_type.load(Ordering::Relaxed),
     }
 }
 
@@ -97,7 +97,7 @@ pub fn check_list(ids: &[Id<Device>]) -> Result<()> {
 
 pub fn partition(id: Id<Device>) -> Result<()> {
     check(id)?;
-    Err(Error::probe(CL_INVALID_VALUE))
+    Err(Error::silent(CL_INVALID_VALUE))
 }
 
 pub fn read_clock(id: Id<Device>, readings: &[Out<u64>]) -> Result<()> {
@@ -127,7 +127,7 @@ fn identity(name: u32) -> Option<Info> {
         CL_DEVICE_TYPE => Info::of(own_type()),
         CL_DEVICE_NAME | CL_DEVICE_VENDOR => Info::text(platform::NAME),
         CL_DEVICE_VENDOR_ID => Info::of(0_u32),
-        CL_DEVICE_PLATFORM => Info::of(emulator().platform),
+        CL_DEVICE_PLATFORM => Info::of(singletons().platform),
         CL_DEVICE_PROFILE => Info::text("FULL_PROFILE"),
         CL_DEVICE_VERSION => Info::text(platform::VERSION),
         CL_DEVICE_NUMERIC_VERSION => Info::of(make_version(3, 0, 0)),

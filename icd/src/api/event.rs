@@ -79,7 +79,7 @@ pub fn wait(ids: &[Id<Event>]) -> Result<()> {
     );
     match events.iter().map(|event| event.wait()).min() {
         Some(CL_COMPLETE) => Ok(()),
-        _ => Err(Error::probe(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)),
+        _ => Err(Error::silent(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)),
     }
 }
 
@@ -111,7 +111,7 @@ pub fn profiling_info(id: Id<Event>, name: u32) -> Result<Info> {
     );
     if event.status() != CL_COMPLETE {
         // Programs poll until the times are there.
-        return Err(Error::probe(CL_PROFILING_INFO_NOT_AVAILABLE));
+        return Err(Error::silent(CL_PROFILING_INFO_NOT_AVAILABLE));
     }
     let times = event.times();
     Ok(Info::of(match name {

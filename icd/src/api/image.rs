@@ -193,7 +193,7 @@ fn checked_format(format: In<cl_image_format>) -> Result<Format> {
         INVALID,
         "{ty:#x} is no channel data type"
     );
-    Format::from_codes(order, ty).ok_or(Error::probe(CL_IMAGE_FORMAT_NOT_SUPPORTED))
+    Format::from_codes(order, ty).ok_or(Error::silent(CL_IMAGE_FORMAT_NOT_SUPPORTED))
 }
 
 fn checked_size(description: &cl_image_desc, format: Format) -> Result<Image> {

@@ -15,7 +15,7 @@ pub fn create(program: Id<ProgramObject>, name: Text) -> Result<Id<Kernel>> {
     let Some(index) = executable.find_kernel(&name) else {
         if name.starts_with('_') {
             // pyopencl makes a kernel of any attribute, such as those that Python looks for.
-            return Err(Error::probe(CL_INVALID_KERNEL_NAME));
+            return Err(Error::silent(CL_INVALID_KERNEL_NAME));
         }
         let known = super::program::kernel_names(&executable).join(", ");
         let known = if known.is_empty() { "none" } else { &known };

@@ -37,15 +37,13 @@ fn enqueue(
     let numbered = process().number_launch(&kernel.signature().name);
     command.submit(kind, move || {
         let args = bound.iter().map(Bound::argument).collect();
-        emulator().run(
-            &Launch {
-                program,
-                kernel: index,
-                args,
-                range,
-            },
-            numbered,
-        )
+        let launch = Launch {
+            program,
+            kernel: index,
+            args,
+            range,
+        };
+        Ok(emulator().run(&launch, numbered)?)
     })
 }
 

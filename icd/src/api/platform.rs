@@ -16,7 +16,7 @@ pub fn ids(list: Room<Id<Platform>>, count: Out<u32>) -> Result<()> {
         CL_INVALID_VALUE,
         "both platforms and num_platforms are null"
     );
-    enumerate(&[emulator().platform], list, count)
+    enumerate(&[singletons().platform], list, count)
 }
 
 /// Null stands for the default platform.

@@ -50,7 +50,7 @@ pub unsafe fn create_with_binary(
             Err(Error::new(CL_INVALID_VALUE, "the binary is null or empty"))
         }
         // Programs offer what their cache holds, and build from source if it is another driver's.
-        None => Err(Error::probe(CL_INVALID_BINARY)),
+        None => Err(Error::silent(CL_INVALID_BINARY)),
     };
     let code = decoded
         .as_ref()
@@ -106,13 +106,13 @@ pub unsafe fn answer(
     let executable = || {
         program
             .executable()
-            .map_err(|error| Error::probe(error.code))
+            .map_err(|error| Error::silent(error.code))
     };
     let info = match name {
         CL_PROGRAM_REFERENCE_COUNT => Info::of(program.handle.count()),
         CL_PROGRAM_CONTEXT => Info::of(program.context.handle.id()),
         CL_PROGRAM_NUM_DEVICES => Info::of(1_u32),
-        CL_PROGRAM_DEVICES => Info::of(emulator().device),
+        CL_PROGRAM_DEVICES => Info::of(singletons().device),
         CL_PROGRAM_SOURCE => Info::text(program.text.as_deref().unwrap_or_default()),
         CL_PROGRAM_IL => Info::list(&[0_u8; 0]),
         CL_PROGRAM_BINARY_SIZES => Info::of(binary().len()),

@@ -77,12 +77,12 @@ pub fn info(id: Id<Queue>, name: u32) -> Result<Info> {
     let queue = id.get()?;
     Ok(match name {
         CL_QUEUE_CONTEXT => Info::of(queue.context.handle.id()),
-        CL_QUEUE_DEVICE => Info::of(emulator().device),
+        CL_QUEUE_DEVICE => Info::of(singletons().device),
         CL_QUEUE_REFERENCE_COUNT => Info::of(queue.handle.count()),
         CL_QUEUE_PROPERTIES => Info::of(queue.flags.load(Ordering::Relaxed)),
         CL_QUEUE_PROPERTIES_ARRAY => Info::list(&queue.properties),
         CL_QUEUE_DEVICE_DEFAULT => Info::of(Id::<Queue>::NULL),
-        CL_QUEUE_SIZE => return Err(Error::probe(CL_INVALID_COMMAND_QUEUE)),
+        CL_QUEUE_SIZE => return Err(Error::silent(CL_INVALID_COMMAND_QUEUE)),
         _ => return Err(Error::unknown_query()),
     })
 }

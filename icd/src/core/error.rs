@@ -1,7 +1,11 @@
 //! Why a call failed.
 
 use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
 
+use clstep_emulator::{Unfinished, emulator};
+use clstep_findings::FailedCall;
+use clstep_host::process;
 use clstep_runtime::OutOfMemory;
 
 use crate::abi::*;
@@ -22,12 +26,12 @@ impl Error {
     pub fn new(code: i32, reason: impl Into<String>) -> Self {
         Self {
             reason: Some(reason.into()),
-            ..Self::probe(code)
+            ..Self::silent(code)
         }
     }
 
-    /// An answer of "no" rather than a fault of the program.
-    pub fn probe(code: i32) -> Self {
+    /// An error that gives no finding: an answer of "no", or a failure that was reported already.
+    pub fn silent(code: i32) -> Self {
         Self {
             code,
             reason: None,
@@ -45,8 +49,28 @@ impl Error {
 
     /// The answer to a query that the platform does not know.
     pub fn unknown_query() -> Self {
-        Self::probe(CL_INVALID_VALUE)
+        Self::silent(CL_INVALID_VALUE)
     }
+}
+
+/// Does the work of a call or a command. Its error becomes a finding, and no panic gets past.
+pub fn guard<T>(call: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let guarded = panic::catch_unwind(AssertUnwindSafe(|| {
+        let emulator = emulator();
+        work().inspect_err(|error| {
+            if let Some(reason) = &error.reason {
+                emulator.report_call(FailedCall {
+                    function: call.into(),
+                    code: names::error(error.code),
+                    reason: reason.clone(),
+                });
+            }
+        })
+    }));
+    guarded.unwrap_or_else(|_| {
+        process().shared.fail(format!("{call} met a bug in clstep"));
+        Err(Error::silent(CL_OUT_OF_HOST_MEMORY))
+    })
 }
 
 /// Returns an error code, with its reason.
@@ -66,6 +90,12 @@ macro_rules! require {
 }
 
 pub(crate) use {fail, require};
+
+impl From<Unfinished> for Error {
+    fn from(_: Unfinished) -> Self {
+        Self::silent(CL_OUT_OF_RESOURCES)
+    }
+}
 
 impl From<OutOfMemory> for Error {
     fn from(error: OutOfMemory) -> Self {

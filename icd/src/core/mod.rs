@@ -1,38 +1,30 @@
 //! The emulator's objects and what they do, on arguments that `api` has checked.
 
-mod debugged;
-mod emulator;
 mod error;
 mod event;
-mod interrupt;
 mod kernel;
 mod memory;
 pub mod objects;
+mod platform;
 mod program;
 mod queue;
 mod region;
 
 use std::sync::Arc;
 
-pub use self::emulator::{emulator, guard};
-pub use self::error::{Error, Result};
+pub use clstep_emulator::emulator;
+
+pub use self::error::{Error, Result, guard};
 pub(crate) use self::error::{fail, require};
 pub use self::event::{Event, Notification, clock};
 pub use self::kernel::{Bound, Kernel, Setting};
 pub use self::memory::{Contents, Mapping, Memory, permission};
 use self::objects::{Destructors, Handle};
+pub use self::platform::{Device, Platform, singletons};
 pub use self::program::{Build, Product, ProgramObject};
 pub use self::queue::Queue;
 pub use self::region::Region;
 use crate::abi::{Object, ObjectKind};
-
-pub struct Platform {
-    _handle: Handle<Platform>,
-}
-
-pub struct Device {
-    _handle: Handle<Device>,
-}
 
 pub struct Context {
     pub handle: Handle<Context>,

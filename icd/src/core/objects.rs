@@ -114,7 +114,7 @@ pub fn retain<T: Object>(id: Id<T>) -> Result<()> {
 pub fn release<T: Object>(id: Id<T>) -> Result<()> {
     if id.is_null() {
         // Clean-up code does this on purpose, as with `free`.
-        return Err(Error::probe(invalid(T::KIND)));
+        return Err(Error::silent(invalid(T::KIND)));
     }
     // Dropped after the lock: destructors release other handles, and call the program back.
     let _object = id.get()?;

@@ -1,28 +1,20 @@
 //! Where a snapshot goes: into a folder, or to a comparison with the emulator.
 
 use std::ffi::CString;
-use std::sync::LazyLock;
-use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use clstep_device::{Comparer, Device, DeviceSide, Emulated, NO_SOURCE, Verdict};
-use clstep_host::settings::{from_environment, or_exit};
+use clstep_device::{Device, NO_SOURCE};
+use clstep_emulator::comparison::{self, Comparison};
 use clstep_host::{InterceptMode, NumberedLaunch, capture, process};
 use clstep_launch::{Outcome, Saved};
-use clstep_session::Origin;
 
 use super::Taken;
 use crate::abi::Text;
-use crate::session::open_session;
-
-static COMPARER: LazyLock<Comparer> =
-    LazyLock::new(|| Comparer::new(or_exit(from_environment()), crate::probes::note));
 
 /// A launch whose inputs have been handed over.
 pub enum Begun {
     Saved(Saved),
-    /// The emulator goes first, since a faulty kernel may take the process down on the device.
-    Emulated(Result<Emulated>),
+    Compared(Comparison),
 }
 
 fn is_comparing() -> bool {
@@ -31,7 +23,7 @@ fn is_comparing() -> bool {
 
 /// A build's options with those of `--build-options`, if there are any. Both sides get them.
 pub fn extend_options(options: Text) -> Option<CString> {
-    let flags = is_comparing().then(|| open_session(None).flags())?;
+    let flags = is_comparing().then(|| clstep_emulator::session().flags())?;
     let extra = Some(flags.build_options.join(" ")).filter(|extra| !extra.is_empty())?;
     CString::new([options.bytes().unwrap_or_default(), extra.as_bytes()].join(&b' ')).ok()
 }
@@ -44,16 +36,8 @@ pub fn begin(taken: &Taken) -> Result<Begun> {
         program,
     } = taken;
     if is_comparing() {
-        let session = open_session(None);
-        let ours = with_origin(taken, |origin| {
-            COMPARER.emulate_for(session, origin, snapshot, &**device)
-        });
-        let has_findings = ours.as_ref().is_ok_and(|ours| ours.has_findings);
-        process()
-            .shared
-            .faults
-            .fetch_add(has_findings.into(), Relaxed);
-        return Ok(Begun::Emulated(ours));
+        let comparison = Comparison::begin(numbered.number, snapshot, &**device);
+        return Ok(Begun::Compared(comparison));
     }
     let module = program
         .as_ref()
@@ -77,34 +61,11 @@ pub fn end(taken: &Taken, begun: Begun, outcome: &Outcome) -> Result<()> {
             }
             Ok(())
         }
-        Begun::Emulated(ours) => {
-            compare(taken, ours, outcome);
+        Begun::Compared(comparison) => {
+            comparison.end(&taken.snapshot, &*taken.device, outcome);
             Ok(())
         }
     }
-}
-
-fn compare(taken: &Taken, ours: Result<Emulated>, theirs: &Outcome) {
-    let (session, side) = (open_session(None), DeviceSide::Live(&*taken.device));
-    let verdict = with_origin(taken, |origin| match &ours {
-        Ok(ours) => COMPARER.judge(session, origin, &taken.snapshot, ours, theirs, side),
-        Err(error) => COMPARER.skip(session, origin, side.name(), error),
-    });
-    let shared = &process().shared;
-    match verdict {
-        Verdict::Skipped => shared.failures.fetch_add(1, Relaxed),
-        Verdict::Different => shared.faults.fetch_add(1, Relaxed),
-        Verdict::Identical | Verdict::Close => 0,
-    };
-}
-
-fn with_origin<T>(taken: &Taken, work: impl FnOnce(Origin) -> T) -> T {
-    let launch = taken.numbered.number;
-    work(Origin {
-        launch,
-        kernel: &taken.snapshot.kernel,
-        debug_target: Some(&process().debug_target(launch)),
-    })
 }
 
 /// Takes back a launch that the driver has refused.
@@ -118,13 +79,7 @@ pub fn withdraw(begun: Begun) {
 pub fn skip(kernel: &str, numbered: NumberedLaunch, reason: &anyhow::Error) {
     let number = numbered.number;
     if is_comparing() {
-        let origin = Origin {
-            launch: number,
-            kernel,
-            debug_target: None,
-        };
-        COMPARER.skip(open_session(None), origin, "the program's device", reason);
-        process().shared.failures.fetch_add(1, Relaxed);
+        comparison::report_skipped(number, kernel, reason);
     } else {
         capture::report_unsaved(number, kernel, reason);
     }

@@ -1,11 +1,9 @@
-//! The flags of a comparison with a device.
+//! The flags of a comparison, and the parsers of values that several flags take.
 
 use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
-
-use super::parse_non_negative;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Comparison")]
@@ -45,4 +43,20 @@ pub struct Tolerance {
     /// Accept no differing bit
     #[arg(long, env = "CLSTEP_EXACT", value_parser = BoolishValueParser::new())]
     pub exact: bool,
+}
+
+/// Parses a count of bytes, such as `4096`, `48K` or `2G`.
+pub fn parse_bytes(text: &str) -> Result<u64, String> {
+    let sizes = parse_size::Config::new().with_binary();
+    sizes
+        .parse_size(text)
+        .map_err(|_| "expected a number of bytes, such as 4096, 48K or 2G".into())
+}
+
+pub fn parse_non_negative(text: &str) -> Result<f64, String> {
+    let number = text
+        .parse()
+        .ok()
+        .filter(|x: &f64| x.is_finite() && *x >= 0.0);
+    number.ok_or_else(|| "expected a number that is not negative".into())
 }

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use clstep_findings::{Identity, Suppressions};
+use clstep_launch::{Description, Profile, read_versioned};
 use clstep_runtime::{
     Control, End, Engine, Launch, LaunchError, MAX_BAD_ACCESSES, Outcome, Output, Settings,
 };
@@ -26,7 +27,6 @@ use self::progress::Progress;
 pub use self::reports::Origin;
 use self::reports::Seen;
 use crate::flags::EmulatorFlags;
-use crate::{Description, Profile};
 
 /// One for each process.
 pub struct Session {
@@ -71,7 +71,7 @@ impl Session {
         let profile = like
             .or_else(|| flags.profile.as_deref().cloned())
             .unwrap_or_default();
-        let profile = profile.with_limits(&flags.limits);
+        let profile = flags.limits.apply(profile);
         let defaults = Settings::default();
         let timeout = flags.timeout.filter(|&seconds| seconds > 0.0);
         let settings = Settings {
@@ -199,7 +199,7 @@ impl Session {
 }
 
 fn read_suppressions(path: &Path) -> Result<Suppressions> {
-    let suppressions: Suppressions = crate::file::read(path)?;
+    let suppressions: Suppressions = read_versioned(path)?;
     let checked = suppressions.validate();
     checked.map_err(|error| anyhow!("{}: {error}", path.display()))?;
     Ok(suppressions)

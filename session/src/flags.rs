@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum, value_parser};
 use clstep_compiler::Probe;
+use clstep_host::settings::SEPARATOR;
+use clstep_launch::flags::{parse_bytes, parse_non_negative};
+use clstep_launch::{DeviceType, Profile};
 use clstep_runtime::{Checks, ItemFilter, Kind, Schedule};
-
-use super::{SEPARATOR, parse_bytes, parse_non_negative};
-use crate::{DeviceType, Profile};
 
 /// Holds a [`Profile`] as JSON.
 pub const PROFILE_VARIABLE: &str = "CLSTEP_PROFILE";
@@ -173,6 +173,27 @@ pub struct LimitFlags {
 }
 
 impl LimitFlags {
+    /// A profile with the limits that were given.
+    pub(crate) fn apply(&self, profile: Profile) -> Profile {
+        let global_mem_size = self.global_mem_size.unwrap_or(profile.global_mem_size);
+        Profile {
+            device_type: self.device_type.or(profile.device_type),
+            compute_units: self.compute_units.unwrap_or(profile.compute_units),
+            max_work_group_size: self
+                .max_work_group_size
+                .unwrap_or(profile.max_work_group_size),
+            max_work_item_sizes: self
+                .max_work_group_size
+                .map_or(profile.max_work_item_sizes, |n| [n; 3]),
+            sub_group_size: self.sub_group_size.unwrap_or(profile.sub_group_size),
+            local_mem_size: self.local_mem_size.unwrap_or(profile.local_mem_size),
+            constant_mem_size: self.constant_mem_size.unwrap_or(profile.constant_mem_size),
+            max_mem_alloc_size: self.global_mem_size.unwrap_or(profile.max_mem_alloc_size),
+            global_mem_size,
+            ..profile
+        }
+    }
+
     fn words(&self) -> impl Iterator<Item = String> {
         let numbers = [
             ("local-mem-size", self.local_mem_size),

@@ -1,11 +1,11 @@
-//! Every finding, each time that it comes, for the pytest plugin: a report holds a repeated one once.
+//! The journal that the pytest plugin reads. Unlike a report, it has a line for each repeat of a finding.
 
 use std::fs::File;
 use std::io::{self, Write};
 
 use clstep_runtime::Finding;
 
-/// Read at each use, since the plugin may set it after a process's first OpenCL call.
+/// Read at each use, since the plugin may set it after a process's first call.
 const VARIABLE: &str = "CLSTEP_JOURNAL";
 
 /// Adds a line to the journal, and says whether there is one.

@@ -3,6 +3,7 @@
 use std::collections::btree_map::Entry;
 
 use clstep_findings::{Finding, Findings, Suppressions, Triage};
+use clstep_launch::{shell_words, use_color};
 use serde_json::{Value, json};
 
 use super::Session;
@@ -28,7 +29,7 @@ impl Origin<'_> {
             .strip_suffix(",0,0")
             .or(item.strip_suffix(",0"))
             .unwrap_or(&item);
-        let place = crate::shell_words([format!("{file}:{line}")]);
+        let place = shell_words([format!("{file}:{line}")]);
         Some(format!(
             "clstep debug --item {item} --at {place} {}",
             self.debug_target?
@@ -122,7 +123,7 @@ impl Session {
             let place = location.zip(finding.work_item);
             let command =
                 place.and_then(|(at, item)| origin.debug_command(item, &at.file, at.line));
-            let use_color = self.log.is_none() && crate::source::use_color();
+            let use_color = self.log.is_none() && use_color();
             self.tell(&(finding.render(command.as_deref(), use_color) + "\n"));
         }
     }

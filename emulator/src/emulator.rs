@@ -1,8 +1,7 @@
 //! The emulator in this process: it runs launches, and reports what they and the calls do wrong.
 
 use std::ops::Range;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use clstep_compiler::{self as compiler, Probe, Target};
@@ -17,16 +16,9 @@ use clstep_runtime::{
 use clstep_session::{Origin, Session};
 use parking_lot::Mutex;
 
-use super::{Device, Error, Platform, Result, debugged, interrupt, objects};
-use crate::abi::{CL_DEVICE_TYPE_GPU, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, Id, names};
-use crate::journal;
-use crate::session::open_session;
+use crate::{debugged, interrupt, journal, session};
 
 pub struct Emulator {
-    pub platform: Id<Platform>,
-    pub device: Id<Device>,
-    /// The type that the program last asked for, which the device takes unless the user chose one.
-    pub requested_type: AtomicU64,
     session: &'static Session,
     target: Target,
     /// For the launches that the selection leaves out.
@@ -39,9 +31,9 @@ pub struct Emulator {
 
 pub fn emulator() -> &'static Emulator {
     static EMULATOR: LazyLock<Emulator> = LazyLock::new(|| {
-        let session = open_session(None);
+        let session = session();
         let stub = debugged::stub(session);
-        // A finding that the debugger is sent to may be of bytes that earlier launches left unwritten.
+        // The debugger may be sent to a read of bytes that an unselected launch left unwritten.
         let follows_unwritten = stub.as_ref().is_some_and(Stub::opens_at_a_line)
             && session.settings().checks.has(Kind::Uninitialized);
         let checks = match follows_unwritten {
@@ -49,9 +41,6 @@ pub fn emulator() -> &'static Emulator {
             false => Checks::BOUNDS,
         };
         Emulator {
-            platform: objects::publish(|_handle| Platform { _handle }),
-            device: objects::publish(|_handle| Device { _handle }),
-            requested_type: CL_DEVICE_TYPE_GPU.into(),
             session,
             target: session.profile().target(),
             unselected: Settings {
@@ -66,19 +55,8 @@ pub fn emulator() -> &'static Emulator {
     &EMULATOR
 }
 
-/// Does the work of a call or a command. Its error becomes a finding, and no panic gets past.
-pub fn guard<T>(call: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let guarded = panic::catch_unwind(AssertUnwindSafe(|| {
-        let emulator = emulator();
-        work().inspect_err(|error| emulator.report_call(call, error))
-    }));
-    guarded.unwrap_or_else(|_| {
-        process()
-            .shared
-            .fail(format_args!("{call} met a bug in clstep"));
-        Err(Error::probe(CL_OUT_OF_HOST_MEMORY))
-    })
-}
+/// A launch was interrupted or could not run. The user has been told.
+pub struct Unfinished;
 
 impl Emulator {
     pub fn profile(&self) -> &Profile {
@@ -103,10 +81,7 @@ impl Emulator {
     }
 
     /// Makes a linked program ready to run.
-    pub fn load(
-        &self,
-        linked: &compiler::Linked,
-    ) -> std::result::Result<Arc<runtime::Program>, OutOfMemory> {
+    pub fn load(&self, linked: &compiler::Linked) -> Result<Arc<runtime::Program>, OutOfMemory> {
         crate::probes::note(self.probes(), &linked.probes);
         let program = runtime::Program::new(linked.module.clone())?;
         if let Some(stub) = &self.stub {
@@ -115,6 +90,7 @@ impl Emulator {
         Ok(program)
     }
 
+    /// Tells the debugger, if there is one, which `call` wrote these bytes.
     pub fn host_wrote(
         &self,
         buffer: &Arc<Buffer>,
@@ -126,7 +102,8 @@ impl Emulator {
         }
     }
 
-    pub fn run(&self, launch: &Launch, numbered: NumberedLaunch) -> Result<()> {
+    /// Runs a launch and reports its findings. Ends the program if it was the last that is wanted.
+    pub fn run(&self, launch: &Launch, numbered: NumberedLaunch) -> Result<(), Unfinished> {
         let turn = self.own_turn();
         let _turn = turn.lock();
         let settings = if numbered.is_selected {
@@ -163,10 +140,10 @@ impl Emulator {
                 process().shared.faults.fetch_add(1, Relaxed);
                 Ok(())
             }
-            Ok(End::Interrupted) => Err(Error::probe(CL_OUT_OF_RESOURCES)),
+            Ok(End::Interrupted) => Err(Unfinished),
             Err(error) => {
                 process().fail_once(format!("cannot run `{kernel}`: {error}"));
-                Err(Error::probe(CL_OUT_OF_RESOURCES))
+                Err(Unfinished)
             }
         };
         if numbered.is_last || self.stub.as_ref().is_some_and(Stub::is_killed) {
@@ -197,15 +174,9 @@ impl Emulator {
         }
     }
 
-    fn report_call(&self, call: &str, error: &Error) {
-        if let Some(reason) = &error.reason
-            && self.session.settings().checks.has(Kind::Api)
-        {
-            let failed = Finding::from(FailedCall {
-                function: call.into(),
-                code: names::error(error.code).to_string(),
-                reason: reason.to_string(),
-            });
+    pub fn report_call(&self, call: FailedCall) {
+        if self.session.settings().checks.has(Kind::Api) {
+            let failed = Finding::from(call);
             let triage = Findings::from(failed).triage(|it| self.session.is_suppressed("", it));
             let origin = Origin {
                 launch: 0,

@@ -1,4 +1,5 @@
-//! How the probes fare in the programs that a host builds. A probe need not suit every program.
+//! Records which probes found a place in the programs that a host builds. A probe is an error only
+//! if it fits none of them.
 
 use clstep_compiler::{Probe, ProbeError};
 use clstep_host::{SharedState, process};
@@ -6,7 +7,7 @@ use clstep_host::{SharedState, process};
 const PLACED_FILE: &str = "placed-probes";
 const REFUSED_FILE: &str = "refused-probes";
 
-/// Notes how each probe fared in one program.
+/// Records the outcome of each probe in one program.
 pub fn note(probes: &[Probe], outcomes: &[Result<(), ProbeError>]) {
     let shared = &process().shared;
     for (probe, outcome) in probes.iter().zip(outcomes) {

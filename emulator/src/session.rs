@@ -1,0 +1,41 @@
+//! The emulator's session in this process, as its `CLSTEP_…` variables set it up.
+
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result};
+use clstep_compiler::Options;
+use clstep_host::process;
+use clstep_host::settings::{from_environment, or_exit};
+use clstep_session::{EmulatorFlags, Session};
+
+/// The session, with the id of the process that opened it.
+static SESSION: OnceLock<(Session, u32)> = OnceLock::new();
+
+/// This process's one session. The first call opens it.
+pub fn session() -> &'static Session {
+    let (session, _) = SESSION.get_or_init(|| (or_exit(open()), std::process::id()));
+    session
+}
+
+fn open() -> Result<Session> {
+    let process = process();
+    let flags: EmulatorFlags = from_environment()?;
+    // A command hands over the device's profile, but the variable may also have been set by hand.
+    let like = match (&flags.like, &flags.profile) {
+        (Some(capture), None) => Some(Session::profile_of_capture(capture).context("CLSTEP_LIKE")?),
+        _ => None,
+    };
+    Options::parse(&flags.build_options.join(" ")).context("CLSTEP_BUILD_OPTIONS")?;
+    process.set_exit_handler(finish);
+    Session::open(&flags, like)
+}
+
+/// A forked child does nothing here, since what the session has counted is its parent's.
+extern "C" fn finish() {
+    if let Some((session, opener)) = SESSION.get()
+        && *opener == std::process::id()
+        && let Err(error) = session.finish()
+    {
+        process().shared.fail(error);
+    }
+}

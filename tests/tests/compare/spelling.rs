@@ -48,7 +48,7 @@ fn capture(definitions: &str, statements: &str) -> Scratch {
 fn verdict(scratch: &Scratch, result: u32, printed: &str) -> String {
     scratch.write("out.bin", result.to_le_bytes());
     scratch.write("printf.txt", printed);
-    let outputs = "version = 1\nprintf = \"printf.txt\"\n[buffers]\nout = \"out.bin\"\n";
+    let outputs = "version = 1\nprinted = \"printf.txt\"\n[buffers]\nout = \"out.bin\"\n";
     scratch.write("outputs.toml", outputs);
     let mut command = scratch.command(&["compare", "--recorded", ".", "--report=report"]);
     let compared = Compared::of(scratch, &mut command);

@@ -6,8 +6,8 @@
 //!   for each lane. All others are emitted in place, without branches.
 //! - Where a device may give another result, the instructions carry a [`clstep_ir::Freedom`].
 //! - No result depends on the host's C library, nor on a lane that the function does not use.
-//! - Their code sets off no check by itself: it wraps and saturates, unless the call is one whose
-//!   result is undefined, such as `convert_int` out of range.
+//! - A built-in's code wraps and saturates, so that no check reports it. The exceptions are calls
+//!   whose result is undefined, such as `convert_int` out of range.
 
 mod emit;
 pub mod image;

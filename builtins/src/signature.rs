@@ -1,8 +1,9 @@
 //! The types of arguments, and the notation in which the table gives a function's forms.
 //!
 //! A form reads like a prototype: `Tn(Tn, intn*)`. `T` is each of the family's scalar types, and
-//! the suffixes `n` and `m` are each of its widths. `U` and `I` are the unsigned and signed integers
-//! of the size of `T`, `W` is the integer of twice its size, and `R` is the type of a comparison.
+//! the suffixes `n` and `m` are each of its widths. `U` and `I` are the unsigned and signed
+//! integers of the size of `T`, `W` is the integer of twice its size, and `R` is the type of a
+//! comparison.
 
 use std::fmt;
 

@@ -68,7 +68,8 @@ impl Emulated {
         Ok(move || program.run_with_prints(snapshot, placement))
     }
 
-    /// Runs a launch and reports its findings. Its prints are shown if asked for, or if it has probes.
+    /// Runs a launch and reports its findings. Its prints are shown if asked for, or if it has
+    /// probes.
     pub(crate) fn run(
         build: Arc<Build>,
         session: &Session,

@@ -11,8 +11,8 @@
 //! - `opencl` is a [`Device`], and the only module that calls a driver.
 //! - `device` has that trait, which is all that the comparison knows of a driver.
 //!
-//! A kernel's meaning comes from its IR alone. Source text is written and rewritten by the compiler.
-//! The crate knows nothing of host programs, and prints only through a session.
+//! A kernel's meaning comes from its IR alone. Source text is written and rewritten by the
+//! compiler. The crate knows nothing of host programs, and prints only through a session.
 
 mod comparer;
 mod device;

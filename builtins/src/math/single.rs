@@ -64,11 +64,11 @@ const ATAN: &[f64] = &[
 
 /// The first 16 bits of ln 2, whose product with any exponent is exact.
 const LN_2_SHORT: f64 = 45426.0 / 65536.0;
-/// What a double lacks of π/2.
+/// π/2 minus the double nearest to it.
 const FRAC_PI_2_REST: f64 = 6.123233995736766e-17;
 /// Beyond this, the exponential function overflows or vanishes.
 const EXP_LIMIT: f64 = 110.0;
-/// Beyond this, three floats do not hold enough of π/2.
+/// Beyond this, reducing an argument needs more bits of π/2 than three floats hold.
 const TRIGONOMETRY_LIMIT: f64 = 131072.0;
 /// Up to this, every integer is a float.
 const EXACT_INTEGERS: f64 = (1 << 24) as f64;
@@ -97,7 +97,7 @@ pub(super) fn find(name: &str) -> Option<Formula> {
     })
 }
 
-/// The result, unless `watched` reaches the limit and the host has to compute it.
+/// `result`, or the host's result in its place where `watched` reaches the limit.
 fn or_host<'a>(
     result: Lane<'a>,
     watched: Lane<'a>,
@@ -129,7 +129,7 @@ fn odd_polynomial<'a>(x: Lane<'a>, coefficients: &[f64]) -> Lane<'a> {
     (square * polynomial(square, coefficients)).fma(x, x)
 }
 
-/// What a float lacks of a constant.
+/// A constant minus the float nearest to it.
 fn rest(constant: f64) -> f64 {
     constant - f64::from(constant as f32)
 }
@@ -196,7 +196,7 @@ fn exp(x: Lane) -> Lane {
     exp_of_sum(x, x.literal(0.0))
 }
 
-/// Where the high part is huge, the low part may be anything.
+/// If the high part is out of range, the low part is ignored.
 fn exp_of_pair(x: Pair) -> Lane {
     exp_of_sum(x.high, x.high.abs().below(EXP_LIMIT).select(x.low, 0.0))
 }
@@ -208,7 +208,7 @@ fn exp_of_sum<'a>(high: Lane<'a>, low: Lane<'a>) -> Lane<'a> {
     let (high, low) = (n.fma(-LN_2, high), n.fma(-rest(LN_2), low));
     let r = high + low;
     let significand = (high + (r * r).fma(polynomial(r, EXP), low)) + 1.0;
-    // 2^n may not be a float, but its halves are.
+    // 2^n may be outside a float's range, so it is applied as two factors.
     let half = exponent >> 1;
     let [first, second] =
         [half, exponent - half].map(|e| ((e + 127) << 23).reinterpret(Scalar::Float));
@@ -349,7 +349,7 @@ fn tanh(x: Lane) -> Lane {
 fn atan2<'a>(y: Lane<'a>, x: Lane<'a>) -> Lane<'a> {
     let is_steep = y.abs().above(x.abs());
     let [short, long] = [is_steep.select(x, y), is_steep.select(y, x)].map(Lane::abs);
-    // Two zeros lie on the axis, and two infinities on the diagonal.
+    // The quotient of two zeros is taken as 0, and that of two infinities as 1.
     let slope = (short / long).unless(
         short.equals(long),
         long.above(0.0).select(x.literal(1.0), 0.0),

@@ -11,7 +11,8 @@ const INTEGERS: &[Scalar] = &[Int, UInt, Long, ULong];
 const ALL: &[Scalar] = &[Int, UInt, Long, ULong, Float, Double];
 
 pub(super) fn find(name: &str) -> Option<Family> {
-    // Kernels of OpenCL C 1.2 publish data to other groups with these, as they have nothing else.
+    // These fences get the device as their scope. OpenCL C 1.2 has no other way to publish data to
+    // another group, so its kernels rely on that.
     let fence = |order| {
         Family::fixed(&["void(uint)"], move |s| {
             s.effect(

@@ -101,7 +101,7 @@ fn normalize<'a>(site: &Site<'a>, mut lanes: Lanes<'a>, is_fast: bool) -> Lanes<
     if !is_fast {
         let largest = largest(&lanes);
         let (has_infinity, [factor, _]) = (largest.equals(f64::INFINITY), scale(largest));
-        // Beside an infinity, which counts as 1, finite lanes count as 0.
+        // If any lane is infinite, the infinite lanes count as ±1 and the others as 0.
         let factor = factor.unless(has_infinity, 0.0);
         for lane in &mut lanes {
             let is_infinite = lane.is_infinite();

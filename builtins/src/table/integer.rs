@@ -51,7 +51,7 @@ fn mul_hi<'a>(x: Lane<'a>, y: Lane<'a>) -> Lane<'a> {
     )
 }
 
-/// The end of a signed type's range on the side of `x`.
+/// The least value of a signed type if `x` is negative, and else the greatest.
 fn extreme(x: Lane) -> Lane {
     (x >> (x.bit_count() - 1)) ^ limits(x.scalar).1 as i64
 }

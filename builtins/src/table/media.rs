@@ -81,7 +81,7 @@ fn plain<'a>(x: Lane<'a>, y: Lane<'a>) -> Lane<'a> {
     x.abs_diff(y)
 }
 
-/// A zero in the reference matches anything.
+/// The difference of two bytes, or 0 if the reference is 0.
 fn masked<'a>(x: Lane<'a>, reference: Lane<'a>) -> Lane<'a> {
     x.abs_diff(reference).unless(reference.equals(0), 0)
 }

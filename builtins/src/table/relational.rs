@@ -87,7 +87,7 @@ fn is_normal(x: Lane) -> Test {
 fn shuffle<'a>(site: &Site<'a>) -> Lanes<'a> {
     let mask = site.arg_count() - 1;
     let sources: Lanes = (0..mask).flat_map(|index| site.lanes(index)).collect();
-    // Each bit of an index halves the choice.
+    // A tree of selects, with one level for each bit of the index.
     let pick = |index: Lane<'a>| {
         let mut choices = sources.clone();
         for bit in 0..sources.len().ilog2() {

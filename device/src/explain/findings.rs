@@ -1,8 +1,8 @@
 //! A finding that reaches a wrong element.
 //!
-//! The experiment corrupts what the finding's line stores, returns or decides, in the work-item that
-//! met it, and sees whether a wrong element changes. A fault whose effect on a device has no path
-//! in the source, such as a write past an end, cannot be followed in this way. It is named
+//! The experiment corrupts what the finding's line stores, returns or decides, in the work-item
+//! that met it, and sees whether a wrong element changes. A fault whose effect on a device has no
+//! path in the source, such as a write past an end, cannot be followed in this way. It is named
 //! when no other finding is.
 
 use clstep_ir::{Binary, Builder, Cast, Compare, Module, Op, Query, Span, Terminator, Ty, Value};

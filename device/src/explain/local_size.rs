@@ -33,7 +33,8 @@ pub(super) fn find(case: &Case, trial: &Trial, wrong: &Mismatches) -> Option<Cau
         if case.wrong(&run).is_empty() {
             let local = &local[..global.len()];
             let message = format!(
-                "the launch leaves the local size to the device, and {local:?} reproduces its result"
+                "the launch leaves the local size to the device, \
+                 and {local:?} reproduces its result"
             );
             return Some(Cause::new(CauseKind::LocalSize, location, message).with("local", local));
         }

@@ -46,7 +46,8 @@ pub(super) fn find(
         };
         if case.wrong(&run).is_empty() {
             let message = format!(
-                "the result depends on the order of work-items: --schedule {schedule} reproduces the device's"
+                "the result depends on the order of work-items: \
+                 --schedule {schedule} reproduces the device's"
             );
             return Some(
                 Cause::new(CauseKind::Order, location, message)

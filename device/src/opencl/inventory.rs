@@ -88,12 +88,11 @@ impl Inventory {
         for (origin, library) in drivers {
             let problem = match Library::load(&library) {
                 Err(error) => Some(format!("cannot be loaded: {error}")),
-                Ok(driver) if driver.find("clGetExtensionFunctionAddress") == 0 => {
-                    Some("is no OpenCL driver".into())
-                }
-                Ok(driver) => {
-                    (!has_platform(&driver)).then(|| "finds no hardware of its own".into())
-                }
+                Ok(driver) => match has_platform(&driver) {
+                    None => Some("is no OpenCL driver".into()),
+                    Some(false) => Some("finds no hardware of its own".into()),
+                    Some(true) => None,
+                },
             };
             problems.extend(
                 problem.map(|problem| format!("{origin} names {library}, which {problem}")),
@@ -172,15 +171,17 @@ fn registered_drivers() -> (PathBuf, Vec<(String, String)>) {
     (place, drivers)
 }
 
-fn has_platform(driver: &Library) -> bool {
+/// `None` if the library is no driver.
+fn has_platform(driver: &Library) -> Option<bool> {
     type Lookup = unsafe extern "C" fn(*const std::ffi::c_char) -> Option<Platforms>;
     type Platforms = unsafe extern "C" fn(u32, *mut Handle, *mut u32) -> i32;
+    let address = Some(driver.find("clGetExtensionFunctionAddress")).filter(|&it| it != 0)?;
     let mut count = 0;
-    // SAFETY: cl_khr_icd gives both functions these types, and the caller saw that the first exists.
-    unsafe {
-        let lookup: Lookup = std::mem::transmute(driver.find("clGetExtensionFunctionAddress"));
+    // SAFETY: cl_khr_icd gives both functions these types.
+    let status = unsafe {
+        let lookup: Lookup = std::mem::transmute(address);
         let platforms = lookup(c"clIcdGetPlatformIDsKHR".as_ptr());
-        platforms.is_some_and(|list| list(0, std::ptr::null_mut(), &raw mut count) == 0)
-            && count > 0
-    }
+        platforms.map(|list| list(0, std::ptr::null_mut(), &raw mut count))
+    };
+    Some(status == Some(0) && count > 0)
 }

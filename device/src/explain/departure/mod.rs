@@ -55,7 +55,8 @@ pub(super) fn find(case: &Case, ours: &Run, wrong: &Mismatches) -> Departure {
     Departure { cause, is_found }
 }
 
-/// The work-item and the line that wrote the first wrong number, or else printed the first wrong line.
+/// The work-item and the line that wrote the first wrong number, or else printed the first wrong
+/// line.
 fn author(case: &Case, wrong: &Mismatches) -> Option<([u64; 3], Option<Location>)> {
     if let Some(first) = wrong.numbers.get(..1) {
         let writer = writers(case, first).ok()?.pop()??;
@@ -98,7 +99,8 @@ fn search(
         .unwrap_or(from_expanded)
 }
 
-/// For a number that the emulator never wrote: the work-item whose linear id is the element's index.
+/// For a number that the emulator never wrote: the work-item whose linear id is the element's
+/// index.
 fn likely_author(wrong: &Mismatches, range: &NdRange) -> [u64; 3] {
     let index = wrong.numbers.first().map_or(0, |(_, it)| it.index as u64);
     let items: u64 = range.global.iter().product();

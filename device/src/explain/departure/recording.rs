@@ -152,7 +152,8 @@ impl Recording {
                 .filter_map(of_item)
                 .collect()
         };
-        // Differences in the last bits come second, since they may be freedoms that were not reproduced.
+        // Differences in the last bits come second, since they may be freedoms that were not
+        // reproduced.
         let mut found = divergences(false);
         if found.is_empty() {
             found = divergences(true);

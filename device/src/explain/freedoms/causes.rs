@@ -75,8 +75,8 @@ fn measure_builtins(search: &mut Search) -> BTreeMap<String, Accuracy> {
     for (call, bound) in bounds {
         let errors = search.device_math.drop_inaccurate(search.case, call, bound);
         let errors = errors.unwrap_or_default();
-        // A result beyond the bound is no fault if nothing uses it, as in a lane that is masked off.
-        // Then the emulator comes as near without it.
+        // A result beyond the bound is no fault if nothing uses it, as in a lane that is masked
+        // off. Then the emulator comes as near without it.
         search.deadline = search.case.deadline();
         let is_as_near = || {
             let run = search.run(&search.model);

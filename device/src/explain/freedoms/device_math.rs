@@ -212,7 +212,8 @@ fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
         .map(|word| u64::from_le_bytes(*word))
 }
 
-/// How far a result is from the exact one. Flushing a denormal and overflowing rightly are no errors.
+/// How far a result is from the exact one. Flushing a denormal and overflowing rightly are no
+/// errors.
 fn error_in_ulp(scalar: Scalar, bits: u64, exact: f64) -> f64 {
     let (value, rounded) = (
         to_float(scalar, bits),

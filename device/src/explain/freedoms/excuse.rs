@@ -244,7 +244,8 @@ impl<'a> Experiment<'a> {
         }
     }
 
-    /// Whether some wrong number is moved by more than one operation, where a built-in counts as one.
+    /// Whether some wrong number is moved by more than one operation, where a built-in counts as
+    /// one.
     ///
     /// The operations are numbered, and split in two by each bit of their numbers in turn. Any two
     /// of them fall on different sides of some split.

@@ -61,7 +61,8 @@ impl Noise {
             step = builder.select(is_linear, linear_step, step);
         }
         // Equal operands of one operation must not always move alike, or their errors would cancel.
-        // The site's place in the text has no part in the seed, so a comment cannot change a verdict.
+        // The site's place in the text has no part in the seed, so a comment cannot change a
+        // verdict.
         let seed = match self.seed {
             AWAY_FROM_ZERO | TOWARDS_ZERO => self.seed,
             _ => mix(self.seed << 16 | (lane as u64) << 8 | site.operand_index as u64)

@@ -39,7 +39,8 @@ impl Sample {
             })
             .ok()?;
 
-        // Where the sample differs from the whole launch, a group that is left out would have written.
+        // Where the sample differs from the whole launch, a group that is left out would have
+        // written.
         let mut memories = case.theirs.memories.clone();
         let contents = case.contents(&ours.memories);
         case.differences(&ours.memories, &whole.memories, |parameter, number| {

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::Context;
-use clstep_gdb::{Host, Invitation, Stub};
+use clstep_gdb::Invitation;
 use clstep_host::{process, settings};
 use clstep_runtime::{Finding, Output};
 use clstep_session::Session;
+use clstep_stepping::{Debuggee, Host};
 
 /// `None` unless the program was started by `clstep debug`.
-pub fn stub(session: &'static Session) -> Option<Stub> {
+pub fn debuggee(session: &'static Session) -> Option<Debuggee> {
     let invitation = serde_json::from_str(&std::env::var(Invitation::VARIABLE).ok()?);
-    let invitation = settings::or_exit(invitation.context(Invitation::VARIABLE));
-    Some(Stub::new(invitation, Arc::new(Debugged(session))))
+    let invitation: Invitation = settings::or_exit(invitation.context(Invitation::VARIABLE));
+    Some(invitation.accept(Arc::new(Debugged(session))))
 }
 
 struct Debugged(&'static Session);

@@ -6,7 +6,6 @@ use std::sync::{Arc, LazyLock};
 
 use clstep_compiler::{self as compiler, Probe, Target};
 use clstep_findings::{FailedCall, Fault, Findings, Triage};
-use clstep_gdb::Stub;
 use clstep_host::{NumberedLaunch, process};
 use clstep_launch::Profile;
 use clstep_os as os;
@@ -14,6 +13,7 @@ use clstep_runtime::{
     self as runtime, Buffer, Checks, End, Finding, Kind, Launch, OutOfMemory, Outcome, Settings,
 };
 use clstep_session::{Origin, Session};
+use clstep_stepping::Debuggee;
 use parking_lot::Mutex;
 
 use crate::{debugged, interrupt, journal, session};
@@ -26,15 +26,15 @@ pub struct Emulator {
     /// Launches take turns, so that their prints do not mix. A forked child makes a lock of its own,
     /// since the thread that held its parent's is gone.
     turn: Mutex<(u32, Arc<Mutex<()>>)>,
-    stub: Option<Stub>,
+    debuggee: Option<Debuggee>,
 }
 
 pub fn emulator() -> &'static Emulator {
     static EMULATOR: LazyLock<Emulator> = LazyLock::new(|| {
         let session = session();
-        let stub = debugged::stub(session);
+        let debuggee = debugged::debuggee(session);
         // The debugger may be sent to a read of bytes that an unselected launch left unwritten.
-        let follows_unwritten = stub.as_ref().is_some_and(Stub::opens_at_a_line)
+        let follows_unwritten = debuggee.as_ref().is_some_and(Debuggee::opens_at_a_line)
             && session.settings().checks.has(Kind::Uninitialized);
         let checks = match follows_unwritten {
             true => Checks::BOUNDS.with(Kind::Uninitialized),
@@ -49,7 +49,7 @@ pub fn emulator() -> &'static Emulator {
                 ..session.settings().clone()
             },
             turn: Mutex::default(),
-            stub,
+            debuggee,
         }
     });
     &EMULATOR
@@ -84,8 +84,8 @@ impl Emulator {
     pub fn load(&self, linked: &compiler::Linked) -> Result<Arc<runtime::Program>, OutOfMemory> {
         crate::probes::note(self.probes(), &linked.probes);
         let program = runtime::Program::new(linked.module.clone())?;
-        if let Some(stub) = &self.stub {
-            stub.program_built(&program, linked);
+        if let Some(debuggee) = &self.debuggee {
+            debuggee.program_built(&program, linked);
         }
         Ok(program)
     }
@@ -97,8 +97,8 @@ impl Emulator {
         rows: impl Iterator<Item = Range<u64>>,
         call: &'static str,
     ) {
-        if let Some(stub) = &self.stub {
-            rows.for_each(|row| stub.host_wrote(buffer, row, call));
+        if let Some(debuggee) = &self.debuggee {
+            rows.for_each(|row| debuggee.host_wrote(buffer, row, call));
         }
     }
 
@@ -127,8 +127,8 @@ impl Emulator {
         let run = || {
             interrupt::deferring(|control| self.session.run(launch, settings, control).map(report))
         };
-        let outcome = match &self.stub {
-            Some(stub) => stub
+        let outcome = match &self.debuggee {
+            Some(debuggee) => debuggee
                 .run(launch, settings, numbered.number, numbered.is_selected, run)
                 .map(report),
             None => run(),
@@ -146,7 +146,7 @@ impl Emulator {
                 Err(Unfinished)
             }
         };
-        if numbered.is_last || self.stub.as_ref().is_some_and(Stub::is_killed) {
+        if numbered.is_last || self.debuggee.as_ref().is_some_and(Debuggee::is_killed) {
             process().stop();
         }
         result

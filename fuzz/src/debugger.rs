@@ -6,11 +6,12 @@ use std::sync::{Arc, LazyLock};
 use std::thread;
 
 use clstep_compiler::{Source, build};
-use clstep_gdb::{Host, Invitation, Stub};
+use clstep_gdb::{Invitation, Stub};
 use clstep_launch::{Description, Range};
 use clstep_os::Stream;
 use clstep_runtime::{Finding, Program, Settings};
 use clstep_session::Prepared;
+use clstep_stepping::{Debuggee, Host};
 
 /// Its loop ends soon, whatever is written to its variables.
 const KERNEL: &str = "
@@ -77,10 +78,11 @@ pub fn packets(input: &[u8]) -> bool {
             _ = (&ours).write_all(&bytes);
             _ = ours.shutdown(Shutdown::Write);
         });
-        let stub = Stub::new(invitation, Arc::new(Silence)).on_stream(theirs);
-        stub.program_built(program, linked);
-        let unattended = || unreachable!("the launch is selected");
-        stub.run(&launch, &Settings::default(), 1, true, unattended)
+        let debuggee = Debuggee::new(Stub::new(invitation, Arc::new(Silence)).on_stream(theirs));
+        debuggee.program_built(program, linked);
+        let undebugged = || unreachable!("the launch is selected");
+        debuggee
+            .run(&launch, &Settings::default(), 1, true, undebugged)
             .is_ok()
     })
 }

@@ -1,26 +1,19 @@
-//! The stub that gdb and lldb talk to, and the DWARF that it serves.
+//! The stub that gdb and lldb talk to, the DWARF that it serves, and those debuggers' scripts.
 //!
-//! - Only this crate speaks the remote protocol.
-//! - A debugger sees neither the host's process nor generated code, but a made-up x86-64 machine
+//! - Only this crate speaks the remote protocol. It translates packets into calls of a
+//!   [`clstep_stepping::Session`], which does all the running and evaluating.
+//! - A debugger sees neither the host's process nor generated code, but a virtual x86-64 machine
 //!   (`machine`) whose threads are the work-items of one group.
 //! - Whatever a debugger sends, and whenever it goes away, the launch can go on to its end.
-//! - A debugger that changes nothing changes no result, and replays print nothing twice.
 
-mod expression;
-mod interrupt;
 mod invitation;
 mod machine;
 mod protocol;
-mod session;
 mod stub;
 mod symbols;
-mod time;
-mod writers;
 
-use clstep_runtime::Finding;
-
-pub use invitation::{Invitation, Line, WorkItem};
-pub use machine::executable;
+pub use invitation::Invitation;
+pub use machine::layout::executable;
 pub use protocol::exit_packet;
 pub use stub::Stub;
 
@@ -33,17 +26,7 @@ pub const SCRIPTS: [(&str, &str); 3] = [
 pub const GDB_SCRIPT: &str = "clstep_gdb.py";
 pub const LLDB_SCRIPT: &str = "clstep.lldb";
 
-/// The process in which launches run.
-pub trait Host: Send + Sync {
-    /// Shows prints now. Either part may be empty.
-    fn print(&self, text: &[u8], json: &[u8]);
-    /// Whether a finding is known, and should stop nothing.
-    fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool;
-    /// The user has killed the program between two launches.
-    fn kill(&self) {}
-}
-
-/// Which debugger the DWARF is for.
+/// Which debugger is connected. The two need slightly different DWARF and stop replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Dialect {
     Gdb,

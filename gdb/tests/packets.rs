@@ -5,9 +5,10 @@ use std::net::Shutdown;
 use std::sync::Arc;
 
 use clstep_compiler::Source;
-use clstep_gdb::{Host, Invitation, Stub};
+use clstep_gdb::{Invitation, Stub};
 use clstep_os::Stream;
 use clstep_runtime::{Argument, Buffer, End, Finding, Launch, NdRange, Program, Settings, View};
+use clstep_stepping::{Debuggee, Host};
 
 const KERNEL: &str = "
 int twice(int n) { barrier(CLK_LOCAL_MEM_FENCE); return 2 * n; }
@@ -131,9 +132,9 @@ fn no_stream_of_packets_panics_or_changes_the_results() {
                 folder: folder.path().into(),
                 ..Invitation::default()
             };
-            let stub = Stub::new(invitation, Arc::new(Quiet)).on_stream(theirs);
-            stub.program_built(&program, &linked);
-            let outcome = stub
+            let debuggee = Debuggee::new(Stub::new(invitation, Arc::new(Quiet)).on_stream(theirs));
+            debuggee.program_built(&program, &linked);
+            let outcome = debuggee
                 .run(&launch, &Settings::default(), 1, true, || unreachable!())
                 .unwrap();
             assert_eq!(

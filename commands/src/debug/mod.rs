@@ -12,10 +12,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use clstep_gdb::{Host, Invitation, Line, Stub, WorkItem};
+use clstep_gdb::Invitation;
 use clstep_host::{Exported, Selection};
 use clstep_runtime::{Control, End, Finding, Output};
 use clstep_session::EmulatorFlags;
+use clstep_stepping::{Host, Line, WorkItem};
 
 use self::relay::Relay;
 use crate::exec::{self, Environment, Watched};
@@ -96,15 +97,15 @@ fn debug_launch(args: Args) -> Result<i32> {
     let loaded = Arc::new(loaded);
     relay.attend(|| {
         let (launch, session) = (&prepared.launch, &loaded.session);
-        let stub = Stub::new(invitation, loaded.clone());
-        stub.program_built(&loaded.program, &loaded.linked);
-        let unattended = || session.run(launch, session.settings(), &Control::new());
-        let outcome = stub.run(
+        let debuggee = invitation.accept(loaded.clone());
+        debuggee.program_built(&loaded.program, &loaded.linked);
+        let undebugged = || session.run(launch, session.settings(), &Control::new());
+        let outcome = debuggee.run(
             launch,
             session.settings(),
             loaded.origin().launch,
             true,
-            unattended,
+            undebugged,
         )?;
         let has_findings = session.report(loaded.origin(), &outcome.findings) > 0;
         if outcome.end == End::Finished {

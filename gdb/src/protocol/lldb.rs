@@ -1,13 +1,14 @@
 //! lldb's additions to the protocol.
 
+use clstep_stepping::Reason;
 use hex::encode as hex;
 use serde_json::{Value, json};
 
 use super::stop::signal;
 use super::target::thread_of;
 use super::wire::escape;
-use crate::machine::Registers;
-use crate::session::{Reason, Session};
+use crate::machine::Machine;
+use crate::machine::layout::Registers;
 
 /// With no operating system, lldb looks for no dynamic linker.
 const TRIPLE: &str = "x86_64-unknown-unknown";
@@ -15,15 +16,15 @@ const TRIPLE: &str = "x86_64-unknown-unknown";
 pub const EXPEDITED: [usize; 3] = [Registers::RBP, Registers::RSP, Registers::RIP];
 
 /// The reply, if the packet is one of lldb's own.
-pub fn answer(session: &Session, packet: &str) -> Option<Vec<u8>> {
-    let machine = format!("triple:{};endian:little;ptrsize:8;", hex(TRIPLE));
+pub fn answer(machine: &Machine, packet: &str) -> Option<Vec<u8>> {
+    let system = format!("triple:{};endian:little;ptrsize:8;", hex(TRIPLE));
     let reply = match packet {
-        "qHostInfo" => machine + "watchpoint_exceptions_received:after;",
-        "qProcessInfo" => machine + "pid:1;",
+        "qHostInfo" => system + "watchpoint_exceptions_received:after;",
+        "qProcessInfo" => system + "pid:1;",
         "QListThreadsInStopReply" => "OK".into(),
         "qWatchpointSupportInfo:" => "num:64;".into(),
         "jThreadsInfo" => {
-            let threads = (0..session.thread_count()).map(|item| thread(session, item));
+            let threads = (0..machine.thread_count()).map(|item| thread(machine, item));
             return Some(escape(&Value::from_iter(threads).to_string()));
         }
         _ => register(usize::from_str_radix(packet.strip_prefix("qRegisterInfo")?, 16).ok()?),
@@ -32,42 +33,42 @@ pub fn answer(session: &Session, packet: &str) -> Option<Vec<u8>> {
 }
 
 /// The fields of a stop reply that spare lldb a question about each thread.
-pub fn stop_fields(session: &Session) -> String {
+pub fn stop_fields(machine: &Machine) -> String {
     let list = |each: &dyn Fn(u32) -> u64| {
-        let numbers = (0..session.thread_count()).map(|item| format!("{:x}", each(item)));
+        let numbers = (0..machine.thread_count()).map(|item| format!("{:x}", each(item)));
         numbers.collect::<Vec<_>>().join(",")
     };
-    let (reason, description) = reason(&session.stop.reason);
-    let stopped = json!([thread(session, session.stop.item)]);
+    let (reason, description) = reason(machine);
+    let stopped = json!([thread(machine, machine.stop.item)]);
     format!(
         "hexname:{};threads:{};thread-pcs:{};jstopinfo:{};reason:{reason};description:{};",
-        hex(session.thread_name(session.stop.item)),
+        hex(machine.thread_name(machine.stop.item)),
         list(&|item| thread_of(item).get() as u64),
-        list(&|item| session.frames(item)[0]),
+        list(&|item| machine.frames(item)[0]),
         hex(stopped.to_string()),
         hex(description),
     )
 }
 
-fn thread(session: &Session, item: u32) -> Value {
-    let general = session.registers(item).general;
+fn thread(machine: &Machine, item: u32) -> Value {
+    let general = machine.registers(item).general;
     let registers = EXPEDITED.map(|index| (index.to_string(), hex(general[index].to_le_bytes())));
     let mut thread = json!({
         "tid": thread_of(item),
-        "name": session.thread_name(item),
+        "name": machine.thread_name(item),
         "registers": Value::from_iter(registers),
     });
-    if item == session.stop.item {
-        let (reason, description) = reason(&session.stop.reason);
-        thread["signal"] = signal(session).0.into();
+    if item == machine.stop.item {
+        let (reason, description) = reason(machine);
+        thread["signal"] = signal(machine).0.into();
         thread["reason"] = reason.into();
         thread["description"] = description.into();
     }
     thread
 }
 
-fn reason(reason: &Reason) -> (&'static str, String) {
-    match reason {
+fn reason(machine: &Machine) -> (&'static str, String) {
+    match &machine.stop.reason {
         Reason::Step => ("trace", String::new()),
         Reason::Breakpoint => ("breakpoint", String::new()),
         Reason::Watchpoint(watchpoint) => ("watchpoint", watchpoint.address.to_string()),
@@ -76,8 +77,12 @@ fn reason(reason: &Reason) -> (&'static str, String) {
             format!("{}: {}", finding.kind.name(), finding.message),
         ),
         Reason::Interrupt => ("signal", String::new()),
-        Reason::Start => ("exception", "start of the history".into()),
-        Reason::Other(why) => ("exception", (*why).into()),
+        Reason::StartOfHistory => ("exception", "start of the history".into()),
+        Reason::Finished if machine.session.launch().is_none() => {
+            ("exception", "no kernel is running".into())
+        }
+        Reason::Finished => ("exception", "finished".into()),
+        Reason::Selected => ("exception", "work-item selected".into()),
     }
 }
 

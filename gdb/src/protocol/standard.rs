@@ -1,4 +1,4 @@
-//! Hands packets to gdbstub, one at a time, and starts it afresh after one that it cannot bear.
+//! Hands packets to gdbstub, one at a time, and starts it afresh after one that makes it fail.
 
 use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,9 +8,9 @@ use gdbstub::stub::state_machine::GdbStubStateMachine;
 use gdbstub::stub::{GdbStub, MultiThreadStopReason};
 
 use super::wire::{MAX_PACKET_SIZE, frame};
-use crate::session::Session;
+use crate::machine::Machine;
 
-type StateMachine = GdbStubStateMachine<'static, Session, Replies>;
+type StateMachine = GdbStubStateMachine<'static, Machine, Replies>;
 
 #[derive(Default)]
 struct Replies(Vec<u8>);
@@ -32,30 +32,29 @@ impl Connection for Replies {
 pub struct Standard(Option<StateMachine>);
 
 impl Standard {
-    /// The framed replies. A packet that resumes has none, and leaves an action in the session.
-    pub fn answer(&mut self, session: &mut Session, packet: &[u8]) -> Vec<u8> {
-        let machine = self.0.take();
-        let answer =
-            AssertUnwindSafe(|| feed(machine.or_else(|| start(session))?, session, packet));
-        let Ok(Some((machine, replies))) = catch_unwind(answer) else {
-            session.action = None;
+    /// The framed replies. A packet that resumes has none, and is left as the machine's `pending`.
+    pub fn answer(&mut self, machine: &mut Machine, packet: &[u8]) -> Vec<u8> {
+        let state = self.0.take();
+        let answer = AssertUnwindSafe(|| feed(state.or_else(|| start(machine))?, machine, packet));
+        let Ok(Some((state, replies))) = catch_unwind(answer) else {
+            machine.pending = None;
             return frame(b"E01");
         };
-        self.0 = Some(machine);
+        self.0 = Some(state);
         replies
     }
 }
 
-/// Acknowledging is the wire's business.
-fn start(session: &mut Session) -> Option<StateMachine> {
+/// The wire acknowledges packets, so gdbstub is told not to.
+fn start(machine: &mut Machine) -> Option<StateMachine> {
     let stub = GdbStub::builder(Replies::default())
         .packet_buffer_size(MAX_PACKET_SIZE)
         .build()
         .ok()?;
     Some(
         feed(
-            stub.run_state_machine(session).ok()?,
-            session,
+            stub.run_state_machine(machine).ok()?,
+            machine,
             b"QStartNoAckMode",
         )?
         .0,
@@ -63,17 +62,17 @@ fn start(session: &mut Session) -> Option<StateMachine> {
 }
 
 fn feed(
-    mut machine: StateMachine,
-    session: &mut Session,
+    mut state: StateMachine,
+    machine: &mut Machine,
     packet: &[u8],
 ) -> Option<(StateMachine, Vec<u8>)> {
     for byte in frame(packet) {
-        let StateMachine::Idle(idle) = machine else {
+        let StateMachine::Idle(idle) = state else {
             return None;
         };
-        machine = idle.incoming_data(session, byte).ok()?;
+        state = idle.incoming_data(machine, byte).ok()?;
     }
-    match machine {
+    match state {
         StateMachine::Idle(mut idle) => {
             let replies = std::mem::take(&mut idle.borrow_conn().0);
             Some((idle.into(), replies))
@@ -81,7 +80,7 @@ fn feed(
         // Our own stop reply says more than gdbstub's can, so this one only makes it idle again.
         StateMachine::Running(running) => {
             let stopped = running
-                .report_stop(session, MultiThreadStopReason::<u64>::DoneStep)
+                .report_stop(machine, MultiThreadStopReason::<u64>::DoneStep)
                 .ok()?;
             let StateMachine::Idle(mut idle) = stopped else {
                 return None;

@@ -1,7 +1,8 @@
-//! The session as gdbstub's target.
+//! The machine as gdbstub's target.
 
 use std::convert::Infallible;
 
+use clstep_stepping::Watchpoint;
 use gdbstub::arch::{self, Arch};
 use gdbstub::common::{Pid, Signal, Tid};
 use gdbstub::target::ext::base::BaseOps;
@@ -13,18 +14,17 @@ use gdbstub::target::ext::monitor_cmd::{ConsoleOutput, MonitorCmd, MonitorCmdOps
 use gdbstub::target::ext::thread_extra_info::{ThreadExtraInfo, ThreadExtraInfoOps};
 use gdbstub::target::{Target, TargetError, TargetResult};
 
-use crate::machine::{self, Registers};
-use crate::session::{Action, Session};
-use crate::time::Watchpoint;
+use crate::machine::layout::{self, Registers};
+use crate::machine::{Machine, Resume};
 
 /// The one file that a debugger can fetch, if it was started on none.
 const EXECUTABLE_NAME: &[u8] = b"/clstep-machine";
 /// gdb takes console output in small packets only.
 const CONSOLE_PIECE: usize = 1024;
 
-pub enum Machine {}
+pub enum VirtualArch {}
 
-impl Arch for Machine {
+impl Arch for VirtualArch {
     type Usize = u64;
     type Registers = Registers;
     type BreakpointKind = usize;
@@ -66,19 +66,19 @@ fn copy_from(source: &[u8], offset: u64, length: usize, into: &mut [u8]) -> usiz
     count
 }
 
-impl Session {
-    fn select(&mut self, thread: Tid) -> TargetResult<u32, Session> {
+impl Machine {
+    fn select(&mut self, thread: Tid) -> TargetResult<u32, Machine> {
         let item = Some(item_of(thread)).filter(|&item| item < self.thread_count());
         self.selected = item.ok_or(TargetError::NonFatal)?;
         Ok(self.selected)
     }
 }
 
-impl Target for Session {
-    type Arch = Machine;
+impl Target for Machine {
+    type Arch = VirtualArch;
     type Error = Infallible;
 
-    fn base_ops(&mut self) -> BaseOps<'_, Machine, Infallible> {
+    fn base_ops(&mut self) -> BaseOps<'_, VirtualArch, Infallible> {
         BaseOps::MultiThread(self)
     }
 
@@ -103,7 +103,7 @@ impl Target for Session {
     }
 }
 
-impl MultiThreadBase for Session {
+impl MultiThreadBase for Machine {
     fn read_registers(&mut self, registers: &mut Registers, thread: Tid) -> TargetResult<(), Self> {
         let item = self.select(thread)?;
         *registers = self.registers(item);
@@ -152,7 +152,7 @@ impl MultiThreadBase for Session {
     }
 }
 
-impl ThreadExtraInfo for Session {
+impl ThreadExtraInfo for Machine {
     fn thread_extra_info(&self, thread: Tid, into: &mut [u8]) -> Result<usize, Infallible> {
         let item = Some(item_of(thread)).filter(|&item| item < self.thread_count());
         let name = item.map(|item| self.thread_name(item)).unwrap_or_default();
@@ -161,14 +161,14 @@ impl ThreadExtraInfo for Session {
 }
 
 /// A step always stays in its work-item, whatever the other threads are told to do.
-impl MultiThreadResume for Session {
+impl MultiThreadResume for Machine {
     fn resume(&mut self) -> Result<(), Infallible> {
-        self.action.get_or_insert(Action::Continue(None));
+        self.pending.get_or_insert(Resume::Continue(None));
         Ok(())
     }
 
     fn clear_resume_actions(&mut self) -> Result<(), Infallible> {
-        self.action = None;
+        self.pending = None;
         self.continued.clear();
         Ok(())
     }
@@ -195,35 +195,35 @@ impl MultiThreadResume for Session {
     }
 }
 
-impl MultiThreadSingleStep for Session {
+impl MultiThreadSingleStep for Machine {
     fn set_resume_action_step(&mut self, thread: Tid, _: Option<Signal>) -> Result<(), Infallible> {
         self.set_resume_action_range_step(thread, 0, 0)
     }
 }
 
-impl MultiThreadRangeStepping for Session {
+impl MultiThreadRangeStepping for Machine {
     fn set_resume_action_range_step(
         &mut self,
         thread: Tid,
         start: u64,
         end: u64,
     ) -> Result<(), Infallible> {
-        self.action = Some(Action::Step(item_of(thread), start..end));
+        self.pending = Some(Resume::Step(item_of(thread), start..end));
         Ok(())
     }
 }
 
-impl MultiThreadSchedulerLocking for Session {
+impl MultiThreadSchedulerLocking for Machine {
     fn set_resume_action_scheduler_lock(&mut self) -> Result<(), Infallible> {
         // lldb names every thread when it means all, and a group may have only one.
         if let (&[item], 2..) = (&self.continued[..], self.thread_count()) {
-            self.action.get_or_insert(Action::Continue(Some(item)));
+            self.pending.get_or_insert(Resume::Continue(Some(item)));
         }
         Ok(())
     }
 }
 
-impl Breakpoints for Session {
+impl Breakpoints for Machine {
     fn support_sw_breakpoint(&mut self) -> Option<SwBreakpointOps<'_, Self>> {
         Some(self)
     }
@@ -233,8 +233,10 @@ impl Breakpoints for Session {
     }
 }
 
-impl SwBreakpoint for Session {
+impl SwBreakpoint for Machine {
     fn add_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
+        // One that no thread could ever reach is refused, so that the debugger says so.
+        layout::phase(address).ok_or(TargetError::NonFatal)?;
         self.breakpoints.addresses.insert(address);
         Ok(true)
     }
@@ -254,14 +256,14 @@ fn watchpoint(address: u64, size: u64, kind: WatchKind) -> Watchpoint {
     }
 }
 
-impl HwWatchpoint for Session {
+impl HwWatchpoint for Machine {
     fn add_hw_watchpoint(
         &mut self,
         address: u64,
         size: u64,
         kind: WatchKind,
     ) -> TargetResult<bool, Self> {
-        Ok(self.add_watchpoint(watchpoint(address, size, kind)))
+        Ok(self.session.add_watchpoint(watchpoint(address, size, kind)))
     }
 
     fn remove_hw_watchpoint(
@@ -270,18 +272,20 @@ impl HwWatchpoint for Session {
         size: u64,
         kind: WatchKind,
     ) -> TargetResult<bool, Self> {
-        Ok(self.remove_watchpoint(watchpoint(address, size, kind)))
+        Ok(self
+            .session
+            .remove_watchpoint(watchpoint(address, size, kind)))
     }
 }
 
-impl MonitorCmd for Session {
+impl MonitorCmd for Machine {
     fn handle_monitor_cmd(
         &mut self,
         line: &[u8],
         mut out: ConsoleOutput<'_>,
     ) -> Result<(), Infallible> {
         for piece in self
-            .command(&String::from_utf8_lossy(line))
+            .monitor(&String::from_utf8_lossy(line))
             .as_bytes()
             .chunks(CONSOLE_PIECE)
         {
@@ -292,7 +296,7 @@ impl MonitorCmd for Session {
     }
 }
 
-impl ExecFile for Session {
+impl ExecFile for Machine {
     fn get_exec_file(
         &self,
         _: Option<Pid>,
@@ -304,7 +308,7 @@ impl ExecFile for Session {
     }
 }
 
-impl HostIo for Session {
+impl HostIo for Machine {
     fn support_open(&mut self) -> Option<HostIoOpenOps<'_, Self>> {
         Some(self)
     }
@@ -318,7 +322,7 @@ impl HostIo for Session {
     }
 }
 
-impl HostIoOpen for Session {
+impl HostIoOpen for Machine {
     fn open(
         &mut self,
         name: &[u8],
@@ -331,7 +335,7 @@ impl HostIoOpen for Session {
     }
 }
 
-impl HostIoPread for Session {
+impl HostIoPread for Machine {
     fn pread(
         &mut self,
         _: u32,
@@ -339,11 +343,11 @@ impl HostIoPread for Session {
         offset: u64,
         into: &mut [u8],
     ) -> HostIoResult<usize, Self> {
-        Ok(copy_from(&machine::executable(), offset, length, into))
+        Ok(copy_from(&layout::executable(), offset, length, into))
     }
 }
 
-impl HostIoClose for Session {
+impl HostIoClose for Machine {
     fn close(&mut self, _: u32) -> HostIoResult<(), Self> {
         Ok(())
     }

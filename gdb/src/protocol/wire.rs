@@ -6,9 +6,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use clstep_os::Stream;
+use clstep_stepping::Interrupt;
 use hex::encode as hex;
-
-use crate::interrupt::Interrupt;
 
 pub const MAX_PACKET_SIZE: usize = 1 << 17;
 const CTRL_C: u8 = 3;
@@ -23,24 +22,16 @@ pub struct Wire {
 }
 
 impl Wire {
-    /// Ctrl-C and the end of the stream both raise `interrupt`, and then call `wake`.
-    pub fn new(
-        stream: Stream,
-        interrupt: Arc<Interrupt>,
-        wake: impl Fn() + Send + 'static,
-    ) -> io::Result<Wire> {
+    /// Ctrl-C and the end of the stream both raise `interrupt`.
+    pub fn new(stream: Stream, interrupt: Arc<Interrupt>) -> io::Result<Wire> {
         let (sender, incoming) = sync_channel(16);
         let reader = stream.try_clone()?;
         std::thread::Builder::new()
             .name("clstep-wire".into())
             .spawn(move || {
-                let raise = || {
-                    interrupt.raise();
-                    wake();
-                };
-                read_packets(reader, &sender, &interrupt, raise);
+                read_packets(reader, &sender, &interrupt);
                 drop(sender);
-                raise();
+                interrupt.raise();
             })?;
         Ok(Wire {
             stream,
@@ -101,16 +92,11 @@ fn checksum(body: &[u8]) -> u8 {
     body.iter().fold(0, |sum, &byte| sum.wrapping_add(byte))
 }
 
-fn read_packets(
-    stream: Stream,
-    sender: &SyncSender<Incoming>,
-    interrupt: &Interrupt,
-    raise: impl Fn(),
-) {
+fn read_packets(stream: Stream, sender: &SyncSender<Incoming>, interrupt: &Interrupt) {
     let mut bytes = BufReader::new(&stream).bytes().map_while(Result::ok);
     while let Some(byte) = bytes.next() {
         if byte == CTRL_C {
-            raise();
+            interrupt.raise();
         } else if byte == b'$' {
             let mut whole = bytes.by_ref().take_while(|&byte| byte != b'#').fuse();
             let body: Vec<u8> = whole.by_ref().take(MAX_PACKET_SIZE).collect();

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use clstep_ir::address::{Allocation, OFFSET_BITS};
 use clstep_ir::{FuncId, Module, Op, ScopeId, Space, Span, Type, VarId};
-use cranelift_entity::SecondaryMap;
+use clstep_stepping::{PointKind, Scopes, StopPoint, private_offset};
 use gimli::write::{
     self, Address, AttributeValue as Value, DwarfUnit, EndianVec, Expression, RangeList, Sections,
     UnitEntryId,
@@ -12,11 +12,10 @@ use gimli::write::{
 use gimli::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::code::SLOT_SIZE;
 use super::types::TypeWriter;
-use super::{Kind, Slot, Symbols, lines, macros};
+use super::{SLOT_SIZE, Symbols, lines, macros};
 use crate::Dialect;
-use crate::machine::{self, ImageRecord};
+use crate::machine::layout::{self, ImageRecord};
 
 const ENCODING: Encoding = Encoding {
     address_size: 8,
@@ -36,32 +35,21 @@ pub fn sections(
     lines::add_file(&mut dwarf.unit.line_program, main);
     lines::add_rows(&mut dwarf.unit.line_program, symbols);
 
-    let mut declared = SecondaryMap::<ScopeId, Vec<VarId>>::new();
-    let mut at_program_scope = Vec::new();
-    for (id, variable) in module
-        .variables
-        .iter()
-        .filter(|(_, variable)| !variable.name.is_empty())
-    {
-        variable
-            .scope
-            .map_or(&mut at_program_scope, |scope| &mut declared[scope])
-            .push(id);
-    }
+    let scopes = symbols.program.scopes();
     let out = TypeWriter::new(&mut dwarf.unit, &module.types, dialect);
     let mut writer = Writer {
         out,
         symbols,
         module,
         dialect,
-        declared,
+        scopes,
     };
     let root = writer.out.unit.root();
     writer.describe_unit(root);
-    for variable in at_program_scope {
+    for &variable in scopes.at_program_scope() {
         writer.variable(root, variable);
     }
-    for (function, addresses) in symbols.code.functions() {
+    for (function, addresses) in symbols.functions() {
         writer.function(function, addresses);
     }
     writer.out.finish();
@@ -83,14 +71,14 @@ struct Writer<'a> {
     symbols: &'a Symbols,
     module: &'a Module,
     dialect: Dialect,
-    declared: SecondaryMap<ScopeId, Vec<VarId>>,
+    scopes: &'a Scopes,
 }
 
-/// A lexical block: a scope's variables, or one that hides another from its declaration on.
+/// A lexical block: a scope's variables, or one that shadows another from its declaration on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Block {
     Scope(ScopeId),
-    Hiding(VarId),
+    Shadowing(VarId),
 }
 
 impl Writer<'_> {
@@ -115,7 +103,7 @@ impl Writer<'_> {
             DW_AT_GNU_macros,
             Value::DebugMacroRef(DebugMacroOffset(0)),
         );
-        self.set_addresses(root, self.symbols.code.addresses());
+        self.set_addresses(root, self.symbols.addresses());
     }
 
     fn function(&mut self, id: FuncId, addresses: Range<u64>) {
@@ -135,12 +123,12 @@ impl Writer<'_> {
 
         let mut blocks = FxHashMap::<Block, (UnitEntryId, Vec<Range<u64>>)>::default();
         let mut order = Vec::new();
-        for (address, slot) in self.symbols.code.slots(addresses) {
-            if slot.kind == Kind::Entry {
-                self.variables(entry, Block::Scope(slot.scope));
+        for (address, point) in self.symbols.slots(addresses) {
+            if point.kind == PointKind::Entry {
+                self.variables(entry, Block::Scope(point.scope));
             }
             let mut parent = entry;
-            for block in self.blocks_around(slot) {
+            for block in self.blocks_around(point) {
                 let (entry, ranges) = blocks.entry(block).or_insert_with(|| {
                     let entry = self.out.add(parent, DW_TAG_lexical_block, None);
                     self.variables(entry, block);
@@ -161,23 +149,22 @@ impl Writer<'_> {
     }
 
     /// Outermost first, without the function's own scope.
-    fn blocks_around(&self, slot: &Slot) -> Vec<Block> {
+    fn blocks_around(&self, point: &StopPoint) -> Vec<Block> {
         let mut blocks = Vec::new();
-        for scope in self.scopes_from(slot.scope) {
-            let (hiding, plain): (Vec<_>, Vec<_>) = self.declared[scope]
+        for scope in Scopes::outwards(self.module, point.scope) {
+            let (shadowing, plain): (Vec<_>, Vec<_>) = self
+                .scopes
+                .declared_in(scope)
                 .iter()
-                .partition(|&&variable| self.hides(variable));
-            let is_visible = |variable: &&VarId| {
-                let name = self.module.variables[**variable].span;
-                name.file != slot.span.file || name.start <= slot.span.start
-            };
+                .partition(|&&variable| self.scopes.shadows(self.module, variable));
+            let is_visible = |id: &&VarId| Scopes::is_declared_by(self.module, **id, point.span);
             blocks.extend(
-                hiding
+                shadowing
                     .iter()
                     .rev()
                     .filter(is_visible)
                     .copied()
-                    .map(Block::Hiding),
+                    .map(Block::Shadowing),
             );
             if !plain.is_empty() && self.module.scopes[scope].parent.is_some() {
                 blocks.push(Block::Scope(scope));
@@ -187,28 +174,15 @@ impl Writer<'_> {
         blocks
     }
 
-    fn scopes_from(&self, innermost: ScopeId) -> impl Iterator<Item = ScopeId> {
-        std::iter::successors(Some(innermost), |&scope| self.module.scopes[scope].parent)
-    }
-
-    /// Whether an enclosing scope has a variable of the same name.
-    fn hides(&self, id: VarId) -> bool {
-        let variable = &self.module.variables[id];
-        let outer = variable
-            .scope
-            .into_iter()
-            .flat_map(|scope| self.scopes_from(scope).skip(1));
-        let mut others = outer.flat_map(|scope| &self.declared[scope]);
-        others.any(|&other| self.module.variables[other].name == variable.name)
-    }
-
     fn variables(&mut self, parent: UnitEntryId, block: Block) {
         let variables = match block {
-            Block::Hiding(variable) => vec![variable],
-            Block::Scope(scope) => self.declared[scope]
+            Block::Shadowing(variable) => vec![variable],
+            Block::Scope(scope) => self
+                .scopes
+                .declared_in(scope)
                 .iter()
                 .copied()
-                .filter(|&id| !self.hides(id))
+                .filter(|&id| !self.scopes.shadows(self.module, id))
                 .collect(),
         };
         for variable in variables {
@@ -239,9 +213,9 @@ impl Writer<'_> {
         } else if self.dialect == Dialect::Gdb && self.is_fixed_argument(id) {
             // gdb confines a watchpoint to one thread if its expression needs a frame, and
             // `watch out[5]` must stop in whichever work-item writes.
-            location.op_constu(base + machine::private_offset(machine::SELECTED_ITEM));
+            location.op_constu(base + private_offset(layout::SELECTED_ITEM));
         } else {
-            location.op_breg(machine::PRIVATE_OFFSET_REGISTER, base as i64);
+            location.op_breg(layout::PRIVATE_OFFSET_REGISTER, base as i64);
         }
         if let Type::Image(..) = self.module.types.resolve(variable.ty) {
             location.op_deref();
@@ -249,7 +223,7 @@ impl Writer<'_> {
             location.op(DW_OP_shr);
             location.op_constu(ImageRecord::SIZE);
             location.op(DW_OP_mul);
-            location.op_plus_uconst(machine::IMAGES);
+            location.op_plus_uconst(layout::IMAGES);
         }
         location
     }
@@ -284,7 +258,7 @@ impl Writer<'_> {
     }
 
     fn set_declaration(&mut self, entry: UnitEntryId, span: Span) {
-        let (path, line) = self.symbols.locate(span);
+        let (path, line) = self.symbols.program.locate(span);
         let file = lines::add_file(&mut self.out.unit.line_program, path);
         self.out
             .set(entry, DW_AT_decl_file, Value::FileIndex(Some(file)));
@@ -309,7 +283,7 @@ impl Writer<'_> {
         if let [only] = ranges {
             return self.set_addresses(entry, only.clone());
         }
-        let base = self.symbols.code.addresses().start;
+        let base = self.symbols.addresses().start;
         let relative = |range: &Range<u64>| write::Range::OffsetPair {
             begin: range.start - base,
             end: range.end - base,

@@ -21,16 +21,16 @@ pub fn add_file(program: &mut LineProgram, path: &Path) -> FileId {
 /// Slots that start at one place share a row: a call comes back in the middle of its line, and
 /// all the statements of a macro are one step.
 pub fn add_rows(program: &mut LineProgram, symbols: &Symbols) {
-    for (_, addresses) in symbols.code.functions() {
+    for (_, addresses) in symbols.functions() {
         program.begin_sequence(Some(Address::Constant(addresses.start)));
         let mut previous = None;
-        for (index, (address, slot)) in symbols.code.slots(addresses.clone()).enumerate() {
+        for (index, (address, point)) in symbols.slots(addresses.clone()).enumerate() {
             let ends_prologue = index == 1;
-            let start = Some((slot.span.file, slot.span.start));
+            let start = Some((point.span.file, point.span.start));
             if std::mem::replace(&mut previous, start) == start && !ends_prologue {
                 continue;
             }
-            let (path, line) = symbols.locate(slot.span);
+            let (path, line) = symbols.program.locate(point.span);
             program.row().file = add_file(program, path);
             program.row().line = line.into();
             program.row().address_offset = address - addresses.start;

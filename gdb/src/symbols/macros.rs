@@ -4,7 +4,7 @@
 use gimli::{DW_MACRO_define, DW_MACRO_end_file, DW_MACRO_start_file};
 
 use super::Symbols;
-use crate::machine::QUERIES;
+use crate::machine::layout::QUERIES;
 
 /// Each as `NAME(PARAMETERS) BODY`. They read the table of ids that a register points to.
 fn work_item_functions() -> Vec<String> {
@@ -23,7 +23,10 @@ fn work_item_functions() -> Vec<String> {
 pub fn section(symbols: &Symbols) -> Vec<u8> {
     // Version 4, and a flag for the offset of the line table, which follows.
     let mut section = vec![4, 0, 2, 0, 0, 0, 0];
-    for definition in work_item_functions().into_iter().chain(symbols.macros()) {
+    for definition in work_item_functions()
+        .into_iter()
+        .chain(symbols.program.macros())
+    {
         section.extend([DW_MACRO_define.0, 0]);
         section.extend(definition.bytes().filter(|&byte| byte != 0));
         section.push(0);

@@ -1,125 +1,88 @@
-//! A program as debuggers know it: stop points with addresses, and an ELF file that describes them.
+//! A program as gdb and lldb know it: code addresses, and an ELF file that describes them.
+//!
+//! The code is a slot of a few bytes for each stop point. A function's first slot holds the usual
+//! frame-pointer prologue and all others hold no-ops, so debuggers can unwind and skip prologues
+//! with no call-frame information.
 
-mod code;
 mod dwarf;
 pub mod elf;
-mod files;
 mod lines;
 mod macros;
-mod points;
 mod types;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use clstep_compiler::{Expressions, Mode};
-use clstep_ir::{FuncId, Module, Span, VarId, Verified};
-use clstep_runtime::{LaunchError, Program};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use clstep_ir::{FuncId, Module};
+use clstep_stepping::{DebugProgram, PointId, PointKind, StopPoint, StopPoints};
 
-pub use self::code::{Code, Kind, NO_OPS, PROLOGUE, SLOT_SIZE, Slot};
 use self::elf::{Elf, Symbol};
-use self::files::Files;
 use crate::Dialect;
-use crate::expression::Expression;
-use crate::time::Trap;
+
+pub const SLOT_SIZE: u64 = 4;
+/// `push %rbp; mov %rsp, %rbp`
+pub const PROLOGUE: [u8; SLOT_SIZE as usize] = [0x55, 0x48, 0x89, 0xe5];
+pub const NO_OPS: [u8; SLOT_SIZE as usize] = [0x90; SLOT_SIZE as usize];
 
 pub struct Symbols {
-    /// The program with a debugger's stop points.
-    pub stepped: Arc<Program>,
-    pub code: Code,
-    /// The variable that keeps each function's last result.
-    pub results: FxHashMap<FuncId, VarId>,
-    files: Files,
-    source: clstep_compiler::Linked,
-    /// Made when the first expression is compiled.
-    expressions: Mutex<Option<Expressions>>,
-    /// The last program with breakpoints compiled in, which later launches can use too.
-    pub trapped: Mutex<Option<(Vec<Trap>, Arc<Program>)>>,
+    pub program: Arc<DebugProgram>,
+    /// The address of the first slot.
+    pub base: u64,
 }
 
 impl Symbols {
-    /// Its code starts at `address`. Sources that are no files are written under `folder`.
-    pub fn new(
-        program: &Program,
-        source: clstep_compiler::Linked,
-        address: u64,
-        folder: &Path,
-    ) -> Result<Symbols, LaunchError> {
-        let internal = |error: &dyn std::error::Error| LaunchError::Internal(error.to_string());
-        let mut module = program.module().clone();
-        let added = points::add(&mut module);
-        let module = Verified::new(module).map_err(|error| internal(&error))?;
-        let files = Files::new(&module, folder).map_err(|error| {
-            let folder = folder.display();
-            LaunchError::Invalid(format!(
-                "cannot write the kernel's source to {folder}: {error}"
-            ))
-        })?;
-        Ok(Symbols {
-            code: Code::new(&module, &added.points, address),
-            stepped: program.with_module(module)?,
-            results: added.results,
-            files,
-            source,
-            expressions: Mutex::default(),
-            trapped: Mutex::default(),
-        })
-    }
-
     pub fn module(&self) -> &Module {
-        self.stepped.module()
+        self.program.module()
     }
 
-    /// The file that a debugger lists for a span, and the line in it.
-    pub fn locate(&self, span: Span) -> (&Path, u32) {
-        self.files.locate(&self.module().sources, span)
+    pub fn points(&self) -> &StopPoints {
+        self.program.points()
     }
 
-    /// As `FILE:LINE`, without folders.
-    pub fn name_line(&self, slot: &Slot) -> String {
-        let (path, line) = self.locate(slot.span);
-        format!("{}:{line}", path.file_name().unwrap_or_default().display())
+    pub fn addresses(&self) -> Range<u64> {
+        self.base..self.base + u64::from(self.points().count()) * SLOT_SIZE
     }
 
-    /// The slot at which work-items rest before they run what lies at an address.
-    pub fn resting_slot(&self, address: u64) -> Option<u64> {
-        self.code
-            .address_of(*self.code.slot(address)?.places.first()?)
+    /// The first address of a stop point's slot.
+    pub fn address(&self, point: PointId) -> u64 {
+        self.base + u64::from(point.as_u32()) * SLOT_SIZE
     }
 
-    /// Compiles an expression as if it stood at an address.
-    pub fn compile(&self, text: &str, address: u64, mode: Mode) -> Result<Expression, String> {
-        let slot = self
-            .code
-            .slot(address)
-            .ok_or("this frame is not in a kernel")?;
-        let span = match slot.kind {
-            // The parameters are declared after the function's name.
-            Kind::Entry => self.code.slot(address + SLOT_SIZE).unwrap_or(slot).span,
-            _ => slot.span,
+    /// The stop point whose slot holds an address.
+    pub fn point(&self, address: u64) -> Option<PointId> {
+        let point = || PointId::from_u32(((address - self.base) / SLOT_SIZE) as u32);
+        self.addresses().contains(&address).then(point)
+    }
+
+    /// The stop points whose slots start in a range of addresses.
+    pub fn points_in(&self, addresses: &Range<u64>) -> Range<PointId> {
+        let first_from = |address: u64| {
+            let index = address.saturating_sub(self.base).div_ceil(SLOT_SIZE);
+            PointId::from_u32(index.min(self.points().count().into()) as u32)
         };
-        let mut expressions = self.expressions.lock();
-        let expressions = expressions.get_or_insert_with(|| Expressions::new(&self.source));
-        let compiled = expressions.compile(text, slot.scope, span, mode)?;
-        Ok(Expression::new(
-            compiled,
-            expressions.module(),
-            &self.source.module,
-        ))
+        first_from(addresses.start)..first_from(addresses.end)
+    }
+
+    /// The machine code in a stop point's slot.
+    pub fn code(&self, point: PointId) -> &'static [u8] {
+        match self.points()[point].kind {
+            PointKind::Entry => &PROLOGUE,
+            _ => &NO_OPS,
+        }
     }
 
     pub fn elf(&self, dialect: Dialect) -> Result<Vec<u8>, gimli::write::Error> {
-        let symbols = self.code.functions().map(|(function, addresses)| Symbol {
+        let symbols = self.functions().map(|(function, addresses)| Symbol {
             name: &self.module().functions[function].name,
             addresses,
             is_function: true,
         });
+        let text = self.points().iter().flat_map(|(point, _)| self.code(point));
         let elf = Elf {
-            address: self.code.addresses().start,
+            address: self.base,
             entry: 0,
-            text: &self.code.bytes(),
+            text: &text.copied().collect::<Vec<u8>>(),
             data: &[],
             symbols: symbols.collect(),
             debug: dwarf::sections(self, dialect)?,
@@ -127,20 +90,22 @@ impl Symbols {
         Ok(elf.write())
     }
 
+    fn functions(&self) -> impl Iterator<Item = (FuncId, Range<u64>)> {
+        let functions = self.points().functions().iter();
+        functions.map(|(id, points)| (*id, self.address(points.start)..self.address(points.end)))
+    }
+
+    /// The stop points of a function's addresses, each with its first address.
+    fn slots(&self, addresses: Range<u64>) -> impl Iterator<Item = (u64, &StopPoint)> {
+        let starts = addresses.step_by(SLOT_SIZE as usize);
+        starts.filter_map(|address| Some((address, &self.points()[self.point(address)?])))
+    }
+
     /// The file that holds the first kernel.
     fn main_file(&self) -> &Path {
         let module = self.module();
-        let kernel = module
-            .kernels
-            .first()
-            .map(|kernel| module.functions[kernel.function].span);
-        self.locate(kernel.unwrap_or_default()).0
-    }
-
-    fn macros(&self) -> impl Iterator<Item = String> {
-        self.source
-            .units
-            .iter()
-            .flat_map(|unit| unit.macro_definitions())
+        let kernel = module.kernels.first();
+        let span = kernel.map(|kernel| module.functions[kernel.function].span);
+        self.program.locate(span.unwrap_or_default()).0
     }
 }

@@ -8,7 +8,7 @@ use gimli::*;
 use rustc_hash::FxHashMap;
 
 use crate::Dialect;
-use crate::machine::ImageRecord;
+use crate::machine::layout::ImageRecord;
 
 pub struct TypeWriter<'a> {
     pub unit: &'a mut Unit,

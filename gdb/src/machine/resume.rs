@@ -1,0 +1,104 @@
+//! Steps and continues in terms of instructions, as actions of the session.
+
+use std::ops::Range;
+
+use clstep_runtime::LaunchError;
+use clstep_stepping::{Action, Phase, Reason, Step, Stop};
+
+use super::{Machine, layout};
+use crate::Dialect;
+
+/// How the debugger resumes the machine.
+#[derive(Clone, Debug)]
+pub enum Resume {
+    /// All threads, or just one.
+    Continue(Option<u32>),
+    /// One instruction, and more while the program counter stays in the range.
+    Step(u32, Range<u64>),
+    ContinueBack(Option<u32>),
+    StepBack(u32),
+}
+
+/// `None` when the host program is to go on.
+type Resumed = Result<Option<Stop>, LaunchError>;
+
+impl Machine {
+    /// Only a `continue` of all threads comes from one launch to the next.
+    pub fn start_launch(&mut self) -> Resumed {
+        self.act(Action::Continue(None), None)
+    }
+
+    pub fn run(&mut self, resume: Resume) -> Resumed {
+        let Some(symbols) = self.symbols() else {
+            return Ok(self.run_host(resume));
+        };
+        let existing = |item: u32| if item < self.thread_count() { item } else { 0 };
+        let confine =
+            |only: Option<u32>| only.map(existing).or_else(|| self.item_crossing_a_call());
+        match resume {
+            Resume::Continue(only) => {
+                let only = confine(only);
+                match self.destination.take() {
+                    Some(id) => self.act(Action::GoTo(id), None),
+                    None => self.run_forwards(Action::Continue(only), only),
+                }
+            }
+            Resume::ContinueBack(only) => {
+                let only = confine(only);
+                self.act(Action::ContinueBack(only), only)
+            }
+            Resume::Step(item, range) => {
+                let (item, step) = (existing(item), Step::Within(symbols.points_in(&range)));
+                if self.session.position(item).phase == Phase::Arrived {
+                    self.session.start_statement(item);
+                    if !range.contains(&self.frames(item)[0]) {
+                        return Ok(Some(Stop::new(item, Reason::Step)));
+                    }
+                }
+                self.run_forwards(Action::Step(item, step), Some(item))
+            }
+            Resume::StepBack(item) => {
+                let one_point = Step::Within(symbols.points_in(&(0..0)));
+                self.act(Action::StepBack(existing(item), one_point), None)
+            }
+        }
+    }
+
+    fn run_forwards(&mut self, action: Action, only: Option<u32>) -> Resumed {
+        let mut stop = self.act(action, only)?;
+        // lldb takes no notice of a thread that it has not resumed.
+        if let Some((stop, item)) = stop.as_mut().zip(only)
+            && stop.item != item
+            && self.dialect == Dialect::Lldb
+        {
+            if matches!(stop.reason, Reason::Finding(_)) {
+                let id = self.session.global_id(stop.item);
+                self.session
+                    .say(format!("`cl item {id}` goes to that work-item."));
+            }
+            stop.item = item;
+        }
+        Ok(stop)
+    }
+
+    fn act(&mut self, action: Action, only: Option<u32>) -> Resumed {
+        let breakpoints = self.session_breakpoints(only);
+        self.session.resume(action, &breakpoints)
+    }
+
+    fn run_host(&mut self, resume: Resume) -> Option<Stop> {
+        let reason = match resume {
+            Resume::Continue(_) => return None,
+            Resume::Step(..) if self.host_address == layout::JIT_HOOK => {
+                return Some(self.stop_in_host(layout::JIT_HOOK + 1, Reason::Step));
+            }
+            Resume::Step(..) => {
+                self.session
+                    .say("No kernel is running; `continue` lets the program go on.");
+                Reason::Finished
+            }
+            Resume::ContinueBack(_) | Resume::StepBack(_) => Reason::StartOfHistory,
+        };
+        Some(Stop::new(0, reason))
+    }
+}

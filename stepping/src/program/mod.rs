@@ -1,0 +1,154 @@
+//! A program as a debugger needs it: with stop points, scopes, and files to list.
+
+mod files;
+mod instrument;
+mod scopes;
+mod stop_points;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use clstep_compiler::{Expressions, Linked, Mode};
+use clstep_ir::{FuncId, Module, Span, VarId, Verified};
+use clstep_runtime::{LaunchError, Program};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use self::files::Files;
+pub use self::scopes::Scopes;
+pub use self::stop_points::{PointId, PointKind, StopPoint, StopPoints};
+use crate::Line;
+use crate::expression::Expression;
+use crate::timeline::Trap;
+
+pub struct DebugProgram {
+    /// The program with the stop points that `instrument` adds.
+    pub(crate) instrumented: Arc<Program>,
+    /// The last program with breakpoints compiled in, which later launches can use too.
+    pub(crate) trapped: Mutex<Option<(Vec<Trap>, Arc<Program>)>>,
+    points: StopPoints,
+    scopes: Scopes,
+    results: FxHashMap<FuncId, VarId>,
+    files: Files,
+    linked: Linked,
+    /// Made when the first expression is compiled.
+    expressions: Mutex<Option<Expressions>>,
+    conditions: Mutex<FxHashMap<(PointId, String), Condition>>,
+}
+
+/// A compiled condition, or why it does not compile.
+type Condition = Result<Arc<Expression>, String>;
+
+impl DebugProgram {
+    /// Sources that are not files are written under `folder`.
+    pub(crate) fn new(
+        program: &Program,
+        linked: Linked,
+        folder: &Path,
+    ) -> Result<DebugProgram, LaunchError> {
+        let mut module = program.module().clone();
+        let added = instrument::add(&mut module);
+        let module =
+            Verified::new(module).map_err(|error| LaunchError::Internal(error.to_string()))?;
+        let files = Files::new(&module, folder).map_err(|error| {
+            let folder = folder.display();
+            LaunchError::Invalid(format!(
+                "cannot write the kernel's source to {folder}: {error}"
+            ))
+        })?;
+        Ok(DebugProgram {
+            points: StopPoints::new(&module, &added.points),
+            scopes: Scopes::new(&module),
+            instrumented: program.with_module(module)?,
+            trapped: Mutex::default(),
+            results: added.results,
+            files,
+            linked,
+            expressions: Mutex::default(),
+            conditions: Mutex::default(),
+        })
+    }
+
+    pub fn module(&self) -> &Module {
+        self.instrumented.module()
+    }
+
+    pub fn points(&self) -> &StopPoints {
+        &self.points
+    }
+
+    pub fn scopes(&self) -> &Scopes {
+        &self.scopes
+    }
+
+    /// The hidden private variable that holds what a function has returned last.
+    pub fn result_variable(&self, function: FuncId) -> Option<VarId> {
+        self.results.get(&function).copied()
+    }
+
+    /// The file that a debugger lists for a span, and the line in it.
+    pub fn locate(&self, span: Span) -> (&Path, u32) {
+        self.files.locate(&self.module().sources, span)
+    }
+
+    /// As `FILE:LINE`, without folders.
+    pub fn name_line(&self, point: PointId) -> String {
+        let (path, line) = self.locate(self.points[point].span);
+        format!("{}:{line}", path.file_name().unwrap_or_default().display())
+    }
+
+    /// Where a breakpoint on a line stops. Its file may be named as in findings, or as listed.
+    pub fn points_on(&self, line: &Line) -> impl Iterator<Item = PointId> {
+        let is_on_line = |point: &StopPoint| {
+            let named = self.module().sources.position(point.span);
+            let (path, number) = self.locate(point.span);
+            line.is(named.file, named.line) || (line.file.is_some() && line.is(path, number))
+        };
+        let points = self.points.iter().filter(move |(_, point)| {
+            !matches!(point.kind, PointKind::Return(_)) && is_on_line(point)
+        });
+        points.map(|(id, _)| id)
+    }
+
+    /// The place whose names an expression at a stop point sees.
+    pub(crate) fn naming_span(&self, point: PointId) -> Span {
+        match self.points[point].kind {
+            // An entry is at the function's name, which comes before its parameters.
+            PointKind::Entry => self.points[point.next()].span,
+            _ => self.points[point].span,
+        }
+    }
+
+    /// Compiles an expression as if it stood at a stop point.
+    pub(crate) fn compile(
+        &self,
+        text: &str,
+        point: PointId,
+        mode: Mode,
+    ) -> Result<Expression, String> {
+        let mut expressions = self.expressions.lock();
+        let expressions = expressions.get_or_insert_with(|| Expressions::new(&self.linked));
+        let (scope, span) = (self.points[point].scope, self.naming_span(point));
+        let compiled = expressions.compile(text, scope, span, mode)?;
+        Ok(Expression::new(
+            compiled,
+            expressions.module(),
+            &self.linked.module,
+        ))
+    }
+
+    /// Compiles a condition once, however often the launch is resumed.
+    pub(crate) fn condition(&self, text: &str, point: PointId) -> Condition {
+        let compile = || self.compile(text, point, Mode::Condition).map(Arc::new);
+        let mut conditions = self.conditions.lock();
+        let condition = conditions.entry((point, text.into()));
+        condition.or_insert_with(compile).clone()
+    }
+
+    pub fn macros(&self) -> impl Iterator<Item = String> {
+        self.linked
+            .units
+            .iter()
+            .flat_map(|unit| unit.macro_definitions())
+    }
+}

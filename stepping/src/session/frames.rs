@@ -1,0 +1,118 @@
+//! Looking at a stopped work-item: its frames, variables, expressions and memory.
+
+use clstep_compiler::Mode;
+use clstep_ir::address::Allocation;
+use clstep_ir::{Space, TypeId, VarId};
+
+use super::Session;
+use crate::expression::{MAX_VALUE_BYTES, Subject};
+use crate::{PointId, private_offset};
+
+/// One call in one work-item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub item: u32,
+    /// `None` outside the kernel, as when the work-item has finished.
+    pub point: Option<PointId>,
+}
+
+impl Frame {
+    pub(super) fn kernel_point(self) -> Result<PointId, &'static str> {
+        self.point.ok_or("this frame is not in a kernel")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub name: String,
+    pub ty: TypeId,
+    pub address: u64,
+    /// As `cl print` shows it; `None` if it is too large for that.
+    pub value: Option<String>,
+}
+
+impl Session {
+    /// Innermost first.
+    pub fn frames(&self, item: u32) -> Vec<Frame> {
+        let points = self.position(item).stack.into_iter().map(Some);
+        points.map(|point| Frame { item, point }).collect()
+    }
+
+    /// The parameters and local variables that a frame can name.
+    pub fn variables(&self, frame: Frame) -> Vec<Variable> {
+        let Some((program, point)) = self.program().zip(frame.point) else {
+            return Vec::new();
+        };
+        let (module, scope) = (program.module(), program.points()[point].scope);
+        let describe = |id: VarId| {
+            let (variable, address) = (&module.variables[id], self.address_of(id, frame.item));
+            let size = module.types.size(variable.ty);
+            let value = (size <= MAX_VALUE_BYTES as u64).then(|| {
+                let mut bytes = vec![0; size as usize];
+                self.read(address, &mut bytes);
+                clstep_builtins::text::value(&module.types, variable.ty, &bytes)
+            });
+            Variable {
+                name: variable.name.clone(),
+                ty: variable.ty,
+                address,
+                value,
+            }
+        };
+        let place = program.naming_span(point);
+        let visible = program.scopes().visible(module, scope, place);
+        visible.into_iter().map(describe).collect()
+    }
+
+    /// The address of a variable, as a work-item sees it.
+    pub fn address_of(&self, variable: VarId, item: u32) -> u64 {
+        let base = Allocation::Variable(variable).base();
+        match self.timeline().program().module().variables[variable].space {
+            Space::Private => base + private_offset(item),
+            _ => base,
+        }
+    }
+
+    /// The value of an expression in the kernel's language, as text. It changes nothing.
+    pub fn evaluate(&self, frame: Frame, text: &str) -> Result<String, String> {
+        let program = self.program().ok_or("no kernel is running")?;
+        let expression = program.compile(text, frame.kernel_point()?, Mode::Value)?;
+        let value = expression.show(&self.subject(frame.item));
+        value.map_err(|problem| format!("`{text}`: {problem}"))
+    }
+
+    /// Whether a breakpoint with this condition would stop, or why the condition does not compile.
+    pub fn holds(&self, frame: Frame, text: &str) -> Result<bool, String> {
+        let program = self.program().ok_or("no kernel is running")?;
+        let condition = program.condition(text, frame.kernel_point()?)?;
+        Ok(condition.may_hold(&self.subject(frame.item)))
+    }
+
+    /// The address and the size of an lvalue, for a watchpoint or for [`Session::write`].
+    pub fn locate(&self, frame: Frame, text: &str) -> Result<(u64, u64), String> {
+        let program = self.program().ok_or("no kernel is running")?;
+        let expression = program.compile(text, frame.kernel_point()?, Mode::Address)?;
+        let place = expression.place(&self.subject(frame.item));
+        place.map_err(|problem| format!("`{text}`: {problem}"))
+    }
+
+    /// Reads at a kernel's address, up to the end of its allocation. Returns how many bytes.
+    pub fn read(&self, address: u64, into: &mut [u8]) -> usize {
+        let timeline = self.timeline.as_ref();
+        timeline.map_or(0, |it| it.read(it.group(), address, into))
+    }
+
+    /// Writes at a kernel's address, whole or not at all. In the past, this discards the future.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> bool {
+        let timeline = self.timeline.as_mut();
+        timeline.is_some_and(|timeline| timeline.write(address, bytes))
+    }
+
+    fn subject(&self, item: u32) -> Subject<'_> {
+        Subject {
+            timeline: self.timeline(),
+            private: self.timeline().group(),
+            item,
+        }
+    }
+}

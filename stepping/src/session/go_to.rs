@@ -1,0 +1,190 @@
+//! Going to a work-item, wherever in time it is.
+
+use std::cmp::Ordering;
+
+use clstep_runtime::stepping::Status;
+use clstep_runtime::{Finding, Kind, LaunchError};
+
+use super::{Reason, Session, Stop};
+use crate::timeline::{ArmedBreakpoint, Goal, Halt, Hit, HitCause, StopConditions, Time};
+use crate::{Line, WorkItem};
+
+/// How far to look ahead for a line, which a work-item in an endless loop may never reach.
+const MOST_TICKS_TO_A_LINE: u64 = 1 << 28;
+
+impl Session {
+    /// Goes to where the debugger opens.
+    pub(crate) fn open(&mut self) -> Result<Stop, LaunchError> {
+        let range = self.timeline().launch().range;
+        let mut item = match self.options.item.map(|item| item.locate(&range)) {
+            Some(Ok((group, item))) => self.go_to_item(group, item)?.item,
+            None => self.restart(self.timeline().ordinal_of(0), Some(0))?.item,
+            Some(Err(problem)) => {
+                self.say(format!("Stopped at the start instead: {problem}."));
+                self.restart(0, None)?.item
+            }
+        };
+        if let Some(line) = self.options.line.clone() {
+            match self.find_line(item, &line)? {
+                Some(hit) => item = self.stop_at(hit).item,
+                None => self.say(self.explain_missing(&line)),
+            }
+        }
+        self.last_stopped = item;
+        Ok(Stop::new(item, Reason::Step))
+    }
+
+    fn explain_missing(&self, line: &Line) -> String {
+        let files = self.timeline().program().module().sources.iter();
+        let names: Vec<&str> = files.map(|(_, file)| &*file.name).collect();
+        if names.iter().any(|name| line.is(name, line.number)) {
+            format!("The work-item does not reach line {}.", line.number)
+        } else {
+            format!(
+                "--at names no file of this program, which has {}.",
+                names.join(", ")
+            )
+        }
+    }
+
+    /// Goes to a work-item, which must be one of the launch's.
+    pub(super) fn go_to(&mut self, id: WorkItem) -> Result<Stop, LaunchError> {
+        let located = id.locate(&self.timeline().launch().range);
+        let (group, item) = located.map_err(LaunchError::Invalid)?;
+        self.go_to_item(group, item)
+    }
+
+    /// A work-item that is under way stays where it is. Any other is met at its first statement.
+    fn go_to_item(&mut self, group: u64, item: u32) -> Result<Stop, LaunchError> {
+        let group = self.timeline().ordinal_of(group);
+        self.focus = Some((group, item));
+        let timeline = self.timeline();
+        let status = match group.cmp(&timeline.now().group) {
+            _ if !timeline.has_group() => None,
+            Ordering::Less => Some(Status::Finished),
+            Ordering::Equal => Some(timeline.status(item)),
+            Ordering::Greater => None,
+        };
+        match status {
+            None => self.restart(group, Some(item)),
+            Some(Status::Finished) => {
+                self.say("That work-item had finished, so the launch is rewound to its start.");
+                self.restart(group, Some(item))
+            }
+            Some(Status::NotStarted) => self.await_start(item),
+            Some(_) => {
+                self.shown.remove(&item);
+                Ok(Stop::new(item, Reason::Selected))
+            }
+        }
+    }
+
+    /// Goes to the first statement of a work-item, by default the first to run. `group` is the
+    /// group's place in the schedule.
+    pub(super) fn restart(&mut self, group: u64, item: Option<u32>) -> Result<Stop, LaunchError> {
+        self.shown.clear();
+        match self.timeline_mut().seek(Time::start_of(group))? {
+            Halt::Reached => self.await_start(item.unwrap_or(self.timeline().first_item())),
+            _ => Ok(self.stop_interrupted()),
+        }
+    }
+
+    fn await_start(&mut self, item: u32) -> Result<Stop, LaunchError> {
+        let goal = Goal {
+            step: Some(item),
+            ..Goal::END
+        };
+        Ok(
+            match self
+                .timeline_mut()
+                .advance(goal, &StopConditions::default())?
+            {
+                Halt::Reached => Stop::new(item, Reason::Selected),
+                _ => self.stop_interrupted(),
+            },
+        )
+    }
+
+    /// A race between groups is found only once they have all run, so the launch goes back to it.
+    pub(super) fn rewind_to_late_finding(&mut self) -> Result<Option<Stop>, LaunchError> {
+        let timeline = self.timeline();
+        let is_shown = |it: &Finding| {
+            self.late_findings
+                .iter()
+                .any(|old| (&old.stack, &old.related) == (&it.stack, &it.related))
+        };
+        let mut races = timeline
+            .unsuppressed_findings()
+            .filter(|it| it.kind == Kind::DataRace);
+        let race = races.find(|it| !timeline.has_stopped_for(it) && !is_shown(it));
+        drop(races);
+        let Some(race) = race else { return Ok(None) };
+        self.late_findings.push(race.clone());
+        let located = race
+            .work_item
+            .and_then(|id| self.timeline().launch().range.locate(id));
+        let Some(((group, item), at)) = located.zip(race.location()) else {
+            return Ok(None);
+        };
+        let line = Line {
+            file: Some(at.file.clone().into()),
+            number: at.line,
+        };
+        self.restart(self.timeline().ordinal_of(group), Some(item))?;
+        let (time, stack) = (self.timeline().now(), self.position(item).stack);
+        let cause = HitCause::Finding(race.into());
+        let hit = match self.find_line(item, &line)? {
+            Some(hit) => Hit { cause, ..hit },
+            None => Hit {
+                time,
+                item,
+                stack,
+                cause,
+            },
+        };
+        let stop = self.stop_at(hit);
+        self.say("The launch was rewound to this race, which showed only at its end.");
+        Ok(Some(stop))
+    }
+
+    /// Goes to a finding of the work-item on a line, or else to where it first comes to the line.
+    fn find_line(&mut self, item: u32, line: &Line) -> Result<Option<Hit>, LaunchError> {
+        let mut stops = StopConditions {
+            at_findings: true,
+            only: Some(item),
+            ..StopConditions::default()
+        };
+        let program = self.timeline().program();
+        for point in program.points_on(line) {
+            stops.add_breakpoint(program, ArmedBreakpoint::unconditional(point));
+        }
+        let timeline = self.timeline_mut();
+        let start = timeline.now();
+        let goal = Goal {
+            until: start.after(MOST_TICKS_TO_A_LINE),
+            is_speculative: true,
+            ..Goal::END
+        };
+        let mut best = timeline.breakpoint(item, &stops);
+        while let Halt::Hit(hit) = timeline.advance(goal, &stops)? {
+            let HitCause::Finding(finding) = &hit.cause else {
+                best.get_or_insert(hit);
+                stops.breakpoints.clear();
+                continue;
+            };
+            // These have two sides, and either work-item may be the one that meets them.
+            let is_shared = matches!(finding.kind, Kind::DataRace | Kind::BarrierDivergence);
+            if (hit.item == item || is_shared)
+                && finding
+                    .location()
+                    .is_some_and(|at| line.is(&at.file, at.line))
+            {
+                best = Some(hit);
+                break;
+            }
+        }
+        timeline.seek(start)?;
+        timeline.seek(best.as_ref().map_or(start, |hit| hit.time))?;
+        Ok(best)
+    }
+}

@@ -1,0 +1,175 @@
+//! One debugger's view of the launches, apart from the protocol that carries it.
+
+mod across;
+mod breakpoints;
+mod commands;
+mod frames;
+mod go_to;
+mod position;
+mod programs;
+mod resume;
+mod steps;
+mod stops;
+mod who;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clstep_runtime::{Finding, Launch, LaunchError, Program, Settings};
+use rustc_hash::FxHashMap;
+
+use self::breakpoints::Watchpoints;
+pub use self::breakpoints::{Breakpoint, Location};
+pub use self::commands::Reply;
+pub use self::frames::{Frame, Variable};
+pub use self::position::Position;
+use self::position::Shown;
+use self::programs::Programs;
+pub use self::resume::Action;
+pub use self::steps::Step;
+pub use self::stops::{Reason, Stop};
+use crate::timeline::Timeline;
+use crate::writers::Writers;
+use crate::{DebugProgram, Host, Interrupt, Line, WorkItem};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Where sources that are not files are written, for the debugger to list.
+    pub folder: PathBuf,
+    /// The work-item in which the debugger opens.
+    pub item: Option<WorkItem>,
+    /// The line at which it opens.
+    pub line: Option<Line>,
+    /// Whether launches belong to a host program, whose writes are then recorded.
+    pub is_program: bool,
+}
+
+/// The methods that take an `item` or a [`Frame`] need one of the present group: they panic if it
+/// is not below [`Session::item_count`].
+pub struct Session {
+    pub(crate) options: Options,
+    pub(crate) host: Arc<dyn Host>,
+    pub(crate) programs: Programs,
+    pub(crate) writers: Writers,
+    interrupt: Arc<Interrupt>,
+    watchpoints: Watchpoints,
+    /// For the debugger's console.
+    messages: String,
+    /// `None` while the host program runs its own code.
+    timeline: Option<Timeline>,
+    launch_number: u64,
+    /// The work-items that are shown elsewhere than where they have halted.
+    shown: FxHashMap<u32, Shown>,
+    /// The work-item of the last stop.
+    last_stopped: u32,
+    /// The work-item that the user went to last, with its group's place in the schedule.
+    focus: Option<(u64, u32)>,
+    /// The races between groups that the launch has been rewound to.
+    late_findings: Vec<Finding>,
+    /// An error that has ended the launch in the middle of a command.
+    failure: Option<LaunchError>,
+}
+
+impl Session {
+    pub fn new(options: Options, host: Arc<dyn Host>) -> Session {
+        Session {
+            options,
+            host,
+            programs: Programs::default(),
+            writers: Writers::default(),
+            interrupt: Arc::default(),
+            watchpoints: Watchpoints::default(),
+            messages: String::new(),
+            timeline: None,
+            launch_number: 0,
+            shown: FxHashMap::default(),
+            last_stopped: 0,
+            focus: None,
+            late_findings: Vec::new(),
+            failure: None,
+        }
+    }
+
+    /// The means to pause the launch from another thread.
+    pub fn interrupt(&self) -> &Arc<Interrupt> {
+        &self.interrupt
+    }
+
+    /// The present launch; `None` while the host program runs its own code.
+    pub fn launch(&self) -> Option<&Launch> {
+        self.timeline.as_ref().map(Timeline::launch)
+    }
+
+    /// The present launch's program.
+    pub fn program(&self) -> Option<&Arc<DebugProgram>> {
+        self.timeline.as_ref().map(Timeline::program)
+    }
+
+    /// The present group's index in the launch.
+    pub fn group(&self) -> Option<u64> {
+        let timeline = self.timeline.as_ref().filter(|it| it.has_group())?;
+        Some(timeline.group().index())
+    }
+
+    /// How many work-items the present group has; 0 if there is none.
+    pub fn item_count(&self) -> u32 {
+        let timeline = self.timeline.as_ref().filter(|it| it.has_group());
+        timeline.map_or(0, |timeline| timeline.group().item_count())
+    }
+
+    pub fn global_id(&self, item: u32) -> WorkItem {
+        WorkItem(self.timeline().global_id(item))
+    }
+
+    /// Adds a line to the messages for the debugger's console.
+    pub fn say(&mut self, line: impl AsRef<str>) {
+        self.messages.extend([line.as_ref(), "\n"]);
+    }
+
+    /// What the debugger's console should show before the next stop, such as a finding's report.
+    pub fn take_messages(&mut self) -> String {
+        std::mem::take(&mut self.messages)
+    }
+
+    pub(crate) fn load_next_program(
+        &mut self,
+        launched: &Arc<Program>,
+    ) -> Result<Option<Arc<DebugProgram>>, LaunchError> {
+        self.programs.load_next(launched, &self.options.folder)
+    }
+
+    pub(crate) fn begin_launch(
+        &mut self,
+        launch: &Launch,
+        settings: &Settings,
+        number: u64,
+    ) -> Result<(), LaunchError> {
+        let program = self.programs.of(&launch.program);
+        let program =
+            program.ok_or_else(|| LaunchError::Internal("the program is unknown".into()))?;
+        let (host, interrupt) = (self.host.clone(), self.interrupt.clone());
+        self.timeline = Some(Timeline::new(launch, settings, program, host, interrupt)?);
+        self.launch_number = number;
+        Ok(())
+    }
+
+    pub(crate) fn end_launch(&mut self) -> Timeline {
+        self.shown.clear();
+        self.late_findings.clear();
+        self.focus = None;
+        self.timeline.take().expect("a launch is running")
+    }
+
+    /// Keeps an error that ends the launch, for when the debugger resumes it. Returns its text.
+    fn fail(&mut self, error: LaunchError) -> String {
+        self.failure.insert(error).to_string()
+    }
+
+    fn timeline(&self) -> &Timeline {
+        self.timeline.as_ref().expect("a launch is running")
+    }
+
+    fn timeline_mut(&mut self) -> &mut Timeline {
+        self.timeline.as_mut().expect("a launch is running")
+    }
+}

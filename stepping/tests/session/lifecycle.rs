@@ -1,0 +1,68 @@
+//! A host program's launches, and how the debugger leaves.
+
+use std::sync::mpsc::channel;
+
+use clstep_runtime::End;
+use clstep_stepping::{Event, Next, Reason, Stop};
+
+use crate::support::{Process, ROTATE, ROTATED, User, source};
+
+#[test]
+fn a_breakpoint_on_a_line_applies_to_later_launches_which_know_earlier_writers() {
+    let (log, logged) = channel();
+    let process = Process::new(&source(ROTATE), move |session, event| {
+        let stop = match event {
+            Event::Opened(stop) => stop,
+            Event::LaunchStarted => Stop::new(0, Reason::Step),
+            Event::ProgramLoaded(_) | Event::InterruptedInHost => return Next::Continue,
+        };
+        let mut user = User::new(session, stop);
+        user.break_at("12", Some("i == 5"));
+        log.send([user.run(), user.cl("who out[7]"), user.run()].join("|"))
+            .unwrap();
+        Next::Continue
+    });
+    process
+        .debuggee
+        .host_wrote(&process.out.buffer, 0..32, "clEnqueueFillBuffer");
+    process.launch(1);
+    process.launch(2);
+    let expected = [
+        "5:12|out[7] was last written by the host's clEnqueueFillBuffer.\n|end",
+        "5:12|out[7] was last written by launch 1 (kernel rotate).\n|end",
+    ];
+    assert_eq!(logged.try_iter().collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn detaching_finishes_the_launch_and_killing_does_not() {
+    for (next, end, results) in [
+        (Next::Detach, End::Finished, ROTATED),
+        (Next::Kill, End::Interrupted, [0; 8]),
+    ] {
+        let process = Process::new(&source(ROTATE), move |_, event| match event {
+            Event::Opened(_) => next,
+            _ => Next::Continue,
+        });
+        assert_eq!(process.launch(1).end, end);
+        assert_eq!(process.results(), results);
+        assert_eq!(process.debuggee.is_killed(), next == Next::Kill);
+    }
+}
+
+#[test]
+fn an_interrupt_between_launches_reaches_the_protocol() {
+    let (lend, lent) = channel();
+    let (pause, paused) = channel();
+    let process = Process::new(&source(ROTATE), move |session, event| {
+        match event {
+            Event::Opened(_) => lend.send(session.interrupt().clone()).unwrap(),
+            Event::InterruptedInHost => pause.send(session.launch().is_none()).unwrap(),
+            _ => {}
+        }
+        Next::Continue
+    });
+    process.launch(1);
+    lent.recv().unwrap().raise();
+    assert!(paused.recv().unwrap());
+}

@@ -1,0 +1,7 @@
+//! Drives sessions as a protocol would, with no debugger.
+
+mod inspection;
+mod lifecycle;
+mod steps;
+mod stops;
+mod support;

@@ -1,0 +1,2 @@
+#define FACTOR 3
+int scaled(int x);

@@ -1,0 +1,2 @@
+#include "scaled.h"
+int scaled(int x) { return x * FACTOR + N; }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clstep_host::capture::CaptureFlags;
 use clstep_host::{Exported, InterceptMode, Selection};
 
-use crate::exec::{Environment, ProgramArgs, Watched};
+use crate::exec::{Environment, HostProgram, ProgramArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,13 +31,13 @@ pub fn run(
     fs::create_dir_all(&capture.output).with_context(|| format!("cannot make '{folder}'"))?;
     let mut environment = Environment::intercepting(InterceptMode::Capture)?;
     environment.extend(&capture.variables);
-    let mut watched = Watched::new(&program.words, &selection, environment)?;
-    watched.needs_launches = true;
-    let status = watched.conclude(watched.run()?, 1);
+    let mut host = HostProgram::new(&program.words, &selection, environment)?;
+    host.needs_launches = true;
+    let status = host.conclude(host.run()?, 1);
     if io::stderr().is_terminal() {
         let (saved, total) = (
-            watched.shared.saved.load(Relaxed),
-            watched.shared.launches.load(Relaxed),
+            host.shared.saved.load(Relaxed),
+            host.shared.launches.load(Relaxed),
         );
         eprintln!("clstep: saved {saved} of {total} launches in '{folder}'");
     }

@@ -172,7 +172,7 @@ fn compare_program(args: Args) -> Result<i32> {
     exec::prepare_emulator(&args.emulator, &mut environment)?;
     environment.extend(&args.compare.variables);
     Comparer::start_files(&args.compare)?;
-    let mut watched = exec::Watched::new(&args.program, &args.selection, environment)?;
-    watched.needs_launches = true;
-    Ok(exec::conclude(&watched, watched.run()?, &args.emulator))
+    let mut host = exec::HostProgram::new(&args.program, &args.selection, environment)?;
+    host.needs_launches = true;
+    Ok(exec::conclude(&host, host.run()?, &args.emulator))
 }

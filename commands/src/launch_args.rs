@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clstep_host::Selection;
-use clstep_launch::{Bound, Description, Given, Signature, Value, shell_words};
+use clstep_launch::{Bound, Description, NamedValue, Signature, Value, shell_words};
 use clstep_runtime::Program;
 use clstep_session::{EmulatorFlags, Session};
 
@@ -141,7 +141,7 @@ impl LaunchArgs {
             .context(clstep_device::NO_SOURCE)?;
         let compiled = source.compile(&session.profile().target(), &session.flags().probes)?;
         compiled.require_probes(&session.flags().probes)?;
-        session.tell(&compiled.warnings);
+        session.write_message(&compiled.warnings);
         let Bound {
             mut snapshot,
             expected,
@@ -205,10 +205,10 @@ impl LaunchArgs {
     }
 }
 
-fn given(flag: &str, named: &[(String, String)]) -> Result<Vec<Given>> {
+fn given(flag: &str, named: &[(String, String)]) -> Result<Vec<NamedValue>> {
     let given = named.iter().map(|(name, text)| {
         let value = Value::parse(text).map_err(|error| anyhow!("{flag} {name}: {error}"))?;
-        Ok(Given {
+        Ok(NamedValue {
             name: name.clone(),
             value,
             folder: PathBuf::new(),

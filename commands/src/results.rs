@@ -31,7 +31,7 @@ pub struct ResultArgs {
     pub expect: Vec<(String, String)>,
 }
 
-/// The same, by parameter and checked against the launch.
+/// The flags once they are checked, with parameters by their index.
 pub struct Results {
     dumps: Vec<Dump>,
     printed: Vec<usize>,
@@ -45,7 +45,7 @@ impl ResultArgs {
         self.print.is_empty() && self.save.is_empty() && self.expect.is_empty()
     }
 
-    /// Finds every mistake now, before a long launch is spent.
+    /// Checks the flags before the launch, which may take long.
     pub fn plan(
         &self,
         signature: Signature,
@@ -149,7 +149,7 @@ impl Results {
         for mismatch in &difference.first {
             text += &format!("  {}\n", mismatch.describe(contents, ["got", "expected"]));
         }
-        loaded.session.tell(&text);
+        loaded.session.write_message(&text);
         let [emulator, expected] = first.to_json();
         let first = json!({ "index": first.index, "emulator": emulator, "expected": expected });
         let fields = json!({ "name": name, "mismatches": wrong, "first": first });

@@ -205,12 +205,12 @@ impl Comparer {
         }
         let text = comparison.render(origin);
         match comparison.verdict {
-            Verdict::Different | Verdict::Skipped => session.tell(&text),
+            Verdict::Different | Verdict::Skipped => session.write_message(&text),
             Verdict::Close if self.owns_stdout => session.text(text.as_bytes()),
             // The rest is shown only to someone who is watching.
             _ if !std::io::stderr().is_terminal() => {}
-            _ if self.owns_stdout => session.tell(&text),
-            Verdict::Close => session.tell(&comparison.render_close(origin)),
+            _ if self.owns_stdout => session.write_message(&text),
+            Verdict::Close => session.write_message(&comparison.render_close(origin)),
             Verdict::Identical => {}
         }
         comparison.verdict

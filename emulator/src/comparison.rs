@@ -15,7 +15,7 @@ use crate::{probes, session};
 static COMPARER: LazyLock<Comparer> =
     LazyLock::new(|| Comparer::new(or_exit(from_environment()), probes::note));
 
-/// A launch that the emulator has run, or failed to run, and whose results on the device are awaited.
+/// The emulator's side of a launch, while the device's results are awaited.
 pub struct Comparison {
     number: u64,
     emulated: Result<Emulated>,

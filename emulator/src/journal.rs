@@ -1,4 +1,4 @@
-//! The journal that the pytest plugin reads. Unlike a report, it has a line for each repeat of a finding.
+//! The journal that the pytest plugin reads. Unlike a report, it lists each repeat of a finding.
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -2,7 +2,7 @@
 //! launch numbers and their selection, the trace, and saving captures.
 //!
 //! - It knows no API. Calls, objects and launches come to it as names, handles and snapshots.
-//! - It does not depend on the runtime or the JIT, so a layer that only traces and captures is small.
+//! - It needs neither the runtime nor the JIT, so a layer that only traces and captures is small.
 //! - A process takes its settings from `CLSTEP_…` variables alone, and prints its own messages. The
 //!   command that started it, if any, reads the outcome from the [`SharedState`].
 

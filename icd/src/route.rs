@@ -2,7 +2,7 @@
 //!
 //! A command that watches a real device sets us up twice, as a loader's layer and as a preloaded
 //! library, since it cannot know how the program reaches OpenCL. The first call shows which of the
-//! two works: where a loader has taken the layer, the exported functions stand aside.
+//! two works: where a loader has taken the layer, the exported functions only pass calls on.
 
 use std::cell::Cell;
 use std::path::PathBuf;

@@ -7,7 +7,7 @@ use clstep_ir::Module;
 
 use crate::bind::Binder;
 use crate::file::{self, LAUNCH_FILE, LaunchFile, OUTPUTS_FILE, OutputsFile, StoredSource};
-use crate::{Given, Outcome, Profile, Range, Signature, Snapshot, Source, Value, data, sim};
+use crate::{NamedValue, Outcome, Profile, Range, Signature, Snapshot, Source, Value, data, sim};
 
 /// What a launch file, a `.sim` file or a source says. Flags change it before it is bound.
 #[derive(Default)]
@@ -18,8 +18,8 @@ pub struct Description {
     pub seed: u64,
     /// A capture's number in its program.
     pub number: Option<u64>,
-    pub args: Vec<Given>,
-    pub expect: Vec<Given>,
+    pub args: Vec<NamedValue>,
+    pub expect: Vec<NamedValue>,
     /// The device that a capture was made on.
     pub device: Option<Profile>,
     /// The folder of a launch file.

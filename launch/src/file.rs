@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::data::read_text;
-use crate::{Given, Profile, Source, Value};
+use crate::{NamedValue, Profile, Source, Value};
 
 pub const LAUNCH_FILE: &str = "launch.toml";
 /// Beside a capture's launch file, once the kernel has ended.
@@ -93,10 +93,10 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<T> {
     toml::from_str(&text).map_err(invalid)
 }
 
-pub(crate) fn given(values: BTreeMap<String, Value>, folder: &Path) -> Vec<Given> {
+pub(crate) fn given(values: BTreeMap<String, Value>, folder: &Path) -> Vec<NamedValue> {
     values
         .into_iter()
-        .map(|(name, value)| Given {
+        .map(|(name, value)| NamedValue {
             name,
             value,
             folder: folder.into(),

@@ -23,7 +23,7 @@ mod snapshot;
 mod source;
 mod value;
 
-pub use bind::Given;
+pub use bind::NamedValue;
 pub use capture::{CaptureWriter, Saved, SizeLimitReached};
 pub use data::{check_saving, save};
 pub use description::{Bound, Description};

@@ -1,6 +1,6 @@
 //! The emulator as the flags set it up: it runs launches, and writes their prints and reports.
 //!
-//! A command and a host program use it alike. A snapshot becomes the runtime's launch as [`Prepared`].
+//! Commands and host programs both use it. [`Prepared`] turns a snapshot into the runtime's launch.
 
 mod flags;
 mod prepared;

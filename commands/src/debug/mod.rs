@@ -19,7 +19,7 @@ use clstep_session::EmulatorFlags;
 use clstep_stepping::{Host, Line, WorkItem};
 
 use self::relay::Relay;
-use crate::exec::{self, Environment, Watched};
+use crate::exec::{self, Environment, HostProgram};
 use crate::launch_args::LaunchArgs;
 use crate::loaded::Loaded;
 
@@ -131,9 +131,9 @@ fn debug_program(args: Args) -> Result<i32> {
     let invitation =
         serde_json::to_string(&relay.invitation()).context("a folder's name is not UTF-8")?;
     environment.set(Invitation::VARIABLE, invitation);
-    let mut watched = Watched::new(&args.program, &args.selection, environment)?;
-    watched.needs_launches = true;
-    relay.attend(|| Ok(exec::conclude(&watched, watched.run()?, &args.emulator)))
+    let mut host = HostProgram::new(&args.program, &args.selection, environment)?;
+    host.needs_launches = true;
+    relay.attend(|| Ok(exec::conclude(&host, host.run()?, &args.emulator)))
 }
 
 impl Host for Loaded {

@@ -28,7 +28,7 @@ impl Environment {
         // For one that opens a loader by its path. Old loaders need the final slash.
         environment.set("OCL_ICD_VENDORS", folder.join(""));
         environment.set("OCL_ICD_FILENAMES", library);
-        // Choices among platforms that are no longer there.
+        // The user's choice of platform would name one that is now hidden.
         environment.override_if_set("OCL_ICD_DEFAULT_PLATFORM", "0");
         environment.override_if_set("PYOPENCL_CTX", "0");
         environment.override_if_set(InterceptMode::VARIABLE, "");
@@ -48,7 +48,7 @@ impl Environment {
                 "this shell is attached to the emulator, which hides the real devices; \
                  use one without `clstep env`, or `clstep exec --trace`"
             ),
-            // Only its name catches a program that opens such a loader and looks functions up in it.
+            // Without layers, a program that opens the loader is reached only if we take its name.
             Some(Loader {
                 path,
                 takes_layers: false,

@@ -1,7 +1,7 @@
 //! `clstep exec`, and what the other commands that run a host program share with it.
 
 mod environment;
-mod watched;
+mod program;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
@@ -15,7 +15,7 @@ use clstep_host::{Exported, Selection};
 use clstep_session::{EmulatorFlags, Session};
 
 pub use self::environment::Environment;
-pub use self::watched::Watched;
+pub use self::program::HostProgram;
 use crate::oclgrind::OclgrindFlags;
 use crate::{like, trace};
 
@@ -62,14 +62,14 @@ impl Flags {
 
 pub fn run(Args { program, mut flags }: Args) -> Result<i32> {
     let environment = flags.prepare()?;
-    let watched = Watched::new(&program.words, &flags.selection, environment)?;
-    let status = watched.run()?;
+    let host = HostProgram::new(&program.words, &flags.selection, environment)?;
+    let status = host.run()?;
     if flags.trace.is_requested() {
-        trace::sum_up(&watched.shared, &flags.trace)?;
+        trace::sum_up(&host.shared, &flags.trace)?;
     }
-    let status = conclude(&watched, status, &flags.emulator);
-    if status == 0 && io::stderr().is_terminal() && watched.shared.faults.load(Relaxed) == 0 {
-        let launches = watched.shared.launches.load(Relaxed);
+    let status = conclude(&host, status, &flags.emulator);
+    if status == 0 && io::stderr().is_terminal() && host.shared.faults.load(Relaxed) == 0 {
+        let launches = host.shared.launches.load(Relaxed);
         eprintln!(
             "clstep: no findings in {launches} launch{}",
             if launches == 1 { "" } else { "es" }
@@ -93,16 +93,16 @@ pub fn prepare_emulator(
 }
 
 /// Our status, once a program that had the emulator's flags has ended.
-pub fn conclude(watched: &Watched, status: ExitStatus, flags: &EmulatorFlags) -> i32 {
+pub fn conclude(host: &HostProgram, status: ExitStatus, flags: &EmulatorFlags) -> i32 {
     for probe in flags
         .probes
         .iter()
-        .filter(|_| watched.shared.is_reached.load(Relaxed))
+        .filter(|_| host.shared.is_reached.load(Relaxed))
     {
-        if let Some(reason) = clstep_emulator::probe_failure(&watched.shared, probe) {
+        if let Some(reason) = clstep_emulator::probe_failure(&host.shared, probe) {
             eprintln!("error: --probe {probe}: {reason}");
-            watched.shared.failures.fetch_add(1, Relaxed);
+            host.shared.failures.fetch_add(1, Relaxed);
         }
     }
-    watched.conclude(status, flags.error_status())
+    host.conclude(status, flags.error_status())
 }

@@ -12,7 +12,7 @@ use clstep_host::trace::TraceFlags;
 use clstep_host::{Exported, InterceptMode, Selection, SharedState};
 
 use self::summary::Summary;
-use crate::exec::{Environment, ProgramArgs, Watched};
+use crate::exec::{Environment, HostProgram, ProgramArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,10 +52,10 @@ pub fn run(
         trace_chrome: chrome,
     };
     start_files(&flags)?;
-    let watched = Watched::new(&program.words, &selection, environment)?;
-    let status = watched.run()?;
-    sum_up(&watched.shared, &flags)?;
-    Ok(watched.conclude(status, 1))
+    let host = HostProgram::new(&program.words, &selection, environment)?;
+    let status = host.run()?;
+    sum_up(&host.shared, &flags)?;
+    Ok(host.conclude(status, 1))
 }
 
 /// Empties the files, to which the program's processes then append.

@@ -1,4 +1,4 @@
-//! The symbols by which a program or a loader finds us: every OpenCL function, and those of a layer.
+//! The exported symbols: every OpenCL function, and the entry points of a layer.
 
 #![allow(non_snake_case)]
 
@@ -13,8 +13,9 @@ use crate::route;
 macro_rules! define_exports {
     ($(
         $([$reserved:ident: $slots:literal])?
-        fn $name:ident($($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?)
-            -> $returned:ty $body:block
+        fn $name:ident(
+            $($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?
+        ) -> $returned:ty $body:block
     )*) => {$(
         #[unsafe(no_mangle)]
         #[allow(clippy::unused_unit)]

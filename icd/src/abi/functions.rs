@@ -4,8 +4,8 @@
 //! generated from this one list. An entry has:
 //!
 //! - its C signature, where `; errcode` stands for the final `cl_int *errcode_ret`;
-//! - in brackets, the argument that counts an array. The rest of the entry sees the two together, as
-//!   a `List` or a `Room`;
+//! - in brackets, the argument that counts an array. The rest of the entry sees the two together,
+//!   as a `List` or a `Room`;
 //! - after `=`, how a trace shows an argument whose type does not say enough;
 //! - a body, which is what the emulator's platform does. It may call an `unsafe` function that asks
 //!   no more than the specification asks of the entry's caller.
@@ -233,7 +233,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
         let command = Command::new(queue, wait_list, event)?;
-        buffer::exchange(command, Direction::Read, buffer, blocking, offset, size, ptr)
+        buffer::transfer(command, Direction::Read, buffer, blocking, offset, size, ptr)
     }
     fn clEnqueueWriteBuffer(
         queue: Id<Queue>, buffer: Id<Memory>, blocking: u32 = Boolean(blocking), offset: usize,
@@ -241,7 +241,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
         let command = Command::new(queue, wait_list, event)?;
-        buffer::exchange(command, Direction::Write, buffer, blocking, offset, size, ptr)
+        buffer::transfer(command, Direction::Write, buffer, blocking, offset, size, ptr)
     }
     fn clEnqueueCopyBuffer(
         queue: Id<Queue>, src: Id<Memory>, dst: Id<Memory>, src_offset: usize, dst_offset: usize,
@@ -259,7 +259,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     ) -> Status {
         let command = Command::new(queue, wait_list, event)?;
         let pitches = [row_pitch, slice_pitch];
-        pixels::exchange(command, Direction::Read, (image, origin), blocking, region, pitches, ptr)
+        pixels::transfer(command, Direction::Read, (image, origin), blocking, region, pitches, ptr)
     }
     fn clEnqueueWriteImage(
         queue: Id<Queue>, image: Id<Memory>, blocking: u32 = Boolean(blocking),
@@ -269,7 +269,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     ) -> Status {
         let command = Command::new(queue, wait_list, event)?;
         let pitches = [row_pitch, slice_pitch];
-        pixels::exchange(command, Direction::Write, (image, origin), blocking, region, pitches, ptr)
+        pixels::transfer(command, Direction::Write, (image, origin), blocking, region, pitches, ptr)
     }
     fn clEnqueueCopyImage(
         queue: Id<Queue>, src: Id<Memory>, dst: Id<Memory>, src_origin: In<[usize; 3]>,
@@ -442,7 +442,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         let command = Command::new(queue, wait_list, event)?;
         let buffer = (buffer, (buffer_origin, [buffer_row_pitch, buffer_slice_pitch]));
         let host = (ptr, (host_origin, [host_row_pitch, host_slice_pitch]));
-        buffer::exchange_rectangle(command, Direction::Read, buffer, blocking, region, host)
+        buffer::transfer_rectangle(command, Direction::Read, buffer, blocking, region, host)
     }
     fn clEnqueueWriteBufferRect(
         queue: Id<Queue>, buffer: Id<Memory>, blocking: u32 = Boolean(blocking),
@@ -454,7 +454,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         let command = Command::new(queue, wait_list, event)?;
         let buffer = (buffer, (buffer_origin, [buffer_row_pitch, buffer_slice_pitch]));
         let host = (ptr, (host_origin, [host_row_pitch, host_slice_pitch]));
-        buffer::exchange_rectangle(command, Direction::Write, buffer, blocking, region, host)
+        buffer::transfer_rectangle(command, Direction::Write, buffer, blocking, region, host)
     }
     fn clEnqueueCopyBufferRect(
         queue: Id<Queue>, src: Id<Memory>, dst: Id<Memory>, src_origin: In<[usize; 3]>,

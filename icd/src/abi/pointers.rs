@@ -4,7 +4,7 @@
 //! value, and [`Text`] and [`Properties`] end with a zero. Such a value comes from the caller of an
 //! entry point, of whom the specification demands that it be valid, or from a Rust reference.
 //!
-//! The length of an [`InArray`] or an [`OutArray`] is another argument. To pair the two is `unsafe`,
+//! The length of an [`InArray`] or an [`OutArray`] is another argument. Pairing the two is `unsafe`,
 //! and gives a [`List`] or a [`Room`], which are safe again.
 
 use std::ffi::{CStr, c_char};

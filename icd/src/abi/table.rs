@@ -57,11 +57,12 @@ returned_as_is! {
 macro_rules! define_table {
     ($(
         $([$reserved:ident: $slots:literal])?
-        fn $name:ident($($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?)
-            -> $returned:ty $body:block
+        fn $name:ident(
+            $($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?
+        ) -> $returned:ty $body:block
     )*) => {
-        /// The caller of an entry must give each array and host pointer its true size, and must give
-        /// a real driver only its own live handles.
+        /// The caller of an entry must give each array and host pointer its true size, and must
+        /// give a real driver only its own live handles.
         #[repr(C)]
         #[derive(Clone)]
         pub struct Table {$(

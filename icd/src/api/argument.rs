@@ -30,7 +30,7 @@ pub fn set(id: Id<Kernel>, index: u32, value: List<u8>) -> Result<()> {
     Ok(())
 }
 
-fn setting(kernel: &Kernel, parameter: &Parameter, value: List<u8>) -> Result<Setting> {
+fn setting(kernel: &Kernel, parameter: &Parameter, value: List<u8>) -> Result<KernelArgument> {
     let size = value.count();
     let plain = match *kernel.types().resolve(parameter.ty) {
         Type::Pointer {
@@ -51,7 +51,7 @@ fn setting(kernel: &Kernel, parameter: &Parameter, value: List<u8>) -> Result<Se
                 Some(id) => {
                     let buffer = memory(kernel, id)?;
                     buffer::check_is_buffer(&buffer)?;
-                    return Ok(Setting::memory(&buffer));
+                    return Ok(KernelArgument::memory(&buffer));
                 }
                 None => Argument::Null,
             }
@@ -60,7 +60,7 @@ fn setting(kernel: &Kernel, parameter: &Parameter, value: List<u8>) -> Result<Se
             check_size(size, size_of::<cl_mem>(), "a cl_mem")?;
             let image = memory(kernel, given(value)?)?;
             check_image(&image, shape, access)?;
-            return Ok(Setting::memory(&image));
+            return Ok(KernelArgument::memory(&image));
         }
         Type::Sampler => {
             check_size(size, size_of::<cl_sampler>(), "a cl_sampler")?;
@@ -72,7 +72,7 @@ fn setting(kernel: &Kernel, parameter: &Parameter, value: List<u8>) -> Result<Se
             Argument::Value(value.values().to_vec())
         }
     };
-    Ok(Setting::Plain(plain))
+    Ok(KernelArgument::Plain(plain))
 }
 
 /// The handle in a value whose size has been checked.

@@ -106,7 +106,7 @@ pub fn part(command: &Command, id: Id<Memory>, region: Region, role: &str) -> Re
 
 /// # Safety
 /// Unless `host` is null, it must be valid for `size` bytes until the command has ended.
-pub unsafe fn exchange(
+pub unsafe fn transfer(
     command: Command,
     direction: Direction,
     buffer: Id<Memory>,
@@ -119,12 +119,12 @@ pub unsafe fn exchange(
     let kind = direction.pick(CL_COMMAND_READ_BUFFER, CL_COMMAND_WRITE_BUFFER);
     let host = (host, Region::linear(0, size));
     // SAFETY: the caller vouches for `host`.
-    unsafe { memory::exchange(command.blocking(blocking), kind, direction, part, host) }
+    unsafe { memory::transfer(command.blocking(blocking), kind, direction, part, host) }
 }
 
 /// # Safety
 /// Unless `host` is null, it must be valid for its rectangle until the command has ended.
-pub unsafe fn exchange_rectangle(
+pub unsafe fn transfer_rectangle(
     command: Command,
     direction: Direction,
     (buffer, in_buffer): (Id<Memory>, Placement),
@@ -141,7 +141,7 @@ pub unsafe fn exchange_rectangle(
     let kind = direction.pick(CL_COMMAND_READ_BUFFER_RECT, CL_COMMAND_WRITE_BUFFER_RECT);
     let host = (host, rectangle(in_host, extent, "host")?);
     // SAFETY: the caller vouches for `host`.
-    unsafe { memory::exchange(command.blocking(blocking), kind, direction, part, host) }
+    unsafe { memory::transfer(command.blocking(blocking), kind, direction, part, host) }
 }
 
 pub fn copy(

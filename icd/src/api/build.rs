@@ -62,7 +62,7 @@ impl Request {
     }
 
     /// Makes the program's product. A failure gets `code`.
-    fn carry_out(self, program: &ProgramObject, product: Product, code: i32) -> Result<()> {
+    fn run(self, program: &ProgramObject, product: Product, code: i32) -> Result<()> {
         let build = product.build(self.options);
         let failure = build.product.is_none().then(|| first_error(&build.log));
         *program.state.lock() = build;
@@ -112,7 +112,7 @@ pub fn build(id: Id<ProgramObject>, request: Request) -> Result<()> {
             "the program has neither source nor binary"
         );
     };
-    request.carry_out(&program, product, CL_BUILD_PROGRAM_FAILURE)
+    request.run(&program, product, CL_BUILD_PROGRAM_FAILURE)
 }
 
 pub fn compile(
@@ -147,7 +147,7 @@ pub fn compile(
         files: None,
     };
     let product = Product::new(BinaryType::Object, vec![source]);
-    request.carry_out(&program, product, CL_COMPILE_PROGRAM_FAILURE)
+    request.run(&program, product, CL_COMPILE_PROGRAM_FAILURE)
 }
 
 pub fn link(
@@ -187,7 +187,7 @@ pub fn link(
     let id = ProgramObject::create(context, None, Build::default());
     let product = Product::of_parts(binary_type, parts);
     // After a failure the program is given all the same, for its log.
-    let linked = request.carry_out(&*id.get()?, product, CL_LINK_PROGRAM_FAILURE);
+    let linked = request.run(&*id.get()?, product, CL_LINK_PROGRAM_FAILURE);
     linked.map(|()| id).map_err(|error| Error {
         object: id.0,
         ..error

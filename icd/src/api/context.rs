@@ -34,7 +34,7 @@ fn publish(properties: Vec<usize>) -> Id<Context> {
     })
 }
 
-/// The callback is never called: findings say more than it could.
+/// The error callback is accepted but never called, since failed calls are reported as findings.
 fn checked(properties: Properties<usize>, notify: Opaque, user_data: Opaque) -> Result<Vec<usize>> {
     super::check_callback(notify.0 != 0, user_data)?;
     let properties = properties.values();

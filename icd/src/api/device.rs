@@ -45,7 +45,8 @@ pub fn ids(
     enumerate(&[singletons().device], list, count)
 }
 
-/// Fails unless the device is of one of these types. Where the user chose none, it becomes so.
+/// Fails unless the device is of one of these types. Unless the user chose a type, the device
+/// takes the one that is asked for.
 pub fn request(types: cl_device_type) -> Result<()> {
     let known = CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CUSTOM | SPECIFIC_TYPES.iter().sum::<u64>();
     require!(

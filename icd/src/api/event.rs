@@ -46,7 +46,7 @@ pub fn set_callback(
         CL_INVALID_VALUE,
         "{status} is none of CL_SUBMITTED, CL_RUNNING and CL_COMPLETE"
     );
-    event.add_callback(Notification {
+    event.add_callback(StatusCallback {
         status,
         notify,
         user_data,

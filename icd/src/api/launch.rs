@@ -36,7 +36,7 @@ fn enqueue(
     let (program, index) = (kernel.executable.clone(), kernel.index);
     let numbered = process().number_launch(&kernel.signature().name);
     command.submit(kind, move || {
-        let args = bound.iter().map(Bound::argument).collect();
+        let args = bound.iter().map(BoundArgument::argument).collect();
         let launch = Launch {
             program,
             kernel: index,
@@ -141,7 +141,7 @@ fn check_local_size(kernel: &clstep_ir::Kernel, range: &NdRange) -> Result<()> {
     Ok(())
 }
 
-fn check_resources(kernel: &Kernel, bound: &[Bound]) -> Result<()> {
+fn check_resources(kernel: &Kernel, bound: &[BoundArgument]) -> Result<()> {
     let (profile, signature) = (emulator().profile(), kernel.signature());
     let (needed, limit) = (kernel.local_memory(), profile.local_mem_size);
     require!(
@@ -155,7 +155,7 @@ fn check_resources(kernel: &Kernel, bound: &[Bound]) -> Result<()> {
             space: Space::Constant,
             ..
         } = kernel.types().resolve(parameter.ty)
-            && let Bound::Memory(buffer) = argument
+            && let BoundArgument::Memory(buffer) = argument
         {
             let (size, limit) = (buffer.size, profile.constant_mem_size);
             require!(

@@ -1,7 +1,7 @@
 //! Mapping buffers and images into the host's memory.
 
 use super::memory::{self, Direction, Part};
-use super::pixels::{self, Corner};
+use super::pixels::{self, ImageOrigin};
 use super::{Command, buffer, image};
 use crate::abi::*;
 use crate::core::*;
@@ -26,13 +26,13 @@ pub fn map_buffer(
 
 pub fn map_image(
     command: Command,
-    corner: Corner,
+    place: ImageOrigin,
     blocking: cl_bool,
     flags: cl_map_flags,
     region: In<[usize; 3]>,
     [row_pitch, slice_pitch]: [Out<usize>; 2],
 ) -> Result<HostPointer> {
-    let (part, _) = pixels::part(&command, corner, region)?;
+    let (part, _) = pixels::part(&command, place, region)?;
     let layout = image::layout(&part.0)?;
     let has_slices = layout.shape.has_slices();
     require!(

@@ -160,7 +160,7 @@ pub type Part = (Arc<Memory>, Region);
 ///
 /// # Safety
 /// Unless `host` is null, it must be valid for its region until the command has ended.
-pub unsafe fn exchange(
+pub unsafe fn transfer(
     command: Command,
     kind: cl_command_type,
     direction: Direction,

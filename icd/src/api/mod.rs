@@ -36,8 +36,9 @@ use crate::core::*;
 macro_rules! define_platform {
     ($(
         $([$reserved:ident: $slots:literal])?
-        fn $name:ident($($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?)
-            -> $returned:ty $body:block
+        fn $name:ident(
+            $($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?
+        ) -> $returned:ty $body:block
     )*) => {
         #[allow(unused_variables, unused_unsafe, clippy::unused_unit)]
         pub static PLATFORM: Table = Table {$(

@@ -8,13 +8,17 @@ use crate::abi::*;
 use crate::core::*;
 
 /// An image, and the origin of a region in it.
-pub type Corner<'call> = (Id<Memory>, In<'call, [usize; 3]>);
+pub type ImageOrigin<'call> = (Id<Memory>, In<'call, [usize; 3]>);
 
 /// A region of an image that a command may use, and the same region as a packed image of its own.
-pub fn part(command: &Command, corner: Corner, region: In<[usize; 3]>) -> Result<(Part, Image)> {
-    let memory = command.memory(corner.0)?;
+pub fn part(
+    command: &Command,
+    place: ImageOrigin,
+    region: In<[usize; 3]>,
+) -> Result<(Part, Image)> {
+    let memory = command.memory(place.0)?;
     let image = image::layout(&memory)?;
-    let (origin, size) = (super::triple(corner.1, "origin")?, super::extent(region)?);
+    let (origin, size) = (super::triple(place.1, "origin")?, super::extent(region)?);
     require!(
         (0..3).all(|axis| origin[axis].saturating_add(size[axis]) <= image.size[axis]),
         CL_INVALID_VALUE,
@@ -30,21 +34,21 @@ pub fn part(command: &Command, corner: Corner, region: In<[usize; 3]>) -> Result
 
 /// # Safety
 /// Unless `host` is null, it must be valid for the region until the command has ended.
-pub unsafe fn exchange(
+pub unsafe fn transfer(
     command: Command,
     direction: Direction,
-    corner: Corner,
+    place: ImageOrigin,
     blocking: cl_bool,
     region: In<[usize; 3]>,
     pitches: [usize; 2],
     host: HostPointer,
 ) -> Result<()> {
-    let (part, packed) = part(&command, corner, region)?;
+    let (part, packed) = part(&command, place, region)?;
     let in_host = Region::of_image(&image::with_pitches(packed, pitches)?, [0; 3], packed.size);
     let kind = direction.pick(CL_COMMAND_READ_IMAGE, CL_COMMAND_WRITE_IMAGE);
     // SAFETY: the caller vouches for `host`.
     unsafe {
-        memory::exchange(
+        memory::transfer(
             command.blocking(blocking),
             kind,
             direction,
@@ -56,11 +60,11 @@ pub unsafe fn exchange(
 
 pub fn copy(
     command: Command,
-    source: Corner,
-    target: Corner,
+    source: ImageOrigin,
+    target: ImageOrigin,
     region: In<[usize; 3]>,
 ) -> Result<()> {
-    let side = |corner, role| part(&command, corner, region).map_err(|error| error.about(role));
+    let side = |place, role| part(&command, place, region).map_err(|error| error.about(role));
     let (source, Image { format: from, .. }) = side(source, "src_image")?;
     let (target, Image { format: to, .. }) = side(target, "dst_image")?;
     require!(
@@ -75,11 +79,11 @@ pub fn copy(
 pub fn copy_with_buffer(
     command: Command,
     direction: Direction,
-    corner: Corner,
+    place: ImageOrigin,
     (buffer, offset): (Id<Memory>, usize),
     region: In<[usize; 3]>,
 ) -> Result<()> {
-    let (pixels, _) = part(&command, corner, region)?;
+    let (pixels, _) = part(&command, place, region)?;
     let packed = Region::packed(offset as u64, pixels.1.extent);
     let bytes = buffer::part(&command, buffer, packed, "buffer")?;
     match direction {
@@ -90,11 +94,11 @@ pub fn copy_with_buffer(
 
 pub fn fill(
     command: Command,
-    corner: Corner,
+    place: ImageOrigin,
     color: In<[u32; 4]>,
     region: In<[usize; 3]>,
 ) -> Result<()> {
-    let (part, Image { format, .. }) = part(&command, corner, region)?;
+    let (part, Image { format, .. }) = part(&command, place, region)?;
     let Some(color) = color.get() else {
         fail!(CL_INVALID_VALUE, "fill_color is null");
     };

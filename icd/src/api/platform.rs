@@ -51,7 +51,7 @@ pub fn info(id: Id<Platform>, name: u32) -> Result<Info> {
 pub fn extension_function(name: Text) -> Result<Opaque> {
     let table = crate::route::platform();
     let function = match name.bytes().unwrap_or_default() {
-        // These two are for a loader, whose own calls have no place in a trace.
+        // A loader asks for these two. They bypass the trace, which shows only the program's calls.
         b"clIcdGetPlatformIDsKHR" => super::PLATFORM.clGetPlatformIDs as usize,
         b"clGetPlatformInfo" => super::PLATFORM.clGetPlatformInfo as usize,
         b"clGetKernelSubGroupInfoKHR" => table.clGetKernelSubGroupInfoKHR as usize,

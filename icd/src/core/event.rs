@@ -19,13 +19,13 @@ pub struct Event {
     pub handle: Handle<Event>,
     pub context: Arc<Context>,
     /// `None` for a user event.
-    pub origin: Option<Origin>,
+    pub origin: Option<CommandInfo>,
     state: Mutex<State>,
     ended: Condvar,
 }
 
 /// The command that an event stands for.
-pub struct Origin {
+pub struct CommandInfo {
     /// Weak, since a queue remembers its events.
     pub queue: Weak<Queue>,
     pub command: cl_command_type,
@@ -35,8 +35,8 @@ pub struct Origin {
 struct State {
     status: i32,
     times: Times,
-    callbacks: Vec<Notification>,
-    dependents: Vec<Arc<Waiting>>,
+    callbacks: Vec<StatusCallback>,
+    dependents: Vec<Arc<PendingCommand>>,
 }
 
 /// Readings of [`clock`].
@@ -47,8 +47,8 @@ pub struct Times {
     pub ended: u64,
 }
 
-pub struct Notification {
-    /// The status from which on it is due.
+pub struct StatusCallback {
+    /// It is called once the event has reached this status.
     pub status: i32,
     pub notify: extern "C" fn(Id<Event>, i32, Opaque),
     pub user_data: Opaque,
@@ -57,13 +57,13 @@ pub struct Notification {
 pub type Work = Box<dyn FnOnce() -> Result<()> + Send>;
 
 /// A command that has not run yet.
-struct Waiting {
+struct PendingCommand {
     event: Arc<Event>,
     /// The events whose failure is this command's too.
     wait_list: Vec<Arc<Event>>,
     unfinished: AtomicUsize,
     work: Mutex<Option<Work>>,
-    /// A queue outlives its commands.
+    /// Keeps the queue alive until the command has run.
     _queue: Arc<Queue>,
 }
 
@@ -74,7 +74,7 @@ pub fn clock() -> u64 {
 }
 
 impl Event {
-    pub fn new(context: Arc<Context>, origin: Option<Origin>) -> Arc<Event> {
+    pub fn new(context: Arc<Context>, origin: Option<CommandInfo>) -> Arc<Event> {
         let now = clock();
         let state = State {
             status: CL_SUBMITTED,
@@ -117,7 +117,7 @@ impl Event {
         state.status
     }
 
-    pub fn add_callback(self: &Arc<Self>, callback: Notification) {
+    pub fn add_callback(self: &Arc<Self>, callback: StatusCallback) {
         let mut state = self.state.lock();
         let status = state.status;
         if status > callback.status {
@@ -145,10 +145,10 @@ impl Event {
         predecessors: &[Arc<Event>],
         work: Work,
     ) {
-        let command = Arc::new(Waiting {
+        let command = Arc::new(PendingCommand {
             event: self.clone(),
             wait_list,
-            // One more, so that it cannot start while the others are being counted.
+            // The extra count keeps it from starting while its dependencies are being added.
             unfinished: AtomicUsize::new(1),
             work: Mutex::new(Some(work)),
             _queue: queue,
@@ -163,9 +163,9 @@ impl Event {
         release([command].into());
     }
 
-    /// Moves on to a status and calls what is due. Gives the commands that waited for it, or
+    /// Sets the status and calls its callbacks. Gives the commands that waited for it, or
     /// `None` if the event had ended before.
-    fn advance(self: &Arc<Self>, status: i32) -> Option<Vec<Arc<Waiting>>> {
+    fn advance(self: &Arc<Self>, status: i32) -> Option<Vec<Arc<PendingCommand>>> {
         let mut state = self.state.lock();
         if state.status <= CL_COMPLETE {
             return None;
@@ -179,7 +179,7 @@ impl Event {
             dependents = std::mem::take(&mut state.dependents);
             self.ended.notify_all();
         }
-        let is_due = |callback: &mut Notification| callback.status >= status;
+        let is_due = |callback: &mut StatusCallback| callback.status >= status;
         let due: Vec<_> = state.callbacks.extract_if(.., is_due).collect();
         drop(state);
         for callback in due {
@@ -188,7 +188,7 @@ impl Event {
         Some(dependents)
     }
 
-    fn call(self: &Arc<Self>, callback: &Notification, status: i32) {
+    fn call(self: &Arc<Self>, callback: &StatusCallback, status: i32) {
         // The program may have released the event, yet the callback may use it.
         let id = objects::hold(self.handle.id(), self.clone());
         let status = if status < 0 { status } else { callback.status };
@@ -198,8 +198,8 @@ impl Event {
     }
 }
 
-/// Tells each command that one thing less holds it back, and runs all that become ready.
-fn release(mut commands: VecDeque<Arc<Waiting>>) {
+/// Counts one dependency of each command as ended, and runs the commands that have none left.
+fn release(mut commands: VecDeque<Arc<PendingCommand>>) {
     while let Some(command) = commands.pop_front() {
         if command.unfinished.fetch_sub(1, Ordering::AcqRel) > 1 {
             continue;

@@ -17,16 +17,17 @@ pub struct Kernel {
     pub executable: Arc<runtime::Program>,
     /// Among the executable's kernels.
     pub index: usize,
-    pub arguments: Mutex<Vec<Option<Setting>>>,
+    pub arguments: Mutex<Vec<Option<KernelArgument>>>,
     /// The program counts these, and refuses to be built again while there are any.
     _attachment: Arc<()>,
 }
 
 /// What `clSetKernelArg` has been given.
 #[derive(Clone)]
-pub enum Setting {
+pub enum KernelArgument {
     Plain(Argument),
-    /// A kernel holds no reference to its arguments. The rest describes one that has gone.
+    /// A kernel holds no reference to its arguments, so the size and layout are kept in case
+    /// the object is released.
     Memory {
         object: Weak<Memory>,
         size: u64,
@@ -35,7 +36,7 @@ pub enum Setting {
 }
 
 /// An argument of an enqueued launch, which does hold a reference.
-pub enum Bound {
+pub enum BoundArgument {
     Plain(Argument),
     Memory(Arc<Memory>),
 }
@@ -45,7 +46,7 @@ impl Kernel {
         program: Arc<ProgramObject>,
         executable: Arc<runtime::Program>,
         index: usize,
-        arguments: Option<Vec<Option<Setting>>>,
+        arguments: Option<Vec<Option<KernelArgument>>>,
     ) -> Id<Kernel> {
         let count = executable.module().kernels[index].params.len();
         objects::publish(|handle| Kernel {
@@ -79,8 +80,8 @@ impl Kernel {
 
     /// The bytes of its local variables and of the local arguments set so far.
     pub fn local_memory(&self) -> u64 {
-        let size = |setting: &Option<Setting>| match setting {
-            Some(Setting::Plain(Argument::Local(size))) => *size,
+        let size = |setting: &Option<KernelArgument>| match setting {
+            Some(KernelArgument::Plain(Argument::Local(size))) => *size,
             _ => 0,
         };
         let variables = self.executable.memory_used(self.index, Space::Local);
@@ -92,8 +93,8 @@ impl Kernel {
     }
 
     /// The arguments as they are now.
-    pub fn bind(&self) -> Result<Vec<Bound>> {
-        let bind = |(index, setting): (_, &Option<Setting>)| match setting {
+    pub fn bind(&self) -> Result<Vec<BoundArgument>> {
+        let bind = |(index, setting): (_, &Option<KernelArgument>)| match setting {
             Some(setting) => setting.bind(),
             None => {
                 let reason = format!("{}, has not been set", self.describe(index));
@@ -104,24 +105,24 @@ impl Kernel {
     }
 }
 
-impl Setting {
+impl KernelArgument {
     pub fn memory(memory: &Arc<Memory>) -> Self {
-        Setting::Memory {
+        KernelArgument::Memory {
             object: Arc::downgrade(memory),
             size: memory.size,
             image: memory.image,
         }
     }
 
-    fn bind(&self) -> Result<Bound> {
+    fn bind(&self) -> Result<BoundArgument> {
         match self {
-            Setting::Plain(argument) => Ok(Bound::Plain(argument.clone())),
-            Setting::Memory {
+            KernelArgument::Plain(argument) => Ok(BoundArgument::Plain(argument.clone())),
+            KernelArgument::Memory {
                 object,
                 size,
                 image,
             } => match object.upgrade() {
-                Some(memory) => Ok(Bound::Memory(memory)),
+                Some(memory) => Ok(BoundArgument::Memory(memory)),
                 // The launch goes ahead, and is at fault only if it touches this argument.
                 None => {
                     let zeros = Buffer::uninitialized(*size)?;
@@ -130,18 +131,18 @@ impl Setting {
                         is_released: true,
                         ..View::whole(zeros)
                     };
-                    Ok(Bound::Plain(argument(view, *image)))
+                    Ok(BoundArgument::Plain(argument(view, *image)))
                 }
             },
         }
     }
 }
 
-impl Bound {
+impl BoundArgument {
     pub fn argument(&self) -> Argument {
         match self {
-            Bound::Plain(argument) => argument.clone(),
-            Bound::Memory(memory) => argument(memory.view(), memory.image),
+            BoundArgument::Plain(argument) => argument.clone(),
+            BoundArgument::Memory(memory) => argument(memory.view(), memory.image),
         }
     }
 }

@@ -16,8 +16,8 @@ pub use clstep_emulator::emulator;
 
 pub use self::error::{Error, Result, guard};
 pub(crate) use self::error::{fail, require};
-pub use self::event::{Event, Notification, clock};
-pub use self::kernel::{Bound, Kernel, Setting};
+pub use self::event::{Event, StatusCallback, clock};
+pub use self::kernel::{BoundArgument, Kernel, KernelArgument};
 pub use self::memory::{Contents, Mapping, Memory, permission};
 use self::objects::{Destructors, Handle};
 pub use self::platform::{Device, Platform, singletons};

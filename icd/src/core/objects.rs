@@ -2,8 +2,8 @@
 //!
 //! A handle is the address of a cell that points to the dispatch table, as loaders demand. We never
 //! follow it: it is looked up here, so a released, foreign or wild one gets its error code. Cells
-//! are never freed, since a loader does follow a stale handle, and they are reused as late as flat
-//! memory allows.
+//! are never freed, since a loader does follow a stale handle, and each is reused only after many
+//! later releases.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -155,8 +155,8 @@ impl<T: Object> Id<T> {
                 entry.kind.noun()
             );
         }
-        // Others can be asked for their context or parent, which is then valid without a reference
-        // of the program's. No query gives an event, though its queue may still remember it.
+        // A released object stays valid while another holds it, since a query can return it as a
+        // context or a parent. No query returns an event, so a released event is invalid at once.
         let is_gone = T::KIND == ObjectKind::Event && entry.count == 0;
         let object = if is_gone {
             None

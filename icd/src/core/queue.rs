@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use super::event::{Origin, Work};
+use super::event::{CommandInfo, Work};
 use super::objects::Handle;
 use super::{Context, Event};
 use crate::abi::*;
@@ -36,7 +36,7 @@ impl Queue {
     ) -> (Arc<Event>, Vec<Arc<Event>>) {
         let flags = self.flags.load(Ordering::Relaxed);
         let is_profiled = flags & CL_QUEUE_PROFILING_ENABLE != 0;
-        let origin = Origin {
+        let origin = CommandInfo {
             queue: Arc::downgrade(self),
             command,
             is_profiled,

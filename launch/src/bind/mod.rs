@@ -17,7 +17,7 @@ use crate::{Arg, Memory, Range, Signature, Value, data};
 
 /// `NAME=VALUE`, from a flag or a file.
 #[derive(Clone, Debug)]
-pub struct Given {
+pub struct NamedValue {
     pub name: String,
     pub value: Value,
     /// What its paths are relative to.
@@ -33,7 +33,7 @@ pub(crate) struct Binder<'a> {
 
 impl Binder<'_> {
     /// The arguments and their memories. Of two values for one parameter, the later wins.
-    pub fn bind(&self, given: &[Given]) -> Result<(Vec<Arg>, Vec<Memory>)> {
+    pub fn bind(&self, given: &[NamedValue]) -> Result<(Vec<Arg>, Vec<Memory>)> {
         let mut values = vec![None; self.signature.kernel.params.len()];
         for given in given {
             values[self.signature.position(&given.name)?] = Some(given);
@@ -54,10 +54,11 @@ impl Binder<'_> {
         }
 
         let (mut args, mut memories) = (vec![None; values.len()], Vec::new());
-        let mut waiting: Vec<(usize, &Given)> = values.into_iter().flatten().enumerate().collect();
+        let mut waiting: Vec<(usize, &NamedValue)> =
+            values.into_iter().flatten().enumerate().collect();
         // An alias waits for the argument that it names.
         while let Some(&(first, _)) = waiting.first() {
-            let is_ready = |(index, given): &(usize, &Given)| {
+            let is_ready = |(index, given): &(usize, &NamedValue)| {
                 self.alias_target(*index, given)
                     .is_none_or(|target| args[target].is_some())
             };
@@ -80,7 +81,7 @@ impl Binder<'_> {
     }
 
     /// What a buffer or an image would hold if it had been given this value.
-    pub fn contents(&self, index: usize, arg: &Arg, given: &Given) -> Result<Vec<u8>> {
+    pub fn contents(&self, index: usize, arg: &Arg, given: &NamedValue) -> Result<Vec<u8>> {
         let reader = self.reader(index, given);
         Ok(match arg {
             Arg::Image { image, .. } => pixels(&reader, &given.value, image)?.bytes,
@@ -113,7 +114,7 @@ impl Binder<'_> {
         )
     }
 
-    fn reader<'a>(&'a self, index: usize, given: &'a Given) -> Reader<'a> {
+    fn reader<'a>(&'a self, index: usize, given: &'a NamedValue) -> Reader<'a> {
         let seed = seed_for(self.seed, self.signature.name_of(index));
         Reader {
             types: self.signature.types,
@@ -150,7 +151,7 @@ impl Binder<'_> {
             .then_some(table)
     }
 
-    fn alias_target(&self, index: usize, given: &Given) -> Option<usize> {
+    fn alias_target(&self, index: usize, given: &NamedValue) -> Option<usize> {
         let name = self
             .buffer_table(index, &given.value)?
             .get("alias")?
@@ -162,7 +163,7 @@ impl Binder<'_> {
     fn argument(
         &self,
         index: usize,
-        given: &Given,
+        given: &NamedValue,
         args: &[Option<Arg>],
         memories: &mut Vec<Memory>,
     ) -> Result<Arg> {

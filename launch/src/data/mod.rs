@@ -43,7 +43,7 @@ impl FileFormat {
     }
 }
 
-/// Refuses a file that an argument cannot be saved as, before a launch is spent on it.
+/// Checks, before the launch runs, that an argument can be saved as this file.
 pub fn check_saving(path: &Path, arg: &Arg, range: &Range) -> Result<()> {
     let is_shapeless = !matches!(arg, Arg::Image { .. }) && range.global.len() != 2;
     ensure!(

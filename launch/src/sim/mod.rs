@@ -13,7 +13,7 @@ use crate::contents::pack;
 use crate::data::read_text;
 use crate::number::{self, from_float, integer_range, to_float, to_integer};
 use crate::value::Table;
-use crate::{Given, Layout, Range, Signature, Source, Value};
+use crate::{Layout, NamedValue, Range, Signature, Source, Value};
 
 const TYPES: [Scalar; 10] = {
     use Scalar::*;
@@ -106,7 +106,7 @@ fn tokenize(text: &str) -> Vec<Token> {
 }
 
 impl Arguments {
-    pub fn bind(&self, signature: Signature) -> Result<(Vec<Given>, Vec<Dump>)> {
+    pub fn bind(&self, signature: Signature) -> Result<(Vec<NamedValue>, Vec<Dump>)> {
         let (mut given, mut dumps) = (Vec::new(), Vec::new());
         let mut tokens = self.tokens.iter().peekable();
         let file = self.path.display();
@@ -129,7 +129,7 @@ impl Arguments {
             };
             let value =
                 argument().with_context(|| format!("{file}:{}: argument '{name}'", token.line))?;
-            given.push(Given {
+            given.push(NamedValue {
                 name: index.to_string(),
                 value,
                 folder: PathBuf::new(),

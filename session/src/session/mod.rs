@@ -138,7 +138,7 @@ impl Session {
     ) -> Result<Outcome, LaunchError> {
         let outcome = self.run_into(launch, settings, self, control)?;
         if outcome.end == End::GivenUp {
-            self.tell(&format!(
+            self.write_message(&format!(
                 "note: `{}` seems to loop for ever, and was stopped after {MAX_BAD_ACCESSES} bad accesses in one work-group\n",
                 launch.kernel().name
             ));
@@ -168,7 +168,7 @@ impl Session {
     }
 
     /// Writes text for people: to stderr, or to the log.
-    pub fn tell(&self, text: &str) {
+    pub fn write_message(&self, text: &str) {
         match &self.log {
             Some(_) => self.append(&self.log, text.as_bytes()),
             None => drop(
@@ -180,7 +180,7 @@ impl Session {
 
     /// Says which findings came again, and fails if anything could not be written.
     pub fn finish(&self) -> Result<()> {
-        self.tell_repeats();
+        self.report_repeats();
         self.failure.lock().take().map_or(Ok(()), Err)
     }
 

@@ -124,19 +124,19 @@ impl Session {
             let command =
                 place.and_then(|(at, item)| origin.debug_command(item, &at.file, at.line));
             let use_color = self.log.is_none() && use_color();
-            self.tell(&(finding.render(command.as_deref(), use_color) + "\n"));
+            self.write_message(&(finding.render(command.as_deref(), use_color) + "\n"));
         }
     }
 
     /// Says which findings came again, and brings their counts in the report up to date.
-    pub(super) fn tell_repeats(&self) {
+    pub(super) fn report_repeats(&self) {
         for (identity, seen) in self.seen.lock().iter_mut() {
             let times = match std::mem::take(&mut seen.repeats) {
                 0 => continue,
                 1 => "once more".into(),
                 repeats => format!("{repeats} more times"),
             };
-            self.tell(&format!(
+            self.write_message(&format!(
                 "note: the {} finding {} came {times}\n",
                 identity.kind.name(),
                 seen.label

@@ -60,7 +60,8 @@ fn arrays_of_numpy_in_any_byte_and_memory_order() {
 a = np.arange(12, dtype='<f4').reshape(2, 3, 2)
 np.save('plain', a); np.save('big', a.astype('>f4')); np.save('fortran', np.asfortranarray(a))
 np.save('complex', a.view('<c8')); np.save('wide', a.astype('f8'))
-np.save('gaps', np.array([tuple(pair) for pair in a.reshape(6, 2)], {'names': ['a', 'b'], 'formats': ['f4'] * 2, 'offsets': [0, 8], 'itemsize': 16}))
+spaced = {'names': ['a', 'b'], 'formats': ['f4'] * 2, 'offsets': [0, 8], 'itemsize': 16}
+np.save('gaps', np.array([tuple(pair) for pair in a.reshape(6, 2)], spaced))
 np.save('xyzw', np.array([(*row, -1) for row in a.reshape(4, 3)], [(name, 'f4') for name in 'xyzw']))
 np.save('pairs', np.array([(1, 2.5)], dtype=[('tag', 'u1'), ('at', '>f4')]))",
     );

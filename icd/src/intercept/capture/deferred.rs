@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::layout::Storage;
 use super::readback::Readback;
 use super::registry::Registry;
-use super::{Taken, sink};
+use super::{SelectedLaunch, sink};
 use crate::abi::*;
 use crate::core::{Context, Event, Queue};
 use crate::intercept::{Enqueue, HeldEvent, driver};
@@ -23,7 +23,7 @@ static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
 
 struct Deferred {
     process: u32,
-    taken: Taken,
+    selected: SelectedLaunch,
     inputs: Readback,
     launch: HeldEvent,
     outputs: Result<Readback>,
@@ -39,7 +39,7 @@ pub fn hook(table: Table) -> Table {
     }
 }
 
-/// Whether all that has been enqueued is sure to end.
+/// Whether a wait is safe: with no user event open, every enqueued command will end.
 pub fn can_wait() -> bool {
     OPEN_USER_EVENTS.is_empty()
 }
@@ -48,7 +48,12 @@ pub fn is_empty() -> bool {
     DEFERRED.lock().is_empty()
 }
 
-pub fn add(call: Enqueue, taken: Taken, storages: &[Storage], inputs: Readback) -> Status {
+pub fn add(
+    call: Enqueue,
+    selected: SelectedLaunch,
+    storages: &[Storage],
+    inputs: Readback,
+) -> Status {
     let given = call.wait_list.values().iter().copied();
     let awaited: Vec<_> = given.chain(inputs.events()).collect();
     let call = Enqueue {
@@ -62,7 +67,7 @@ pub fn add(call: Enqueue, taken: Taken, storages: &[Storage], inputs: Readback) 
             AT_EXIT.call_once(|| os::at_exit(report_leftovers));
             DEFERRED.lock().push(Deferred {
                 process: std::process::id(),
-                taken,
+                selected,
                 inputs,
                 launch,
                 outputs,
@@ -71,14 +76,14 @@ pub fn add(call: Enqueue, taken: Taken, storages: &[Storage], inputs: Readback) 
             Status(CL_SUCCESS)
         }
         Err(refusal) => {
-            // The reads cannot be waited for, and will still write into their memory.
+            // The reads will still write into their buffers, and to wait for them could deadlock.
             std::mem::forget(inputs);
             refusal
         }
     }
 }
 
-/// Hands over the deferred launches that have ended or, with no user event open, are sure to.
+/// Gives the sink the deferred launches that have ended, or all of them if a wait is safe.
 pub fn collect() {
     let can_wait = can_wait();
     let is_due = |it: &mut Deferred| {
@@ -87,18 +92,18 @@ pub fn collect() {
     };
     let due: Vec<_> = DEFERRED.lock().extract_if(.., is_due).collect();
     for Deferred {
-        mut taken,
+        mut selected,
         inputs,
         launch,
         outputs,
         ..
     } in due
     {
-        match taken.begin(inputs) {
-            Ok(begun) => taken.end(begun, &launch, outputs, None),
-            Err(error) => sink::skip(&taken.snapshot.kernel, taken.numbered, &error),
+        match selected.begin(inputs) {
+            Ok(pending) => selected.end(pending, &launch, outputs, None),
+            Err(error) => sink::skip(&selected.snapshot.kernel, selected.numbered, &error),
         }
-        if taken.numbered.is_last {
+        if selected.numbered.is_last {
             process().stop();
         }
     }
@@ -121,7 +126,8 @@ unsafe extern "C" fn set_user_event_status(event: Id<Event>, status: i32) -> Sta
     result
 }
 
-/// A user event that nobody holds can never be completed, so nothing that ends may wait for it.
+/// A released user event no longer counts as open: the program cannot complete it any more, so a
+/// correct program has no command that waits for it.
 unsafe extern "C" fn release_event(event: Id<Event>) -> Status {
     if OPEN_USER_EVENTS.has(event) {
         OPEN_USER_EVENTS.forget_if_last(event, CL_EVENT_REFERENCE_COUNT);
@@ -139,7 +145,11 @@ extern "C" fn report_leftovers() {
         .iter()
         .filter(|it| it.process == std::process::id())
     {
-        sink::skip(&left.taken.snapshot.kernel, left.taken.numbered, &reason);
+        sink::skip(
+            &left.selected.snapshot.kernel,
+            left.selected.numbered,
+            &reason,
+        );
     }
 }
 

@@ -3,33 +3,33 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::programs::{self, Origin};
+use super::programs::{self, ProgramSource};
 use super::registry::Registry;
 use crate::abi::*;
 use crate::core::{Kernel, ProgramObject};
 use crate::intercept::driver;
 
-pub static KERNELS: Registry<Kernel, Known> = Registry::new();
+pub static KERNELS: Registry<Kernel, KernelState> = Registry::new();
 
 #[derive(Clone)]
-pub struct Known {
-    pub origin: Option<Arc<Origin>>,
-    pub arguments: BTreeMap<u32, Given>,
+pub struct KernelState {
+    pub source: Option<Arc<ProgramSource>>,
+    pub arguments: BTreeMap<u32, RawArgument>,
 }
 
 /// An argument as the program gave it. Only the parameter's type says what it means.
 #[derive(Clone)]
-pub enum Given {
+pub enum RawArgument {
     Bytes(Vec<u8>),
     /// A size, with no value.
     Size(usize),
     SharedPointer,
 }
 
-impl Given {
-    /// The handle that it would be.
+impl RawArgument {
+    /// Its value as a handle, if it has the size of one.
     pub fn handle<T>(&self) -> Option<Id<T>> {
-        let Given::Bytes(bytes) = self else {
+        let RawArgument::Bytes(bytes) = self else {
             return None;
         };
         Some(Id::new(usize::from_ne_bytes(
@@ -53,8 +53,8 @@ pub fn hook(table: Table) -> Table {
 fn register(kernel: Id<Kernel>, program: Id<ProgramObject>) {
     KERNELS.set(
         kernel,
-        Some(Known {
-            origin: programs::origin(program),
+        Some(KernelState {
+            source: programs::source_of(program),
             arguments: BTreeMap::new(),
         }),
     );
@@ -109,12 +109,12 @@ unsafe extern "C" fn set_argument(
     let status = unsafe { (driver().clSetKernelArg)(kernel, index, size, value) };
     if status.0 == CL_SUCCESS {
         let given = if value.is_null() {
-            Given::Size(size)
+            RawArgument::Size(size)
         } else {
             // SAFETY: the program gives the size of its value.
-            Given::Bytes(unsafe { value.with_count(size) }.values().into())
+            RawArgument::Bytes(unsafe { value.with_count(size) }.values().into())
         };
-        KERNELS.update(kernel, |known| known.arguments.insert(index, given));
+        KERNELS.update(kernel, |state| state.arguments.insert(index, given));
     }
     status
 }
@@ -124,8 +124,8 @@ unsafe extern "C" fn set_shared_pointer(
     index: u32,
     pointer: HostPointer,
 ) -> Status {
-    KERNELS.update(kernel, |known| {
-        known.arguments.insert(index, Given::SharedPointer)
+    KERNELS.update(kernel, |state| {
+        state.arguments.insert(index, RawArgument::SharedPointer)
     });
     // SAFETY: the arguments are the program's own.
     unsafe { (driver().clSetKernelArgSVMPointer)(kernel, index, pointer) }

@@ -8,7 +8,7 @@ use clstep_ir::types::Permission;
 use clstep_ir::{Module, Space, Type};
 use clstep_launch::Arg;
 
-use super::kernels::{Given, Known};
+use super::kernels::{KernelState, RawArgument};
 use super::memories::{self, MEMORIES, SAMPLERS};
 use crate::abi::*;
 use crate::api::{image, sampler};
@@ -27,7 +27,8 @@ impl Storage {
         match self {
             Storage::Buffer(root, range) => memories::unwritten(*root, range),
             Storage::Image(id, image) => {
-                // The device's own layout is not the packed one, so it is all or nothing.
+                // The device's layout of pixels is unknown, so an image counts as written unless
+                // none of it is.
                 let (root, range) = memories::locate(*id);
                 let is_blank = memories::unwritten(root, &range).first()
                     == Some(&(0..range.end - range.start));
@@ -42,12 +43,12 @@ impl Storage {
 
 /// Each argument with the type of its parameter, where the source tells it.
 fn typed<'a>(
-    known: &'a Known,
+    state: &'a KernelState,
     kernel: &str,
     module: Option<&'a Module>,
-) -> impl Iterator<Item = (u32, &'a Given, Option<&'a Type>)> {
+) -> impl Iterator<Item = (u32, &'a RawArgument, Option<&'a Type>)> {
     let signature = module.and_then(|module| module.kernel(kernel));
-    known.arguments.iter().map(move |(&index, given)| {
+    state.arguments.iter().map(move |(&index, given)| {
         let parameter = signature.and_then(|kernel| kernel.params.get(index as usize));
         (
             index,
@@ -59,9 +60,9 @@ fn typed<'a>(
     })
 }
 
-/// Counts as written all that a launch may write.
-pub fn mark_outputs(known: &Known, kernel: &str, module: Option<&Module>) {
-    for (_, given, ty) in typed(known, kernel, module) {
+/// Marks every memory object that the launch may write as written.
+pub fn mark_outputs(state: &KernelState, kernel: &str, module: Option<&Module>) {
+    for (_, given, ty) in typed(state, kernel, module) {
         let may_write = ty.is_none_or(Type::is_output);
         if let Some(memory) = given.handle().filter(|&it| may_write && MEMORIES.has(it))
             && access(memory) != Permission::ReadOnly
@@ -76,12 +77,12 @@ fn access(memory: Id<Memory>) -> Permission {
 }
 
 pub fn arguments(
-    known: &Known,
+    state: &KernelState,
     kernel: &str,
     module: Option<&Module>,
 ) -> Result<(Vec<Arg>, Vec<Storage>)> {
     let (mut args, mut storages) = (Vec::new(), Vec::new());
-    for (index, given, ty) in typed(known, kernel, module) {
+    for (index, given, ty) in typed(state, kernel, module) {
         let arg =
             argument(given, ty, &mut storages).with_context(|| format!("argument {index}"))?;
         args.push(arg);
@@ -98,7 +99,7 @@ pub fn arguments(
 }
 
 /// Without a type, a value that equals a live handle is taken to be that handle.
-fn argument(given: &Given, ty: Option<&Type>, storages: &mut Vec<Storage>) -> Result<Arg> {
+fn argument(given: &RawArgument, ty: Option<&Type>, storages: &mut Vec<Storage>) -> Result<Arg> {
     let memory = given.handle().filter(|&it| MEMORIES.has(it));
     let sampler = given.handle().filter(|&it| SAMPLERS.has(it));
     if let (Some(memory), None | Some(Type::Pointer { .. } | Type::Image(..))) = (memory, ty) {
@@ -124,25 +125,25 @@ fn argument(given: &Given, ty: Option<&Type>, storages: &mut Vec<Storage>) -> Re
             .context("its sampler has unknown modes");
     }
     Ok(match (given, ty) {
-        (Given::SharedPointer, _) => bail!("the emulator has no shared virtual memory"),
+        (RawArgument::SharedPointer, _) => bail!("the emulator has no shared virtual memory"),
         (
-            Given::Size(size),
+            RawArgument::Size(size),
             None
             | Some(Type::Pointer {
                 space: Space::Local,
                 ..
             }),
         ) => Arg::Local(*size as u64),
-        (Given::Size(_), _) => Arg::Null,
-        (Given::Bytes(bytes), Some(Type::Pointer { .. }))
+        (RawArgument::Size(_), _) => Arg::Null,
+        (RawArgument::Bytes(bytes), Some(Type::Pointer { .. }))
             if bytes.iter().all(|&byte| byte == 0) =>
         {
             Arg::Null
         }
-        (Given::Bytes(_), Some(Type::Pointer { .. } | Type::Image(..) | Type::Sampler)) => {
+        (RawArgument::Bytes(_), Some(Type::Pointer { .. } | Type::Image(..) | Type::Sampler)) => {
             bail!("its object has been released, or was made by an extension")
         }
-        (Given::Bytes(bytes), _) => Arg::Value(bytes.clone()),
+        (RawArgument::Bytes(bytes), _) => Arg::Value(bytes.clone()),
     })
 }
 

@@ -97,7 +97,7 @@ fn mark_copy(source: Id<Memory>, target: Id<Memory>, [from, to]: [usize; 2], siz
     });
 }
 
-/// Notes a new object. One that lies in another, or got the host's data, has no gaps of its own.
+/// Notes a new object, which starts unwritten, unless it has the host's data or a parent.
 fn register(memory: Id<Memory>) {
     let (root, range) = locate(memory);
     let flags = query::value::<_, u64>(memory, CL_MEM_FLAGS).unwrap_or(0);
@@ -191,7 +191,8 @@ after_success! {
     clCreateSampler(context: Id<Context>, normalized: u32, addressing: u32, filter: u32,
         errcode: Out<i32>)
         -> Id<Sampler>: result => SAMPLERS.set(result, Some(()));
-    clCreateSamplerWithProperties(context: Id<Context>, properties: Properties<u64>, errcode: Out<i32>)
+    clCreateSamplerWithProperties(context: Id<Context>, properties: Properties<u64>,
+        errcode: Out<i32>)
         -> Id<Sampler>: result => SAMPLERS.set(result, Some(()));
     clEnqueueWriteBuffer(queue: Id<Queue>, buffer: Id<Memory>, blocking: u32, offset: usize,
         size: usize, ptr: HostPointer, num_events: u32, wait_list: InArray<Id<Event>>,

@@ -10,8 +10,8 @@ mod memories;
 mod programs;
 mod readback;
 mod registry;
-mod remembered;
 mod sink;
+mod source_cache;
 
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
@@ -21,13 +21,14 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use clstep_device::Api;
 use clstep_host::{NumberedLaunch, process};
+use clstep_ir::Module;
 use clstep_launch::{Outcome, Range, Snapshot};
 use clstep_os as os;
 use parking_lot::Mutex;
 
-use self::kernels::{KERNELS, Known};
+use self::kernels::{KERNELS, KernelState};
 use self::layout::Storage;
-use self::programs::Understood;
+use self::programs::DeviceBuild;
 use self::readback::Readback;
 use self::registry::Registry;
 use super::{Enqueue, HeldEvent, LaunchHook, driver, query};
@@ -35,11 +36,11 @@ use crate::abi::*;
 use crate::core::Device;
 
 /// A selected launch. Its snapshot has no bytes until the inputs have been read.
-struct Taken {
+struct SelectedLaunch {
     numbered: NumberedLaunch,
     snapshot: Snapshot,
     device: Arc<clstep_device::OpenClDevice>,
-    program: Option<Arc<Understood>>,
+    program: Option<Arc<DeviceBuild>>,
 }
 
 pub fn table() -> &'static Table {
@@ -65,49 +66,49 @@ fn device(id: Id<Device>) -> Result<Arc<clstep_device::OpenClDevice>> {
 }
 
 /// Keeps a bug of ours from ending the program.
-fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
+fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
     panic::catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-fn fallible<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    guarded(work).unwrap_or_else(|| Err(anyhow!("it met a bug in clstep")))
+fn panic_to_error<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_panic(work).unwrap_or_else(|| Err(anyhow!("it met a bug in clstep")))
 }
 
 struct Snapshots;
 
 impl LaunchHook for Snapshots {
     fn launch(call: Enqueue) -> Status {
-        let Some(known) = KERNELS.get(call.kernel) else {
+        let Some(state) = KERNELS.get(call.kernel) else {
             return call.pass_on();
         };
         let kernel = query::text(call.kernel, CL_KERNEL_FUNCTION_NAME);
         let numbered = process().number_launch(&kernel);
         let described = (numbered.is_selected && !clstep_host::capture::has_stopped())
-            .then(|| fallible(|| describe(call, &kernel, &known, numbered)));
+            .then(|| panic_to_error(|| describe(call, &kernel, &state, numbered)));
         let program = described
             .iter()
             .flatten()
-            .find_map(|(taken, ..)| taken.program.clone());
+            .find_map(|(selected, ..)| selected.program.clone());
         let status = match described {
             None => call.pass_on(),
-            Some(Ok((taken, storages, inputs))) if deferred::can_wait() => {
+            Some(Ok((selected, storages, inputs))) if deferred::can_wait() => {
                 deferred::collect();
-                take_at_once(call, taken, &storages, inputs)
+                run_and_wait(call, selected, &storages, inputs)
             }
-            Some(Ok((taken, storages, inputs))) => deferred::add(call, taken, &storages, inputs),
-            Some(Err(error)) => pass_over(call, &kernel, numbered, &error),
+            Some(Ok((selected, storages, inputs))) => {
+                deferred::add(call, selected, &storages, inputs)
+            }
+            Some(Err(error)) => run_without_snapshot(call, &kernel, numbered, &error),
         };
         if status.0 != CL_SUCCESS {
             process().cancel_launch(&kernel, numbered);
             return status;
         }
-        let module = program
-            .as_ref()
-            .and_then(|program| program.module.as_deref());
-        layout::mark_outputs(&known, &kernel, module.map(|module| &**module));
-        known
-            .origin
-            .inspect(|origin| origin.has_run.store(true, Relaxed));
+        let module = program.as_deref().and_then(DeviceBuild::module);
+        layout::mark_outputs(&state, &kernel, module);
+        if let Some(source) = state.source {
+            source.has_run.store(true, Relaxed);
+        }
         if numbered.is_last && deferred::is_empty() {
             process().stop();
         }
@@ -119,32 +120,25 @@ impl LaunchHook for Snapshots {
 fn describe(
     call: Enqueue,
     kernel: &str,
-    known: &Known,
+    state: &KernelState,
     numbered: NumberedLaunch,
-) -> Result<(Taken, Vec<Storage>, Readback)> {
+) -> Result<(SelectedLaunch, Vec<Storage>, Readback)> {
     let id = query::value(call.queue, CL_QUEUE_DEVICE).context("its queue is invalid")?;
     let count = query::value::<_, u32>(call.kernel, CL_KERNEL_NUM_ARGS);
     ensure!(
-        count == Some(known.arguments.len() as u32),
+        count == Some(state.arguments.len() as u32),
         "an argument was set by an extension"
     );
-    let program = known
-        .origin
-        .as_ref()
-        .map(|origin| origin.understand(id))
-        .transpose()?;
-    let module = program
-        .as_ref()
-        .and_then(|program| program.module.as_deref());
+    let source = state.source.as_ref();
+    let program = source.map(|it| it.build_for(id)).transpose()?;
+    let module = program.as_deref().and_then(DeviceBuild::module);
+    let has_run = source.is_some_and(|it| it.has_run.load(Relaxed));
     ensure!(
-        !(module.is_some_and(|module| module.has_state())
-            && known
-                .origin
-                .as_ref()
-                .is_some_and(|origin| origin.has_run.load(Relaxed))),
-        "an earlier launch may have changed its program-scope variables, which a device does not show"
+        !(has_run && module.is_some_and(Module::has_state)),
+        "an earlier launch may have changed its program-scope variables, which a device does not \
+         show"
     );
-    let (args, storages) = layout::arguments(known, kernel, module.map(|module| &**module))?;
+    let (args, storages) = layout::arguments(state, kernel, module)?;
     let range = match call.range {
         Some(sizes) => {
             let widen =
@@ -173,18 +167,18 @@ fn describe(
         memories: storages.iter().map(blank).collect(),
         args,
     };
-    let taken = Taken {
+    let selected = SelectedLaunch {
         numbered,
         snapshot,
         device: device(id)?,
         program,
     };
     let inputs = Readback::start(call.queue, &storages, call.wait_list.values())?;
-    Ok((taken, storages, inputs))
+    Ok((selected, storages, inputs))
 }
 
-/// Lets a launch run that cannot be taken. One that the driver refuses is no launch at all.
-fn pass_over(
+/// Runs a launch without a snapshot, and says why, unless the driver refuses the launch too.
+fn run_without_snapshot(
     call: Enqueue,
     kernel: &str,
     numbered: NumberedLaunch,
@@ -197,72 +191,81 @@ fn pass_over(
     status
 }
 
-impl Taken {
-    /// Completes the snapshot, and hands it over.
-    fn begin(&mut self, inputs: Readback) -> Result<sink::Begun> {
+impl SelectedLaunch {
+    /// Puts the inputs into the snapshot, and gives it to the sink.
+    fn begin(&mut self, inputs: Readback) -> Result<sink::Pending> {
         for (memory, bytes) in self.snapshot.memories.iter_mut().zip(inputs.finish()?) {
             memory.bytes = bytes;
         }
-        fallible(|| sink::begin(self))
+        panic_to_error(|| sink::begin(self))
     }
 
     fn end(
         &self,
-        begun: sink::Begun,
+        pending: sink::Pending,
         launch: &HeldEvent,
         outputs: Result<Readback>,
         printed: Option<Vec<u8>>,
     ) {
-        let ended = fallible(|| {
+        let ended = panic_to_error(|| {
             let Status(code) = launch.wait();
             ensure!(
                 code == CL_SUCCESS,
                 "it failed on the device: {}",
                 names::error(code)
             );
-            sink::end(
-                self,
-                begun,
-                &Outcome {
-                    memories: outputs?.finish()?,
-                    printed,
-                },
-            )
+            let memories = outputs?.finish()?;
+            sink::end(self, pending, &Outcome { memories, printed })
         });
         if let Err(error) = ended {
             sink::skip(&self.snapshot.kernel, self.numbered, &error);
         }
     }
 
+    fn module(&self) -> Option<&Module> {
+        self.program.as_ref()?.module()
+    }
+
     fn prints(&self) -> bool {
-        let module = self
-            .program
-            .as_ref()
-            .and_then(|program| program.module.as_ref());
-        module.is_some_and(|module| !module.prints.is_empty())
+        self.module()
+            .is_some_and(|module| !module.prints.is_empty())
     }
 }
 
-fn take_at_once(call: Enqueue, mut taken: Taken, storages: &[Storage], inputs: Readback) -> Status {
-    // There is one stdout to collect a device's prints from.
-    static TURN: Mutex<()> = Mutex::new(());
+/// Runs a launch to its end, and gives the sink its inputs, outputs and prints.
+fn run_and_wait(
+    call: Enqueue,
+    mut selected: SelectedLaunch,
+    storages: &[Storage],
+    inputs: Readback,
+) -> Status {
+    // A device's prints are collected by redirecting stdout, which all threads share.
+    static STDOUT: Mutex<()> = Mutex::new(());
 
-    let begun = match taken.begin(inputs) {
-        Ok(begun) => begun,
-        Err(error) => return pass_over(call, &taken.snapshot.kernel, taken.numbered, &error),
+    let pending = match selected.begin(inputs) {
+        Ok(pending) => pending,
+        Err(error) => {
+            return run_without_snapshot(
+                call,
+                &selected.snapshot.kernel,
+                selected.numbered,
+                &error,
+            );
+        }
     };
     let run = || call.pass_on_watched().inspect(|launch| _ = launch.wait());
-    let (launch, printed) = if taken.prints() {
-        let _turn = TURN.lock();
-        // What earlier launches still have to print is not this one's.
+    let (launch, printed) = if selected.prints() {
+        let _stdout = STDOUT.lock();
+        // Earlier launches must finish printing before stdout is captured for this one.
         // SAFETY: the queue is that of the program's call.
-        let drained = || unsafe { (driver().clFinish)(call.queue) };
-        drained();
+        let finish_queue = || unsafe { (driver().clFinish)(call.queue) };
+        finish_queue();
         os::flush_streams();
         let mut launch = None;
-        let printed = os::capture_stdout(|| launch = Some(run().inspect(|_| _ = drained()))).ok();
+        let printed =
+            os::capture_stdout(|| launch = Some(run().inspect(|_| _ = finish_queue()))).ok();
         let printed = printed.map(|((), printed)| printed);
-        // The program would not have noticed a failure of the driver's own write either.
+        // A failure is ignored, as the driver would have ignored it.
         let _ = io::stdout()
             .write_all(printed.as_deref().unwrap_or_default())
             .and_then(|()| io::stdout().flush());
@@ -272,16 +275,12 @@ fn take_at_once(call: Enqueue, mut taken: Taken, storages: &[Storage], inputs: R
     };
     match launch {
         Ok(launch) => {
-            taken.end(
-                begun,
-                &launch,
-                Readback::start(call.queue, storages, &[]),
-                printed,
-            );
+            let outputs = Readback::start(call.queue, storages, &[]);
+            selected.end(pending, &launch, outputs, printed);
             Status(CL_SUCCESS)
         }
         Err(refusal) => {
-            sink::withdraw(begun);
+            sink::cancel(pending);
             refusal
         }
     }

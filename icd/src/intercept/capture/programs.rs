@@ -6,12 +6,12 @@ use std::sync::atomic::AtomicBool;
 use anyhow::Result;
 use clstep_compiler::{Options, decode};
 use clstep_device::Device as _;
-use clstep_ir::Verified;
+use clstep_ir::{Module, Verified};
 use clstep_launch::{Profile, Source};
 use parking_lot::Mutex;
 
 use super::registry::Registry;
-use super::{remembered, sink};
+use super::{sink, source_cache};
 use crate::abi::*;
 use crate::core::{Context, Device, ProgramObject};
 use crate::intercept::{driver, query};
@@ -19,30 +19,37 @@ use crate::source_name;
 
 /// The text of the programs that were made from source.
 static TEXTS: Registry<ProgramObject, String> = Registry::new();
-static ORIGINS: Registry<ProgramObject, Arc<Origin>> = Registry::new();
+static SOURCES: Registry<ProgramObject, Arc<ProgramSource>> = Registry::new();
 
 /// What a program was built from.
-pub struct Origin {
+pub struct ProgramSource {
     units: Vec<Source>,
     /// Whether any of its kernels has been launched.
     pub has_run: AtomicBool,
-    by_device: Mutex<Vec<(Id<Device>, Arc<Understood>)>>,
+    by_device: Mutex<Vec<(Id<Device>, Arc<DeviceBuild>)>>,
 }
 
-/// A program as the emulator's compiler sees it in the place of a device.
-pub struct Understood {
+/// A program as our compiler builds it with a device's macros and extensions.
+pub struct DeviceBuild {
     /// With its includes, if it compiles.
     pub source: Source,
-    pub module: Option<Arc<Verified>>,
+    module: Option<Arc<Verified>>,
     pub profile: Profile,
 }
 
-pub fn origin(program: Id<ProgramObject>) -> Option<Arc<Origin>> {
-    ORIGINS.get(program)
+impl DeviceBuild {
+    /// `None` if the source does not compile.
+    pub fn module(&self) -> Option<&Module> {
+        Some(self.module.as_ref()?)
+    }
 }
 
-impl Origin {
-    pub fn understand(&self, device: Id<Device>) -> Result<Arc<Understood>> {
+pub fn source_of(program: Id<ProgramObject>) -> Option<Arc<ProgramSource>> {
+    SOURCES.get(program)
+}
+
+impl ProgramSource {
+    pub fn build_for(&self, device: Id<Device>) -> Result<Arc<DeviceBuild>> {
         let mut by_device = self.by_device.lock();
         if let Some((_, known)) = by_device.iter().find(|entry| entry.0.0 == device.0) {
             return Ok(known.clone());
@@ -52,32 +59,32 @@ impl Origin {
             ..self.units[0].clone()
         };
         let profile = super::device(device)?.profile(Some(&source))?;
-        let understood = Arc::new(match source.compile(&profile.target(), &[]) {
-            Ok(compiled) => Understood {
+        let build = Arc::new(match source.compile(&profile.target(), &[]) {
+            Ok(compiled) => DeviceBuild {
                 source: compiled.source,
                 module: Some(compiled.module),
                 profile,
             },
-            Err(_) => Understood {
+            Err(_) => DeviceBuild {
                 source,
                 module: None,
                 profile,
             },
         });
-        by_device.push((device, understood.clone()));
-        Ok(understood)
+        by_device.push((device, build.clone()));
+        Ok(build)
     }
 }
 
 fn register(program: Id<ProgramObject>, units: Option<Vec<Source>>) {
-    let origin = |units| {
-        Arc::new(Origin {
+    let source = |units| {
+        Arc::new(ProgramSource {
             units,
             has_run: false.into(),
             by_device: Mutex::default(),
         })
     };
-    ORIGINS.set(program, units.filter(|units| !units.is_empty()).map(origin));
+    SOURCES.set(program, units.filter(|units| !units.is_empty()).map(source));
 }
 
 /// Notes a unit that the driver is about to compile. Its includes are read now, since they may be
@@ -106,7 +113,7 @@ fn register_unit(program: Id<ProgramObject>, options: Text, headers: Vec<(String
         Some(compiled.includes().clone())
     };
     if unit.text.contains("include") || unit.options.contains("-include") {
-        unit.includes = super::guarded(read_includes)
+        unit.includes = super::catch_panic(read_includes)
             .flatten()
             .unwrap_or(unit.includes);
     }
@@ -172,7 +179,7 @@ unsafe extern "C" fn create_with_binary(
             binaries.map(|(binary, &length)| binary.with_count(length).values())
         };
         TEXTS.set(program, None);
-        register(program, binaries.find_map(remembered::recall));
+        register(program, binaries.find_map(source_cache::load));
     }
     program
 }
@@ -265,7 +272,7 @@ unsafe extern "C" fn link(
         let units = inputs
             .values()
             .iter()
-            .map(|&input| Some(origin(input)?.units.clone()));
+            .map(|&input| Some(source_of(input)?.units.clone()));
         TEXTS.set(program, None);
         register(
             program,
@@ -287,7 +294,7 @@ unsafe extern "C" fn info(
     // SAFETY: the arguments are the program's own.
     let status = unsafe { (driver().clGetProgramInfo)(program, name, size, value, size_ret) };
     if (name, status) == (CL_PROGRAM_BINARIES, Status(CL_SUCCESS))
-        && let Some(origin) = origin(program)
+        && let Some(source) = source_of(program)
     {
         let lengths = query::list::<_, usize>(program, CL_PROGRAM_BINARY_SIZES);
         // SAFETY: this is the query for binaries, and the program gives the size of its room.
@@ -296,7 +303,7 @@ unsafe extern "C" fn info(
             // SAFETY: the driver has written a binary of this length there.
             let binary = unsafe { place.with_count(length).written(length) }.values();
             if !binary.is_empty() {
-                remembered::remember(binary, &origin.units);
+                source_cache::store(binary, &source.units);
             }
         }
     }
@@ -305,7 +312,7 @@ unsafe extern "C" fn info(
 
 unsafe extern "C" fn release(program: Id<ProgramObject>) -> Status {
     TEXTS.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
-    ORIGINS.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
+    SOURCES.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
     // SAFETY: the arguments are the program's own.
     unsafe { (driver().clReleaseProgram)(program) }
 }

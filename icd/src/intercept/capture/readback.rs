@@ -17,7 +17,7 @@ pub struct Readback {
 impl Readback {
     /// The reads wait for `after`.
     pub fn start(queue: Id<Queue>, storages: &[Storage], after: &[Id<Event>]) -> Result<Readback> {
-        // The program did not mean to wait yet, so it need not have flushed its other queues.
+        // We are about to wait for these events, and the program may not have flushed their queues.
         let queues = after
             .iter()
             .filter_map(|&event| query::value(event, CL_EVENT_COMMAND_QUEUE));
@@ -72,6 +72,9 @@ impl Drop for Readback {
     }
 }
 
+/// Enqueues a copy into the given buffer.
+type CopyCommand<'a> = dyn Fn(Id<Memory>, Out<Id<Event>>) -> Status + 'a;
+
 /// # Safety
 /// `into` must have the size of the storage, and be left alone until the event has ended.
 unsafe fn enqueue_read(
@@ -97,8 +100,8 @@ unsafe fn enqueue_read(
         let flags = query::value::<_, u64>(memory, CL_MEM_FLAGS).unwrap_or(0);
         flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY) == 0
     };
-    // What the host may not read goes through a buffer that it may.
-    let staged = |copy: &dyn Fn(Id<Memory>, Out<Id<Event>>) -> Status| {
+    // Memory that the host may not read is first copied to a staging buffer.
+    let staged = |copy: &CopyCommand| {
         let context: Id<Context> = query::value(queue, CL_QUEUE_CONTEXT).unwrap_or_default();
         let no_data = HostPointer(std::ptr::null_mut());
         // SAFETY: the call is given no memory of the host.

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use crate::abi::Id;
 use crate::intercept::query::{self, Subject};
 
-/// An address may come to stand for a new object, so every call that makes one must `set` it.
+/// A driver reuses handles, so every call that creates an object must `set` its entry.
 pub struct Registry<T, V>(Mutex<BTreeMap<usize, V>>, PhantomData<Id<T>>);
 
 impl<T, V: Clone> Registry<T, V> {
@@ -40,7 +40,8 @@ impl<T, V: Clone> Registry<T, V> {
         self.0.lock().is_empty()
     }
 
-    /// For just before a release. `count` is the query for the object's references.
+    /// Forgets an object whose last reference is about to be released. `count` names the query for
+    /// its reference count.
     pub fn forget_if_last(&self, id: Id<T>, count: u32)
     where
         Id<T>: Subject,

@@ -8,11 +8,11 @@ use clstep_emulator::comparison::{self, Comparison};
 use clstep_host::{InterceptMode, NumberedLaunch, capture, process};
 use clstep_launch::{Outcome, Saved};
 
-use super::Taken;
+use super::SelectedLaunch;
 use crate::abi::Text;
 
-/// A launch whose inputs have been handed over.
-pub enum Begun {
+/// A launch whose inputs the sink has, and whose outputs it awaits.
+pub enum Pending {
     Saved(Saved),
     Compared(Comparison),
 }
@@ -28,49 +28,46 @@ pub fn extend_options(options: Text) -> Option<CString> {
     CString::new([options.bytes().unwrap_or_default(), extra.as_bytes()].join(&b' ')).ok()
 }
 
-pub fn begin(taken: &Taken) -> Result<Begun> {
-    let Taken {
+pub fn begin(selected: &SelectedLaunch) -> Result<Pending> {
+    let SelectedLaunch {
         numbered,
         snapshot,
         device,
         program,
-    } = taken;
+    } = selected;
     if is_comparing() {
         let comparison = Comparison::begin(numbered.number, snapshot, &**device);
-        return Ok(Begun::Compared(comparison));
+        return Ok(Pending::Compared(comparison));
     }
-    let module = program
-        .as_ref()
-        .and_then(|program| program.module.as_deref());
     let profile = program
         .as_ref()
         .map_or(device.limits(), |program| &program.profile);
-    let saved = capture::save_inputs(numbered.number, snapshot, module.map(|it| &**it), profile)?;
-    Ok(Begun::Saved(saved))
+    let saved = capture::save_inputs(numbered.number, snapshot, selected.module(), profile)?;
+    Ok(Pending::Saved(saved))
 }
 
-pub fn end(taken: &Taken, begun: Begun, outcome: &Outcome) -> Result<()> {
-    match begun {
-        Begun::Saved(saved) => {
+pub fn end(selected: &SelectedLaunch, pending: Pending, outcome: &Outcome) -> Result<()> {
+    match pending {
+        Pending::Saved(saved) => {
             capture::save_outputs(&saved, outcome)?;
-            if taken.snapshot.source.is_none() {
+            if selected.snapshot.source.is_none() {
                 process().fail_once(format!(
                     "`{}` was saved, but {NO_SOURCE}",
-                    taken.snapshot.kernel
+                    selected.snapshot.kernel
                 ));
             }
             Ok(())
         }
-        Begun::Compared(comparison) => {
-            comparison.end(&taken.snapshot, &*taken.device, outcome);
+        Pending::Compared(comparison) => {
+            comparison.end(&selected.snapshot, &*selected.device, outcome);
             Ok(())
         }
     }
 }
 
 /// Takes back a launch that the driver has refused.
-pub fn withdraw(begun: Begun) {
-    if let Begun::Saved(saved) = begun {
+pub fn cancel(pending: Pending) {
+    if let Pending::Saved(saved) = pending {
         capture::discard(saved);
     }
 }

@@ -72,8 +72,9 @@ macro_rules! first {
 macro_rules! define_tracing {
     ($(
         $([$reserved:ident: $slots:literal])?
-        fn $name:ident($($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?)
-            -> $returned:ty $body:block
+        fn $name:ident(
+            $($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?
+        ) -> $returned:ty $body:block
     )*) => {
         #[allow(clippy::unused_unit)]
         static TRACING: Table = Table {$(

@@ -10,7 +10,7 @@ use crate::abi::*;
 /// A list shows no more entries than this.
 const MAX_ENTRIES: usize = 16;
 
-/// An argument or a result. What the call reads is shown before it, what it writes after it.
+/// An argument or a result. Inputs are shown `before` the call, and outputs `after` it.
 pub trait Show {
     fn before(&self, _: &mut Objects) -> Option<String> {
         None
@@ -66,7 +66,7 @@ pub struct Boolean(pub u32);
 /// The name of a query, or an enumerated value.
 pub struct Constant(pub u32);
 pub struct Flags(pub u64, pub Names);
-/// A pointer whose target says little, or too much.
+/// A pointer that is shown without what it points to.
 pub struct Address(pub usize);
 /// A size for each dimension.
 pub struct Sizes<'call>(pub List<'call, usize>);

@@ -1,4 +1,4 @@
-//! Measures kernels by the driver's own profiling, which is turned on without the program seeing it.
+//! Times kernels with the driver's profiling, which we turn on and hide from the program.
 
 use std::collections::VecDeque;
 use std::sync::LazyLock;
@@ -15,7 +15,8 @@ use crate::core::{Context, Device, Event, Queue};
 use crate::intercept::{Enqueue, HeldEvent, LaunchHook, driver, query};
 
 /// The queues on which only we asked for profiling, with the properties that the program gave.
-static DISGUISED: LazyLock<Mutex<FxHashMap<usize, Vec<u64>>>> = LazyLock::new(Mutex::default);
+static HIDDEN_PROFILING: LazyLock<Mutex<FxHashMap<usize, Vec<u64>>>> =
+    LazyLock::new(Mutex::default);
 
 static RUNNING: Mutex<VecDeque<(Launched, HeldEvent)>> = Mutex::new(VecDeque::new());
 
@@ -103,7 +104,7 @@ unsafe extern "C" fn create_queue(
     let profiled = flags | CL_QUEUE_PROFILING_ENABLE;
     // SAFETY: the arguments are the program's own, but for the flag that we add.
     let queue = unsafe { (driver().clCreateCommandQueue)(context, device, profiled, errcode) };
-    disguise(queue, (flags != profiled).then(Vec::new))
+    hide_profiling(queue, (flags != profiled).then(Vec::new))
 }
 
 unsafe extern "C" fn create_queue_with_properties(
@@ -130,13 +131,13 @@ unsafe extern "C" fn create_queue_with_properties(
     let queue = unsafe {
         (driver().clCreateCommandQueueWithProperties)(context, device, properties, errcode)
     };
-    disguise(queue, is_ours.then(|| given.to_vec()))
+    hide_profiling(queue, is_ours.then(|| given.to_vec()))
 }
 
-fn disguise(queue: Id<Queue>, properties: Option<Vec<u64>>) -> Id<Queue> {
+fn hide_profiling(queue: Id<Queue>, properties: Option<Vec<u64>>) -> Id<Queue> {
     match properties.filter(|_| !queue.is_null()) {
-        Some(properties) => DISGUISED.lock().insert(queue.0, properties),
-        None => DISGUISED.lock().remove(&queue.0),
+        Some(properties) => HIDDEN_PROFILING.lock().insert(queue.0, properties),
+        None => HIDDEN_PROFILING.lock().remove(&queue.0),
     };
     queue
 }
@@ -148,7 +149,7 @@ unsafe extern "C" fn queue_info(
     value: OutArray<u8>,
     size_ret: Out<usize>,
 ) -> Status {
-    let given = DISGUISED.lock().get(&queue.0).cloned();
+    let given = HIDDEN_PROFILING.lock().get(&queue.0).cloned();
     let flags = || query::value::<_, u64>(queue, CL_QUEUE_PROPERTIES);
     let answer = given.and_then(|given| match name {
         CL_QUEUE_PROPERTIES => Some(Info::of(flags()? & !CL_QUEUE_PROFILING_ENABLE)),
@@ -172,7 +173,7 @@ unsafe extern "C" fn profiling_info(
     size_ret: Out<usize>,
 ) -> Status {
     let queue = query::value::<_, usize>(event, CL_EVENT_COMMAND_QUEUE);
-    if queue.is_some_and(|queue| DISGUISED.lock().contains_key(&queue)) {
+    if queue.is_some_and(|queue| HIDDEN_PROFILING.lock().contains_key(&queue)) {
         return Status(CL_PROFILING_INFO_NOT_AVAILABLE);
     }
     // SAFETY: the arguments are the program's own.

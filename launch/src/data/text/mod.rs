@@ -145,8 +145,9 @@ fn check_headers(headers: &[Row], first: &Row) -> Result<usize> {
     Ok(names.filled_cells().count())
 }
 
-/// A row that lacks its last value, given the count of numbers in each row, whether it ends with a
-/// separator, and the number of named columns. Otherwise rows may have any length, as in a long list.
+/// The first row that lacks its last value. `shapes` has each row's count of numbers, and whether it
+/// ends with a separator. Rows may differ in length, as in a long list, unless the short one ends
+/// with a separator or the header names more `columns`.
 fn find_short_row(shapes: &[(usize, bool)], columns: usize) -> Option<usize> {
     let whole_row = shapes.iter().find(|(_, is_open)| !is_open);
     let expected = whole_row.map_or(columns, |&(count, _)| count.max(columns));

@@ -1,4 +1,5 @@
-//! The sources of a driver's binaries, kept on disk for programs that cache those binaries.
+//! The source of each binary that a program has fetched, kept on disk by the binary's hash. A later
+//! run may load that binary from its own cache, and never show the source.
 
 use std::fs;
 use std::io::Write;
@@ -10,8 +11,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::binary::{self, BinaryType};
 
-/// The file that remembers a binary's source, in the user's private folder of clstep.
-fn memo(binary: &[u8]) -> Option<PathBuf> {
+/// The file that holds a binary's source, in the user's private folder of clstep.
+fn path_for(binary: &[u8]) -> Option<PathBuf> {
     let library = os::own_library()?;
     Some(
         library
@@ -22,8 +23,8 @@ fn memo(binary: &[u8]) -> Option<PathBuf> {
 }
 
 /// If this fails, a later run says that it has no source.
-pub fn remember(binary: &[u8], units: &[Source]) -> Option<()> {
-    let path = memo(binary)?;
+pub fn store(binary: &[u8], units: &[Source]) -> Option<()> {
+    let path = path_for(binary)?;
     let folder = path.parent()?;
     fs::create_dir_all(folder).ok()?;
     let mut draft = tempfile::NamedTempFile::new_in(folder).ok()?;
@@ -33,6 +34,6 @@ pub fn remember(binary: &[u8], units: &[Source]) -> Option<()> {
     draft.persist(&path).ok().map(drop)
 }
 
-pub fn recall(binary: &[u8]) -> Option<Vec<Source>> {
-    Some(binary::decode(&fs::read(memo(binary)?).ok()?)?.1)
+pub fn load(binary: &[u8]) -> Option<Vec<Source>> {
+    Some(binary::decode(&fs::read(path_for(binary)?).ok()?)?.1)
 }

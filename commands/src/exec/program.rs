@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::Environment;
 use crate::FAILURE;
 
-pub struct Watched {
+pub struct HostProgram {
     pub shared: SharedState,
     /// Whether a program that launches no kernel has left the job undone.
     pub needs_launches: bool,
@@ -24,12 +24,12 @@ pub struct Watched {
     _folder: TempDir,
 }
 
-impl Watched {
+impl HostProgram {
     pub fn new(
         program: &[OsString],
         selection: &Exported<Selection>,
         mut environment: Environment,
-    ) -> Result<Watched> {
+    ) -> Result<HostProgram> {
         let make = || -> std::io::Result<_> {
             let folder = os::private_folder()?;
             Ok((SharedState::create(folder.path())?, folder))
@@ -38,7 +38,7 @@ impl Watched {
         environment.extend(&selection.variables);
         environment.set(SHARED_STATE_VARIABLE, folder.path());
         environment.set(COMMAND_VARIABLE, debug_words(program, &environment));
-        Ok(Watched {
+        Ok(HostProgram {
             shared,
             needs_launches: !selection.is_everything(),
             program: program.to_vec(),

@@ -6,7 +6,8 @@ use clstep_ir::Scalar;
 
 use super::{Line, Row, is_separator};
 
-const UNBREAKABLE_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
+/// The no-break and thin spaces that locales put between thousands.
+const GROUPING_SPACES: [char; 3] = ['\u{a0}', '\u{2009}', '\u{202f}'];
 
 /// Refuses a file whose every line may be a single number, some with commas in them.
 pub(super) fn check_column(lines: &[Line], scalar: Scalar, separator: char) -> Result<()> {
@@ -61,10 +62,13 @@ fn split_by_comma(line: &str) -> Option<&str> {
 fn split_in_cell<'r>(row: &'r Row) -> Option<&'r str> {
     let is_delimited = row.cells.len() > 1 || row.line.text.matches('"').count() == 2;
     let is_spaced_number = |part: &str| part.contains(' ') && is_grouped(part, ' ');
+    let has_grouping_space = |word: &str| {
+        word.contains(GROUPING_SPACES) && is_grouped(&word.replace(GROUPING_SPACES, " "), ' ')
+    };
     row.filled_cells().find(|cell| {
         // Only a quoted cell can hold a comma.
         cell.contains(',')
-            || cell.contains(UNBREAKABLE_SPACES)
+            || cell.split_ascii_whitespace().any(has_grouping_space)
             || (is_delimited || cell.contains('\t')) && cell.split('\t').any(is_spaced_number)
     })
 }

@@ -161,9 +161,9 @@ fn is_number(word: &str) -> bool {
     number::parse_float(word).is_ok()
 }
 
-/// The words of a cell. A space that cannot break, as in `4 000`, is part of its word.
+/// The words of a cell, without their quotes.
 fn words(cell: &str) -> impl Iterator<Item = &str> {
-    cell.trim().split_ascii_whitespace().map(|word| {
+    cell.split_whitespace().map(|word| {
         let quoted = word.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
         quoted.unwrap_or(word)
     })

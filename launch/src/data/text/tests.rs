@@ -37,6 +37,7 @@ fn separators_headers_and_empty_rows_change_nothing() {
         "1, 2.5, -3, 4",
         "1, 2.5, -3,\n4",
         "1 2.5; -3 4",
+        "1\u{a0}2.5\u{2003}-3 4",
         "1 002.5 -3 004",
     ] {
         for separator in [TXT, CSV, TSV] {

@@ -164,3 +164,6 @@ impl<'a> Folder<'a> {
         Ok(name)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -69,7 +69,7 @@ fn a_launch_file_with_every_key_and_kind_of_value() {
     assert_eq!(printed, lines.concat());
 
     // With other options, the file's `[expect]` fails.
-    let stderr = run("run keys -UN -DN=5").expect_status(1).stderr;
+    let stderr = run("run keys -DN=5").expect_status(1).stderr;
     assert!(stderr.contains("got 270, expected 269"), "{stderr}");
 }
 

@@ -111,10 +111,16 @@ const IGNORED_PREFIXES: &[&str] = &[
 ];
 
 impl Options {
-    /// Parses the options of a build or a compilation. Words are split and quoted as in a shell.
+    /// Splits options as a shell would, except that a character constant in a macro's value keeps
+    /// its quotes, as it does on devices.
+    pub fn words(text: &str) -> Result<Vec<String>, OptionError> {
+        shlex::split(&escape_character_constants(text)).ok_or(OptionError::Quoting)
+    }
+
+    /// Parses the options of a build or a compilation.
     pub fn parse(text: &str) -> Result<Options, OptionError> {
         let mut options = Options::default();
-        let mut words = shlex::split(text).ok_or(OptionError::Quoting)?.into_iter();
+        let mut words = Options::words(text)?.into_iter();
         while let Some(word) = words.next() {
             if options.math_option(&word) || options.compiler_option(&word, &mut words)? {
                 continue;
@@ -131,7 +137,7 @@ impl Options {
     /// Parses the options of `clLinkProgram`.
     pub fn parse_link(text: &str) -> Result<Options, OptionError> {
         let mut options = Options::default();
-        let mut words = shlex::split(text).ok_or(OptionError::Quoting)?.into_iter();
+        let mut words = Options::words(text)?.into_iter();
         while let Some(word) = words.next() {
             if options.math_option(&word) || options.linker_option(&word) {
                 continue;
@@ -226,6 +232,49 @@ impl Options {
     }
 }
 
+/// Only a constant after a `=` is escaped, and only if nothing before it in its word is quoted.
+fn escape_character_constants(text: &str) -> String {
+    let (mut escaped, mut rest) = (String::new(), text);
+    let (mut is_value, mut is_plain, mut quote) = (false, true, None);
+    while let Some(next) = rest.chars().next() {
+        if let Some(constant) = character_constant(rest).filter(|_| is_value && is_plain) {
+            escaped.extend(constant.chars().flat_map(|each| ['\\', each]));
+            rest = &rest[constant.len()..];
+            continue;
+        }
+        let mut length = next.len_utf8();
+        match (next, quote) {
+            ('\\', None | Some('"')) => {
+                length += rest[1..].chars().next().map_or(0, char::len_utf8);
+                is_plain = false;
+            }
+            ('"' | '\'', None) => (quote, is_plain) = (Some(next), false),
+            _ if quote == Some(next) => quote = None,
+            ('=', None) => is_value = true,
+            (' ' | '\t' | '\n', None) => (is_value, is_plain) = (false, true),
+            _ => {}
+        }
+        escaped += &rest[..length];
+        rest = &rest[length..];
+    }
+    escaped
+}
+
+/// The constant, such as `'a'` or `'\x41'`, with which the text starts.
+fn character_constant(text: &str) -> Option<&str> {
+    let length = match text.as_bytes() {
+        [b'\'', b'\\', _, digits @ ..] => {
+            3 + digits
+                .iter()
+                .take_while(|it| it.is_ascii_hexdigit())
+                .count()
+        }
+        [b'\'', only, ..] if *only != b'\'' => 2,
+        _ => return None,
+    };
+    (text.as_bytes().get(length) == Some(&b'\'')).then(|| &text[..=length])
+}
+
 /// Refuses what cannot start a `#define`. The preprocessor judges the rest.
 fn macro_name(name: &str) -> Result<String, OptionError> {
     if name.starts_with(|first: char| first.is_alphabetic() || first == '_' || first == '$') {
@@ -259,6 +308,28 @@ mod tests {
             MacroOption::Undefine("A".into()),
         ];
         assert_eq!(Options::parse(text).unwrap().macros, expected);
+    }
+
+    #[test]
+    fn a_character_constant_keeps_its_quotes() {
+        let text =
+            r#"-DA='0' -D B=' ' -DC=('\n'+'\x41') -DD='\'' -DE='"' "-DF='f'" -DT='long int' -I'a'"#;
+        let words = [
+            "-DA='0'",
+            "-D",
+            "B=' '",
+            r"-DC=('\n'+'\x41')",
+            r"-DD='\''",
+            "-DE='\"'",
+            "-DF='f'",
+            "-DT=long int",
+            "-Ia",
+        ];
+        assert_eq!(Options::words(text).unwrap(), words);
+        for word in words.into_iter().chain(["-DG='!'", "-DH=!", "-DI=a^"]) {
+            let quoted = shlex::try_quote(word).unwrap();
+            assert_eq!(Options::words(&quoted).unwrap(), [word]);
+        }
     }
 
     #[test]

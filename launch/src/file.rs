@@ -130,7 +130,8 @@ impl StoredSource {
 
 /// The options, with each `-I` taken as relative to `folder`.
 pub fn relative_options(folder: &Path, options: &str) -> Result<String> {
-    let mut words = shlex::split(options)
+    let mut words = clstep_compiler::Options::words(options)
+        .ok()
         .context("the options end inside a quotation")?
         .into_iter();
     let mut rebased = Vec::new();

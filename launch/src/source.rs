@@ -79,8 +79,9 @@ impl Source {
 
     /// Its options without macros and includes: those that decide how any text is compiled.
     pub fn language_options(&self) -> String {
-        let words = shlex::split(&self.options).unwrap_or_default().into_iter();
+        let words = compiler::Options::words(&self.options).unwrap_or_default();
         words
+            .into_iter()
             .filter(|word| word.starts_with("-cl-"))
             .collect::<Vec<_>>()
             .join(" ")

@@ -98,18 +98,25 @@ fn length<'a>(site: &Site<'a>, lanes: &[Lane<'a>], is_fast: bool) -> Lane<'a> {
 }
 
 fn normalize<'a>(site: &Site<'a>, mut lanes: Lanes<'a>, is_fast: bool) -> Lanes<'a> {
-    if !is_fast {
-        let largest = largest(&lanes);
-        let (has_infinity, [factor, _]) = (largest.equals(f64::INFINITY), scale(largest));
-        // If any lane is infinite, the infinite lanes count as ±1 and the others as 0.
-        let factor = factor.unless(has_infinity, 0.0);
-        for lane in &mut lanes {
-            let is_infinite = lane.is_infinite();
-            let finite = lane.unless(is_infinite, lane.literal(1.0).copysign(*lane));
-            *lane = finite * factor.unless(is_infinite, 1.0);
-        }
+    let divisor = |lanes: &[Lane<'a>]| {
+        let length = length(site, lanes, true);
+        length.unless(length.equals(0.0), 1.0)
+    };
+    if is_fast {
+        let divisor = divisor(&lanes);
+        return lanes.into_iter().map(|lane| lane / divisor).collect();
     }
-    let length = length(site, &lanes, true);
-    let divisor = length.unless(length.equals(0.0), 1.0);
-    lanes.into_iter().map(|lane| lane / divisor).collect()
+    let largest = largest(&lanes);
+    let (has_infinity, [factor, _]) = (largest.equals(f64::INFINITY), scale(largest));
+    // If any lane is infinite, the infinite lanes count as ±1 and the others as 0.
+    let up = factor.max(1.0).unless(has_infinity, 0.0);
+    let down = factor.min(1.0).unless(has_infinity, 1.0);
+    for lane in &mut lanes {
+        let is_infinite = lane.is_infinite();
+        let finite = lane.unless(is_infinite, lane.literal(1.0).copysign(*lane));
+        *lane = finite * up.unless(is_infinite, 1.0);
+    }
+    // A lane is scaled down only after its division, so that a small one does not vanish first.
+    let divisor = divisor(&lanes.iter().map(|&lane| lane * down).collect::<Lanes>());
+    lanes.into_iter().map(|x| x / divisor * down).collect()
 }

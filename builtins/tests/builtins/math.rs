@@ -150,6 +150,19 @@ fn special_arguments_give_what_opencl_prescribes() {
 }
 
 #[test]
+fn normalize_keeps_a_small_lane_beside_a_huge_one() {
+    for (ty, exponent) in [("float", 62), ("double", 510)] {
+        let [huge, small] = [exponent, -exponent].map(|it| libm::scalbn(1.0, it));
+        let expected = [1., 1.25 * small * small];
+        check(
+            &format!("normalize({ty}2)"),
+            &[huge, 1.25 * small],
+            &expected,
+        );
+    }
+}
+
+#[test]
 fn the_ends_of_the_range_lose_nothing() {
     for (ty, exponents) in [
         ("half", [-24, 12]),

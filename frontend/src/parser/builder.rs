@@ -344,11 +344,11 @@ impl<'a> Builder<'a> {
         self.packings[..before].last()?.1
     }
 
-    pub fn enter_scope(&self) -> usize {
-        self.classifier.borrow().enter_scope()
+    pub fn enter_loop(&self) -> usize {
+        self.classifier.borrow_mut().enter_loop()
     }
 
-    pub fn leave_scope(&self, scope: usize) {
-        self.classifier.borrow_mut().leave_scope(scope);
+    pub fn leave_loop(&self, mark: usize) {
+        self.classifier.borrow_mut().leave_loop(mark);
     }
 }

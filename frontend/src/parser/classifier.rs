@@ -2,7 +2,8 @@
 //! identifiers, which is known as the lexer hack.
 //!
 //! The grammar reads one token ahead, so a scope that ended with a rule would end too late for the
-//! name after its `}`. Braces therefore open and close scopes here, as they are handed over.
+//! name after its `}`. Braces therefore open and close scopes here, as they are handed over, and the
+//! scope of a `for` closes here if a name follows the statement.
 
 use cranelift_entity::SecondaryMap;
 
@@ -25,6 +26,10 @@ pub struct Classifier<'a> {
     hidden: Vec<(Symbol, Terminal)>,
     /// For each open brace, the mark of the scope that it opened, if it opened one.
     braces: Vec<Option<usize>>,
+    /// For each `for` statement that the grammar has not ended, its bracket depth and its mark.
+    loops: Vec<(usize, usize)>,
+    /// The bracket depth of the latest `for`.
+    for_depth: usize,
     bracket_depth: usize,
     /// The bracket depth of a `struct`, `union` or `enum` whose `{` may yet come, and whether its
     /// tag has come.
@@ -47,6 +52,8 @@ impl<'a> Classifier<'a> {
             meanings: SecondaryMap::new(),
             hidden: Vec::new(),
             braces: Vec::new(),
+            loops: Vec::new(),
+            for_depth: 0,
             bracket_depth: 0,
             tagged: None,
             position: 0,
@@ -63,12 +70,34 @@ impl<'a> Classifier<'a> {
         while self.position < self.tokens.len() {
             let index = self.position;
             self.position += 1;
+            self.end_loops_before(index);
             let terminal = self.terminal(index);
+            if terminal == Terminal::Keyword(Keyword::For) {
+                self.for_depth = self.bracket_depth;
+            }
             if terminal != Terminal::Ignored {
                 return Ok(Some((index, self.track_brackets(terminal)?)));
             }
         }
         Ok(None)
+    }
+
+    /// A name after a `;` or a `}` starts a new statement, so the loops at its depth have ended.
+    fn end_loops_before(&mut self, index: usize) {
+        let [.., previous, token] = &self.tokens[..=index] else {
+            return;
+        };
+        let starts_statement =
+            matches!(previous.kind, TokenKind::Semicolon | TokenKind::RightBrace)
+                && token.kind == TokenKind::Identifier
+                && matches!(
+                    self.meaning(token.spelling),
+                    Terminal::NAME | Terminal::TypeName
+                );
+        let outer = (self.loops).partition_point(|&(depth, _)| depth < self.bracket_depth);
+        if starts_statement && let Some(&(_, scope)) = self.loops.get(outer) {
+            self.leave_scope(scope);
+        }
     }
 
     /// The terminal that a token is in the current scope.
@@ -170,12 +199,25 @@ impl<'a> Classifier<'a> {
         }
     }
 
+    /// Opens the scope of the latest `for`, and gives the mark that `leave_loop` closes it with.
+    pub fn enter_loop(&mut self) -> usize {
+        self.loops.push((self.for_depth, self.enter_scope()));
+        self.loops.len() - 1
+    }
+
+    pub fn leave_loop(&mut self, mark: usize) {
+        if let Some(&(_, scope)) = self.loops.get(mark) {
+            self.loops.truncate(mark);
+            self.leave_scope(scope);
+        }
+    }
+
     /// Opens a scope, and gives the mark that `leave_scope` closes it with.
-    pub fn enter_scope(&self) -> usize {
+    fn enter_scope(&self) -> usize {
         self.hidden.len()
     }
 
-    pub fn leave_scope(&mut self, scope: usize) {
+    fn leave_scope(&mut self, scope: usize) {
         while self.hidden.len() > scope {
             let (name, meaning) = self.hidden.pop().expect("longer than the scope");
             self.meanings[name] = Some(meaning);

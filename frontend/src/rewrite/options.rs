@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::Options;
+
 /// Options taken apart so that none needs quoting, on which drivers disagree.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct PortableOptions {
@@ -15,7 +17,7 @@ pub struct PortableOptions {
 impl PortableOptions {
     pub fn new(options: &str) -> PortableOptions {
         let mut portable = PortableOptions::default();
-        let mut words = shlex::split(options).unwrap_or_default().into_iter();
+        let mut words = Options::words(options).unwrap_or_default().into_iter();
         while let Some(word) = words.next() {
             let flags = ["-include", "-isystem", "-I", "-D", "-U"];
             let Some(flag) = flags.into_iter().find(|flag| word.starts_with(flag)) else {
@@ -43,7 +45,7 @@ impl PortableOptions {
 
 /// The same options, for a rewritten source whose warnings are not the user's.
 pub fn without_warnings(options: &str) -> String {
-    let words = shlex::split(options).unwrap_or_default();
+    let words = Options::words(options).unwrap_or_default();
     let kept = words.iter().filter(|word| !word.starts_with("-Werror"));
     shlex::try_join(kept.map(String::as_str).chain(["-w"])).unwrap_or_default()
 }

@@ -96,10 +96,20 @@ impl Lowerer<'_> {
                 });
                 self.convert(value, result, loc)
             }
-            _ => self.fail(
+            (
+                "nanf" | "nan" | "inff" | "huge_valf" | "inf" | "huge_val" | "expect" | "assume"
+                | "prefetch" | "unreachable" | "trap",
+                _,
+            ) => self.fail(
                 name.loc,
-                format!("`__builtin_{intrinsic}` is not part of OpenCL C"),
+                format!("`__builtin_{intrinsic}` is given the wrong number of arguments"),
             ),
+            // A vendor's own. As in old C, a function that nothing declares gives an `int`.
+            _ => {
+                let what = Op::Unsupported(format!("`__builtin_{intrinsic}`").into());
+                let lanes = self.code.inst(what, &[], &[Scalar::Int.ty()]);
+                Ok(Rvalue::new(self.number_type(Scalar::Int), lanes))
+            }
         }
     }
 

@@ -197,7 +197,11 @@ impl CallWalk<'_> {
                 .map(name)
                 .collect();
             format!("OpenCL C has no recursion: {}", cycle.join(" calls "))
-        } else if self.needs_definitions && is_missing(&self.linker.functions[callee]) {
+        } else if self.needs_definitions
+            && is_missing(&self.linker.functions[callee])
+            // A vendor's compiler would define it, so it fails only the launch that reaches it.
+            && !name(&callee).starts_with("__builtin_")
+        {
             format!("`{}` is declared, but not defined", name(&callee))
         } else if self.path.len() + self.heights[callee].unwrap_or(1) > MAX_CALL_DEPTH {
             format!("calls nest more than {MAX_CALL_DEPTH} deep")

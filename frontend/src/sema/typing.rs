@@ -232,10 +232,26 @@ impl Lowerer<'_> {
         matches!(self.resolve(ty), Type::Record(_) | Type::Array { .. })
     }
 
+    pub(super) fn is_undefined_record(&self, ty: TypeId) -> bool {
+        matches!(*self.resolve(ty), Type::Record(id) if !self.types().records[id].is_complete)
+    }
+
+    /// Whether two units may give one variable these types.
+    pub(super) fn is_same_across_units(&self, a: TypeId, b: TypeId) -> bool {
+        match (self.resolve(a), self.resolve(b)) {
+            (&Type::Record(first), &Type::Record(second))
+                if self.is_undefined_record(a) || self.is_undefined_record(b) =>
+            {
+                self.types().records[first].name == self.types().records[second].name
+            }
+            _ => self.linkage_name(a) == self.linkage_name(b),
+        }
+    }
+
     pub(super) fn require_complete(&mut self, ty: TypeId, loc: Loc) -> Result<()> {
         match *self.resolve(ty) {
             Type::Void => self.fail(loc, "nothing can have the type `void`"),
-            Type::Record(record) if !self.types().records[record].is_complete => self.fail(
+            _ if self.is_undefined_record(ty) => self.fail(
                 loc,
                 format!("`{}` is declared, but not defined", self.name(ty)),
             ),

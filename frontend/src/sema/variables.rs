@@ -35,7 +35,11 @@ impl Lowerer<'_> {
     ) -> Result<()> {
         let is_extern = storage == Some(Storage::Extern);
         let is_static = self.body.is_none() || is_extern || storage == Some(Storage::Static);
-        self.require_storable(ty.id, "a variable", name.loc)?;
+        // What is only declared here may get its type's definition later, or in another unit.
+        let is_opaque = is_extern && initializer.is_none() && self.is_undefined_record(ty.id);
+        if !is_opaque {
+            self.require_storable(ty.id, "a variable", name.loc)?;
+        }
         let space = self.variable_space(name, ty, is_static)?;
         let id = match space {
             Space::Private | Space::Local => {
@@ -44,13 +48,17 @@ impl Lowerer<'_> {
             }
             _ => self.static_variable(name, ty.id, space, storage)?,
         };
+        let align = self.types().align(ty.id).max(attributes.align.unwrap_or(1));
         let variable = &mut self.linker.module.variables[id];
-        variable.align = variable.align.max(attributes.align.unwrap_or(1));
+        variable.align = variable.align.max(align);
         let ty = Qualified {
             id: self.fuller_type(ty.id, id),
             ..ty
         };
         self.bind(name, Meaning::Variable(id, ty));
+        if is_opaque {
+            return Ok(());
+        }
         self.resize(id, ty.id, name.loc)?;
 
         let complete = match (space, initializer) {
@@ -161,7 +169,7 @@ impl Lowerer<'_> {
         let is_external = has_linkage && storage != Some(Storage::Static);
         if is_external && let Some(&id) = self.linker.external_variables.get(text) {
             let other = &self.linker.module.variables[id];
-            if other.space != space || self.linkage_name(other.ty) != self.linkage_name(ty) {
+            if other.space != space || !self.is_same_across_units(other.ty, ty) {
                 return self.fail(
                     name.loc,
                     format!("another unit gives `{text}` another type"),

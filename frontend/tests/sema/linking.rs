@@ -57,6 +57,23 @@ fn units_resolve_each_other_in_either_order() {
 }
 
 #[test]
+fn an_extern_variable_may_have_a_struct_that_is_defined_elsewhere() {
+    let user = "extern constant struct Table table;
+        kernel void k(global long *out) { *out = (long)&table; }";
+    let library = "struct Table { long scale; }; constant struct Table table = {7};";
+    let both = format!("{user} {library}");
+    for texts in [&[user, library][..], &[library, user], &[&both]] {
+        let module = linked(texts).product.unwrap().module;
+        let mut variables = module.variables.values();
+        let table = variables.find(|found| found.name == "table").unwrap();
+        assert_eq!((module.types.size(table.ty), table.align), (8, 8));
+        assert_eq!(table.initial.bytes[0], 7);
+    }
+    let other = "constant struct Other { int a; } table = {1};";
+    assert_unlinkable(&[user, other], "another type", "unit1.cl");
+}
+
+#[test]
 fn what_a_header_defines_may_repeat() {
     let header = "constant int N = 1; constant sampler_t s = 0; inline int one() { return N; }
         static int two() { return 2; }";

@@ -616,7 +616,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         memory: Id<Memory>, name: u32 = Constant(name), size: usize,
         value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
     ) -> Status {
-        absent::feature(memory, "pipes")
+        absent::pipe_info(memory)
     }
     fn clSVMAlloc(
         context: Id<Context>, flags: u64 = Flags(flags, MEMORY_FLAGS), size: usize, alignment: u32

@@ -1,7 +1,7 @@
 //! The optional features that the device reports as absent.
 
 use crate::abi::*;
-use crate::core::{Error, Result};
+use crate::core::{Error, Memory, Result, fail};
 
 pub fn lacking(feature: &str) -> Error {
     Error::new(
@@ -14,6 +14,14 @@ pub fn lacking(feature: &str) -> Error {
 pub fn feature<T>(object: Id<impl Object>, feature: &str) -> Result<T> {
     object.get()?;
     Err(lacking(feature))
+}
+
+pub fn pipe_info<T>(memory: Id<Memory>) -> Result<T> {
+    memory.get()?;
+    fail!(
+        CL_INVALID_MEM_OBJECT,
+        "the memory object is no pipe: the device has no support for pipes"
+    )
 }
 
 /// Programs try shared virtual memory to learn whether it works, so this is no finding.

@@ -64,6 +64,7 @@ fn setting(kernel: &Kernel, parameter: &Parameter, value: List<u8>) -> Result<Ke
         }
         Type::Sampler => {
             check_size(size, size_of::<cl_sampler>(), "a cl_sampler")?;
+            require!(!value.is_null(), CL_INVALID_SAMPLER, "arg_value is null");
             Argument::Sampler(given::<Id<Sampler>>(value)?.get()?.bits)
         }
         _ => {

@@ -41,7 +41,11 @@ fn checked(properties: Properties<usize>, notify: Opaque, user_data: Opaque) -> 
     for (name, value) in super::pairs(properties, CL_INVALID_PROPERTY)? {
         match name as cl_context_properties {
             CL_CONTEXT_PLATFORM => platform::check_given(Id::new(value))?,
-            CL_CONTEXT_INTEROP_USER_SYNC => {}
+            CL_CONTEXT_INTEROP_USER_SYNC => require!(
+                value <= CL_TRUE as usize,
+                CL_INVALID_PROPERTY,
+                "CL_CONTEXT_INTEROP_USER_SYNC is {value:#x}, not CL_TRUE or CL_FALSE"
+            ),
             _ => fail!(
                 CL_INVALID_PROPERTY,
                 "{name:#x} is no property of a context here"

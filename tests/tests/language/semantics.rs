@@ -107,6 +107,8 @@ fn what_cannot_run_fails_only_the_launch_that_reaches_it() {
     for (flag, reason) in [
         ("choice=1", "inline assembly"),
         ("choice=2", "a printf in which"),
+        ("choice=3", "`__builtin_amdgcn_readfirstlane`"),
+        ("choice=4", "`__builtin_IB_get_simd_id`"),
     ] {
         let failed = run(flag).expect_status(2);
         assert!(failed.stderr.contains(reason), "{}", failed.stderr);

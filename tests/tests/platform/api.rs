@@ -109,6 +109,13 @@ fn failed_calls_are_explained() {
 }
 
 #[test]
+fn bad_arguments_get_the_codes_of_the_specification() {
+    Place::new()
+        .run("exec --checks bounds -- @faulty codes")
+        .expect_status(0);
+}
+
+#[test]
 fn bad_handles_get_their_codes() {
     let place = Place::new();
     place

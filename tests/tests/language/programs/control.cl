@@ -65,5 +65,14 @@ TEST {
         struct S { sum a[3]; };
         CHECK(sizeof(struct S) == 3);
     }
+    typedef int T;
+    sum = 0;
+    for (int T = 0; T < 4; T++) sum += T;
+    T after = sum;
+    for (int T = 0; T < 2; T++) for (int j = 0; j < 2; j++) { after += T; T += 0; }
+    T nested = after;
+    for (int T = 0; T < 3; T++) if (T) nested += (int){1} + T; else do T += 0; while (T);
+    T last = nested;
+    CHECK(after == 8 && last == 13);
     DONE;
 }

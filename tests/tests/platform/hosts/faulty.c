@@ -47,6 +47,16 @@ static void handles(void) {
     EQUAL(clEnqueueBarrierWithWaitList(queue, 1, &event, NULL), CL_INVALID_EVENT_WAIT_LIST);
 }
 
+static void codes(void) {
+    cl_context_properties sync[] = {CL_CONTEXT_INTEROP_USER_SYNC, CL_TRUE, 0};
+    OK(clReleaseContext(MADE(clCreateContext(sync, 1, &device, NULL, NULL, &status))));
+    sync[1] = 2;
+    REFUSED(clCreateContext(sync, 1, &device, NULL, NULL, &status), CL_INVALID_PROPERTY);
+    EQUAL(clGetPipeInfo(ints(1, NULL), CL_PIPE_PACKET_SIZE, 0, NULL, NULL), CL_INVALID_MEM_OBJECT);
+    cl_kernel kernel = kernel_of(built("kernel void k(sampler_t sampler) {}", ""), "k");
+    EQUAL(clSetKernelArg(kernel, 0, sizeof(cl_sampler), NULL), CL_INVALID_SAMPLER);
+}
+
 static void mapped(void) {
     cl_mem to = ints(1, NULL), from = ints(1, NULL);
     *(int *)MADE(clEnqueueMapBuffer(queue, from, CL_TRUE, CL_MAP_WRITE, 0, 4, NO_EVENTS, &status)) = 1;
@@ -97,4 +107,4 @@ static void endless(void) {
 }
 
 MAIN(SCENARIO(calls), SCENARIO(handles), SCENARIO(mapped), SCENARIO(released), SCENARIO(unwritten),
-     SCENARIO(cancelled), SCENARIO(crashing), SCENARIO(endless))
+     SCENARIO(cancelled), SCENARIO(crashing), SCENARIO(endless), SCENARIO(codes))

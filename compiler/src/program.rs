@@ -40,12 +40,6 @@ impl Unit {
         let Object::OpenClC(unit) = &self.0;
         unit.tested_macros()
     }
-
-    /// The user's macros that stand at its end, each as it follows `#define`.
-    pub fn macro_definitions(&self) -> Vec<String> {
-        let Object::OpenClC(unit) = &self.0;
-        unit.macro_definitions()
-    }
 }
 
 /// Linked units, ready to run.

@@ -58,11 +58,13 @@ impl Expressions {
         let (index, file) = unit_of(program, at.file).ok_or("that place is not in the program")?;
         let (unit, local) = (&program.units[index].0, Span { file, ..at });
         let scopes = &mut program.names.scopes[index].reopen(&linker.scope_chain(scope), local);
+        let earlier = program.units[..index].iter();
+        let first_generation: u32 = earlier.map(|it| it.0.cx.macros.generation() + 1).sum();
         let dialect = Dialect::of(&unit.source);
         let snippet = Snippet {
             text,
             cx: &unit.cx,
-            at: local,
+            macro_generation: linker.module.scopes[scope].macro_generation - first_generation,
             dialect,
             linker,
             scopes,

@@ -9,6 +9,8 @@ pub struct Loc {
     /// a macro's argument.
     pub span: Span,
     pub(crate) origin: Origin,
+    /// How many times a macro had been defined or undefined when the preprocessor gave it out.
+    pub(crate) macro_generation: u32,
 }
 
 impl Loc {
@@ -16,7 +18,7 @@ impl Loc {
     pub fn to(self, other: Loc) -> Loc {
         Loc {
             span: self.span.to(other.span),
-            origin: self.origin,
+            ..self
         }
     }
 }
@@ -26,6 +28,7 @@ impl From<Span> for Loc {
         Loc {
             span,
             origin: Origin::SOURCE,
+            macro_generation: 0,
         }
     }
 }

@@ -81,11 +81,6 @@ impl Unit {
     pub fn tested_macros(&self) -> &[String] {
         &self.0.tested_macros
     }
-
-    /// The user's macros that stand at the end of the source, each as it follows `#define`.
-    pub fn macro_definitions(&self) -> Vec<String> {
-        self.0.cx.macros.user_definitions(&self.0.cx.sources)
-    }
 }
 
 /// A source without the line that pyopencl appends to defeat drivers' caches, which differs in each

@@ -1,5 +1,8 @@
 //! A linked program: its functions, its storage, and what a debugger needs to know of both.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::{
@@ -31,6 +34,8 @@ pub struct Module {
     pub functions: PrimaryMap<FuncId, Function>,
     pub variables: PrimaryMap<VarId, Variable>,
     pub scopes: PrimaryMap<ScopeId, Scope>,
+    /// In order of definition.
+    pub macros: Vec<Macro>,
     /// The calls that were inlined before the module was made.
     pub inlined_calls: InlinedCalls,
     pub prints: PrimaryMap<PrintId, Print>,
@@ -92,6 +97,22 @@ pub struct Scope {
     pub function: FuncId,
     pub parent: Option<ScopeId>,
     pub span: Span,
+    /// Says which [`Macro`]s are defined at its statements. Where they change within a block, the
+    /// statements get scopes of their own inside it.
+    pub macro_generation: u32,
+}
+
+/// One definition of a preprocessor's macro, for a debugger.
+///
+/// A span cannot say where it holds, since a header may be included again with other macros. So a
+/// front end counts generations: each definition or removal of a macro starts the next.
+#[derive(Clone, Debug)]
+pub struct Macro {
+    pub name: String,
+    /// On one line, as `NAME(PARAMETERS) BODY`.
+    pub definition: Arc<str>,
+    /// Those in which the name has this definition.
+    pub generations: Range<u32>,
 }
 
 #[derive(Clone, Debug)]

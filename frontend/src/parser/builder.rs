@@ -192,7 +192,11 @@ impl<'a> Builder<'a> {
     }
 
     pub fn stmt(&self, start: usize, kind: StmtKind, end: usize) -> StmtId {
-        let loc = self.node(start, end);
+        let mut loc = self.node(start, end);
+        if let StmtKind::Block(_) = kind {
+            // A debugger's stop at the closing brace has the block's own scope.
+            loc.macro_generation = self.tokens[end - 1].loc.macro_generation;
+        }
         self.ast.borrow_mut().stmts.push(Stmt { kind, loc })
     }
 

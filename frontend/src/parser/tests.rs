@@ -47,7 +47,7 @@ fn structure(text: &str) -> String {
         }
     }
     let (mut cx, mut ast) = accept("");
-    let tokens = cx.preprocess_snippet("probe", text, None);
+    let tokens = cx.preprocess_snippet("probe", text, cx.macros.generation());
     let typedef = cx.names.intern("T");
     match parse_expression(&mut cx, &tokens, &mut ast, &|name| name == typedef) {
         Some(id) => show(id, &ast, &cx),

@@ -30,7 +30,7 @@ impl Preprocessor<'_> {
             "define" => self.define(operands, loc),
             "undef" => {
                 if let Some(name) = self.only_macro_name(operands, loc) {
-                    self.cx.macros.set(name.spelling, None, loc.span);
+                    self.cx.macros.set(name.spelling, None);
                 }
             }
             "include" => self.include(operands, loc),
@@ -120,7 +120,7 @@ impl Preprocessor<'_> {
             }
         }
         let id = self.cx.macros.add(definition);
-        self.cx.macros.set(name.spelling, Some(id), loc.span);
+        self.cx.macros.set(name.spelling, Some(id));
     }
 
     /// Starts a group of the innermost conditional, and skips it unless it is the one to take.

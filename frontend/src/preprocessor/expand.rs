@@ -237,7 +237,10 @@ impl Preprocessor<'_> {
         while let Some((index, part)) = parts.next().filter(|_| !self.is_stopped) {
             let origin = Origin(first.0 + index as u32);
             let here = Token {
-                loc: Loc { span, origin },
+                loc: Loc {
+                    origin,
+                    ..span.into()
+                },
                 ..part.token
             };
             let mut follows_paste = index > 0 && is_paste(index - 1);

@@ -32,10 +32,7 @@ impl Preprocessor<'_> {
         }
         match self.load(&name) {
             Ok(lexer) if self.once.contains(&lexer.file()) => {}
-            Ok(lexer) => {
-                self.cx.macros.pass(directive.span);
-                self.open(lexer);
-            }
+            Ok(lexer) => self.open(lexer),
             Err(problem) => self.stop(loc, problem),
         }
     }

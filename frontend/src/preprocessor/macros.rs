@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clstep_ir::{Sources, Span};
+use clstep_ir::Sources;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use rustc_hash::FxHashMap;
 
 use super::definition::{Macro, Source};
 use super::predefined::Predefined;
@@ -29,12 +30,8 @@ struct Slot {
     is_expanding: bool,
 }
 
-/// A place that the preprocessor passed, and what it did there to a name.
-#[derive(Clone, Copy, Debug)]
-struct Event {
-    span: Span,
-    change: Option<(Symbol, Option<MacroId>)>,
-}
+/// A name gets a definition, or loses it. Each change starts a generation.
+type Change = (Symbol, Option<MacroId>);
 
 #[derive(Clone, Copy, Debug)]
 struct Expansion {
@@ -57,7 +54,7 @@ pub struct Macros {
 #[derive(Clone, Debug, Default)]
 pub(super) struct State {
     slots: SecondaryMap<Symbol, Slot>,
-    history: Vec<Event>,
+    history: Vec<Change>,
 }
 
 impl Macros {
@@ -99,51 +96,58 @@ impl Macros {
         tested.map(|(name, _)| names[name].to_owned()).collect()
     }
 
-    /// The user's macros, each as it follows `#define`, on one line.
-    pub fn user_definitions(&self, sources: &Sources) -> Vec<String> {
-        let defined = self.state.slots.values().filter_map(|slot| slot.definition);
-        let written = defined
-            .map(|id| &self.definitions[id])
-            .filter(|found| found.source == Source::User);
-        let spell = |found: &Arc<Macro>| {
-            let span = found.name.loc.span.to(found.body.last()?.token.loc.span);
-            let lines = sources
-                .text(span)
-                .lines()
-                .map(|line| line.trim_end_matches('\\'));
-            Some(lines.collect())
-        };
-        written.filter_map(spell).collect()
+    /// The number of the present generation.
+    pub fn generation(&self) -> u32 {
+        self.state.history.len() as u32
+    }
+
+    /// Every definition that the user's macros have had, with generations counted from `first`.
+    pub fn debug_info(
+        &self,
+        sources: &Sources,
+        names: &Names,
+        first: u32,
+    ) -> Vec<clstep_ir::Macro> {
+        let mut all = Vec::<clstep_ir::Macro>::new();
+        let mut in_force = FxHashMap::<Symbol, usize>::default();
+        // `#pragma pop_macro` can bring a long definition back any number of times.
+        let mut spellings = SecondaryMap::<MacroId, Option<Arc<str>>>::new();
+        for (&(name, id), generation) in self.state.history.iter().zip(first + 1..) {
+            if let Some(earlier) = in_force.remove(&name) {
+                all[earlier].generations.end = generation;
+            }
+            let Some(id) = id.filter(|&id| self.definitions[id].source == Source::User) else {
+                continue;
+            };
+            if spellings[id].is_none() {
+                spellings[id] = spell(&self.definitions[id], sources);
+            }
+            if let Some(definition) = spellings[id].clone() {
+                in_force.insert(name, all.len());
+                all.push(clstep_ir::Macro {
+                    name: names[name].to_owned(),
+                    definition,
+                    generations: generation..first + self.generation() + 1,
+                });
+            }
+        }
+        all
     }
 
     pub(super) fn add(&mut self, definition: Macro) -> MacroId {
         self.definitions.push(Arc::new(definition))
     }
 
-    /// Defines or undefines a name, by the directive at `span`.
-    pub(super) fn set(&mut self, name: Symbol, id: Option<MacroId>, span: Span) {
-        self.state.apply(Event {
-            span,
-            change: Some((name, id)),
-        });
+    /// Defines or undefines a name.
+    pub(super) fn set(&mut self, name: Symbol, id: Option<MacroId>) {
+        self.state.apply((name, id));
     }
 
-    /// Notes that the preprocessor leaves a file at `span`, for a header or for good.
-    pub(super) fn pass(&mut self, span: Span) {
-        self.state.apply(Event { span, change: None });
-    }
-
-    /// Goes back to the first time that `at` was passed, and returns the present.
-    pub(super) fn rewind(&mut self, at: Option<Span>) -> State {
+    /// Goes back to a generation, and returns the present.
+    pub(super) fn rewind(&mut self, generation: u32) -> State {
         let present = std::mem::take(&mut self.state);
-        let is_later =
-            |span: Span| at.is_some_and(|at| at.file == span.file && at.start < span.start);
-        for &event in present
-            .history
-            .iter()
-            .take_while(|event| !is_later(event.span))
-        {
-            self.state.apply(event);
+        for &change in &present.history[..generation as usize] {
+            self.state.apply(change);
         }
         present
     }
@@ -203,11 +207,17 @@ impl Macros {
 }
 
 impl State {
-    fn apply(&mut self, event: Event) {
-        if let Some((name, definition)) = event.change {
-            let slot = &mut self.slots[name];
-            (slot.definition, slot.is_resolved, slot.is_set_by_user) = (definition, true, true);
-        }
-        self.history.push(event);
+    fn apply(&mut self, (name, definition): Change) {
+        let slot = &mut self.slots[name];
+        (slot.definition, slot.is_resolved, slot.is_set_by_user) = (definition, true, true);
+        self.history.push((name, definition));
     }
+}
+
+/// What follows a macro's `#define`, on one line; `None` if its body is empty.
+fn spell(definition: &Macro, sources: &Sources) -> Option<Arc<str>> {
+    let last = definition.body.last()?.token.loc.span;
+    let lines = sources.text(definition.name.loc.span.to(last)).lines();
+    let text: String = lines.map(|line| line.trim_end_matches('\\')).collect();
+    Some(text.into())
 }

@@ -20,7 +20,7 @@ mod text;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use clstep_ir::{FileId, Span};
+use clstep_ir::FileId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::directive::Conditional;
@@ -61,10 +61,10 @@ impl Context {
         preprocessor.run()
     }
 
-    /// Preprocesses more text, with the macros as they were at a place, or else at the end.
-    pub fn preprocess_snippet(&mut self, name: &str, text: &str, at: Option<Span>) -> Vec<Token> {
+    /// Preprocesses more text, with the macros of a generation.
+    pub fn preprocess_snippet(&mut self, name: &str, text: &str, generation: u32) -> Vec<Token> {
         let nothing = Includes::nothing();
-        let present = self.macros.rewind(at);
+        let present = self.macros.rewind(generation);
         let mut preprocessor = Preprocessor::new(self, &nothing);
         preprocessor.open_text(name, text);
         let tokens = preprocessor.run().tokens;
@@ -153,7 +153,8 @@ impl<'a> Preprocessor<'a> {
     fn run(mut self) -> Preprocessed {
         let pragma_operator = self.cx.names.intern("_Pragma");
         while !self.files.is_empty() && !self.is_stopped {
-            let token = self.next_expanded();
+            let mut token = self.next_expanded();
+            token.loc.macro_generation = self.cx.macros.generation();
             match token.kind {
                 TokenKind::End => self.close_file(),
                 _ if token.spelling == pragma_operator => self.pragma_operator(token),
@@ -194,7 +195,6 @@ impl<'a> Preprocessor<'a> {
 
     fn close_file(&mut self) {
         let file = self.files.pop().expect("a file is open");
-        self.cx.macros.pass(file.lexer.peek().loc.span);
         for conditional in file.conditionals {
             self.error(conditional.loc, Problem::UnterminatedConditional);
         }

@@ -49,7 +49,7 @@ impl Preprocessor<'_> {
                 if is_push {
                     saved.push(self.cx.macros.lookup(name, &mut self.cx.names));
                 } else if let Some(definition) = saved.pop() {
-                    self.cx.macros.set(name, definition, tokens[0].loc.span);
+                    self.cx.macros.set(name, definition);
                 }
                 return;
             }

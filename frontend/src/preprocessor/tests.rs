@@ -303,8 +303,8 @@ fn a_build_can_be_replayed_without_the_disk() {
 #[test]
 fn a_snippet_sees_the_macros_of_its_place() {
     let mut run = Run::of("#define N 1\nhere\n#undef N\n#define N 2\n");
-    let here = run.output.tokens[0].loc.span;
-    for (at, expected) in [(Some(here), "1 8"), (None, "2 8")] {
+    let here = run.output.tokens[0].loc.macro_generation;
+    for (at, expected) in [(here, "1 8"), (run.cx.macros.generation(), "2 8")] {
         let tokens = run.cx.preprocess_snippet("probe", "N CHAR_BIT", at);
         assert_eq!(run.spell(&tokens), expected);
     }

@@ -76,6 +76,7 @@ impl Lowerer<'_> {
             function: id,
             parent: None,
             span,
+            macro_generation: self.macro_generation(block_loc),
         }));
         for param in &head.params {
             let lanes = values.by_ref().take(self.lanes(param.ty.id).1).collect();

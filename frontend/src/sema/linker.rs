@@ -40,6 +40,8 @@ pub(crate) struct Linker {
     pub module: Module,
     pub(super) emitter: Emitter,
     pub(super) unit_count: u32,
+    /// The module's numbers for the present unit's generations of macros.
+    pub(super) macro_generations: std::ops::Range<u32>,
     /// How much code and how many initialised bytes there are so far.
     pub(super) code_size: usize,
     pub(super) contents_bytes: u64,
@@ -73,6 +75,10 @@ impl Linker {
     pub(super) fn add_sources(&mut self, unit: &Parsed) -> u32 {
         self.unit_count += 1;
         let earlier = self.module.sources.append(&unit.cx.sources);
+        let (cx, first) = (&unit.cx, self.macro_generations.end);
+        self.macro_generations = first..first + cx.macros.generation() + 1;
+        let macros = cx.macros.debug_info(&cx.sources, &cx.names, first);
+        self.module.macros.extend(macros);
         for (from, build) in unit.builds.iter() {
             let file = FileId::from_u32(earlier + from.file.as_u32());
             self.module.builds.set(Span { file, ..from }, build);

@@ -1,4 +1,4 @@
-//! Expressions that come from outside the source: probes, and a debugger's questions.
+//! Expressions that come from outside the source: probes, and a debugger's expressions.
 
 use clstep_ir::{FuncId, Function, Op, Print, ScopeId, Span, Ty, TypeId, Values};
 use rustc_hash::FxHashSet;
@@ -39,9 +39,9 @@ impl Probes {
 /// An expression's text, and all that it is compiled against.
 pub(crate) struct Snippet<'a> {
     pub text: &'a str,
-    /// Its unit, and its place as that unit numbers files.
+    /// Its unit, and the generation of macros that it sees, as that unit numbers them.
     pub cx: &'a Context,
-    pub at: Span,
+    pub macro_generation: u32,
     pub dialect: Dialect,
     pub linker: &'a mut Linker,
     pub scopes: &'a mut Scopes,
@@ -56,7 +56,7 @@ impl Snippet<'_> {
     ) -> std::result::Result<T, String> {
         let Snippet {
             text,
-            at,
+            macro_generation,
             dialect,
             linker,
             scopes,
@@ -64,7 +64,7 @@ impl Snippet<'_> {
         } = self;
         let mut cx = self.cx.clone();
         cx.diagnostics = Diagnostics::default();
-        let tokens = cx.preprocess_snippet("<expression>", text, Some(at));
+        let tokens = cx.preprocess_snippet("<expression>", text, macro_generation);
         let is_typedef = |symbol| {
             let binding = scopes.find(Namespace::Ordinary, symbol);
             binding.is_some_and(|binding| matches!(binding.meaning, Meaning::Typedef(_)))
@@ -108,7 +108,9 @@ impl Snippet<'_> {
         mode: Mode,
     ) -> std::result::Result<(Function, TypeId), String> {
         let mut code = Code::new(Function::new("expression", span, &[], &[]));
-        let (results, ty) = self.lower(&mut code, |lowerer, expr| lowerer.answer(expr, mode))?;
+        let (results, ty) = self.lower(&mut code, |lowerer, expr| {
+            lowerer.lower_for_mode(expr, mode)
+        })?;
         code.function.results = results.iter().map(|&result| code.ty(result)).collect();
         code.ret(&results);
         Ok((code.finish(), ty))
@@ -116,7 +118,7 @@ impl Snippet<'_> {
 }
 
 impl Lowerer<'_> {
-    fn answer(&mut self, expr: ExprId, mode: Mode) -> Result<(Values, TypeId)> {
+    fn lower_for_mode(&mut self, expr: ExprId, mode: Mode) -> Result<(Values, TypeId)> {
         let loc = self.loc(expr);
         match mode {
             Mode::Condition => {
@@ -159,8 +161,8 @@ impl Lowerer<'_> {
                 continue;
             }
             let text = probe.expression.clone();
-            // A rehearsal keeps a faulty probe from leaving anything in the function.
-            let mut rehearsal = Code::scratch();
+            // It is lowered into scratch code first, so that a faulty probe leaves nothing in the function.
+            let mut scratch = Code::scratch();
             let mut scopes = self.scopes.clone();
             self.at(loc);
             let mut print = |code: &mut Code, scopes: &mut Scopes| {
@@ -168,7 +170,7 @@ impl Lowerer<'_> {
                 let snippet = Snippet {
                     text: &text,
                     cx,
-                    at: loc.span,
+                    macro_generation: loc.macro_generation,
                     dialect,
                     linker,
                     scopes,
@@ -176,7 +178,7 @@ impl Lowerer<'_> {
                 snippet.lower(code, |lowerer, expr| lowerer.print_probe(expr, &text))
             };
             let placed =
-                print(&mut rehearsal, &mut scopes).and_then(|()| print(self.code, self.scopes));
+                print(&mut scratch, &mut scopes).and_then(|()| print(self.code, self.scopes));
             if self.probes.outcomes[index].is_err() {
                 self.probes.outcomes[index] = placed.map_err(ProbeError::Invalid);
             }

@@ -26,6 +26,7 @@ impl Lowerer<'_> {
             function,
             parent: self.scopes.current(),
             span: self.span(loc),
+            macro_generation: self.macro_generation(loc),
         };
         self.scopes.enter(self.linker.module.scopes.push(scope));
         let result = lower(self);
@@ -41,9 +42,24 @@ impl Lowerer<'_> {
 
     fn mark(&mut self, loc: Loc) {
         self.at(loc);
-        if let Some(scope) = self.scopes.current() {
-            self.code.effect(Op::Statement(scope), &[]);
+        let Some(mut scope) = self.scopes.current() else {
+            return;
+        };
+        let (span, macro_generation) = (self.span(loc), self.macro_generation(loc));
+        let scopes = &mut self.linker.module.scopes;
+        if scopes[scope].macro_generation != macro_generation {
+            scope = scopes.push(Scope {
+                function: scopes[scope].function,
+                parent: Some(scope),
+                span,
+                macro_generation,
+            });
         }
+        self.code.effect(Op::Statement(scope), &[]);
+    }
+
+    pub(super) fn macro_generation(&self, loc: Loc) -> u32 {
+        self.linker.macro_generations.start + loc.macro_generation
     }
 
     pub(super) fn statement(&mut self, id: StmtId) {

@@ -122,9 +122,16 @@ fn a_unit_builds_again_without_the_disk() {
     let text = format!("#include \"{header}\"\n#ifdef cl_khr_fp64\nTEST {{}}\n#endif");
     let unit = compile(&Source::new("a.cl", text)).product.unwrap();
     assert_eq!(unit.tested_macros(), ["cl_khr_fp64"]);
+    let macros = &link(std::slice::from_ref(&unit), &[])
+        .product
+        .unwrap()
+        .module
+        .macros
+        .clone();
     assert!(
-        unit.macro_definitions()
-            .contains(&"DONE result[1] = 1".to_owned())
+        macros
+            .iter()
+            .any(|it| &*it.definition == "DONE result[1] = 1")
     );
 
     let mut kept = unit.source().clone();

@@ -54,9 +54,10 @@ pub fn sections(
     }
     writer.out.finish();
 
+    let macros = macros::section(symbols, &mut dwarf.unit.line_program);
     let mut sections = Sections::new(EndianVec::new(LittleEndian));
     dwarf.write(&mut sections)?;
-    let mut named = vec![(".debug_macro", macros::section(symbols))];
+    let mut named = vec![(".debug_macro", macros)];
     sections.for_each_mut(|id, section| {
         if !section.slice().is_empty() {
             named.push((id.name(), section.take()));

@@ -110,12 +110,12 @@ impl DebugProgram {
         points.map(|(id, _)| id)
     }
 
-    /// The place whose names an expression at a stop point sees.
-    pub(crate) fn naming_span(&self, point: PointId) -> Span {
+    /// The point whose names and macros an expression at `point` sees.
+    pub fn naming_point(&self, point: PointId) -> &StopPoint {
         match self.points[point].kind {
             // An entry is at the function's name, which comes before its parameters.
-            PointKind::Entry => self.points[point.next()].span,
-            _ => self.points[point].span,
+            PointKind::Entry => &self.points[point.next()],
+            _ => &self.points[point],
         }
     }
 
@@ -128,7 +128,7 @@ impl DebugProgram {
     ) -> Result<Expression, String> {
         let mut expressions = self.expressions.lock();
         let expressions = expressions.get_or_insert_with(|| Expressions::new(&self.linked));
-        let (scope, span) = (self.points[point].scope, self.naming_span(point));
+        let &StopPoint { scope, span, .. } = self.naming_point(point);
         let compiled = expressions.compile(text, scope, span, mode)?;
         Ok(Expression::new(
             compiled,
@@ -143,12 +143,5 @@ impl DebugProgram {
         let mut conditions = self.conditions.lock();
         let condition = conditions.entry((point, text.into()));
         condition.or_insert_with(compile).clone()
-    }
-
-    pub fn macros(&self) -> impl Iterator<Item = String> {
-        self.linked
-            .units
-            .iter()
-            .flat_map(|unit| unit.macro_definitions())
     }
 }

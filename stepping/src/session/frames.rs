@@ -43,7 +43,7 @@ impl Session {
         let Some((program, point)) = self.program().zip(frame.point) else {
             return Vec::new();
         };
-        let (module, scope) = (program.module(), program.points()[point].scope);
+        let module = program.module();
         let describe = |id: VarId| {
             let (variable, address) = (&module.variables[id], self.address_of(id, frame.item));
             let size = module.types.size(variable.ty);
@@ -59,8 +59,8 @@ impl Session {
                 value,
             }
         };
-        let place = program.naming_span(point);
-        let visible = program.scopes().visible(module, scope, place);
+        let place = program.naming_point(point);
+        let visible = program.scopes().visible(module, place.scope, place.span);
         visible.into_iter().map(describe).collect()
     }
 

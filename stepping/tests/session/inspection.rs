@@ -69,3 +69,31 @@ fn cl_across_and_cl_who_look_at_other_work_items() {
         assert!(problem.contains("no work-item [8,0,0]"), "{problem}");
     });
 }
+
+#[test]
+fn a_header_that_is_included_twice_in_one_block_has_each_inclusions_macros() {
+    let mut kernel = source(
+        "kernel void k(global int *out) {
+            int sum = 0;
+            #define TERM 2
+            #include \"add.h\"
+            #undef TERM
+            #define TERM 30
+            #include \"add.h\"
+        }",
+    );
+    let headers = &mut kernel.includes.headers;
+    headers.insert("add.h".into(), "sum += TERM;\n".into());
+    debug(&kernel, |user| {
+        assert!(user.session.evaluate(user.frame(), "TERM").is_err());
+        user.break_at("add.h:1", None);
+        for expected in ["2", "32"] {
+            user.run();
+            assert_eq!(user.print("sum + TERM"), expected);
+        }
+        user.breakpoints.clear();
+        user.break_at("add.h:1", Some("TERM == 30 && get_global_id(0) == 6"));
+        assert_eq!(user.run(), "6:1");
+        assert_eq!(user.print("sum"), "2");
+    });
+}

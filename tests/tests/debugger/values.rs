@@ -144,3 +144,42 @@ fn gdb_takes_vector_literals_and_conjunctions() {
         .batch("idioms.toml", commands)
         .shows("= 1\n= {3, 4}\n= {4, 6}\n= 1");
 }
+
+#[test]
+fn a_macro_has_the_definition_that_the_present_code_was_compiled_with() {
+    let launch = "templates.cl --global 1 --arg out=zeros:1";
+    let commands = "
+        b doubled
+        b tenfold
+        b shifted
+        b templates.cl:16
+        continue
+        cl print x * SCALE
+        p x * SCALE + 100 || cl print x * SCALE + 100
+        continue
+        cl print x * SCALE
+        p x * SCALE + 100 || cl print x * SCALE + 100
+        continue
+        p/x SHIFT || cl print SHIFT
+        continue
+        p/x SHIFT || cl print SHIFT
+        p sum
+        next
+        p/x SHIFT || cl print SHIFT
+        next
+        cl print SHIFT * 11";
+    // With a format, gdb's `print` has only the debug information to go by.
+    let expected = "
+        x * SCALE = 6
+        = 106
+        x * SCALE = 30
+        = 130
+        = 0x5 || SHIFT = 5
+        = 0x6 || SHIFT = 6
+        = 44
+        = 0x7 || SHIFT = 7
+        = 77";
+    for debugger in BOTH {
+        debugger.batch(launch, commands).shows(expected);
+    }
+}

@@ -4,8 +4,8 @@ use super::tokens::TokenKind;
 use super::types::built_in;
 use super::{Entity, Parser, Result};
 use crate::{
-    Binding, Build, Freedom, Initializer, InlinedCall, Kernel, Language, LineMark, MathFunction,
-    Parameter, Print, PrintArg, Relocation, Scope, Type, Variable,
+    Binding, Build, Freedom, Initializer, InlinedCall, Kernel, Language, LineMark, Macro,
+    MathFunction, Parameter, Print, PrintArg, Relocation, Scope, Type, Variable,
 };
 
 impl Parser<'_> {
@@ -20,6 +20,7 @@ impl Parser<'_> {
             "struct" => self.record(false),
             "union" => self.record(true),
             "scope" => self.scope(first),
+            "macro" => self.macro_definition(),
             "inlined" => self.inlined_call(first),
             "var" => self.variable(first),
             "format" => self.print(Self::format),
@@ -70,10 +71,21 @@ impl Parser<'_> {
         let scope = Scope {
             function: self.after("in", Self::function_id)?,
             parent: self.clause("within", Self::scope_id)?,
+            macro_generation: self.clause("macros", Self::number)?.unwrap_or(0),
             span: self.place(first)?,
         };
         let id = self.module.scopes.push(scope);
         self.define(label, Entity::Scope(id))
+    }
+
+    fn macro_definition(&mut self) -> Result<()> {
+        let definition = Macro {
+            name: self.string()?,
+            definition: self.string()?.into(),
+            generations: self.after("from", Self::number)?..self.after("until", Self::number)?,
+        };
+        self.module.macros.push(definition);
+        Ok(())
     }
 
     fn inlined_call(&mut self, first: usize) -> Result<()> {

@@ -135,7 +135,18 @@ impl Printer<'_> {
                 clause("within", scope.parent),
                 place(self.module, scope.span),
             );
-            self.line(format!("scope {id} in {}{parent}{at}", scope.function));
+            let macros = clause("macros", Some(scope.macro_generation).filter(|&it| it > 0));
+            self.line(format!(
+                "scope {id} in {}{parent}{macros}{at}",
+                scope.function
+            ));
+        }
+        for it in &self.module.macros {
+            let (name, definition) = (quoted(&it.name), quoted(&*it.definition));
+            let (start, end) = (it.generations.start, it.generations.end);
+            self.line(format!(
+                "macro {name} {definition} from {start} until {end}"
+            ));
         }
         for (id, call) in self.module.inlined_calls.iter() {
             let outer = self.module.inlined_calls[call.outer].map(|_| call.outer);

@@ -1,0 +1,4 @@
+int NAME(int x) {
+    int scaled = x * SCALE;
+    return scaled;
+}

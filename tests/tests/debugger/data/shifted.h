@@ -1,0 +1,3 @@
+int shifted(int x) {
+    return x + SHIFT;
+}

@@ -30,10 +30,10 @@ end
 """
 # These run to a hidden breakpoint of gdb's, with all threads unless told otherwise.
 RUNNING_TO_A_PLACE = ("advance", "finish", "until")
-# Its elements may hold parentheses, three deep.
+# A vector literal's elements, which may hold parentheses three deep.
 NESTED = r"(?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*"
 VECTOR_LITERAL = re.compile(rf"\(\s*[a-z]+(?:2|3|4|8|16)\s*\)\s*\(({NESTED},{NESTED})\)")
-# Python is not shown a dprintf.
+# gdb.breakpoints() leaves out a dprintf, so those are read from `info breakpoints`.
 DPRINTF = re.compile(r"^\d+ +dprintf +\w+ +y +(0x\w+).*\n(?:\s+stop only if (.*))?", re.MULTILINE)
 
 
@@ -42,7 +42,7 @@ def is_stopped() -> bool:
     return thread is not None and not thread.is_running()
 
 
-def is_misread(expression: str) -> bool:
+def needs_c_mode(expression: str) -> bool:
     """In its OpenCL mode, gdb gives `a && b` the opposite value."""
     if not expression or Holds.CALL.fullmatch(expression):
         return False
@@ -51,10 +51,10 @@ def is_misread(expression: str) -> bool:
     return "&&" in expression
 
 
-def mended(command: str, expression: str) -> str:
-    """The command in a form that gdb reads rightly. It takes `(int2)(1, 2)` for a comma operator."""
+def with_workarounds(command: str, expression: str) -> str:
+    """Rewrites what gdb would get wrong: `&&`, and `(int2)(1, 2)`, which it takes for a comma operator."""
     expression = VECTOR_LITERAL.sub(r"{\1}", expression)
-    return f"{'with language c -- ' if is_misread(expression) else ''}{command} {expression}"
+    return f"{'with language c -- ' if needs_c_mode(expression) else ''}{command} {expression}"
 
 
 def monitor(command: str) -> str:
@@ -123,7 +123,7 @@ What gdb cannot evaluate, such as a call of a function, is handed to `cl print`.
             if is_plain and VECTOR_LITERAL.search(argument):
                 gdb.write(ask(f"print {argument}"))
             else:
-                gdb.execute(mended("call", argument))
+                gdb.execute(with_workarounds("call", argument))
         except gdb.error as error:
             try:
                 gdb.write(ask(f"print {argument}"))
@@ -139,7 +139,7 @@ class SetVariable(gdb.Command):
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         try:
-            gdb.execute(mended("output", argument), to_string=True)
+            gdb.execute(with_workarounds("output", argument), to_string=True)
         except gdb.error as error:
             raise gdb.GdbError(str(error)) from None
 
@@ -173,7 +173,7 @@ class Cl(gdb.Command):
             gdb.write(ask(argument))
 
 
-class Follower:
+class Hooks:
     """Tells the emulator of the conditions, and the user of each change of work-item."""
 
     def __init__(self) -> None:
@@ -187,7 +187,7 @@ class Follower:
 
     def send_conditions(self, _event: object = None) -> None:
         for point in gdb.breakpoints():
-            if is_misread(point.condition or ""):
+            if needs_c_mode(point.condition or ""):
                 point.condition = f"$cl_holds({json.dumps(point.condition)})"
         listing = gdb.execute("info breakpoints", to_string=True) or ""
         self.send(
@@ -257,8 +257,8 @@ Cl()
 Holds()
 Print()
 SetVariable()
-clstep_follower = Follower()
+clstep_hooks = Hooks()
 for name in RUNNING_TO_A_PLACE:
-    gdb.execute(f"define hook-{name}\npython clstep_follower.run_to_a_place({name != 'finish'})\nend")
-gdb.execute("define hook-continue\npython clstep_follower.before_continuing()\nend")
-clstep_follower.stopped()
+    gdb.execute(f"define hook-{name}\npython clstep_hooks.run_to_a_place({name != 'finish'})\nend")
+gdb.execute("define hook-continue\npython clstep_hooks.before_continuing()\nend")
+clstep_hooks.stopped()

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use clstep_findings::FaultKey;
 use clstep_findings::Log;
-use clstep_ir::Span;
 use clstep_ir::address::{self, Allocation, PRIVATE_ITEM_SHIFT};
 use clstep_ir::machine::EventId;
+use clstep_ir::{Op, Space, Span};
 use clstep_jit::Action;
 use clstep_os::{IeeeMode, Pages};
 pub use clstep_passes::Place;
@@ -41,14 +41,14 @@ pub enum Status {
 pub struct Access {
     pub address: u64,
     pub size: u64,
-    /// An atomic update is heard of twice, as a read and as a write.
+    /// An atomic update is reported twice, as a read and as a write.
     pub is_write: bool,
     pub group: u64,
     pub item: u32,
     pub span: Span,
 }
 
-/// Hears what a work-item does. Returning `true` pauses it after the instruction.
+/// Is told what a work-item does. Returning `true` pauses it after the instruction.
 pub trait Observer {
     /// Before an access to an observed allocation, with the bytes that are there now.
     fn access(&mut self, _access: Access, _old: Old) -> bool {
@@ -71,7 +71,7 @@ pub struct Old<'a> {
     pub shadow: &'a [u8],
 }
 
-/// All of a work-group's state but global memory. Work-items go by their linear local ids.
+/// All of a work-group's state but global memory. Work-items are named by linear local id.
 #[derive(Clone, Debug)]
 pub struct Group {
     state: GroupState,
@@ -93,7 +93,7 @@ impl Group {
     }
 }
 
-/// All that lasts between groups.
+/// The state of a launch between two groups.
 pub struct Snapshot {
     /// Each buffer that the kernel may write, and then its shadow if it has one.
     memory: Vec<Pages>,
@@ -109,11 +109,11 @@ impl Snapshot {
 pub struct Stepper {
     setup: Setup,
     stepped: Worker,
-    /// For whole groups: without and with an ear for accesses. Each is compiled on first use.
-    fast: [Option<(Worker, GroupState, Order)>; 2],
-    /// What whole groups run, if it is not the launch's program.
+    /// Runs whole groups. The second reports accesses to the observer. Each is compiled on first use.
+    optimised: [Option<Optimised>; 2],
+    /// The program with breakpoints compiled in, which whole groups run if there is one.
     trapped: Option<Arc<Program>>,
-    /// Lends its empty frames and local memory where only global memory is meant.
+    /// An unused group, for accesses to global memory through methods that take a group.
     idle: GroupState,
     statements: FxHashMap<Place, EventId>,
     written: Vec<(Arc<Buffer>, Option<Arc<Pages>>)>,
@@ -122,7 +122,40 @@ pub struct Stepper {
     printed: Printed,
 }
 
-/// A stepped work-item is stopped by its budget instead.
+/// Code with no stop points, and the state for running groups in it.
+struct Optimised {
+    worker: Worker,
+    group: GroupState,
+    order: Order,
+}
+
+impl Optimised {
+    fn new(
+        setup: &mut Setup,
+        program: Arc<Program>,
+        flavour: Flavour,
+    ) -> Result<Optimised, LaunchError> {
+        let compiled = setup.compile(&program, flavour)?;
+        let worker = Worker::new(setup, program, compiled)?;
+        Ok(Optimised {
+            group: GroupState::new(setup, &worker)?,
+            worker,
+            order: Order::default(),
+        })
+    }
+}
+
+/// Whether a program has a breakpoint's condition that reads shared memory.
+fn has_silent_loads(program: &Program) -> bool {
+    let mut insts = program
+        .module()
+        .functions
+        .values()
+        .flat_map(|it| it.insts());
+    insts.any(|inst| matches!(inst.op, Op::Load(access) if access.is_silent))
+}
+
+/// The stop flag of stepped work-items. It is never set, since their budget stops them.
 static NEVER_STOPPED: AtomicU32 = AtomicU32::new(0);
 
 impl Stepper {
@@ -151,7 +184,7 @@ impl Stepper {
             idle: GroupState::new(&setup, &stepped)?,
             setup,
             stepped,
-            fast: [None, None],
+            optimised: [None, None],
             trapped: None,
             statements,
             written,
@@ -221,7 +254,7 @@ impl Stepper {
             .is_some()
     }
 
-    /// Chooses which accesses to an allocation the observer hears of. They are slower.
+    /// Chooses which accesses to an allocation are reported to the observer. Those run slower.
     pub fn observe(&mut self, allocation: Allocation, reads: bool, writes: bool) {
         let region = self
             .stepped
@@ -310,66 +343,50 @@ impl Stepper {
     /// it ends the run as interrupted.
     pub fn set_traps(&mut self, program: Option<&Arc<Program>>) {
         if self.trapped.as_ref().map(Arc::as_ptr) != program.map(Arc::as_ptr) {
-            (self.trapped, self.fast) = (program.cloned(), [None, None]);
+            (self.trapped, self.optimised) = (program.cloned(), [None, None]);
         }
     }
 
     /// Runs whole groups on this thread, in optimised code with no stop points, in the order in
-    /// which a stepped group's work-items would run. The observer hears of prints, findings and
+    /// which a stepped group's work-items would run. The observer is told of prints, findings and
     /// observed accesses to global and local memory; asking for a pause ends the run after that
-    /// group. Returns how it ended and the first group that was not completed. Groups go by their
-    /// ordinals here, and lockstep is not kept.
+    /// group. Returns how it ended and the first group that was not completed. Groups are given by
+    /// their places in the schedule, and lockstep is not kept.
     pub fn run_groups(
         &mut self,
         groups: Range<u64>,
         observer: &mut dyn Observer,
         control: &Control,
     ) -> Result<(End, u64), LaunchError> {
-        let (setup, heard) = (&mut self.setup, &self.stepped.objects.objects);
-        let is_observed = heard.iter().any(|object| {
-            object.is_observed != [false; 2] && object.space != Some(clstep_ir::Space::Private)
-        });
-        let (worker, group, order) = match &mut self.fast[usize::from(is_observed)] {
-            Some(fast) => fast,
+        let objects = self.stepped.objects.objects.iter();
+        let shared = objects.filter(|object| object.space != Some(Space::Private));
+        let is_observed = shared.clone().any(|it| it.is_observed != [false; 2]);
+        let setup = &mut self.setup;
+        let Optimised {
+            worker,
+            group,
+            order,
+        } = match &mut self.optimised[usize::from(is_observed)] {
+            Some(optimised) => optimised,
             empty => {
-                let program = self
-                    .trapped
-                    .as_ref()
-                    .unwrap_or(&setup.launch.program)
-                    .clone();
-                // Lanes would take their atomics in another order than stepped work-items do, and a
-                // breakpoint's condition would not see what the work-items before have stored.
-                let mut insts = program
-                    .module()
-                    .functions
-                    .values()
-                    .flat_map(|it| it.insts());
-                let needs_order = self.stepped.compiled.summary.has_atomics()
-                    || insts.any(|inst| matches!(inst.op, clstep_ir::Op::Load(it) if it.is_silent));
-                drop(insts);
+                let program = self.trapped.as_ref().unwrap_or(&setup.launch.program);
+                let has_atomics = self.stepped.compiled.summary.has_atomics();
                 let flavour = match setup.best_flavour() {
                     _ if is_observed => Flavour::Observed,
-                    Flavour::Wide if !needs_order => Flavour::Wide,
+                    // Lanes would take their atomics in another order than stepped work-items do,
+                    // and a condition would not see what the work-items before it have stored.
+                    Flavour::Wide if !has_atomics && !has_silent_loads(program) => Flavour::Wide,
                     _ => Flavour::Scalar,
                 };
-                let compiled = setup.compile(&program, flavour)?;
-                let worker = Worker::new(setup, program, compiled)?;
-                let group = GroupState::new(setup, &worker)?;
-                empty.insert((worker, group, Order::default()))
+                let program = program.clone();
+                empty.insert(Optimised::new(setup, program, flavour)?)
             }
         };
-        for object in heard
-            .iter()
-            .filter(|object| object.space != Some(clstep_ir::Space::Private))
-        {
-            let region = worker
-                .compiled
-                .code
-                .layout
-                .region(object.allocation.number().into());
-            worker
-                .objects
-                .observe(region, object.is_observed[0], object.is_observed[1]);
+        for object in shared {
+            let layout = &worker.compiled.code.layout;
+            let region = layout.region(object.allocation.number().into());
+            let [reads, writes] = object.is_observed;
+            worker.objects.observe(region, reads, writes);
         }
         let _mode = IeeeMode::enter();
         let count = setup.launch.range.group_count();
@@ -448,7 +465,7 @@ impl Stepper {
             .code
             .layout
             .region(allocation.number().into())];
-        let item = if object.space == Some(clstep_ir::Space::Private) {
+        let item = if object.space == Some(Space::Private) {
             offset >> PRIVATE_ITEM_SHIFT
         } else {
             0

@@ -95,7 +95,7 @@ fn debug_launch(args: Args) -> Result<i32> {
     let relay = Relay::open(args.debugging, invitation)?;
     let invitation = relay.invitation();
     let loaded = Arc::new(loaded);
-    relay.attend(|| {
+    relay.run(|| {
         let (launch, session) = (&prepared.launch, &loaded.session);
         let debuggee = invitation.accept(loaded.clone());
         debuggee.program_built(&loaded.program, &loaded.linked);
@@ -133,7 +133,7 @@ fn debug_program(args: Args) -> Result<i32> {
     environment.set(Invitation::VARIABLE, invitation);
     let mut host = HostProgram::new(&args.program, &args.selection, environment)?;
     host.needs_launches = true;
-    relay.attend(|| Ok(exec::conclude(&host, host.run()?, &args.emulator)))
+    relay.run(|| Ok(exec::conclude(&host, host.run()?, &args.emulator)))
 }
 
 impl Host for Loaded {

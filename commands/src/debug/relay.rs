@@ -85,8 +85,8 @@ impl Relay {
         self.invitation.clone()
     }
 
-    /// Does the work that runs the stub, and gives its exit status once the debugger has quit.
-    pub fn attend(self, work: impl FnOnce() -> Result<i32>) -> Result<i32> {
+    /// Relays while `work` runs the launches, and returns its exit status once the debugger has quit.
+    pub fn run(self, work: impl FnOnce() -> Result<i32>) -> Result<i32> {
         if self.debugger.is_none() {
             eprintln!(
                 "{}",
@@ -95,7 +95,7 @@ impl Relay {
         }
         let status = OnceLock::new();
         thread::scope(|scope| {
-            let attendant = scope.spawn(|| self.connect(&status));
+            let relaying = scope.spawn(|| self.connect(&status));
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
             let _ = status.set(if let Ok(Ok(status)) = outcome {
                 status
@@ -108,7 +108,7 @@ impl Relay {
                 crate::show_error(&error);
                 FAILURE
             });
-            attendant
+            relaying
                 .join()
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
                 .map(|()| status)
@@ -124,11 +124,11 @@ impl Relay {
         if child.is_some() {
             os::catch_ctrl_c();
         }
-        let is_coming = || match &mut child {
+        let is_expected = || match &mut child {
             Some(child) => matches!(child.try_wait(), Ok(None)),
             None => status.get().is_none(),
         };
-        let connection = accept_once(&self.for_debugger, is_coming)?;
+        let connection = accept_once(&self.for_debugger, is_expected)?;
         ensure!(
             connection.is_some() || child.is_none(),
             "the debugger ended before it had connected"
@@ -140,7 +140,7 @@ impl Relay {
                 if let Some((child, modes)) = child.as_mut().zip(modes.as_ref())
                     && self.invitation.is_program
                 {
-                    dismiss(child);
+                    end_debugger(child);
                     modes.restore();
                 }
             };
@@ -180,7 +180,7 @@ impl Relay {
 }
 
 /// Ends a debugger, unless it is about to quit by itself.
-fn dismiss(debugger: &mut Child) {
+fn end_debugger(debugger: &mut Child) {
     thread::sleep(GRACE);
     if matches!(debugger.try_wait(), Ok(None)) {
         os::terminate(debugger.id());
@@ -209,12 +209,12 @@ fn listen_at_path(path: &Path) -> io::Result<(Listener, Address)> {
     Ok((Listener::at_path(&path)?, Address::Socket(path)))
 }
 
-/// Takes the first connection and refuses all others.
+/// Waits for the first connection for as long as one is expected, and refuses all others.
 fn accept_once(
     listener: &Listener,
-    mut is_coming: impl FnMut() -> bool,
+    mut is_expected: impl FnMut() -> bool,
 ) -> io::Result<Option<Stream>> {
-    while is_coming() {
+    while is_expected() {
         if let Some(connection) = listener.accept_one(POLL)? {
             return Ok(Some(connection));
         }

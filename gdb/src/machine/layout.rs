@@ -44,7 +44,7 @@ const FRAME_SIZE: u64 = 16;
 /// By their offsets in a slot.
 const PHASES: [Phase; 3] = [Phase::Arrived, Phase::Started, Phase::Midway];
 
-/// The phase that a program counter stands for. No thread is ever at a slot's last address.
+/// The phase that a program counter stands for. A slot's last address is inside an instruction.
 pub fn phase(address: u64) -> Option<Phase> {
     PHASES.get((address % SLOT_SIZE) as usize).copied()
 }

@@ -235,8 +235,6 @@ impl Breakpoints for Machine {
 
 impl SwBreakpoint for Machine {
     fn add_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
-        // One that no thread could ever reach is refused, so that the debugger says so.
-        layout::phase(address).ok_or(TargetError::NonFatal)?;
         self.breakpoints.addresses.insert(address);
         Ok(true)
     }

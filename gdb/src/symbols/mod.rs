@@ -23,7 +23,8 @@ use crate::Dialect;
 pub const SLOT_SIZE: u64 = 4;
 /// `push %rbp; mov %rsp, %rbp`
 pub const PROLOGUE: [u8; SLOT_SIZE as usize] = [0x55, 0x48, 0x89, 0xe5];
-pub const NO_OPS: [u8; SLOT_SIZE as usize] = [0x90; SLOT_SIZE as usize];
+/// One instruction for each phase of a statement: `nop; nop; xchg %ax, %ax`
+pub const NO_OPS: [u8; SLOT_SIZE as usize] = [0x90, 0x90, 0x66, 0x90];
 
 pub struct Symbols {
     pub program: Arc<DebugProgram>,

@@ -1,6 +1,9 @@
 //! Variables, expressions and the `cl` commands.
 
-use crate::support::{ROTATE, User, debug, source};
+use clstep_compiler::{compile, link};
+use clstep_stepping::{Event, Next, Step};
+
+use crate::support::{Process, ROTATE, User, debug, source};
 
 fn variables(user: &User) -> Vec<String> {
     let variables = user.session.variables(user.frame()).into_iter();
@@ -96,4 +99,26 @@ fn a_header_that_is_included_twice_in_one_block_has_each_inclusions_macros() {
         assert_eq!(user.run(), "6:1");
         assert_eq!(user.print("sum"), "2");
     });
+}
+
+#[test]
+fn each_linked_unit_has_its_own_macros() {
+    let units = [
+        "#define SIZE 1\nint size(void) { return SIZE; }",
+        "#define SIZE 2\nint size(void);\nkernel void k(global int *out) { size(); }",
+    ];
+    let units = units.map(|text| compile(&source(text)).product.unwrap());
+    let linked = link(&units, &[]).product.unwrap();
+    let (log, logged) = std::sync::mpsc::channel();
+    let process = Process::of(&linked, move |session, event| {
+        if let Event::Opened(stop) = event {
+            let mut user = User::new(session, stop);
+            log.send(user.print("SIZE")).unwrap();
+            user.step(Step::Into);
+            log.send(user.print("SIZE")).unwrap();
+        }
+        Next::Continue
+    });
+    process.launch(1);
+    assert_eq!(logged.try_iter().collect::<Vec<_>>(), ["2", "1"]);
 }

@@ -70,7 +70,13 @@ impl Process {
         serve: impl FnMut(&mut Session, Event) -> Next + Send + 'static,
     ) -> Process {
         let built = clstep_compiler::build(source, &[]);
-        let linked: Linked = built.product.expect(&built.log.plain);
+        Process::of(&built.product.expect(&built.log.plain), serve)
+    }
+
+    pub fn of(
+        linked: &Linked,
+        serve: impl FnMut(&mut Session, Event) -> Next + Send + 'static,
+    ) -> Process {
         let program = Program::new(linked.module.clone()).unwrap();
         let (folder, console) = (tempfile::tempdir().unwrap(), Arc::<Console>::default());
         let options = Options {
@@ -79,7 +85,7 @@ impl Process {
             ..Options::default()
         };
         let debuggee = Debuggee::new(Scripted(Session::new(options, console.clone()), serve));
-        debuggee.program_built(&program, &linked);
+        debuggee.program_built(&program, linked);
         Process {
             debuggee,
             console,

@@ -96,7 +96,16 @@ fn a_replay_keeps_what_the_user_has_changed() {
 fn a_change_in_the_past_opens_a_new_future() {
     let commands = "cl item 9\ncl item 4\nset var in[5] = 1\ncontinue";
     let transcript = Gdb.batch("rotate.toml --print out", commands);
-    transcript.has(1, "item 5 has").has(1, "item 7 has").has(1, "item 11 has").shows("item 4 has 105\nis rewound to its start\nitem 4 has 1\nout = [1010, 1020, 1030, 1000, 10, 1060,")
+    let expected = "
+        item 4 has 105
+        is rewound to its start
+        item 4 has 1
+        out = [1010, 1020, 1030, 1000, 10, 1060,";
+    transcript
+        .has(1, "item 5 has")
+        .has(1, "item 7 has")
+        .has(1, "item 11 has")
+        .shows(expected)
         .ends_with_status(0);
 }
 
@@ -104,7 +113,8 @@ fn a_change_in_the_past_opens_a_new_future() {
 fn the_end_of_a_long_launch_can_be_rewound_in_bounded_memory() {
     let launch = "large.cl --kernel count --global 1 --arg out=zeros:5 --arg turns=200000";
     // The debugger's parent is clstep.
-    let peak = "python import os; print(open(f'/proc/{os.getppid()}/status').read().split('VmHWM:')[1].split()[0], 'kB')";
+    let peak = "python import os; \
+        print(open(f'/proc/{os.getppid()}/status').read().split('VmHWM:')[1].split()[0], 'kB')";
     let commands = format!(
         "next\n{peak}\ntbreak 28\ncontinue\nreverse-next\nreverse-next\np turn\n\
          break 25 if turn == 1000\nreverse-continue\np sum\np out[3]\n{peak}"

@@ -161,7 +161,12 @@ impl Adapter {
 
     fn send(&mut self, command: &str, arguments: Value) {
         self.sequence += 1;
-        let body = json!({"seq": self.sequence, "type": "request", "command": command, "arguments": arguments});
+        let body = json!({
+            "seq": self.sequence,
+            "type": "request",
+            "command": command,
+            "arguments": arguments,
+        });
         let body = body.to_string();
         write!(
             self.child.stdin.as_mut().unwrap(),
@@ -237,7 +242,10 @@ fn the_vs_code_files_let_an_adapter_break_step_and_read() {
     );
     adapter.send("attach", configuration);
     adapter.wait_for("event", "initialized");
-    let breakpoints = json!({"source": {"path": data().join("rotate.cl")}, "breakpoints": [{"line": 11, "condition": "i == 5"}]});
+    let breakpoints = json!({
+        "source": {"path": data().join("rotate.cl")},
+        "breakpoints": [{"line": 11, "condition": "i == 5"}],
+    });
     adapter.request("setBreakpoints", breakpoints);
     adapter.request("configurationDone", json!({}));
     let (thread, frame) = adapter.stop();
@@ -251,7 +259,8 @@ fn the_vs_code_files_let_an_adapter_break_step_and_read() {
     adapter.request("next", json!({"threadId": thread}));
     let (_, frame) = adapter.stop();
     assert_eq!(frame["line"], 12);
-    let locals = adapter.request("scopes", json!({"frameId": frame["id"]}))["scopes"][0]["variablesReference"].clone();
+    let scopes = adapter.request("scopes", json!({"frameId": frame["id"]}));
+    let locals = &scopes["scopes"][0]["variablesReference"];
     let variables = adapter.request("variables", json!({"variablesReference": locals}));
     let value = variables["variables"]
         .as_array()

@@ -1,9 +1,9 @@
 //! `clstep debug`, driven through the real gdb and lldb.
 
 mod backwards;
+mod cl_commands;
 mod editors;
 mod programs;
-mod questions;
 mod stepping;
 mod stops;
 mod support;

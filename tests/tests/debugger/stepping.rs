@@ -176,7 +176,15 @@ fn conditions_and_values_with_a_logical_and_are_right() {
             .batch("rotate.toml", commands)
             .shows("= 6\n= 11\n= 20");
     }
-    let commands = "set $n = 8\nbreak 13 if i > $n && place == 2\ncontinue\np/x i\ndelete\nwatch out[11] if i > 3 && place == 3\ncontinue\np i";
+    let commands = "
+        set $n = 8
+        break 13 if i > $n && place == 2
+        continue
+        p/x i
+        delete
+        watch out[11] if i > 3 && place == 3
+        continue
+        p i";
     Gdb.batch("rotate.toml", commands).shows("= 0xa\n= 11");
 }
 

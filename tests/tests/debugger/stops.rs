@@ -43,7 +43,13 @@ fn a_read_stops_in_the_work_item_that_makes_it() {
 #[test]
 fn a_private_variable_is_watched_in_its_own_work_item() {
     for debugger in BOTH {
-        let commands = "watch value || watchpoint set variable value\ncontinue\np value\ncontinue\np value\np i";
+        let commands = "
+            watch value || watchpoint set variable value
+            continue
+            p value
+            continue
+            p value
+            p i";
         debugger
             .batch("rotate.toml --item 6", commands)
             .shows("= 107\n= 1070\n= 6");

@@ -146,6 +146,7 @@ fn gdb_takes_vector_literals_and_conjunctions() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_macro_has_the_definition_that_the_present_code_was_compiled_with() {
     let launch = "templates.cl --global 1 --arg out=zeros:1";
     let commands = "

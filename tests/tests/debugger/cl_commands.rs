@@ -33,7 +33,14 @@ fn cl_item_goes_to_any_work_item() {
 #[test]
 fn cl_across_folds_runs_and_draws_grids() {
     for debugger in BOTH {
-        let commands = "b rotate.cl:12\ncontinue\ncl across value\ncl across (int2)(i / 3, 1)\ncl across nothing\ncontinue\np i";
+        let commands = "
+            b rotate.cl:12
+            continue
+            cl across value
+            cl across (int2)(i / 3, 1)
+            cl across nothing
+            continue
+            p i";
         let expected = "
             value in group [1,0,0]
             4:  105
@@ -96,7 +103,14 @@ fn cl_who_names_the_last_writer() {
 fn cl_help_lists_the_commands() {
     for debugger in BOTH {
         let transcript = debugger.batch("rotate.toml", "cl help\ncl findings\ncl bogus");
-        transcript.shows("cl item X\ncl across EXPR\ncl who EXPR\ncl findings\nNo findings\nno command `cl bogus`");
+        let expected = "
+            cl item X
+            cl across EXPR
+            cl who EXPR
+            cl findings
+            No findings
+            no command `cl bogus`";
+        transcript.shows(expected);
     }
 }
 

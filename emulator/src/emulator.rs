@@ -10,7 +10,8 @@ use clstep_host::{NumberedLaunch, process};
 use clstep_launch::Profile;
 use clstep_os as os;
 use clstep_runtime::{
-    self as runtime, Buffer, Checks, End, Finding, Kind, Launch, OutOfMemory, Outcome, Settings,
+    self as runtime, AllocationTable, Buffer, Checks, End, Finding, Kind, Launch, LaunchError,
+    Outcome, Settings,
 };
 use clstep_session::{Origin, Session};
 use clstep_stepping::Debuggee;
@@ -26,6 +27,7 @@ pub struct Emulator {
     /// Launches take turns, so that their prints do not mix. A forked child makes a lock of its own,
     /// since the thread that held its parent's is gone.
     turn: Mutex<(u32, Arc<Mutex<()>>)>,
+    allocations: Arc<AllocationTable>,
     debuggee: Option<Debuggee>,
 }
 
@@ -49,6 +51,7 @@ pub fn emulator() -> &'static Emulator {
                 ..session.settings().clone()
             },
             turn: Mutex::default(),
+            allocations: Arc::default(),
             debuggee,
         }
     });
@@ -81,9 +84,9 @@ impl Emulator {
     }
 
     /// Makes a linked program ready to run.
-    pub fn load(&self, linked: &compiler::Linked) -> Result<Arc<runtime::Program>, OutOfMemory> {
+    pub fn load(&self, linked: &compiler::Linked) -> Result<Arc<runtime::Program>, LaunchError> {
         crate::probes::note(self.probes(), &linked.probes);
-        let program = runtime::Program::new(linked.module.clone())?;
+        let program = runtime::Program::in_host(linked.module.clone(), &self.allocations)?;
         if let Some(debuggee) = &self.debuggee {
             debuggee.program_built(&program, linked);
         }

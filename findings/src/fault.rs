@@ -86,6 +86,9 @@ pub enum Reason {
     Null,
     /// The pointer names no allocation.
     Wild,
+    /// The pointer names an allocation that is alive, but not part of this launch.
+    Unbound,
+    Freed,
     Constant,
     ReadOnly,
     WriteOnly,
@@ -194,7 +197,9 @@ impl Fault {
         let (kind, detail) = match self {
             Fault::OutOfBounds(attempt) => (Kind::OutOfBounds, attempt.allocation.number()),
             Fault::Subscript { span, .. } => (Kind::OutOfBounds, !span.end),
-            Fault::Forbidden(_, Reason::Wild) => (Kind::InvalidAccess, u32::MAX),
+            Fault::Forbidden(_, Reason::Wild | Reason::Unbound | Reason::Freed) => {
+                (Kind::InvalidAccess, u32::MAX)
+            }
             // The mistake is the host's, wherever the kernel meets it.
             Fault::Forbidden(attempt, reason) if reason.is_restriction() => {
                 return FaultKey {

@@ -1,12 +1,22 @@
 //! What a kernel's pointers hold.
 //!
-//! A pointer is an allocation's number times 2^44, plus a signed offset. It is never an address of
-//! the host, and it is the same on every run. Arithmetic that would leave the offset's range sticks
-//! at its end, so a pointer never changes its allocation.
+//! A pointer is an allocation's *tag* times 2^44, plus a signed offset. Arithmetic that would leave
+//! the offset's range sticks at its end, so a pointer never changes its allocation.
 //!
-//! Number 0 is null. Then come a kernel's parameters, in order, and then the module's variables.
+//! | tags | are for |
+//! |---|---|
+//! | 0 | null |
+//! | below 32 | nothing of ours: the host's own addresses lie here |
+//! | below [`TABLE_TAGS`] | a kernel's parameters, in order, and then the module's variables |
+//! | [`TABLE_TAGS`] | what outlasts a launch in a host program: buffers and program-scope variables |
+//!
+//! Compiled code knows an allocation by its *number*, which follows from the kernel alone. A number
+//! is also the allocation's tag, unless the launch gives it one from the runtime's table.
+//!
 //! Each work-item's copy of a private variable starts at its own offset, so that a debugger sees
 //! one flat address space.
+
+use std::ops::Range;
 
 use crate::VarId;
 
@@ -16,9 +26,18 @@ pub const MAX_OFFSET: i64 = (1 << (OFFSET_BITS - 1)) - 1;
 /// The copies of a private variable lie 2^28 bytes apart, in order of linear local id.
 pub const PRIVATE_ITEM_SHIFT: u32 = 28;
 pub const MAX_PARAMETERS: u32 = 4095;
-pub const MAX_VARIABLES: u32 = (1 << (63 - OFFSET_BITS)) - 2 - MAX_PARAMETERS;
+pub const MAX_VARIABLES: u32 = 250_000;
+/// They end where pointers would turn negative.
+pub const TABLE_TAGS: Range<u32> = 1 << 18..1 << 19;
+/// Added to a tag that must not be taken for a number. No allocation has the sum as its number,
+/// and shifting the sum into a pointer gives the tag again.
+pub const FOREIGN: u32 = 1 << (64 - OFFSET_BITS);
 
-/// What a pointer can point into.
+const FIRST_PARAMETER: u32 = 32;
+const FIRST_VARIABLE: u32 = FIRST_PARAMETER + MAX_PARAMETERS;
+const _: () = assert!(FIRST_VARIABLE + MAX_VARIABLES <= TABLE_TAGS.start);
+
+/// What a pointer can point into, as one kernel's code names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Allocation {
     Null,
@@ -31,24 +50,39 @@ impl Allocation {
     pub fn number(self) -> u32 {
         match self {
             Allocation::Null => 0,
-            Allocation::Parameter(index) => 1 + index,
-            Allocation::Variable(variable) => 1 + MAX_PARAMETERS + variable.as_u32(),
+            Allocation::Parameter(index) => FIRST_PARAMETER + index,
+            Allocation::Variable(variable) => FIRST_VARIABLE + variable.as_u32(),
         }
     }
 
-    /// A pointer to its first byte; for a private variable, in work-item 0.
+    /// A pointer to its first byte, with its number as the tag; for a private variable, in
+    /// work-item 0.
     pub fn base(self) -> u64 {
-        u64::from(self.number()) << OFFSET_BITS
+        base_of(self.number())
     }
 }
 
-/// The allocation that a pointer names, which need not exist, and its offset.
-pub fn split(pointer: u64) -> (Allocation, i64) {
+/// The pointer with this tag and no offset.
+pub fn base_of(tag: u32) -> u64 {
+    u64::from(tag) << OFFSET_BITS
+}
+
+pub fn tag_and_offset(pointer: u64) -> (u32, i64) {
     let offset = offset_of(pointer);
-    let allocation = match (pointer.wrapping_sub(offset as u64) >> OFFSET_BITS) as u32 {
-        0 => Allocation::Null,
-        number if number <= MAX_PARAMETERS => Allocation::Parameter(number - 1),
-        number => Allocation::Variable(VarId::from_u32(number - 1 - MAX_PARAMETERS)),
+    let tag = pointer.wrapping_sub(offset as u64) >> OFFSET_BITS;
+    (tag as u32, offset)
+}
+
+/// The allocation whose number is a pointer's tag, and the offset. The allocation need not exist,
+/// and is null if the tag is no number.
+pub fn split(pointer: u64) -> (Allocation, i64) {
+    let (tag, offset) = tag_and_offset(pointer);
+    let allocation = match tag {
+        FIRST_PARAMETER..FIRST_VARIABLE => Allocation::Parameter(tag - FIRST_PARAMETER),
+        _ if (FIRST_VARIABLE..TABLE_TAGS.start).contains(&tag) => {
+            Allocation::Variable(VarId::from_u32(tag - FIRST_VARIABLE))
+        }
+        _ => Allocation::Null,
     };
     (allocation, offset)
 }

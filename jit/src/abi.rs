@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicU32;
 use clstep_ir::machine::{AccessId, EventId};
 use clstep_ir::{Atomic, FuncId, Inlined, Query, Span, Ty};
 
+use crate::TagSlot;
+
 /// The most work-items that run in one batch.
 pub const MAX_LANES: usize = 16;
 
@@ -30,6 +32,9 @@ pub struct Context {
     pub regions: *const Region,
     /// [`Layout::region_of_number`](crate::Layout).
     pub region_of_number: *const u32,
+    /// Of a [`TagIndex`](crate::TagIndex).
+    pub tag_slots: *const TagSlot,
+    pub tag_mask: u64,
     /// The batch that is running.
     pub batch: *const Batch,
     /// How many more statements a stepped work-item may arrive at.
@@ -66,7 +71,7 @@ pub struct Region {
     pub write_end: u64,
     /// All ones for a private variable, else 0.
     pub private: u64,
-    /// Added to a pointer to it: a null argument is null, and equal arguments are equal.
+    /// Added to a pointer that was made from its number, to give it its tag.
     pub address_shift: u64,
     pub shadow: usize,
     /// All ones; or 0 if it has no shadow, and `shadow` is [`SPARE_SHADOW`] bytes of no meaning.

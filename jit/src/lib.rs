@@ -10,9 +10,11 @@ mod code;
 mod emit;
 mod layout;
 mod liveness;
+mod tags;
 
 pub use abi::{
     Action, Batch, Context, FrameHeader, MAX_LANES, Region, SPARE_SHADOW, Site, lane_size,
 };
 pub use code::{Code, CompileError, supports_lanes};
 pub use layout::{FunctionLayout, Layout, Private};
+pub use tags::{TagIndex, TagSlot};

@@ -4,7 +4,7 @@
 //! Checks are added before anything that could remove or change what they look at. No pass changes
 //! a result, a print or a finding. The crate knows no C syntax and no Cranelift.
 
-mod apart;
+mod disjointness;
 mod edit;
 mod influence;
 mod inline;
@@ -28,7 +28,7 @@ use std::collections::BTreeMap;
 
 use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
-pub use apart::{CLAIM_BYTES, Claim, Facts};
+pub use disjointness::{CLAIM_BYTES, Claim, Facts};
 pub use influence::Influence;
 pub use loops::Loops;
 pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};

@@ -16,7 +16,7 @@ use clstep_ir::{
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::apart::{Access, Slicer};
+use crate::disjointness::{Access, Slicer};
 use crate::edit::{self, Edit};
 use crate::ownership::Owner;
 use crate::{CLAIM_BYTES, Claim, Event, Options, Unit, argument_offsets, known_numbers};

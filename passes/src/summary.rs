@@ -11,6 +11,8 @@ use crate::{Event, Unit, edit, known_numbers};
 #[derive(Debug, Default)]
 pub struct Summary {
     pub prints: bool,
+    /// Whether any pointer is packed into an address, or unpacked from one.
+    pub uses_addresses: bool,
     /// Whether sub-groups wait on their own.
     pub has_sub_group_waits: bool,
     /// `None` stands for a write whose target is not known.
@@ -29,6 +31,9 @@ impl Summary {
                     summary.updated.insert(numbers[inst.args[1]]);
                 }
                 match inst.op {
+                    Op::Machine(Machine::Pack | Machine::NumberOf | Machine::OffsetOf) => {
+                        summary.uses_addresses = true;
+                    }
                     Op::Machine(Machine::Update(Atomic::Load, _)) => {}
                     Op::Machine(Machine::Write(_) | Machine::Update(..)) => {
                         summary.written.insert(numbers[inst.args[1]]);

@@ -91,6 +91,8 @@ pub struct Outcome {
     pub end: End,
     pub findings: Findings,
     pub line_counts: Vec<LineCount>,
+    /// How many work-items ran side by side in vectors.
+    pub lanes: u32,
 }
 
 /// Several threads may run launches on one engine at once. Its own start with the first large one.
@@ -123,11 +125,12 @@ impl Engine {
         let compiled = setup.compile(&launch.program, setup.best_flavour())?;
         setup.watch_unproved(&compiled);
         let groups = launch.range.group_count();
-        let workers = if settings.is_serial || compiled.unit.synchronizes && setup.watch.is_some() {
-            1
-        } else {
-            groups.clamp(1, self.threads as u64)
-        };
+        let workers =
+            if settings.is_serial || compiled.unit.synchronizes && setup.detector.is_some() {
+                1
+            } else {
+                groups.clamp(1, self.threads as u64)
+            };
         let group_size: u64 = launch.range.local.iter().product();
         let needs_ticks = compiled.summary.prints || settings.timeout.is_some();
         let own_stop = AtomicU32::new(control.stop.load(Ordering::Relaxed));
@@ -336,6 +339,7 @@ impl Job<'_> {
         Outcome {
             end,
             findings: self.setup.findings(module, log),
+            lanes: self.compiled.code.layout.lanes,
             line_counts: lines.into_values().collect(),
         }
     }

@@ -22,14 +22,18 @@ impl Evidence for LaunchEvidence<'_> {
     }
 
     fn memory_of(&self, allocation: Allocation) -> Option<u32> {
-        let (memory, _) = self.0.watch.as_ref()?.locate(&self.0.launch, allocation)?;
+        let (memory, _) = self
+            .0
+            .detector
+            .as_ref()?
+            .locate(&self.0.launch, allocation)?;
         Some(memory)
     }
 
     fn reads_of_unwritten(&self, memory: u32) -> Vec<Span> {
-        let watch = self.0.watch.as_ref();
-        watch.map_or(Vec::new(), |watch| {
-            watch.reads_of_unwritten(&self.0.launch, memory)
+        let detector = self.0.detector.as_ref();
+        detector.map_or(Vec::new(), |detector| {
+            detector.reads_of_unwritten(&self.0.launch, memory)
         })
     }
 }

@@ -5,6 +5,7 @@
 //! - Results, prints and findings do not depend on the number of threads or on how the kernel was
 //!   compiled, unless the kernel has a race or depends on the order of atomics.
 
+mod allocations;
 mod buffer;
 mod engine;
 mod evidence;
@@ -18,6 +19,7 @@ mod setup;
 pub mod stepping;
 mod worker;
 
+pub use allocations::AllocationTable;
 pub use buffer::{Buffer, View};
 pub use clstep_findings::{Checks, Finding, Findings, Frame, Kind, Location, Related};
 pub use clstep_os::OutOfMemory;

@@ -5,13 +5,13 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use clstep_ir::address::{self, Allocation};
-use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Variable, Verified};
+use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Verified};
 use clstep_jit::{Code, CompileError};
 use clstep_passes::{Influence, Options, Reach, Rewrite, Summary, Unit};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::{Buffer, LaunchError, OutOfMemory};
+use crate::{AllocationTable, Buffer, LaunchError, View};
 
 /// We run on the host program's threads, whose stacks may be small.
 const COMPILER_STACK: usize = 64 << 20;
@@ -22,6 +22,8 @@ const MAX_KERNEL_SIZE: usize = 750_000;
 pub struct Program {
     module: Arc<Verified>,
     storage: BTreeMap<VarId, Arc<Buffer>>,
+    /// That of its host program, if it has one.
+    table: Option<Arc<AllocationTable>>,
     rewrite: Option<Arc<Rewrite>>,
     compiled: Mutex<FxHashMap<(usize, Options), Arc<Compilation>>>,
     analyses: Mutex<Analyses>,
@@ -46,8 +48,17 @@ pub(crate) struct Compiled {
 }
 
 impl Program {
-    pub fn new(module: impl Into<Arc<Verified>>) -> Result<Arc<Program>, OutOfMemory> {
-        Program::assemble(module.into(), &BTreeMap::new(), None)
+    /// A program whose launches stand alone: none meets a pointer that another has left.
+    pub fn new(module: impl Into<Arc<Verified>>) -> Result<Arc<Program>, LaunchError> {
+        Program::bare(module.into(), None, None).with_storage(&BTreeMap::new())
+    }
+
+    /// One of a host's programs, which all share its table.
+    pub fn in_host(
+        module: impl Into<Arc<Verified>>,
+        table: &Arc<AllocationTable>,
+    ) -> Result<Arc<Program>, LaunchError> {
+        Program::bare(module.into(), Some(table.clone()), None).with_storage(&BTreeMap::new())
     }
 
     /// A program that shares this one's program-scope variables. `module` must be a rewritten copy
@@ -55,20 +66,91 @@ impl Program {
     pub fn with_module(
         &self,
         module: impl Into<Arc<Verified>>,
-    ) -> Result<Arc<Program>, OutOfMemory> {
-        Program::assemble(module.into(), &self.storage, self.rewrite.clone())
+    ) -> Result<Arc<Program>, LaunchError> {
+        Program::bare(module.into(), self.table.clone(), self.rewrite.clone())
+            .with_storage(&self.storage)
     }
 
     /// Likewise, for a program whose functions are edited whenever a kernel is compiled.
     pub fn with_rewrite(&self, rewrite: Arc<Rewrite>) -> Arc<Program> {
-        let (module, storage) = (self.module.clone(), self.storage.clone());
         Arc::new(Program {
+            storage: self.storage.clone(),
+            ..Program::bare(self.module.clone(), self.table.clone(), Some(rewrite))
+        })
+    }
+
+    fn bare(
+        module: Arc<Verified>,
+        table: Option<Arc<AllocationTable>>,
+        rewrite: Option<Arc<Rewrite>>,
+    ) -> Program {
+        Program {
             module,
-            storage,
-            rewrite: Some(rewrite),
+            storage: BTreeMap::new(),
+            table,
+            rewrite,
             compiled: Mutex::default(),
             analyses: Mutex::default(),
-        })
+        }
+    }
+
+    /// Gives each program-scope variable its storage: that in `shared`, or else a new one.
+    fn with_storage(
+        mut self,
+        shared: &BTreeMap<VarId, Arc<Buffer>>,
+    ) -> Result<Arc<Program>, LaunchError> {
+        let mut new = Vec::new();
+        for (id, variable) in &self.module.variables {
+            if matches!(variable.space, Space::Global | Space::Constant) {
+                let size = self.module.types.size(variable.ty);
+                let buffer = match shared.get(&id).filter(|buffer| buffer.size() == size) {
+                    Some(buffer) => buffer.clone(),
+                    None => {
+                        new.push(id);
+                        Buffer::uninitialized(size)?
+                    }
+                };
+                self.storage.insert(id, buffer);
+            }
+        }
+        for id in new {
+            let (buffer, initial) = (&self.storage[&id], &self.module.variables[id].initial);
+            buffer.mark_written(0..buffer.size());
+            buffer.write(0, &initial.bytes);
+            for pointer in &initial.pointers {
+                let target = address::advance(
+                    address::base_of(self.tag(pointer.target)?),
+                    pointer.addend as u64,
+                );
+                buffer.write(pointer.offset, &target.to_le_bytes());
+            }
+        }
+        Ok(Arc::new(self))
+    }
+
+    pub(crate) fn table(&self) -> Option<&AllocationTable> {
+        self.table.as_deref()
+    }
+
+    pub(crate) fn lasting_variables(&self) -> impl Iterator<Item = VarId> {
+        self.storage.keys().copied()
+    }
+
+    pub(crate) fn tag(&self, variable: VarId) -> Result<u32, LaunchError> {
+        match self.table().zip(self.storage(variable)) {
+            Some((table, buffer)) => table.tag(
+                &View::whole(buffer.clone()),
+                self.module.variables[variable].space,
+            ),
+            None => Ok(Allocation::Variable(variable).number()),
+        }
+    }
+
+    /// The pointer to a variable that kernels see; for a private one, in work-item 0.
+    /// If the table is full, no kernel that takes an address can be launched, so any will do.
+    pub fn address_of(&self, variable: VarId) -> u64 {
+        let number = Allocation::Variable(variable).number();
+        address::base_of(self.tag(variable).unwrap_or(number))
     }
 
     /// Where the value of a read can go in a kernel.
@@ -94,31 +176,6 @@ impl Program {
         reach
             .or_insert_with(|| find().unwrap_or_default().into())
             .clone()
-    }
-
-    fn assemble(
-        module: Arc<Verified>,
-        shared: &BTreeMap<VarId, Arc<Buffer>>,
-        rewrite: Option<Arc<Rewrite>>,
-    ) -> Result<Arc<Program>, OutOfMemory> {
-        let mut storage = BTreeMap::new();
-        for (id, variable) in &module.variables {
-            if matches!(variable.space, Space::Global | Space::Constant) {
-                let size = module.types.size(variable.ty);
-                let known = shared
-                    .get(&id)
-                    .filter(|buffer| buffer.size() == size)
-                    .cloned();
-                storage.insert(id, known.map_or_else(|| initialize(variable, size), Ok)?);
-            }
-        }
-        Ok(Arc::new(Program {
-            module,
-            storage,
-            rewrite,
-            compiled: Mutex::default(),
-            analyses: Mutex::default(),
-        }))
     }
 
     pub fn module(&self) -> &Module {
@@ -218,20 +275,6 @@ fn on_large_stack<T: Send>(
         let failed = |_| Err(LaunchError::Internal("the compiler failed".into()));
         thread.join().unwrap_or_else(failed)
     })
-}
-
-fn initialize(variable: &Variable, size: u64) -> Result<Arc<Buffer>, OutOfMemory> {
-    let buffer = Buffer::uninitialized(size)?;
-    buffer.mark_written(0..size);
-    buffer.write(0, &variable.initial.bytes);
-    for pointer in &variable.initial.pointers {
-        let target = address::advance(
-            Allocation::Variable(pointer.target).base(),
-            pointer.addend as u64,
-        );
-        buffer.write(pointer.offset, &target.to_le_bytes());
-    }
-    Ok(buffer)
 }
 
 impl fmt::Debug for Program {

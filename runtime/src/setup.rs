@@ -11,13 +11,12 @@ use clstep_passes::{
 };
 use parking_lot::Mutex;
 
+use crate::allocations::Tags;
 use crate::evidence::LaunchEvidence;
 use crate::print::Printer;
 use crate::program::Compiled;
-use crate::race::Watch;
-use crate::{
-    Argument, Buffer, Kind, Launch, LaunchError, NdRange, Program, Schedule, Settings, View,
-};
+use crate::race::RaceDetector;
+use crate::{Argument, Buffer, Kind, Launch, LaunchError, NdRange, Program, Schedule, Settings};
 
 /// A smaller launch is over before vector code would have been compiled. The choice must not
 /// depend on time, or a kernel with a race would not be reproducible.
@@ -31,9 +30,11 @@ pub(crate) struct Setup {
     pub argument_offsets: Vec<u32>,
     /// For each parameter, the shadow of its root buffer, if that is needed.
     pub shadows: Vec<Option<Arc<Pages>>>,
+    /// Looked up for the first code that uses addresses, so that other kernels use up no tags.
+    tags: OnceLock<Result<Tags, LaunchError>>,
     pub printer: Printer,
     /// The race check, if it has anything to see.
-    pub watch: Option<Watch>,
+    pub detector: Option<RaceDetector>,
     /// Held for each atomic operation that the processor cannot do.
     pub misaligned_atomics: Mutex<()>,
     /// Why the launch cannot go on.
@@ -61,6 +62,7 @@ impl Setup {
         };
         Ok(Setup {
             shadows: launch.args.iter().map(shadow).collect(),
+            tags: OnceLock::new(),
             printer: Printer::new(launch.module(), settings),
             launch: launch.clone(),
             settings: Settings {
@@ -69,7 +71,7 @@ impl Setup {
             },
             arguments,
             argument_offsets,
-            watch: None,
+            detector: None,
             misaligned_atomics: Mutex::default(),
             failure: OnceLock::new(),
         })
@@ -77,6 +79,11 @@ impl Setup {
 
     pub fn module(&self) -> &Module {
         self.launch.module()
+    }
+
+    pub fn tags(&self) -> Result<&Tags, LaunchError> {
+        let tags = self.tags.get_or_init(|| Tags::of(&self.launch));
+        tags.as_ref().map_err(LaunchError::clone)
     }
 
     /// The fastest flavour that keeps to the schedule.
@@ -117,7 +124,7 @@ impl Setup {
         };
         let alias = |index| {
             if checks.races {
-                self.first_with(index, |a, b| Arc::ptr_eq(&a.buffer, &b.buffer))
+                self.first_alias(index)
             } else {
                 index
             }
@@ -164,21 +171,21 @@ impl Setup {
 
     /// Sets up the race check for code that has no less to watch than any other that will run.
     pub fn watch_all(&mut self, compiled: &Compiled) {
-        let watch = || Watch::new(&self.launch, &self.settings, compiled.unit.synchronizes);
-        self.watch = (!compiled.unit.watched.is_empty()).then(watch);
+        let detector =
+            || RaceDetector::new(&self.launch, &self.settings, compiled.unit.synchronizes);
+        self.detector = (!compiled.unit.watched.is_empty()).then(detector);
     }
 
-    /// The first parameter whose view is related to this one's, which may be itself.
-    pub fn first_with(&self, index: u32, are_related: impl Fn(&View, &View) -> bool) -> u32 {
-        let Some(view) = self.launch.args[index as usize].view() else {
-            return index;
-        };
-        let found = self
+    /// The first parameter that has the same root buffer as this one, which may be itself.
+    fn first_alias(&self, index: u32) -> u32 {
+        let buffer = |arg: &Argument| arg.view().map(|view| Arc::as_ptr(&view.buffer));
+        let own = buffer(&self.launch.args[index as usize]);
+        let first = self
             .launch
             .args
             .iter()
-            .position(|other| other.view().is_some_and(|other| are_related(other, view)));
-        found.map_or(index, |first| first as u32)
+            .position(|arg| own.is_some() && buffer(arg) == own);
+        first.map_or(index, |first| first as u32)
     }
 
     /// The buffers that a kernel may write, each once.
@@ -236,8 +243,8 @@ impl Setup {
 
     /// `module` is that of the code which filled the log.
     pub fn findings(&self, module: &Module, mut log: Log) -> Findings {
-        if let Some(watch) = &self.watch {
-            watch.report(&self.launch, &mut log);
+        if let Some(detector) = &self.detector {
+            detector.report(&self.launch, &mut log);
         }
         if log.is_empty() {
             return Findings::default();

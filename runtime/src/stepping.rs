@@ -39,6 +39,7 @@ pub enum Status {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
+    /// As [`Launch::by_number`] gives it.
     pub address: u64,
     pub size: u64,
     /// An atomic update is reported twice, as a read and as a write.
@@ -424,13 +425,20 @@ impl Stepper {
         Ok((End::Finished, groups.end))
     }
 
+    /// As [`Launch::by_number`], but quicker.
+    fn by_number(&self, address: u64) -> u64 {
+        let (tag, offset) = address::tag_and_offset(address);
+        let number = self.stepped.objects.tag_index.number(tag).unwrap_or(tag);
+        address::base_of(number).wrapping_add_signed(offset)
+    }
+
     /// Reads at a kernel's address, up to the end of its allocation. Returns how many bytes.
     pub fn read(&self, group: &Group, address: u64, into: &mut [u8]) -> usize {
         let Some(rest) = self.rest(&group.state, address) else {
             return 0;
         };
-        let count = into.len().min(rest.bytes().len());
-        into[..count].copy_from_slice(&rest.bytes()[..count]);
+        let count = into.len().min(rest.size());
+        rest.part(0, count as u64).read(&mut into[..count]);
         count
     }
 
@@ -438,7 +446,7 @@ impl Stepper {
     pub fn write(&mut self, group: &mut Group, address: u64, bytes: &[u8]) -> bool {
         let rest = self
             .rest(&group.state, address)
-            .filter(|rest| rest.bytes().len() >= bytes.len());
+            .filter(|rest| rest.size() >= bytes.len());
         rest.inspect(|rest| rest.part(0, bytes.len() as u64).write(bytes))
             .is_some()
     }
@@ -447,18 +455,14 @@ impl Stepper {
     pub fn undo(&mut self, address: u64, old: Old) {
         if let Some(rest) = self.rest(&self.idle, address) {
             let memory = rest.part(0, old.bytes.len() as u64);
-            memory.bytes().copy_from_slice(old.bytes);
-            memory
-                .shadow()
-                .iter_mut()
-                .zip(old.shadow)
-                .for_each(|(mark, old)| *mark = *old);
+            memory.write(old.bytes);
+            memory.set_marks(old.shadow);
         }
     }
 
     /// The memory from an address to the end of its allocation.
-    fn rest(&self, group: &GroupState, address: u64) -> Option<Memory> {
-        let (allocation, offset) = address::split(address);
+    fn rest<'a>(&'a self, group: &'a GroupState, address: u64) -> Option<Memory<'a>> {
+        let (allocation, offset) = address::split(self.by_number(address));
         let object = &self.stepped.objects.objects[self
             .stepped
             .compiled
@@ -473,7 +477,7 @@ impl Stepper {
         let item = u32::try_from(item)
             .ok()
             .filter(|&item| item < group.item_count())?;
-        let pointer = self.stepped.unpack(item, address);
+        let pointer = self.stepped.pointer_of(item, allocation.number(), offset);
         self.stepped.memory(
             group,
             item,
@@ -511,14 +515,16 @@ impl Stepper {
         })
     }
 
+    /// Panics unless the snapshot is one of this stepper.
     pub fn restore(&mut self, snapshot: &Snapshot) {
         let targets = self.written.iter().flat_map(|(buffer, shadow)| {
-            std::iter::once(buffer.as_ptr())
-                .chain(shadow.as_ref().map(|shadow| shadow.start().as_ptr()))
+            let shadow = shadow.as_ref().map(|shadow| shadow.start().as_ptr());
+            let starts = std::iter::once(buffer.as_ptr()).chain(shadow);
+            starts.map(|start| (start, buffer.size() as usize))
         });
-        for (target, saved) in targets.zip(&snapshot.memory) {
-            // SAFETY: a snapshot of this stepper holds a copy of each, of the same size.
-            unsafe { target.copy_from(saved.bytes().as_ptr(), saved.bytes().len()) }
+        for ((target, size), saved) in targets.zip(&snapshot.memory) {
+            // SAFETY: a buffer and its shadow have this size, and slicing checks the copy's.
+            unsafe { target.copy_from(saved.bytes()[..size].as_ptr(), size) }
         }
         self.log = snapshot.log.clone();
     }

@@ -186,6 +186,7 @@ fn run(module: Verified, samples: &[u64], schedule: Schedule) -> Vec<u64> {
         .run(&launch, &settings, &Silence, &Control::new())
         .unwrap();
     assert_eq!(outcome.findings.distinct(), []);
+    assert_eq!(outcome.lanes > 1, schedule == Schedule::Forward);
     output
         .to_vec()
         .as_chunks()

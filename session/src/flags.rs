@@ -83,6 +83,10 @@ pub struct EmulatorFlags {
     #[arg(long, env = "CLSTEP_INST_COUNTS", value_parser = BoolishValueParser::new())]
     pub inst_counts: bool,
 
+    /// Say of each launch how many work-items ran side by side in vector lanes
+    #[arg(long, env = "CLSTEP_SHOW_LANES", value_parser = BoolishValueParser::new())]
+    pub show_lanes: bool,
+
     /// Options to append to those of every build
     #[arg(long, value_name = "OPTIONS", env = "CLSTEP_BUILD_OPTIONS")]
     #[arg(allow_hyphen_values = true, value_delimiter = SEPARATOR)]

@@ -180,6 +180,7 @@ impl State {
             end,
             findings: timeline.findings(),
             line_counts: Vec::new(),
+            lanes: 1,
         })
     }
 

@@ -237,7 +237,7 @@ impl<'a> Evaluation<'a> {
     /// A callee's private variables are temporaries, but the expression itself may name the
     /// work-item's own copies of them, and the offset tells the two apart.
     fn address(&self, id: VarId, function: &Function) -> u64 {
-        let base = Allocation::Variable(id).base();
+        let base = self.subject.timeline.launch().program.address_of(id);
         let is_outermost = std::ptr::eq(function, &self.expression.function);
         match self.subject.timeline.launch().module().variables.get(id) {
             Some(variable) if variable.space != Space::Private => base,
@@ -259,7 +259,7 @@ impl<'a> Evaluation<'a> {
 
     fn space_of(&self, address: u64) -> Option<Space> {
         let launch = self.subject.timeline.launch();
-        match address::split(address).0 {
+        match address::split(launch.by_number(address)).0 {
             Allocation::Null => None,
             Allocation::Variable(id) => Some(
                 launch

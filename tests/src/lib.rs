@@ -87,3 +87,9 @@ impl From<Output> for Finished {
         }
     }
 }
+
+/// Whether `--show-lanes` has said that the run's launch took several work-items at a time.
+pub fn ran_in_lanes(run: &Finished) -> bool {
+    let note = run.stderr.lines().find(|line| line.ends_with(" at a time"));
+    !note.expect(&run.stderr).ends_with(" ran 1 at a time")
+}

@@ -16,6 +16,9 @@ use crate::{
 /// How many of the other places a divergence names.
 const MAX_PARTIES: usize = 4;
 
+const KEPT_POINTER: &str = "the pointer was kept from an earlier launch: \
+                            keep an index instead, and pass the buffer as an argument";
+
 /// What the words of a launch's faults are made from.
 pub struct Describer<'a> {
     /// That of the code which ran; a debugger's has more variables than the launch's.
@@ -208,26 +211,29 @@ impl Describer<'_> {
                 self.name(attempt.allocation)
             )
         };
+        let through = |what: &str| format!("{verb} {} through {what}", count(attempt.size, "byte"));
         let (message, help) = match reason {
-            Reason::Null if attempt.allocation == Allocation::Null => (
-                format!(
-                    "{verb} {} through a null pointer",
-                    count(attempt.size, "byte")
-                ),
-                None,
-            ),
+            Reason::Null if attempt.allocation == Allocation::Null => {
+                (through("a null pointer"), None)
+            }
             Reason::Null => (
                 which("is a null pointer"),
                 Some("pass a buffer, or test the pointer before using it"),
             ),
             Reason::Wild => (
-                format!(
-                    "{verb} {} through a pointer into no allocation",
-                    count(attempt.size, "byte")
-                ),
+                through("a pointer into no allocation"),
                 Some(
-                    "a pointer made from an integer, or kept from the host or from another launch, is not valid",
+                    "a pointer made from an integer, or kept from the host or from another launch, \
+                     is not valid",
                 ),
+            ),
+            Reason::Unbound => (
+                through("a pointer into a buffer that this launch was not given"),
+                Some(KEPT_POINTER),
+            ),
+            Reason::Freed => (
+                through("a pointer into a buffer that has been freed"),
+                Some(KEPT_POINTER),
             ),
             Reason::Constant => (which("is in constant memory"), None),
             Reason::ReadOnly => (

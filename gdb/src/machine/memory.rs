@@ -90,7 +90,11 @@ impl Machine {
             }
             layout::IMAGES.. => {
                 let (number, offset) = split(layout::IMAGES, ImageRecord::SIZE);
-                let index = u32::try_from(number.checked_sub(1)?).ok()?;
+                let (Allocation::Parameter(index), _) =
+                    address::split(address::base_of(number as u32))
+                else {
+                    return None;
+                };
                 let args = &self.session.launch()?.args;
                 let Argument::Image(_, image) = args.get(index as usize)? else {
                     return None;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use clstep_ir::address::{Allocation, OFFSET_BITS};
+use clstep_ir::address::OFFSET_BITS;
 use clstep_ir::{FuncId, Module, Op, ScopeId, Space, Span, Type, VarId};
 use clstep_stepping::{PointKind, Scopes, StopPoint, private_offset};
 use gimli::write::{
@@ -207,7 +207,7 @@ impl Writer<'_> {
 
     fn location(&self, id: VarId) -> Expression {
         let variable = &self.module.variables[id];
-        let base = Allocation::Variable(id).base();
+        let base = self.symbols.program.address_of(id);
         let mut location = Expression::new();
         if variable.space != Space::Private {
             location.op_constu(base);

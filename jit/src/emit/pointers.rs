@@ -3,13 +3,14 @@
 use std::mem::offset_of;
 
 use clstep_ir::Inst;
-use clstep_ir::address::{Allocation, MAX_OFFSET, OFFSET_BITS, PRIVATE_ITEM_SHIFT};
+use clstep_ir::address::{Allocation, FOREIGN, MAX_OFFSET, OFFSET_BITS, PRIVATE_ITEM_SHIFT};
 use clstep_ir::machine::{Machine, Property};
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 
 use super::{Emitter, FIXED, scalar_type};
-use crate::{Context, Region};
+use crate::{Context, Region, TagSlot};
 
 /// Where a [`Region`] lies: an address and an offset from it.
 #[derive(Clone, Copy)]
@@ -62,9 +63,27 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// A tag that the launch's index lacks is its own number, unless the allocation with that
+    /// number has been given another tag.
     fn number_of(&mut self, pointer: clif::Value) -> clif::Value {
         let rounded = self.b.ins().iadd_imm_s(pointer, MAX_OFFSET + 1);
-        self.b.ins().ushr_imm_u(rounded, i64::from(OFFSET_BITS))
+        let tag = self.b.ins().ushr_imm_u(rounded, i64::from(OFFSET_BITS));
+        let slots = self.context_field(offset_of!(Context, tag_slots));
+        let mask = self.context_field(offset_of!(Context, tag_mask));
+        let index = self.b.ins().band(tag, mask);
+        let at = self.b.ins().imul_imm_u(index, size_of::<TagSlot>() as i64);
+        let slot = self.b.ins().iadd(slots, at);
+        let [known, number] =
+            [offset_of!(TagSlot, tag), offset_of!(TagSlot, number)].map(|field| {
+                let value = self.b.ins().load(I32, FIXED, slot, field as i32);
+                self.b.ins().uextend(I64, value)
+            });
+        let is_known = self.b.ins().icmp(IntCC::Equal, known, tag);
+        let region = self.region(tag, None);
+        let is_retagged = self.region_field(region, offset_of!(Region, address_shift));
+        let foreign = self.b.ins().iadd_imm_s(tag, i64::from(FOREIGN));
+        let own = self.b.ins().select(is_retagged, foreign, tag);
+        self.b.ins().select(is_known, number, own)
     }
 
     fn base_address(&mut self, number: clif::Value, known: Option<Allocation>) -> clif::Value {

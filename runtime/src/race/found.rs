@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clstep_findings::Cure;
 
-use super::stroke::Stroke;
+use super::access::Access;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Race {
@@ -25,7 +25,7 @@ pub(crate) struct Side {
     pub is_atomic: bool,
 }
 
-impl Stroke {
+impl Access {
     pub fn side(&self, group: u64, item: u32) -> Side {
         let (is_write, is_atomic) = (self.kind.is_write(), self.kind.is_atomic());
         Side {

@@ -1,6 +1,6 @@
-//! Finds races between groups, from the strokes that each leaves when it ends.
+//! Finds races between groups, from the accesses that each leaves when it ends.
 //!
-//! Entering a stroke only tests and sets bits. Strokes are compared in the end, and only on pages
+//! Entering an access only tests and sets bits. Accesses are compared in the end, and only on pages
 //! where bits have clashed. They are sorted first, so the order of the groups changes nothing.
 
 use std::sync::OnceLock;
@@ -9,10 +9,10 @@ use clstep_findings::Cure;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::access::{Access, AccessKind, Values};
 use super::found::{Found, Race};
 use super::line::{Line, Place};
 use super::records::{Record, Records};
-use super::stroke::{Kind, Stroke, Values};
 
 const PAGE_LINES: u64 = 256;
 const SHARDS: usize = 64;
@@ -44,13 +44,13 @@ impl Ledger {
         }
     }
 
-    /// A race of a running group's stroke with an earlier group. It has `values` if writes of equal
+    /// A race of a running group's access with an earlier group. It has `values` if writes of equal
     /// ones are excused.
     pub fn probe(
         &self,
         place: Place,
         group: u64,
-        new: &Stroke,
+        new: &Access,
         values: Option<&[u8]>,
     ) -> Option<Race> {
         let (number, line) = (place.line / PAGE_LINES, (place.line % PAGE_LINES) as u8);
@@ -65,13 +65,13 @@ impl Ledger {
             .iter()
             .filter(|old| old.line == line && old.group < group);
         earlier.find_map(|old| {
-            let mut racing = old.stroke.bytes & new.bytes;
-            if values.is_some() && old.stroke.kind == Kind::Write {
+            let mut racing = old.access.bytes & new.bytes;
+            if values.is_some() && old.access.kind == AccessKind::Write {
                 racing = old.values().differing(&written, racing);
             }
-            let (bytes, items) = old.stroke.items.pieces(new.items, racing).next()?;
+            let (bytes, items) = old.access.items.pieces(new.items, racing).next()?;
             let sides = [
-                old.stroke.side(old.group, items[0]),
+                old.access.side(old.group, items[0]),
                 new.side(group, items[1]),
             ];
             let race = Race {
@@ -81,9 +81,9 @@ impl Ledger {
                 sides,
                 cure: Cure::AcrossGroups,
             };
-            old.stroke
+            old.access
                 .outer_kind
-                .rivals()
+                .conflicting()
                 .contains(&new.outer_kind)
                 .then_some(race)
         })
@@ -119,31 +119,31 @@ struct Page {
 
 impl Page {
     fn enter(&mut self, group: u64, index: u8, line: &Line) {
-        // A group does not race with itself here, so all of its strokes are tested before any is set.
-        self.has_clash |= line.strokes().any(|stroke| self.clashes(index, stroke));
-        for &stroke in line.strokes() {
-            let touched = &mut self.touched[stroke.outer_kind as usize];
+        // A group does not race with itself here, so all of its accesses are tested before any is set.
+        self.has_clash |= line.accesses().any(|access| self.clashes(index, access));
+        for &access in line.accesses() {
+            let touched = &mut self.touched[access.outer_kind as usize];
             touched.resize(PAGE_LINES as usize, 0);
-            self.repeats += usize::from(stroke.bytes & !touched[usize::from(index)] == 0);
-            touched[usize::from(index)] |= stroke.bytes;
-            self.records.push(stroke, group, index, &line.values);
+            self.repeats += usize::from(access.bytes & !touched[usize::from(index)] == 0);
+            touched[usize::from(index)] |= access.bytes;
+            self.records.push(access, group, index, &line.values);
         }
         if self.repeats > (self.records.count / 2).max(PAGE_LINES as usize) {
             self.thin_out();
         }
     }
 
-    fn clashes(&self, line: u8, stroke: &Stroke) -> bool {
-        let rivals = stroke.outer_kind.rivals().iter();
+    fn clashes(&self, line: u8, access: &Access) -> bool {
+        let conflicting = access.outer_kind.conflicting().iter();
         let mut touched =
-            rivals.filter_map(|&kind| self.touched[kind as usize].get(usize::from(line)));
-        touched.any(|bytes| bytes & stroke.bytes != 0)
+            conflicting.filter_map(|&kind| self.touched[kind as usize].get(usize::from(line)));
+        touched.any(|bytes| bytes & access.bytes != 0)
     }
 
     /// Sorts the records, and keeps for each byte and site the two lowest groups, and the lowest
     /// that wrote another value than the first. If any two groups race there, two of these do.
     fn thin_out(&mut self) {
-        let key = |record: &Record| (record.line, record.stroke.site, record.stroke.kind);
+        let key = |record: &Record| (record.line, record.access.site, record.access.kind);
         let packed = std::mem::take(&mut self.records);
         let mut records: Vec<_> = packed.iter().collect();
         records.sort_unstable_by_key(|record| (key(record), record.group));
@@ -151,18 +151,18 @@ impl Page {
             let (mut once, mut twice, mut disputed, mut first_values) =
                 (0, 0, 0, Values::default());
             for &(mut record) in records {
-                let (bytes, values) = (record.stroke.bytes, record.values());
+                let (bytes, values) = (record.access.bytes, record.values());
                 let mut differing = 0;
-                if record.stroke.kind == Kind::Write {
+                if record.access.kind == AccessKind::Write {
                     differing = values.differing(&first_values, bytes & once & !disputed);
                     first_values.copy(&values, bytes & !once);
                 }
-                record.stroke.bytes = (bytes & !twice) | differing;
+                record.access.bytes = (bytes & !twice) | differing;
                 (twice, once, disputed) =
                     (twice | (once & bytes), once | bytes, disputed | differing);
-                if record.stroke.bytes != 0 {
+                if record.access.bytes != 0 {
                     self.records
-                        .push(record.stroke, record.group, record.line, &values);
+                        .push(record.access, record.group, record.line, &values);
                 }
             }
         }
@@ -173,16 +173,16 @@ impl Page {
 fn compare(place: Place, records: &[Record], uniform_writes: bool, found: &mut Found) {
     for (index, first) in records.iter().enumerate() {
         for second in &records[index + 1..] {
-            let (a, b) = (&first.stroke, &second.stroke);
+            let (a, b) = (&first.access, &second.access);
             let shared = a.bytes & b.bytes;
             if shared == 0
                 || first.group == second.group
-                || !a.outer_kind.rivals().contains(&b.outer_kind)
+                || !a.outer_kind.conflicting().contains(&b.outer_kind)
             {
                 continue;
             }
             let mut racing = shared;
-            if !uniform_writes && (a.kind, b.kind) == (Kind::Write, Kind::Write) {
+            if !uniform_writes && (a.kind, b.kind) == (AccessKind::Write, AccessKind::Write) {
                 racing = first.values().differing(&second.values(), shared);
             }
             for (bytes, items) in a

@@ -3,9 +3,9 @@
 use clstep_findings::Cure;
 use smallvec::SmallVec;
 
+use super::access::{Access, AccessKind, LINE, Values};
 use super::found::Found;
 use super::order::{Entry, Order, Time};
-use super::stroke::{Kind, LINE, Stroke, Values};
 
 /// A line of one of the launch's memories.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -47,65 +47,65 @@ impl Line {
     pub fn retire(&mut self) {
         for index in self.retired_count..self.entries.len() {
             let mut entry = self.entries[index];
-            let known = &mut self.retired[entry.stroke.outer_kind as usize];
-            if *known & entry.stroke.bytes != 0 {
+            let known = &mut self.retired[entry.access.outer_kind as usize];
+            if *known & entry.access.bytes != 0 {
                 for retired in &self.entries[..self.retired_count] {
-                    if is_same_access(&retired.stroke, &entry.stroke) {
-                        entry.stroke.bytes &= !retired.stroke.bytes;
+                    if is_same_access(&retired.access, &entry.access) {
+                        entry.access.bytes &= !retired.access.bytes;
                     }
                 }
             }
-            *known |= entry.stroke.bytes;
+            *known |= entry.access.bytes;
             self.entries[self.retired_count] = entry;
-            self.retired_count += usize::from(entry.stroke.bytes != 0);
+            self.retired_count += usize::from(entry.access.bytes != 0);
         }
         self.entries.truncate(self.retired_count);
         self.live = [0; 4];
     }
 
-    pub fn strokes(&self) -> impl Iterator<Item = &Stroke> {
-        self.entries.iter().map(|entry| &entry.stroke)
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.entries.iter().map(|entry| &entry.access)
     }
 
-    pub fn may_conflict(&self, stroke: &Stroke) -> bool {
+    pub fn may_conflict(&self, access: &Access) -> bool {
         let [read, write, atomic_read, atomic_write] = self.live;
-        let rivals = match stroke.outer_kind {
-            Kind::Read => write | atomic_write,
-            Kind::Write => read | write | atomic_read | atomic_write,
-            Kind::AtomicRead => write,
-            Kind::AtomicWrite => read | write,
+        let conflicting = match access.outer_kind {
+            AccessKind::Read => write | atomic_write,
+            AccessKind::Write => read | write | atomic_read | atomic_write,
+            AccessKind::AtomicRead => write,
+            AccessKind::AtomicWrite => read | write,
         };
-        rivals & stroke.bytes != 0
+        conflicting & access.bytes != 0
     }
 
-    /// Finds the races of a new stroke. It has `values` if writes of equal ones are excused.
+    /// Finds the races of a new access. It has `values` if writes of equal ones are excused.
     pub fn check(
         &self,
         place: Place,
-        new: &Stroke,
+        new: &Access,
         values: Option<&[u8]>,
         order: &Order,
         found: &mut Found,
     ) {
         for entry in &self.entries[self.retired_count..] {
-            let (old, group) = (&entry.stroke, entry.group);
+            let (old, group) = (&entry.access, entry.group);
             let (shared, is_own_group) = (old.bytes & new.bytes, group == order.group);
             if shared == 0 || (is_own_group && old.items == new.items) {
                 continue;
             }
-            let kind = |stroke: &Stroke| {
+            let kind = |access: &Access| {
                 if is_own_group {
-                    stroke.kind
+                    access.kind
                 } else {
-                    stroke.outer_kind
+                    access.outer_kind
                 }
             };
-            if !kind(old).rivals().contains(&kind(new)) {
+            if !kind(old).conflicting().contains(&kind(new)) {
                 continue;
             }
             // No device lets a load see a store from beyond a barrier, whatever its flags.
             let has_barrier = is_own_group && order.has_barrier_after(entry.time);
-            if has_barrier && old.kind == Kind::Read {
+            if has_barrier && old.kind == AccessKind::Read {
                 continue;
             }
             let mut changed = None;
@@ -113,7 +113,7 @@ impl Line {
                 if order.precedes(entry, earlier, item) {
                     continue;
                 }
-                if let Some(packed) = values.filter(|_| old.kind == Kind::Write)
+                if let Some(packed) = values.filter(|_| old.kind == AccessKind::Write)
                     && bytes & *changed.get_or_insert_with(|| self.changed_by(new, packed)) == 0
                 {
                     continue;
@@ -129,15 +129,15 @@ impl Line {
         }
     }
 
-    fn changed_by(&self, write: &Stroke, packed: &[u8]) -> u64 {
+    fn changed_by(&self, write: &Access, packed: &[u8]) -> u64 {
         let mut values = self.values;
         values.set(write.bytes, packed);
         values.differing(&self.values, write.bytes)
     }
 
-    /// Remembers the stroke, after taking from it the bytes that add nothing.
+    /// Remembers the access, after taking from it the bytes that add nothing.
     #[inline]
-    pub fn add(&mut self, new: &mut Stroke, order: &Order) {
+    pub fn add(&mut self, new: &mut Access, order: &Order) {
         let live = &mut self.live[new.outer_kind as usize];
         if std::mem::replace(live, *live | new.bytes) & new.bytes != 0 {
             new.bytes &= !self.make_room(new, order);
@@ -148,26 +148,26 @@ impl Line {
         // Sites take turns, so the one to extend is among the last few.
         let recent = self.entries.len().saturating_sub(4).max(self.retired_count);
         for entry in self.entries[recent..].iter_mut().rev() {
-            if is_same_access(&entry.stroke, new)
+            if is_same_access(&entry.access, new)
                 && entry.time == order.now
-                && entry.stroke.absorb(new)
+                && entry.access.absorb(new)
             {
                 return;
             }
         }
         self.entries.push(Entry {
-            stroke: *new,
+            access: *new,
             group: order.group,
             time: order.now,
         });
     }
 
-    /// Drops what a new stroke of the same site supersedes, and gives the bytes for which it is
+    /// Drops what a new access of the same site supersedes, and gives the bytes for which it is
     /// needless. Two work-items are enough for a byte: any other access differs from one of them.
-    fn make_room(&mut self, new: &Stroke, order: &Order) -> u64 {
+    fn make_room(&mut self, new: &Access, order: &Order) -> u64 {
         let (mut once, mut needless, mut foreign, mut has_empty) = (0, 0, 0, false);
         for entry in &mut self.entries[self.retired_count..] {
-            let (old, is_own_group) = (&entry.stroke, entry.group == order.group);
+            let (old, is_own_group) = (&entry.access, entry.group == order.group);
             let shared = old.bytes & new.bytes;
             if shared == 0 || !is_same_access(old, new) {
                 continue;
@@ -178,7 +178,7 @@ impl Line {
                     .filter(|&(_, [earlier, item])| order.precedes(entry, earlier, item))
                     .fold(0, |all, (bytes, _)| all | bytes),
             };
-            let (bytes, unordered) = (&mut entry.stroke.bytes, shared & !ordered);
+            let (bytes, unordered) = (&mut entry.access.bytes, shared & !ordered);
             if entry.time == order.now {
                 needless |= ordered;
             } else {
@@ -194,22 +194,22 @@ impl Line {
             has_empty |= *bytes == 0;
         }
         if has_empty {
-            self.entries.retain(|entry| entry.stroke.bytes != 0);
+            self.entries.retain(|entry| entry.access.bytes != 0);
         }
         needless
     }
 
     /// The sites at which a work-item has read what it now compares and swaps, or may have: only
     /// two readers of each site are remembered.
-    pub fn seeds<'a>(&'a self, swap: &'a Stroke, group: u64) -> impl Iterator<Item = u32> + 'a {
+    pub fn seeds<'a>(&'a self, swap: &'a Access, group: u64) -> impl Iterator<Item = u32> + 'a {
         let reads = move || {
             let own = self.entries[self.retired_count..]
                 .iter()
                 .filter(move |e| e.group == group);
-            own.map(|e| &e.stroke)
-                .filter(|old| old.kind == Kind::Read && old.bytes & swap.bytes != 0)
+            own.map(|e| &e.access)
+                .filter(|old| old.kind == AccessKind::Read && old.bytes & swap.bytes != 0)
         };
-        let is_seed = move |read: &&Stroke| {
+        let is_seed = move |read: &&Access| {
             read.items
                 .pieces(swap.items, read.bytes & swap.bytes)
                 .any(|(_, [a, b])| a == b)
@@ -219,6 +219,6 @@ impl Line {
     }
 }
 
-fn is_same_access(a: &Stroke, b: &Stroke) -> bool {
+fn is_same_access(a: &Access, b: &Access) -> bool {
     (a.site, a.kind, a.outer_kind) == (b.site, b.kind, b.outer_kind)
 }

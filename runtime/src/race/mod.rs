@@ -2,15 +2,22 @@
 //!
 //! Two accesses race if they come from different work-items, share a byte, at least one writes, at
 //! least one is not atomic (or its scope leaves the other out), and neither happens before the
-//! other. What orders accesses is in [`order`]. The order in which they happened to run does not
-//! matter. Three kinds of race are harmless on every device, and are excused: writes of the same
-//! value, a plain load that seeds a compare-and-swap, and a load that any barrier, even one without
-//! the memory's flag, puts before a store.
+//! other. [`order`] defines "happens before". The order in which they happened to run does not
+//! matter.
 //!
-//! Accesses are kept as [`stroke`]s, each of which covers many work-items. A [`Tracker`] checks one
-//! group as it runs. When the group ends, its strokes in global memory go to the [`ledger`], which
-//! finds the races between groups, whatever order they come in. A launch whose atomics may order
-//! other accesses needs the order in time, so it runs on one tracker, which then forgets nothing.
+//! Three kinds of race are harmless on every device, and are not reported:
+//! - writes of the same value;
+//! - a plain load whose value is then checked by a compare-and-swap of the same bytes, as at the
+//!   start of the usual retry loop (the load *seeds* the swap);
+//! - a load that a barrier puts before a store, even if the barrier lacks the memory's flag.
+//!
+//! Memory is divided into lines of 64 bytes. One [`access::Access`] stands for all that one *site*
+//! (an instruction with its call stack) did to one line, for many work-items at once.
+//!
+//! A [`Tracker`] checks one group as it runs. When the group ends, its accesses to global memory go
+//! to the [`ledger`], which finds the races between groups, whatever order they ran in. If atomics
+//! may order other accesses, the order in time matters; such a launch runs on one tracker, which
+//! keeps the accesses of all groups itself.
 //!
 //! What it can miss:
 //! - a race on a path that this run did not take;
@@ -21,27 +28,27 @@
 //!   one site: a race with any but the first two of them;
 //! - a race with an access older than the synchronisation that [`sync`] has room to remember.
 
+mod access;
+mod detector;
 mod found;
 mod ledger;
 mod line;
 mod order;
 mod records;
-mod stroke;
 mod sync;
 #[cfg(test)]
 mod tests;
 mod tracker;
-mod watch;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::NdRange;
+pub(crate) use detector::{COPIER, RaceDetector};
 use found::Found;
 use found::{Race, Side};
 use ledger::Ledger;
 pub(crate) use tracker::{AtomicAccess, Lanes, Tracker};
-pub(crate) use watch::{COPIER, Watch};
 
 #[derive(Clone, Debug)]
 struct Setup {

@@ -5,16 +5,16 @@
 
 use std::ops::Range;
 
-use super::stroke::Stroke;
+use super::access::Access;
 use super::sync::{Actor, Release, Synchronizer};
 
 /// It advances at each event that can order accesses, and at the start of each group.
 pub(super) type Time = u64;
 
-/// A stroke, with its group and its time.
+/// An access, with its group and its time.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {
-    pub stroke: Stroke,
+    pub access: Access,
     pub group: u64,
     pub time: Time,
 }
@@ -71,7 +71,7 @@ impl Order {
             || self
                 .synchronizer
                 .as_ref()
-                .is_some_and(|s| s.knows(item, actors, time, entry.stroke.kind.is_atomic()))
+                .is_some_and(|s| s.knows(item, actors, time, entry.access.kind.is_atomic()))
     }
 
     pub fn has_barrier_after(&self, time: Time) -> bool {

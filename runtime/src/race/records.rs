@@ -1,14 +1,19 @@
-//! The strokes that ended groups have left on one page, packed: a scatter leaves one for each element.
+//! The accesses that ended groups have left on one page, packed: a scatter leaves one for each element.
 
-use super::stroke::{Items, Kind, Stroke, Values};
+use super::access::{Access, AccessKind, Items, Values};
 
-const KINDS: [Kind; 4] = [Kind::Read, Kind::Write, Kind::AtomicRead, Kind::AtomicWrite];
+const KINDS: [AccessKind; 4] = [
+    AccessKind::Read,
+    AccessKind::Write,
+    AccessKind::AtomicRead,
+    AccessKind::AtomicWrite,
+];
 /// The most bytes that a record takes.
 const MAX_SIZE: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Record<'a> {
-    pub stroke: Stroke,
+    pub access: Access,
     pub group: u64,
     pub line: u8,
     /// What a plain write left in its bytes.
@@ -18,8 +23,8 @@ pub(super) struct Record<'a> {
 impl Record<'_> {
     pub fn values(&self) -> Values {
         let mut values = Values::default();
-        if self.stroke.kind == Kind::Write {
-            values.set(self.stroke.bytes, self.packed);
+        if self.access.kind == AccessKind::Write {
+            values.set(self.access.bytes, self.packed);
         }
         values
     }
@@ -34,24 +39,24 @@ pub(super) struct Records {
 }
 
 impl Records {
-    /// The stroke must have bytes.
-    pub fn push(&mut self, stroke: Stroke, group: u64, line: u8, values: &Values) {
+    /// The access must have bytes.
+    pub fn push(&mut self, access: Access, group: u64, line: u8, values: &Values) {
         let group = group ^ std::mem::replace(&mut self.last_group, group);
         let Records { bytes, count, .. } = self;
         if bytes.spare_capacity_mut().len() < MAX_SIZE {
             // Doubling would waste too much.
             bytes.reserve_exact(MAX_SIZE + bytes.len() / 8);
         }
-        let first = stroke.bytes.trailing_zeros();
+        let first = access.bytes.trailing_zeros();
         bytes.extend([line, first as u8]);
         let site =
-            u64::from(stroke.site) << 4 | (stroke.kind as u64) << 2 | stroke.outer_kind as u64;
-        let items = stroke.items.0 ^ Items::one(0).0;
-        for number in [stroke.bytes >> first, site, items, group] {
+            u64::from(access.site) << 4 | (access.kind as u64) << 2 | access.outer_kind as u64;
+        let items = access.items.0 ^ Items::one(0).0;
+        for number in [access.bytes >> first, site, items, group] {
             leb128::write::unsigned(bytes, number).expect("a vector takes any bytes");
         }
-        if stroke.kind == Kind::Write {
-            values.pack(stroke.bytes, bytes);
+        if access.kind == AccessKind::Write {
+            values.pack(access.bytes, bytes);
         }
         *count += 1;
     }
@@ -63,21 +68,21 @@ impl Records {
             let [bytes, site, items, change] =
                 [(); 4].map(|()| leb128::read::unsigned(&mut rest).expect("`push` wrote it"));
             group ^= change;
-            let stroke = Stroke {
+            let access = Access {
                 bytes: bytes << first,
                 site: (site >> 4) as u32,
                 items: Items(items ^ Items::one(0).0),
                 kind: KINDS[site as usize >> 2 & 3],
                 outer_kind: KINDS[site as usize & 3],
             };
-            let size = if stroke.kind == Kind::Write {
+            let size = if access.kind == AccessKind::Write {
                 bytes.count_ones()
             } else {
                 0
             };
             let packed = rest.split_off(..size as usize)?;
             Some(Record {
-                stroke,
+                access,
                 group,
                 line,
                 packed,

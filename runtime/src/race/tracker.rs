@@ -5,10 +5,10 @@ use std::ops::Range;
 use clstep_ir::{Atomic, memory};
 use rustc_hash::FxHashMap;
 
+use super::access::{Access, AccessKind, Items, LINE, runs, span};
 use super::found::Found;
 use super::line::{Line, Place};
 use super::order::Order;
-use super::stroke::{Items, Kind, LINE, Stroke, runs, span};
 use super::sync::{Operation, reaches_other_groups};
 use super::{Race, Races, Setup};
 
@@ -139,14 +139,14 @@ impl Tracker {
             return;
         }
         let Sparse { places, lines, .. } = &mut self.global_lines;
-        let has_strokes = !places.is_empty()
+        let has_accesses = !places.is_empty()
             && !races.setup.synchronizes
             && races.setup.range.global != races.setup.range.local;
-        if !has_strokes && self.found.is_empty() {
+        if !has_accesses && self.found.is_empty() {
             return;
         }
         let is_new = races.admit(self.ordinal, &self.found);
-        if is_new && has_strokes {
+        if is_new && has_accesses {
             lines[..places.len()].iter_mut().for_each(Line::retire);
             races.ledger.enter(self.orders[GLOBAL].group, places, lines);
         }
@@ -161,16 +161,16 @@ impl Tracker {
             ..
         } = lanes;
         let kind = if lanes.is_write {
-            Kind::Write
+            AccessKind::Write
         } else {
-            Kind::Read
+            AccessKind::Read
         };
         let mut touch = |at: u64, bytes, items, first_value: usize| {
             let place = Place {
                 memory,
                 line: at / u64::from(LINE),
             };
-            let mut stroke = Stroke {
+            let mut access = Access {
                 bytes,
                 site,
                 items,
@@ -178,7 +178,7 @@ impl Tracker {
                 outer_kind: kind,
             };
             let values = lanes.values.get(first_value..).unwrap_or_default();
-            self.touch(races, place, &mut stroke, values);
+            self.touch(races, place, &mut access, values);
         };
         let mut left = u64::from(lanes.mask);
         while left != 0 {
@@ -241,11 +241,15 @@ impl Tracker {
         } = access;
         let is_local = self.local_lines[memory as usize].is_some();
         let kind = if wrote {
-            Kind::AtomicWrite
+            AccessKind::AtomicWrite
         } else {
-            Kind::AtomicRead
+            AccessKind::AtomicRead
         };
-        let plain = if wrote { Kind::Write } else { Kind::Read };
+        let plain = if wrote {
+            AccessKind::Write
+        } else {
+            AccessKind::Read
+        };
         let outer_kind = if is_local || reaches_other_groups(scope) {
             kind
         } else {
@@ -259,7 +263,7 @@ impl Tracker {
             offset as u32 % LINE,
         );
         let bytes = span(first..LINE.min(first + size));
-        let stroke = Stroke {
+        let access = Access {
             bytes,
             site,
             items: Items::one(item),
@@ -278,7 +282,7 @@ impl Tracker {
             writes: false,
         };
         self.synchronize(operation, is_local);
-        self.touch(races, place, &mut { stroke }, &[]);
+        self.touch(races, place, &mut { access }, &[]);
         self.synchronize(
             Operation {
                 reads: false,
@@ -295,7 +299,7 @@ impl Tracker {
             };
             self.found
                 .seeds
-                .extend(line.seeds(&stroke, self.orders[GLOBAL].group));
+                .extend(line.seeds(&access, self.orders[GLOBAL].group));
         }
     }
 
@@ -337,7 +341,9 @@ impl Tracker {
         let lines = global.map(|(place, line)| (place.line, line)).chain(local);
         lines.flat_map(|(number, line)| {
             let start = number * u64::from(LINE);
-            let reads = line.strokes().filter(|stroke| stroke.kind == Kind::Read);
+            let reads = line
+                .accesses()
+                .filter(|access| access.kind == AccessKind::Read);
             reads.flat_map(move |read| {
                 let bytes = runs(read.bytes)
                     .map(move |(run, _)| start + run.start as u64..start + run.end as u64);
@@ -376,8 +382,8 @@ impl Tracker {
         }
     }
 
-    /// `values` starts with those of the stroke's bytes, if it is a plain write.
-    fn touch(&mut self, races: &Races, place: Place, stroke: &mut Stroke, values: &[u8]) {
+    /// `values` starts with those of the access's bytes, if it is a plain write.
+    fn touch(&mut self, races: &Races, place: Place, access: &mut Access, values: &[u8]) {
         let (order, line);
         if let Some(lines) = &mut self.local_lines[place.memory as usize] {
             let index = place.line as usize;
@@ -395,20 +401,20 @@ impl Tracker {
             }
         }
         line.since = order.since;
-        let is_plain_write = stroke.kind == Kind::Write;
+        let is_plain_write = access.kind == AccessKind::Write;
         let excusing = (is_plain_write && !races.setup.uniform_writes).then_some(values);
-        if line.may_conflict(stroke) {
-            line.check(place, stroke, excusing, order, &mut self.found);
+        if line.may_conflict(access) {
+            line.check(place, access, excusing, order, &mut self.found);
         }
         if self.probes_ledger
-            && let Some(race) = races.ledger.probe(place, order.group, stroke, excusing)
+            && let Some(race) = races.ledger.probe(place, order.group, access, excusing)
         {
             self.found.announce(race);
         }
         if is_plain_write {
-            line.values.set(stroke.bytes, values);
+            line.values.set(access.bytes, values);
         }
-        line.add(stroke, order);
+        line.add(access, order);
     }
 }
 
@@ -422,7 +428,7 @@ fn lines(start: u64, length: u64) -> impl Iterator<Item = (u64, u64)> {
     })
 }
 
-/// How many of the first offsets are evenly spaced in a way that strokes can hold, and their
+/// How many of the first offsets are evenly spaced in a way that accesses can hold, and their
 /// distance. Elements with gaps between them must share a line.
 fn progression(offsets: &[u64], size: u32) -> (usize, u32) {
     let (line, size) = (u64::from(LINE), u64::from(size));

@@ -14,143 +14,12 @@ use clstep_ir::{Atomic, Binary, Space, Ty, Type, TypeId, eval};
 use clstep_jit::Site;
 use clstep_passes::{Shape, Use};
 
-use super::{GroupState, Sink, Turn, Worker};
+use super::memory::{Memory, Pointer};
+use super::{Sink, Turn};
 use crate::buffer::UNWRITTEN;
 use crate::stepping::{Access, Old};
 
-/// Bytes that are known to lie within their allocation.
-#[derive(Clone, Copy)]
-pub(crate) struct Memory {
-    pub region: usize,
-    pub offset: u64,
-    size: usize,
-    start: *mut u8,
-    /// Null if there is none.
-    shadow: *mut u8,
-    shadow_mask: u8,
-}
-
-impl Memory {
-    /// Another thread may be writing global memory, if the kernel has a race; any bytes are valid.
-    pub fn bytes<'a>(self) -> &'a mut [u8] {
-        // SAFETY: `Worker::memory` checked the range, and callers drop the slice at once.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.size) }
-    }
-
-    /// Empty if there is none.
-    pub fn shadow<'a>(self) -> &'a mut [u8] {
-        if self.shadow.is_null() {
-            return &mut [];
-        }
-        // SAFETY: as in `bytes`, since a shadow is as long as its allocation.
-        unsafe { std::slice::from_raw_parts_mut(self.shadow, self.size) }
-    }
-
-    /// The greatest mark in its shadow.
-    pub fn mark(self) -> u8 {
-        self.shadow()
-            .iter()
-            .max()
-            .map_or(0, |mark| mark & self.shadow_mask)
-    }
-
-    pub fn write(self, bytes: &[u8]) {
-        self.bytes().copy_from_slice(bytes);
-        self.shadow().fill(0);
-    }
-
-    pub fn part(self, offset: u64, size: u64) -> Memory {
-        assert!(
-            offset + size <= self.size as u64,
-            "a part lies within the whole"
-        );
-        let shadow = if self.shadow.is_null() {
-            self.shadow
-        } else {
-            self.shadow.wrapping_add(offset as usize)
-        };
-        Memory {
-            offset: self.offset + offset,
-            size: size as usize,
-            start: self.start.wrapping_add(offset as usize),
-            shadow,
-            ..self
-        }
-    }
-}
-
-/// A pointer, unpacked.
-#[derive(Clone, Copy)]
-pub(crate) struct Pointer {
-    pub number: u64,
-    pub offset: i64,
-}
-
-impl Worker {
-    /// In the wide flavour, private bytes must lie within one granule.
-    pub fn memory(
-        &self,
-        group: &GroupState,
-        item: u32,
-        Pointer { number, offset }: Pointer,
-        size: u64,
-    ) -> Option<Memory> {
-        let index = self.compiled.code.layout.region(number);
-        let (object, region) = (
-            &self.objects.objects[index],
-            self.objects.region_in(index, group.local.start().as_ptr()),
-        );
-        let offset = u64::try_from(offset).ok().filter(|offset| {
-            offset
-                .checked_add(size)
-                .is_some_and(|end| end <= object.size)
-        })?;
-        object.space?;
-        let mut place = offset as usize;
-        if region.private != 0 {
-            let ((batch, lane), lanes, granule) = (
-                group.lane_of(item),
-                u64::from(self.compiled.code.layout.lanes),
-                object.granule,
-            );
-            place = group.frame_address(batch)
-                + ((offset / granule * lanes + u64::from(lane)) * granule + offset % granule)
-                    as usize;
-        }
-        let shadow = if region.shadow_reach == 0 {
-            0
-        } else {
-            region.shadow + place
-        };
-        let (start, shadow) = ((region.start + place) as *mut u8, shadow as *mut u8);
-        Some(Memory {
-            region: index,
-            offset,
-            size: size as usize,
-            start,
-            shadow,
-            shadow_mask: region.shadow_mask as u8,
-        })
-    }
-
-    pub fn unpack(&self, item: u32, pointer: u64) -> Pointer {
-        let (allocation, offset) = address::split(pointer);
-        let number = allocation.number().into();
-        let is_private =
-            self.objects.regions[self.compiled.code.layout.region(number)].private != 0;
-        Pointer {
-            number,
-            offset: offset
-                - if is_private {
-                    i64::from(item) << PRIVATE_ITEM_SHIFT
-                } else {
-                    0
-                },
-        }
-    }
-}
-
-impl Turn<'_, '_> {
+impl<'a> Turn<'a, '_> {
     pub(super) fn attempt(&self, pointer: Pointer, size: u64, is_write: bool) -> Attempt {
         let object =
             &self.worker.objects.objects[self.worker.compiled.code.layout.region(pointer.number)];
@@ -170,14 +39,19 @@ impl Turn<'_, '_> {
         pointer: Pointer,
         size: u64,
         is_write: bool,
-    ) -> Option<Memory> {
+    ) -> Option<Memory<'a>> {
         let object =
             self.worker.objects.objects[self.worker.compiled.code.layout.region(pointer.number)];
         let attempt = self.attempt(pointer, size, is_write);
-        let Some(memory) = self.worker.memory(self.group, item, pointer, size) else {
+        let Some(memory) = self.memory(item, pointer, size) else {
             let fault = match (object.space, object.allocation) {
                 (None, Allocation::Null) if pointer.number != 0 => {
-                    Fault::Forbidden(attempt, Reason::Wild)
+                    let table = self.setup.launch.program.table();
+                    let tag = pointer.number as u32 % address::FOREIGN;
+                    Fault::Forbidden(
+                        attempt,
+                        table.map_or(Reason::Wild, |table| table.reason(tag)),
+                    )
                 }
                 (None, _) => Fault::Forbidden(attempt, Reason::Null),
                 _ => Fault::OutOfBounds(attempt),
@@ -215,8 +89,8 @@ impl Turn<'_, '_> {
             self.is_pause_wanted |= observer.access(
                 access,
                 Old {
-                    bytes: memory.bytes(),
-                    shadow: memory.shadow(),
+                    bytes: &memory.to_vec(),
+                    shadow: &memory.raw_marks(),
                 },
             );
         }
@@ -263,10 +137,7 @@ impl Turn<'_, '_> {
         is_write: bool,
     ) {
         let is_admitted = match shape.is_silent {
-            true => self
-                .worker
-                .memory(self.group, item, pointer, shape.size.into())
-                .is_some(),
+            true => self.memory(item, pointer, shape.size.into()).is_some(),
             false => self
                 .admit(site, item, pointer, shape.size.into(), is_write)
                 .is_some(),
@@ -277,21 +148,14 @@ impl Turn<'_, '_> {
                 ..pointer
             };
             let memory = self
-                .worker
-                .memory(self.group, item, pointer, piece.ty.size().into())
+                .memory(item, pointer, piece.ty.size().into())
                 .expect("the whole was admitted");
-            let planes = [memory.bytes(), memory.shadow()].into_iter();
-            for (bytes, value) in planes.zip(values[index..].iter_mut().step_by(shape.pieces.len()))
-            {
-                match is_write {
-                    true => bytes.copy_from_slice(&value.to_le_bytes()[..bytes.len()]),
-                    false => {
-                        *value = bytes
-                            .iter()
-                            .rev()
-                            .fold(0, |value, &byte| value << 8 | u64::from(byte))
-                    }
-                }
+            let planes = values[index..].iter_mut().step_by(shape.pieces.len());
+            match is_write {
+                true => memory.set_words(planes.map(|value| *value)),
+                false => planes
+                    .zip(memory.words())
+                    .for_each(|(value, word)| *value = word),
             }
         }
     }
@@ -326,28 +190,22 @@ impl Turn<'_, '_> {
             Atomic::SMax => combine(Binary::SMax, old),
             Atomic::UMax => combine(Binary::UMax, old),
         };
-        if !memory.start.addr().is_multiple_of(memory.size) {
+        if !memory.as_ptr().addr().is_multiple_of(memory.size()) {
             let _turn = self.setup.misaligned_atomics.lock();
-            let mut word = [0; 8];
-            word[..memory.size].copy_from_slice(memory.bytes());
-            let old = u64::from_le_bytes(word);
-            if let Some(new) = next(old) {
-                memory
-                    .bytes()
-                    .copy_from_slice(&new.to_le_bytes()[..memory.size]);
-            }
+            let [old, _] = memory.words();
+            memory.set_words(next(old));
             return Some(old);
         }
         let order = Ordering::SeqCst;
         Some(if ty == Ty::I32 {
             // SAFETY: the bytes are valid and aligned.
-            let cell = unsafe { AtomicU32::from_ptr(memory.start.cast()) };
+            let cell = unsafe { AtomicU32::from_ptr(memory.as_ptr().cast()) };
             cell.fetch_update(order, order, |old| next(old.into()).map(|new| new as u32))
                 .unwrap_or_else(|old| old)
                 .into()
         } else {
             // SAFETY: likewise.
-            let cell = unsafe { AtomicU64::from_ptr(memory.start.cast()) };
+            let cell = unsafe { AtomicU64::from_ptr(memory.as_ptr().cast()) };
             cell.fetch_update(order, order, next)
                 .unwrap_or_else(|old| old)
         })
@@ -370,34 +228,28 @@ impl Turn<'_, '_> {
         self.watch_memory(site, item, target, true);
         if mark != 0 && self.worker.objects.objects[target.region].space == Some(Space::Global) {
             self.report_uninitialized(site, item, mark.into(), Use::Store);
-            target.shadow().fill(0);
+            target.mark_written();
         }
     }
 
     /// Copies bytes with their shadows. What could not be read is zero.
     pub(super) fn move_bytes(&mut self, source: Option<Memory>, target: Memory) {
         let Some(source) = source else {
-            target.bytes().fill(0);
-            return target.shadow().fill(0);
+            return target.write_zeros();
         };
-        // SAFETY: both were checked for this size, and `copy` allows them to overlap.
-        unsafe { std::ptr::copy(source.start, target.start, target.size) }
+        target.copy_from(source);
         if source.mark() == 0 {
-            return target.shadow().fill(0);
+            return target.mark_written();
         }
-        let is_global = self.worker.objects.objects[target.region].space == Some(Space::Global);
-        let marks = source
-            .shadow()
-            .to_vec()
-            .into_iter()
-            .map(|mark| mark & source.shadow_mask);
-        for (to, mark) in target.shadow().iter_mut().zip(marks) {
-            *to = if is_global && mark != 0 {
-                UNWRITTEN
-            } else {
-                mark
-            };
+        let mut marks = source.marks();
+        // A buffer outlasts the launch, and so the meaning of its marks.
+        if self.worker.objects.objects[target.region].space == Some(Space::Global) {
+            marks
+                .iter_mut()
+                .filter(|mark| **mark != 0)
+                .for_each(|mark| *mark = UNWRITTEN);
         }
+        target.set_marks(&marks);
     }
 
     /// The greatest mark outside padding and unions.

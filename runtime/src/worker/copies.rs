@@ -10,7 +10,7 @@ use clstep_findings::{CopyMisuse, Fault, Trace};
 use clstep_jit::Site;
 
 use super::Turn;
-use super::access::Pointer;
+use super::memory::Pointer;
 use crate::Kind;
 use crate::race::COPIER;
 
@@ -145,7 +145,7 @@ impl Turn<'_, '_> {
         let ends = [0, 1].map(|index| self.worker.unpack(item, copy.operands[index]));
         for pointers in elements(ends, size, &copy.operands) {
             for (way, pointer) in pointers.into_iter().enumerate() {
-                let Some(memory) = self.worker.memory(self.group, item, pointer, size) else {
+                let Some(memory) = self.memory(item, pointer, size) else {
                     return;
                 };
                 self.watch_as(copy.race_sites[way], COPIER, memory, way == 1);
@@ -175,8 +175,7 @@ impl Turn<'_, '_> {
             let Some(memory) = self.admit(site, item, pointer, 8, false) else {
                 return;
             };
-            let event =
-                u64::from_le_bytes(memory.bytes().try_into().expect("an event has eight bytes"));
+            let [event, _] = memory.words();
             let copies = &mut self.group.copies;
             copies
                 .open

@@ -76,7 +76,10 @@ impl GroupState {
             copies: Copies::default(),
             precursors: Precursors::default(),
             unwritten_origins: Vec::new(),
-            tracker: setup.watch.as_ref().map(|watch| watch.races.worker()),
+            tracker: setup
+                .detector
+                .as_ref()
+                .map(|detector| detector.races.worker()),
             frames: Pages::zeroed(frames * frame_size)?,
             frame_size: frame_size as usize,
             frame_stride: if code.suspends {
@@ -125,8 +128,8 @@ impl GroupState {
 
     /// Hands in what the race check has seen, also of a group that was stopped.
     pub fn end(&mut self, setup: &Setup) {
-        if let Some((watch, tracker)) = setup.watch.as_ref().zip(self.tracker.as_mut()) {
-            tracker.end_group(&watch.races);
+        if let Some((detector, tracker)) = setup.detector.as_ref().zip(self.tracker.as_mut()) {
+            tracker.end_group(&detector.races);
         }
     }
 

@@ -7,7 +7,7 @@ use clstep_ir::{Atomic, PrintId, Space, Ty, eval};
 use clstep_jit::{Action, Context, SPARE_SHADOW, Site, lane_size};
 use clstep_passes::{Event, Use};
 
-use super::access::Pointer;
+use super::memory::Pointer;
 use super::{Sink, Turn};
 use crate::print::Printed;
 use crate::{LaunchError, Location};
@@ -191,11 +191,7 @@ impl Turn<'_, '_> {
             } => {
                 // An access that is out of bounds as well is reported as that.
                 let pointer = pointer(operands[0], operands[1]);
-                if self
-                    .worker
-                    .memory(self.group, item, pointer, size.into())
-                    .is_some()
-                {
+                if self.memory(item, pointer, size.into()).is_some() {
                     self.report(
                         site,
                         item,
@@ -242,15 +238,8 @@ impl Turn<'_, '_> {
                 if !matches!(op, Atomic::Store | Atomic::Exchange) {
                     self.report_uninitialized(site, item, operands[2], Use::Atomic);
                 }
-                let memory = self.worker.memory(
-                    self.group,
-                    item,
-                    pointer(operands[0], operands[1]),
-                    size.into(),
-                );
-                memory
-                    .into_iter()
-                    .for_each(|memory| memory.shadow().fill(0));
+                let memory = self.memory(item, pointer(operands[0], operands[1]), size.into());
+                memory.into_iter().for_each(|memory| memory.mark_written());
             }
             Event::WatchAtomic { op, size } => self.watch_atomic(site, item, op, size, operands),
             Event::Fence => self.watch_fence(item, operands),
@@ -306,7 +295,7 @@ impl Turn<'_, '_> {
         let mut read = |pointer: u64, into: &mut [u8]| {
             let (pointer, size) = (worker.unpack(item, pointer), into.len() as u64);
             let memory = worker.memory(group, item, pointer, size);
-            memory.inspect(|memory| into.copy_from_slice(memory.bytes()));
+            memory.inspect(|memory| memory.read(into));
             failed = failed.or(memory.is_none().then_some((pointer, size)));
             memory.is_some()
         };

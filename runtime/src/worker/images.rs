@@ -7,7 +7,7 @@ use clstep_ir::{Texel, Ty};
 use clstep_jit::Site;
 
 use super::Turn;
-use super::access::Pointer;
+use super::memory::Pointer;
 use crate::Argument;
 
 impl Turn<'_, '_> {
@@ -64,7 +64,7 @@ impl Turn<'_, '_> {
                 pixel.len() as u64,
                 false,
             ) {
-                pixel.copy_from_slice(memory.bytes());
+                memory.read(pixel);
                 mark = mark.max(memory.mark());
             }
         });

@@ -6,10 +6,11 @@ mod copies;
 mod group;
 mod hook;
 mod images;
+mod memory;
 mod objects;
+mod races;
 mod unwritten;
 mod waits;
-mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,8 +24,8 @@ use clstep_jit::{Action, Batch, Context, SPARE_SHADOW, Site};
 use clstep_os::Pages;
 use smallvec::SmallVec;
 
-pub(crate) use access::Memory;
 pub(crate) use group::GroupState;
+pub(crate) use memory::Memory;
 pub(crate) use objects::Objects;
 pub(crate) use waits::Freed;
 
@@ -47,7 +48,7 @@ pub(crate) struct Worker {
     scratch: Pages,
     /// Reused by the hook.
     operands: Vec<u64>,
-    watcher: watch::Watcher,
+    race_context: races::RaceContext,
 }
 
 /// Where prints go.
@@ -83,7 +84,7 @@ impl Worker {
             armed: vec![0; compiled.unit.tables.events.len()],
             counts: BTreeMap::new(),
             operands: Vec::new(),
-            watcher: watch::Watcher::new(setup, &compiled),
+            race_context: races::RaceContext::new(setup, &compiled),
             program,
             compiled,
             scratch,
@@ -184,6 +185,8 @@ impl<'a, 'b> Turn<'a, 'b> {
             arguments: self.setup.arguments.start().as_ptr(),
             regions: self.worker.objects.regions.as_ptr(),
             region_of_number: self.worker.compiled.code.layout.region_of_number.as_ptr(),
+            tag_slots: self.worker.objects.tag_index.as_ptr(),
+            tag_mask: self.worker.objects.tag_index.mask(),
             batch: std::ptr::null(),
             budget: self.budget,
             armed: self.worker.armed.as_ptr(),

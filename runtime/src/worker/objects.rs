@@ -1,18 +1,16 @@
 //! The allocations of a launch, as one worker reaches them.
 
-use std::sync::Arc;
-
 use clstep_findings::MAX_RESTRICTED;
 use clstep_ir::Space;
-use clstep_ir::address::Allocation;
+use clstep_ir::address::{self, Allocation};
 use clstep_ir::types::Permission;
-use clstep_jit::Region;
+use clstep_jit::{Region, TagIndex};
 
 use crate::buffer::UNWRITTEN;
 use crate::launch::MAX_LOCAL_MEMORY;
 use crate::program::Compiled;
 use crate::setup::Setup;
-use crate::{Argument, Kind, LaunchError, Program, View};
+use crate::{Argument, Kind, LaunchError, Program};
 
 const EVERY_BYTE: u64 = 0x0101_0101_0101_0101;
 
@@ -26,8 +24,9 @@ pub(crate) struct Object {
     /// For reads and for writes: whether each must be looked at, and whether it is observed.
     pub is_restricted: [bool; 2],
     pub is_observed: [bool; 2],
-    /// Whether atomics may reach it though its start is misaligned, as a host's pointer may be.
-    is_askew: bool,
+    /// Whether it starts at a misaligned address, as a host's array may, and atomics may reach it.
+    /// Generated code cannot do those, so every access then goes to the hook.
+    is_misaligned: bool,
     /// How often the host's restrictions were broken.
     breaches: u64,
     /// The unit in which a private variable's lanes are interleaved.
@@ -39,6 +38,7 @@ pub(crate) struct Object {
 pub(crate) struct Objects {
     pub objects: Vec<Object>,
     pub regions: Vec<Region>,
+    pub tag_index: TagIndex,
     /// The bytes of local memory. Its shadow, if there is one, follows it.
     pub local_size: u64,
     locals: Vec<usize>,
@@ -53,7 +53,14 @@ impl Objects {
         spare_shadow: *mut u8,
     ) -> Result<Objects, LaunchError> {
         let (module, unit, layout) = (program.module(), &compiled.unit, &compiled.code.layout);
+        let tags = compiled
+            .summary
+            .uses_addresses
+            .then(|| setup.tags())
+            .transpose()?;
+        let pair = |&allocation: &Allocation| Some((tags?.get(allocation), allocation.number()));
         let mut all = Objects {
+            tag_index: TagIndex::new(layout.allocations.iter().filter_map(pair)),
             objects: Vec::new(),
             regions: Vec::new(),
             local_size: 0,
@@ -69,7 +76,7 @@ impl Objects {
                 size: 0,
                 is_restricted,
                 is_observed: [false; 2],
-                is_askew: false,
+                is_misaligned: false,
                 breaches: 0,
                 granule: 8,
                 local_offset: 0,
@@ -79,7 +86,9 @@ impl Objects {
                 read_end: 0,
                 write_end: 0,
                 private: 0,
-                address_shift: 0,
+                address_shift: tags.map_or(0, |tags| {
+                    address::base_of(tags.get(allocation)).wrapping_sub(allocation.base())
+                }),
                 shadow: spare_shadow as usize,
                 shadow_reach: 0,
                 shadow_mask: 0,
@@ -117,7 +126,7 @@ impl Objects {
                     .saturating_add(object.size.min(2 * MAX_LOCAL_MEMORY).next_multiple_of(16));
                 all.locals.push(all.objects.len());
             }
-            object.is_askew = space == Some(Space::Global)
+            object.is_misaligned = space == Some(Space::Global)
                 && !region.start.is_multiple_of(size_of::<u64>())
                 && compiled.summary.may_update(allocation);
             all.objects.push(object);
@@ -149,7 +158,7 @@ impl Objects {
     fn update_ends(&mut self, index: usize) {
         let (object, region) = (&self.objects[index], &mut self.regions[index]);
         [region.read_end, region.write_end] = [0, 1].map(|way| {
-            if object.is_restricted[way] || object.is_observed[way] || object.is_askew {
+            if object.is_restricted[way] || object.is_observed[way] || object.is_misaligned {
                 0
             } else {
                 object.size
@@ -197,7 +206,6 @@ fn describe_argument(
     object: &mut Object,
     region: &mut Region,
 ) {
-    let base = Allocation::Parameter(index).base();
     match &setup.launch.args[index as usize] {
         Argument::Value(bytes) => {
             region.start = setup.arguments.start().as_ptr() as usize
@@ -205,9 +213,9 @@ fn describe_argument(
             object.size = bytes.len() as u64;
         }
         Argument::Local(size) => object.size = *size,
-        Argument::Null => (object.space, region.address_shift) = (None, base.wrapping_neg()),
+        Argument::Null => object.space = None,
         Argument::Sampler(_) => {}
-        arg @ (Argument::Buffer(view) | Argument::Image(view, _)) => {
+        Argument::Buffer(view) | Argument::Image(view, _) => {
             (region.start, object.size) = (
                 view.buffer.as_ptr() as usize + view.offset as usize,
                 view.size,
@@ -221,25 +229,6 @@ fn describe_argument(
                 let is_unusable = view.is_released || !view.mapped.is_empty();
                 object.is_restricted[0] |= is_unusable || view.permission == Permission::WriteOnly;
                 object.is_restricted[1] |= is_unusable || view.permission == Permission::ReadOnly;
-            }
-            // A kernel may compare its arguments to see whether it works in place.
-            let is_same = |a: &View, b: &View| {
-                Arc::ptr_eq(&a.buffer, &b.buffer) && (a.offset, a.size) == (b.offset, b.size)
-            };
-            let first = setup.first_with(index, is_same);
-            let space_of = |index| {
-                clstep_passes::space_of(
-                    setup.module(),
-                    setup.launch.kernel,
-                    Allocation::Parameter(index),
-                )
-            };
-            let are_buffers = matches!(
-                (arg, &setup.launch.args[first as usize]),
-                (Argument::Buffer(_), Argument::Buffer(_))
-            );
-            if are_buffers && space_of(first) == space_of(index) {
-                region.address_shift = Allocation::Parameter(first).base().wrapping_sub(base);
             }
         }
     }

@@ -4,17 +4,21 @@
 //! fault. A read of bytes that nothing ever writes is another, even in an array that has a race.
 
 use super::Turn;
-use super::access::Pointer;
+use super::memory::Pointer;
 
 impl Turn<'_, '_> {
     /// When a group has ended, compares what the race check saw it read with the shadows.
     pub(super) fn note_unwritten_reads(&self) {
-        let Some((watch, tracker)) = self.setup.watch.as_ref().zip(self.group.tracker.as_ref())
+        let Some((detector, tracker)) = self
+            .setup
+            .detector
+            .as_ref()
+            .zip(self.group.tracker.as_ref())
         else {
             return;
         };
         for &origin in &self.group.unwritten_origins {
-            let Some((memory, start)) = watch.locate(&self.setup.launch, origin) else {
+            let Some((memory, start)) = detector.locate(&self.setup.launch, origin) else {
                 continue;
             };
             for (site, bytes) in tracker.reads(memory) {
@@ -22,11 +26,9 @@ impl Turn<'_, '_> {
                     number: origin.number().into(),
                     offset: bytes.start.wrapping_sub(start) as i64,
                 };
-                let read = self
-                    .worker
-                    .memory(self.group, 0, pointer, bytes.end - bytes.start);
+                let read = self.memory(0, pointer, bytes.end - bytes.start);
                 if read.is_some_and(|read| read.mark() != 0) {
-                    watch.note_unwritten(memory, site, bytes);
+                    detector.note_unwritten(memory, site, bytes);
                 }
             }
         }

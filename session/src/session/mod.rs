@@ -143,6 +143,10 @@ impl Session {
                 launch.kernel().name
             ));
         }
+        if self.flags.show_lanes {
+            let (kernel, lanes) = (&launch.kernel().name, outcome.lanes);
+            self.write_message(&format!("note: `{kernel}` ran {lanes} at a time\n"));
+        }
         if settings.count_operations {
             self.print_counts(&launch.kernel().name, &outcome);
         }

@@ -73,6 +73,11 @@ impl DebugProgram {
         self.instrumented.module()
     }
 
+    /// For a private variable, in work-item 0.
+    pub fn address_of(&self, variable: VarId) -> u64 {
+        self.instrumented.address_of(variable)
+    }
+
     pub fn points(&self) -> &StopPoints {
         &self.points
     }

@@ -1,7 +1,6 @@
 //! Looking at a stopped work-item: its frames, variables, expressions and memory.
 
 use clstep_compiler::Mode;
-use clstep_ir::address::Allocation;
 use clstep_ir::{Space, TypeId, VarId};
 
 use super::Session;
@@ -66,7 +65,7 @@ impl Session {
 
     /// The address of a variable, as a work-item sees it.
     pub fn address_of(&self, variable: VarId, item: u32) -> u64 {
-        let base = Allocation::Variable(variable).base();
+        let base = self.timeline().program().address_of(variable);
         match self.timeline().program().module().variables[variable].space {
             Space::Private => base + private_offset(item),
             _ => base,

@@ -31,7 +31,8 @@ impl Session {
     fn writer_in_launch(&mut self, watchpoint: Watchpoint) -> Result<Option<String>, LaunchError> {
         let timeline = self.timeline_mut();
         let mut watched = watchpoint.ranges(timeline.launch());
-        let is_global = timeline.is_global(address::split(watchpoint.address).0);
+        let is_global =
+            timeline.is_global(address::split(timeline.launch().by_number(watchpoint.address)).0);
         watched.retain(|watch| {
             !is_global || timeline.may_write(address::split(watch.addresses.start).0)
         });
@@ -70,7 +71,7 @@ impl Session {
 
     fn earlier_writer(&self, address: u64, size: u64) -> String {
         let launch = self.timeline().launch();
-        let (allocation, offset) = address::split(address);
+        let (allocation, offset) = address::split(launch.by_number(address));
         let storage = match allocation {
             Allocation::Parameter(index) => launch.args[index as usize]
                 .view()

@@ -83,11 +83,12 @@ impl Watchpoint {
             addresses: start..start.saturating_add(self.size),
             point: self,
         };
-        let (Allocation::Parameter(index), offset) = address::split(self.address) else {
-            return vec![watch(self.address)];
+        let address = launch.by_number(self.address);
+        let (Allocation::Parameter(index), offset) = address::split(address) else {
+            return vec![watch(address)];
         };
         let Some(view) = launch.args.get(index as usize).and_then(|arg| arg.view()) else {
-            return vec![watch(self.address)];
+            return vec![watch(address)];
         };
         let aliases = launch.args.iter().zip(0..).filter_map(|(arg, index)| {
             let other = arg

@@ -194,3 +194,25 @@ fn lldb_works_inside_a_virtual_environment() {
     );
     Running::start(command).finish().shows("in[2] = 102");
 }
+
+#[test]
+fn a_pointer_from_an_earlier_launch_can_be_followed_and_watched() {
+    for debugger in BOTH {
+        let commands = "
+            cl break 8
+            continue
+            p *cell
+            p (int)(cell - cells) + 10 * (step == &steps[1])
+            watch -l *cell || watchpoint set expression -w write -s 4 -- cell
+            continue
+            cl who cells[1]";
+        let expected = "
+            0
+            11
+            cells[1] was last written by work-item [0,0,0]
+            *cell = *step;";
+        debugger
+            .batch("--kernel use -- /usr/bin/python3 kept.py", commands)
+            .shows(expected);
+    }
+}

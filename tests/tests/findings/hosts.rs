@@ -7,14 +7,36 @@ use clstep_tests::{Finished, binary, clstep, finish, repository};
 
 use crate::{expect_text, folder};
 
+fn exec(script: &str, argument: &str) -> Finished {
+    let args = ["exec", "--", "/usr/bin/python3", script, argument];
+    finish(clstep().current_dir(folder("")).args(args))
+}
+
 fn host(fault: &str) -> Finished {
-    finish(clstep().current_dir(folder("")).args([
-        "exec",
-        "--",
-        "/usr/bin/python3",
-        "host.py",
-        fault,
-    ]))
+    exec("host.py", fault)
+}
+
+#[test]
+fn a_kept_pointer_reaches_its_own_allocation() {
+    assert_eq!(exec("kept.py", "moved").clean_stdout(), "40\n20 12\n");
+    assert_eq!(exec("kept.py", "variable").clean_stdout(), "41\n20 30\n");
+}
+
+#[test]
+fn a_kept_pointer_reaches_no_other_allocation() {
+    for (way, words) in [
+        ("absent", "a buffer that this launch was not given"),
+        ("other_program", "a buffer that this launch was not given"),
+        ("freed", "a buffer that has been freed"),
+    ] {
+        let finished = exec("kept.py", way).expect_status(1);
+        assert_eq!(finished.stdout, "40\n20 30\n", "{way}");
+        assert!(
+            finished.stderr.contains(words),
+            "{way}: {}",
+            finished.stderr
+        );
+    }
 }
 
 #[test]

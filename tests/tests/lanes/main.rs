@@ -1,6 +1,6 @@
 //! Large launches run in vector lanes, and give what one work-item at a time gives.
 
-use clstep_tests::{clstep, finish};
+use clstep_tests::{clstep, finish, ran_in_lanes};
 
 const SHAPES: &str = "tests/tests/lanes/shapes.cl";
 
@@ -18,11 +18,16 @@ fn outcome(kernel: &str, sizes: [&str; 2], schedule: &str) -> (Option<i32>, Stri
         "--print",
         "out",
     ]);
-    let done = finish(run.args(["--schedule", schedule]));
+    let done = finish(run.args(["--schedule", schedule, "--show-lanes"]));
+    assert_eq!(
+        ran_in_lanes(&done),
+        schedule == "forward",
+        "{kernel} with {sizes:?}"
+    );
     let findings = done
         .stderr
         .lines()
-        .filter(|line| !line.contains("= debug:"));
+        .filter(|line| !line.contains("= debug:") && !line.ends_with(" at a time"));
     (
         done.status,
         done.stdout,

@@ -16,10 +16,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::{env, fs, thread};
 
-use clstep_tests::{clstep, finish};
+use clstep_tests::{clstep, finish, ran_in_lanes};
 use serde_json::Value;
 
 use crate::generator::Conduct;
@@ -160,14 +160,19 @@ fn run_in_every_flavour(launch: &Path) -> Result<Vec<Value>, String> {
 // One program to a launch: what keeps one from being widened would otherwise hold back the rest.
 #[test]
 fn well_defined_programs_are_the_same_in_every_flavour() {
-    check_all(
-        seeds(30),
-        1,
-        Conduct::WellDefined,
-        |launch| match run_in_every_flavour(launch)?.first() {
+    let (seeds, widened) = (seeds(30), AtomicUsize::new(0));
+    check_all(seeds.clone(), 1, Conduct::WellDefined, |launch| {
+        let run = finish(clstep().arg("run").arg(launch).arg("--show-lanes"));
+        widened.fetch_add(ran_in_lanes(&run).into(), Ordering::Relaxed);
+        match run_in_every_flavour(launch)?.first() {
             Some(finding) => Err(format!("a false finding: {finding}")),
             None => Ok(()),
-        },
+        }
+    });
+    let (count, widened) = (seeds.count(), widened.into_inner());
+    assert!(
+        count < 20 || widened >= count / 4,
+        "only {widened} of {count} programs ran in lanes"
     );
 }
 

@@ -17,7 +17,7 @@ use crate::{Launch, MAX_GROUP_SIZE, Settings};
 pub(crate) const COPIER: u32 = MAX_GROUP_SIZE as u32;
 
 /// Its numbers are the same for every compiled form of the kernel.
-pub(crate) struct Watch {
+pub(crate) struct RaceDetector {
     pub races: Races,
     /// The memories after those of the parameters.
     variables: Vec<VarId>,
@@ -33,8 +33,8 @@ struct Sites {
     numbers: FxHashMap<(Trace, bool), u32>,
 }
 
-impl Watch {
-    pub fn new(launch: &Launch, settings: &Settings, synchronizes: bool) -> Watch {
+impl RaceDetector {
+    pub fn new(launch: &Launch, settings: &Settings, synchronizes: bool) -> RaceDetector {
         let module = launch.module();
         let variables = module.variables.iter();
         let variables: Vec<VarId> = variables
@@ -52,7 +52,7 @@ impl Watch {
             uniform_writes: settings.uniform_writes,
             synchronizes,
         });
-        Watch {
+        RaceDetector {
             races,
             variables,
             sites: Mutex::default(),

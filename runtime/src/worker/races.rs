@@ -7,8 +7,8 @@ use clstep_jit::{SPARE_SHADOW, Site, lane_size};
 use clstep_passes::Shape;
 use rustc_hash::FxHashMap;
 
-use super::access::Pointer;
 use super::hook::each_lane;
+use super::memory::Pointer;
 use super::{Memory, Sink, Turn};
 use crate::program::Compiled;
 use crate::race::{AtomicAccess, Lanes};
@@ -18,7 +18,7 @@ const MAX_LANES: usize = 32;
 
 /// What a worker keeps for the race check.
 #[derive(Default)]
-pub(super) struct Watcher {
+pub(super) struct RaceContext {
     /// By region, for those that are watched.
     targets: Vec<Option<Target>>,
     /// By a hash of the code's site, the calls that led to it, and the direction.
@@ -32,14 +32,14 @@ struct Target {
     start: u64,
 }
 
-impl Watcher {
-    pub fn new(setup: &Setup, compiled: &Compiled) -> Watcher {
-        let Some(watch) = &setup.watch else {
-            return Watcher::default();
+impl RaceContext {
+    pub fn new(setup: &Setup, compiled: &Compiled) -> RaceContext {
+        let Some(detector) = &setup.detector else {
+            return RaceContext::default();
         };
         let target = |allocation: &Allocation| {
             compiled.unit.watched.binary_search(allocation).ok()?;
-            let (memory, start) = watch.locate(&setup.launch, *allocation)?;
+            let (memory, start) = detector.locate(&setup.launch, *allocation)?;
             Some(Target { memory, start })
         };
         let targets = compiled
@@ -49,9 +49,9 @@ impl Watcher {
             .iter()
             .map(target)
             .collect();
-        Watcher {
+        RaceContext {
             targets,
-            ..Watcher::default()
+            ..RaceContext::default()
         }
     }
 
@@ -75,7 +75,7 @@ impl Turn<'_, '_> {
         let number = self.operand(0, site.operands[0], lanes.trailing_zeros());
         let region = worker.compiled.code.layout.region(number);
         let last = worker.objects.objects[region].size.checked_sub(size as u64);
-        let (Some(target), Some(last)) = (worker.watcher.target(region), last) else {
+        let (Some(target), Some(last)) = (worker.race_context.target(region), last) else {
             return;
         };
         let race_site = self.race_site(site, first_item, is_write);
@@ -97,7 +97,7 @@ impl Turn<'_, '_> {
             _ if !is_write => &[],
             [piece] if lane_size(piece.ty) == size => &slots[2 * slot_size..],
             pieces => {
-                let values = &mut worker.watcher.values;
+                let values = &mut worker.race_context.values;
                 values.resize(MAX_LANES * size, 0);
                 for (piece, slot) in pieces.iter().zip(slots[2 * slot_size..].chunks(slot_size)) {
                     for lane in each_lane(mask).map(|lane| lane as usize) {
@@ -112,7 +112,12 @@ impl Turn<'_, '_> {
                 &values[..]
             }
         };
-        if let Some((watch, tracker)) = self.setup.watch.as_ref().zip(self.group.tracker.as_mut()) {
+        if let Some((detector, tracker)) = self
+            .setup
+            .detector
+            .as_ref()
+            .zip(self.group.tracker.as_mut())
+        {
             let (memory, offsets, size) = (target.memory, &offsets, shape.size);
             let lanes = Lanes {
                 site: race_site,
@@ -124,14 +129,14 @@ impl Turn<'_, '_> {
                 is_write,
                 values,
             };
-            tracker.access(&watch.races, lanes);
+            tracker.access(&detector.races, lanes);
         }
         self.announce_race();
     }
 
     /// An access that the runtime has made for the work-item at `site`.
     pub(super) fn watch_memory(&mut self, site: &Site, item: u32, memory: Memory, is_write: bool) {
-        if self.worker.watcher.target(memory.region).is_some() {
+        if self.worker.race_context.target(memory.region).is_some() {
             let race_site = self.race_site(site, item, is_write);
             self.watch_as(race_site, item, memory, is_write);
         }
@@ -139,14 +144,18 @@ impl Turn<'_, '_> {
 
     pub(super) fn watch_as(&mut self, site: u32, item: u32, memory: Memory, is_write: bool) {
         const PART: usize = 1 << 20;
-        let Some(target) = self.worker.watcher.target(memory.region) else {
+        let Some(target) = self.worker.race_context.target(memory.region) else {
             return;
         };
-        let Some((watch, tracker)) = self.setup.watch.as_ref().zip(self.group.tracker.as_mut())
+        let Some((detector, tracker)) = self
+            .setup
+            .detector
+            .as_ref()
+            .zip(self.group.tracker.as_mut())
         else {
             return;
         };
-        for (index, values) in memory.bytes().chunks(PART).enumerate() {
+        for (index, values) in memory.to_vec().chunks(PART).enumerate() {
             let offsets = &[target.start + memory.offset + (index * PART) as u64];
             let (memory, size) = (target.memory, values.len() as u32);
             let lanes = Lanes {
@@ -159,7 +168,7 @@ impl Turn<'_, '_> {
                 is_write,
                 values,
             };
-            tracker.access(&watch.races, lanes);
+            tracker.access(&detector.races, lanes);
         }
         self.announce_race();
     }
@@ -177,18 +186,18 @@ impl Turn<'_, '_> {
             number: operands[0],
             offset: operands[1] as i64,
         };
-        let Some(watch) = &self.setup.watch else {
+        let Some(detector) = &self.setup.detector else {
             return;
         };
-        let Some(found) = self.worker.memory(self.group, item, pointer, size.into()) else {
+        let Some(found) = self.memory(item, pointer, size.into()) else {
             return;
         };
         // An atomic on memory that is not watched may still order other accesses.
         let allocation = self.worker.objects.objects[found.region].allocation;
-        let target = self.worker.watcher.target(found.region);
+        let target = self.worker.race_context.target(found.region);
         let place = target
             .map(|t| (t.memory, t.start))
-            .or_else(|| watch.locate(&self.setup.launch, allocation));
+            .or_else(|| detector.locate(&self.setup.launch, allocation));
         let Some((memory, start)) = place else { return };
         let access = AtomicAccess {
             site: self.race_site(site, item, true),
@@ -204,7 +213,7 @@ impl Turn<'_, '_> {
         self.group
             .tracker
             .iter_mut()
-            .for_each(|tracker| tracker.atomic(&watch.races, access));
+            .for_each(|tracker| tracker.atomic(&detector.races, access));
         self.announce_race();
     }
 
@@ -237,16 +246,16 @@ impl Turn<'_, '_> {
                 key = key.wrapping_mul(0x9e37_79b9).rotate_left(23) ^ address(call);
             }
         }
-        if let Some(&known) = worker.watcher.sites.get(&key) {
+        if let Some(&known) = worker.race_context.sites.get(&key) {
             return known;
         }
         let trace = worker.trace(site, self.group.frame_of(item));
         let number = self
             .setup
-            .watch
+            .detector
             .as_ref()
-            .map_or(0, |watch| watch.site(trace, is_write));
-        self.worker.watcher.sites.insert(key, number);
+            .map_or(0, |detector| detector.site(trace, is_write));
+        self.worker.race_context.sites.insert(key, number);
         number
     }
 
@@ -258,9 +267,9 @@ impl Turn<'_, '_> {
                 .tracker
                 .as_mut()
                 .and_then(|tracker| tracker.take_new())
-            && let Some(watch) = &self.setup.watch
+            && let Some(detector) = &self.setup.detector
         {
-            let racing = watch.racing(&self.setup.launch, &race);
+            let racing = detector.racing(&self.setup.launch, &race);
             let (trace, id) = (racing.sides[0].trace.clone(), racing.sides[0].item);
             let fault = Fault::Race(Box::new(racing));
             self.report_for(fault.key(trace[0].1), &[], id, fault, |_, _| trace.clone());

@@ -1,5 +1,6 @@
-//! A stroke is what one site did to one line of memory: which bytes, and by which work-items.
-//! Neighbouring work-items mostly take evenly spaced elements, so one stroke holds them all.
+//! What one site did to one line of memory: which bytes it reached, and by which work-items.
+//!
+//! Neighbouring work-items mostly take evenly spaced elements, so one record holds them all.
 
 use std::iter::from_fn;
 use std::ops::Range;
@@ -65,29 +66,34 @@ impl Values {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+pub(super) enum AccessKind {
     Read,
     Write,
     AtomicRead,
     AtomicWrite,
 }
 
-impl Kind {
+impl AccessKind {
     pub fn is_write(self) -> bool {
-        matches!(self, Kind::Write | Kind::AtomicWrite)
+        matches!(self, AccessKind::Write | AccessKind::AtomicWrite)
     }
 
     pub fn is_atomic(self) -> bool {
-        matches!(self, Kind::AtomicRead | Kind::AtomicWrite)
+        matches!(self, AccessKind::AtomicRead | AccessKind::AtomicWrite)
     }
 
     /// The kinds that it conflicts with.
-    pub fn rivals(self) -> &'static [Kind] {
+    pub fn conflicting(self) -> &'static [AccessKind] {
         match self {
-            Kind::Read => &[Kind::Write, Kind::AtomicWrite],
-            Kind::Write => &[Kind::Read, Kind::Write, Kind::AtomicRead, Kind::AtomicWrite],
-            Kind::AtomicRead => &[Kind::Write],
-            Kind::AtomicWrite => &[Kind::Read, Kind::Write],
+            AccessKind::Read => &[AccessKind::Write, AccessKind::AtomicWrite],
+            AccessKind::Write => &[
+                AccessKind::Read,
+                AccessKind::Write,
+                AccessKind::AtomicRead,
+                AccessKind::AtomicWrite,
+            ],
+            AccessKind::AtomicRead => &[AccessKind::Write],
+            AccessKind::AtomicWrite => &[AccessKind::Read, AccessKind::Write],
         }
     }
 }
@@ -164,19 +170,19 @@ impl Items {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Stroke {
+pub(super) struct Access {
     pub bytes: u64,
     pub site: u32,
     pub items: Items,
-    pub kind: Kind,
+    pub kind: AccessKind,
     /// What it is to other groups: an atomic is plain to those beyond its scope.
-    pub outer_kind: Kind,
+    pub outer_kind: AccessKind,
 }
 
-impl Stroke {
+impl Access {
     /// Takes in other bytes of the same site, if one mapping gives the work-items of both.
     #[inline]
-    pub fn absorb(&mut self, later: &Stroke) -> bool {
+    pub fn absorb(&mut self, later: &Access) -> bool {
         let (start, later_start) = (self.bytes.trailing_zeros(), later.bytes.trailing_zeros());
         match (self.items.only(), later.items.only()) {
             _ if self.items == later.items => {}

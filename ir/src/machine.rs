@@ -16,7 +16,7 @@ use crate::{Atomic, FuncId, VarId};
 pub struct AccessId(u32);
 entity_impl!(AccessId, "access");
 
-/// What the runtime is told, in a table of the passes.
+/// What a hook reports to the runtime, in a table of the passes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EventId(u32);
 entity_impl!(EventId, "event");
@@ -46,7 +46,7 @@ pub enum Machine {
     Update(Atomic, AccessId),
     /// `(condition: Bool, operands) -> results`: calls the runtime if the condition holds. With
     /// results, the condition must be a constant.
-    Tell(EventId),
+    Hook(EventId),
     /// `(up to four operands) -> at most one result`: waits for other work-items.
     Wait(EventId),
     /// `()`: a work-item that is stepped may stop here.
@@ -92,7 +92,7 @@ impl fmt::Display for Machine {
             Machine::Read(access) => write!(out, "read {access}"),
             Machine::Write(access) => write!(out, "write {access}"),
             Machine::Update(op, access) => write!(out, "update {} {access}", op.name()),
-            Machine::Tell(event) => write!(out, "tell {event}"),
+            Machine::Hook(event) => write!(out, "hook {event}"),
             Machine::Wait(event) => write!(out, "wait {event}"),
             Machine::Stop(event) => write!(out, "stop {event}"),
             Machine::Poll => write!(out, "poll"),

@@ -125,7 +125,7 @@ pub enum Action {
     Write(AccessId),
     Update(Atomic, AccessId),
     /// With the instruction's operands after its condition.
-    Tell(EventId),
+    Hook(EventId),
     /// The launch was stopped while the batch was here.
     Stopped,
     /// A wait or a stop. It never reaches the hook, nor does an `Invoke`.

@@ -27,7 +27,7 @@ pub trait Edit {
     fn binary_with(&mut self, op: Binary, a: Value, constant: u64) -> Value;
     fn compare_with(&mut self, op: Compare, a: Value, constant: u64) -> Value;
     fn not(&mut self, condition: Value) -> Value;
-    fn tell(
+    fn hook(
         &mut self,
         event: EventId,
         condition: Value,
@@ -76,7 +76,7 @@ impl Edit for Builder {
         self.unary(Unary::Not, condition)
     }
 
-    fn tell(
+    fn hook(
         &mut self,
         event: EventId,
         condition: Value,
@@ -86,7 +86,7 @@ impl Edit for Builder {
         let args: Values = std::iter::once(condition)
             .chain(operands.iter().copied())
             .collect();
-        self.inst(Op::Machine(Machine::Tell(event)), &args, results)
+        self.inst(Op::Machine(Machine::Hook(event)), &args, results)
     }
 }
 

@@ -111,14 +111,14 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
                                 let is_unproved = b.compare_with(Compare::Eq, verdict, 0);
                                 args[0] = b.binary(Binary::And, args[0], is_unproved);
                             }
-                            b.tell(
+                            b.hook(
                                 unit.tables.events.push(Event::Watch { access, is_write }),
                                 args[0],
                                 &args[1..],
                                 &[],
                             );
                         }
-                        Op::Machine(Machine::Tell(event))
+                        Op::Machine(Machine::Hook(event))
                             if match unit.tables.events[event] {
                                 Event::Fence => chosen.is_empty(),
                                 Event::WatchAtomic { .. } => !is_chosen && !unit.synchronizes,
@@ -138,7 +138,7 @@ fn synchronizes(unit: &Unit) -> bool {
     for function in unit.functions.values() {
         let definitions = edit::definitions(function);
         for inst in function.insts() {
-            let Op::Machine(Machine::Tell(event)) = inst.op else {
+            let Op::Machine(Machine::Hook(event)) = inst.op else {
                 continue;
             };
             match unit.tables.events[event] {
@@ -167,7 +167,7 @@ impl Survey<'_> {
             &definitions,
             |block, index, inst, intervals| {
                 // An asynchronous copy may outlast any number of barriers.
-let is_lasting = matches!(inst.op, Op::Machine(Machine::Tell(event)) if matches!(self.unit.tables.events[event], Event::AsyncCopy { .. }));
+let is_lasting = matches!(inst.op, Op::Machine(Machine::Hook(event)) if matches!(self.unit.tables.events[event], Event::AsyncCopy { .. }));
 let intervals = if is_lasting { Intervals::MAX } else { intervals };
 let mut add = |allocation: Option<Allocation>, is_write, is_atomic, owner| {
                     if allocation.is_none_or(|known| self.is_shared(known)) {
@@ -207,7 +207,7 @@ let mut add = |allocation: Option<Allocation>, is_write, is_atomic, owner| {
                             owner.filter(|_| id == self.unit.root),
                         );
                     }
-                    Machine::Tell(event) => match self.unit.tables.events[event] {
+                    Machine::Hook(event) => match self.unit.tables.events[event] {
                         Event::WatchAtomic { op, .. } => {
     let allocation = numbers[inst.args[1]];
     let is_local = allocation.is_some_and(|known| self.unit.space(self.module, known) == Some(Space::Local));

@@ -88,7 +88,7 @@ impl Taint<'_> {
                         self.call(id, inst, callee);
                         false
                     }
-                    Op::Machine(Machine::Tell(event)) => match self.unit.tables.events[event] {
+                    Op::Machine(Machine::Hook(event)) => match self.unit.tables.events[event] {
                         Event::Copy { .. } | Event::AsyncCopy { .. } => {
                             if is_source || self.allocations.contains(&target(inst.args[2])) {
                                 self.reach.operands.insert(inst.span);
@@ -122,7 +122,7 @@ impl Taint<'_> {
     fn note_use(&mut self, id: FuncId, inst: &Inst) {
         self.reach.operands.insert(inst.span);
         match inst.op {
-            Op::Machine(Machine::Tell(event))
+            Op::Machine(Machine::Hook(event))
                 if matches!(self.unit.tables.events[event], Event::DivisionByZero) =>
             {
                 self.reach.divisors.insert(inst.span);

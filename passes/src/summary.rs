@@ -38,7 +38,7 @@ impl Summary {
                     Op::Machine(Machine::Write(_) | Machine::Update(..)) => {
                         summary.written.insert(numbers[inst.args[1]]);
                     }
-                    Op::Machine(Machine::Tell(event) | Machine::Wait(event)) => {
+                    Op::Machine(Machine::Hook(event) | Machine::Wait(event)) => {
                         match &unit.tables.events[event] {
                             Event::Print(_) => summary.prints = true,
                             Event::Copy { .. }

@@ -136,7 +136,7 @@ impl Instrumenter<'_> {
                         Op::Machine(Machine::Undefined(_) | Machine::Invoke(..)) => true,
                         Op::Machine(Machine::Read(_)) => self.has_shadow(inst.args[1]),
                         Op::Machine(Machine::Update(..)) => false,
-                        Op::Machine(Machine::Tell(event)) => {
+                        Op::Machine(Machine::Hook(event)) => {
                             matches!(self.unit.tables.events[event], Event::ReadImage(_))
                         }
                         _ => inst.args.iter().any(|&arg| is_suspect[arg]),
@@ -196,8 +196,8 @@ impl Instrumenter<'_> {
                 inst.args.extend(shadows);
                 self.add_shadow_results(&mut inst);
             }
-            Op::Machine(Machine::Tell(event)) => {
-                self.tell(&mut inst, self.unit.tables.events[event].clone())
+            Op::Machine(Machine::Hook(event)) => {
+                self.hook(&mut inst, self.unit.tables.events[event].clone())
             }
             // A collective's result counts as initialised where the member's own value was.
             Op::Machine(Machine::Wait(_)) => inst
@@ -210,7 +210,7 @@ impl Instrumenter<'_> {
         self.b.keep(inst);
     }
 
-    fn tell(&mut self, inst: &mut Inst, event: Event) {
+    fn hook(&mut self, inst: &mut Inst, event: Event) {
         let (condition, operands) = (inst.args[0], &inst.args[1..]);
         match event {
             Event::Print(_) => self.require(operands, Use::Print, None),
@@ -317,7 +317,7 @@ impl Instrumenter<'_> {
                 .events
                 .push(Event::UnwrittenAtomic { op, size });
             self.b
-                .tell(event, is_marked, &[number, inst.args[2], shadow], &[]);
+                .hook(event, is_marked, &[number, inst.args[2], shadow], &[]);
         }
     }
 
@@ -372,7 +372,7 @@ impl Instrumenter<'_> {
             self.b.binary(Binary::And, condition, is_marked)
         });
         let event = self.unit.tables.events.push(Event::Uninitialized(used_for));
-        self.b.tell(event, is_fault, &[shadow], &[]);
+        self.b.hook(event, is_fault, &[shadow], &[]);
     }
 
     /// Of a colour, only the lanes that the image's format has are stored.
@@ -386,7 +386,7 @@ impl Instrumenter<'_> {
             .tables
             .events
             .push(Event::QueryImage(ImageQuery::StoredLanes));
-        let stored = self.b.tell(query, always, &[image], &[Ty::I32])[0];
+        let stored = self.b.hook(query, always, &[image], &[Ty::I32])[0];
         for (lane, &value) in colour.iter().enumerate() {
             let bit = self.b.binary_with(Binary::And, stored, 1 << lane);
             let is_stored = self.b.compare_with(Compare::Ne, bit, 0);

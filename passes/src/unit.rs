@@ -165,7 +165,7 @@ pub enum Role {
     Opaque,
 }
 
-/// Each is described as `(operands) -> results`, after the condition of a `Tell`.
+/// Each is described as `(operands) -> results`, after the condition of a `Hook`.
 #[derive(Clone, Debug)]
 pub enum Event {
     /// `(index)` lies outside the array.

@@ -13,9 +13,9 @@ use crate::{Action, Context, Site, lane_size};
 
 impl Emitter<'_, '_> {
     /// Where the condition does not hold there are no results to give: only an event that is
-    /// always told has any.
-    pub(super) fn tell(&mut self, inst: &Inst, event: EventId) {
-        let (action, operands) = (Action::Tell(event), &inst.args[1..]);
+    /// always taken has any.
+    pub(super) fn hook(&mut self, inst: &Inst, event: EventId) {
+        let (action, operands) = (Action::Hook(event), &inst.args[1..]);
         if self.constant(inst.args[0]) == Some(1) {
             let lanes = self.active_lanes();
             let results = self.call_hook(inst, action, lanes, operands);

@@ -220,7 +220,7 @@ impl<'b> Emitter<'_, 'b> {
                     false => self.wide_access(inst),
                 }
             }
-            Op::Machine(Machine::Tell(event)) => self.tell(inst, event),
+            Op::Machine(Machine::Hook(event)) => self.hook(inst, event),
             Op::Machine(Machine::Poll) => self.poll(inst),
             Op::Machine(Machine::Wait(event)) => self.wait(inst, event, at),
             Op::Machine(Machine::Stop(event)) => self.stop(inst, event, at),

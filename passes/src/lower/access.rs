@@ -50,7 +50,7 @@ impl<'a> Lowering<'a> {
                 .map(|(at, is_write)| self.guard(at, size, is_write, false));
             let guard = self.b.binary(Binary::And, guards[0], guards[1]);
             let operands = self.packed(&inst.args);
-            return self.tell(Event::Copy { ty }, guard, &operands, &[]);
+            return self.hook(Event::Copy { ty }, guard, &operands, &[]);
         }
         let shape = shape(
             pieces::pieces_of(&self.module.types, ty),
@@ -109,7 +109,7 @@ impl<'a> Lowering<'a> {
                 _ => self.b.constant(Ty::Bool, (op != Atomic::Load).into()),
             };
             let operands = [number, offset, args[0], args[1], wrote];
-            self.tell(Event::WatchAtomic { op, size }, guard, &operands, &[]);
+            self.hook(Event::WatchAtomic { op, size }, guard, &operands, &[]);
         }
         smallvec![self.b.cast(Cast::Bits, old, ty)]
     }
@@ -154,7 +154,7 @@ impl<'a> Lowering<'a> {
             let low_bits = self.b.binary_with(Binary::And, offset, (align - 1).into());
             let is_misaligned = self.b.compare_with(Compare::Ne, low_bits, 0);
             let is_fault = self.b.binary(Binary::And, guard, is_misaligned);
-            self.tell(
+            self.hook(
                 Event::Misaligned {
                     align,
                     size,
@@ -186,7 +186,7 @@ impl<'a> Lowering<'a> {
             if !is_silent {
                 let is_outside = self.b.not(is_inside);
                 let is_fault = self.b.binary(Binary::And, guard, is_outside);
-                self.tell(
+                self.hook(
                     Event::Subscript {
                         array: array.clone(),
                         span: subscript.span,
@@ -206,7 +206,7 @@ impl<'a> Lowering<'a> {
                 &self.lowered[pointer][..1],
                 Ty::I64,
             );
-            self.tell(Event::Traffic { size, is_write }, guard, &[space], &[]);
+            self.hook(Event::Traffic { size, is_write }, guard, &[space], &[]);
         }
         guard
     }

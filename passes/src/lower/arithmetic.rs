@@ -48,7 +48,7 @@ impl Lowering<'_> {
             )
         {
             let is_zero = self.b.compare_with(Compare::Eq, divisor, 0);
-            self.tell(Event::DivisionByZero, is_zero, &[], &[]);
+            self.hook(Event::DivisionByZero, is_zero, &[], &[]);
         }
     }
 
@@ -85,7 +85,7 @@ impl Lowering<'_> {
             }
             _ => return,
         };
-        self.tell(Event::Overflow { operator }, overflows, &[left, right], &[]);
+        self.hook(Event::Overflow { operator }, overflows, &[left, right], &[]);
     }
 
     fn check_conversion(&mut self, value: Value, to: Ty, is_signed: bool) {
@@ -105,7 +105,7 @@ impl Lowering<'_> {
         );
         let fits = b.binary(Binary::And, above, below);
         let is_fault = b.not(fits);
-        self.tell(Event::Conversion { to, is_signed }, is_fault, &[value], &[]);
+        self.hook(Event::Conversion { to, is_signed }, is_fault, &[value], &[]);
     }
 
     pub(super) fn check_finite(&mut self, args: &[Value], result: Value) {
@@ -123,7 +123,7 @@ impl Lowering<'_> {
             }
         }
         let is_fault = self.b.binary(Binary::Or, made[0], made[1]);
-        self.tell(Event::NotFinite, is_fault, &[result], &[]);
+        self.hook(Event::NotFinite, is_fault, &[result], &[]);
     }
 
     fn is_nan_or_not_finite(&mut self, value: Value) -> [Value; 2] {

@@ -267,7 +267,7 @@ impl Lowering<'_> {
             Op::QueryImage(query) => self.delegate(inst, Event::QueryImage(query)),
             Op::Print(print) => self.delegate(inst, Event::Print(print)),
             Op::Unsupported(ref what) => {
-                self.tell_always(Event::Unsupported(what.clone()), &[], &[]);
+                self.hook_always(Event::Unsupported(what.clone()), &[], &[]);
                 flat(&types)
                     .into_iter()
                     .map(|ty| self.b.constant(ty, 0))
@@ -296,7 +296,7 @@ impl Lowering<'_> {
     /// Leaves the whole operation to the runtime.
     fn delegate(&mut self, inst: &Inst, event: Event) -> Values {
         let operands = self.packed(&inst.args);
-        self.tell_always(event, &operands, &self.source_types(&inst.results))
+        self.hook_always(event, &operands, &self.source_types(&inst.results))
     }
 
     fn wait(&mut self, event: Event, operands: &[Value], results: &[Ty]) -> Values {
@@ -332,7 +332,7 @@ impl Lowering<'_> {
             _ => false,
         };
         if self.options.counts_operations && is_operation && !self.source.is_builtin {
-            self.tell_always(Event::Operations(1), &[], &[]);
+            self.hook_always(Event::Operations(1), &[], &[]);
         }
     }
 
@@ -342,7 +342,7 @@ impl Lowering<'_> {
         id
     }
 
-    fn tell(
+    fn hook(
         &mut self,
         event: Event,
         condition: Value,
@@ -351,12 +351,12 @@ impl Lowering<'_> {
     ) -> Values {
         self.may_pause = true;
         let event = self.event(event);
-        self.b.tell(event, condition, operands, results)
+        self.b.hook(event, condition, operands, results)
     }
 
-    fn tell_always(&mut self, event: Event, operands: &[Value], results: &[Ty]) -> Values {
+    fn hook_always(&mut self, event: Event, operands: &[Value], results: &[Ty]) -> Values {
         let always = self.b.constant(Ty::Bool, 1);
-        self.tell(event, always, operands, results)
+        self.hook(event, always, operands, results)
     }
 
     fn start_of(&mut self, allocation: Allocation) -> Pointer {

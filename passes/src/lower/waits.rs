@@ -58,7 +58,7 @@ impl Lowering<'_> {
             let has_half = self.is_one_of(order, &[half, memory::ACQ_REL, memory::SEQ_CST]);
             let condition = self.b.binary(Binary::And, condition, has_half);
             let half = self.b.int(Ty::I32, half.into());
-            self.tell(Event::Fence, condition, &[flags, half, scope], &[]);
+            self.hook(Event::Fence, condition, &[flags, half, scope], &[]);
         }
     }
 

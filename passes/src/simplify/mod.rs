@@ -134,7 +134,7 @@ impl Folder<'_, '_> {
             return;
         }
         if let Op::Machine(
-            op @ (Machine::Tell(_) | Machine::Read(_) | Machine::Write(_) | Machine::Update(..)),
+            op @ (Machine::Hook(_) | Machine::Read(_) | Machine::Write(_) | Machine::Update(..)),
         ) = inst.op
         {
             let known = match op {

@@ -25,7 +25,7 @@ pub fn in_code(module: &Module, unit: &Unit, function: &Function) -> bool {
                 Op::WorkItem(Query::GlobalId | Query::LocalId) => !definitions[inst.args[0]]
                     .is_some_and(|dimension| matches!(dimension.op, Op::Const(_))),
                 // These happen in the order of their work-items, or between single ones.
-                Op::Machine(Machine::Tell(event) | Machine::Wait(event)) => matches!(
+                Op::Machine(Machine::Hook(event) | Machine::Wait(event)) => matches!(
                     unit.tables.events[event],
                     Event::Print(_)
                         | Event::AsyncCopy { .. }
@@ -63,7 +63,7 @@ fn may_spin(unit: &Unit, function: &Function) -> bool {
                     Op::Machine(Machine::Read(access)) => unit.tables.accesses[access].is_volatile,
                     _ => inst.args.iter().any(|&arg| is_polled[arg]),
                 };
-                // Shadows follow their values, and are only ever told.
+                // Shadows follow their values, and only ever go to the hook.
                 inst.results
                     .iter()
                     .for_each(|&result| is_polled[result] = polls);

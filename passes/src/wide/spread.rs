@@ -97,7 +97,7 @@ fn derive(
             return Spread::Affine(1);
         }
         Op::WorkItem(Query::LocalLinearId) => return Spread::Affine(1),
-        Op::Machine(Machine::Update(..) | Machine::Tell(_)) => return Spread::Varying,
+        Op::Machine(Machine::Update(..) | Machine::Hook(_)) => return Spread::Varying,
         Op::Machine(Machine::Read(_)) if is_private(inst.args[1]) => return Spread::Varying,
         _ if inst.args.iter().all(|&arg| spread(arg) == Spread::Uniform) => return Spread::Uniform,
         _ => {}

@@ -142,7 +142,7 @@ fn listing(module: &Module, unit: &Unit) -> String {
 
 fn note(unit: &Unit, op: &Op) -> String {
     match *op {
-        Op::Machine(Machine::Tell(event) | Machine::Wait(event) | Machine::Stop(event)) => {
+        Op::Machine(Machine::Hook(event) | Machine::Wait(event) | Machine::Stop(event)) => {
             format!(" ; {:?}", unit.tables.events[event])
         }
         Op::Machine(Machine::Read(access) | Machine::Write(access)) => {

@@ -53,7 +53,7 @@ pub fn each_lane(mut lanes: u32) -> impl Iterator<Item = u32> {
 
 impl Turn<'_, '_> {
     fn answer(&mut self, site: &Site, tables: &clstep_passes::Tables, first_item: u32, lanes: u32) {
-        if let Action::Tell(event) = site.action
+        if let Action::Hook(event) = site.action
             && let Event::Watch { access, is_write } = tables.events[event]
         {
             return self.watch_lanes(site, &tables.accesses[access], is_write, first_item, lanes);
@@ -142,7 +142,7 @@ impl Turn<'_, '_> {
                     )
                     .unwrap_or(0);
             }
-            (Action::Tell(event), operands) => {
+            (Action::Hook(event), operands) => {
                 self.event(site, &tables.events[event], item, operands, results)
             }
             (Action::Stopped, _) => self.stopped_at(site, item),
@@ -284,7 +284,7 @@ impl Turn<'_, '_> {
             | Event::Statement
             | Event::Pause
             | Event::Call => {
-                unreachable!("{event:?} is never told")
+                unreachable!("{event:?} never reaches the hook")
             }
         }
     }

@@ -48,8 +48,11 @@ pub enum Fault {
         origin: Option<Allocation>,
         used_for: Use,
     },
+    /// A result that a sub-group function left undefined is used.
+    UndefinedResult(Use),
     /// The first party is the one at the finding's place.
     Divergence(Vec<Party>),
+    Collective(CollectiveMisuse),
     Race(Box<Racing>),
     AsyncCopy(CopyMisuse),
     DivisionByZero,
@@ -117,6 +120,45 @@ pub struct Party {
     pub trace: Trace,
     pub first: [u64; 3],
     pub count: u32,
+}
+
+/// What is wrong with the arguments of a work-group or sub-group function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CollectiveMisuse {
+    /// A broadcast names another member than it does in the `other` work-item.
+    IdDiffers {
+        id: u64,
+        other: [u64; 3],
+        other_id: u64,
+    },
+    /// An argument that must be uniform is not what this work-item gave.
+    Differs([u64; 3]),
+    /// The id is `u64::MAX` if one of several coordinates is too large.
+    NoSuchMember {
+        id: u64,
+        members: u32,
+    },
+    ClusterSize {
+        size: u64,
+        most: u64,
+    },
+    PartialSubGroup {
+        members: u32,
+        most: u64,
+    },
+    MisalignedBlock {
+        align: u64,
+    },
+}
+
+impl CollectiveMisuse {
+    pub fn kind(self) -> Kind {
+        match self {
+            CollectiveMisuse::NoSuchMember { .. } => Kind::OutOfBounds,
+            CollectiveMisuse::MisalignedBlock { .. } => Kind::Misaligned,
+            _ => Kind::BarrierDivergence,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -217,7 +259,9 @@ impl Fault {
             Fault::Uninitialized { origin, .. } => {
                 (Kind::Uninitialized, origin.map_or(0, Allocation::number))
             }
+            Fault::UndefinedResult(_) => (Kind::Uninitialized, u32::MAX),
             Fault::Divergence(_) => (Kind::BarrierDivergence, 0),
+            Fault::Collective(misuse) => (misuse.kind(), u32::MAX),
             Fault::Race(racing) => {
                 let kind = if racing.is_early_use() {
                     Kind::AsyncCopy

@@ -18,8 +18,8 @@ mod words;
 
 pub use causes::Evidence;
 pub use fault::{
-    Accessor, Attempt, CopyMisuse, Cure, FailedCall, Fault, FaultKey, MAX_RESTRICTED, Party,
-    Racing, Reason, Trace,
+    Accessor, Attempt, CollectiveMisuse, CopyMisuse, Cure, FailedCall, Fault, FaultKey,
+    MAX_RESTRICTED, Party, Racing, Reason, Trace,
 };
 pub use finding::{Finding, Frame, Identity, Location, Related};
 pub use kind::{Checks, Kind};

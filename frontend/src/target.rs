@@ -26,7 +26,21 @@ impl Target {
         "cl_khr_fp64",
         "cl_khr_3d_image_writes",
         "cl_khr_image2d_from_buffer",
+        "cl_khr_integer_dot_product",
         "cl_khr_subgroups",
+        "cl_khr_subgroup_ballot",
+        "cl_khr_subgroup_clustered_reduce",
+        "cl_khr_subgroup_extended_types",
+        "cl_khr_subgroup_non_uniform_arithmetic",
+        "cl_khr_subgroup_non_uniform_vote",
+        "cl_khr_subgroup_rotate",
+        "cl_khr_subgroup_shuffle",
+        "cl_khr_subgroup_shuffle_relative",
+        "cl_intel_required_subgroup_size",
+        "cl_intel_subgroups",
+        "cl_intel_subgroups_char",
+        "cl_intel_subgroups_long",
+        "cl_intel_subgroups_short",
         "cl_amd_media_ops",
         "cl_amd_media_ops2",
     ];
@@ -42,11 +56,28 @@ impl Target {
         "__opencl_c_generic_address_space",
         "__opencl_c_images",
         "__opencl_c_int64",
+        "__opencl_c_integer_dot_product_input_4x8bit",
+        "__opencl_c_integer_dot_product_input_4x8bit_packed",
         "__opencl_c_program_scope_global_variables",
         "__opencl_c_read_write_images",
         "__opencl_c_subgroups",
         "__opencl_c_work_group_collective_functions",
     ];
+
+    /// The sizes of sub-groups that a kernel may require.
+    pub const SUB_GROUP_SIZES: &[u32] = &[1, 2, 4, 8, 16, 32, 64, 128];
+
+    /// A device with these extensions, and the emulator's features but for those that need another.
+    pub fn with_extensions(extensions: Vec<String>) -> Target {
+        let mut target = Target {
+            extensions,
+            ..Target::default()
+        };
+        if !target.has("cl_khr_integer_dot_product") {
+            (target.features).retain(|name| !name.contains("integer_dot_product"));
+        }
+        target
+    }
 
     /// Whether the device has this extension or feature.
     pub fn has(&self, name: &str) -> bool {

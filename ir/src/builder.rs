@@ -1,5 +1,7 @@
 //! Appends instructions to a function.
 
+use cranelift_entity::SecondaryMap;
+
 use crate::{
     Access, Binary, Block, Cast, Compare, Edge, FreedomId, Function, Inlined, Inst, Op, Span,
     Terminator, Ty, Unary, Value, Values, VarId,
@@ -14,6 +16,8 @@ pub struct Builder {
     pub span: Span,
     pub inlined: Inlined,
     pub freedom: Option<FreedomId>,
+    /// The blocks that it has switched to, in order.
+    entered: Vec<Block>,
 }
 
 impl Builder {
@@ -23,8 +27,24 @@ impl Builder {
             span: function.span,
             inlined: Inlined::default(),
             freedom: None,
+            entered: vec![Block::ENTRY],
             function,
         }
+    }
+
+    /// The function, with its blocks numbered in the order in which they were first entered.
+    pub fn finish(self) -> Function {
+        let mut function = self.function;
+        let mut old = std::mem::take(&mut function.blocks);
+        let mut numbers = SecondaryMap::<Block, Option<Block>>::new();
+        for block in self.entered.into_iter().chain(old.keys()) {
+            numbers[block]
+                .get_or_insert_with(|| function.blocks.push(std::mem::take(&mut old[block])));
+        }
+        for edge in (function.blocks.values_mut()).flat_map(|data| data.end.edges_mut()) {
+            edge.block = numbers[edge.block].expect("every block has a number");
+        }
+        function
     }
 
     pub fn ty(&self, value: Value) -> Ty {
@@ -141,6 +161,7 @@ impl Builder {
     /// Goes on in `block`, and gives its parameters.
     pub fn switch_to(&mut self, block: Block) -> Values {
         self.block = block;
+        self.entered.push(block);
         self.function.blocks[block].params.clone()
     }
 

@@ -207,6 +207,8 @@ pub struct Function {
     /// inlined and takes the span of its call, so users never see inside it.
     pub is_builtin: bool,
     pub results: Vec<Ty>,
+    /// In a module they are in the order of the source, so that a loop runs from the target of a
+    /// backward edge to the last such edge.
     pub blocks: PrimaryMap<Block, BlockData>,
     pub values: PrimaryMap<Value, Ty>,
 }

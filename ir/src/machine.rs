@@ -47,7 +47,7 @@ pub enum Machine {
     /// `(condition: Bool, operands) -> results`: calls the runtime if the condition holds. With
     /// results, the condition must be a constant.
     Hook(EventId),
-    /// `(up to four operands) -> at most one result`: waits for other work-items.
+    /// `(up to five operands) -> up to two results`: waits for other work-items.
     Wait(EventId),
     /// `()`: a work-item that is stepped may stop here.
     Stop(EventId),

@@ -122,6 +122,8 @@ pub struct Kernel {
     pub params: Vec<Parameter>,
     /// From `reqd_work_group_size`.
     pub required_group_size: Option<[u64; 3]>,
+    /// From `intel_reqd_sub_group_size` and its kin.
+    pub required_sub_group_size: Option<u32>,
     /// As `CL_KERNEL_ATTRIBUTES` reports them.
     pub attributes: String,
     /// Whether the local size need not divide the global size.

@@ -84,10 +84,11 @@ pub enum Op {
     /// within the team if its order both releases and acquires, and its scope holds the team. For
     /// local memory any scope will do.
     Barrier(Team),
-    /// `(value: T, member: I64) -> T`: waits for the team, without a fence. `member` is a linear
-    /// local id or a sub-group local id, and only `Broadcast` uses it. `T` is any number.
+    /// `(value: T, argument: I64) -> T`: waits for the team, without a fence. `T` is any number, and
+    /// the pattern says what the argument is. A member's id is its linear local id or its sub-group
+    /// local id.
     ///
-    /// In a sub-group it may take a third operand, `active: I64`, a mask of sub-group local ids.
+    /// For `Team::SubGroup` it may take a third operand, `active: I64`, a mask of sub-group local ids.
     /// Only those work-items take part, and all of them must come here with the same mask. With
     /// every bit set, or without the operand, the whole team takes part, even if it is over 64.
     Collective {
@@ -340,6 +341,11 @@ named_cases! {
     Team {
         WorkGroup = "work_group",
         SubGroup = "sub_group",
+        /// Those of a sub-group that a device which runs it in lockstep would have here together.
+        /// Where its work-items have parted, those that are earliest in the order of
+        /// [`Function::blocks`](crate::Function) go first, and all end one iteration of a loop
+        /// before any starts the next. It has no barrier.
+        Active = "active",
     }
 }
 
@@ -348,7 +354,7 @@ impl Team {
     pub fn scope(self) -> u32 {
         match self {
             Team::WorkGroup => memory::SCOPE_WORK_GROUP,
-            Team::SubGroup => memory::SCOPE_SUB_GROUP,
+            Team::SubGroup | Team::Active => memory::SCOPE_SUB_GROUP,
         }
     }
 }
@@ -356,22 +362,37 @@ impl Team {
 named_cases! {
     /// Which values each member of a collective gets: SPIR-V's group operation.
     Pattern {
-        /// Each gets the value of the member that it names.
+        /// Each gets the value of the member that the argument names, which is the same for all.
         Broadcast = "broadcast",
+        /// Each names a member of its own. The value of one that takes no part is undefined.
+        Shuffle = "shuffle",
         Reduce = "reduce",
+        /// Reduces each run of ids whose length is the argument, a power of two.
+        ClusteredReduce = "clustered_reduce",
         ScanInclusive = "scan_inclusive",
         ScanExclusive = "scan_exclusive",
+        /// A bit for each member whose `I64` is not zero, from the id in the argument on.
+        Ballot = "ballot",
+        /// Each keeps its value, which must be the same for all.
+        Uniform = "uniform",
+        /// Like `Uniform`, for where a block of memory starts. That must be a multiple of the
+        /// argument, and the sub-group must be full.
+        Block = "block",
     }
 }
 
 named_cases! {
-    /// On floats, `Add`, `SMin` and `SMax` are the float sum, minimum and maximum.
+    /// On floats, `SMin` and `SMax` are the minimum and maximum. Only reductions and scans combine.
     Combine {
         Add = "add",
+        Mul = "mul",
         SMin = "smin",
         UMin = "umin",
         SMax = "smax",
         UMax = "umax",
+        And = "and",
+        Or = "or",
+        Xor = "xor",
     }
 }
 
@@ -381,6 +402,8 @@ named_cases! {
         Float = "float",
         Signed = "signed",
         Unsigned = "unsigned",
+        /// One byte of a 2D image as it is stored, in every lane. `x` counts bytes.
+        Byte = "byte",
     }
 }
 

@@ -86,8 +86,8 @@ pub struct Region {
 pub struct FrameHeader {
     /// Where the kernel's function goes on: 0 at its start, else counting its resume points from 1.
     pub state: u32,
-    /// The operands of a wait. Its result replaces the second.
-    pub exchange: [u64; 4],
+    /// The operands of a wait. Its results replace them from the second on.
+    pub exchange: [u64; 5],
 }
 
 impl FrameHeader {

@@ -73,9 +73,8 @@ impl Profile {
             .map(|(name, value)| (name.clone(), Some(value.clone())));
         let undefined = self.undefined.iter().map(|name| (name.clone(), None));
         Target {
-            extensions: self.extensions.clone(),
             macros: defined.chain(undefined).collect(),
-            ..Target::default()
+            ..Target::with_extensions(self.extensions.clone())
         }
     }
 }

@@ -17,6 +17,7 @@ mod promote;
 mod races;
 mod reach;
 mod simplify;
+mod sub_groups;
 mod summary;
 mod uninit;
 mod unit;
@@ -96,18 +97,21 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
         tables: &mut tables,
     };
     let (order, mut copied) = (callees_first(module, root), 0);
+    let flow = sub_groups::SubGroupFlow::new(module, &order);
     for &id in &order {
         let mut function = lower::lower(
             module,
             id,
             (id == root).then_some(kernel),
+            flow.loop_waits(id, &module.functions[id]),
             options,
             context.tables,
         );
         if options.flavour != Flavour::Debug {
             let mut size = edit::size(&function).min(MAX_INLINED_SIZE / 2);
             inline::inline(&mut function, context.tables, |callee| {
-                let callee = Some(&functions[&callee]).filter(|callee| !callee.is_builtin)?;
+                let callee = Some(&functions[&callee])
+                    .filter(|body| !body.is_builtin && flow.may_inline(callee))?;
                 let (more, entities) = (
                     edit::size(callee),
                     callee.values.len() + callee.blocks.len(),

@@ -51,8 +51,9 @@ impl Summary {
                                 );
                             }
                             event => {
-                                summary.has_sub_group_waits |=
-                                    event.team() == Some(clstep_ir::Team::SubGroup)
+                                summary.has_sub_group_waits |= event
+                                    .team()
+                                    .is_some_and(|team| team != clstep_ir::Team::WorkGroup)
                             }
                         }
                     }

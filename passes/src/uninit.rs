@@ -44,7 +44,8 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
         _ => None,
     }));
     let is_parameter = |origin: &Allocation| matches!(origin, Allocation::Variable(v) if module.variables[*v].is_parameter);
-    unit.has_shadows = !origins.is_empty();
+    unit.has_shadows =
+        !origins.is_empty() || unit.tables.events.values().any(Event::may_be_undefined);
     unit.origins = origins
         .into_iter()
         .filter(|origin| !is_parameter(origin))
@@ -136,6 +137,11 @@ impl Instrumenter<'_> {
                         Op::Machine(Machine::Undefined(_) | Machine::Invoke(..)) => true,
                         Op::Machine(Machine::Read(_)) => self.has_shadow(inst.args[1]),
                         Op::Machine(Machine::Update(..)) => false,
+                        Op::Machine(Machine::Wait(event))
+                            if self.unit.tables.events[event].may_be_undefined() =>
+                        {
+                            true
+                        }
                         Op::Machine(Machine::Hook(event)) => {
                             matches!(self.unit.tables.events[event], Event::ReadImage(_))
                         }
@@ -199,11 +205,10 @@ impl Instrumenter<'_> {
             Op::Machine(Machine::Hook(event)) => {
                 self.hook(&mut inst, self.unit.tables.events[event].clone())
             }
-            // A collective's result counts as initialised where the member's own value was.
-            Op::Machine(Machine::Wait(_)) => inst
-                .results
-                .iter()
-                .for_each(|&result| self.shadows[result] = self.shadows[inst.args[1]]),
+            Op::Machine(Machine::Wait(event)) if !inst.results.is_empty() => {
+                let may_be_undefined = self.unit.tables.events[event].may_be_undefined();
+                return self.collective(inst, may_be_undefined);
+            }
             _ if inst.op.is_pure() => self.shadows[inst.results[0]] = self.pure(&inst),
             _ => {}
         }
@@ -240,6 +245,17 @@ impl Instrumenter<'_> {
             }
             _ => {}
         }
+    }
+
+    /// The runtime moves and combines shadows as it does values.
+    fn collective(&mut self, mut inst: Inst, may_be_undefined: bool) {
+        let (value, argument, result) = (inst.args[1], inst.args[2], inst.results[0]);
+        if may_be_undefined || self.shadows[value].is_some() {
+            inst.args.push(self.shadow_or_zero(value));
+            self.add_shadow_results(&mut inst);
+        }
+        self.b.keep(inst);
+        self.shadows[result] = self.greatest(&[result, argument], shadow_type(self.b.ty(result)));
     }
 
     fn read(&mut self, mut inst: Inst, access: AccessId) {

@@ -45,6 +45,9 @@ pub struct Unit {
 }
 
 impl Unit {
+    /// The mark of a result that a sub-group function leaves undefined.
+    pub const UNDEFINED_MARK: u8 = u8::MAX - 1;
+
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.functions.values().flat_map(Function::insts)
     }
@@ -64,11 +67,10 @@ impl Unit {
 
     /// The mark of an allocation's unwritten bytes. The last mark is shared by all that lack one.
     pub fn mark(&self, allocation: Allocation) -> u8 {
-        let index = self
-            .origins
-            .binary_search(&allocation)
-            .unwrap_or(usize::MAX);
-        index.saturating_add(1).min(u8::MAX.into()) as u8
+        match self.origins.binary_search(&allocation) {
+            Ok(index) if index + 1 < Unit::UNDEFINED_MARK.into() => index as u8 + 1,
+            _ => u8::MAX,
+        }
     }
 
     /// `None` for null.
@@ -249,13 +251,20 @@ pub enum Event {
     /// Of a `Wait`, whose operands start with a token. Work-items that wait together
     /// have equal tokens. A barrier's other operand is the flags of the memory that it orders.
     Barrier(Team),
-    /// `(token, value, member, active) -> value`
+    /// `(token, value, argument, active) -> value`, each then with the value's shadow if it has one.
     Collective {
         team: Team,
         pattern: Pattern,
         combine: Combine,
     },
     WaitForCopies,
+    /// At the head of a loop that ends with this block: waits until the others of the sub-group
+    /// have ended their iteration too, or have left the loop.
+    Reconverge {
+        last: Block,
+    },
+    /// Lets the other sub-groups run.
+    Yield,
 
     /// Of a `Stop`: it counts against the budget, and can be armed.
     Statement,
@@ -271,8 +280,24 @@ impl Event {
         match *self {
             Event::Barrier(team) | Event::Collective { team, .. } => Some(team),
             Event::WaitForCopies => Some(Team::WorkGroup),
+            Event::Reconverge { .. } | Event::Yield => Some(Team::Active),
             _ => None,
         }
+    }
+
+    /// Whether it is a collective that may take the value of a work-item that has no part in it.
+    pub(crate) fn may_be_undefined(&self) -> bool {
+        matches!(
+            self,
+            Event::Collective {
+                pattern: Pattern::Shuffle,
+                ..
+            } | Event::Collective {
+                pattern: Pattern::Broadcast,
+                team: Team::Active,
+                ..
+            }
+        )
     }
 }
 

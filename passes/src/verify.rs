@@ -49,7 +49,7 @@ fn is_well_typed(module: &Module, unit: &Unit, inst: &Inst, args: &[Ty], results
         | (Machine::Pack, [I64, I64], [I64])
         | (Machine::NumberOf | Machine::OffsetOf | Machine::Describe(_), [I64], [I64])
         | (Machine::Hook(_), [Bool, ..], _)
-        | (Machine::Wait(_), [I64, ..], [] | [_])
+        | (Machine::Wait(_), [I64, ..], [] | [_] | [_, _])
         | (Machine::Stop(_) | Machine::Poll, [], []) => true,
         _ => false,
     }

@@ -108,11 +108,6 @@ impl NdRange {
         Some((flatten(group_id, self.groups()), item as u32))
     }
 
-    /// A sub-group is no wider than its group.
-    pub fn max_sub_group_size(&self, width: u32) -> u64 {
-        u64::from(width).min(self.local.iter().product())
-    }
-
     pub(crate) fn is_uniform(&self) -> bool {
         (0..3).all(|axis| self.global[axis].is_multiple_of(self.local[axis]))
     }
@@ -169,6 +164,15 @@ impl Launch {
 
     pub fn kernel(&self) -> &Kernel {
         &self.module().kernels[self.kernel]
+    }
+
+    /// What `get_max_sub_group_size` gives, on a device whose sub-groups have `width` work-items.
+    /// Unless the kernel requires a size, a sub-group is no wider than its group.
+    pub fn max_sub_group_size(&self, width: u32) -> u64 {
+        match self.kernel().required_sub_group_size {
+            Some(required) => required.into(),
+            None => u64::from(width).min(self.range.local.iter().product()),
+        }
     }
 
     /// Running a launch checks it too.

@@ -66,7 +66,9 @@ impl Setup {
             printer: Printer::new(launch.module(), settings),
             launch: launch.clone(),
             settings: Settings {
-                sub_group_size: settings.sub_group_size.max(1),
+                sub_group_size: (launch.kernel().required_sub_group_size)
+                    .unwrap_or(settings.sub_group_size)
+                    .max(1),
                 ..settings.clone()
             },
             arguments,

@@ -152,6 +152,7 @@ fn kernel(op: &Op, arity: usize, from: Ty, to: Ty) -> Option<Verified> {
         function,
         params: params.into(),
         required_group_size: None,
+        required_sub_group_size: None,
         attributes: String::new(),
         allows_non_uniform_groups: false,
     });

@@ -314,7 +314,11 @@ impl<'a> Evaluation<'a> {
         let (values, beyond) = match query {
             Query::WorkDim => return range.dimensions.into(),
             Query::LocalLinearId => return item.into(),
-            Query::MaxSubGroupSize => return range.max_sub_group_size(timeline.sub_group_size),
+            Query::MaxSubGroupSize => {
+                return timeline
+                    .launch()
+                    .max_sub_group_size(timeline.sub_group_size);
+            }
             Query::GlobalId => (range.global_id(group, item), 0),
             Query::LocalId => (range.local_id(group, item), 0),
             Query::GroupId => (range.group_id(group), 0),

@@ -12,6 +12,10 @@ pub enum Fault {
     OutOfRange { at: [i64; 3], dimensions: usize },
     #[error("an image of format {format} needs the function that ends in `{}`", suffix(format.texel()))]
     WrongType { format: Format },
+    #[error(
+        "a block cannot be read or written in an image of format {format}, whose pixels have over 4 bytes"
+    )]
+    WideForBlock { format: Format },
     #[error("{0}")]
     BadSampler(&'static str),
 }
@@ -38,6 +42,6 @@ fn suffix(texel: Texel) -> &'static str {
     match texel {
         Texel::Float => "imagef",
         Texel::Signed => "imagei",
-        Texel::Unsigned => "imageui",
+        Texel::Unsigned | Texel::Byte => "imageui",
     }
 }

@@ -25,6 +25,11 @@ impl Image {
         at: Coordinates,
         mut fetch: impl FnMut(u64, &mut [u8]),
     ) -> Result<Color, Fault> {
+        if let (Texel::Byte, Coordinates::Int(at)) = (texel, at) {
+            let (mut byte, (offset, _)) = ([0], self.locate_byte(at)?);
+            fetch(offset, &mut byte);
+            return Ok([byte[0].into(); 4]);
+        }
         self.check_type(texel)?;
         Sampler::from_bits(sampler).sample(self, at, |at| match self.locate(at) {
             Some(offset) => {
@@ -44,6 +49,12 @@ impl Image {
         color: Color,
         store: impl FnOnce(u64, &[u8]),
     ) -> Result<(), Fault> {
+        if texel == Texel::Byte {
+            if let (offset, true) = self.locate_byte(at)? {
+                store(offset, &[color[0] as u8]);
+            }
+            return Ok(());
+        }
         self.check_type(texel)?;
         let at = at.map(i64::from);
         let offset = self.locate(at).ok_or(Fault::out_of_range(self, at))?;
@@ -51,6 +62,22 @@ impl Image {
         self.format.encode(color, pixel);
         store(offset, pixel);
         Ok(())
+    }
+
+    /// Where a byte of a block lies, and whether that is inside the image. Pixels of four bytes are
+    /// clamped to the edge; a device does not check the bounds of smaller ones.
+    fn locate_byte(&self, [x, y, _]: [i32; 3]) -> Result<(u64, bool), Fault> {
+        let (format, size) = (self.format, self.format.pixel_size() as i32);
+        let wanted = [x.div_euclid(size), y, 0].map(i64::from);
+        let nearest = [0, 1, 2].map(|axis| wanted[axis].clamp(0, self.size[axis] as i64 - 1));
+        match size {
+            5.. => Err(Fault::WideForBlock { format }),
+            1 | 2 if nearest != wanted => Err(Fault::out_of_range(self, wanted)),
+            _ => {
+                let pixel = self.offset(nearest.map(i64::cast_unsigned));
+                Ok((pixel + x.rem_euclid(size) as u64, nearest == wanted))
+            }
+        }
     }
 
     /// Integers of the other signedness pass, as they do on devices.

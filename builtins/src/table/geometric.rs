@@ -3,6 +3,7 @@
 use clstep_ir::Scalar;
 
 use super::family::Family;
+use super::integer_dot;
 use crate::lane::{Lane, Lanes};
 use crate::math;
 use crate::precision::{FAST_STEP_ULP, STEP_ULP};
@@ -35,7 +36,11 @@ pub(super) fn find(name: &str) -> Option<Family> {
         false => (FLOATS, STEP_ULP),
     };
     let family = Family { scalars, ..family };
-    Some(family.widths(&[1, 2, 3, 4]).formula(ulp))
+    let family = family.widths(&[1, 2, 3, 4]).formula(ulp);
+    Some(match name {
+        "dot" => integer_dot::with_bytes(family),
+        _ => family,
+    })
 }
 
 fn widened<'a>(site: &Site<'a>, index: usize) -> Lanes<'a> {

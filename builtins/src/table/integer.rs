@@ -56,7 +56,7 @@ fn extreme(x: Lane) -> Lane {
     (x >> (x.bit_count() - 1)) ^ limits(x.scalar).1 as i64
 }
 
-fn add_sat<'a>(x: Lane<'a>, y: Lane<'a>) -> Lane<'a> {
+pub(super) fn add_sat<'a>(x: Lane<'a>, y: Lane<'a>) -> Lane<'a> {
     if !x.scalar.is_signed() {
         return x + y.min(!x);
     }

@@ -1,17 +1,22 @@
 //! Every built-in function: its forms, in the notation of [`crate::signature`], and its code.
-//! Each module but `family` is one section of the specification.
+//! Each module but `family` is one section of the specification, or one extension.
 
 mod atomic;
+mod ballot;
+mod block_io;
+mod collective;
 mod common;
 mod convert;
 mod family;
 mod geometric;
 mod image;
 mod integer;
+mod integer_dot;
 mod math;
 mod media;
 mod memory;
 mod relational;
+mod shuffle;
 mod work_item;
 
 pub(crate) use self::family::Family;
@@ -19,6 +24,11 @@ pub(crate) use self::family::Family;
 pub(crate) fn find(name: &str) -> Option<Family> {
     let sections = [
         work_item::find,
+        collective::find,
+        ballot::find,
+        shuffle::find,
+        block_io::find,
+        integer_dot::find,
         integer::find,
         common::find,
         math::find,

@@ -1,5 +1,6 @@
 //! Puts faults into words, with the source's own names.
 
+mod collective;
 mod names;
 mod race;
 
@@ -109,6 +110,8 @@ impl Describer<'_> {
                 self.uninitialized(origin, used_for)
             }
             Fault::Divergence(ref parties) => self.divergence(parties, related),
+            Fault::UndefinedResult(used_for) => collective::undefined_result(effect(used_for)),
+            Fault::Collective(misuse) => collective::misuse(misuse),
             Fault::Race(ref racing) => self.race(racing, related),
             Fault::AsyncCopy(misuse) => async_copy(misuse),
             Fault::DivisionByZero => (
@@ -259,14 +262,7 @@ impl Describer<'_> {
     }
 
     fn uninitialized(&self, origin: Option<Allocation>, used_for: Use) -> Words {
-        let effect = match used_for {
-            Use::Branch => "decides a branch",
-            Use::Address => "decides an address",
-            Use::Print => "is printed",
-            Use::Store => "is stored to global memory",
-            Use::Divisor => "is a divisor",
-            Use::Atomic => "takes part in an atomic operation",
-        };
+        let effect = effect(used_for);
         let Some(origin) = origin else {
             return (format!("an uninitialised value {effect}"), None);
         };
@@ -330,6 +326,17 @@ impl Describer<'_> {
         let help = "all must reach the same barrier: \
                     move it out of the condition, and guard only the work";
         (message, Some(help.into()))
+    }
+}
+
+fn effect(used_for: Use) -> &'static str {
+    match used_for {
+        Use::Branch => "decides a branch",
+        Use::Address => "decides an address",
+        Use::Print => "is printed",
+        Use::Store => "is stored to global memory",
+        Use::Divisor => "is a divisor",
+        Use::Atomic => "takes part in an atomic operation",
     }
 }
 

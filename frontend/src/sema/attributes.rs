@@ -1,7 +1,8 @@
 //! GNU attributes.
 
 use super::{Lowerer, Result};
-use crate::ast::{Attribute, Operand};
+use crate::Target;
+use crate::ast::{Attribute, ExprKind, Operand};
 use crate::limits::MAX_ALIGNMENT;
 use crate::location::Loc;
 
@@ -52,6 +53,7 @@ pub(super) struct Attributes {
 
     pub vector: Option<VectorSize>,
     pub required_group_size: Option<[u64; 3]>,
+    pub required_sub_group_size: Option<u32>,
     /// Those that `CL_KERNEL_ATTRIBUTES` reports.
     pub of_kernel: Vec<String>,
 }
@@ -90,11 +92,30 @@ impl Lowerer<'_> {
                 }
                 into.of_kernel.push(format!("{name}({x},{y},{z})"));
             }
+            ("intel_reqd_sub_group_size" | "reqd_sub_group_size", &[size]) => {
+                let size = self.sub_group_size(size, loc)?;
+                into.required_sub_group_size = Some(size);
+                into.of_kernel.push(format!("{name}({size})"));
+            }
+            ("qcom_reqd_sub_group_size", &[wave]) => {
+                let (word, size) = self.adreno_wave(wave, loc)?;
+                into.required_sub_group_size = Some(size);
+                into.of_kernel.push(format!("{name}(\"{word}\")"));
+            }
             ("vec_type_hint", &[hint]) => {
                 let ty = self.operand_type(hint)?.id;
                 into.of_kernel.push(format!("{name}({})", self.name(ty)));
             }
-            ("aligned" | "ext_vector_type" | "vector_size" | "vec_type_hint", _) => {
+            (
+                "aligned"
+                | "ext_vector_type"
+                | "vector_size"
+                | "vec_type_hint"
+                | "intel_reqd_sub_group_size"
+                | "reqd_sub_group_size"
+                | "qcom_reqd_sub_group_size",
+                _,
+            ) => {
                 return self.fail(loc, format!("`{name}` takes one argument"));
             }
             ("reqd_work_group_size" | "work_group_size_hint", _) => {
@@ -107,6 +128,27 @@ impl Lowerer<'_> {
             _ => self.warn(loc, format!("the unknown attribute `{name}` is ignored")),
         }
         Ok(())
+    }
+
+    fn sub_group_size(&mut self, operand: Operand, loc: Loc) -> Result<u32> {
+        let (wanted, sizes) = (self.positive(operand, loc)?, Target::SUB_GROUP_SIZES);
+        match sizes.iter().find(|&&size| wanted == u64::from(size)) {
+            Some(&size) => Ok(size),
+            None => self.fail(loc, format!("a sub-group's size is one of {sizes:?}")),
+        }
+    }
+
+    /// Qualcomm's attribute names a part of a wave, which has 128 work-items on recent devices.
+    fn adreno_wave(&mut self, operand: Operand, loc: Loc) -> Result<(&'static str, u32)> {
+        if let Operand::Expr(expr) = operand
+            && let ExprKind::String(text) = &self.ast.exprs[expr].kind
+            && let Some(wave) = [("half", 64), ("full", 128)]
+                .into_iter()
+                .find(|(word, _)| word.as_bytes() == text)
+        {
+            return Ok(wave);
+        }
+        self.fail(loc, "this attribute takes \"half\" or \"full\"")
     }
 
     pub(super) fn alignment(&mut self, operand: Operand, loc: Loc) -> Result<u32> {

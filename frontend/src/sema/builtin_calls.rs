@@ -122,7 +122,20 @@ impl Lowerer<'_> {
         clstep_builtins::resolve(name, &types, version).is_ok_and(|call| call.params == types)
     }
 
-    fn call_library(&mut self, name: &str, args: Vec<Argument>, loc: Loc) -> Result<Rvalue> {
+    fn call_library(&mut self, name: &str, mut args: Vec<Argument>, loc: Loc) -> Result<Rvalue> {
+        let kinds = [
+            "sub_group_broadcast",
+            "sub_group_reduce_",
+            "sub_group_scan_",
+        ];
+        if !self.dialect.has_narrow_collectives
+            && kinds.iter().any(|kind| name.starts_with(kind))
+            && let Some(first) = args.first_mut()
+            && let Some(scalar) = self.integer(first.value.ty)
+        {
+            let promoted = self.number_type(scalar.max(Scalar::Int));
+            first.value = self.convert(first.value.clone(), promoted, first.loc)?;
+        }
         let types: Vec<_> = args
             .iter()
             .map(|arg| self.argument_type(arg.value.ty))

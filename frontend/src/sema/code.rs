@@ -74,17 +74,16 @@ impl Code {
     }
 
     /// The function, with the blocks that nothing reaches left empty.
-    pub fn finish(self) -> Function {
+    pub fn finish(mut self) -> Function {
         let reached = self.reached_blocks();
-        let mut function = self.builder.function;
-        for (block, data) in function.blocks.iter_mut() {
+        for (block, data) in self.function.blocks.iter_mut() {
             if reached[block] {
                 data.insts.shrink_to_fit();
             } else {
                 (data.insts, data.end) = (Vec::new(), Terminator::Open);
             }
         }
-        function
+        self.builder.finish()
     }
 
     pub fn reached_blocks(&self) -> SecondaryMap<Block, bool> {

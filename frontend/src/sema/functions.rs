@@ -203,6 +203,7 @@ impl Lowerer<'_> {
             function,
             params,
             required_group_size: attributes.required_group_size,
+            required_sub_group_size: attributes.required_sub_group_size,
             attributes: attributes.of_kernel.join(" "),
             allows_non_uniform_groups: self.dialect.allows_non_uniform_groups,
         });

@@ -66,6 +66,8 @@ pub(crate) struct Dialect {
     has_generic_space: bool,
     has_global_variables: bool,
     has_double_literals: bool,
+    /// Whether `sub_group_reduce_add` and its kin take `char` and `short` without promoting them.
+    has_narrow_collectives: bool,
     allows_non_uniform_groups: bool,
 }
 
@@ -83,6 +85,7 @@ impl Dialect {
             has_generic_space: has("__opencl_c_generic_address_space"),
             has_global_variables: has("__opencl_c_program_scope_global_variables"),
             has_double_literals: !options.single_precision_constant && target.has("cl_khr_fp64"),
+            has_narrow_collectives: target.has("cl_khr_subgroup_extended_types"),
             allows_non_uniform_groups: standard >= Standard::Cl2_0
                 && !options.uniform_work_group_size,
         }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use clstep_compiler::Target;
 use clstep_launch::DeviceType;
 
 use super::info::{Info, enumerate};
@@ -28,6 +29,8 @@ const ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXED
     | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
     | CL_DEVICE_ATOMIC_SCOPE_DEVICE
     | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
+
+const DOT_PRODUCT: &str = "cl_khr_integer_dot_product";
 
 pub fn ids(
     platform: Id<Platform>,
@@ -157,11 +160,12 @@ fn limits(name: u32) -> Option<Info> {
         }
         CL_DEVICE_MAX_WORK_GROUP_SIZE => Info::size(profile.max_work_group_size),
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => Info::size(emulator().sub_group_size()),
-        CL_DEVICE_MAX_NUM_SUB_GROUPS => Info::of(
-            profile
-                .max_work_group_size
-                .div_ceil(emulator().sub_group_size()) as u32,
-        ),
+        // A kernel may require sub-groups of one work-item.
+        CL_DEVICE_MAX_NUM_SUB_GROUPS => Info::of(profile.max_work_group_size as u32),
+        CL_DEVICE_SUB_GROUP_SIZES_INTEL => {
+            let sizes = Target::SUB_GROUP_SIZES.iter().map(|&size| size as usize);
+            Info::list(&sizes.collect::<Vec<_>>())
+        }
         CL_DEVICE_GLOBAL_MEM_SIZE => Info::of(profile.global_mem_size),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => Info::of(profile.max_mem_alloc_size),
         CL_DEVICE_LOCAL_MEM_SIZE => Info::of(profile.local_mem_size),
@@ -202,17 +206,32 @@ fn limits(name: u32) -> Option<Info> {
 fn features(name: u32) -> Option<Info> {
     let target = emulator().target();
     let if_has = |extension, value: u64| if target.has(extension) { value } else { 0 };
-    let versioned = |names: &[String], major| {
-        Info::versions(
-            names
-                .iter()
-                .map(|name| (name.as_str(), make_version(major, 0, 0))),
-        )
+    let versioned = |names: &[String], major: fn(&str) -> u32| {
+        let names = names.iter().map(String::as_str);
+        Info::versions(names.map(|name| (name, make_version(major(name), 0, 0))))
     };
+    let has_dot_product = target.has(DOT_PRODUCT);
     Some(match name {
         CL_DEVICE_EXTENSIONS => Info::text(target.extensions.join(" ")),
-        CL_DEVICE_EXTENSIONS_WITH_VERSION => versioned(&target.extensions, 1),
-        CL_DEVICE_OPENCL_C_FEATURES => versioned(&target.features, 3),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => {
+            versioned(
+                &target.extensions,
+                |name| if name == DOT_PRODUCT { 2 } else { 1 },
+            )
+        }
+        CL_DEVICE_OPENCL_C_FEATURES => versioned(&target.features, |_| 3),
+        CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES_KHR if has_dot_product => Info::of(
+            CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_KHR
+                | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED_KHR,
+        ),
+        #[expect(non_upper_case_globals)]
+        CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT_KHR
+        | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED_KHR
+            if has_dot_product =>
+        {
+            // None of the six kinds is faster than its formula.
+            Info::list(&[CL_FALSE; 6])
+        }
         CL_DEVICE_AVAILABLE
         | CL_DEVICE_COMPILER_AVAILABLE
         | CL_DEVICE_LINKER_AVAILABLE
@@ -222,6 +241,7 @@ fn features(name: u32) -> Option<Info> {
         | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC
         | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
         | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT
+        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => Info::boolean(true),
         CL_DEVICE_SINGLE_FP_CONFIG => Info::of(FLOATS | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
         CL_DEVICE_DOUBLE_FP_CONFIG => Info::of(if_has("cl_khr_fp64", FLOATS)),
@@ -246,9 +266,7 @@ fn features(name: u32) -> Option<Info> {
 
 fn absent_features(name: u32) -> Option<Info> {
     Some(match name {
-        CL_DEVICE_ERROR_CORRECTION_SUPPORT
-        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
-        | CL_DEVICE_PIPE_SUPPORT => Info::boolean(false),
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT | CL_DEVICE_PIPE_SUPPORT => Info::boolean(false),
         CL_DEVICE_PARTITION_MAX_SUB_DEVICES
         | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE

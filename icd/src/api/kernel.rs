@@ -80,13 +80,19 @@ pub fn work_group_info(id: Id<Kernel>, device: Id<Device>, name: u32) -> Result<
     Ok(match name {
         CL_KERNEL_WORK_GROUP_SIZE => Info::size(emulator().profile().max_work_group_size),
         CL_KERNEL_COMPILE_WORK_GROUP_SIZE => Info::list(&required.map(|size| size as usize)),
-        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => Info::size(emulator().sub_group_size()),
+        CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => Info::size(sub_group_size(&kernel)),
+        CL_KERNEL_SPILL_MEM_SIZE_INTEL => Info::of(0_u64),
         CL_KERNEL_LOCAL_MEM_SIZE => Info::of(kernel.local_memory()),
         CL_KERNEL_PRIVATE_MEM_SIZE => {
             Info::of(kernel.executable.memory_used(kernel.index, Space::Private))
         }
         _ => return Err(Error::unknown_query()),
     })
+}
+
+fn sub_group_size(kernel: &Kernel) -> u64 {
+    let required = kernel.signature().required_sub_group_size;
+    required.map_or(emulator().sub_group_size(), u64::from)
 }
 
 /// `room` is the size of the answer, which says how many dimensions a local size is to have.
@@ -97,10 +103,11 @@ pub fn sub_group_info(
     input: &[u8],
     room: usize,
 ) -> Result<Info> {
-    id.get()?;
+    let kernel = id.get()?;
     device::check_optional(device)?;
+    let required = kernel.signature().required_sub_group_size.map(u64::from);
     let (width, limit) = (
-        emulator().sub_group_size(),
+        sub_group_size(&kernel),
         emulator().profile().max_work_group_size,
     );
     let product = || {
@@ -116,7 +123,9 @@ pub fn sub_group_info(
             .fold(1, u64::saturating_mul))
     };
     Ok(match name {
-        CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => Info::size(product()?.min(width)),
+        CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => {
+            Info::size(required.unwrap_or(product()?.min(width)))
+        }
         CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => Info::size(product()?.div_ceil(width)),
         CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
             let size = product()?.saturating_mul(width);
@@ -128,6 +137,7 @@ pub fn sub_group_info(
             Info::list(&local[..(room / size_of::<usize>()).clamp(1, 3)])
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => Info::size(limit.div_ceil(width)),
+        CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => Info::size(required.unwrap_or(0)),
         CL_KERNEL_COMPILE_NUM_SUB_GROUPS => Info::size(0),
         _ => return Err(Error::unknown_query()),
     })

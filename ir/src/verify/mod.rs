@@ -217,7 +217,7 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
         | (Op::Index { .. }, [Ptr, I64], [Ptr])
         | (Op::IsInSpace(_), [Ptr], [Bool])
         | (Op::Zero(_), [Ptr], [])
-        | (Op::Fence | Op::Barrier(_), [I32, I32, I32], [])
+        | (Op::Fence | Op::Barrier(Team::WorkGroup | Team::SubGroup), [I32, I32, I32], [])
         | (Op::WorkItem(_), [I32], [I64])
         | (Op::AsyncCopy { .. }, [Ptr, Ptr, I64, I64, I64, I64], [I64])
         | (Op::WaitForCopies, [I32, Ptr], [])

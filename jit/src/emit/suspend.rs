@@ -32,12 +32,12 @@ impl Emitter<'_, '_> {
         let next = self.b.create_block();
         self.suspend(inst, event, at, next);
         self.b.switch_to_block(next);
-        for &result in &inst.results {
+        for (index, &result) in inst.results.iter().enumerate() {
             let value = self.b.ins().load(
                 scalar_type(self.function.values[result]),
                 PLAIN,
                 self.frame,
-                exchange(1),
+                exchange(1 + index),
             );
             self.define(result, &[value]);
         }

@@ -133,7 +133,7 @@ pub(super) fn encode(contents: &Contents, range: &Range) -> Result<Vec<u8>> {
             let level = |lane: u32| match format.texel() {
                 Texel::Float => f64::from(f32::from_bits(lane)) * white,
                 Texel::Signed => (lane as i32).into(),
-                Texel::Unsigned => lane.into(),
+                Texel::Unsigned | Texel::Byte => lane.into(),
             };
             // A single channel is grey.
             let step = if format.channels() == 1 { 4 } else { 1 };

@@ -7,6 +7,8 @@ mod declarations;
 mod pieces;
 mod waits;
 
+use std::collections::BTreeMap;
+
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::{EventId, Machine, Property};
 use clstep_ir::{
@@ -43,6 +45,7 @@ pub fn lower(
     module: &Module,
     id: FuncId,
     kernel: Option<usize>,
+    mut loop_waits: BTreeMap<Block, Event>,
     options: &Options,
     tables: &mut Tables,
 ) -> Function {
@@ -75,7 +78,7 @@ pub fn lower(
         lowering.b.effect(Op::Declare(variable), &[]);
     }
     for &block in &graph.order {
-        lowering.block(block);
+        lowering.block(block, loop_waits.remove(&block));
     }
     lowering.b.function
 }
@@ -135,9 +138,17 @@ impl Lowering<'_> {
         values
     }
 
-    fn block(&mut self, block: Block) {
+    fn block(&mut self, block: Block, first_wait: Option<Event>) {
         let data = &self.source.blocks[block];
         (self.b.block, self.place.block) = (block, block);
+        if let Some(event) = first_wait {
+            self.place.inst = 0;
+            (self.b.span, self.b.inlined) = (data.insts.first())
+                .map_or((data.end_span, data.end_inlined), |it| {
+                    (it.span, it.inlined)
+                });
+            self.wait(event, &[], &[]);
+        }
         for (index, inst) in data.insts.iter().enumerate() {
             self.place.inst = index as u32;
             self.b.follow(inst);

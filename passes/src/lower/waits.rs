@@ -20,7 +20,7 @@ impl Lowering<'_> {
         }
         let wider: &[u32] = match team {
             Team::WorkGroup => &[memory::SCOPE_DEVICE, memory::SCOPE_ALL_DEVICES],
-            Team::SubGroup => &[
+            Team::SubGroup | Team::Active => &[
                 memory::SCOPE_WORK_GROUP,
                 memory::SCOPE_DEVICE,
                 memory::SCOPE_ALL_DEVICES,

@@ -32,6 +32,8 @@ pub fn in_code(module: &Module, unit: &Unit, function: &Function) -> bool {
                         | Event::WaitForCopies
                         | Event::Collective { .. }
                         | Event::Barrier(Team::SubGroup)
+                        | Event::Reconverge { .. }
+                        | Event::Yield
                 ),
                 _ => false,
             }

@@ -289,6 +289,9 @@ impl<'a> Turn<'a, '_> {
             .into_iter()
             .max()
             .filter(|&mark| mark != u8::MAX);
+        if mark == Some(clstep_passes::Unit::UNDEFINED_MARK) {
+            return self.report(site, item, Fault::UndefinedResult(used_for));
+        }
         let origin = mark.and_then(|mark| {
             self.worker
                 .compiled

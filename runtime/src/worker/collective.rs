@@ -1,64 +1,127 @@
-//! The arithmetic of work-group and sub-group functions.
+//! Carries out work-group and sub-group functions, and checks their arguments.
 
-use clstep_ir::{Binary, Combine, Pattern, Ty, eval};
+use std::ops::Range;
 
-/// Each member's result, from each member's value and the member that it names.
-pub fn compute(pattern: Pattern, combine: Combine, ty: Ty, members: &[(u64, u64)]) -> Vec<u64> {
-    let values = members.iter().map(|&(value, _)| value);
-    let running = values.scan(None, |total: &mut Option<u64>, value| {
-        *total = Some(total.map_or(value, |total| apply(combine, ty, total, value)));
-        *total
-    });
-    match pattern {
-        Pattern::Broadcast => members
-            .iter()
-            .map(|&(_, from)| members.get(from as usize).map_or(0, |member| member.0))
-            .collect(),
-        Pattern::Reduce => vec![running.last().unwrap_or(0); members.len()],
-        Pattern::ScanInclusive => running.collect(),
-        Pattern::ScanExclusive => std::iter::once(identity(combine, ty))
-            .chain(running)
-            .take(members.len())
-            .collect(),
-    }
-}
+use clstep_findings::{CollectiveMisuse, Fault};
+use clstep_ir::{Pattern, Team};
+use clstep_passes::Event;
 
-fn apply(combine: Combine, ty: Ty, a: u64, b: u64) -> u64 {
-    let op = match combine {
-        Combine::Add if ty.is_float() => Binary::FAdd,
-        _ if ty.is_float() => {
-            let (x, y) = (eval::float(ty, a), eval::float(ty, b));
-            let is_better = if combine == Combine::SMin {
-                y < x
-            } else {
-                y > x
-            };
-            return if is_better || x.is_nan() { b } else { a };
+use super::Turn;
+use super::combine::{self, Datum, Member};
+use crate::LaunchError;
+
+/// A ballot is a `uint4`.
+const BALLOT_BITS: usize = 128;
+
+impl Turn<'_, '_> {
+    /// Gives a result to each of the `expected` members of the `group` that waits where `leader` does.
+    pub(super) fn collective(
+        &mut self,
+        group: Range<u32>,
+        expected: impl Iterator<Item = u32> + Clone,
+        leader: u32,
+    ) {
+        let site_of = |batch| Some(self.worker.suspension(self.group.frame(batch))?.0);
+        let Some((site, event)) = self.worker.suspension(self.group.frame(leader)) else {
+            return;
+        };
+        let Event::Collective {
+            team,
+            pattern,
+            combine,
+        } = self.worker.compiled.unit.tables.events[event]
+        else {
+            return;
+        };
+        let (ty, is_shadowed) = (site.results[0], site.results.len() > 1);
+        let member = |batch: u32| {
+            let [_, value, argument, _, shadow] = self.group.header(batch).exchange;
+            let shadow = if is_shadowed { shadow } else { 0 };
+            Member {
+                id: batch - group.start,
+                datum: Datum { value, shadow },
+                argument,
+            }
+        };
+        let present = (expected.clone())
+            .filter(|&batch| site_of(batch).is_some_and(|its| std::ptr::eq(its, site)));
+        let members: Vec<Member> = present.map(member).collect();
+
+        let mut results = combine::results(pattern, combine, ty, &members);
+        // Where some are missing, the divergence is the fault.
+        if members.len() == expected.count()
+            && let Some((id, misuse)) = self.check_arguments(team, pattern, &group, &members)
+            && self.setup.settings.checks.has(misuse.kind())
+        {
+            let batch = group.start + id;
+            let trace = self.worker.trace(site, self.group.frame(batch));
+            self.report_at(trace[0].1, batch, Fault::Collective(misuse), |_, _| {
+                trace.clone()
+            });
+            // What has been reported is not reported again where it is used.
+            results.iter_mut().for_each(|result| result.shadow = 0);
         }
-        Combine::Add => Binary::Add,
-        Combine::SMin => Binary::SMin,
-        Combine::UMin => Binary::UMin,
-        Combine::SMax => Binary::SMax,
-        Combine::UMax => Binary::UMax,
-    };
-    eval::binary(op, ty, a, b) & ty.mask()
-}
+        if pattern == Pattern::Ballot && group.len() > BALLOT_BITS {
+            self.fail(LaunchError::Unsupported(format!(
+                "a ballot has {BALLOT_BITS} bits, but a sub-group has {} work-items",
+                group.len()
+            )));
+        }
+        for (member, result) in members.iter().zip(results) {
+            let exchange = &mut self.group.header_mut(group.start + member.id).exchange;
+            (exchange[1], exchange[2]) = (result.value, result.shadow);
+        }
+    }
 
-fn identity(combine: Combine, ty: Ty) -> u64 {
-    let (sign, infinity) = (
-        1 << (ty.bits() - 1),
-        if ty == Ty::F32 {
-            f32::INFINITY.to_bits().into()
-        } else {
-            f64::INFINITY.to_bits()
-        },
-    );
-    match combine {
-        Combine::Add | Combine::UMax => 0,
-        Combine::SMin if ty.is_float() => infinity,
-        Combine::SMax if ty.is_float() => infinity | sign,
-        Combine::SMin => sign - 1,
-        Combine::SMax => sign,
-        Combine::UMin => ty.mask(),
+    /// What is wrong with the arguments, and the id of the first member to which it applies.
+    fn check_arguments(
+        &self,
+        team: Team,
+        pattern: Pattern,
+        group: &Range<u32>,
+        members: &[Member],
+    ) -> Option<(u32, CollectiveMisuse)> {
+        let uniform_part: fn(&Member) -> u64 = match pattern {
+            Pattern::Broadcast | Pattern::ClusteredReduce => |member| member.argument,
+            Pattern::Uniform | Pattern::Block => |member| member.datum.value,
+            _ => return None,
+        };
+        let (first, wanted) = (&members[0], uniform_part(&members[0]));
+        if let Some(odd) = members.iter().find(|it| uniform_part(it) != wanted) {
+            let other = self.global_id(group.start + first.id);
+            let misuse = match pattern {
+                Pattern::Broadcast => CollectiveMisuse::IdDiffers {
+                    id: odd.argument,
+                    other,
+                    other_id: wanted,
+                },
+                _ => CollectiveMisuse::Differs(other),
+            };
+            return Some((odd.id, misuse));
+        }
+        let most = (self.setup.launch).max_sub_group_size(self.setup.settings.sub_group_size);
+        let (members, argument) = (group.len() as u32, first.argument);
+        let misuse = match pattern {
+            Pattern::Broadcast if team != Team::Active && argument >= members.into() => {
+                CollectiveMisuse::NoSuchMember {
+                    id: argument,
+                    members,
+                }
+            }
+            Pattern::ClusteredReduce if !argument.is_power_of_two() || argument > most => {
+                CollectiveMisuse::ClusterSize {
+                    size: argument,
+                    most,
+                }
+            }
+            Pattern::Block if most > members.into() => {
+                CollectiveMisuse::PartialSubGroup { members, most }
+            }
+            Pattern::Block if !wanted.is_multiple_of(argument) => {
+                CollectiveMisuse::MisalignedBlock { align: argument }
+            }
+            _ => return None,
+        };
+        Some((first.id, misuse))
     }
 }

@@ -58,8 +58,10 @@ impl GroupState {
         queries[Query::LocalSize as usize] = sized(range.local);
         queries[Query::EnqueuedLocalSize as usize] = sized(range.local);
         queries[Query::NumGroups as usize] = sized(range.groups());
-        queries[Query::MaxSubGroupSize as usize] =
-            [range.max_sub_group_size(setup.settings.sub_group_size); 4];
+        queries[Query::MaxSubGroupSize as usize] = [setup
+            .launch
+            .max_sub_group_size(setup.settings.sub_group_size);
+            4];
         Ok(GroupState {
             index: 0,
             bad_accesses: 0,

@@ -281,6 +281,8 @@ impl Turn<'_, '_> {
             Event::Barrier(_)
             | Event::Collective { .. }
             | Event::WaitForCopies
+            | Event::Reconverge { .. }
+            | Event::Yield
             | Event::Statement
             | Event::Pause
             | Event::Call => {
@@ -324,7 +326,7 @@ impl Turn<'_, '_> {
         }
     }
 
-    fn fail(&mut self, error: LaunchError) {
+    pub(super) fn fail(&mut self, error: LaunchError) {
         self.setup.failure.get_or_init(|| error);
     }
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod collective;
+mod combine;
 mod copies;
 mod group;
 mod hook;
@@ -9,6 +10,7 @@ mod images;
 mod memory;
 mod objects;
 mod races;
+mod sub_groups;
 mod unwritten;
 mod waits;
 

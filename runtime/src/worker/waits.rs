@@ -7,11 +7,11 @@
 use std::ops::Range;
 
 use clstep_findings::{Fault, Party};
-use clstep_ir::{Team, Ty, memory};
+use clstep_ir::{Team, memory};
 use clstep_jit::FrameHeader;
 use clstep_passes::Event;
 
-use super::{Sink, Turn, collective};
+use super::{Sink, Turn};
 use crate::Kind;
 
 pub(crate) enum Freed {
@@ -36,21 +36,7 @@ impl Turn<'_, '_> {
         if self.worker.compiled.summary.has_sub_group_waits {
             let (width, mut freed) = (self.setup.settings.sub_group_size, Vec::new());
             for first in (0..batches).step_by(width as usize) {
-                let team = first..batches.min(first.saturating_add(width));
-                let waiting: Vec<u32> = team
-                    .clone()
-                    .filter(|&batch| {
-                        self.event_at(batch).and_then(Event::team) == Some(Team::SubGroup)
-                    })
-                    .collect();
-                // Those that wait for only a part of the sub-group go first, once it has come.
-                let mut leaders = waiting.iter().copied();
-                let complete = leaders.find(|&batch| self.is_complete(team.clone(), batch));
-                if let Some(leader) = complete.or(waiting.first().copied()) {
-                    let members = self.members(team.clone(), leader);
-                    freed.extend(members.filter(|batch| waiting.binary_search(batch).is_ok()));
-                    self.meet(team, leader);
-                }
+                self.release_sub_group(first..batches.min(first.saturating_add(width)), &mut freed);
             }
             if !freed.is_empty() {
                 return Freed::Some(freed);
@@ -64,50 +50,28 @@ impl Turn<'_, '_> {
             self.group.end(self.setup);
             return Freed::None;
         };
-        self.meet(0..batches, leader);
+        self.meet(0..batches, 0..batches, leader);
         Freed::All
     }
 
-    fn event_at(&self, batch: u32) -> Option<&Event> {
+    pub(super) fn event_at(&self, batch: u32) -> Option<&Event> {
         let (_, event) = self.worker.suspension(self.group.frame(batch))?;
         Some(&self.worker.compiled.unit.tables.events[event])
     }
 
     /// Equal for batches that wait together.
-    fn token(&self, batch: u32) -> Option<u64> {
+    pub(super) fn token(&self, batch: u32) -> Option<u64> {
         let header = self.group.header(batch);
         (header.state != FrameHeader::FINISHED).then_some(header.exchange[0])
     }
 
-    /// The mask of the team's work-items that a batch waits for.
-    fn active(&self, batch: u32) -> u64 {
-        match self.event_at(batch) {
-            Some(Event::Collective { .. }) => self.group.header(batch).exchange[3],
-            _ => u64::MAX,
-        }
-    }
-
-    /// The batches of a team that `leader` waits for, itself among them.
-    fn members(&self, team: Range<u32>, leader: u32) -> impl Iterator<Item = u32> + Clone + use<> {
-        let (active, first) = (self.active(leader), team.start);
-        let is_active = move |id| active.checked_shr(id).is_some_and(|bits| bits & 1 != 0);
-        team.filter(move |&batch| active == u64::MAX || batch == leader || is_active(batch - first))
-    }
-
-    /// Whether all that `leader` waits for wait with it.
-    fn is_complete(&self, team: Range<u32>, leader: u32) -> bool {
-        let wait = |batch| {
-            let site = self.worker.suspension(self.group.frame(batch));
-            let site = site.map(|(site, _)| std::ptr::from_ref(site));
-            (site, self.token(batch), self.active(batch))
-        };
-        let wanted = wait(leader);
-        self.members(team, leader)
-            .all(|batch| wait(batch) == wanted)
-    }
-
-    fn meet(&mut self, team: Range<u32>, leader: u32) {
-        let members = self.members(team.clone(), leader);
+    /// Carries out the wait of `leader`, who waits for these members of the team.
+    pub(super) fn meet(
+        &mut self,
+        team: Range<u32>,
+        members: impl Iterator<Item = u32> + Clone,
+        leader: u32,
+    ) {
         if self.setup.settings.checks.has(Kind::BarrierDivergence)
             && members
                 .clone()
@@ -116,37 +80,7 @@ impl Turn<'_, '_> {
             self.report_divergence(members.clone(), leader);
         }
         match self.event_at(leader) {
-            Some(&Event::Collective {
-                pattern, combine, ..
-            }) => {
-                let site = |batch| {
-                    self.worker
-                        .suspension(self.group.frame(batch))
-                        .map(|(site, _)| site)
-                };
-                let ty = site(leader).map_or(Ty::I64, |site| site.results[0]);
-                let members: Vec<u32> = members
-                    .filter(|&batch| {
-                        site(batch).map(std::ptr::from_ref) == site(leader).map(std::ptr::from_ref)
-                    })
-                    .collect();
-                let position = |id: u64| {
-                    let batch = id.saturating_add(team.start.into());
-                    let found = members.binary_search_by_key(&batch, |&it| it.into());
-                    found.map_or(u64::MAX, |position| position as u64)
-                };
-                let operands: Vec<_> = members
-                    .iter()
-                    .map(|&batch| self.group.header(batch).exchange)
-                    .map(|[_, value, from, _]| (value, position(from)))
-                    .collect();
-                for (batch, result) in members
-                    .into_iter()
-                    .zip(collective::compute(pattern, combine, ty, &operands))
-                {
-                    self.group.header_mut(batch).exchange[1] = result;
-                }
-            }
+            Some(Event::Collective { .. }) => self.collective(team, members, leader),
             Some(&Event::Barrier(kind)) => {
                 let flags = self.group.header(leader).exchange[1] as u32;
                 self.watch_barrier(flags, (kind == Team::SubGroup).then_some(team));

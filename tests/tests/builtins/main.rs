@@ -4,6 +4,7 @@
 
 mod functions;
 mod printf;
+mod sub_groups;
 
 use clstep_tests::{Finished, clstep, finish};
 

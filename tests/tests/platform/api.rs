@@ -50,6 +50,11 @@ fn a_program_exits_with_launches_queued() {
 }
 
 #[test]
+fn queries_follow_a_required_sub_group_size() {
+    assert_clean("@valid sub_groups");
+}
+
+#[test]
 fn probes_are_no_findings() {
     assert_clean("@valid probing");
 }

@@ -64,7 +64,7 @@ impl<'a> Parser<'a> {
             let label = self.tokens[named].text;
             return self.fail_at(named, format!("there is no block `{label}`"));
         }
-        self.module.functions.push(body.b.function);
+        self.module.functions.push(body.b.finish());
         Ok(())
     }
 

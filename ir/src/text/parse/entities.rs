@@ -202,6 +202,7 @@ impl Parser<'_> {
             name: self.name_or(label)?,
             params: self.parenthesized(Self::parameter)?,
             required_group_size: self.clause("group_size", size)?,
+            required_sub_group_size: self.clause("sub_group_size", Self::number)?,
             allows_non_uniform_groups: self.accept("non_uniform"),
             attributes: self.clause("attributes", Self::string)?.unwrap_or_default(),
         };

@@ -14,7 +14,11 @@ use crate::{
 pub fn function(function: &Function) -> String {
     let head = format!("fn {}{}", function.name, results(function));
     let bare = |_, _| String::new();
-    format!("{head} {}", body(function, &|ty| ty.to_string(), &bare))
+    let order = Graph::new(function).order;
+    format!(
+        "{head} {}",
+        body(function, order, &|ty| ty.to_string(), &bare)
+    )
 }
 
 pub fn inst(function: &Function, inst: &Inst) -> String {
@@ -53,13 +57,14 @@ pub(super) fn definition(module: &Module, function: &Function, type_name: TypeNa
         Some(_) => format!("{} #{inlined}", place(module, span)),
         None => place(module, span),
     };
+    let renumbered = renumbered(function);
     format!(
         "{}{}{}{} {}",
         flags(&[("builtin", function.is_builtin)]),
         results(function),
         super::clause("returns", function.return_type.map(type_name)),
         place(module, function.span),
-        body(&renumbered(function), type_name, &origin)
+        body(&renumbered, renumbered.blocks.keys(), type_name, &origin)
     )
 }
 
@@ -72,9 +77,14 @@ fn results(function: &Function) -> String {
     }
 }
 
-fn body(function: &Function, types: TypeNames, origin: &dyn Fn(Span, Inlined) -> String) -> String {
+fn body(
+    function: &Function,
+    order: impl IntoIterator<Item = Block>,
+    types: TypeNames,
+    origin: &dyn Fn(Span, Inlined) -> String,
+) -> String {
     let mut text = String::from("{\n");
-    for block in Graph::new(function).order {
+    for block in order {
         let data = &function.blocks[block];
         text += &format!("{block}({}):\n", typed(function, &data.params));
         for inst in &data.insts {
@@ -89,16 +99,18 @@ fn body(function: &Function, types: TypeNames, origin: &dyn Fn(Span, Inlined) ->
     text + "}\n"
 }
 
-/// The function with its blocks and values numbered in the order in which they are printed.
+/// The function without the blocks that nothing reaches, and with its values numbered in order.
 fn renumbered(function: &Function) -> Function {
     let graph = Graph::new(function);
+    let blocks = function.blocks.keys();
+    let reached: Vec<Block> = blocks.filter(|&block| graph.is_reachable(block)).collect();
     let mut copy = function.clone();
     copy.blocks.clear();
     copy.values.clear();
     let mut numbers = SecondaryMap::<Value, Option<Value>>::new();
     let mut number =
         |old: Value| *numbers[old].get_or_insert_with(|| copy.values.push(function.values[old]));
-    for &block in &graph.order {
+    for &block in &reached {
         let mut data = function.blocks[block].clone();
         let insts = data.insts.iter_mut();
         let operands = insts.flat_map(|inst| inst.args.iter_mut().chain(&mut inst.results));
@@ -107,7 +119,8 @@ fn renumbered(function: &Function) -> Function {
         }
         data.end.replace_uses(&mut number);
         for edge in data.end.edges_mut() {
-            edge.block = Block::from_u32(graph.rank(edge.block) as u32);
+            edge.block =
+                Block::from_u32(reached.partition_point(|&block| block < edge.block) as u32);
         }
         copy.blocks.push(data);
     }

@@ -222,6 +222,7 @@ impl Printer<'_> {
         let mut line = format!("kernel {function} {name}({params})");
         let size = kernel.required_group_size;
         line += &clause("group_size", size.map(|[x, y, z]| format!("{x} {y} {z}")));
+        line += &clause("sub_group_size", kernel.required_sub_group_size);
         line += &flags(&[("non_uniform", kernel.allows_non_uniform_groups)]);
         let attributes = Some(&kernel.attributes).filter(|text| !text.is_empty());
         self.line(line + &clause("attributes", attributes.map(quoted)));

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "host.h"
+#include <CL/cl_ext.h>
 
 static const char *INCREMENT = "kernel void increment(global int *v) { v[get_global_id(0)]++; }";
 
@@ -260,6 +261,20 @@ static void churning(void) {
 }
 
 /* What libraries ask in order to learn what a platform lacks. */
+static void sub_groups(void) {
+    const char *text = "__attribute__((intel_reqd_sub_group_size(8))) kernel void k() {}";
+    cl_kernel kernel = kernel_of(built(text, ""), "k");
+#define ASK(name, size) INFO(size_t, clGetKernelSubGroupInfo, kernel, device, name, sizeof(size_t), SIZES(size))
+    EQUAL(ASK(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 4), 8);
+    EQUAL(ASK(CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, 20), 3);
+    EQUAL(ASK(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, 3), 24);
+    EQUAL(ASK(CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, 0), 8);
+    size_t sizes[8];
+    OK(clGetDeviceInfo(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL, sizeof sizes, sizes, NULL));
+    EQUAL(sizes[3], 8);
+    EQUAL(INFO(cl_bool, clGetDeviceInfo, device, CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS), CL_TRUE);
+}
+
 static void probing(void) {
     char room[256];
     cl_uint count;
@@ -275,4 +290,4 @@ static void probing(void) {
 MAIN(SCENARIO(rectangles), SCENARIO(sub_buffers), SCENARIO(images), SCENARIO(samplers),
      SCENARIO(user_events), SCENARIO(out_of_order), SCENARIO(linking), SCENARIO(destructors),
      SCENARIO(threads), SCENARIO(forking), SCENARIO(abandoning), SCENARIO(churning),
-     SCENARIO(probing))
+     SCENARIO(sub_groups), SCENARIO(probing))

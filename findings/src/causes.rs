@@ -192,7 +192,7 @@ impl Linker<'_> {
                     || lies_between(module, [b, &party.trace, a])
             };
             // No barrier parts an access from itself.
-            if racing.cure != Cure::AcrossGroups && a != b {
+            if matches!(racing.cure, Cure::Barrier | Cure::FenceFlag) && a != b {
                 let between = divergences
                     .iter()
                     .filter(|(_, parties)| parties.iter().any(separates));

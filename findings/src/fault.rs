@@ -215,6 +215,8 @@ pub enum Cure {
     Barrier,
     /// A barrier lay between them, without this memory's flag.
     FenceFlag,
+    /// A barrier orders them, but only because of a local size that the host did not ask for.
+    LocalSize,
 }
 
 impl Fault {

@@ -112,6 +112,7 @@ fn no_stream_of_packets_panics_or_changes_the_results() {
             global: [12, 1, 1],
             local: [4, 1, 1],
             offset: [0; 3],
+            is_local_open: false,
         };
         let launch = Launch {
             program: program.clone(),

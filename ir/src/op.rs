@@ -431,6 +431,17 @@ pub mod memory {
     pub const ACQ_REL: u32 = 4;
     pub const SEQ_CST: u32 = 5;
 
+    /// A compare-and-swap has two orders in one operand: that for failure is shifted by this.
+    pub const FAILURE_SHIFT: u32 = 8;
+
+    /// The order that holds for an atomic with this operand, once it is known whether it wrote.
+    pub fn order_of_atomic(operand: u32, op: super::Atomic, wrote: bool) -> u32 {
+        match op {
+            super::Atomic::CompareExchange if !wrote => operand >> FAILURE_SHIFT,
+            _ => operand % (1 << FAILURE_SHIFT),
+        }
+    }
+
     pub const SCOPE_WORK_ITEM: u32 = 0;
     pub const SCOPE_WORK_GROUP: u32 = 1;
     pub const SCOPE_DEVICE: u32 = 2;

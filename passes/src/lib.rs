@@ -6,6 +6,7 @@
 
 mod disjointness;
 mod edit;
+mod grouping;
 mod influence;
 mod inline;
 mod loops;
@@ -30,6 +31,7 @@ use std::collections::BTreeMap;
 use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
 pub use disjointness::{CLAIM_BYTES, Claim, Facts};
+pub use grouping::adapting_to_local_size;
 pub use influence::Influence;
 pub use loops::Loops;
 pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};

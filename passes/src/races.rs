@@ -166,61 +166,72 @@ impl Survey<'_> {
             function,
             &definitions,
             |block, index, inst, intervals| {
-                // An asynchronous copy may outlast any number of barriers.
-let is_lasting = matches!(inst.op, Op::Machine(Machine::Hook(event)) if matches!(self.unit.tables.events[event], Event::AsyncCopy { .. }));
-let intervals = if is_lasting { Intervals::MAX } else { intervals };
-let mut add = |allocation: Option<Allocation>, is_write, is_atomic, owner| {
+                let Op::Machine(op) = inst.op else { return };
+                let mut add = |allocation: Option<Allocation>, touch: Touch| {
                     if allocation.is_none_or(|known| self.is_shared(known)) {
                         let memory = allocation.map(|known| self.first_alias(known));
-                        touches.push((
-                            (id, block, index),
-                            Touch {
-                                memory,
-                                is_write,
-                                is_atomic,
-                                intervals,
-                                owner,
-                            },
-                        ));
+                        touches.push(((id, block, index), Touch { memory, ..touch }));
                     }
                 };
-                let Op::Machine(op) = inst.op else { return };
+                let read = Touch {
+                    memory: None,
+                    is_write: false,
+                    is_atomic: false,
+                    intervals,
+                    owner: None,
+                };
+                let write = Touch {
+                    is_write: true,
+                    ..read
+                };
                 match op {
-                    Machine::Read(access) | Machine::Write(access)
-                        if !self.unit.tables.accesses[access].is_silent =>
-                    {
-                        let (allocation, size) = (
-                            numbers[inst.args[1]],
-                            self.unit.tables.accesses[access].size,
-                        );
-                        let owner = Owner::of(
-                            allocation,
-                            inst.args[2],
-                            size,
-                            &definitions,
-                            self.options.group,
-                        );
-                        add(
-                            allocation,
+                    Machine::Read(access) | Machine::Write(access) => {
+                        let (allocation, shape) =
+                            (numbers[inst.args[1]], &self.unit.tables.accesses[access]);
+                        let (offset, group) = (inst.args[2], self.options.group);
+                        let owner = Owner::of(allocation, offset, shape.size, &definitions, group);
+                        let (is_write, owner) = (
                             op == Machine::Write(access),
-                            false,
                             owner.filter(|_| id == self.unit.root),
                         );
+                        if !shape.is_silent {
+                            add(
+                                allocation,
+                                Touch {
+                                    is_write,
+                                    owner,
+                                    ..read
+                                },
+                            );
+                        }
                     }
                     Machine::Hook(event) => match self.unit.tables.events[event] {
                         Event::WatchAtomic { op, .. } => {
-    let allocation = numbers[inst.args[1]];
-    let is_local = allocation.is_some_and(|known| self.unit.space(self.module, known) == Some(Space::Local));
-    // To groups beyond its scope, an atomic is a plain access.
-    let spans_device = [memory::SCOPE_DEVICE, memory::SCOPE_ALL_DEVICES].iter().any(|&scope| {
-        definitions[inst.args[4]].is_some_and(|def| def.op == Op::Const(scope.into()))
-    });
-    add(allocation, op != Atomic::Load, is_local || spans_device, None)
-}
-Event::Zero { .. } | Event::WriteImage(_) => add(number_in(inst.args[1]), true, false, None),
-                        Event::Copy { .. } | Event::AsyncCopy { .. } => {
-                            add(number_in(inst.args[1]), true, false, None);
-                            add(number_in(inst.args[2]), false, false, None);
+                            let (allocation, is_write) =
+                                (numbers[inst.args[1]], op != Atomic::Load);
+                            let is_atomic =
+                                self.takes_in_all(definitions[inst.args[4]], allocation);
+                            add(
+                                allocation,
+                                Touch {
+                                    is_write,
+                                    is_atomic,
+                                    ..read
+                                },
+                            );
+                        }
+                        Event::Zero { .. } | Event::WriteImage(_) => {
+                            add(number_in(inst.args[1]), write)
+                        }
+                        Event::Copy { .. } => {
+                            add(number_in(inst.args[1]), write);
+                            add(number_in(inst.args[2]), read);
+                        }
+                        // It may outlast any number of barriers.
+                        Event::AsyncCopy { .. } => {
+                            let intervals = Intervals::MAX;
+                            add(number_in(inst.args[1]), Touch { intervals, ..write });
+                            add(number_in(inst.args[2]), Touch { intervals, ..read });
                         }
                         _ => {}
                     },
@@ -229,6 +240,16 @@ Event::Zero { .. } | Event::WriteImage(_) => add(number_in(inst.args[1]), true, 
             },
         );
         touches
+    }
+
+    /// Whether an atomic's scope holds every work-item that can reach the allocation. To those
+    /// beyond its scope, an atomic is a plain access.
+    fn takes_in_all(&self, scope: Option<&Inst>, allocation: Option<Allocation>) -> bool {
+        let is = |wanted: u32| scope.is_some_and(|it| it.op == Op::Const(wanted.into()));
+        let space = allocation.and_then(|known| self.unit.space(self.module, known));
+        is(memory::SCOPE_DEVICE)
+            || is(memory::SCOPE_ALL_DEVICES)
+            || is(memory::SCOPE_WORK_GROUP) && space == Some(Space::Local)
     }
 
     /// One for each memory that is only reached by the kernel's own loads and stores, under one name.
@@ -293,10 +314,17 @@ Event::Zero { .. } | Event::WriteImage(_) => add(number_in(inst.args[1]), true, 
             let Op::Machine(Machine::Wait(event)) = inst.op else {
                 return false;
             };
-            matches!(
-                self.unit.tables.events[event],
-                Event::Barrier(Team::WorkGroup)
-            ) && matches!(definitions[inst.args[1]], Some(&Inst { op: Op::Const(flags), .. }) if flags as u32 & memory::LOCAL_FENCE != 0)
+            let flags = match inst
+                .args
+                .get(1)
+                .and_then(|&it| definitions[it])
+                .map(|it| &it.op)
+            {
+                Some(&Op::Const(flags)) => flags as u32,
+                _ => 0,
+            };
+            let event = &self.unit.tables.events[event];
+            matches!(event, Event::Barrier(Team::WorkGroup)) && flags & memory::LOCAL_FENCE != 0
         };
         let graph = Graph::new(function);
         let mut before = SecondaryMap::<Block, Intervals>::new();

@@ -6,8 +6,8 @@
 //! followed further.
 
 use clstep_ir::address::Allocation;
-use clstep_ir::machine::Machine;
-use clstep_ir::{FuncId, Function, Inst, Module, Op, Space, Span, Terminator, Value};
+use clstep_ir::machine::{EventId, Machine};
+use clstep_ir::{FuncId, Function, Inst, Module, Op, Space, Span, Team, Terminator, Value};
 use rustc_hash::FxHashSet;
 
 use crate::{Event, Unit, edit, known_numbers};
@@ -20,6 +20,9 @@ pub struct Reach {
     pub divisors: FxHashSet<Span>,
     /// As the pointer of an access; an index does not count.
     pub pointers: FxHashSet<Span>,
+    /// The fewest barriers of the group between the read and an operation that cannot be put off
+    /// and needs the value, such as a store or a branch. Zero if there is no such operation.
+    pub barriers_before_use: u32,
 }
 
 impl Reach {
@@ -41,6 +44,11 @@ impl Reach {
                 taint.spread(id, function);
             }
             if taint.size() == before {
+                let counts = unit
+                    .functions
+                    .iter()
+                    .filter_map(|(&id, it)| taint.barriers_before_use(id, it));
+                taint.reach.barriers_before_use = counts.min().unwrap_or(0);
                 return taint.reach;
             }
         }
@@ -117,6 +125,84 @@ impl Taint<'_> {
                 }
             }
         }
+    }
+
+    /// Searches breadth first, one barrier interval at a time.
+    fn barriers_before_use(&self, id: FuncId, function: &Function) -> Option<u32> {
+        let mut open = Vec::new();
+        for (block, data) in &function.blocks {
+            for (index, inst) in data
+                .insts
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.span == self.read)
+            {
+                match inst.op {
+                    Op::Machine(Machine::Read(_)) => open.push((block, index + 1)),
+                    Op::Machine(Machine::Hook(event)) if self.is_copy(event) => return Some(0),
+                    _ => {}
+                }
+            }
+        }
+        let (numbers, mut seen) = (known_numbers(function), FxHashSet::default());
+        let is_private = |number| {
+            numbers[number]
+                .is_some_and(|it| self.unit.space(self.module, it) == Some(Space::Private))
+        };
+        for barriers in 0.. {
+            let mut beyond = Vec::new();
+            'ways: while let Some((block, start)) = open.pop() {
+                if !seen.insert((block, start)) {
+                    continue;
+                }
+                let data = &function.blocks[block];
+                for (index, inst) in data.insts.iter().enumerate().skip(start) {
+                    let is_use = match inst.op {
+                        Op::Machine(Machine::Wait(event))
+                            if matches!(
+                                self.unit.tables.events[event],
+                                Event::Barrier(Team::WorkGroup)
+                            ) =>
+                        {
+                            beyond.push((block, index + 1));
+                            continue 'ways;
+                        }
+                        Op::Machine(Machine::Write(_)) => !is_private(inst.args[1]),
+                        Op::Machine(Machine::Hook(event)) => self.is_output(event),
+                        Op::Machine(op) => matches!(
+                            op,
+                            Machine::Update(..) | Machine::Wait(_) | Machine::Invoke(..)
+                        ),
+                        _ => false,
+                    };
+                    if is_use && self.has_any(id, &inst.args) {
+                        return Some(barriers);
+                    }
+                }
+                if self.has_any(id, data.end.operands()) {
+                    return Some(barriers);
+                }
+                open.extend(data.end.edges().map(|edge| (edge.block, 0)));
+            }
+            open = Some(beyond).filter(|beyond| !beyond.is_empty())?;
+        }
+        None
+    }
+
+    fn is_copy(&self, event: EventId) -> bool {
+        matches!(
+            self.unit.tables.events[event],
+            Event::Copy { .. } | Event::AsyncCopy { .. }
+        )
+    }
+
+    /// Whether it is the kernel's own doing, and not a check's.
+    fn is_output(&self, event: EventId) -> bool {
+        self.is_copy(event)
+            || matches!(
+                self.unit.tables.events[event],
+                Event::Print(_) | Event::WriteImage(_)
+            )
     }
 
     fn note_use(&mut self, id: FuncId, inst: &Inst) {

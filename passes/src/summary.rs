@@ -13,6 +13,10 @@ pub struct Summary {
     pub prints: bool,
     /// Whether any pointer is packed into an address, or unpacked from one.
     pub uses_addresses: bool,
+    pub has_barriers: bool,
+    pub has_sub_group_barriers: bool,
+    /// Only those that the race check needs.
+    pub has_fences: bool,
     /// Whether sub-groups wait on their own.
     pub has_sub_group_waits: bool,
     /// `None` stands for a write whose target is not known.
@@ -50,10 +54,14 @@ impl Summary {
                                         .and_then(|number| numbers[number]),
                                 );
                             }
+                            Event::Fence => summary.has_fences = true,
                             event => {
                                 summary.has_sub_group_waits |= event
                                     .team()
-                                    .is_some_and(|team| team != clstep_ir::Team::WorkGroup)
+                                    .is_some_and(|team| team != clstep_ir::Team::WorkGroup);
+                                summary.has_barriers |= matches!(event, Event::Barrier(_));
+                                summary.has_sub_group_barriers |=
+                                    matches!(event, Event::Barrier(clstep_ir::Team::SubGroup));
                             }
                         }
                     }

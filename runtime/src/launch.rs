@@ -47,6 +47,8 @@ pub struct NdRange {
     pub global: [u64; 3],
     pub local: [u64; 3],
     pub offset: [u64; 3],
+    /// The host named no local size, so a driver could choose another.
+    pub is_local_open: bool,
 }
 
 impl NdRange {
@@ -218,6 +220,7 @@ impl Launch {
             global,
             local,
             offset,
+            ..
         } = self.range;
         let show = |sizes: [u64; 3]| {
             let shown = sizes.iter().take(dimensions as usize).map(u64::to_string);

@@ -9,7 +9,7 @@ use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Verified};
 use clstep_jit::{Code, CompileError};
 use clstep_passes::{Influence, Options, Reach, Rewrite, Summary, Unit};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{AllocationTable, Buffer, LaunchError, View};
 
@@ -29,13 +29,14 @@ pub struct Program {
     analyses: Mutex<Analyses>,
 }
 
-/// What has been worked out to explain faults, which later launches are likely to repeat.
+/// What has been worked out to judge and explain faults, which later launches are likely to repeat.
 #[derive(Default)]
 struct Analyses {
     influences: FxHashMap<(FuncId, Span), Influence>,
     /// By kernel. `None` if it could not be prepared.
     units: FxHashMap<usize, Option<Unit>>,
     reaches: FxHashMap<(usize, Span), Arc<Reach>>,
+    adapting: FxHashMap<usize, FxHashSet<Span>>,
 }
 
 type Compilation = OnceLock<Result<Arc<Compiled>, LaunchError>>;
@@ -166,8 +167,9 @@ impl Program {
     /// The operations that the value of a read reaches in a kernel.
     pub(crate) fn reach(&self, kernel: usize, read: Span) -> Arc<Reach> {
         let Analyses { units, reaches, .. } = &mut *self.analyses.lock();
-        let prepare = || on_large_stack(|| Ok(clstep_passes::for_analysis(&self.module, kernel)));
-        let unit = units.entry(kernel).or_insert_with(|| prepare().ok());
+        let unit = units
+            .entry(kernel)
+            .or_insert_with(|| self.for_analysis(kernel));
         let find = || {
             unit.as_ref()
                 .map(|unit| Reach::of(&self.module, unit, read))
@@ -176,6 +178,28 @@ impl Program {
         reach
             .or_insert_with(|| find().unwrap_or_default().into())
             .clone()
+    }
+
+    /// Whether the bytes that an access reaches may be laid out to suit any local size.
+    pub(crate) fn adapts_to_local_size(&self, kernel: usize, access: Span) -> bool {
+        let Analyses {
+            units, adapting, ..
+        } = &mut *self.analyses.lock();
+        let Some(unit) = units
+            .entry(kernel)
+            .or_insert_with(|| self.for_analysis(kernel))
+        else {
+            return true;
+        };
+        let find = || clstep_passes::adapting_to_local_size(&self.module, unit);
+        adapting
+            .entry(kernel)
+            .or_insert_with(find)
+            .contains(&access)
+    }
+
+    fn for_analysis(&self, kernel: usize) -> Option<Unit> {
+        on_large_stack(|| Ok(clstep_passes::for_analysis(&self.module, kernel))).ok()
     }
 
     pub fn module(&self) -> &Module {

@@ -173,8 +173,7 @@ impl Setup {
 
     /// Sets up the race check for code that has no less to watch than any other that will run.
     pub fn watch_all(&mut self, compiled: &Compiled) {
-        let detector =
-            || RaceDetector::new(&self.launch, &self.settings, compiled.unit.synchronizes);
+        let detector = || RaceDetector::new(&self.launch, &self.settings, compiled);
         self.detector = (!compiled.unit.watched.is_empty()).then(detector);
     }
 

@@ -176,6 +176,7 @@ fn run(module: Verified, samples: &[u64], schedule: Schedule) -> Vec<u64> {
             global: [SIDE as u64, SIDE as u64, 1],
             local: [8, 4, 1],
             offset: [0; 3],
+            is_local_open: false,
         },
     };
     let settings = Settings {

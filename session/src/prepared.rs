@@ -106,6 +106,7 @@ impl Prepared {
             global,
             local,
             offset: padded(&snapshot.range.offset, 0),
+            is_local_open: snapshot.range.local.is_none(),
         };
         let launch = Launch {
             program: program.clone(),

@@ -1,7 +1,7 @@
 //! Atomic functions, of OpenCL C 1.2 and of C11, and fences.
 
 use clstep_ir::Scalar::{self, Double, Float, Int, Long, UInt, ULong};
-use clstep_ir::{Atomic, Op, Value, Values, memory};
+use clstep_ir::{Atomic, Binary, Op, Value, Values, memory};
 
 use super::family::Family;
 use crate::lane::{Lane, Lanes, values};
@@ -169,7 +169,14 @@ fn ordered(scalars: &'static [Scalar], start: &str, is_explicit: bool, op: Opera
                 s.uint(default)
             }
         };
-        let order = given(order_index, memory::SEQ_CST);
+        let mut order = given(order_index, memory::SEQ_CST);
+        if op == Operation::CompareExchange {
+            let on_failure = s.code.lane(UInt, given(order_index + 1, memory::SEQ_CST));
+            let on_failure = on_failure.binary(Binary::Shl, i64::from(memory::FAILURE_SHIFT));
+            order = on_failure
+                .binary(Binary::Or, s.code.lane(UInt, order))
+                .value;
+        }
         op.emit(
             s,
             [
@@ -207,14 +214,12 @@ impl Operation {
                 let expected = site.load(site.raw(1), scalar, 1, size)[0];
                 let operands = [expected, desired];
                 let found = atomic(site, Atomic::CompareExchange, scalar, ordering, &operands);
-                // After a success this stores what is there already.
-                site.store(site.raw(1), &[found], size);
-                vec![
-                    found
-                        .unsigned()
-                        .equals(expected.unsigned())
-                        .to(Scalar::Bool),
-                ]
+                let has_failed = found.unsigned().differs(expected.unsigned());
+                let success = site.code.constant(Scalar::Bool, 1);
+                vec![success.unless_rarely(has_failed, || {
+                    site.store(site.raw(1), &[found], size);
+                    site.code.constant(Scalar::Bool, 0)
+                })]
             }
         }
     }

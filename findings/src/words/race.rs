@@ -6,6 +6,42 @@ use super::{Describer, Words, item};
 use crate::{Accessor, Cure, Location, Racing, Related};
 
 impl Racing {
+    /// `flag` is the fence flag of the memory.
+    fn help(&self, flag: &str) -> String {
+        let [first, second] = &self.sides;
+        let are_atomic = first.is_atomic && second.is_atomic;
+        let help = match self.cure {
+            _ if self.is_early_use() => {
+                "put `wait_group_events` between a copy and later uses of its memory, \
+                 and a barrier between earlier uses and the copy"
+            }
+            Cure::LocalSize => {
+                "the host gave no local size, so a driver may put these two in different groups, \
+                 where no barrier holds: give one, or use two launches"
+            }
+            Cure::AcrossGroups if are_atomic => {
+                "a barrier cannot cure this: \
+                 atomics that several groups share need `memory_scope_device`"
+            }
+            _ if are_atomic => "atomics that a whole group shares need `memory_scope_work_group`",
+            Cure::FenceFlag => &format!(
+                "the barrier between them does not fence this memory: add `{flag}` to its flags"
+            ),
+            _ if first.trace == second.trace && !first.is_copy => {
+                "a barrier cannot cure this: use an atomic, \
+                 give each work-item its own element, or let only one write"
+            }
+            Cure::Barrier => {
+                &format!("a barrier can cure this: put `barrier({flag})` between the two accesses")
+            }
+            Cure::AcrossGroups => {
+                "a barrier cannot cure this, as it holds only one group: \
+                 use two launches, a separate output buffer, or atomics with fences"
+            }
+        };
+        help.into()
+    }
+
     fn action(&self, side: &Accessor) -> String {
         let who = match side.is_copy {
             true => "an asynchronous copy".into(),
@@ -52,31 +88,6 @@ impl Describer<'_> {
         } else {
             "CLK_GLOBAL_MEM_FENCE"
         };
-        let help = match racing.cure {
-            _ if racing.is_early_use() => {
-                "put `wait_group_events` between a copy and later uses of its memory, \
-                 and a barrier between earlier uses and the copy"
-                    .into()
-            }
-            _ if first.is_atomic && second.is_atomic => "a barrier cannot cure this: \
-                 atomics that several groups share need `memory_scope_device`"
-                .into(),
-            Cure::FenceFlag => format!(
-                "the barrier between them does not fence this memory: \
-                 add `{flag}` to its flags"
-            ),
-            _ if first.trace == second.trace && !first.is_copy => {
-                "a barrier cannot cure this: use an atomic, \
-                 give each work-item its own element, or let only one write"
-                    .into()
-            }
-            Cure::Barrier => {
-                format!("a barrier can cure this: put `barrier({flag})` between the two accesses")
-            }
-            Cure::AcrossGroups => "a barrier cannot cure this, as it holds only one group: \
-                 use two launches, a separate output buffer, or atomics with fences"
-                .into(),
-        };
-        (message, Some(help))
+        (message, Some(racing.help(flag)))
     }
 }

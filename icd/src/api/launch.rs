@@ -69,7 +69,8 @@ fn checked_range(
         padded(global, 1)
     };
     let offset = padded(offset, 0);
-    let local = match local.is_null() {
+    let is_local_open = local.is_null();
+    let local = match is_local_open {
         true => NdRange::choose_local(kernel, global, profile.max_work_group_size),
         false => padded(local, 1),
     };
@@ -78,6 +79,7 @@ fn checked_range(
         global,
         local,
         offset,
+        is_local_open,
     };
     if global.contains(&0) {
         return Ok(range);

@@ -157,6 +157,7 @@ fn check(module: &Verified, case: &Case, flavour: Flavour) {
             global: [case.global, 1, 1],
             local: [case.local, 1, 1],
             offset: [0; 3],
+            is_local_open: false,
         },
     };
     if flavour == Flavour::Wide {

@@ -169,6 +169,16 @@ impl Items {
     }
 }
 
+/// What sets an access apart from others of its kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Special {
+    None,
+    /// A read of bytes that the same work-item has written.
+    ReadBack,
+    /// An atomic whose scope is its sub-group. Its kind is plain, as it is to all other work-items.
+    SubGroupAtomic,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Access {
     pub bytes: u64,
@@ -177,9 +187,20 @@ pub(super) struct Access {
     pub kind: AccessKind,
     /// What it is to other groups: an atomic is plain to those beyond its scope.
     pub outer_kind: AccessKind,
+    pub special: Special,
 }
 
 impl Access {
+    pub fn is_atomic(&self) -> bool {
+        self.kind.is_atomic() || self.special == Special::SubGroupAtomic
+    }
+
+    /// Whether it differs from the other only in its bytes and its work-items.
+    pub fn is_like(&self, other: &Access) -> bool {
+        let traits = |it: &Access| (it.site, it.kind, it.outer_kind, it.special);
+        traits(self) == traits(other)
+    }
+
     /// Takes in other bytes of the same site, if one mapping gives the work-items of both.
     #[inline]
     pub fn absorb(&mut self, later: &Access) -> bool {

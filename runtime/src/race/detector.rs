@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use clstep_findings::{Accessor, Fault, Log, Racing, Trace};
 use clstep_ir::address::Allocation;
-use clstep_ir::{Space, Span, VarId};
+use clstep_ir::{Language, Space, Span, VarId};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 
+use super::sites::Sites;
 use super::{Race, Races, Setup, Side};
+use crate::program::Compiled;
 use crate::{Launch, MAX_GROUP_SIZE, Settings};
 
 /// The work-item that asynchronous copies count as, since they are ordered with none.
@@ -21,20 +22,13 @@ pub(crate) struct RaceDetector {
     pub races: Races,
     /// The memories after those of the parameters.
     variables: Vec<VarId>,
-    sites: Mutex<Sites>,
+    sites: Arc<Sites>,
     /// By memory and site: bytes that were read, and were not all written when their group ended.
     unwritten: Mutex<BTreeSet<(u32, u32, [u64; 2])>>,
 }
 
-/// A site is a read or a write with its call stack.
-#[derive(Default)]
-struct Sites {
-    traces: Vec<Trace>,
-    numbers: FxHashMap<(Trace, bool), u32>,
-}
-
 impl RaceDetector {
-    pub fn new(launch: &Launch, settings: &Settings, synchronizes: bool) -> RaceDetector {
+    pub fn new(launch: &Launch, settings: &Settings, compiled: &Compiled) -> RaceDetector {
         let module = launch.module();
         let variables = module.variables.iter();
         let variables: Vec<VarId> = variables
@@ -45,17 +39,28 @@ impl RaceDetector {
         let is_local = parameters
             .chain(variables.iter().copied().map(Allocation::Variable))
             .map(|each| clstep_passes::space_of(module, launch.kernel, each) == Some(Space::Local));
-        let races = Races::new(Setup {
+        let (summary, synchronizes) = (&compiled.summary, compiled.unit.synchronizes);
+        let language = module
+            .builds
+            .at(module.functions[launch.kernel().function].span)
+            .language;
+        let is_open = launch.range.is_local_open && launch.kernel().required_group_size.is_none();
+        let sites = Arc::new(Sites::new(launch.program.clone(), launch.kernel));
+        let setup = Setup {
             is_local: is_local.collect(),
             range: launch.range,
             sub_group_size: settings.sub_group_size,
             uniform_writes: settings.uniform_writes,
             synchronizes,
-        });
+            has_fences: summary.has_fences,
+            has_sub_group_barriers: summary.has_sub_group_barriers,
+            barriers_span_device: matches!(language, Language::OpenClC(..200)),
+            may_regroup: is_open && summary.has_barriers && !synchronizes,
+        };
         RaceDetector {
-            races,
+            races: Races::new(setup, sites.clone()),
             variables,
-            sites: Mutex::default(),
+            sites,
             unwritten: Mutex::default(),
         }
     }
@@ -81,13 +86,7 @@ impl RaceDetector {
     }
 
     pub fn site(&self, trace: Trace, is_write: bool) -> u32 {
-        let Sites { traces, numbers } = &mut *self.sites.lock();
-        *numbers
-            .entry((trace, is_write))
-            .or_insert_with_key(|(trace, _)| {
-                traces.push(trace.clone());
-                traces.len() as u32 - 1
-            })
+        self.sites.number(trace, is_write)
     }
 
     pub fn note_unwritten(&self, memory: u32, site: u32, bytes: Range<u64>) {
@@ -107,11 +106,7 @@ impl RaceDetector {
                 sites.insert(site);
             }
         }
-        let traces = &self.sites.lock().traces;
-        sites
-            .iter()
-            .map(|&site| traces[site as usize][0].1)
-            .collect()
+        sites.iter().map(|&site| self.sites.span(site)).collect()
     }
 
     pub fn racing(&self, launch: &Launch, race: &Race) -> Racing {
@@ -135,7 +130,7 @@ impl RaceDetector {
         let mut holders = (0..launch.args.len() as u32).filter_map(holds);
         let alias = holders.nth(1).map(|(alias, _)| alias);
         let accessor = |side: Side| Accessor {
-            trace: self.sites.lock().traces[side.site as usize].clone(),
+            trace: self.sites.trace(side.site),
             item: launch.range.global_id(side.group, side.item % COPIER),
             group: launch.range.group_id(side.group),
             is_write: side.is_write,
@@ -156,7 +151,7 @@ impl RaceDetector {
     /// Adds the races of the groups that have ended.
     pub fn report(&self, launch: &Launch, log: &mut Log) {
         let can_seed = |site: u32| {
-            let read = self.sites.lock().traces[site as usize][0].1;
+            let read = self.sites.span(site);
             launch.program.influence(launch.kernel(), read).seeds_swap
         };
         let races = self.races.so_far(can_seed).into_iter();

@@ -27,7 +27,7 @@ pub(crate) struct Side {
 
 impl Access {
     pub fn side(&self, group: u64, item: u32) -> Side {
-        let (is_write, is_atomic) = (self.kind.is_write(), self.kind.is_atomic());
+        let (is_write, is_atomic) = (self.kind.is_write(), self.is_atomic());
         Side {
             group,
             item,
@@ -60,6 +60,8 @@ impl Race {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Found {
     races: BTreeMap<(u32, u32, u32), Race>,
+    /// The keys of the races that this tracker has found, in earlier groups too.
+    seen: BTreeSet<(u32, u32, u32)>,
     /// The sites of loads from where a compare-and-swap was then made.
     pub seeds: BTreeSet<u32>,
     /// The first race of a new pair of sites, unless it may yet be excused.
@@ -69,6 +71,26 @@ pub(super) struct Found {
 impl Found {
     pub fn is_empty(&self) -> bool {
         self.races.is_empty() && self.seeds.is_empty()
+    }
+
+    pub fn begin_group(&mut self) {
+        let seen = std::mem::take(&mut self.seen);
+        *self = Found {
+            seen,
+            ..Found::default()
+        };
+    }
+
+    pub fn has_seen(&self, memory: u32, [a, b]: [u32; 2]) -> bool {
+        self.seen.contains(&(memory, a.min(b), a.max(b)))
+    }
+
+    /// Adds the races of `other` between sites that have none here, with the given cure.
+    pub fn add_others(&mut self, other: &Found, cure: Cure) {
+        self.seeds.extend(&other.seeds);
+        for (&key, &race) in &other.races {
+            self.races.entry(key).or_insert(Race { cure, ..race });
+        }
     }
 
     #[cold]
@@ -82,6 +104,7 @@ impl Found {
             cure,
         };
         if self.insert(race) {
+            self.seen.insert(race.key());
             self.announce(race);
         }
     }

@@ -1,10 +1,10 @@
 //! What a tracker remembers of one line of memory.
 
-use clstep_findings::Cure;
 use smallvec::SmallVec;
 
-use super::access::{Access, AccessKind, LINE, Values};
-use super::found::Found;
+use super::access::{Access, AccessKind, LINE, Special, Values};
+use super::conflict::{Differences, Judge};
+use super::crowd::Crowd;
 use super::order::{Entry, Order, Time};
 
 /// A line of one of the launch's memories.
@@ -32,6 +32,10 @@ pub(super) struct Line {
     retired_count: usize,
     /// For each outer kind, the bytes of the retired entries.
     retired: [u64; 4],
+    pub crowd: Option<Box<Crowd>>,
+    /// The bytes that were written with two values, in this barrier interval and in all.
+    unsteady: u64,
+    ever_unsteady: u64,
     /// As last written.
     pub values: Values,
 }
@@ -40,6 +44,7 @@ impl Line {
     pub fn clear(&mut self) {
         self.entries.clear();
         (self.live, self.retired, self.retired_count) = ([0; 4], [0; 4], 0);
+        (self.crowd, self.unsteady, self.ever_unsteady) = (None, 0, 0);
     }
 
     /// Ends a barrier interval. Other groups still need one access of each site to each byte: the
@@ -50,7 +55,7 @@ impl Line {
             let known = &mut self.retired[entry.access.outer_kind as usize];
             if *known & entry.access.bytes != 0 {
                 for retired in &self.entries[..self.retired_count] {
-                    if is_same_access(&retired.access, &entry.access) {
+                    if retired.access.is_like(&entry.access) {
                         entry.access.bytes &= !retired.access.bytes;
                     }
                 }
@@ -60,14 +65,26 @@ impl Line {
             self.retired_count += usize::from(entry.access.bytes != 0);
         }
         self.entries.truncate(self.retired_count);
-        self.live = [0; 4];
+        (self.live, self.crowd, self.unsteady) = ([0; 4], None, 0);
+    }
+
+    /// Ends a group. To other groups a read-back is a read only where the group wrote two values:
+    /// elsewhere it races only if its write does.
+    pub fn finish(&mut self) {
+        self.retire();
+        self.entries.retain(|entry| {
+            if entry.access.special == Special::ReadBack {
+                entry.access.bytes &= self.ever_unsteady;
+            }
+            entry.access.bytes != 0
+        });
     }
 
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
         self.entries.iter().map(|entry| &entry.access)
     }
 
-    pub fn may_conflict(&self, access: &Access) -> bool {
+    fn may_conflict(&self, access: &Access) -> bool {
         let [read, write, atomic_read, atomic_write] = self.live;
         let conflicting = match access.outer_kind {
             AccessKind::Read => write | atomic_write,
@@ -78,69 +95,84 @@ impl Line {
         conflicting & access.bytes != 0
     }
 
-    /// Finds the races of a new access. It has `values` if writes of equal ones are excused.
-    pub fn check(
+    /// Whether a read takes only bytes that its own work-items have written, always with one value.
+    /// `other_writes` gives the bytes of a work-item's writes that the line had no room for.
+    pub fn is_read_back(
         &self,
-        place: Place,
+        read: &Access,
+        group: u64,
+        other_writes: impl Fn(u32) -> u64,
+    ) -> bool {
+        if read.bytes & (self.unsteady | !self.live[AccessKind::Write as usize]) != 0 {
+            return false;
+        }
+        let mut left = read.bytes;
+        for entry in self.entries[self.retired_count..]
+            .iter()
+            .filter(|it| it.group == group)
+        {
+            let (write, shared) = (&entry.access, entry.access.bytes & left);
+            if write.kind != AccessKind::Write || shared == 0 {
+                continue;
+            }
+            left &= !match write.items == read.items {
+                true => shared,
+                false => (write.items.pieces(read.items, shared))
+                    .filter(|(_, [writer, reader])| writer == reader)
+                    .fold(0, |all, (bytes, _)| all | bytes),
+            };
+        }
+        let mut rest = read.items.pieces(read.items, left);
+        rest.all(|(bytes, [item, _])| bytes & !other_writes(item) == 0)
+    }
+
+    /// Finds the races of a new access. `values` are those of a plain write, and `excuses_equal` says
+    /// whether writes of the same value are harmless.
+    #[inline]
+    pub fn check(
+        &mut self,
         new: &Access,
         values: Option<&[u8]>,
-        order: &Order,
-        found: &mut Found,
+        excuses_equal: bool,
+        judge: &mut Judge,
     ) {
+        let mut changed = if new.kind.is_write() { new.bytes } else { 0 };
+        let [live, retired] = [self.live, self.retired].map(|bytes| {
+            bytes[AccessKind::Write as usize] | bytes[AccessKind::AtomicWrite as usize]
+        });
+        if let Some(values) = values {
+            // Comparing values is needless where that could show nothing new.
+            let is_compared =
+                excuses_equal && new.bytes & (live | retired & !self.ever_unsteady) != 0;
+            let before = is_compared.then_some(self.values);
+            self.values.set(new.bytes, values);
+            changed = before.map_or(changed, |it| it.differing(&self.values, new.bytes));
+        }
+        self.unsteady |= changed & live;
+        self.ever_unsteady |= changed & (live | retired);
+        if !self.may_conflict(new) {
+            return;
+        }
+        let differences = Differences {
+            changed: if values.is_some() { changed } else { u64::MAX },
+            unsteady: self.unsteady,
+        };
         for entry in &self.entries[self.retired_count..] {
-            let (old, group) = (&entry.access, entry.group);
-            let (shared, is_own_group) = (old.bytes & new.bytes, group == order.group);
-            if shared == 0 || (is_own_group && old.items == new.items) {
-                continue;
-            }
-            let kind = |access: &Access| {
-                if is_own_group {
-                    access.kind
-                } else {
-                    access.outer_kind
-                }
-            };
-            if !kind(old).conflicting().contains(&kind(new)) {
-                continue;
-            }
-            // No device lets a load see a store from beyond a barrier, whatever its flags.
-            let has_barrier = is_own_group && order.has_barrier_after(entry.time);
-            if has_barrier && old.kind == AccessKind::Read {
-                continue;
-            }
-            let mut changed = None;
-            for (bytes, [earlier, item]) in old.items.pieces(new.items, shared) {
-                if order.precedes(entry, earlier, item) {
-                    continue;
-                }
-                if let Some(packed) = values.filter(|_| old.kind == AccessKind::Write)
-                    && bytes & *changed.get_or_insert_with(|| self.changed_by(new, packed)) == 0
-                {
-                    continue;
-                }
-                let cure = match is_own_group {
-                    false => Cure::AcrossGroups,
-                    true if has_barrier => Cure::FenceFlag,
-                    true => Cure::Barrier,
-                };
-                let sides = [old.side(group, earlier), new.side(order.group, item)];
-                found.add(place.memory, place.offset(bytes), sides, cure);
-            }
+            judge.compare(entry, new, differences);
+        }
+        if let Some(crowd) = &mut self.crowd {
+            crowd.take_conflicting(new, |entry| judge.compare(entry, new, differences));
         }
     }
 
-    fn changed_by(&self, write: &Access, packed: &[u8]) -> u64 {
-        let mut values = self.values;
-        values.set(write.bytes, packed);
-        values.differing(&self.values, write.bytes)
-    }
-
-    /// Remembers the access, after taking from it the bytes that add nothing.
+    /// Remembers the access, without the bytes for which it adds nothing. `surplus` is given each
+    /// part of it, or of an earlier one, that is dropped although nothing has superseded it.
     #[inline]
-    pub fn add(&mut self, new: &mut Access, order: &Order) {
+    pub fn add(&mut self, mut new: Access, order: &Order, surplus: &mut Vec<Entry>) {
+        let new = &mut new;
         let live = &mut self.live[new.outer_kind as usize];
         if std::mem::replace(live, *live | new.bytes) & new.bytes != 0 {
-            new.bytes &= !self.make_room(new, order);
+            new.bytes &= !self.make_room(new, order, surplus);
             if new.bytes == 0 {
                 return;
             }
@@ -148,10 +180,7 @@ impl Line {
         // Sites take turns, so the one to extend is among the last few.
         let recent = self.entries.len().saturating_sub(4).max(self.retired_count);
         for entry in self.entries[recent..].iter_mut().rev() {
-            if is_same_access(&entry.access, new)
-                && entry.time == order.now
-                && entry.access.absorb(new)
-            {
+            if entry.access.is_like(new) && entry.time == order.now && entry.access.absorb(new) {
                 return;
             }
         }
@@ -164,39 +193,56 @@ impl Line {
 
     /// Drops what a new access of the same site supersedes, and gives the bytes for which it is
     /// needless. Two work-items are enough for a byte: any other access differs from one of them.
-    fn make_room(&mut self, new: &Access, order: &Order) -> u64 {
-        let (mut once, mut needless, mut foreign, mut has_empty) = (0, 0, 0, false);
+    fn make_room(&mut self, new: &Access, order: &Order, surplus: &mut Vec<Entry>) -> u64 {
+        let (mut once, mut twice, mut repeated, mut foreign) = (0, 0, 0, 0);
+        let mut has_empty = false;
+        let mut set_aside = |mut entry: Entry, bytes| {
+            entry.access.bytes = bytes;
+            surplus.extend(Some(entry).filter(|_| bytes != 0));
+        };
         for entry in &mut self.entries[self.retired_count..] {
             let (old, is_own_group) = (&entry.access, entry.group == order.group);
             let shared = old.bytes & new.bytes;
-            if shared == 0 || !is_same_access(old, new) {
+            if shared == 0 || !old.is_like(new) {
                 continue;
             }
             let ordered = match is_own_group && old.items == new.items {
                 true => shared,
                 false => (old.items.pieces(new.items, shared))
-                    .filter(|&(_, [earlier, item])| order.precedes(entry, earlier, item))
+                    .filter(|&(_, [earlier, item])| {
+                        order.precedes(entry, earlier, item) == Some(true)
+                    })
                     .fold(0, |all, (bytes, _)| all | bytes),
             };
-            let (bytes, unordered) = (&mut entry.access.bytes, shared & !ordered);
+            let unordered = shared & !ordered;
             if entry.time == order.now {
-                needless |= ordered;
+                repeated |= ordered;
             } else {
-                *bytes &= !ordered;
+                entry.access.bytes &= !ordered;
             }
             if is_own_group {
-                needless |= once & unordered;
+                twice |= once & unordered;
                 once |= unordered;
             } else {
-                *bytes &= !(foreign & unordered);
+                set_aside(*entry, foreign & unordered);
+                entry.access.bytes &= !(foreign & unordered);
                 foreign |= unordered;
             }
-            has_empty |= *bytes == 0;
+            has_empty |= entry.access.bytes == 0;
         }
         if has_empty {
             self.entries.retain(|entry| entry.access.bytes != 0);
         }
-        needless
+        let (group, time) = (order.group, order.now);
+        set_aside(
+            Entry {
+                access: *new,
+                group,
+                time,
+            },
+            twice & !repeated,
+        );
+        twice | repeated
     }
 
     /// The sites at which a work-item has read what it now compares and swaps, or may have: only
@@ -217,8 +263,4 @@ impl Line {
         };
         reads().filter(is_seed).map(|read| read.site)
     }
-}
-
-fn is_same_access(a: &Access, b: &Access) -> bool {
-    (a.site, a.kind, a.outer_kind) == (b.site, b.kind, b.outer_kind)
 }

@@ -5,11 +5,12 @@
 //! other. [`order`] defines "happens before". The order in which they happened to run does not
 //! matter.
 //!
-//! Three kinds of race are harmless on every device, and are not reported:
-//! - writes of the same value;
+//! These races are harmless on every device, and are not reported:
+//! - writes of the same value, and a work-item's read of its own such write;
 //! - a plain load whose value is then checked by a compare-and-swap of the same bytes, as at the
 //!   start of the usual retry loop (the load *seeds* the swap);
-//! - a load that a barrier puts before a store, even if the barrier lacks the memory's flag.
+//! - a load whose value is used before a barrier, against a store after it, even if the barrier
+//!   lacks the memory's flag.
 //!
 //! Memory is divided into lines of 64 bytes. One [`access::Access`] stands for all that one *site*
 //! (an instruction with its call stack) did to one line, for many work-items at once.
@@ -19,26 +20,35 @@
 //! may order other accesses, the order in time matters; such a launch runs on one tracker, which
 //! keeps the accesses of all groups itself.
 //!
+//! Where the host leaves the local size open, a second tracker sees the same accesses to global
+//! memory and none of the barriers, since a driver could put the two work-items in different groups.
+//!
 //! What it can miss:
 //! - a race on a path that this run did not take;
-//! - writes whose last values are equal, but whose earlier values were not;
+//! - between groups, writes whose last values are equal, but whose earlier values were not;
 //! - a race between an atomic and a load that, for some work-item, seeds a compare-and-swap;
-//! - a barrier's missing flag, if only some work-items make up for it with a fence;
-//! - where sub-group barriers or atomics order only some of the work-items that read one byte at
-//!   one site: a race with any but the first two of them;
-//! - a race with an access older than the synchronisation that [`sync`] has room to remember.
+//! - where many work-items read a byte and two unordered atomics then write it, or the other way
+//!   round: a race of the second that involves none of the first few of the many (see [`crowd`]).
 
 mod access;
+mod conflict;
+mod crowd;
 mod detector;
 mod found;
+mod graph;
+mod lanes;
 mod ledger;
 mod line;
 mod order;
 mod records;
+mod sites;
+mod sparse;
 mod sync;
 #[cfg(test)]
 mod tests;
 mod tracker;
+
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -47,8 +57,10 @@ use crate::NdRange;
 pub(crate) use detector::{COPIER, RaceDetector};
 use found::Found;
 use found::{Race, Side};
+pub(crate) use lanes::Lanes;
 use ledger::Ledger;
-pub(crate) use tracker::{AtomicAccess, Lanes, Tracker};
+use sites::{SiteCache, SiteFacts};
+pub(crate) use tracker::{AtomicAccess, Tracker};
 
 #[derive(Clone, Debug)]
 struct Setup {
@@ -60,12 +72,25 @@ struct Setup {
     uniform_writes: bool,
     /// Whether atomics may order other accesses. If so, one tracker runs every group.
     synchronizes: bool,
+    has_fences: bool,
+    has_sub_group_barriers: bool,
+    barriers_span_device: bool,
+    /// Whether there are barriers, and another local size could part work-items that they hold.
+    may_regroup: bool,
+}
+
+impl Setup {
+    /// Whether some of a group's work-items can be ordered with an access while others are not.
+    fn orders_partly(&self) -> bool {
+        self.synchronizes || self.has_fences || self.has_sub_group_barriers
+    }
 }
 
 /// What the trackers of one launch share.
 #[derive(Debug)]
 pub(crate) struct Races {
     setup: Setup,
+    sites: SiteCache,
     ledger: Ledger,
     ended: Mutex<Ended>,
 }
@@ -78,16 +103,17 @@ struct Ended {
 }
 
 impl Races {
-    fn new(setup: Setup) -> Races {
+    fn new(setup: Setup, sites: Arc<dyn SiteFacts>) -> Races {
         Races {
             setup,
+            sites: SiteCache::new(sites),
             ledger: Ledger::default(),
             ended: Mutex::default(),
         }
     }
 
     pub fn worker(&self) -> Tracker {
-        Tracker::new(&self.setup)
+        Tracker::new(&self.setup, &self.sites)
     }
 
     /// The races of the groups that have ended. `can_seed` says whether the value that a site loads

@@ -1,6 +1,6 @@
 //! The accesses that ended groups have left on one page, packed: a scatter leaves one for each element.
 
-use super::access::{Access, AccessKind, Items, Values};
+use super::access::{Access, AccessKind, Items, Special, Values};
 
 const KINDS: [AccessKind; 4] = [
     AccessKind::Read,
@@ -74,6 +74,7 @@ impl Records {
                 items: Items(items ^ Items::one(0).0),
                 kind: KINDS[site as usize >> 2 & 3],
                 outer_kind: KINDS[site as usize & 3],
+                special: Special::None,
             };
             let size = if access.kind == AccessKind::Write {
                 bytes.count_ones()

@@ -1,38 +1,38 @@
-//! The order that atomics and fences make: a release happens before an acquire that reads from it,
-//! if the scopes of both take in the other's work-item.
+//! What atomics and fences release and acquire in one address space, by OpenCL's memory model.
 //!
-//! A vector clock for each of a million work-items would not fit. Instead each atomic location is
-//! a channel that lists who has released on it, and a clock says when channels were last acquired.
-//! Where room runs out, all that is older than some time counts as ordered: that can hide a race,
-//! but never invents one. For the same reason a barrier counts as a fence for the whole device, as
-//! kernels of OpenCL C 1.2 expect.
+//! - A release synchronises with an acquire that reads from its release sequence, if the scope of
+//!   each takes in the other's work-item. The sequence goes on through read-modify-writes, and ends
+//!   at another work-item's store.
+//! - A release fence lends its release to the work-item's later atomic writes. An acquire fence
+//!   acquires what the work-item's earlier atomic reads have seen. A barrier is both, for its group.
+//! - An atomic in the other address space counts only if it is sequentially consistent, or stands
+//!   beside a fence that names both spaces.
+//!
+//! Two things count that the specification does not promise, since devices do them and kernels
+//! rely on them. A barrier that lacks the space's flag still passes on what each work-item has
+//! itself fenced. In OpenCL C 1.x, which has no scopes, a barrier's fences span the device.
 
 use std::ops::Range;
 
 use clstep_ir::memory;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
+use super::graph::{Acquired, Actor, Channel, Graph, Target, View};
 use super::order::Time;
 
-const MAX_CLOCK_LENGTH: usize = 32;
-const MAX_RELEASES: usize = 400_000;
-
 /// Scopes, as indices.
-const GROUP: usize = 0;
-const DEVICE: usize = 1;
+const SUB_GROUP: usize = 0;
+const GROUP: usize = 1;
+const DEVICE: usize = 2;
 
-/// The scopes that one of the source's takes in. A sub-group's counts as its group's.
+/// The scopes that one of the source's takes in.
 fn scopes(scope: u32) -> Range<usize> {
     match scope {
-        memory::SCOPE_WORK_ITEM => GROUP..GROUP,
-        memory::SCOPE_WORK_GROUP | memory::SCOPE_SUB_GROUP => GROUP..DEVICE,
-        _ => GROUP..DEVICE + 1,
+        memory::SCOPE_WORK_ITEM => 0..0,
+        memory::SCOPE_SUB_GROUP => 0..GROUP,
+        memory::SCOPE_WORK_GROUP => 0..DEVICE,
+        _ => 0..DEVICE + 1,
     }
-}
-
-pub(super) fn reaches_other_groups(scope: u32) -> bool {
-    scopes(scope).contains(&DEVICE)
 }
 
 fn acquires(order: u32) -> bool {
@@ -43,230 +43,380 @@ fn releases(order: u32) -> bool {
     matches!(order, memory::RELEASE | memory::ACQ_REL | memory::SEQ_CST)
 }
 
-/// Each has the number of its group first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Actor {
-    Item(u64, u32),
-    SubGroup(u64, u32),
-    Group(u64),
+/// Indices for the atomics that a fence acts through: those in this space, and with both flags those
+/// in the other too.
+fn spaces(has_both_flags: bool) -> Range<usize> {
+    0..1 + usize::from(has_both_flags)
 }
 
-/// One atomic operation.
+/// A memory and an offset.
+pub(super) type Location = (u32, u64);
+
 #[derive(Clone, Copy)]
 pub(super) struct Operation {
-    pub item: u32,
-    /// A memory and an offset.
-    pub location: (u32, u64),
+    pub location: Location,
+    pub is_local: bool,
     pub order: u32,
     pub scope: u32,
-    pub reads: bool,
-    pub writes: bool,
 }
 
-/// An atomic location, as one group or the whole device sees it.
-type ChannelKey = ((u32, u64), Option<Actor>);
-/// The time of a channel's first release, which no other has in the same scope, and that scope.
-type ChannelId = (Time, u8);
+#[derive(Clone, Copy)]
+pub(super) struct Fence {
+    pub order: u32,
+    pub scope: u32,
+    pub has_both_flags: bool,
+}
 
+/// A work-item at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Moment {
+    pub item: u32,
+    /// The work-item, its sub-group and its group.
+    pub actors: [Actor; 3],
+    /// For each actor, the time before which its accesses happen before this moment; 0 for none.
+    pub until: [Time; 3],
+    pub now: Time,
+}
+
+/// What a fence has set aside for later atomic writes to release.
 #[derive(Clone, Debug, Default)]
-struct Clock {
-    /// Every access before this is known.
-    floor: Time,
-    acquired: SmallVec<[(ChannelId, Time); 2]>,
+struct Fenced {
+    until: [Time; 3],
+    view: View,
 }
 
-impl Clock {
-    fn join(&mut self, other: &Clock) {
-        self.floor = self.floor.max(other.floor);
-        for &(channel, time) in &other.acquired {
-            self.note(channel, time);
-        }
-    }
+/// By space and by scope.
+type PerScope<T> = [[T; 3]; 2];
 
-    fn note(&mut self, channel: ChannelId, time: Time) {
-        match self
-            .acquired
-            .iter_mut()
-            .find(|(known, _)| *known == channel)
-        {
-            Some((_, known)) => *known = time.max(*known),
-            None if time > self.floor => self.acquired.push((channel, time)),
-            None => {}
-        }
-        if self.acquired.len() > MAX_CLOCK_LENGTH {
-            self.acquired.sort_by_key(|&(_, time)| time);
-            self.floor = self.floor.max(self.acquired[MAX_CLOCK_LENGTH / 2].1);
-            self.acquired.retain(|&mut (_, time)| time > self.floor);
-        }
-    }
+/// Of one work-item, or what barriers have given to the whole group.
+#[derive(Clone, Debug, Default)]
+struct State {
+    view: View,
+    /// What atomic reads have seen without acquiring it.
+    observed: PerScope<View>,
+    fenced: PerScope<Option<Fenced>>,
+    /// By scope: the last fence of any order, which a barrier without the flag passes on.
+    last_fence: [Option<(Moment, View)>; 2],
+}
+
+/// The release sequences that are running on one location, for one scope.
+#[derive(Clone, Copy, Debug)]
+struct Sequence {
+    channel: Channel,
+    last_release: Time,
+    last_releaser: Actor,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Release {
-    /// It covers what the work-item, its sub-group and its group did before these times.
-    until: [Time; 3],
-    /// What they had acquired.
-    clock: Clock,
-}
-
-impl Release {
-    pub fn until(until: [Time; 3]) -> Release {
-        Release {
-            until,
-            clock: Clock::default(),
-        }
-    }
-}
-
-/// Of one work-item, or what a barrier has given to all.
-#[derive(Clone, Debug, Default)]
-struct State {
-    clock: Clock,
-    /// By scope: what relaxed reads have seen, which a later fence acquires.
-    observed: [Clock; 2],
-    /// By scope: the last fence, which later relaxed writes release.
-    fenced: [Option<Release>; 2],
-}
-
-#[derive(Clone, Debug, Default)]
 pub(super) struct Synchronizer {
+    is_local: bool,
+    /// How many scopes a barrier's fences take in.
+    barrier_scopes: usize,
+    graph: Graph,
     group: State,
     items: FxHashMap<u32, State>,
-    /// With all that those who released on it had acquired.
-    channels: FxHashMap<ChannelKey, (ChannelId, Clock)>,
-    /// When an actor first released on a channel, and until when its last release covers it.
-    releases: FxHashMap<(ChannelId, Actor), (Time, Time)>,
-    /// What happened before this has been forgotten.
-    floor: Time,
+    /// Where the group's barriers without the flag release what was fenced.
+    group_channel: Option<Channel>,
+    device_sequences: FxHashMap<Location, Sequence>,
+    /// Those of the running group and of its sub-groups.
+    group_sequences: FxHashMap<Location, Vec<(Actor, Sequence)>>,
 }
 
 impl Synchronizer {
-    pub fn begin_group(&mut self) {
-        self.group = State::default();
+    pub fn new(is_local: bool, barriers_span_device: bool) -> Synchronizer {
+        Synchronizer {
+            is_local,
+            barrier_scopes: DEVICE + usize::from(barriers_span_device),
+            graph: Graph::default(),
+            group: State::default(),
+            items: FxHashMap::default(),
+            group_channel: None,
+            device_sequences: FxHashMap::default(),
+            group_sequences: FxHashMap::default(),
+        }
+    }
+
+    /// `remembers` says whether the accesses of earlier groups will still be asked about.
+    pub fn begin_group(&mut self, remembers: bool) {
+        (self.group, self.group_channel) = (State::default(), None);
         self.items.clear();
-    }
-
-    /// Whether `item` has acquired what one of the actors did at `time`. An atomic counts as part of
-    /// the release that it makes, although its fence came first.
-    pub fn knows(&self, item: u32, actors: [Actor; 3], time: Time, is_atomic: bool) -> bool {
-        let is_released = |&(channel, acquired): &(ChannelId, Time)| {
-            let mut releases = actors
-                .iter()
-                .filter_map(|&actor| self.releases.get(&(channel, actor)));
-            time < acquired
-                && releases.any(|&(first, until)| first < acquired && (is_atomic || time < until))
-        };
-        let mut states = self.items.get(&item).into_iter().chain([&self.group]);
-        time < self.floor
-            || states
-                .any(|s| time < s.clock.floor || s.clock.acquired.iter().rev().any(is_released))
-    }
-
-    pub fn fence(&mut self, item: u32, order: u32, scope: u32, mut release: Release) {
-        let state = self.items.entry(item).or_default();
-        for scope in scopes(scope).filter(|_| acquires(order)) {
-            state.clock.join(&state.observed[scope]);
-            state.clock.join(&self.group.observed[scope]);
-        }
-        if releases(order) {
-            release.clock.join(&state.clock);
-            release.clock.join(&self.group.clock);
-            state.fenced[scopes(scope)].fill(Some(release));
+        self.group_sequences.clear();
+        if !remembers {
+            self.graph = Graph::default();
+            self.device_sequences.clear();
         }
     }
 
-    pub fn atomic(
-        &mut self,
-        op: Operation,
-        is_local: bool,
-        actors: [Actor; 3],
-        mut release: Release,
-    ) {
-        let now = release.until[0];
-        if self.releases.len() > MAX_RELEASES {
-            self.releases.clear();
-            self.channels.clear();
-            self.floor = now;
-        }
-        let keys = [(op.location, Some(actors[2])), (op.location, None)];
-        let scopes = scopes(op.scope).filter(|&scope| scope == GROUP || !is_local);
-        let state = self.items.entry(op.item).or_default();
-        for scope in scopes.clone().filter(|_| op.reads) {
-            if let Some((id, clock)) = self.channels.get(&keys[scope]) {
-                let into = if acquires(op.order) {
-                    &mut state.clock
-                } else {
-                    &mut state.observed[scope]
-                };
-                into.join(clock);
-                into.note(*id, now);
+    pub fn has_release_after(&self, actor: Actor, time: Time) -> bool {
+        self.graph.has_release_after(actor, time)
+    }
+
+    /// Whether the target happens before what `item` does now. `None` if that needs a search.
+    pub fn orders_directly(&self, item: u32, target: Target) -> Option<bool> {
+        let own = self.items.get(&item).unwrap_or(&self.group);
+        self.graph
+            .orders_directly([&own.view, &self.group.view], target)
+    }
+
+    pub fn search(&mut self, item: u32, target: Target, now: Time) -> bool {
+        let own = self.items.get_mut(&item);
+        own.is_some_and(|own| self.graph.search(0, &mut own.view, target, now))
+            || self.graph.search(1, &mut self.group.view, target, now)
+    }
+
+    pub fn fence(&mut self, at: Moment, fence: Fence) {
+        let (graph, group) = (&mut self.graph, &self.group);
+        let state = self.items.entry(at.item).or_default();
+        let reached = spaces(fence.has_both_flags)
+            .flat_map(|space| scopes(fence.scope).map(move |scope| (space, scope)));
+        for (space, scope) in reached.clone().filter(|_| acquires(fence.order)) {
+            for observed in [&state.observed, &group.observed] {
+                graph.acquire(&mut state.view, observed[space][scope].as_slice(), at.now);
             }
         }
-        if releases(op.order) {
-            release.clock.join(&state.clock);
-            release.clock.join(&self.group.clock);
+        let mut view = state.view.clone();
+        graph.acquire(&mut view, group.view.as_slice(), at.now);
+        for (space, scope) in reached.filter(|_| releases(fence.order)) {
+            let (until, view) = (at.until, view.clone());
+            state.fenced[space][scope] = Some(Fenced { until, view });
         }
-        for scope in scopes.filter(|_| op.writes) {
-            let fenced = state.fenced[scope]
-                .as_ref()
-                .or(self.group.fenced[scope].as_ref());
-            let Some(release) = releases(op.order).then_some(&release).or(fenced) else {
+        for scope in scopes(fence.scope).take(DEVICE) {
+            // An acquire fence passes on what it acquired, but not the work-item's own writes.
+            let earlier = state.last_fence[scope].take().map(|(it, _)| it.until);
+            let until = match releases(fence.order) {
+                true => at.until,
+                false => earlier.unwrap_or_default(),
+            };
+            state.last_fence[scope] = Some((Moment { until, ..at }, view.clone()));
+        }
+    }
+
+    /// The reading half of an atomic.
+    pub fn read(&mut self, at: Moment, op: Operation) {
+        let (space, order) = self.space_and_order(op);
+        for scope in Self::scopes_of(op) {
+            let Some(sequence) = self.sequence(at, op.location, scope) else {
                 continue;
             };
-            let new = ((now, scope as u8), Clock::default());
-            let (id, clock) = self.channels.entry(keys[scope]).or_insert(new);
-            clock.join(&release.clock);
-            for (actor, until) in actors
-                .into_iter()
-                .zip(release.until)
-                .filter(|&(_, until)| until > 0)
-            {
-                let known = &mut self.releases.entry((*id, actor)).or_insert((now, until)).1;
-                *known = until.max(*known);
-            }
+            let seen = Acquired {
+                channel: sequence.channel,
+                time: sequence.last_release,
+            };
+            let state = self.items.entry(at.item).or_default();
+            let view = match acquires(order) {
+                true => &mut state.view,
+                false => &mut state.observed[space][scope],
+            };
+            self.graph.acquire(view, &[seen], at.now);
         }
     }
 
-    /// Without the space's flag, a barrier still passes on what the work-items' own fences did.
-    pub fn group_barrier(&mut self, has_flag: bool, now: Time) {
-        let mut is_fenced = [has_flag; 2];
-        for (_, state) in self.items.drain() {
-            self.group.clock.join(&state.clock);
-            for scope in [GROUP, DEVICE] {
-                self.group.observed[scope].join(&state.observed[scope]);
-                is_fenced[scope] |= state.fenced[scope].is_some();
-            }
-        }
-        let State {
-            clock,
-            observed,
-            fenced,
-        } = &mut self.group;
-        if has_flag {
-            observed.iter().for_each(|observed| clock.join(observed));
-        }
-        for scope in [GROUP, DEVICE]
-            .into_iter()
-            .filter(|&scope| is_fenced[scope])
+    /// A store ends the release sequences of other work-items, unless it comes after all of them.
+    pub fn end_sequences(&mut self, at: Moment, op: Operation) {
+        let view = &self.items.get(&at.item).unwrap_or(&self.group).view;
+        let passes_on = releases(self.space_and_order(op).1);
+        let goes_on = |sequence: &Sequence, scope| {
+            sequence.last_releaser == at.actors[0]
+                || passes_on
+                    && Self::scopes_of(op).contains(&scope)
+                    && view.has(sequence.channel, sequence.last_release)
+        };
+        if self
+            .device_sequences
+            .get(&op.location)
+            .is_some_and(|it| !goes_on(it, DEVICE))
         {
-            fenced[scope] = Some(Release {
-                until: [0, 0, now],
-                clock: clock.clone(),
-            });
+            self.device_sequences.remove(&op.location);
+        }
+        if let Some(sequences) = self.group_sequences.get_mut(&op.location) {
+            let scope = |team| at.actors[1..].iter().position(|&own| own == team);
+            sequences.retain(|(team, it)| goes_on(it, scope(*team).unwrap_or(usize::MAX)));
         }
     }
 
-    /// At a sub-group's barrier, each member learns what the others have acquired.
-    pub fn share(&mut self, items: Range<u32>) {
-        let mut shared = Clock::default();
-        items
-            .clone()
-            .filter_map(|item| self.items.get(&item))
-            .for_each(|s| shared.join(&s.clock));
-        items.for_each(|item| self.items.entry(item).or_default().clock.join(&shared));
+    /// The writing half of an atomic.
+    pub fn write(&mut self, at: Moment, op: Operation) {
+        let (space, order) = self.space_and_order(op);
+        for scope in Self::scopes_of(op) {
+            let states = || self.items.get(&at.item).into_iter().chain([&self.group]);
+            let is_fenced = states().any(|state| state.fenced[space][scope].is_some());
+            if !releases(order) && !is_fenced {
+                continue;
+            }
+            let known = self.sequence(at, op.location, scope).map(|it| it.channel);
+            let channel = known.unwrap_or_else(|| self.graph.new_channel());
+            let mut until = if releases(order) { at.until } else { [0; 3] };
+            for state in self.items.get(&at.item).into_iter().chain([&self.group]) {
+                let fenced = state.fenced[space][scope]
+                    .as_ref()
+                    .filter(|_| !releases(order));
+                let view = releases(order)
+                    .then_some(&state.view)
+                    .or(fenced.map(|it| &it.view));
+                self.graph
+                    .pass_on(channel, view.map_or(&[], View::as_slice), at.now);
+                until =
+                    [0, 1, 2].map(|actor| until[actor].max(fenced.map_or(0, |it| it.until[actor])));
+            }
+            release(
+                &mut self.graph,
+                channel,
+                Moment { until, ..at },
+                at.until[0],
+            );
+            let sequence = Sequence {
+                channel,
+                last_release: at.now,
+                last_releaser: at.actors[0],
+            };
+            self.set_sequence(at, op.location, scope, sequence);
+        }
     }
 
+    /// A barrier of the whole group, with this space's flag.
+    pub fn group_barrier(&mut self, has_both_flags: bool, now: Time) {
+        let (graph, group) = (&mut self.graph, &mut self.group);
+        let reached = spaces(has_both_flags)
+            .flat_map(|space| (0..self.barrier_scopes).map(move |scope| (space, scope)));
+        for (_, mut state) in self.items.drain() {
+            graph.acquire(&mut group.view, state.view.as_slice(), now);
+            reached
+                .clone()
+                .for_each(|(space, scope)| state.fenced[space][scope] = None);
+            share_fences(graph, group, &mut state, now);
+        }
+        for (space, scope) in reached.clone() {
+            let observed = std::mem::take(&mut group.observed[space][scope]);
+            graph.acquire(&mut group.view, observed.as_slice(), now);
+        }
+        for (space, scope) in reached {
+            let (until, view) = ([0, 0, now], group.view.clone());
+            group.fenced[space][scope] = Some(Fenced { until, view });
+        }
+    }
+
+    /// A barrier of the whole group, without this space's flag.
+    pub fn unflagged_group_barrier(&mut self, now: Time) {
+        let (graph, group) = (&mut self.graph, &mut self.group);
+        for state in self.items.values_mut() {
+            share_fences(graph, group, state, now);
+            let Some((fence, view)) = state.last_fence[GROUP].take() else {
+                continue;
+            };
+            let channel = *self
+                .group_channel
+                .get_or_insert_with(|| graph.new_channel());
+            graph.pass_on(channel, view.as_slice(), now);
+            release(graph, channel, Moment { now, ..fence }, 0);
+            graph.acquire(&mut group.view, &[Acquired { channel, time: now }], now);
+        }
+    }
+
+    /// `members` are at a barrier of their sub-group.
+    pub fn sub_group_barrier(&mut self, members: Range<u32>, has_flag: bool, now: Time) {
+        let mut shared = View::default();
+        for item in members.clone() {
+            let Some(state) = self.items.get_mut(&item) else {
+                continue;
+            };
+            if has_flag {
+                for view in [&state.view, &state.observed[0][SUB_GROUP]] {
+                    self.graph.acquire(&mut shared, view.as_slice(), now);
+                }
+            } else if let Some((fence, view)) = state.last_fence[SUB_GROUP].take() {
+                let channel = self.graph.new_channel();
+                self.graph.pass_on(channel, view.as_slice(), now);
+                release(&mut self.graph, channel, Moment { now, ..fence }, 0);
+                self.graph
+                    .acquire(&mut shared, &[Acquired { channel, time: now }], now);
+            }
+        }
+        for item in members.filter(|_| !shared.as_slice().is_empty()) {
+            let view = &mut self.items.entry(item).or_default().view;
+            self.graph.acquire(view, shared.as_slice(), now);
+        }
+    }
+
+    /// Roughly.
     pub fn byte_size(&self) -> usize {
-        self.items.len() * size_of::<State>() + self.channels.len() * 128 + self.releases.len() * 48
+        self.items.len() * size_of::<State>()
+            + self.device_sequences.len() * 64
+            + self.graph.byte_size()
+    }
+
+    /// The index of an atomic's space, and the order that it has for this one.
+    fn space_and_order(&self, op: Operation) -> (usize, u32) {
+        match (op.is_local == self.is_local, op.order) {
+            (true, order) => (0, order),
+            (false, memory::SEQ_CST) => (1, memory::SEQ_CST),
+            (false, _) => (1, memory::RELAXED),
+        }
+    }
+
+    /// No other group can reach local memory.
+    fn scopes_of(op: Operation) -> Range<usize> {
+        0..scopes(op.scope).end.min(DEVICE + usize::from(!op.is_local))
+    }
+
+    fn sequence(&self, at: Moment, location: Location, scope: usize) -> Option<Sequence> {
+        if scope == DEVICE {
+            return self.device_sequences.get(&location).copied();
+        }
+        let mut sequences = self.group_sequences.get(&location)?.iter();
+        sequences
+            .find(|(team, _)| *team == at.actors[1 + scope])
+            .map(|&(_, sequence)| sequence)
+    }
+
+    fn set_sequence(&mut self, at: Moment, location: Location, scope: usize, sequence: Sequence) {
+        if scope == DEVICE {
+            self.device_sequences.insert(location, sequence);
+            return;
+        }
+        let (team, sequences) = (
+            at.actors[1 + scope],
+            self.group_sequences.entry(location).or_default(),
+        );
+        sequences.retain(|(known, _)| *known != team);
+        sequences.push((team, sequence));
+    }
+}
+
+/// Covers what the moment's actors did. The work-item's atomics are covered up to `atomics_until`:
+/// the write that makes a release belongs to it, although its fence came first.
+fn release(graph: &mut Graph, channel: Channel, at: Moment, atomics_until: Time) {
+    let atomics = [atomics_until, 0, 0];
+    for ((actor, until), atomics) in at.actors.into_iter().zip(at.until).zip(atomics) {
+        if until.max(atomics) > 0 {
+            graph.release(channel, actor, [until, until.max(atomics)], at.now);
+        }
+    }
+}
+
+/// After a barrier, any work-item's atomic write releases what this one has fenced, and any one's
+/// acquire fence acquires what this one has seen.
+fn share_fences(graph: &mut Graph, group: &mut State, own: &mut State, now: Time) {
+    for (space, scope) in [(0, GROUP), (0, DEVICE), (1, GROUP), (1, DEVICE)] {
+        let observed = own.observed[space][scope].as_slice();
+        graph.acquire(&mut group.observed[space][scope], observed, now);
+        let fence = own.fenced[space][scope]
+            .take()
+            .zip(own.last_fence[GROUP].as_ref());
+        if let Some((Fenced { until, view }, &(fence, _))) = fence {
+            let channel = graph.new_channel();
+            graph.pass_on(channel, view.as_slice(), now);
+            release(
+                graph,
+                channel,
+                Moment {
+                    until,
+                    now,
+                    ..fence
+                },
+                0,
+            );
+            let all = group.fenced[space][scope].get_or_insert_default();
+            graph.acquire(&mut all.view, &[Acquired { channel, time: now }], now);
+        }
     }
 }

@@ -2,31 +2,20 @@
 
 use std::ops::Range;
 
+use clstep_findings::Cure;
 use clstep_ir::{Atomic, memory};
 use rustc_hash::FxHashMap;
 
-use super::access::{Access, AccessKind, Items, LINE, runs, span};
+use super::access::{Access, AccessKind, Items, LINE, Special, runs, span};
+use super::conflict::Judge;
 use super::found::Found;
+use super::lanes::Lanes;
 use super::line::{Line, Place};
-use super::order::Order;
-use super::sync::{Operation, reaches_other_groups};
+use super::order::{Entry, Order, Time};
+use super::sites::SiteCache;
+use super::sparse::Sparse;
+use super::sync::{Fence, Operation, Synchronizer};
 use super::{Race, Races, Setup};
-
-/// One access of the source, by up to 32 neighbouring work-items.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Lanes<'a> {
-    pub site: u32,
-    pub memory: u32,
-    pub first_item: u32,
-    /// Bit `l` says that work-item `first_item + l` takes part.
-    pub mask: u32,
-    /// By lane. Those that take part are in bounds.
-    pub offsets: &'a [u64],
-    pub size: u32,
-    pub is_write: bool,
-    /// For a write, `size` bytes for each lane.
-    pub values: &'a [u8],
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct AtomicAccess {
@@ -40,11 +29,14 @@ pub(crate) struct AtomicAccess {
     pub scope: u32,
     /// A compare-and-swap that fails has not.
     pub wrote: bool,
+    /// If not, it cannot race, and matters only for what it orders.
+    pub is_checked: bool,
 }
 
 /// Address spaces, as indices.
 const GLOBAL: usize = 0;
 const LOCAL: usize = 1;
+const BOTH_FLAGS: u32 = memory::GLOBAL_FENCE | memory::LOCAL_FENCE;
 const FENCE_FLAGS: [u32; 2] = [memory::GLOBAL_FENCE, memory::LOCAL_FENCE];
 
 #[derive(Clone, Debug)]
@@ -60,94 +52,101 @@ pub(crate) struct Tracker {
     local_lines: Vec<Option<Vec<Line>>>,
     global_lines: Sparse,
     found: Found,
-    /// The flags of the fences since the last barrier.
-    fenced: u32,
-}
-
-/// The lines of global memory that were touched. Their room is used again by the next group.
-#[derive(Clone, Debug, Default)]
-struct Sparse {
-    indices: FxHashMap<Place, u32>,
-    places: Vec<Place>,
-    lines: Vec<Line>,
-    last: usize,
-    /// How many of them earlier groups have left.
-    inherited: usize,
-}
-
-impl Sparse {
-    fn line(&mut self, place: Place) -> &mut Line {
-        if self.places.get(self.last) != Some(&place) {
-            let next = self.places.len();
-            self.last = *self.indices.entry(place).or_insert(next as u32) as usize;
-            if self.last == next {
-                self.places.push(place);
-                match self.lines.get_mut(next) {
-                    Some(line) => line.clear(),
-                    None => self.lines.push(Line::default()),
-                }
-            }
-        }
-        &mut self.lines[self.last]
-    }
-
-    fn clear(&mut self) {
-        self.indices.clear();
-        self.places.clear();
-    }
+    sites: SiteCache,
+    /// Whether it keeps the accesses of earlier groups.
+    spans_groups: bool,
+    /// The global lines whose crowds have grown during this group.
+    crowded: Vec<Place>,
+    /// By work-item: the bytes of writes that their lines had no room for, with the start of their
+    /// barrier interval. They show that a later read is a read-back.
+    surplus_writes: FxHashMap<(Place, u32), (Time, u64)>,
+    /// Reused by [`Tracker::touch`].
+    surplus: Vec<Entry>,
+    /// It hears of no barrier. See [`Setup::may_regroup`].
+    regrouped: Option<Box<Tracker>>,
 }
 
 impl Tracker {
-    pub(super) fn new(setup: &Setup) -> Tracker {
+    pub(super) fn new(setup: &Setup, sites: &SiteCache) -> Tracker {
         let order = |is_local| {
-            let is_watched = setup.is_local.contains(&is_local);
-            Order::new(setup.sub_group_size, setup.synchronizes && is_watched)
+            let is_needed =
+                (setup.synchronizes || setup.has_fences) && setup.is_local.contains(&is_local);
+            let synchronizer =
+                is_needed.then(|| Synchronizer::new(is_local, setup.barriers_span_device));
+            Order::new(setup.sub_group_size, synchronizer)
         };
+        let regrouped = || {
+            let plain = Setup {
+                may_regroup: false,
+                has_fences: false,
+                ..setup.clone()
+            };
+            Box::new(Tracker::new(&plain, sites))
+        };
+        let local_lines = setup
+            .is_local
+            .iter()
+            .map(|is_local| is_local.then(Vec::new));
         Tracker {
             ordinal: 0,
             is_running: false,
             probes_ledger: false,
             orders: [order(false), order(true)],
-            local_lines: setup
-                .is_local
-                .iter()
-                .map(|is_local| is_local.then(Vec::new))
-                .collect(),
+            local_lines: local_lines.collect(),
             global_lines: Sparse::default(),
             found: Found::default(),
-            fenced: 0,
+            sites: sites.clone(),
+            spans_groups: setup.synchronizes,
+            crowded: Vec::new(),
+            surplus_writes: FxHashMap::default(),
+            surplus: Vec::new(),
+            regrouped: setup.may_regroup.then(regrouped),
         }
     }
 
     /// `ordinal` is the group's place in the schedule.
     pub fn begin_group(&mut self, ordinal: u64, group: u64) {
-        let follows = std::mem::replace(&mut self.ordinal, ordinal) + 1 == ordinal;
-        self.is_running = true;
-        (self.found, self.fenced) = (Found::default(), 0);
-        self.orders
-            .iter_mut()
-            .for_each(|order| order.begin_group(group));
         // After a debugger's jump, what ordered the earlier groups with this one is not known.
-        if self.orders[GLOBAL].synchronizer.is_none() || !follows {
+        let follows = std::mem::replace(&mut self.ordinal, ordinal) + 1 == ordinal;
+        let remembers = self.spans_groups && follows;
+        self.is_running = true;
+        self.found.begin_group();
+        self.orders[GLOBAL].begin_group(group, remembers);
+        self.orders[LOCAL].begin_group(group, false);
+        if !remembers {
             self.global_lines.clear();
         }
         self.global_lines.inherited = self.global_lines.places.len();
+        self.crowded.clear();
+        self.surplus_writes.clear();
+        if let Some(regrouped) = &mut self.regrouped {
+            regrouped.begin_group(ordinal, group);
+        }
     }
 
     pub fn end_group(&mut self, races: &Races) {
         if !std::mem::take(&mut self.is_running) {
             return;
         }
+        if let Some(regrouped) = &self.regrouped {
+            self.found.add_others(&regrouped.found, Cure::LocalSize);
+        }
+        self.crowded
+            .sort_unstable_by_key(|place| (place.memory, place.line));
+        self.crowded.dedup();
+        for &place in &self.crowded {
+            let crowd = self.global_lines.line(place).crowd.iter_mut();
+            crowd.for_each(|crowd| crowd.thin_out(&self.orders[GLOBAL]));
+        }
         let Sparse { places, lines, .. } = &mut self.global_lines;
-        let has_accesses = !places.is_empty()
-            && !races.setup.synchronizes
-            && races.setup.range.global != races.setup.range.local;
+        let range = &races.setup.range;
+        let has_accesses = !places.is_empty() && !self.spans_groups && range.global != range.local;
         if !has_accesses && self.found.is_empty() {
             return;
         }
         let is_new = races.admit(self.ordinal, &self.found);
         if is_new && has_accesses {
-            lines[..places.len()].iter_mut().for_each(Line::retire);
+            lines[..places.len()].iter_mut().for_each(Line::finish);
             races.ledger.enter(self.orders[GLOBAL].group, places, lines);
         }
     }
@@ -156,143 +155,119 @@ impl Tracker {
         let Lanes {
             site,
             memory,
-            offsets,
-            size,
+            first_item,
+            mask,
             ..
         } = lanes;
+        let items = (0..u32::BITS)
+            .filter(|lane| mask >> lane & 1 != 0)
+            .map(|lane| first_item + lane);
+        self.orders[self.space_of(memory)].note_access(items);
         let kind = if lanes.is_write {
             AccessKind::Write
         } else {
             AccessKind::Read
         };
-        let mut touch = |at: u64, bytes, items, first_value: usize| {
-            let place = Place {
-                memory,
-                line: at / u64::from(LINE),
-            };
+        let needs_all = lanes.is_write || races.setup.orders_partly();
+        lanes.split(|part| {
+            let (bytes, items, special) = (part.bytes, part.items, Special::None);
             let mut access = Access {
                 bytes,
                 site,
                 items,
                 kind,
                 outer_kind: kind,
+                special,
             };
-            let values = lanes.values.get(first_value..).unwrap_or_default();
-            self.touch(races, place, &mut access, values);
-        };
-        let mut left = u64::from(lanes.mask);
-        while left != 0 {
-            let lane = left.trailing_zeros() as usize;
-            let available = &offsets[lane..][..(left >> lane).trailing_ones() as usize];
-            let (count, pitch) = progression(available, size);
-            left &= u64::MAX << (lane + count);
-
-            let (start, item) = (offsets[lane], lanes.first_item + lane as u32);
-            let (first, first_value) = (start as u32 % LINE, lane * size as usize);
-            let items = |first| match count {
-                1 => Items::one(item),
-                _ => Items::spaced(first, pitch, item, 1),
+            let place = Place {
+                memory,
+                line: part.line,
             };
-            if count > 1 && pitch == 0 {
-                // Two work-items that read the same bytes stand for all that follow them.
-                let needed = if lanes.is_write || races.setup.synchronizes {
-                    count
-                } else {
-                    2
-                };
-                for index in 0..needed {
-                    let (items, first_value) = (
-                        Items::one(item + index as u32),
-                        first_value + index * size as usize,
-                    );
-                    for (done, bytes) in lines(start, size.into()) {
-                        touch(start + done, bytes, items, first_value + done as usize);
-                    }
-                }
-            } else if count > 1 && pitch > size {
-                let element = span(first..first + size);
-                let bytes = (0..count as u32).fold(0, |bytes, i| bytes | element << (i * pitch));
-                touch(start, bytes, items(first as i32), first_value);
-            } else {
-                for (done, bytes) in lines(start, count as u64 * u64::from(size)) {
-                    let first = bytes.trailing_zeros() as i32 - done as i32;
-                    touch(
-                        start + done,
-                        bytes,
-                        items(first),
-                        first_value + done as usize,
-                    );
-                }
-            }
+            self.touch(
+                races,
+                place,
+                &mut access,
+                lanes.is_write.then_some(part.values),
+            );
+            // Two work-items that read the same bytes stand for all that follow them.
+            !needs_all && access.special == Special::None
+        });
+        if let Some(regrouped) = self.regrouped_for(memory, site) {
+            regrouped.access(races, lanes);
         }
     }
 
-    pub fn atomic(&mut self, races: &Races, access: AtomicAccess) {
+    pub fn atomic(&mut self, races: &Races, atomic: AtomicAccess) {
+        let AtomicAccess {
+            memory,
+            item,
+            offset,
+            op,
+            order,
+            scope,
+            ..
+        } = atomic;
+        let is_local = self.space_of(memory) == LOCAL;
+        let operation = Operation {
+            location: (memory, offset),
+            is_local,
+            order,
+            scope,
+        };
+        // The access comes after what it acquires, and before what it releases.
+        for (synchronizer, moment) in self.orders.iter_mut().filter_map(|it| it.step(item)) {
+            match op {
+                Atomic::Store => synchronizer.end_sequences(moment, operation),
+                _ => synchronizer.read(moment, operation),
+            }
+        }
+        if atomic.is_checked {
+            self.check_atomic(races, atomic);
+        }
+        let writers = self.orders.iter_mut().filter(|_| atomic.wrote);
+        for (synchronizer, moment) in writers.filter_map(|it| it.step(item)) {
+            synchronizer.write(moment, operation);
+        }
+        if let Some(regrouped) = self.regrouped_for(memory, atomic.site) {
+            regrouped.atomic(races, atomic);
+        }
+    }
+
+    fn check_atomic(&mut self, races: &Races, atomic: AtomicAccess) {
         let AtomicAccess {
             site,
             memory,
             item,
             offset,
-            size,
-            op,
-            order,
-            scope,
-            wrote,
-        } = access;
-        let is_local = self.local_lines[memory as usize].is_some();
-        let kind = if wrote {
-            AccessKind::AtomicWrite
-        } else {
-            AccessKind::AtomicRead
+            ..
+        } = atomic;
+        let space = self.space_of(memory);
+        let [indivisible, plain] = match atomic.wrote {
+            true => [AccessKind::AtomicWrite, AccessKind::Write],
+            false => [AccessKind::AtomicRead, AccessKind::Read],
         };
-        let plain = if wrote {
-            AccessKind::Write
-        } else {
-            AccessKind::Read
+        let (kind, outer_kind, special) = match atomic.scope {
+            memory::SCOPE_WORK_ITEM => (plain, plain, Special::None),
+            memory::SCOPE_SUB_GROUP => (plain, plain, Special::SubGroupAtomic),
+            memory::SCOPE_WORK_GROUP if space == GLOBAL => (indivisible, plain, Special::None),
+            _ => (indivisible, indivisible, Special::None),
         };
-        let outer_kind = if is_local || reaches_other_groups(scope) {
-            kind
-        } else {
-            plain
-        };
-        let (place, first) = (
-            Place {
-                memory,
-                line: offset / u64::from(LINE),
+        let (line, first) = (offset / u64::from(LINE), offset as u32 % LINE);
+        let (bytes, items) = (span(first..LINE.min(first + atomic.size)), Items::one(item));
+        let (place, mut access) = (
+            Place { memory, line },
+            Access {
+                bytes,
+                site,
+                items,
+                kind,
+                outer_kind,
+                special,
             },
-            offset as u32 % LINE,
         );
-        let bytes = span(first..LINE.min(first + size));
-        let access = Access {
-            bytes,
-            site,
-            items: Items::one(item),
-            kind,
-            outer_kind,
-        };
-
-        // The access comes after what it acquires, and before what it releases.
-        let (location, reads) = ((memory, offset), op != Atomic::Store);
-        let operation = Operation {
-            item,
-            location,
-            order,
-            scope,
-            reads,
-            writes: false,
-        };
-        self.synchronize(operation, is_local);
-        self.touch(races, place, &mut { access }, &[]);
-        self.synchronize(
-            Operation {
-                reads: false,
-                writes: wrote,
-                ..operation
-            },
-            is_local,
-        );
-
-        if op == Atomic::CompareExchange {
+        self.orders[space].note_access([item].into_iter());
+        self.touch(races, place, &mut access, None);
+        if atomic.op == Atomic::CompareExchange {
             let line = match &self.local_lines[memory as usize] {
                 Some(lines) => &lines[place.line as usize],
                 None => self.global_lines.line(place),
@@ -304,24 +279,29 @@ impl Tracker {
     }
 
     pub fn fence(&mut self, item: u32, flags: u32, order: u32, scope: u32) {
-        self.fenced |= flags;
+        let fence = Fence {
+            order,
+            scope,
+            has_both_flags: flags & BOTH_FLAGS == BOTH_FLAGS,
+        };
         for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
-            if let Some((synchronizer, _, release)) = space.step(item).filter(|_| flags & flag != 0)
+            if flags & flag != 0
+                && order != memory::RELAXED
+                && let Some((synchronizer, moment)) = space.step(item)
             {
-                synchronizer.fence(item, order, scope, release);
+                synchronizer.fence(moment, fence);
             }
         }
     }
 
-    /// `sub_group` holds the members, unless the whole group takes part. A fence before a barrier
-    /// does the work of its flag.
+    /// `sub_group` holds the members, unless the whole group takes part.
     pub fn barrier(&mut self, flags: u32, sub_group: Option<Range<u32>>) {
-        let flags = flags | self.fenced;
-        if sub_group.is_none() {
-            self.fenced = 0;
-        }
         for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
-            space.barrier(flags & flag != 0, sub_group.clone());
+            space.barrier(
+                flags & flag != 0,
+                flags & BOTH_FLAGS == BOTH_FLAGS,
+                sub_group.clone(),
+            );
         }
     }
 
@@ -354,102 +334,111 @@ impl Tracker {
 
     /// The group's first race between two sites, if one was found since the last call.
     pub fn take_new(&mut self) -> Option<Race> {
-        self.found.new.take()
+        let regrouped = self
+            .regrouped
+            .as_mut()
+            .and_then(|tracker| tracker.take_new());
+        let cure = Cure::LocalSize;
+        self.found
+            .new
+            .take()
+            .or(regrouped.map(|race| Race { cure, ..race }))
     }
 
     /// Roughly, what a clone costs.
     pub fn byte_size(&self) -> usize {
         let local: usize = self.local_lines.iter().flatten().map(Vec::len).sum();
-        let synchronizers = self
-            .orders
-            .iter()
-            .filter_map(|order| order.synchronizer.as_ref());
-        (local + self.global_lines.lines.len()) * size_of::<Line>()
-            + synchronizers
-                .map(|synchronizer| synchronizer.byte_size())
-                .sum::<usize>()
+        let orders: usize = self.orders.iter().map(Order::byte_size).sum();
+        let regrouped = self
+            .regrouped
+            .as_ref()
+            .map_or(0, |tracker| tracker.byte_size());
+        (local + self.global_lines.lines.len()) * size_of::<Line>() + orders + regrouped
     }
 
-    fn synchronize(&mut self, operation: Operation, is_local: bool) {
-        for space in self
-            .orders
-            .iter_mut()
-            .filter(|_| operation.reads || operation.writes)
-        {
-            if let Some((synchronizer, actors, release)) = space.step(operation.item) {
-                synchronizer.atomic(operation, is_local, actors, release);
-            }
-        }
+    fn space_of(&self, memory: u32) -> usize {
+        usize::from(self.local_lines[memory as usize].is_some())
     }
 
-    /// `values` starts with those of the access's bytes, if it is a plain write.
-    fn touch(&mut self, races: &Races, place: Place, access: &mut Access, values: &[u8]) {
-        let (order, line);
+    /// The tracker that ignores barriers, if it must see this site's accesses to this memory.
+    fn regrouped_for(&mut self, memory: u32, site: u32) -> Option<&mut Tracker> {
+        let is_global = self.space_of(memory) == GLOBAL;
+        let regrouped = self.regrouped.as_deref_mut()?;
+        (is_global && !self.sites.adapts_to_local_size(site)).then_some(regrouped)
+    }
+
+    /// Checks an access and remembers it. `values` starts with those of a plain write.
+    fn touch(&mut self, races: &Races, place: Place, access: &mut Access, values: Option<&[u8]>) {
+        let (order, line, spans_groups);
         if let Some(lines) = &mut self.local_lines[place.memory as usize] {
             let index = place.line as usize;
             if index >= lines.len() {
                 lines.resize_with(index + 1, Line::default);
             }
-            (order, line) = (&self.orders[LOCAL], &mut lines[index]);
+            (order, line, spans_groups) = (&mut self.orders[LOCAL], &mut lines[index], false);
             if line.since != order.since {
                 line.clear();
             }
         } else {
-            (order, line) = (&self.orders[GLOBAL], self.global_lines.line(place));
-            if line.since != order.since && order.synchronizer.is_none() {
+            (order, line) = (&mut self.orders[GLOBAL], self.global_lines.line(place));
+            spans_groups = self.spans_groups;
+            if line.since != order.since && !spans_groups {
                 line.retire();
             }
         }
-        line.since = order.since;
-        let is_plain_write = access.kind == AccessKind::Write;
-        let excusing = (is_plain_write && !races.setup.uniform_writes).then_some(values);
-        if line.may_conflict(access) {
-            line.check(place, access, excusing, order, &mut self.found);
+        let since = order.since;
+        line.since = since;
+        let excuses_equal = !races.setup.uniform_writes;
+        let surplus_writes = |item| {
+            let known = self.surplus_writes.get(&(place, item));
+            known
+                .filter(|(time, _)| *time == since)
+                .map_or(0, |&(_, bytes)| bytes)
+        };
+        if access.kind == AccessKind::Read
+            && excuses_equal
+            && !access.is_atomic()
+            && line.is_read_back(access, order.group, surplus_writes)
+        {
+            access.special = Special::ReadBack;
         }
+        let (found, sites) = (&mut self.found, &mut self.sites);
+        line.check(
+            access,
+            values,
+            excuses_equal,
+            &mut Judge {
+                place,
+                order,
+                found,
+                sites,
+            },
+        );
         if self.probes_ledger
-            && let Some(race) = races.ledger.probe(place, order.group, access, excusing)
+            && access.special != Special::ReadBack
+            && let Some(race) =
+                races
+                    .ledger
+                    .probe(place, order.group, access, values.filter(|_| excuses_equal))
         {
             self.found.announce(race);
         }
-        if is_plain_write {
-            line.values.set(access.bytes, values);
+        line.add(*access, order, &mut self.surplus);
+        for entry in self.surplus.drain(..) {
+            let Access {
+                kind, items, bytes, ..
+            } = entry.access;
+            let is_own_write = kind == AccessKind::Write && entry.group == order.group;
+            for (bytes, [item, _]) in items.pieces(items, bytes).take_while(|_| is_own_write) {
+                let known = self.surplus_writes.entry((place, item)).or_default();
+                *known = (since, bytes | if known.0 == since { known.1 } else { 0 });
+            }
+            if races.setup.orders_partly() {
+                line.crowd.get_or_insert_default().push(entry);
+                if spans_groups && self.crowded.last() != Some(&place) {
+                    self.crowded.push(place);
+                }
+            }
         }
-        line.add(access, order);
     }
-}
-
-/// Splits a range by lines. Gives each part's distance from the start, and its bytes.
-fn lines(start: u64, length: u64) -> impl Iterator<Item = (u64, u64)> {
-    let mut done = 0;
-    std::iter::from_fn(move || {
-        let (before, first) = (done, (start + done) as u32 % LINE);
-        done = length.min(before + u64::from(LINE - first));
-        (done > before).then(|| (before, span(first..first + (done - before) as u32)))
-    })
-}
-
-/// How many of the first offsets are evenly spaced in a way that accesses can hold, and their
-/// distance. Elements with gaps between them must share a line.
-fn progression(offsets: &[u64], size: u32) -> (usize, u32) {
-    let (line, size) = (u64::from(LINE), u64::from(size));
-    let [first, second, ..] = *offsets else {
-        return (1, 0);
-    };
-    let pitch = second.wrapping_sub(first);
-    if pitch > line || (1..size).contains(&pitch) {
-        return (1, 0);
-    }
-    let limit = if pitch > size {
-        (first / line + 1) * line
-    } else {
-        u64::MAX
-    };
-    let mut count = 1;
-    while offsets
-        .get(count)
-        .is_some_and(|&at| at == first + count as u64 * pitch && at + size <= limit)
-    {
-        count += 1;
-    }
-    (count, pitch as u32)
 }

@@ -206,9 +206,10 @@ impl Turn<'_, '_> {
             offset: start + found.offset,
             size,
             op,
-            order: operands[2] as u32,
+            order: memory::order_of_atomic(operands[2] as u32, op, operands[4] != 0),
             scope: operands[3] as u32,
             wrote: operands[4] != 0,
+            is_checked: target.is_some(),
         };
         self.group
             .tracker

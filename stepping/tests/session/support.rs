@@ -101,6 +101,7 @@ impl Process {
             global: [8, 1, 1],
             local: [4, 1, 1],
             offset: [0; 3],
+            is_local_open: false,
         };
         let launch = Launch {
             program: self.program.clone(),

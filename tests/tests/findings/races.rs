@@ -76,6 +76,9 @@ cases! {
     across_groups early_atomic last_group loose_guard lost_update missing_barrier narrow_scope
     narrow_rows neighbouring_bytes read_after_swap relaxed_flag seeded_swap
     shared_loop_bound struct_copy sub_groups unequal_writes wrapped_index wrong_flag
+    early_fence fence_by_one unused_load failed_exchange failed_exchange_writes ended_sequence
+    other_space sub_group_scope group_barrier_as_release one_reader_of_many many_locks
+    reader_in_other_sub_group broken_relay read_back shared_scratch
 }
 
 #[test]
@@ -104,4 +107,39 @@ fn no_schedule_hides_a_race() {
 fn equal_writes_race_on_request() {
     let (_, findings) = run_case("unequal_writes", "-DREPAIRED --uniform-writes");
     assert_eq!(findings[0]["kind"], "data-race");
+}
+
+#[test]
+fn a_barrier_hides_no_race_where_the_local_size_is_open() {
+    let source = fs::read_to_string(folder().join("open_local_size.cl")).unwrap();
+    let kernels = source
+        .lines()
+        .filter_map(|line| line.strip_prefix("kernel void ")?.split('(').next());
+    for kernel in kernels {
+        let launch =
+            format!("open_local_size.cl --kernel {kernel} --global 64 --arg data=range:128");
+        let (open, findings) = run(&folder(), &launch);
+        assert_eq!(
+            findings.len(),
+            usize::from(kernel.starts_with("fixed")),
+            "{kernel}: {}",
+            open.stderr
+        );
+        assert_eq!(
+            open.stderr.contains("the host gave no local size"),
+            !findings.is_empty()
+        );
+        run(&folder(), &format!("{launch} --local 64"))
+            .0
+            .expect_status(0);
+    }
+}
+
+#[test]
+fn no_number_of_releases_hides_a_race() {
+    let launch =
+        "many_releases.cl --global 300032 --local 64 --arg data=zeros:1 --arg flags=zeros:1";
+    let (_, findings) = run(&folder(), launch);
+    let lines: Vec<_> = findings.iter().map(|finding| &finding["line"]).collect();
+    assert_eq!(lines, [5]);
 }

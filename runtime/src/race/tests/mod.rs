@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+mod random;
 
 use clstep_findings::Cure;
 use clstep_ir::Atomic;
@@ -11,6 +11,19 @@ const TILE: u32 = 1;
 const FLAGS: u32 = 2;
 const GROUP_SIZE: u32 = 16;
 
+/// Every load's value is used at once.
+struct EarlyUses;
+
+impl SiteFacts for EarlyUses {
+    fn barriers_before_use(&self, _: u32) -> u32 {
+        0
+    }
+
+    fn adapts_to_local_size(&self, _: u32) -> bool {
+        false
+    }
+}
+
 struct Run {
     races: Races,
     tracker: Tracker,
@@ -19,18 +32,24 @@ struct Run {
 impl Run {
     fn new(synchronizes: bool, uniform_writes: bool) -> Run {
         let local = [GROUP_SIZE.into(), 1, 1];
-        let races = Races::new(Setup {
+        let setup = Setup {
             is_local: vec![false, true, false],
             range: NdRange {
                 dimensions: 1,
                 global: [1 << 20, 1, 1],
                 local,
                 offset: [0; 3],
+                is_local_open: false,
             },
             sub_group_size: 4,
             uniform_writes,
             synchronizes,
-        });
+            has_fences: true,
+            has_sub_group_barriers: true,
+            barriers_span_device: false,
+            may_regroup: false,
+        };
+        let races = Races::new(setup, Arc::new(EarlyUses));
         let mut tracker = races.worker();
         tracker.begin_group(0, 0);
         Run { races, tracker }
@@ -90,6 +109,7 @@ impl Run {
             order,
             scope,
             wrote,
+            is_checked: true,
         };
         self.tracker.atomic(&self.races, access);
         self
@@ -303,9 +323,10 @@ fn a_debugger_hears_at_once_of_a_race_with_an_earlier_group() {
     let mut run = Run::plain();
     run.tracker.probes_ledger = true;
     run.write(1, BUFFER, 0, 7).group(1).write(1, BUFFER, 0, 7);
-    assert_eq!(run.tracker.take_new(), None);
+    assert_eq!(run.read(2, BUFFER, 0).tracker.take_new(), None);
     assert_eq!(
-        run.read(2, BUFFER, 0)
+        run.group(2)
+            .read(2, BUFFER, 0)
             .tracker
             .take_new()
             .map(|race| race.cure),
@@ -326,117 +347,4 @@ fn a_replayed_group_counts_once() {
             .collect::<Vec<_>>(),
         [(Cure::Barrier, 1)]
     );
-}
-
-/// One site of a random kernel: `offset = base + group * by_group + item * by_item`.
-#[derive(Clone, Copy, Debug)]
-struct Statement {
-    is_write: bool,
-    size: u32,
-    offset: [i64; 3],
-    mask: u32,
-}
-
-impl Statement {
-    fn random(seed: &mut u64) -> Statement {
-        let mut pick = |choices: &[i64]| {
-            *seed = seed
-                .wrapping_mul(6364136223846793005)
-                .wrapping_add(1442695040888963407);
-            choices[(*seed >> 33) as usize % choices.len()]
-        };
-        let size = pick(&[1, 2, 4, 4, 12, 16, 100]);
-        let by_item = size * pick(&[0, 1, 1, 1, 2, 3, -1]) + pick(&[0, 0, 0, 0, 1]);
-        let offset = [
-            2000 + pick(&[0, 0, 1, 4, 48, 60, 300]),
-            pick(&[0, 64, 4000, 4000]),
-            by_item,
-        ];
-        let mask = pick(&[0xffff, 0xffff, 0x1, 0x5555, 0x0ff0]) as u32;
-        Statement {
-            is_write: pick(&[0, 0, 1]) == 1,
-            size: size as u32,
-            offset,
-            mask,
-        }
-    }
-
-    fn offset(&self, group: u64, item: u32) -> u64 {
-        (self.offset[0] + self.offset[1] * group as i64 + self.offset[2] * i64::from(item)) as u64
-    }
-
-    fn covers(&self, side: &Side, byte: u64) -> bool {
-        let start = self.offset(side.group, side.item);
-        self.mask >> side.item & 1 == 1 && (start..start + u64::from(self.size)).contains(&byte)
-    }
-}
-
-fn races_of(kernel: &[Statement], width: u32, groups: [u64; 3], synchronizes: bool) -> Vec<Race> {
-    let mut run = Run::new(synchronizes, true);
-    for group in groups {
-        run.tracker.begin_group(group, group);
-        for first_item in (0..GROUP_SIZE).step_by(width as usize) {
-            for (site, statement) in (0..).zip(kernel) {
-                let Statement { is_write, size, .. } = *statement;
-                let offsets: Vec<_> = (0..width)
-                    .map(|l| statement.offset(group, first_item + l))
-                    .collect();
-                let mask = statement.mask >> first_item & ((1 << width) - 1);
-                let (offsets, values) = (&offsets, &[0; 1600]);
-                let lanes = Lanes {
-                    site,
-                    memory: BUFFER,
-                    first_item,
-                    mask,
-                    offsets,
-                    size,
-                    is_write,
-                    values,
-                };
-                run.tracker.access(&run.races, lanes);
-            }
-        }
-        run.tracker.end_group(&run.races);
-    }
-    run.races()
-}
-
-#[test]
-fn random_kernels_have_the_races_that_comparing_all_accesses_finds() {
-    let mut seed = 1;
-    for _ in 0..500 {
-        let kernel = [(); 3].map(|()| Statement::random(&mut seed));
-        let items = || (0..3).flat_map(|group| (0..GROUP_SIZE).map(move |item| (group, item)));
-        let meet = |a: &Statement, b: &Statement| {
-            let mut pairs = items().flat_map(|x| items().map(move |y| (x, y)));
-            pairs.any(|(x, y)| {
-                let distance = a.offset(x.0, x.1) as i64 - b.offset(y.0, y.1) as i64;
-                let both_run = a.mask >> x.1 & b.mask >> y.1 & 1 == 1;
-                x != y && both_run && (1 - i64::from(a.size)..b.size.into()).contains(&distance)
-            })
-        };
-        let clashes = |a: &Statement, b: &Statement| (a.is_write || b.is_write) && meet(a, b);
-        let pairs = (0..kernel.len()).flat_map(|b| (0..=b).map(move |a| (a, b)));
-        let expected: BTreeSet<_> = pairs
-            .filter(|&(a, b)| clashes(&kernel[a], &kernel[b]))
-            .collect();
-        for (width, synchronizes) in [(1, false), (4, false), (16, false), (8, true)] {
-            let races = races_of(&kernel, width, [0, 1, 2], synchronizes);
-            for Race { sides, offset, .. } in &races {
-                assert!(
-                    sides
-                        .iter()
-                        .all(|side| kernel[side.site as usize].covers(side, *offset))
-                );
-            }
-            let sites = races
-                .iter()
-                .map(|race| race.sides.map(|side| side.site as usize));
-            let found: BTreeSet<_> = sites.map(|[a, b]| (a.min(b), a.max(b))).collect();
-            assert_eq!(found, expected, "{kernel:?} in {width} lanes");
-            if !synchronizes {
-                assert_eq!(races, races_of(&kernel, width, [2, 0, 1], false));
-            }
-        }
-    }
 }

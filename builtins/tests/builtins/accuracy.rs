@@ -113,6 +113,7 @@ fn table(errors: &[f64]) -> String {
 
 /// With `UPDATE_DOCS=1` it measures in full first, and rewrites the table, which ends its page.
 #[test]
+#[ignore = "needs Python with mpmath"]
 fn errors_are_within_the_table_and_the_specification() {
     let mut docs = std::fs::read_to_string(DOCS).unwrap();
     let start = docs.find(HEADER).unwrap();

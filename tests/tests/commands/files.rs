@@ -53,6 +53,7 @@ fn every_kind_of_text_in_every_encoding() {
 }
 
 #[test]
+#[ignore = "needs Python with NumPy"]
 fn arrays_of_numpy_in_any_byte_and_memory_order() {
     let scratch = Scratch::default();
     scratch.python(

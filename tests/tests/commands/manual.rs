@@ -54,6 +54,7 @@ fn matches(shown: &str, output: &str) -> bool {
 }
 
 #[test]
+#[ignore = "needs PoCL and pyopencl"]
 fn commands_do_what_the_manual_shows() {
     let mut count = 0;
     for page in pages() {

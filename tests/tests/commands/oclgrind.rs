@@ -22,6 +22,7 @@ fn simulation(rest: &str) -> Scratch {
 }
 
 #[test]
+#[ignore = "needs Oclgrind"]
 fn dumps_are_those_of_oclgrind() {
     for rest in [
         "floats 1 1 1 1 1 1\n<size=32 range=1:0.5:4.5 dump>\n<size=24 dump> 1 1e-5\n123456789\n<size=4> 3",

@@ -18,6 +18,7 @@ fn example(name: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs Python with NumPy"]
 fn saved_files_read_back() {
     let scratch = Scratch::default();
     for name in ["x.npy", "x.bin", "x.txt", "x.csv"] {
@@ -201,6 +202,7 @@ fn a_timeout_is_a_finding_and_loses_no_print() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_terminal_gets_a_progress_bar_and_short_buffers() {
     let scratch = Scratch::default();
     scratch.write(

@@ -109,6 +109,7 @@ fn mistakes_in_a_launch_say_what_to_do() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn devices_lists_pocl_and_says_why_a_driver_is_missing() {
     let scratch = Scratch::default();
     scratch.write(

@@ -65,6 +65,7 @@ fn flags(scratch: &Scratch, source: &str, launch: &Value) -> String {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn benchmark_kernels_agree_at_full_size() {
     let source = format!("{UNFUSED}{}", read("bench/kernels.cl"));
     for launch in serde_json::from_str::<Vec<Value>>(&read("bench/launches.json")).unwrap() {
@@ -81,6 +82,7 @@ fn benchmark_kernels_agree_at_full_size() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn valid_cases_agree() {
     let mut count = 0;
     for folder in repository()
@@ -108,6 +110,7 @@ fn valid_cases_agree() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn includes_macros_aliases_and_images_reach_the_device() {
     let scratch = Scratch::default();
     scratch.write("my headers/a.h", "#include \"../b.h\"\n");
@@ -142,6 +145,7 @@ fn includes_macros_aliases_and_images_reach_the_device() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn both_sides_get_the_same_local_size_and_the_devices_macros() {
     let source = "kernel void k(global int *x) {
         #if defined(__clang__) && __clang_major__ > 3
@@ -152,6 +156,7 @@ fn both_sides_get_the_same_local_size_and_the_devices_macros() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn what_cannot_run_is_skipped_with_a_reason() {
     let compared =
         compare("kernel void k() { __asm__(\"nop\"); }", "--global=1").expect("skipped", &[]);

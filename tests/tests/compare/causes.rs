@@ -15,6 +15,7 @@ fn over(ty: &str, body: &str) -> String {
 const RANDOM: &str = "--global=4096 --arg=x=random:4096 --arg=y=random:4096 --arg=out=zeros:4096";
 
 #[test]
+#[ignore = "needs PoCL"]
 fn contraction_names_only_the_lines_that_matter() {
     let source = over(
         "float",
@@ -31,6 +32,7 @@ fn contraction_names_only_the_lines_that_matter() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn contraction_may_change_integers_and_prints() {
     let body = "float error = x[i] * y[i] - (float)((double)x[i] * y[i]);\nout[i] = error > 0;\nif (i < 9) printf(\"%d\\n\", error > 0);";
     let source = over("float", body).replace("float *out", "int *out");
@@ -38,6 +40,7 @@ fn contraction_may_change_integers_and_prints() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn a_large_launch_names_a_line_that_only_one_group_runs() {
     let body =
         "out[i] = x[i] * y[i] - 0.25f;\nif (get_group_id(0) == 1) out[i] = out[i] * x[i] - y[i];";
@@ -46,6 +49,7 @@ fn a_large_launch_names_a_line_that_only_one_group_runs() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn flushed_denormals() {
     let source = over(
         "float",
@@ -59,6 +63,7 @@ fn flushed_denormals() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn precision_is_shown_with_the_devices_own_results() {
     let source = over(
         "float",
@@ -73,6 +78,7 @@ fn precision_is_shown_with_the_devices_own_results() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn atomics_depend_on_order() {
     let scratch = Scratch::default();
     let source = "kernel void k(global int *next, global int *out) {\nout[atomic_inc(next)] = get_global_id(0);\n}";
@@ -85,6 +91,7 @@ fn atomics_depend_on_order() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn a_division_by_zero_is_named_but_not_one_that_reaches_nothing() {
     let source = over("int", "int unused = 7 / y[0];\nout[i] = x[i] / y[i];");
     let compared = compare(
@@ -104,6 +111,7 @@ fn a_division_by_zero_is_named_but_not_one_that_reaches_nothing() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn a_conversion_out_of_range() {
     let source = over("float", "out[i] = (int)x[i];").replace("float *out", "int *out");
     compare(
@@ -114,6 +122,7 @@ fn a_conversion_out_of_range() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn an_overrun_is_named_whether_it_reads_or_crashes() {
     let flags = "--global=4 --arg=x=range:4 --arg=y=[0] --arg=out=zeros:4";
     compare(&over("int", "int next = x[i + 1];\nout[i] = next;"), flags)
@@ -129,6 +138,7 @@ fn an_overrun_is_named_whether_it_reads_or_crashes() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn different_text_names_its_conditional() {
     let source = over(
         "int",
@@ -144,6 +154,7 @@ fn different_text_names_its_conditional() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn the_page_stands_alone_and_keeps_text_as_text() {
     let scratch = Scratch::default();
     let source = over(
@@ -165,6 +176,7 @@ fn the_page_stands_alone_and_keeps_text_as_text() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn a_float_sum_by_atomics_depends_on_order_alone() {
     let source = "kernel void k(global const float *x, volatile global uint *sum) {
         uint old;

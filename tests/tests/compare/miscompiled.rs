@@ -65,6 +65,7 @@ fn departure(more: &str, variables: &[(&str, &str)], line: u32) -> String {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn in_a_called_function_in_a_loop() {
     let message = departure("", &[("FROM", "1.5f"), ("TO", "1.25f")], 5);
     assert!(
@@ -76,11 +77,13 @@ fn in_a_called_function_in_a_loop() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn in_a_condition() {
     assert!(departure("", &[("FROM", "k > 6"), ("TO", "k > 5")], 15).contains("different ways"));
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn in_a_neighbour_before_a_barrier() {
     let message = departure("", &[("FROM", "i * 11"), ("TO", "i * 11 + (i == 7)")], 10);
     assert!(
@@ -90,6 +93,7 @@ fn in_a_neighbour_before_a_barrier() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn in_a_whole_statement_or_one_whose_target_moves() {
     departure("", &[("FROM", "sum.x -= 1;"), ("TO", "sum.x -= 2;")], 15);
     let more = "int pair[2], at = 0; pair[at++] = i * 37;\nme += pair[0];";
@@ -100,18 +104,21 @@ fn in_a_whole_statement_or_one_whose_target_moves() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn beside_an_overflow_that_the_device_shares() {
     let more = "me += (i + 2) * 1103515245 & 7;";
     departure(more, &[("FROM", "1.5f"), ("TO", "1.25f")], 5);
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn in_a_kernel_with_loops_around_a_barrier() {
     let more = "while (me > 2) me /= 2;";
     departure(more, &[("FROM", "me /= 2"), ("TO", "me /= 3")], 17);
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn in_a_macro() {
     departure(
         "int other = 2; SWAP(other, me);",
@@ -121,6 +128,7 @@ fn in_a_macro() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn a_fault_that_recording_hides_is_said_to_be_so() {
     let message = departure(
         "",
@@ -138,6 +146,7 @@ fn a_fault_that_recording_hides_is_said_to_be_so() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn in_printf() {
     assert!(
         departure("", &[("FROM", "item %d"), ("TO", "%d")], 19).contains("printf wrote other text")
@@ -145,6 +154,7 @@ fn in_printf() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn a_built_in_beyond_its_bound_is_different() {
     let source =
         "kernel void k(global float *x) {\nx[get_global_id(0)] = cos(x[get_global_id(0)]);\n}";

@@ -31,6 +31,7 @@ fn compare_host(scratch: &Scratch, flags: &[&str]) -> clstep_tests::Finished {
 }
 
 #[test]
+#[ignore = "needs PoCL and pyopencl"]
 fn each_launch_gets_its_verdict_and_those_that_differ_are_saved() {
     let scratch = Scratch::default();
     let finished = compare_host(&scratch, &["--output=saved"]).expect_status(1);
@@ -67,6 +68,7 @@ fn each_launch_gets_its_verdict_and_those_that_differ_are_saved() {
 }
 
 #[test]
+#[ignore = "needs PoCL and pyopencl"]
 fn close_launches_pass_in_silence() {
     let scratch = Scratch::default();
     compare_host(&scratch, &["--launch=1-2"]).clean_stdout();
@@ -94,6 +96,7 @@ const LAUNCH: &str = "program.set(queue, (1,), None, x)\n\
     out = np.zeros(4, 'i'); cl.enqueue_copy(queue, out, x); print(out[0])";
 
 #[test]
+#[ignore = "needs PoCL and pyopencl"]
 fn both_sides_get_the_build_options() {
     let scratch = Scratch::default();
     let finished = compare_script(&scratch, &["--build-options=-DN=9"], SET, LAUNCH);
@@ -102,6 +105,7 @@ fn both_sides_get_the_build_options() {
 }
 
 #[test]
+#[ignore = "needs PoCL and pyopencl"]
 fn a_probe_prints_beside_one_that_fits_nowhere() {
     let scratch = Scratch::default();
     let printed = compare_script(&scratch, &["--probe=2:x[0]"], SET, LAUNCH).clean_stdout();
@@ -117,6 +121,7 @@ fn a_probe_prints_beside_one_that_fits_nowhere() {
 }
 
 #[test]
+#[ignore = "needs PoCL and pyopencl"]
 fn an_open_user_event_loses_no_launch_in_silence() {
     let scratch = Scratch::default();
     let dropped = format!("cl.UserEvent(context)\n{LAUNCH}");
@@ -130,6 +135,7 @@ fn an_open_user_event_loses_no_launch_in_silence() {
 }
 
 #[test]
+#[ignore = "needs PoCL and pyopencl"]
 fn findings_come_before_the_device_can_crash() {
     let scratch = Scratch::default();
     let source = "kernel void set(global int *x) { x[1L << 40] = 1; }";

@@ -3,6 +3,7 @@
 use clstep_tests::{clstep, finish};
 
 #[test]
+#[ignore = "needs pyopencl"]
 fn the_hosts_addresses_lead_nowhere() {
     for checks in ["bounds", "all"] {
         let mut host = clstep();

@@ -3,6 +3,7 @@
 use crate::support::Debugger::Gdb;
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn steps_go_back_through_calls_and_barriers() {
     let commands = "
         tbreak 14
@@ -33,6 +34,7 @@ fn steps_go_back_through_calls_and_barriers() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn reverse_next_goes_over_a_call_with_a_barrier() {
     let commands = "tbreak 12\ncontinue\nreverse-next\np ring[2]\np i\nnext\np value";
     Gdb.batch("rotate.toml --item 1", commands)
@@ -40,6 +42,7 @@ fn reverse_next_goes_over_a_call_with_a_barrier() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn reverse_continue_goes_to_earlier_groups_and_to_the_start() {
     let commands = "
         break 13 if i % 4 == 2
@@ -63,6 +66,7 @@ fn reverse_continue_goes_to_earlier_groups_and_to_the_start() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_watchpoint_finds_the_last_write_backwards() {
     let commands = "watch out[5]\nreverse-continue\np i\np out[5]\ncontinue\np out[5]";
     let expected = "Old value = 1060\nNew value = 0\nrotate.cl:14\n= 5\n= 0\n= 1060";
@@ -70,6 +74,7 @@ fn a_watchpoint_finds_the_last_write_backwards() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_replay_keeps_what_the_user_has_changed() {
     let commands = "
         tbreak 13
@@ -93,6 +98,7 @@ fn a_replay_keeps_what_the_user_has_changed() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_change_in_the_past_opens_a_new_future() {
     let commands = "cl item 9\ncl item 4\nset var in[5] = 1\ncontinue";
     let transcript = Gdb.batch("rotate.toml --print out", commands);
@@ -110,6 +116,7 @@ fn a_change_in_the_past_opens_a_new_future() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn the_end_of_a_long_launch_can_be_rewound_in_bounded_memory() {
     let launch = "large.cl --kernel count --global 1 --arg out=zeros:5 --arg turns=200000";
     // The debugger's parent is clstep.

@@ -3,6 +3,7 @@
 use crate::support::BOTH;
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn cl_item_goes_to_any_work_item() {
     for debugger in BOTH {
         let commands = "
@@ -31,6 +32,7 @@ fn cl_item_goes_to_any_work_item() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn cl_across_folds_runs_and_draws_grids() {
     for debugger in BOTH {
         let commands = "
@@ -71,6 +73,7 @@ fn cl_across_folds_runs_and_draws_grids() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn cl_who_names_the_last_writer() {
     for debugger in BOTH {
         let commands = "
@@ -100,6 +103,7 @@ fn cl_who_names_the_last_writer() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn cl_help_lists_the_commands() {
     for debugger in BOTH {
         let transcript = debugger.batch("rotate.toml", "cl help\ncl findings\ncl bogus");
@@ -115,6 +119,7 @@ fn cl_help_lists_the_commands() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn cl_print_evaluates_opencl_and_changes_nothing() {
     for debugger in BOTH {
         let commands = "
@@ -141,6 +146,7 @@ fn cl_print_evaluates_opencl_and_changes_nothing() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn an_expression_sees_the_kernels_sub_groups_and_cannot_exhaust_memory() {
     let commands = "
         cl print get_max_sub_group_size()
@@ -152,6 +158,7 @@ fn an_expression_sees_the_kernels_sub_groups_and_cannot_exhaust_memory() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn cl_across_shows_the_same_round_of_a_loop() {
     for debugger in BOTH {
         debugger

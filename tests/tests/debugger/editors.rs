@@ -30,6 +30,7 @@ fn listen<'a>(arguments: impl IntoIterator<Item = &'a str>) -> (Running, [String
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn the_printed_commands_connect_each_debugger_on_loopback() {
     for debugger in BOTH {
         let (running, [gdb, lldb], address) = listen(["--listen", "0", "rotate.toml"]);
@@ -49,6 +50,7 @@ fn the_printed_commands_connect_each_debugger_on_loopback() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_bare_gdb_needs_no_files() {
     let (running, _, address) = listen(["--listen", "0", "rotate.toml"]);
     let mut gdb = Command::new(Gdb.program());
@@ -72,6 +74,7 @@ fn a_bare_gdb_needs_no_files() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn without_listen_no_other_user_can_reach_the_socket() {
     let commands = "info connections\necho waiting\\n\npython input()";
     let mut running = Running::start(Gdb.command("rotate.toml", commands));
@@ -213,6 +216,7 @@ impl Adapter {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn the_vs_code_files_let_an_adapter_break_step_and_read() {
     let workspace = tempfile::tempdir().unwrap();
     let read = |name: &str, port: &str| -> Value {

@@ -7,6 +7,7 @@ use crate::support::{BOTH, Debugger::Gdb, Debugger::Lldb, PROGRAM, Running, sign
 const RESULTS: &str = "sums: [1001, 1002, 1003, 1004]\nsums: [1010, 1020, 1030, 1040]";
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn breakpoints_wait_for_their_program_and_hold_across_rebuilds() {
     for debugger in BOTH {
         let commands = "
@@ -41,6 +42,7 @@ fn breakpoints_wait_for_their_program_and_hold_across_rebuilds() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn cl_who_knows_earlier_launches_and_host_calls() {
     for debugger in BOTH {
         let commands = "cl who data[1]\ncl who data[5]\ncl who sums[1]\np get_global_id(0)";
@@ -57,6 +59,7 @@ fn cl_who_knows_earlier_launches_and_host_calls() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn cl_who_knows_launches_that_ran_under_the_debugger() {
     let commands = "break add\ncontinue\ncl who data[1]\ncl who data[5]";
     Gdb.batch(PROGRAM, commands)
@@ -64,6 +67,7 @@ fn cl_who_knows_launches_that_ran_under_the_debugger() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn a_watchpoint_holds_for_later_launches_of_its_kernel_alone() {
     for debugger in BOTH {
         let commands = "
@@ -80,6 +84,7 @@ fn a_watchpoint_holds_for_later_launches_of_its_kernel_alone() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn a_bare_line_holds_across_rebuilds_that_defeat_the_cache() {
     for debugger in BOTH {
         let cache = tempfile::tempdir().unwrap();
@@ -97,6 +102,7 @@ fn a_bare_line_holds_across_rebuilds_that_defeat_the_cache() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn the_program_keeps_its_stdin_and_its_status() {
     for debugger in BOTH {
         for commands in ["next", "detach", "continue"] {
@@ -113,6 +119,7 @@ fn the_program_keeps_its_stdin_and_its_status() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn a_debugger_that_dies_lets_the_program_finish() {
     for debugger in BOTH {
         let commands = "python import os; os.kill(os.getpid(), 9) || script import os; os.kill(os.getpid(), 9)";
@@ -124,6 +131,7 @@ fn a_debugger_that_dies_lets_the_program_finish() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn kill_ends_the_program() {
     for debugger in BOTH {
         debugger
@@ -134,6 +142,7 @@ fn kill_ends_the_program() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn ctrl_c_between_launches_goes_to_the_debugger_alone() {
     let mut command = Gdb.command(
         &format!("--batch {PROGRAM} 0"),
@@ -152,6 +161,7 @@ fn ctrl_c_between_launches_goes_to_the_debugger_alone() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn a_string_that_equals_a_file_gets_its_name() {
     let script = "import pyopencl as cl; context = cl.create_some_context(False); \
         out = cl.Buffer(context, 1, 16); program = cl.Program(context, open('large.cl').read()).build(); \
@@ -167,6 +177,7 @@ fn a_string_that_equals_a_file_gets_its_name() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn a_program_without_a_selected_launch_starts_no_debugger() {
     let transcript = Gdb.batch(&format!("--kernel absent {PROGRAM}"), "p 6 * 7");
     transcript
@@ -177,6 +188,7 @@ fn a_program_without_a_selected_launch_starts_no_debugger() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn lldb_works_inside_a_virtual_environment() {
     let folder = tempfile::tempdir().unwrap();
     let mut venv = std::process::Command::new("/usr/bin/python3");
@@ -196,6 +208,7 @@ fn lldb_works_inside_a_virtual_environment() {
 }
 
 #[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn a_pointer_from_an_earlier_launch_can_be_followed_and_watched() {
     for debugger in BOTH {
         let commands = "

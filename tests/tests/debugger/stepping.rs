@@ -3,6 +3,7 @@
 use crate::support::{BOTH, Debugger::Gdb, Running, data, debug};
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_work_item_of_the_tiled_product_steps_across_a_barrier_and_is_changed() {
     for debugger in BOTH {
         let commands = "
@@ -27,6 +28,7 @@ fn a_work_item_of_the_tiled_product_steps_across_a_barrier_and_is_changed() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn stepping_passes_the_breakpoints_of_the_other_work_items() {
     for debugger in BOTH {
         let commands = "
@@ -44,6 +46,7 @@ fn stepping_passes_the_breakpoints_of_the_other_work_items() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn calls_are_entered_walked_and_finished() {
     for debugger in BOTH {
         let commands = "
@@ -74,6 +77,7 @@ fn calls_are_entered_walked_and_finished() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn threads_say_where_each_work_item_is() {
     for debugger in BOTH {
         let commands = "
@@ -102,6 +106,7 @@ fn threads_say_where_each_work_item_is() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_thread_that_has_not_started_has_its_arguments_and_steps_alone() {
     for debugger in BOTH {
         let commands = "
@@ -117,6 +122,7 @@ fn a_thread_that_has_not_started_has_its_arguments_and_steps_alone() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn printf_output_appears_when_its_line_runs() {
     for debugger in BOTH {
         let commands = "b rotate.cl:12\ncontinue\np 11 + 11\nnext\np 22 + 11";
@@ -128,6 +134,7 @@ fn printf_output_appears_when_its_line_runs() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn stepping_off_the_end_says_so_and_continue_runs_the_rest() {
     for debugger in BOTH {
         let commands = "tbreak 14\ncontinue\nnext\np out[0]\nnext\nnext\ncontinue";
@@ -139,6 +146,7 @@ fn stepping_off_the_end_says_so_and_continue_runs_the_rest() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn conditions_pick_one_work_item_of_a_large_launch() {
     let launch =
         "large.cl --kernel scale --global 65536 --local 64 --arg x=range:65536 --arg y=zeros:65536";
@@ -164,6 +172,7 @@ fn conditions_pick_one_work_item_of_a_large_launch() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn conditions_and_values_with_a_logical_and_are_right() {
     for debugger in BOTH {
         let commands = "
@@ -189,12 +198,14 @@ fn conditions_and_values_with_a_logical_and_are_right() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_condition_that_is_no_opencl_stays_with_the_debugger() {
     let commands = "set $wanted = 9\nbreak 13 if i == $wanted\ncontinue\np i";
     Gdb.batch("rotate.toml", commands).shows("= 9");
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn quitting_ends_the_launch_unless_results_are_wanted() {
     for debugger in BOTH {
         debugger
@@ -240,6 +251,7 @@ fn mistakes_are_named_before_a_debugger_starts() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn work_items_run_in_the_order_of_the_schedule() {
     for schedule in ["forward", "reverse", "random:3", "lockstep:2"] {
         let launch = format!(
@@ -256,6 +268,7 @@ fn work_items_run_in_the_order_of_the_schedule() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn running_to_a_line_keeps_to_the_selected_work_item() {
     let commands = "
         cl break 5 if i == 0
@@ -272,6 +285,7 @@ fn running_to_a_line_keeps_to_the_selected_work_item() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn the_debugger_opens_in_work_item_0_under_any_schedule() {
     for debugger in BOTH {
         debugger

@@ -8,6 +8,7 @@ const OVERRUN: &str =
     "large.cl --kernel overrun --global 4096 --local 64 --arg out=zeros:4096 --arg shift=2";
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_write_stops_in_the_work_item_that_makes_it() {
     for debugger in BOTH {
         let commands = "
@@ -25,6 +26,7 @@ fn a_write_stops_in_the_work_item_that_makes_it() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_read_stops_in_the_work_item_that_makes_it() {
     for debugger in BOTH {
         let commands = "
@@ -41,6 +43,7 @@ fn a_read_stops_in_the_work_item_that_makes_it() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_private_variable_is_watched_in_its_own_work_item() {
     for debugger in BOTH {
         let commands = "
@@ -57,6 +60,7 @@ fn a_private_variable_is_watched_in_its_own_work_item() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_write_through_an_alias_is_seen() {
     let launch =
         r#"large.cl --kernel scale --global 8 --arg x=range:16 --arg y={alias="x",offset=32}"#;
@@ -67,6 +71,7 @@ fn a_write_through_an_alias_is_seen() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_finding_stops_once_with_the_locals_intact() {
     for debugger in BOTH {
         let transcript = debugger.batch(
@@ -87,6 +92,7 @@ fn a_finding_stops_once_with_the_locals_intact() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_faulting_statement_runs_with_what_the_user_has_changed() {
     for debugger in BOTH {
         let commands = "continue\nset var target = 0 || expr target = 0\nnext\np out[0]";
@@ -95,6 +101,7 @@ fn a_faulting_statement_runs_with_what_the_user_has_changed() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn races_and_divergence_stop_too() {
     for debugger in BOTH {
         let launch =
@@ -111,6 +118,7 @@ fn races_and_divergence_stop_too() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn the_command_that_a_finding_gives_opens_at_it() {
     for debugger in BOTH {
         let transcript = debugger.batch(
@@ -130,6 +138,7 @@ fn the_command_that_a_finding_gives_opens_at_it() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn ctrl_c_stops_an_endless_loop_and_shows_where() {
     let launch = "--batch large.cl --kernel spin --global 256 --local 8 --arg out=zeros:256";
     for debugger in BOTH {
@@ -147,6 +156,7 @@ fn ctrl_c_stops_an_endless_loop_and_shows_where() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_race_between_groups_is_gone_back_to() {
     let launch = "large.cl --kernel collide --global 8 --local 4 --arg out=zeros:1 --print out";
     for debugger in BOTH {
@@ -159,6 +169,7 @@ fn a_race_between_groups_is_gone_back_to() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_neighbours_finding_stops_a_step_across_a_barrier() {
     for debugger in BOTH {
         let launch = "rotate.toml --arg in=range:3";
@@ -171,6 +182,7 @@ fn a_neighbours_finding_stops_a_step_across_a_barrier() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_condition_may_read_any_memory_unseen_by_the_checks() {
     for debugger in BOTH {
         let commands = "
@@ -186,6 +198,7 @@ fn a_condition_may_read_any_memory_unseen_by_the_checks() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_condition_hides_no_other_stop_on_its_line() {
     let commands = r#"
         break 8 if INSIDE(i)

@@ -7,6 +7,7 @@ use crate::support::{Debugger::Gdb, Running};
 const PROMPT: &str = "(gdb) ";
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn the_tutorials_session_is_what_gdb_shows() {
     let page = std::fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
     let blocks = page

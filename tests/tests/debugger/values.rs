@@ -3,6 +3,7 @@
 use crate::support::{BOTH, Debugger::Gdb};
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn values_look_like_opencl() {
     for debugger in BOTH {
         let commands = "
@@ -45,12 +46,14 @@ fn values_look_like_opencl() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn gdb_prints_calls_of_functions() {
     Gdb.batch("values.toml", "p twice(21)\np sqrt(16.0f)\np nothing")
         .shows("= 42\n= 4\nNo symbol \"nothing\"");
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn gdb_has_swizzles() {
     let commands = "break 22\ncontinue\np v.wy\np v.lo\np v * 2\ninfo locals";
     let transcript = Gdb.batch("values.toml", commands);
@@ -60,6 +63,7 @@ fn gdb_has_swizzles() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn every_address_space_can_be_changed() {
     for debugger in BOTH {
         let commands = "
@@ -81,6 +85,7 @@ fn every_address_space_can_be_changed() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_name_hides_another_from_its_declaration_to_the_end_of_its_block() {
     for debugger in BOTH {
         let commands = "b values.cl:24\ncontinue\np x\nnext\nnext\np x\nnext\np x\np before";
@@ -91,6 +96,7 @@ fn a_name_hides_another_from_its_declaration_to_the_end_of_its_block() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn headers_macros_and_long_statements_have_their_own_lines() {
     for debugger in BOTH {
         let commands = "
@@ -113,6 +119,7 @@ fn headers_macros_and_long_statements_have_their_own_lines() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn images_and_samplers_are_readable() {
     let launch = r#"large.cl --kernel picture --global 1 --arg out=zeros:1
         --arg image={image=[3,2],format="rgba:float",data="zeros:6"}
@@ -131,6 +138,7 @@ fn images_and_samplers_are_readable() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn gdb_takes_vector_literals_and_conjunctions() {
     let commands = "
         advance 8

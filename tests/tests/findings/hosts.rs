@@ -17,12 +17,14 @@ fn host(fault: &str) -> Finished {
 }
 
 #[test]
+#[ignore = "needs pyopencl"]
 fn a_kept_pointer_reaches_its_own_allocation() {
     assert_eq!(exec("kept.py", "moved").clean_stdout(), "40\n20 12\n");
     assert_eq!(exec("kept.py", "variable").clean_stdout(), "41\n20 30\n");
 }
 
 #[test]
+#[ignore = "needs pyopencl"]
 fn a_kept_pointer_reaches_no_other_allocation() {
     for (way, words) in [
         ("absent", "a buffer that this launch was not given"),
@@ -40,6 +42,7 @@ fn a_kept_pointer_reaches_no_other_allocation() {
 }
 
 #[test]
+#[ignore = "needs pyopencl"]
 fn misused_buffers_get_their_reports() {
     for fault in [
         "mapped",
@@ -58,6 +61,7 @@ fn misused_buffers_get_their_reports() {
 }
 
 #[test]
+#[ignore = "needs pyopencl"]
 fn an_access_that_only_the_host_forbids_is_made() {
     for fault in ["read_only", "write_only"] {
         assert_eq!(host(fault).stdout, "4096\n");
@@ -65,6 +69,7 @@ fn an_access_that_only_the_host_forbids_is_made() {
 }
 
 #[test]
+#[ignore = "needs pyopencl"]
 fn every_case_of_the_suite_passes() {
     let suites = repository().join("tests/suites");
     let cases = fs::read_dir(suites.join("cases"))

@@ -46,6 +46,7 @@ fn piglit_options(text: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs piglit"]
 fn piglit_programs_build() {
     let programs = piglit("execute");
     assert!(programs.len() > 100);
@@ -58,6 +59,7 @@ fn piglit_programs_build() {
 }
 
 #[test]
+#[ignore = "needs piglit"]
 fn piglit_faulty_programs_are_refused() {
     let programs = piglit("build/fail");
     assert!(!programs.is_empty());
@@ -68,6 +70,7 @@ fn piglit_faulty_programs_are_refused() {
 }
 
 #[test]
+#[ignore = "needs darktable's kernels"]
 fn darktable_kernels_build() {
     let sources = kernels(Path::new("/usr/share/darktable/kernels"));
     assert!(sources.len() > 30);
@@ -78,6 +81,7 @@ fn darktable_kernels_build() {
 }
 
 #[test]
+#[ignore = "needs hashcat's kernels"]
 fn hashcat_md5_builds_with_vectors() {
     let folder = "/usr/share/hashcat/OpenCL";
     let macros = "KERNEL_STATIC XM2S(x)=#x M2S(x)=XM2S(x) VECT_SIZE=4 VENDOR_ID=64 DEVICE_TYPE=2 \

@@ -45,31 +45,37 @@ fn passes_as_on_pocl(program: &str) {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn scalars() {
     passes_as_on_pocl("scalars");
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn vectors() {
     passes_as_on_pocl("vectors");
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn structs_arrays_and_pointers() {
     passes_as_on_pocl("aggregates");
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn initializers() {
     passes_as_on_pocl("initializers");
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn control_flow() {
     passes_as_on_pocl("control");
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn functions_and_overloads() {
     passes_as_on_pocl("functions");
 }

@@ -5,6 +5,7 @@ use clstep_tests::finish;
 use crate::support::{build, check_installation, check_licences, project};
 
 #[test]
+#[ignore = "needs dpkg-dev and pyopencl"]
 fn the_deb_installs_and_runs() {
     let (deb, project) = (build("build-deb"), project());
     // This system can meet its dependencies, which the empty root below cannot show.

@@ -20,6 +20,7 @@ fn pytest(project: &Scratch, args: &[&str]) -> Finished {
 }
 
 #[test]
+#[ignore = "needs pytest and pyopencl"]
 fn a_finding_fails_its_test_and_no_other() {
     let project = install();
     // A plugin of `-p` is loaded before ours.
@@ -50,6 +51,7 @@ fn a_finding_fails_its_test_and_no_other() {
 }
 
 #[test]
+#[ignore = "needs pytest and pyopencl"]
 fn expected_and_suppressed_findings_pass() {
     let project = install();
     project.write("pytest.ini", "[pytest]\naddopts = --clstep\n");
@@ -64,6 +66,7 @@ fn expected_and_suppressed_findings_pass() {
 }
 
 #[test]
+#[ignore = "needs pytest and pyopencl"]
 fn a_finding_outside_any_test_fails_the_run() {
     let project = install();
     project.write("test_import.py", "import host\nhost.squares(5)\n");
@@ -77,6 +80,7 @@ fn a_finding_outside_any_test_fails_the_run() {
 }
 
 #[test]
+#[ignore = "needs pytest and pyopencl"]
 fn a_run_that_checks_nothing_does_not_pass() {
     let project = install();
     let test = "suite.py::test_without_opencl";

@@ -19,6 +19,7 @@ pub fn install() -> Scratch {
 }
 
 #[test]
+#[ignore = "needs pip and pyopencl"]
 fn the_wheel_installs_and_runs() {
     let name = WHEEL.file_name().unwrap().to_str().unwrap();
     let release = concat!("clstep-", env!("CARGO_PKG_VERSION"));

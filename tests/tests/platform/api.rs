@@ -27,6 +27,7 @@ fn assert_clean(words: &str) {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn valid_programs_run_as_on_pocl() {
     for scenario in PORTABLE {
         finish(Command::new(host("valid")).arg(scenario)).expect_status(0);
@@ -35,36 +36,43 @@ fn valid_programs_run_as_on_pocl() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn threads_share_a_queue() {
     assert_clean("@valid threads");
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_forked_child_launches_too() {
     assert_clean("@valid forking");
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_program_exits_with_launches_queued() {
     assert_clean("@valid abandoning");
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn queries_follow_a_required_sub_group_size() {
     assert_clean("@valid sub_groups");
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn probes_are_no_findings() {
     assert_clean("@valid probing");
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_failed_user_event_cancels_its_dependents() {
     assert_clean("@faulty cancelled");
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn memory_stays_flat() {
     // Enough launches for released handles to come round again.
     let finished = Place::new()
@@ -75,6 +83,7 @@ fn memory_stays_flat() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn failed_calls_are_explained() {
     let place = Place::new();
     place
@@ -114,6 +123,7 @@ fn failed_calls_are_explained() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn bad_arguments_get_the_codes_of_the_specification() {
     Place::new()
         .run("exec --checks bounds -- @faulty codes")
@@ -121,6 +131,7 @@ fn bad_arguments_get_the_codes_of_the_specification() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn bad_handles_get_their_codes() {
     let place = Place::new();
     place
@@ -137,6 +148,7 @@ fn bad_handles_get_their_codes() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn kernels_see_the_state_of_their_buffers() {
     let place = Place::new();
     for (scenario, finding, word) in [
@@ -153,6 +165,7 @@ fn kernels_see_the_state_of_their_buffers() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_cached_binary_keeps_its_source_and_includes() {
     let place = Place::new();
     let run = |kernels| {
@@ -171,6 +184,7 @@ fn a_cached_binary_keeps_its_source_and_includes() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_time_out_lets_the_program_go_on() {
     let place = Place::new();
     let finished = place.run("exec --timeout 0.2 --report report.jsonl -- @faulty endless");
@@ -179,6 +193,7 @@ fn a_time_out_lets_the_program_go_on() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn an_interrupt_ends_an_endless_kernel() {
     let place = Place::new();
     let mut command = place.clstep("exec --trace -- @faulty endless");

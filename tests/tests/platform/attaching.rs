@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::support::{Place, assert_has, board, host, loader, opener, sealed_vendor};
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_linked_program_sees_the_emulator_alone() {
     let place = Place::new();
     let mut command = place.clstep("exec -- @pipeline describe");
@@ -22,6 +23,7 @@ fn a_linked_program_sees_the_emulator_alone() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn an_opened_loader_gives_the_emulator() {
     for library in ["libOpenCL.so", "libOpenCL.so.1", &loader()] {
         let finished = finish(Place::new().clstep("exec --").args([&opener(), library]));
@@ -30,6 +32,7 @@ fn an_opened_loader_gives_the_emulator() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_linked_vendor_gives_way() {
     let finished = finish(Place::new().clstep("exec --checks bounds --").arg(board()));
     assert!(
@@ -41,6 +44,7 @@ fn a_linked_vendor_gives_way() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn no_loader_is_needed() {
     let finished = finish(
         Place::new()
@@ -59,6 +63,7 @@ fn no_loader_is_needed() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn the_device_takes_its_flags_and_variables() {
     let place = Place::new();
     let expected = "1 platform, clstep; 0 CPU; type 4; local 16384; group 64; queue 0\n";
@@ -80,6 +85,7 @@ fn the_device_takes_its_flags_and_variables() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn children_share_the_report() {
     let place = Place::new();
     fs::create_dir(place.path("elsewhere")).unwrap();
@@ -95,6 +101,7 @@ fn children_share_the_report() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_finding_is_seen_though_the_program_discards_stderr() {
     let place = Place::new();
     let mut command = place.clstep("exec -- sh -c");
@@ -109,6 +116,7 @@ fn a_finding_is_seen_though_the_program_discards_stderr() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn the_programs_own_status_wins() {
     let place = Place::new();
     let mut command = place.clstep("exec -- sh -c");
@@ -123,6 +131,7 @@ fn the_programs_own_status_wins() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_program_that_never_arrives_is_told_of() {
     let place = Place::new();
     assert_has(
@@ -145,6 +154,7 @@ fn a_program_that_never_arrives_is_told_of() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn env_attaches_a_shell() {
     let place = Place::new();
     let script = r#"eval "$("$CLSTEP" env --report report.jsonl --build-options '-D "X=a b"')"
@@ -155,6 +165,7 @@ fn env_attaches_a_shell() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_bad_variable_is_named() {
     let place = Place::new();
     let script = r#"eval "$("$CLSTEP" env)"; CLSTEP_CHECKS=everything $0 describe"#;
@@ -163,6 +174,7 @@ fn a_bad_variable_is_named() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn every_function_of_the_headers_is_exported() {
     let variables = Place::new()
         .run("env --format json")

@@ -16,6 +16,7 @@ fn replay(place: &Place, capture: &str, buffer: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn captures_run_without_the_program() {
     let place = Place::new();
     let finished = place
@@ -41,6 +42,7 @@ fn captures_run_without_the_program() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn every_kind_of_argument_is_kept() {
     let place = Place::new();
     place
@@ -57,6 +59,7 @@ fn every_kind_of_argument_is_kept() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn unwritten_bytes_are_kept() {
     let place = Place::new();
     place
@@ -72,6 +75,7 @@ fn unwritten_bytes_are_kept() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn linked_programs_and_gated_launches_are_kept() {
     let place = Place::new();
     place
@@ -89,6 +93,7 @@ fn linked_programs_and_gated_launches_are_kept() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_source_is_not_named_after_its_capture() {
     let place = Place::new();
     place
@@ -104,6 +109,7 @@ fn a_source_is_not_named_after_its_capture() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_selection_keeps_the_programs_numbers() {
     let place = Place::new();
     let words = "capture --output out --launch scale:2 --stop-after -- @pipeline kernels scale report scale scale";
@@ -112,6 +118,7 @@ fn a_selection_keeps_the_programs_numbers() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_warm_cache_still_gives_the_source() {
     let place = Place::new();
     let cache = tempfile::tempdir().unwrap();
@@ -139,6 +146,7 @@ fn a_warm_cache_still_gives_the_source() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_launch_that_hangs_is_captured() {
     let place = Place::new();
     let mut command = place.clstep("capture --output out -- @faulty endless");
@@ -159,6 +167,7 @@ fn a_launch_that_hangs_is_captured() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn saving_stops_at_the_size_limit() {
     let place = Place::new();
     let words = format!(
@@ -179,6 +188,7 @@ fn saving_stops_at_the_size_limit() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_failure_to_save_is_an_error_and_the_program_goes_on() {
     let place = Place::new();
     let mut command = place.clstep("capture --output out -- sh -c");
@@ -195,6 +205,7 @@ fn a_failure_to_save_is_an_error_and_the_program_goes_on() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn compare_repeats_each_launch_on_the_emulator() {
     let place = Place::new();
     let finished = place.run("compare --report report.jsonl -- @pipeline kernels scale report");

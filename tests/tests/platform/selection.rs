@@ -5,6 +5,7 @@ use crate::support::{Place, assert_has};
 const PROGRAM: &str = "--report report.jsonl -- @pipeline kernels scale racy scale racy overrun";
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn other_launches_have_bounds_checks_alone() {
     let place = Place::new();
     for (selection, expected) in [
@@ -23,6 +24,7 @@ fn other_launches_have_bounds_checks_alone() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn stop_after_ends_the_program() {
     let place = Place::new();
     let finished = place
@@ -42,6 +44,7 @@ fn stop_after_ends_the_program() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_selection_that_misses_lists_the_kernels() {
     let finished = Place::new().run("exec --kernel blur -- @pipeline kernels scale report");
     assert_has(
@@ -51,6 +54,7 @@ fn a_selection_that_misses_lists_the_kernels() {
 }
 
 #[test]
+#[ignore = "needs gdb and lldb"]
 fn a_finding_names_the_file_and_the_debugger_command() {
     let finished =
         Place::new().run("exec --max-work-group-size 64 -- @pipeline kernels scale overrun");
@@ -60,6 +64,7 @@ fn a_finding_names_the_file_and_the_debugger_command() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn prints_and_probes_come_in_order() {
     let place = Place::new();
     let words =
@@ -74,6 +79,7 @@ fn prints_and_probes_come_in_order() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn build_options_are_appended() {
     let finished = Place::new()
         .run("exec --build-options=-UOFFSET --build-options=-DOFFSET=8 -- @pipeline kernels scale");

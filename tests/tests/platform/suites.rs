@@ -36,6 +36,7 @@ fn documented_non_passes() -> BTreeMap<String, String> {
 }
 
 #[test]
+#[ignore = "needs piglit"]
 fn piglit_passes_but_for_what_the_manual_lists() {
     let folder = tempfile::tempdir().unwrap();
     let json = folder.path().join("results.json");
@@ -58,6 +59,7 @@ fn piglit_passes_but_for_what_the_manual_lists() {
 
 /// The rest of the list needs hundreds of megabytes of packages, and is run by hand.
 #[test]
+#[ignore = "needs piglit's and pyopencl's tests"]
 fn clinfo_and_pyopencl_run() {
     let finished = run_suite("programs.py", &["--only", "clinfo|pyopencl"]).expect_status(0);
     assert!(finished.stdout.ends_with("programs: 2 passed, 0 failed\n"));

@@ -25,6 +25,7 @@ fn assert_is_whole_trace(log: &str) {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn calls_are_logged_and_summed_up() {
     let place = Place::new();
     let finished =
@@ -48,18 +49,21 @@ fn calls_are_logged_and_summed_up() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn the_emulator_gives_the_same_trace() {
     let finished = Place::new().run("exec --trace -- @pipeline kernels scale scale");
     assert_is_whole_trace(&finished.expect_status(0).stderr);
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn the_interposer_alone_gives_the_same_trace() {
     let finished = Place::new().run("trace -- env -u OPENCL_LAYERS @pipeline kernels scale scale");
     assert_is_whole_trace(&finished.expect_status(0).stderr);
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn the_layer_catches_an_opened_loader() {
     let finished = finish(Place::new().clstep("trace --").args([opener(), loader()]));
     assert_has(
@@ -69,6 +73,7 @@ fn the_layer_catches_an_opened_loader() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn an_opened_library_without_layers_is_caught_by_its_name() {
     let library = vendor("old/libOpenCL.so.1");
     let place = Place::new();
@@ -83,6 +88,7 @@ fn an_opened_library_without_layers_is_caught_by_its_name() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_linked_driver_may_lack_functions() {
     let finished = finish(Place::new().clstep("trace --").arg(board())).expect_status(0);
     let stdout =
@@ -102,6 +108,7 @@ fn a_linked_driver_may_lack_functions() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn the_program_sees_no_change() {
     let place = Place::new();
     let plain = finish(place.command(host("pipeline")).arg("describe")).expect_status(0);
@@ -120,6 +127,7 @@ fn the_program_sees_no_change() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn the_log_is_whole_up_to_a_crash() {
     let place = Place::new();
     place
@@ -132,6 +140,7 @@ fn the_log_is_whole_up_to_a_crash() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn build_logs_are_shown() {
     let place = Place::new();
     std::fs::write(place.path("pipeline.h"), "#error no factor\n").unwrap();
@@ -147,6 +156,7 @@ fn build_logs_are_shown() {
 }
 
 #[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
 fn a_selection_leaves_other_launches_out() {
     let finished =
         Place::new().run("trace --launch 2 --stop-after -- @pipeline kernels scale scale scale");

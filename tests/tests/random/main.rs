@@ -68,6 +68,7 @@ fn check_all(
 }
 
 #[test]
+#[ignore = "needs PoCL"]
 fn well_defined_programs_agree_with_pocl() {
     check_all(seeds(60), 20, Conduct::WellDefined, |launch| {
         let mut command = clstep();

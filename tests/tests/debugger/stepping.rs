@@ -293,3 +293,23 @@ fn the_debugger_opens_in_work_item_0_under_any_schedule() {
             .shows("= 0");
     }
 }
+
+#[test]
+#[ignore = "needs gdb and lldb"]
+fn a_work_item_steps_through_a_loop_in_which_its_sub_group_reconverges() {
+    for debugger in BOTH {
+        let commands = "
+            tbreak ballots.cl:4
+            continue
+            next
+            p seen
+            next
+            next
+            continue";
+        let launch = "ballots.cl --global 3 --local 3 --arg out=zeros:3 --print out";
+        debugger
+            .batch(launch, commands)
+            .shows("= 7\nout[id] = seen;\nout = [7, 118, 1892]")
+            .ends_with_status(0);
+    }
+}

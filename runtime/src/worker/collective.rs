@@ -21,7 +21,6 @@ impl Turn<'_, '_> {
         expected: impl Iterator<Item = u32> + Clone,
         leader: u32,
     ) {
-        let site_of = |batch| Some(self.worker.suspension(self.group.frame(batch))?.0);
         let Some((site, event)) = self.worker.suspension(self.group.frame(leader)) else {
             return;
         };
@@ -43,9 +42,10 @@ impl Turn<'_, '_> {
                 argument,
             }
         };
-        let present = (expected.clone())
-            .filter(|&batch| site_of(batch).is_some_and(|its| std::ptr::eq(its, site)));
-        let members: Vec<Member> = present.map(member).collect();
+        let is_with_leader = self.worker.is_suspended_like(self.group.frame(leader));
+        let present = (expected.clone()).filter(|&batch| is_with_leader(self.group.frame(batch)));
+        let mut members = Vec::with_capacity(group.len());
+        members.extend(present.map(member));
 
         let mut results = combine::results(pattern, combine, ty, &members);
         // Where some are missing, the divergence is the fault.

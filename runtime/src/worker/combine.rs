@@ -23,19 +23,20 @@ const UNDEFINED: Datum = Datum {
 
 /// Each member's result. The members are in the order of their ids, and there is at least one.
 pub fn results(pattern: Pattern, combine: Combine, ty: Ty, members: &[Member]) -> Vec<Datum> {
-    let scan = |members: &[Member]| -> Vec<Datum> {
-        let totals = members
-            .iter()
-            .scan(None, |total: &mut Option<Datum>, member| {
-                *total = Some(total.map_or(member.datum, |total| Datum {
-                    value: apply(combine, ty, total.value, member.datum.value),
-                    shadow: either(total.shadow, member.datum.shadow),
-                }));
-                *total
-            });
-        totals.collect()
+    let step = |total: Datum, member: &Member| Datum {
+        value: apply(combine, ty, total.value, member.datum.value),
+        shadow: either(total.shadow, member.datum.shadow),
     };
-    let reduce = |members: &[Member]| vec![scan(members)[members.len() - 1]; members.len()];
+    let scan = |members: &[Member]| -> Vec<Datum> {
+        let mut total = None;
+        let next = |member: &Member| {
+            let sum = total.map_or(member.datum, |total| step(total, member));
+            *total.insert(sum)
+        };
+        members.iter().map(next).collect()
+    };
+    let reduce =
+        |members: &[Member]| vec![members[1..].iter().fold(members[0].datum, step); members.len()];
     match pattern {
         Pattern::Broadcast | Pattern::Shuffle => {
             let named = |id| members.binary_search_by_key(&id, |member| member.id.into());

@@ -115,6 +115,17 @@ impl Worker {
         })
     }
 
+    /// A quick test of whether another frame is suspended where this one is, through the same calls.
+    pub fn is_suspended_like(&self, frame: &[u8]) -> impl Fn(&[u8]) -> bool + use<> {
+        let state = |frame: &[u8], at: usize| frame[at..].first_chunk::<4>().copied();
+        let functions = &self.compiled.code.layout.functions;
+        let states: SmallVec<[_; 4]> = (self.suspended_at(frame))
+            .map(|site| functions[&site.function].state as usize)
+            .map(|at| (at, state(frame, at)))
+            .collect();
+        move |other| !states.is_empty() && states.iter().all(|&(at, own)| state(other, at) == own)
+    }
+
     /// The wait or the stop at which a batch is, unless it has not started or has finished.
     pub fn suspension<'a>(&'a self, frame: &'a [u8]) -> Option<(&'a Site, EventId)> {
         let site = self.suspended_at(frame).last()?;

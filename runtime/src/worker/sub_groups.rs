@@ -15,6 +15,9 @@ use super::Turn;
 impl Turn<'_, '_> {
     /// Adds those that may go on to `freed`. A kernel with such waits has one work-item in a batch.
     pub(super) fn release_sub_group(&mut self, sub_group: Range<u32>, freed: &mut Vec<u32>) {
+        if self.release_all(sub_group.clone(), freed) {
+            return;
+        }
         let (mut yielding, mut parted, mut whole) = (Vec::new(), Vec::new(), Vec::new());
         for batch in sub_group.clone() {
             match self.event_at(batch).map(|event| (event, event.team())) {
@@ -41,6 +44,30 @@ impl Turn<'_, '_> {
             freed.extend((members.clone()).filter(|batch| whole.binary_search(batch).is_ok()));
             self.meet(sub_group, members, leader);
         }
+    }
+
+    /// The usual case, in which the whole sub-group is at one wait. Says whether it was that.
+    fn release_all(&mut self, sub_group: Range<u32>, freed: &mut Vec<u32>) -> bool {
+        let first = sub_group.start;
+        let is_with_first = self.worker.is_suspended_like(self.group.frame(first));
+        if !(sub_group.clone()).all(|batch| is_with_first(self.group.frame(batch))) {
+            return false;
+        }
+        let has_mask = |batch| self.group.header(batch).exchange[3] != u64::MAX;
+        match self.event_at(first) {
+            Some(event) if event.team() == Some(Team::WorkGroup) => return true,
+            Some(Event::Collective {
+                team: Team::Active, ..
+            }) => self.collective(sub_group.clone(), sub_group.clone(), first),
+            Some(Event::Collective { .. }) if sub_group.clone().any(has_mask) => return false,
+            Some(Event::Collective { .. } | Event::Barrier(_)) => {
+                self.meet(sub_group.clone(), sub_group.clone(), first)
+            }
+            Some(Event::Reconverge { .. }) => {}
+            _ => return false,
+        }
+        freed.extend(sub_group);
+        true
     }
 
     fn furthest_behind(&self, batches: Vec<u32>) -> Vec<u32> {
@@ -96,13 +123,11 @@ impl Turn<'_, '_> {
 
     /// Whether all that `leader` waits for wait with it.
     fn is_complete(&self, sub_group: Range<u32>, leader: u32) -> bool {
-        let wait = |batch| {
-            let site = self.worker.suspension(self.group.frame(batch));
-            let site = site.map(|(site, _)| std::ptr::from_ref(site));
-            (site, self.token(batch), self.mask(batch))
-        };
-        let wanted = wait(leader);
-        self.members(sub_group, leader)
-            .all(|batch| wait(batch) == wanted)
+        let is_with_leader = self.worker.is_suspended_like(self.group.frame(leader));
+        let wanted = (self.token(leader), self.mask(leader));
+        self.members(sub_group, leader).all(|batch| {
+            is_with_leader(self.group.frame(batch))
+                && (self.token(batch), self.mask(batch)) == wanted
+        })
     }
 }

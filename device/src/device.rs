@@ -35,7 +35,7 @@ pub trait DeviceProgram: Send + Sync {
     /// Runs a launch of one of its kernels, and gives the memories as that leaves them.
     fn run(&self, snapshot: &Snapshot, placement: Placement) -> Result<Vec<Vec<u8>>>;
 
-    /// The same, with what the kernel prints collected and not shown.
+    /// The same, with what the kernel prints collected and not shown, unless it was built without.
     fn run_with_prints(&self, snapshot: &Snapshot, placement: Placement) -> Result<Outcome>;
 }
 

@@ -37,4 +37,6 @@ pub use process::{
     tie_to_us, wait,
 };
 pub use sockets::{Listener, Stream};
-pub use streams::{TerminalModes, capture_stdout, flush_streams, stderr_identity, terminal_input};
+pub use streams::{
+    TerminalModes, capture_stdout, flush_streams, stderr_identity, tee_stdout, terminal_input,
+};

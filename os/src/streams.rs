@@ -39,8 +39,14 @@ impl TerminalModes {
     }
 }
 
-/// Runs `work`, and returns what the process wrote to its stdout meanwhile: that is where drivers
-/// put a kernel's printf.
+/// Runs `work`, and returns a copy of what the process wrote to its stdout meanwhile: that is where
+/// drivers put a kernel's printf. All of it reaches the real stdout as it is written. Only one thread
+/// may be in here at a time.
+pub fn tee_stdout<T>(work: impl FnOnce() -> T) -> io::Result<(T, Vec<u8>)> {
+    crate::system::tee::tee_stdout(work)
+}
+
+/// Like [`tee_stdout`], but the text is not shown. Never use it in a host program.
 pub fn capture_stdout<T>(work: impl FnOnce() -> T) -> io::Result<(T, Vec<u8>)> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();

@@ -17,7 +17,7 @@ pub(super) struct Conversion {
     pub positive_sign: &'static str,
     pub width: usize,
     pub precision: Option<usize>,
-    lanes: Option<usize>,
+    pub lanes: Option<usize>,
     length: &'static str,
     pub letter: u8,
 }

@@ -4,6 +4,7 @@
 //! leaves undefined, but that has an evident meaning, is a warning.
 
 mod conversion;
+mod recognise;
 mod render;
 
 use std::mem::take;
@@ -12,6 +13,7 @@ use clstep_ir::{PrintArg, Scalar};
 use serde_json::Value;
 
 use self::conversion::{Conversion, lanes_of, scalar_of};
+pub use self::recognise::printed_by;
 pub use self::render::ReadString;
 use crate::signature::number_name;
 use crate::text;

@@ -33,6 +33,7 @@ pub struct OpenClDevice {
     api: Api,
     id: Handle,
     limits: Profile,
+    has_prints: bool,
     /// Made when it is first needed, since that takes a GPU's driver a long time.
     queue: OnceLock<Result<Arc<Queue>, String>>,
     /// For each set of build options.
@@ -117,9 +118,19 @@ impl OpenClDevice {
             api,
             id,
             limits,
+            has_prints: true,
             queue: OnceLock::new(),
             macros: Mutex::default(),
         })
+    }
+
+    /// Leaves `printf` out of all that it builds. Inside a host program, prints could be hidden
+    /// only by taking stdout away from the program's other threads.
+    pub fn without_prints(self) -> OpenClDevice {
+        OpenClDevice {
+            has_prints: false,
+            ..self
+        }
     }
 
     fn queue(&self) -> Result<Arc<Queue>> {
@@ -185,8 +196,12 @@ impl Device for OpenClDevice {
 
     fn build(&self, source: &Source) -> Result<Box<dyn DeviceProgram>> {
         let queue = self.queue()?;
-        let program = program::build(&queue, source)?;
-        Ok(Box::new(BuiltProgram { program, queue }))
+        let program = program::build(&queue, source, self.has_prints)?;
+        Ok(Box::new(BuiltProgram {
+            program,
+            queue,
+            has_prints: self.has_prints,
+        }))
     }
 
     fn build_math(

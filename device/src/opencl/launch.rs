@@ -17,6 +17,7 @@ const MARGIN: usize = 1 << 20;
 pub(super) struct BuiltProgram {
     pub program: Owned,
     pub queue: Arc<Queue>,
+    pub has_prints: bool,
 }
 
 impl DeviceProgram for BuiltProgram {
@@ -72,6 +73,12 @@ impl DeviceProgram for BuiltProgram {
     }
 
     fn run_with_prints(&self, snapshot: &Snapshot, placement: Placement) -> Result<Outcome> {
+        if !self.has_prints {
+            return Ok(Outcome {
+                memories: self.run(snapshot, placement)?,
+                printed: None,
+            });
+        }
         let (memories, printed) = clstep_os::capture_stdout(|| self.run(snapshot, placement))?;
         Ok(Outcome {
             memories: memories?,

@@ -13,12 +13,17 @@ use opencl3::program::CL_PROGRAM_BUILD_LOG;
 use super::api::{Owned, check, info, text};
 use super::queue::Queue;
 
-pub(super) fn build(queue: &Queue, source: &Source) -> Result<Owned> {
+/// Evaluates the arguments, and prints nothing.
+const SILENT_PRINTF: &str =
+    "#undef printf\n#define printf(...) ((void)(__VA_ARGS__), 0)\n#line 1\n";
+
+pub(super) fn build(queue: &Queue, source: &Source, has_prints: bool) -> Result<Owned> {
+    let prelude = if has_prints { "" } else { SILENT_PRINTF };
     if source.linked.is_empty() {
-        return compile(queue, source, true);
+        return compile(queue, source, prelude, true);
     }
     let units = std::iter::once(source).chain(&source.linked);
-    let units = units.map(|unit| compile(queue, unit, false));
+    let units = units.map(|unit| compile(queue, unit, prelude, false));
     let units = units.collect::<Result<Vec<_>>>()?;
     let handles: Vec<_> = units.iter().map(|unit| unit.handle).collect();
     let (count, list) = (handles.len() as u32, handles.as_ptr());
@@ -42,7 +47,7 @@ pub(super) fn build(queue: &Queue, source: &Source) -> Result<Owned> {
 }
 
 /// Builds a whole program, or compiles one unit of a program.
-fn compile(queue: &Queue, source: &Source, is_whole: bool) -> Result<Owned> {
+fn compile(queue: &Queue, source: &Source, prelude: &str, is_whole: bool) -> Result<Owned> {
     let (api, context, device) = (&queue.api, queue.context.handle, &queue.device);
     let folder = clstep_os::private_folder().context("cannot make a temporary folder")?;
     let portable = PortableOptions::new(&source.options);
@@ -57,7 +62,7 @@ fn compile(queue: &Queue, source: &Source, is_whole: bool) -> Result<Owned> {
     let options = CString::new(options.join(" "))?;
 
     let (code, create) = (
-        portable.prelude + &source.text,
+        [prelude, &portable.prelude, &source.text].concat(),
         api.clCreateProgramWithSource()?,
     );
     // SAFETY: one string is given, with its length.

@@ -33,6 +33,7 @@ macro_rules! subjects {
 }
 
 subjects! {
+    Id<Context>: id => clGetContextInfo(id);
     Id<Queue>: id => clGetCommandQueueInfo(id);
     Id<Memory>: id => clGetMemObjectInfo(id);
     Id<Sampler>: id => clGetSamplerInfo(id);

@@ -8,3 +8,4 @@ pub mod memory;
 pub mod process;
 pub mod sockets;
 pub mod streams;
+pub mod tee;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::ptr;
 
@@ -12,10 +12,12 @@ pub fn flush_streams() {
 }
 
 pub fn stderr_identity() -> u64 {
-    let file = io::stderr()
-        .as_fd()
-        .try_clone_to_owned()
-        .and_then(|it| File::from(it).metadata());
+    identity(io::stderr().as_fd())
+}
+
+pub(super) fn identity(descriptor: BorrowedFd) -> u64 {
+    let copy = descriptor.try_clone_to_owned();
+    let file = copy.and_then(|it| File::from(it).metadata());
     file.map_or(0, |file| file.dev().rotate_left(32) ^ file.ino())
 }
 

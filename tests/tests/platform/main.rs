@@ -3,6 +3,7 @@
 mod api;
 mod attaching;
 mod capture;
+mod harmless;
 mod launcher;
 mod selection;
 mod suites;

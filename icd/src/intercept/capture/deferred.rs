@@ -1,23 +1,35 @@
-//! Launches that are enqueued while one of the program's user events is open.
+//! Launches that are enqueued while one of the program's user events is open, or a callback is due.
 //!
-//! We cannot wait for those, since the program may be about to complete the event. Their reads take
+//! We cannot wait for those, since the device may be waiting for the program. Their reads take
 //! their place in the queue, and are collected later.
 
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clstep_host::process;
 use clstep_os as os;
 use parking_lot::Mutex;
 
 use super::layout::Storage;
-use super::readback::Readback;
+use super::readback::{self, Readback};
 use super::registry::Registry;
-use super::{SelectedLaunch, sink};
+use super::{SelectedLaunch, callbacks, sink};
 use crate::abi::*;
-use crate::core::{Context, Event, Queue};
+use crate::core::{Context, Event, Memory, Queue};
 use crate::intercept::{Enqueue, HeldEvent, driver};
 
+/// The memory that deferred launches may take, unless there is only one.
+const MAX_BYTES: u64 = 256 << 20;
+/// About what a launch takes besides its buffers: its source, and the driver's commands.
+const BYTES_PER_LAUNCH: u64 = 16 << 10;
+/// How long a launch waits for earlier ones to make room.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Whether a wait for room was in vain, and no launch has ended since.
+static IS_STALLED: AtomicBool = AtomicBool::new(false);
 static OPEN_USER_EVENTS: Registry<Event, ()> = Registry::new();
 static DEFERRED: Mutex<Vec<Deferred>> = Mutex::new(Vec::new());
 
@@ -35,17 +47,49 @@ pub fn hook(table: Table) -> Table {
         clSetUserEventStatus: set_user_event_status,
         clReleaseEvent: release_event,
         clFinish: finish,
+        clWaitForEvents: wait_for_events,
+        clEnqueueReadBuffer: read_buffer,
+        clReleaseCommandQueue: release_queue,
         ..table
     }
 }
 
-/// Whether a wait is safe: with no user event open, every enqueued command will end.
+/// Whether a wait is safe: whether every enqueued command will end without the program's help.
 pub fn can_wait() -> bool {
-    OPEN_USER_EVENTS.is_empty()
+    OPEN_USER_EVENTS.is_empty() && !callbacks::is_any_due()
 }
 
 pub fn is_empty() -> bool {
     DEFERRED.lock().is_empty()
+}
+
+/// Waits for earlier launches until there is memory for one more, and fails if they do not move.
+pub fn make_room(queue: Id<Queue>, storages: &[Storage]) -> Result<()> {
+    let needed = 2 * storages.iter().map(readback::byte_size).sum::<u64>();
+    let (mut waiting, mut since) = (usize::MAX, Instant::now());
+    loop {
+        let (count, held) = (DEFERRED.lock().len(), readback::held_bytes());
+        if held + count as u64 == 0 || held + count as u64 * BYTES_PER_LAUNCH + needed <= MAX_BYTES
+        {
+            return Ok(());
+        }
+        if count < waiting {
+            (waiting, since) = (count, Instant::now());
+        }
+        if since.elapsed() > PATIENCE {
+            IS_STALLED.store(true, Relaxed);
+        }
+        ensure!(
+            !IS_STALLED.load(Relaxed) && !callbacks::is_inside(),
+            "the launches that wait for a user event or a callback would take more than {} MiB; \
+             pick fewer with --launch or --kernel",
+            MAX_BYTES >> 20
+        );
+        // SAFETY: the queue is that of the program's call.
+        unsafe { (driver().clFlush)(queue) };
+        thread::sleep(Duration::from_millis(1));
+        collect();
+    }
 }
 
 pub fn add(
@@ -72,23 +116,38 @@ pub fn add(
                 launch,
                 outputs,
             });
-            collect();
             Status(CL_SUCCESS)
         }
-        Err(refusal) => {
-            // The reads will still write into their buffers, and to wait for them could deadlock.
-            std::mem::forget(inputs);
-            refusal
-        }
+        Err(refusal) => refusal,
     }
 }
 
-/// Gives the sink the deferred launches that have ended, or all of them if a wait is safe.
+/// Gives the sink the deferred launches that have ended, or all of them if a wait is safe. The sink
+/// may run kernels of its own, so nothing is done while a callback holds the driver.
 pub fn collect() {
-    let can_wait = can_wait();
+    if !callbacks::is_any_running() {
+        collect_after_wait();
+    }
+}
+
+/// The same where the program has itself waited for the device, and so holds up no callback.
+fn collect_after_wait() {
+    if callbacks::is_inside() {
+        return;
+    }
+    readback::sweep();
+    let (can_wait, process_id) = (can_wait(), std::process::id());
+    // Looking at every launch each time would take quadratic time.
+    let mut looks_left = 64;
     let is_due = |it: &mut Deferred| {
-        can_wait
-            || it.launch.has_ended() && it.outputs.as_ref().ok().is_none_or(Readback::has_ended)
+        let mut has_ended = || {
+            let outputs = it.outputs.as_ref().ok();
+            let has_ended =
+                looks_left > 0 && it.launch.has_ended() && outputs.is_none_or(Readback::has_ended);
+            looks_left -= i64::from(!has_ended);
+            has_ended
+        };
+        it.process == process_id && (can_wait || has_ended())
     };
     let due: Vec<_> = DEFERRED.lock().extract_if(.., is_due).collect();
     for Deferred {
@@ -99,6 +158,7 @@ pub fn collect() {
         ..
     } in due
     {
+        IS_STALLED.store(false, Relaxed);
         match selected.begin(inputs) {
             Ok(pending) => selected.end(pending, &launch, outputs, None),
             Err(error) => sink::skip(&selected.snapshot.kernel, selected.numbered, &error),
@@ -139,7 +199,9 @@ unsafe extern "C" fn release_event(event: Id<Event>) -> Status {
 
 /// The driver may be gone by now, so what is left cannot be read.
 extern "C" fn report_leftovers() {
-    let reason = anyhow!("the program ended while one of its user events was open");
+    let reason = anyhow!(
+        "it was enqueued behind a user event or a callback, and the program ended without waiting for it"
+    );
     for left in DEFERRED
         .lock()
         .iter()
@@ -156,6 +218,43 @@ extern "C" fn report_leftovers() {
 unsafe extern "C" fn finish(queue: Id<Queue>) -> Status {
     // SAFETY: the arguments are the program's own.
     let status = unsafe { (driver().clFinish)(queue) };
-    collect();
+    collect_after_wait();
     status
+}
+
+unsafe extern "C" fn wait_for_events(count: u32, events: InArray<Id<Event>>) -> Status {
+    // SAFETY: the arguments are the program's own.
+    let status = unsafe { (driver().clWaitForEvents)(count, events) };
+    collect_after_wait();
+    status
+}
+
+unsafe extern "C" fn read_buffer(
+    queue: Id<Queue>,
+    buffer: Id<Memory>,
+    blocking: u32,
+    offset: usize,
+    size: usize,
+    into: HostPointer,
+    count: u32,
+    list: InArray<Id<Event>>,
+    event: Out<Id<Event>>,
+) -> Status {
+    let read = driver().clEnqueueReadBuffer;
+    // SAFETY: the arguments are the program's own.
+    let status = unsafe {
+        read(
+            queue, buffer, blocking, offset, size, into, count, list, event,
+        )
+    };
+    if blocking != CL_FALSE {
+        collect_after_wait();
+    }
+    status
+}
+
+unsafe extern "C" fn release_queue(queue: Id<Queue>) -> Status {
+    collect();
+    // SAFETY: the arguments are the program's own.
+    unsafe { (driver().clReleaseCommandQueue)(queue) }
 }

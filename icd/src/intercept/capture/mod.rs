@@ -3,6 +3,7 @@
 //! The launch's inputs are read and handed over before it is enqueued, and its outputs before the
 //! call returns. Where that wait could deadlock, the launch is [`deferred`].
 
+mod callbacks;
 mod deferred;
 mod kernels;
 mod layout;
@@ -13,12 +14,12 @@ mod registry;
 mod sink;
 mod source_cache;
 
-use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
+use clstep_builtins::printf;
 use clstep_device::Api;
 use clstep_host::{NumberedLaunch, process};
 use clstep_ir::Module;
@@ -46,6 +47,7 @@ struct SelectedLaunch {
 pub fn table() -> &'static Table {
     static TABLE: LazyLock<Table> = LazyLock::new(|| {
         let table = deferred::hook(driver().clone().hooking_launches::<Snapshots>());
+        let table = callbacks::hook(table);
         programs::hook(kernels::hook(memories::hook(table)))
     });
     &TABLE
@@ -59,7 +61,7 @@ fn device(id: Id<Device>) -> Result<Arc<clstep_device::OpenClDevice>> {
     // SAFETY: the table gives each function by its name, and the id is one of its devices.
     let device = Arc::new(unsafe {
         let api = Api::from_lookup(|name| driver().find(name).unwrap_or(0) as *const _);
-        clstep_device::OpenClDevice::from_raw(api, id.0 as *mut _)?
+        clstep_device::OpenClDevice::from_raw(api, id.0 as *mut _)?.without_prints()
     });
     DEVICES.set(id, Some(device.clone()));
     Ok(device)
@@ -83,16 +85,17 @@ impl LaunchHook for Snapshots {
         };
         let kernel = query::text(call.kernel, CL_KERNEL_FUNCTION_NAME);
         let numbered = process().number_launch(&kernel);
-        let described = (numbered.is_selected && !clstep_host::capture::has_stopped())
-            .then(|| panic_to_error(|| describe(call, &kernel, &state, numbered)));
+        let is_wanted = numbered.is_selected && !clstep_host::capture::has_stopped();
+        let can_wait = deferred::can_wait();
+        let described = is_wanted
+            .then(|| panic_to_error(|| describe(call, &kernel, &state, numbered, can_wait)));
         let program = described
             .iter()
             .flatten()
             .find_map(|(selected, ..)| selected.program.clone());
         let status = match described {
             None => call.pass_on(),
-            Some(Ok((selected, storages, inputs))) if deferred::can_wait() => {
-                deferred::collect();
+            Some(Ok((selected, storages, inputs))) if can_wait => {
                 run_and_wait(call, selected, &storages, inputs)
             }
             Some(Ok((selected, storages, inputs))) => {
@@ -122,6 +125,7 @@ fn describe(
     kernel: &str,
     state: &KernelState,
     numbered: NumberedLaunch,
+    can_wait: bool,
 ) -> Result<(SelectedLaunch, Vec<Storage>, Readback)> {
     let id = query::value(call.queue, CL_QUEUE_DEVICE).context("its queue is invalid")?;
     let count = query::value::<_, u32>(call.kernel, CL_KERNEL_NUM_ARGS);
@@ -130,7 +134,7 @@ fn describe(
         "an argument was set by an extension"
     );
     let source = state.source.as_ref();
-    let program = source.map(|it| it.build_for(id)).transpose()?;
+    let program = source.map(|it| callbacks::build_for(it, id)).transpose()?;
     let module = program.as_deref().and_then(DeviceBuild::module);
     let has_run = source.is_some_and(|it| it.has_run.load(Relaxed));
     ensure!(
@@ -173,6 +177,10 @@ fn describe(
         device: device(id)?,
         program,
     };
+    deferred::collect();
+    if !can_wait {
+        deferred::make_room(call.queue, &storages)?;
+    }
     let inputs = Readback::start(call.queue, &storages, call.wait_list.values())?;
     Ok((selected, storages, inputs))
 }
@@ -226,9 +234,8 @@ impl SelectedLaunch {
         self.program.as_ref()?.module()
     }
 
-    fn prints(&self) -> bool {
-        self.module()
-            .is_some_and(|module| !module.prints.is_empty())
+    fn module_with_prints(&self) -> Option<&Module> {
+        self.module().filter(|module| !module.prints.is_empty())
     }
 }
 
@@ -254,21 +261,15 @@ fn run_and_wait(
         }
     };
     let run = || call.pass_on_watched().inspect(|launch| _ = launch.wait());
-    let (launch, printed) = if selected.prints() {
+    let (launch, printed) = if let Some(module) = selected.module_with_prints() {
         let _stdout = STDOUT.lock();
         // Earlier launches must finish printing before stdout is captured for this one.
         // SAFETY: the queue is that of the program's call.
         let finish_queue = || unsafe { (driver().clFinish)(call.queue) };
         finish_queue();
-        os::flush_streams();
         let mut launch = None;
-        let printed =
-            os::capture_stdout(|| launch = Some(run().inspect(|_| _ = finish_queue()))).ok();
-        let printed = printed.map(|((), printed)| printed);
-        // A failure is ignored, as the driver would have ignored it.
-        let _ = io::stdout()
-            .write_all(printed.as_deref().unwrap_or_default())
-            .and_then(|()| io::stdout().flush());
+        let written = os::tee_stdout(|| launch = Some(run().inspect(|_| _ = finish_queue()))).ok();
+        let printed = written.map(|((), text)| printf::printed_by(module, &text));
         (launch.unwrap_or_else(run), printed)
     } else {
         (run(), None)

@@ -49,6 +49,12 @@ pub fn source_of(program: Id<ProgramObject>) -> Option<Arc<ProgramSource>> {
 }
 
 impl ProgramSource {
+    /// Whether [`Self::build_for`] has its answer at hand.
+    pub fn is_built_for(&self, device: Id<Device>) -> bool {
+        let known = self.by_device.try_lock();
+        known.is_some_and(|known| known.iter().any(|entry| entry.0.0 == device.0))
+    }
+
     pub fn build_for(&self, device: Id<Device>) -> Result<Arc<DeviceBuild>> {
         let mut by_device = self.by_device.lock();
         if let Some((_, known)) = by_device.iter().find(|entry| entry.0.0 == device.0) {

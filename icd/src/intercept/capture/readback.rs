@@ -1,17 +1,46 @@
 //! Reads a launch's memories from the device, in the program's own queue.
 
+use std::mem::take;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use anyhow::{Result, anyhow, ensure};
+use parking_lot::Mutex;
 
 use super::layout::Storage;
 use crate::abi::*;
 use crate::core::{Context, Event, Memory, Queue};
 use crate::intercept::{HeldEvent, driver, query};
 
-/// Reads that have been enqueued. Dropping it waits for them, since they write into its memory.
+/// Readbacks that were dropped while the device could still write into their memory. To wait for
+/// them could deadlock.
+static ABANDONED: Mutex<Vec<Readback>> = Mutex::new(Vec::new());
+static HELD_BYTES: AtomicU64 = AtomicU64::new(0);
+
+/// Reads that have been enqueued.
 #[derive(Default)]
 pub struct Readback {
     memories: Vec<Vec<u8>>,
     events: Vec<HeldEvent>,
+    /// Its share of [`HELD_BYTES`].
+    size: u64,
+}
+
+/// The memory of all readbacks.
+pub fn held_bytes() -> u64 {
+    HELD_BYTES.load(Relaxed)
+}
+
+pub fn byte_size(storage: &Storage) -> u64 {
+    match storage {
+        Storage::Buffer(_, range) => range.end - range.start,
+        Storage::Image(_, image) => image.byte_size(),
+    }
+}
+
+/// Frees the abandoned readbacks that have ended.
+pub fn sweep() {
+    let abandoned = take(&mut *ABANDONED.lock());
+    drop(abandoned);
 }
 
 impl Readback {
@@ -27,20 +56,19 @@ impl Readback {
         }
         let mut readback = Readback::default();
         for storage in storages {
-            let size = match storage {
-                Storage::Buffer(_, range) => range.end - range.start,
-                Storage::Image(_, image) => image.byte_size(),
-            };
+            let size = byte_size(storage);
             let mut bytes = Vec::new();
             bytes.try_reserve_exact(usize::try_from(size)?)?;
             bytes.resize(size as usize, 0);
-            // SAFETY: the readback keeps the bytes, and waits for the event before it frees them.
+            // SAFETY: the readback keeps the bytes, until the event has ended.
             let event = unsafe { enqueue_read(queue, storage, &mut bytes, after) };
             let event = event.map_err(|Status(code)| {
                 anyhow!("cannot read its memory: {}", names::error(code))
             })?;
             readback.memories.push(bytes);
             readback.events.push(event);
+            readback.size += size;
+            HELD_BYTES.fetch_add(size, Relaxed);
         }
         Ok(readback)
     }
@@ -62,13 +90,17 @@ impl Readback {
                 names::error(code)
             );
         }
-        Ok(std::mem::take(&mut self.memories))
+        Ok(take(&mut self.memories))
     }
 }
 
 impl Drop for Readback {
     fn drop(&mut self) {
-        self.events.iter().for_each(|event| _ = event.wait());
+        if self.has_ended() {
+            HELD_BYTES.fetch_sub(self.size, Relaxed);
+        } else {
+            ABANDONED.lock().push(take(self));
+        }
     }
 }
 

@@ -32,6 +32,11 @@ impl<T, V: Clone> Registry<T, V> {
         self.0.lock().get_mut(&id.0).map(change)
     }
 
+    /// What `pick` takes from each object.
+    pub fn gather<R>(&self, pick: impl FnMut(&V) -> Option<R>) -> Vec<R> {
+        self.0.lock().values().filter_map(pick).collect()
+    }
+
     pub fn has(&self, id: Id<T>) -> bool {
         self.0.lock().contains_key(&id.0)
     }

@@ -1,0 +1,71 @@
+//! clstep never harms the program that it watches.
+
+use std::fs;
+
+use clstep_tests::finish;
+
+use crate::support::{Place, assert_has};
+
+/// The lines of `touchy chatter` that its thread did not print. Checks that it lost none of those.
+#[track_caller]
+fn without_ticks(stdout: &str) -> Vec<&str> {
+    let (ticks, others): (Vec<_>, _) = stdout.lines().partition(|line| line.contains("tick"));
+    assert_eq!(ticks.last(), Some(&&*format!("{} ticks", ticks.len() - 1)));
+    others
+}
+
+#[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
+fn another_threads_text_is_not_the_kernels() {
+    let place = Place::new();
+    let kernel = r#"kernel void k(global int *v) { printf("%d\n", v[0] + 7); }"#;
+    fs::write(place.path("k.cl"), kernel).unwrap();
+    let compared = place.run("compare --report report.jsonl -- @touchy chatter k.cl");
+    assert_eq!(without_ticks(&compared.expect_status(0).stdout), ["7"; 4]);
+    assert_eq!(place.reported(&["verdict"]), ["identical"]);
+    let captured = place.run("capture --output out -- @touchy chatter k.cl");
+    assert_eq!(without_ticks(&captured.expect_status(0).stdout), ["7"; 4]);
+    assert_eq!(place.read("out/0001-k/printf.txt"), "7\n".repeat(4));
+}
+
+#[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
+fn the_search_for_a_cause_neither_takes_nor_adds_output() {
+    let place = Place::new();
+    // The conversion gives another value on an x86 processor than on the emulator.
+    let kernel = r#"kernel void k(global int *v) {
+        int i = get_global_id(0);
+        printf("once\n");
+        v[i] = (int)(1e20f * (i + 1));
+    }"#;
+    fs::write(place.path("k.cl"), kernel).unwrap();
+    let compared = place.run("compare -- @touchy chatter k.cl");
+    assert_eq!(without_ticks(&compared.stdout), ["once"; 4]);
+}
+
+#[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
+fn a_callback_may_enqueue() {
+    let place = Place::new();
+    for command in ["compare --report report.jsonl", "capture --output out"] {
+        let mut command = place.clstep(&format!("{command} -- @touchy callback"));
+        finish(command.env("POCL_MAX_PTHREAD_COUNT", "1")).expect_status(0);
+    }
+    assert_eq!(place.reported(&["verdict"]), ["identical"; 2]);
+    assert_eq!(place.list("out"), ["0001-add", "0002-add"]);
+}
+
+#[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
+fn launches_behind_a_user_event_take_bounded_memory() {
+    let place = Place::new();
+    let finished = place.run("capture --output out -- @touchy backlog");
+    let finished = finished.expect_status(2);
+    assert_has(
+        &finished.stderr,
+        "launch 60, of `add`: the launches that wait",
+    );
+    assert!(place.path("out/0001-add/outputs.toml").exists());
+    let mebibytes: u32 = finished.stdout.trim().parse().unwrap();
+    assert!(mebibytes < 1000, "{mebibytes}");
+}

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use clstep_compiler::{self as compiler, Probe, Target};
-use clstep_findings::{FailedCall, Fault, Findings, Triage};
+use clstep_findings::{FailedCall, Fault, Findings, HostFault, Triage};
 use clstep_host::{NumberedLaunch, process};
 use clstep_launch::Profile;
 use clstep_os as os;
@@ -74,6 +74,14 @@ impl Emulator {
         self.session.settings().sub_group_size.into()
     }
 
+    pub(crate) fn checks(&self) -> Checks {
+        self.session.settings().checks
+    }
+
+    pub(crate) fn is_debugged(&self) -> bool {
+        self.debuggee.is_some()
+    }
+
     pub fn probes(&self) -> &[Probe] {
         &self.session.flags().probes
     }
@@ -94,7 +102,7 @@ impl Emulator {
     }
 
     /// Tells the debugger, if there is one, which `call` wrote these bytes.
-    pub fn host_wrote(
+    pub(crate) fn host_wrote(
         &self,
         buffer: &Arc<Buffer>,
         rows: impl Iterator<Item = Range<u64>>,
@@ -187,6 +195,24 @@ impl Emulator {
                 debug_target: None,
             };
             self.report(origin, &triage);
+        }
+    }
+
+    pub(crate) fn report_host(&self, fault: HostFault) {
+        if self.checks().has(fault.misuse.kind()) {
+            let mut actors = std::iter::once(&fault.actor).chain(&fault.earlier);
+            let launch = actors.find_map(|actor| actor.launch.clone());
+            let (launch, kernel) = launch.unwrap_or_default();
+            let findings = Findings::from(Finding::from(fault));
+            let origin = Origin {
+                launch,
+                kernel: &kernel,
+                debug_target: None,
+            };
+            self.report(
+                origin,
+                &findings.triage(|it| self.session.is_suppressed(&kernel, it)),
+            );
         }
     }
 

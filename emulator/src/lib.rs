@@ -2,16 +2,25 @@
 //!
 //! It is the part of a layer's needs that `clstep_host` leaves out because it takes the JIT: the
 //! process's session, running launches under the selection and the debugger, reporting their
-//! findings, and comparing them with a device.
+//! findings, and comparing them with a device. It also holds the memory of buffers, and checks how
+//! the host and its commands use it.
 
+mod command;
 pub mod comparison;
 mod debugged;
 mod emulator;
+pub mod host_race;
 mod interrupt;
 mod journal;
 mod probes;
+mod region;
 mod session;
+mod site;
+mod storage;
 
+pub use command::{Call, Command, Enqueued};
 pub use emulator::{Emulator, Unfinished, emulator};
 pub use probes::probe_failure;
+pub use region::Region;
 pub use session::session;
+pub use storage::{Mapping, Storage};

@@ -8,7 +8,7 @@ use clstep_ir::address::Allocation;
 use clstep_ir::{Array, FuncId, Span, Ty, VarId};
 use clstep_passes::Use;
 
-use crate::Kind;
+use crate::{HostFault, Kind};
 
 /// The running functions with the place in each, innermost first.
 pub type Trace = Vec<(FuncId, Span)>;
@@ -73,6 +73,7 @@ pub enum Fault {
         limit: Duration,
     },
     Call(Box<FailedCall>),
+    Host(Box<HostFault>),
 }
 
 /// A call of the host program that gave an error.
@@ -285,6 +286,7 @@ impl Fault {
             Fault::NotFinite { .. } => (Kind::Nan, 0),
             Fault::Timeout { .. } => (Kind::Timeout, 0),
             Fault::Call(_) => (Kind::Api, 0),
+            Fault::Host(fault) => (fault.misuse.kind(), 0),
         };
         FaultKey { kind, span, detail }
     }

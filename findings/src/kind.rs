@@ -14,6 +14,7 @@ pub enum Kind {
     AsyncCopy,
     DivisionByZero,
     Api,
+    HostRace,
     Overflow,
     Conversion,
     Nan,
@@ -21,7 +22,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 13] = [
+    pub const ALL: [Kind; 14] = [
         Kind::OutOfBounds,
         Kind::InvalidAccess,
         Kind::Misaligned,
@@ -31,6 +32,7 @@ impl Kind {
         Kind::AsyncCopy,
         Kind::DivisionByZero,
         Kind::Api,
+        Kind::HostRace,
         Kind::Overflow,
         Kind::Conversion,
         Kind::Nan,
@@ -48,6 +50,7 @@ impl Kind {
             Kind::AsyncCopy => "async-copy",
             Kind::DivisionByZero => "division-by-zero",
             Kind::Api => "api",
+            Kind::HostRace => "host-race",
             Kind::Overflow => "overflow",
             Kind::Conversion => "conversion",
             Kind::Nan => "nan",
@@ -70,7 +73,8 @@ impl Checks {
         .with(Kind::BarrierDivergence)
         .with(Kind::AsyncCopy)
         .with(Kind::DivisionByZero)
-        .with(Kind::Api);
+        .with(Kind::Api)
+        .with(Kind::HostRace);
     pub const ALL: Checks = Checks::DEFAULT
         .with(Kind::Overflow)
         .with(Kind::Conversion)
@@ -78,6 +82,10 @@ impl Checks {
 
     pub const fn with(self, kind: Kind) -> Checks {
         Checks(self.0 | 1 << kind as u16)
+    }
+
+    fn without(self, kind: Kind) -> Checks {
+        Checks(self.0 & !(1 << kind as u16)).with(Kind::OutOfBounds)
     }
 
     pub fn has(self, kind: Kind) -> bool {
@@ -98,7 +106,11 @@ impl FromStr for Checks {
                 "bounds" => Ok(checks),
                 "default" => Ok(Checks(checks.0 | Checks::DEFAULT.0)),
                 "all" => Ok(Checks::ALL),
-                word => match Checks::ALL.kinds().find(|kind| kind.name() == word) {
+                word => match Checks::ALL
+                    .kinds()
+                    .find(|it| it.name() == word.strip_prefix("no-").unwrap_or(word))
+                {
+                    Some(kind) if word.starts_with("no-") => Ok(checks.without(kind)),
                     Some(kind) => Ok(checks.with(kind)),
                     None => {
                         let kinds = Checks::ALL.to_string().replace(',', ", ");

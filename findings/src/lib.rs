@@ -10,6 +10,7 @@
 mod causes;
 mod fault;
 mod finding;
+mod host;
 mod kind;
 mod log;
 mod suppressions;
@@ -22,6 +23,7 @@ pub use fault::{
     MAX_RESTRICTED, Party, Racing, Reason, Trace,
 };
 pub use finding::{Finding, Frame, Identity, Location, Related};
+pub use host::{Actor, Held, HostFault, Misuse};
 pub use kind::{Checks, Kind};
 pub use log::{Log, Precursors};
 pub use suppressions::Suppressions;

@@ -24,6 +24,7 @@ pub const SHARED_STATE_VARIABLE: &str = "CLSTEP_SHARED_STATE";
 pub(crate) const MAX_NAMED_KERNELS: usize = 256;
 
 const COUNTERS_FILE: &str = "counters";
+const STRICTNESS_FILE: &str = "strictness";
 const REDIRECTED_FILE: &str = "redirected";
 
 #[repr(C)]
@@ -138,6 +139,15 @@ impl SharedState {
         if self.stderr.load(Relaxed) != os::stderr_identity() {
             self.append_line(REDIRECTED_FILE, line);
         }
+    }
+
+    /// Records something that the emulator did, legally, and that a faulty program may fail on.
+    pub fn note_strictness(&self, line: &str) {
+        self.append_line(STRICTNESS_FILE, line);
+    }
+
+    pub fn strictness(&self) -> Vec<String> {
+        self.lines(STRICTNESS_FILE)
     }
 
     /// The messages that the user may not have seen.

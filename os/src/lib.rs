@@ -9,11 +9,13 @@
 mod crashes;
 mod floats;
 mod folders;
+mod guards;
 mod interruptions;
 mod libraries;
 mod memory;
 mod process;
 mod sockets;
+mod stacks;
 mod streams;
 #[cfg(unix)]
 mod unix;
@@ -26,6 +28,7 @@ pub use floats::IeeeMode;
 pub use folders::{
     is_in_shared_place, library_places, private_folder, private_folder_in, secure_folder, symlink,
 };
+pub use guards::{Guard, Lifted, Trap, is_mapped, page_size};
 pub use interruptions::{
     Handlers, Interruption, catch_ctrl_c, catch_interruptions, die_of_ctrl_c, ignore_ctrl_c,
     take_ctrl_c,
@@ -37,6 +40,7 @@ pub use process::{
     tie_to_us, wait,
 };
 pub use sockets::{Listener, Stream};
+pub use stacks::{CodeOwner, code_owner, python_traceback};
 pub use streams::{
     TerminalModes, capture_stdout, flush_streams, stderr_identity, tee_stdout, terminal_input,
 };

@@ -55,6 +55,10 @@ impl Pages {
         self.start
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: it owns that many initialised bytes.
         unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.size) }

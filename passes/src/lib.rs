@@ -22,6 +22,7 @@ mod sub_groups;
 mod summary;
 mod uninit;
 mod unit;
+mod usage;
 mod verify;
 mod waits;
 mod wide;
@@ -41,6 +42,7 @@ use simplify::{Context, Rules, simplify};
 pub use summary::Summary;
 pub use unit::space_of;
 pub use unit::{Event, Piece, Place, Role, Shape, Tables, Unit, Use, known_numbers};
+pub use usage::Usage;
 pub use waits::reaching;
 pub use wide::{Flow, Spread, Step, Wide};
 

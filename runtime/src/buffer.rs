@@ -71,6 +71,12 @@ impl Buffer {
         })
     }
 
+    /// Another buffer with the same bytes, which all count as written.
+    pub(crate) fn duplicate(&self) -> Result<Arc<Buffer>, OutOfMemory> {
+        // SAFETY: the buffer is that long, and any value of its bytes is valid.
+        Buffer::from_bytes(unsafe { std::slice::from_raw_parts(self.as_ptr(), self.size as usize) })
+    }
+
     pub fn size(&self) -> u64 {
         self.size
     }
@@ -134,7 +140,7 @@ impl Buffer {
     /// The runs of bytes within a range that were never written.
     pub fn unwritten(&self, within: Range<u64>) -> Vec<Range<u64>> {
         self.at(within.start, within.end - within.start);
-        let shadow = match &*self.written() {
+        let shadow = match &*self.settled() {
             Written::Nothing if !within.is_empty() => return vec![within],
             Written::Some { shadow, .. } => shadow.clone(),
             _ => return Vec::new(),
@@ -149,6 +155,17 @@ impl Buffer {
 
     /// One byte for each of the buffer's, zero where it is written; `None` if all of them are.
     pub(crate) fn shadow(&self) -> Option<Arc<Pages>> {
+        let mut written = self.settled();
+        match *written {
+            Written::All => None,
+            _ => self
+                .ensure_shadow(&mut written)
+                .map(|(shadow, _)| shadow.clone()),
+        }
+    }
+
+    /// Drops the shadow once it marks no byte.
+    fn settled(&self) -> MutexGuard<'_, Written> {
         let mut written = self.written();
         if let Written::Some { shadow, settled } = &mut *written {
             match find(shadow, *settled..self.size, true) {
@@ -156,12 +173,7 @@ impl Buffer {
                 None => *written = Written::All,
             }
         }
-        match *written {
-            Written::All => None,
-            _ => self
-                .ensure_shadow(&mut written)
-                .map(|(shadow, _)| shadow.clone()),
-        }
+        written
     }
 
     fn mark(&self, range: Range<u64>, mark: u8) {

@@ -12,12 +12,13 @@ use clstep_os::IeeeMode;
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::footprint::Recorder;
 use crate::print::Stream;
 use crate::program::Compiled;
 use crate::schedule::{Order, nth_group};
 use crate::setup::Setup;
 use crate::worker::{GroupState, Sink, Turn, Worker};
-use crate::{Findings, Launch, LaunchError, Location, Schedule, Settings};
+use crate::{Checks, Findings, Footprint, Launch, LaunchError, Location, Schedule, Settings};
 
 /// Why a launch is being stopped.
 const INTERRUPTED: u32 = 1;
@@ -121,7 +122,53 @@ impl Engine {
         output: &dyn Output,
         control: &Control,
     ) -> Result<Outcome, LaunchError> {
-        let mut setup = Setup::new(launch, settings)?;
+        self.execute(
+            launch,
+            &mut Setup::new(launch, settings)?,
+            settings,
+            output,
+            control,
+        )
+    }
+
+    /// Which bytes a launch would read and write, or `None` if that cannot be told. After
+    /// `timeout`, it gives those that were reached so far.
+    pub fn footprint(
+        &self,
+        launch: &Launch,
+        sub_group_size: u32,
+        timeout: Duration,
+    ) -> Option<Footprint> {
+        struct Discard;
+        impl Output for Discard {
+            fn text(&self, _: &[u8]) {}
+        }
+        if launch.is_steered_by_variable() {
+            return None;
+        }
+        let settings = Settings {
+            checks: Checks::BOUNDS,
+            timeout: Some(timeout),
+            sub_group_size,
+            ..Settings::default()
+        };
+        let launch = launch.detached().ok()?;
+        let mut setup = Setup::new(&launch, &settings).ok()?;
+        setup.recorder = Some(Recorder::new(&launch).ok()?);
+        let control = Control::new();
+        self.execute(&launch, &mut setup, &settings, &Discard, &control)
+            .ok()?;
+        Some(setup.recorder?.footprint())
+    }
+
+    fn execute(
+        &self,
+        launch: &Launch,
+        setup: &mut Setup,
+        settings: &Settings,
+        output: &dyn Output,
+        control: &Control,
+    ) -> Result<Outcome, LaunchError> {
         let compiled = setup.compile(&launch.program, setup.best_flavour())?;
         setup.watch_unproved(&compiled);
         let groups = launch.range.group_count();
@@ -136,7 +183,7 @@ impl Engine {
         let own_stop = AtomicU32::new(control.stop.load(Ordering::Relaxed));
         control.groups_done.store(0, Ordering::Relaxed);
         let job = Job {
-            setup: &setup,
+            setup,
             compiled: &compiled,
             stream: Stream::new(output),
             control,

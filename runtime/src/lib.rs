@@ -9,6 +9,7 @@ mod allocations;
 mod buffer;
 mod engine;
 mod evidence;
+mod footprint;
 mod launch;
 mod print;
 mod program;
@@ -24,6 +25,7 @@ pub use buffer::{Buffer, View};
 pub use clstep_findings::{Checks, Finding, Findings, Frame, Kind, Location, Related};
 pub use clstep_os::OutOfMemory;
 pub use engine::{Control, End, Engine, LineCount, MAX_BAD_ACCESSES, Outcome, Output};
+pub use footprint::{ArgumentUse, Footprint};
 pub use launch::{
     Argument, Launch, LaunchError, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE, NdRange, unflatten,
 };

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Verified};
 use clstep_jit::{Code, CompileError};
-use clstep_passes::{Influence, Options, Reach, Rewrite, Summary, Unit};
+use clstep_passes::{Influence, Options, Reach, Rewrite, Summary, Unit, Usage};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -36,6 +36,7 @@ struct Analyses {
     /// By kernel. `None` if it could not be prepared.
     units: FxHashMap<usize, Option<Unit>>,
     reaches: FxHashMap<(usize, Span), Arc<Reach>>,
+    usages: FxHashMap<usize, Arc<Usage>>,
     adapting: FxHashMap<usize, FxHashSet<Span>>,
 }
 
@@ -161,6 +162,20 @@ impl Program {
         influences
             .entry((kernel.function, read))
             .or_insert_with(find)
+            .clone()
+    }
+
+    pub(crate) fn usage(&self, kernel: usize) -> Arc<Usage> {
+        let analyse = || {
+            self.check_size(kernel)?;
+            let unit = clstep_passes::for_analysis(&self.module, kernel);
+            Ok(Usage::of(&unit))
+        };
+        let find = || on_large_stack(analyse).unwrap_or_else(|_| Usage::unknown());
+        let usages = &mut self.analyses.lock().usages;
+        usages
+            .entry(kernel)
+            .or_insert_with(|| find().into())
             .clone()
     }
 

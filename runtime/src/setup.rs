@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::allocations::Tags;
 use crate::evidence::LaunchEvidence;
+use crate::footprint::Recorder;
 use crate::print::Printer;
 use crate::program::Compiled;
 use crate::race::RaceDetector;
@@ -37,6 +38,8 @@ pub(crate) struct Setup {
     pub detector: Option<RaceDetector>,
     /// Held for each atomic operation that the processor cannot do.
     pub misaligned_atomics: Mutex<()>,
+    /// Set in a dry run.
+    pub recorder: Option<Recorder>,
     /// Why the launch cannot go on.
     pub failure: OnceLock<LaunchError>,
 }
@@ -75,6 +78,7 @@ impl Setup {
             argument_offsets,
             detector: None,
             misaligned_atomics: Mutex::default(),
+            recorder: None,
             failure: OnceLock::new(),
         })
     }
@@ -95,6 +99,7 @@ impl Setup {
             (0..3).all(|axis| range.offset[axis] + range.global[axis] <= MAX_WIDE_ID);
         let is_large = range.global.iter().product::<u64>() >= MIN_WIDE_LAUNCH;
         match self.settings.schedule {
+            _ if self.recorder.is_some() => Flavour::Observed,
             Schedule::Lockstep(_) => Flavour::Lockstep,
             Schedule::Forward
                 if is_large
@@ -227,7 +232,7 @@ impl Setup {
 
     /// Without shadows nobody knows which bytes a launch wrote, so none may be blamed later.
     pub fn assume_written(&self, compiled: &Compiled) {
-        if self.settings.checks.has(Kind::Uninitialized) {
+        if self.settings.checks.has(Kind::Uninitialized) || self.recorder.is_some() {
             return;
         }
         for (index, arg) in self.launch.args.iter().enumerate() {

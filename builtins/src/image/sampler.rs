@@ -77,6 +77,24 @@ impl Sampler {
         }
     }
 
+    /// What the specification forbids, although a read gives the pixel that was most likely meant.
+    pub fn misuse(self, at: Coordinates) -> Option<Fault> {
+        let repeats = matches!(
+            self.addressing,
+            Addressing::Repeat | Addressing::MirroredRepeat
+        );
+        let rule = match at {
+            _ if repeats && !self.is_normalized => {
+                "a sampler that repeats needs CLK_NORMALIZED_COORDS_TRUE"
+            }
+            Coordinates::Int(_) if self.filter == Filter::Linear => {
+                "integer coordinates need CLK_FILTER_NEAREST"
+            }
+            _ => return None,
+        };
+        Some(Fault::BadSampler(rule))
+    }
+
     /// `pixel` gives the border's colour for a position outside the image.
     pub(super) fn sample(
         self,

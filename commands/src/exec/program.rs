@@ -78,6 +78,14 @@ impl HostProgram {
         if os::has_crashed(status) {
             eprintln!("clstep: '{}' ended with {status}", self.name());
         }
+        if !status.success()
+            && !shared.is_stopped.load(Relaxed)
+            && let lines @ [_, ..] = &shared.strictness()[..]
+        {
+            eprintln!("clstep: the program may have failed on what a device is allowed to do:");
+            lines.iter().for_each(|line| eprintln!("  {line}"));
+            eprintln!("  `--checks default,no-host-race` makes the emulator forgiving");
+        }
         let problem = self
             .problem()
             .inspect(|problem| eprintln!("error: {problem}"));

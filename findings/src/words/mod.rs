@@ -1,6 +1,7 @@
 //! Puts faults into words, with the source's own names.
 
 mod collective;
+mod host;
 mod names;
 mod race;
 
@@ -142,6 +143,7 @@ impl Describer<'_> {
                 (message, None)
             }
             Fault::Call(ref call) => failed_call(call),
+            Fault::Host(ref fault) => host::words(fault),
         }
     }
 

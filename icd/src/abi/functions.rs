@@ -226,7 +226,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         event::profiling_info(event, name)?.answer(name, value, size_ret)
     }
     fn clFlush(queue: Id<Queue>) -> Status { queue.get().map(drop) }
-    fn clFinish(queue: Id<Queue>) -> Status { queue.get().map(|queue| queue.finish()) }
+    fn clFinish(queue: Id<Queue>) -> Status { queue.get().map(|queue| queue.finish("clFinish")) }
     fn clEnqueueReadBuffer(
         queue: Id<Queue>, buffer: Id<Memory>, blocking: u32 = Boolean(blocking), offset: usize,
         size: usize, ptr: HostPointer, num_events: u32,

@@ -31,6 +31,7 @@ fn publish(properties: Vec<usize>) -> Id<Context> {
         handle,
         properties,
         destructors: Default::default(),
+        queues: Default::default(),
     })
 }
 

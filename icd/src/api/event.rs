@@ -77,7 +77,11 @@ pub fn wait(ids: &[Id<Event>]) -> Result<()> {
         CL_INVALID_CONTEXT,
         "the events belong to different contexts"
     );
-    match events.iter().map(|event| event.wait()).min() {
+    match events
+        .iter()
+        .map(|event| event.wait("clWaitForEvents"))
+        .min()
+    {
         Some(CL_COMPLETE) => Ok(()),
         _ => Err(Error::silent(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)),
     }
@@ -93,7 +97,7 @@ pub fn info(id: Id<Event>, name: u32) -> Result<Info> {
         }
         CL_EVENT_CONTEXT => Info::of(event.context.handle.id()),
         CL_EVENT_COMMAND_TYPE => Info::of(origin.map_or(CL_COMMAND_USER, |origin| origin.command)),
-        CL_EVENT_COMMAND_EXECUTION_STATUS => Info::of(event.status()),
+        CL_EVENT_COMMAND_EXECUTION_STATUS => Info::of(event.poll("clGetEventInfo")),
         CL_EVENT_REFERENCE_COUNT => Info::of(event.handle.count()),
         _ => return Err(Error::unknown_query()),
     })
@@ -109,15 +113,15 @@ pub fn profiling_info(id: Id<Event>, name: u32) -> Result<Info> {
         CL_PROFILING_INFO_NOT_AVAILABLE,
         "the event is not from a queue with CL_QUEUE_PROFILING_ENABLE"
     );
-    if event.status() != CL_COMPLETE {
-        // Programs poll until the times are there.
-        return Err(Error::silent(CL_PROFILING_INFO_NOT_AVAILABLE));
+    if !(CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_COMPLETE).contains(&name) {
+        return Err(Error::unknown_query());
     }
-    let times = event.times();
+    // Programs poll until the times are there.
+    let times = event.times(name);
+    let times = times.ok_or(Error::silent(CL_PROFILING_INFO_NOT_AVAILABLE))?;
     Ok(Info::of(match name {
         CL_PROFILING_COMMAND_QUEUED | CL_PROFILING_COMMAND_SUBMIT => times.queued,
         CL_PROFILING_COMMAND_START => times.started,
-        CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => times.ended,
-        _ => return Err(Error::unknown_query()),
+        _ => times.ended,
     }))
 }

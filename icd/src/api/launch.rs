@@ -1,5 +1,7 @@
 //! Enqueuing a kernel.
 
+use clstep_emulator::Storage;
+use clstep_findings::Misuse;
 use clstep_host::process;
 use clstep_ir::{Space, Type};
 use clstep_runtime::{Launch, MAX_LAUNCH_SIZE, NdRange};
@@ -35,15 +37,50 @@ fn enqueue(
     check_resources(&kernel, &bound)?;
     let (program, index) = (kernel.executable.clone(), kernel.index);
     let numbered = process().number_launch(&kernel.signature().name);
-    command.submit(kind, move || {
-        let args = bound.iter().map(BoundArgument::argument).collect();
-        let launch = Launch {
-            program,
-            kernel: index,
-            args,
-            range,
+    let aliased = aliased_images(&kernel, &bound);
+    command
+        .launching(numbered, &kernel)
+        .submit(kind, move |command| {
+            if let Some(parameters) = aliased {
+                command.report(Misuse::SameImage { parameters }, None);
+            }
+            let args = bound.iter().map(BoundArgument::argument).collect();
+            let launch = Launch {
+                program,
+                kernel: index,
+                args,
+                range,
+            };
+            let memories = bound.iter().map(BoundArgument::memory).enumerate();
+            let storages = memories.filter_map(|(index, memory)| Some((index, &memory?.storage)));
+            let run = || emulator().run(&launch, numbered);
+            Ok(Storage::launch(
+                command,
+                &launch,
+                &Vec::from_iter(storages),
+                run,
+            )?)
+        })
+}
+
+/// The names of two parameters that are one image, although their access qualifiers differ.
+fn aliased_images(kernel: &Kernel, bound: &[BoundArgument]) -> Option<[String; 2]> {
+    let parameters = kernel.signature().params.iter().zip(bound);
+    let images = parameters.filter_map(|(parameter, argument)| {
+        let Type::Image(_, permission) = kernel.types().resolve(parameter.ty) else {
+            return None;
         };
-        Ok(emulator().run(&launch, numbered)?)
+        Some((
+            &parameter.name,
+            permission,
+            argument.memory()?.handle.id().0,
+        ))
+    });
+    images.clone().find_map(|(first, permission, image)| {
+        let (second, ..) = images
+            .clone()
+            .find(|it| it.2 == image && it.1 != permission)?;
+        Some([first.clone(), second.clone()])
     })
 }
 

@@ -75,16 +75,17 @@ fn map(command: Command, kind: u32, (memory, region): Part, flags: u64) -> Resul
     }
     // Drivers take no flags at all to mean both reading and writing.
     let mapping = Mapping {
-        region,
+        region: memory.in_storage(region).1,
         is_writable: flags != CL_MAP_READ,
+        discards: flags == CL_MAP_WRITE_INVALIDATE_REGION,
     };
-    memory.mappings.lock().push(mapping);
+    let address = memory.address(region.offset)?;
+    memory.mappings.lock().push((address, mapping));
     let mapped = memory.clone();
-    let submitted = command.submit(kind, move || {
-        mapped.begin_mapping(mapping);
+    let submitted = command.submit(kind, move |command| {
+        mapped.storage.map(command, mapping);
         Ok(())
     });
-    let address = memory.address(region.offset);
     submitted
         .map(|()| address)
         .inspect_err(|_| _ = memory.take_mapping(address))
@@ -98,8 +99,8 @@ pub fn unmap(command: Command, id: Id<Memory>, address: HostPointer) -> Result<(
             "mapped_ptr is not the start of a mapping of this memory object"
         );
     };
-    command.submit(CL_COMMAND_UNMAP_MEM_OBJECT, move || {
-        memory.end_mapping(mapping);
+    command.submit(CL_COMMAND_UNMAP_MEM_OBJECT, move |command| {
+        memory.storage.unmap(command, mapping);
         Ok(())
     })
 }

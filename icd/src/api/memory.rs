@@ -136,23 +136,6 @@ pub fn check_host_access(memory: &Memory, direction: Direction) -> Result<()> {
     Ok(())
 }
 
-/// The function behind a command that writes, as a debugger names it.
-fn writer(kind: cl_command_type) -> &'static str {
-    match kind {
-        CL_COMMAND_WRITE_BUFFER => "clEnqueueWriteBuffer",
-        CL_COMMAND_WRITE_BUFFER_RECT => "clEnqueueWriteBufferRect",
-        CL_COMMAND_WRITE_IMAGE => "clEnqueueWriteImage",
-        CL_COMMAND_COPY_BUFFER => "clEnqueueCopyBuffer",
-        CL_COMMAND_COPY_BUFFER_RECT => "clEnqueueCopyBufferRect",
-        CL_COMMAND_COPY_IMAGE => "clEnqueueCopyImage",
-        CL_COMMAND_COPY_IMAGE_TO_BUFFER => "clEnqueueCopyImageToBuffer",
-        CL_COMMAND_COPY_BUFFER_TO_IMAGE => "clEnqueueCopyBufferToImage",
-        CL_COMMAND_FILL_BUFFER => "clEnqueueFillBuffer",
-        CL_COMMAND_FILL_IMAGE => "clEnqueueFillImage",
-        _ => unreachable!("command {kind:#x} writes nothing"),
-    }
-}
-
 /// A region of a memory object, checked to lie within it.
 pub type Part = (Arc<Memory>, Region);
 
@@ -174,12 +157,14 @@ pub unsafe fn transfer(
         "the host's origin and pitches lead beyond all memory"
     );
     check_host_access(&memory, direction)?;
-    command.submit(kind, move || {
+    let addresses = host_region.shifted(host.0 as u64);
+    command.submit(kind, move |command| {
+        let (storage, region) = memory.in_storage(region);
         match direction {
             // SAFETY: the caller vouches for `host`.
-            Direction::Read => unsafe { memory.read(region, host, host_region) },
+            Direction::Read => unsafe { storage.read(command, region, addresses) },
             // SAFETY: the caller vouches for `host`.
-            Direction::Write => unsafe { memory.write(region, host, host_region, writer(kind)) },
+            Direction::Write => unsafe { storage.write(command, region, addresses) },
         }
         Ok(())
     })
@@ -192,18 +177,18 @@ pub fn copy(command: Command, kind: cl_command_type, source: Part, target: Part)
         CL_MEM_COPY_OVERLAP,
         "the source and the destination overlap"
     );
-    command.submit(kind, move || {
-        target
-            .0
-            .copy_from(target.1, &source.0, source.1, writer(kind));
+    command.submit(kind, move |command| {
+        let (storage, region) = target.0.in_storage(target.1);
+        storage.copy(command, region, source.0.in_storage(source.1));
         Ok(())
     })
 }
 
 /// Submits the filling of a region with a pattern, whose size divides the length of a row.
 pub fn fill(command: Command, kind: u32, (memory, region): Part, pattern: Vec<u8>) -> Result<()> {
-    command.submit(kind, move || {
-        memory.fill(region, &pattern, writer(kind));
+    command.submit(kind, move |command| {
+        let (storage, region) = memory.in_storage(region);
+        storage.fill(command, region, &pattern);
         Ok(())
     })
 }
@@ -214,16 +199,23 @@ pub fn migrate(command: Command, objects: &[Id<Memory>], flags: u64) -> Result<(
         CL_INVALID_VALUE,
         "the list of memory objects is null or empty"
     );
-    for &object in objects {
-        command.memory(object)?;
-    }
+    let objects = objects.iter().map(|&object| command.memory(object));
+    let objects = objects.collect::<Result<Vec<_>>>()?;
     let unknown = flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
     require!(
         unknown == 0,
         CL_INVALID_VALUE,
         "{unknown:#x} is no flag of a migration"
     );
-    command.synchronise(CL_COMMAND_MIGRATE_MEM_OBJECTS)
+    command.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, move |command| {
+        if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0 {
+            for memory in objects {
+                let (storage, region) = memory.in_storage(memory.whole());
+                storage.discard(command, region);
+            }
+        }
+        Ok(())
+    })
 }
 
 pub fn info(id: Id<Memory>, name: u32) -> Result<Info> {
@@ -237,7 +229,7 @@ pub fn info(id: Id<Memory>, name: u32) -> Result<Info> {
         CL_MEM_FLAGS => Info::of(memory.flags),
         CL_MEM_SIZE => Info::size(memory.size),
         CL_MEM_HOST_PTR if memory.flags & CL_MEM_USE_HOST_PTR == 0 => Info::size(0),
-        CL_MEM_HOST_PTR => Info::of(memory.address(0).0 as usize),
+        CL_MEM_HOST_PTR => Info::of(memory.address(0)?.0 as usize),
         CL_MEM_MAP_COUNT => Info::of(memory.mappings.lock().len() as u32),
         CL_MEM_REFERENCE_COUNT => Info::of(memory.handle.count()),
         CL_MEM_CONTEXT => Info::of(memory.context.handle.id()),

@@ -17,6 +17,9 @@ pub fn create(
     let context = context.get()?;
     device::check(device)?;
     check_flags(flags)?;
+    let is_out_of_order = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
+    let count = 1 + u32::from(is_out_of_order);
+    context.queues.fetch_add(count, Ordering::Relaxed);
     let (flags, order) = (flags.into(), Default::default());
     Ok(objects::publish(|handle| Queue {
         handle,
@@ -64,7 +67,8 @@ pub fn set_property(id: Id<Queue>, flags: u64, enable: bool, old: Out<u64>) -> R
     let queue = id.get()?;
     check_flags(flags)?;
     if flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
-        queue.finish();
+        queue.context.queues.fetch_add(1, Ordering::Relaxed);
+        queue.finish("clSetCommandQueueProperty");
     }
     old.set(match enable {
         true => queue.flags.fetch_or(flags, Ordering::Relaxed),

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
-use clstep_emulator::{Unfinished, emulator};
+use clstep_emulator::{Unfinished, emulator, host_race};
 use clstep_findings::FailedCall;
 use clstep_host::process;
 use clstep_runtime::OutOfMemory;
@@ -57,7 +57,10 @@ impl Error {
 pub fn guard<T>(call: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let guarded = panic::catch_unwind(AssertUnwindSafe(|| {
         let emulator = emulator();
-        work().inspect_err(|error| {
+        host_race::report_deferred();
+        let result = work();
+        host_race::report_deferred();
+        result.inspect_err(|error| {
             if let Some(reason) = &error.reason {
                 emulator.report_call(FailedCall {
                     function: call.into(),

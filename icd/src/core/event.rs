@@ -6,9 +6,11 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
 use std::time::Instant;
 
+use clstep_emulator::host_race::Strictness;
+use clstep_emulator::{Command, Enqueued};
 use parking_lot::{Condvar, Mutex};
 
 use super::objects::{self, Handle};
@@ -20,6 +22,8 @@ pub struct Event {
     pub context: Arc<Context>,
     /// `None` for a user event.
     pub origin: Option<CommandInfo>,
+    /// Set when its command begins.
+    command: OnceLock<Arc<Command>>,
     state: Mutex<State>,
     ended: Condvar,
 }
@@ -35,6 +39,8 @@ pub struct CommandInfo {
 struct State {
     status: i32,
     times: Times,
+    /// The queries of its times that were refused because it had not been waited for.
+    refused: Vec<u32>,
     callbacks: Vec<StatusCallback>,
     dependents: Vec<Arc<PendingCommand>>,
 }
@@ -54,15 +60,17 @@ pub struct StatusCallback {
     pub user_data: Opaque,
 }
 
-pub type Work = Box<dyn FnOnce() -> Result<()> + Send>;
+pub type Work = Box<dyn FnOnce(&Arc<Command>) -> Result<()> + Send>;
 
 /// A command that has not run yet.
 struct PendingCommand {
     event: Arc<Event>,
     /// The events whose failure is this command's too.
     wait_list: Vec<Arc<Event>>,
+    /// Those that its queue puts before it.
+    predecessors: Vec<Arc<Event>>,
     unfinished: AtomicUsize,
-    work: Mutex<Option<Work>>,
+    work: Mutex<Option<(Enqueued, Work)>>,
     /// Keeps the queue alive until the command has run.
     _queue: Arc<Queue>,
 }
@@ -83,6 +91,7 @@ impl Event {
                 started: now,
                 ended: now,
             },
+            refused: Vec::new(),
             callbacks: Vec::new(),
             dependents: Vec::new(),
         };
@@ -91,6 +100,7 @@ impl Event {
             handle,
             context,
             origin,
+            command: OnceLock::new(),
             state,
             ended,
         })
@@ -101,20 +111,43 @@ impl Event {
         self.state.lock().status
     }
 
-    pub fn has_ended(&self) -> bool {
-        self.status() <= CL_COMPLETE
+    /// The status, for the program, which learns from `function` if the command has ended.
+    pub fn poll(&self, function: &'static str) -> i32 {
+        let status = self.status();
+        if let Some(command) = self.command.get().filter(|_| status <= CL_COMPLETE) {
+            command.note_wait(function);
+        }
+        status
     }
 
-    pub fn times(&self) -> Times {
-        self.state.lock().times
+    /// Whether the program knows that it has ended.
+    pub fn is_awaited(&self) -> bool {
+        self.status() <= CL_COMPLETE && self.command.get().is_none_or(|it| it.is_awaited())
     }
 
-    /// Waits for the end, and gives the final status.
-    pub fn wait(&self) -> i32 {
-        let mut state = self.state.lock();
-        self.ended
-            .wait_while(&mut state, |state| state.status > CL_COMPLETE);
-        state.status
+    /// `None` until it has been waited for. To ask the same query again is to poll, which is a wait.
+    pub fn times(&self, query: u32) -> Option<Times> {
+        if self.status() != CL_COMPLETE {
+            return None;
+        }
+        if !self.is_awaited() {
+            let mut state = self.state.lock();
+            if !state.refused.contains(&query) {
+                state.refused.push(query);
+                Strictness::NoTimes.note();
+                return None;
+            }
+            drop(state);
+            self.poll("clGetEventProfilingInfo");
+        }
+        Some(self.state.lock().times)
+    }
+
+    /// Waits for the end on behalf of `function`, and gives the final status.
+    pub fn wait(&self, function: &'static str) -> i32 {
+        let is_open = |state: &mut State| state.status > CL_COMPLETE;
+        self.ended.wait_while(&mut self.state.lock(), is_open);
+        self.poll(function)
     }
 
     pub fn add_callback(self: &Arc<Self>, callback: StatusCallback) {
@@ -133,7 +166,7 @@ impl Event {
         let Some(dependents) = self.advance(status) else {
             return false;
         };
-        release(dependents.into());
+        release(dependents.into(), false);
         true
     }
 
@@ -142,25 +175,27 @@ impl Event {
         self: &Arc<Self>,
         queue: Arc<Queue>,
         wait_list: Vec<Arc<Event>>,
-        predecessors: &[Arc<Event>],
+        predecessors: Vec<Arc<Event>>,
+        enqueued: Enqueued,
         work: Work,
     ) {
         let command = Arc::new(PendingCommand {
             event: self.clone(),
             wait_list,
+            predecessors,
             // The extra count keeps it from starting while its dependencies are being added.
             unfinished: AtomicUsize::new(1),
-            work: Mutex::new(Some(work)),
+            work: Mutex::new(Some((enqueued, work))),
             _queue: queue,
         });
-        for awaited in command.wait_list.iter().chain(predecessors) {
+        for awaited in command.wait_list.iter().chain(&command.predecessors) {
             let mut state = awaited.state.lock();
             if state.status > CL_COMPLETE {
                 command.unfinished.fetch_add(1, Ordering::Relaxed);
                 state.dependents.push(command.clone());
             }
         }
-        release([command].into());
+        release([command].into(), true);
     }
 
     /// Sets the status and calls its callbacks. Gives the commands that waited for it, or
@@ -192,6 +227,9 @@ impl Event {
         // The program may have released the event, yet the callback may use it.
         let id = objects::hold(self.handle.id(), self.clone());
         let status = if status < 0 { status } else { callback.status };
+        if status <= CL_COMPLETE {
+            self.poll("an event's callback");
+        }
         (callback.notify)(id, status, callback.user_data);
         // Fails only if the callback released more than it owned, which was reported there.
         let _ = objects::release(id);
@@ -199,21 +237,29 @@ impl Event {
 }
 
 /// Counts one dependency of each command as ended, and runs the commands that have none left.
-fn release(mut commands: VecDeque<Arc<PendingCommand>>) {
+/// `is_prompt` tells whether the first is the one that this thread is enqueuing.
+fn release(mut commands: VecDeque<Arc<PendingCommand>>, mut is_prompt: bool) {
     while let Some(command) = commands.pop_front() {
         if command.unfinished.fetch_sub(1, Ordering::AcqRel) > 1 {
             continue;
         }
-        let work = command
+        let (enqueued, work) = command
             .work
             .lock()
             .take()
             .expect("a command becomes ready once");
+        let awaited = command.wait_list.iter().chain(&command.predecessors);
+        let begun = enqueued.begin(
+            awaited.filter_map(|event| Some(&**event.command.get()?)),
+            std::mem::take(&mut is_prompt),
+        );
+        let begun = command.event.command.get_or_init(|| begun);
         let status = if command.wait_list.iter().any(|event| event.status() < 0) {
             CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
         } else {
             command.event.advance(CL_RUNNING);
-            guard("A queued command", work).map_or_else(|error| error.code, |()| CL_COMPLETE)
+            guard("A queued command", || work(begun))
+                .map_or_else(|error| error.code, |()| CL_COMPLETE)
         };
         commands.extend(command.event.advance(status).unwrap_or_default());
     }

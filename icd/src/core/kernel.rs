@@ -139,6 +139,13 @@ impl KernelArgument {
 }
 
 impl BoundArgument {
+    pub fn memory(&self) -> Option<&Memory> {
+        match self {
+            BoundArgument::Plain(_) => None,
+            BoundArgument::Memory(memory) => Some(memory),
+        }
+    }
+
     pub fn argument(&self) -> Argument {
         match self {
             BoundArgument::Plain(argument) => argument.clone(),

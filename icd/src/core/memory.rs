@@ -1,17 +1,16 @@
 //! Memory objects: buffers, sub-buffers and images, all windows on some storage.
 
-use std::ops::Range;
 use std::ptr::NonNull;
-use std::slice;
 use std::sync::Arc;
 
 use clstep_builtins::image::Image;
+use clstep_emulator::Storage;
 use clstep_ir::types::Permission;
-use clstep_runtime::{Buffer, View};
+use clstep_runtime::View;
 use parking_lot::Mutex;
 
 use super::objects::{self, Destructors, Handle};
-use super::{Context, Region, Result, emulator};
+use super::{Context, Mapping, Region, Result};
 use crate::abi::*;
 
 pub struct Memory {
@@ -27,20 +26,17 @@ pub struct Memory {
     pub size: u64,
     pub image: Option<Image>,
     /// As the program sees them: from the call that maps to the call that unmaps.
-    pub mappings: Mutex<Vec<Mapping>>,
-    storage: Arc<Storage>,
+    pub mappings: Mutex<Vec<(HostPointer, Mapping)>>,
+    pub storage: Arc<Storage>,
 }
 
-struct Storage {
-    buffer: Arc<Buffer>,
-    /// As kernels see them: from when the one command runs until the other does.
-    mappings: Mutex<Vec<Mapping>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Mapping {
-    pub region: Region,
-    pub is_writable: bool,
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // Views keep their parent alive, and its destructors may free the host's array.
+        if self.parent.is_none() {
+            self.storage.retire();
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -80,18 +76,23 @@ impl Memory {
         (host, in_host): (HostPointer, Region),
     ) -> Result<Id<Memory>> {
         let (size, image) = contents.size_and_image();
-        let buffer = match NonNull::new(host.0) {
+        let call = if image.is_some() {
+            "clCreateImage"
+        } else {
+            "clCreateBuffer"
+        };
+        let storage = match NonNull::new(host.0) {
             // SAFETY: the program lends this memory for as long as the object lives.
             Some(start) if flags & CL_MEM_USE_HOST_PTR != 0 => unsafe {
-                Buffer::from_host(start, size)
+                Storage::lent(start, size, in_host, call)
             },
-            _ => Buffer::uninitialized(size)?,
-        };
-        let storage = Arc::new(Storage {
-            buffer,
-            mappings: Mutex::default(),
-        });
-        let memory = objects::create(|handle| Memory {
+            // SAFETY: the caller vouches for `host`.
+            Some(_) => unsafe {
+                Storage::with_contents(size, in_host.shifted(host.0 as u64), call)
+            },
+            None => Storage::new(size),
+        }?;
+        Ok(objects::publish(|handle| Memory {
             handle,
             destructors: Destructors::default(),
             context,
@@ -103,19 +104,7 @@ impl Memory {
             image,
             mappings: Mutex::default(),
             storage,
-        });
-        let call = if image.is_some() {
-            "clCreateImage"
-        } else {
-            "clCreateBuffer"
-        };
-        if flags & CL_MEM_COPY_HOST_PTR != 0 {
-            // SAFETY: the caller vouches for `host`.
-            unsafe { memory.write(Region::packed(0, in_host.extent), host, in_host, call) };
-        } else if flags & CL_MEM_USE_HOST_PTR != 0 {
-            memory.note_write(Region::linear(0, size as usize), call);
-        }
-        Ok(objects::hold(memory.handle.id(), memory))
+        }))
     }
 
     /// Makes a sub-buffer or an image that lies in this buffer.
@@ -142,29 +131,32 @@ impl Memory {
             .map_or(Id::NULL, |parent| parent.handle.id())
     }
 
-    /// Where the host finds a byte. Mapping copies nothing.
-    pub fn address(&self, offset: u64) -> HostPointer {
-        HostPointer(
-            self.storage
-                .buffer
-                .as_ptr()
-                .wrapping_add((self.offset + offset) as usize),
-        )
+    /// Where the host finds a byte.
+    pub fn address(&self, offset: u64) -> Result<HostPointer> {
+        let address = self.storage.host_address()? + (self.offset + offset) as usize;
+        Ok(HostPointer(address as *mut u8))
+    }
+
+    /// All of its bytes, or all of its pixels.
+    pub fn whole(&self) -> Region {
+        match &self.image {
+            Some(image) => Region::of_image(image, [0; 3], image.size),
+            None => Region::of(0..self.size),
+        }
+    }
+
+    pub fn in_storage(&self, region: Region) -> (&Arc<Storage>, Region) {
+        (&self.storage, region.shifted(self.offset))
     }
 
     /// What a kernel gets.
     pub fn view(&self) -> View {
-        let rows =
-            |&Mapping {
-                 region,
-                 is_writable,
-             }: &Mapping| { region.rows().map(move |row| (row, is_writable)) };
         View {
-            buffer: self.storage.buffer.clone(),
+            buffer: self.storage.buffer().clone(),
             offset: self.offset,
             size: self.size,
             permission: permission(self.flags),
-            mapped: self.storage.mappings.lock().iter().flat_map(rows).collect(),
+            mapped: self.storage.mapped(),
             is_released: false,
         }
     }
@@ -176,109 +168,10 @@ impl Memory {
                 .overlaps(other_region.shifted(other.offset))
     }
 
-    /// # Safety
-    /// `host` must be valid for writes to `in_host`.
-    pub unsafe fn read(&self, region: Region, host: HostPointer, in_host: Region) {
-        for (ours, theirs) in self.rows(region).zip(in_host.rows()) {
-            let (start, length) = locate(host, theirs);
-            // SAFETY: the caller vouches for `host`.
-            let row = unsafe { slice::from_raw_parts_mut(start, length) };
-            self.storage.buffer.read(ours.start, row);
-        }
-    }
-
-    /// `call` is the function that asked for it, here and in the methods below.
-    ///
-    /// # Safety
-    /// `host` must be valid for reads of `in_host`.
-    pub unsafe fn write(
-        &self,
-        region: Region,
-        host: HostPointer,
-        in_host: Region,
-        call: &'static str,
-    ) {
-        for (ours, theirs) in self.rows(region).zip(in_host.rows()) {
-            let (start, length) = locate(host, theirs);
-            // SAFETY: the caller vouches for `host`.
-            let row = unsafe { slice::from_raw_parts(start, length) };
-            self.storage.buffer.write(ours.start, row);
-        }
-        self.note_write(region, call);
-    }
-
-    pub fn copy_from(
-        &self,
-        region: Region,
-        source: &Memory,
-        in_source: Region,
-        call: &'static str,
-    ) {
-        for (to, from) in self.rows(region).zip(source.rows(in_source)) {
-            let length = to.end - to.start;
-            self.storage
-                .buffer
-                .copy_from(to.start, &source.storage.buffer, from.start, length);
-        }
-        self.note_write(region, call);
-    }
-
-    pub fn fill(&self, region: Region, pattern: &[u8], call: &'static str) {
-        self.rows(region)
-            .for_each(|row| self.storage.buffer.fill(row, pattern));
-        self.note_write(region, call);
-    }
-
     /// Forgets the latest mapping that starts at an address.
     pub fn take_mapping(&self, address: HostPointer) -> Option<Mapping> {
         let mut mappings = self.mappings.lock();
-        let index = mappings
-            .iter()
-            .rposition(|it| self.address(it.region.offset) == address)?;
-        Some(mappings.remove(index))
+        let index = mappings.iter().rposition(|(start, _)| *start == address)?;
+        Some(mappings.remove(index).1)
     }
-
-    pub fn begin_mapping(&self, mapping: Mapping) {
-        let region = mapping.region.shifted(self.offset);
-        self.storage
-            .mappings
-            .lock()
-            .push(Mapping { region, ..mapping });
-        if mapping.is_writable {
-            // Nothing tells which bytes the host writes, so all count as written.
-            region
-                .rows()
-                .for_each(|row| self.storage.buffer.mark_written(row));
-        }
-    }
-
-    pub fn end_mapping(&self, mapping: Mapping) {
-        let in_storage = Mapping {
-            region: mapping.region.shifted(self.offset),
-            ..mapping
-        };
-        let mut mappings = self.storage.mappings.lock();
-        if let Some(index) = mappings.iter().position(|&known| known == in_storage) {
-            mappings.remove(index);
-        }
-        drop(mappings);
-        if mapping.is_writable {
-            self.note_write(mapping.region, "clEnqueueUnmapMemObject");
-        }
-    }
-
-    fn rows(&self, region: Region) -> impl Iterator<Item = Range<u64>> {
-        region.shifted(self.offset).rows()
-    }
-
-    fn note_write(&self, region: Region, call: &'static str) {
-        emulator().host_wrote(&self.storage.buffer, self.rows(region), call);
-    }
-}
-
-fn locate(host: HostPointer, row: Range<u64>) -> (*mut u8, usize) {
-    (
-        host.0.wrapping_add(row.start as usize),
-        (row.end - row.start) as usize,
-    )
 }

@@ -8,22 +8,21 @@ pub mod objects;
 mod platform;
 mod program;
 mod queue;
-mod region;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
-pub use clstep_emulator::emulator;
+pub use clstep_emulator::{Mapping, Region, emulator};
 
 pub use self::error::{Error, Result, guard};
 pub(crate) use self::error::{fail, require};
 pub use self::event::{Event, StatusCallback, clock};
 pub use self::kernel::{BoundArgument, Kernel, KernelArgument};
-pub use self::memory::{Contents, Mapping, Memory, permission};
+pub use self::memory::{Contents, Memory, permission};
 use self::objects::{Destructors, Handle};
 pub use self::platform::{Device, Platform, singletons};
 pub use self::program::{Build, Product, ProgramObject};
 pub use self::queue::Queue;
-pub use self::region::Region;
 use crate::abi::{Object, ObjectKind};
 
 pub struct Context {
@@ -31,6 +30,8 @@ pub struct Context {
     pub destructors: Destructors<Context>,
     /// As the program gave them.
     pub properties: Vec<usize>,
+    /// How many queues it has had. One that is out of order counts twice.
+    pub queues: AtomicU32,
 }
 
 pub struct Sampler {

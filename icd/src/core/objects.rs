@@ -9,6 +9,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock, Weak};
 
+use clstep_emulator::host_race;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -208,6 +209,8 @@ impl<T> Default for Destructors<T> {
 impl<T> Drop for Destructors<T> {
     fn drop(&mut self) {
         for (notify, id, user_data) in self.0.get_mut().drain(..).rev() {
+            // It tells the program that the commands on the object have ended.
+            host_race::wait_for_all("a destructor callback");
             notify(id, user_data);
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use clstep_emulator::Enqueued;
 use parking_lot::Mutex;
 
 use super::event::{CommandInfo, Work};
@@ -50,7 +51,9 @@ impl Queue {
             std::mem::take(&mut order.latest)
         } else {
             if order.latest.len() == order.latest.capacity() {
-                order.latest.retain(|event| !event.has_ended());
+                order.latest.retain(|event| !event.is_awaited());
+                let room = order.latest.len();
+                order.latest.reserve(room);
             }
             order.barrier.iter().cloned().collect()
         };
@@ -66,17 +69,18 @@ impl Queue {
         self: Arc<Self>,
         command: cl_command_type,
         wait_list: Vec<Arc<Event>>,
+        enqueued: Enqueued,
         work: Work,
     ) -> Arc<Event> {
         let (event, predecessors) = self.append(command, !wait_list.is_empty());
-        event.schedule(self, wait_list, &predecessors, work);
+        event.schedule(self, wait_list, predecessors, enqueued, work);
         event
     }
 
-    pub fn finish(&self) {
+    pub fn finish(&self, function: &'static str) {
         let latest = self.order.lock().latest.clone();
         for event in latest {
-            event.wait();
+            event.wait(function);
         }
     }
 }

@@ -2,10 +2,12 @@
 
 pub mod crashes;
 pub mod folders;
+pub mod guards;
 pub mod interruptions;
 pub mod libraries;
 pub mod memory;
 pub mod process;
 pub mod sockets;
+pub mod stacks;
 pub mod streams;
 pub mod tee;

@@ -63,6 +63,13 @@ impl<'a> Turn<'a, '_> {
             self.report(site, item, Fault::Forbidden(attempt, Reason::Constant));
             return None;
         }
+        if let Some(recorder) = &self.setup.recorder
+            && object.is_observed[usize::from(is_write)]
+        {
+            let bytes = memory.offset..memory.offset + size;
+            let is_made = recorder.note(object.allocation, bytes, is_write);
+            return is_made.then_some(memory);
+        }
         if object.is_restricted[usize::from(is_write)]
             && let Some(reason) = self.restriction(attempt)
         {

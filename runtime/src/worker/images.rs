@@ -1,6 +1,6 @@
 //! Reads and writes of images, which are parameters of the kernel.
 
-use clstep_builtins::image::{Coordinates, Image};
+use clstep_builtins::image::{Coordinates, Image, Sampler};
 use clstep_findings::{Attempt, Fault, Reason};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{Texel, Ty};
@@ -55,6 +55,9 @@ impl Turn<'_, '_> {
             Ty::F32 => Coordinates::Float(at.map(f32::from_bits)),
             _ => Coordinates::Int(at.map(u32::cast_signed)),
         };
+        if let Some(fault) = Sampler::from_bits(operands[1] as u32).misuse(at) {
+            self.report(site, item, Fault::Image(allocation, fault));
+        }
         let mut mark = 0;
         let color = image.read(texel, operands[1] as u32, at, |offset, pixel| {
             if let Some(memory) = self.admit(

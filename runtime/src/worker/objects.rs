@@ -70,12 +70,14 @@ impl Objects {
         for &allocation in &layout.allocations {
             let space = unit.space(module, allocation);
             let is_restricted = [false, space == Some(Space::Constant)];
+            let is_recorded =
+                setup.recorder.is_some() && matches!(space, Some(Space::Global | Space::Constant));
             let mut object = Object {
                 allocation,
                 space,
                 size: 0,
                 is_restricted,
-                is_observed: [false; 2],
+                is_observed: [is_recorded; 2],
                 is_misaligned: false,
                 breaches: 0,
                 granule: 8,

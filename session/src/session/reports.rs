@@ -86,6 +86,7 @@ impl Session {
     fn report_one(&self, origin: Origin, finding: &Finding) {
         let location = finding.location();
         let label = match location {
+            Some(at) if origin.kernel.is_empty() => format!("at {}:{}", at.file, at.line),
             Some(at) => format!("in {} at {}:{}", origin.kernel, at.file, at.line),
             None => format!("\"{}\"", finding.message),
         };

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::LazyLock;
 
+use clstep_emulator::host_race;
 use clstep_host::trace::{KernelRun, tracer};
 use clstep_host::{InterceptMode, NumberedLaunch, process};
 use clstep_os as os;
@@ -42,6 +43,10 @@ pub fn table() -> &'static Table {
 
 /// Logs the launches that have ended since the last time, in order.
 pub fn log_ended_launches() {
+    host_race::as_own_calls(log_ended);
+}
+
+fn log_ended() {
     let next = || RUNNING.lock().pop_front_if(|(_, event)| event.has_ended());
     while let Some((launch, event)) = next() {
         let time = |name| query::value::<_, u64>(query::Times(event.0), name);

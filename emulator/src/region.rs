@@ -19,6 +19,10 @@ impl Region {
         Self::packed(offset as u64, [size as u64, 1, 1])
     }
 
+    pub fn of(range: Range<u64>) -> Self {
+        Self::packed(range.start, [range.end - range.start, 1, 1])
+    }
+
     pub fn packed(offset: u64, extent: [u64; 3]) -> Self {
         Self {
             offset,
@@ -64,6 +68,14 @@ impl Region {
         })
     }
 
+    /// The same bytes, as one range if the rows are packed. None is empty.
+    pub fn runs(self) -> impl Iterator<Item = Range<u64>> {
+        let span = self.span();
+        let is_packed = span.end - span.start == self.extent.iter().product::<u64>();
+        let region = if is_packed { Region::of(span) } else { self };
+        region.rows().filter(|row| !row.is_empty())
+    }
+
     pub fn shifted(self, bytes: u64) -> Self {
         Self {
             offset: self.offset + bytes,
@@ -72,8 +84,8 @@ impl Region {
     }
 
     pub fn overlaps(self, other: Region) -> bool {
-        let mut theirs = other.rows().peekable();
-        self.rows().any(|ours| {
+        let mut theirs = other.runs().peekable();
+        self.runs().any(|ours| {
             while theirs.next_if(|row| row.end <= ours.start).is_some() {}
             theirs.peek().is_some_and(|row| row.start < ours.end)
         })

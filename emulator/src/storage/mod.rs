@@ -1,0 +1,293 @@
+//! The memory behind a buffer or an image and its views, and the commands that use it.
+//!
+//! While host races are looked for, it is like that of a device with memory of its own. The host
+//! sees a copy, which only maps and transfers bring into step.
+
+mod lent;
+mod mapping;
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::slice;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use clstep_findings::Held;
+use clstep_os::Pages;
+use clstep_runtime::{Buffer, Launch, OutOfMemory};
+use parking_lot::Mutex;
+
+use self::lent::Lent;
+pub use self::mapping::Mapping;
+use crate::host_race::{self, Access, Edges, Extent, History, RecordedLaunch, Strictness};
+use crate::{Command, Region, emulator};
+
+/// What the host gets for a byte that nothing wrote. As any number, it is far from zero.
+const UNWRITTEN_PATTERN: u8 = 0xcd;
+
+/// Its regions count from its start. Those of the host's memory are made of addresses.
+pub struct Storage {
+    buffer: Arc<Buffer>,
+    /// The host's own array, if it has lent one.
+    lent: Option<Lent>,
+    /// Otherwise, where mappings lie.
+    window: OnceLock<Pages>,
+    /// From when the one command runs until the other does.
+    mappings: Mutex<Vec<(Mapping, Arc<Command>)>>,
+    history: History,
+    /// Grows whenever a command may change the bytes.
+    version: AtomicU64,
+    stand_in: OnceLock<Arc<Buffer>>,
+}
+
+impl Storage {
+    pub fn new(size: u64) -> Result<Arc<Storage>, OutOfMemory> {
+        Ok(Storage::assemble(Buffer::uninitialized(size)?, None))
+    }
+
+    /// # Safety
+    /// `source` must be valid for reads.
+    pub unsafe fn with_contents(
+        size: u64,
+        source: Region,
+        function: &'static str,
+    ) -> Result<Arc<Storage>, OutOfMemory> {
+        let (storage, region) = (Storage::new(size)?, Region::packed(0, source.extent));
+        // SAFETY: the caller vouches for `source`.
+        unsafe { storage.copy_in(region, source) };
+        emulator().host_wrote(&storage.buffer, region.rows(), function);
+        Ok(storage)
+    }
+
+    /// Storage in an array of the host, of which it uses `region`.
+    ///
+    /// # Safety
+    /// That must be valid for reads and writes until [`Storage::retire`].
+    pub unsafe fn lent(
+        start: NonNull<u8>,
+        size: u64,
+        region: Region,
+        function: &'static str,
+    ) -> Result<Arc<Storage>, OutOfMemory> {
+        let buffer = match host_race::is_on() {
+            true => Buffer::uninitialized(size)?,
+            // SAFETY: the caller vouches for the array.
+            false => unsafe { Buffer::from_host(start, size) },
+        };
+        let storage = Storage::assemble(buffer, Some(Lent::new(start.as_ptr() as usize, region)));
+        storage.borrow_array();
+        emulator().host_wrote(&storage.buffer, region.rows(), function);
+        Ok(storage)
+    }
+
+    fn assemble(buffer: Arc<Buffer>, lent: Option<Lent>) -> Arc<Storage> {
+        Arc::new(Storage {
+            buffer,
+            lent,
+            window: OnceLock::new(),
+            mappings: Mutex::default(),
+            history: History::default(),
+            version: AtomicU64::new(0),
+            stand_in: OnceLock::new(),
+        })
+    }
+
+    /// To be called when no command can use it any more, before the program is told so.
+    pub fn retire(&self) {
+        self.return_array();
+        if let Some(window) = self.window.get() {
+            let start = window.start().as_ptr() as usize;
+            host_race::release(start..start + window.size(), |_| true);
+        }
+    }
+
+    pub fn buffer(&self) -> &Arc<Buffer> {
+        &self.buffer
+    }
+
+    /// # Safety
+    /// `target` must be valid for writes until the command is waited for.
+    pub unsafe fn read(self: &Arc<Self>, command: &Arc<Command>, region: Region, target: Region) {
+        self.enter(command, region, Extent::Read);
+        self.note_fetched(region);
+        host_race::claim(command, target, true);
+        // SAFETY: the caller vouches for `target`.
+        unsafe {
+            let edges = Edges::save(command, target);
+            self.copy_out(region, target);
+            edges.hold(command, Held::Destination);
+        }
+        if self.is_own_array(region, target) {
+            self.note_in_step(region);
+        }
+    }
+
+    /// # Safety
+    /// `source` must be valid for reads until the command is waited for.
+    pub unsafe fn write(self: &Arc<Self>, command: &Arc<Command>, region: Region, source: Region) {
+        self.enter(command, region, Extent::Write);
+        let is_own_array = self.is_own_array(region, source);
+        if is_own_array {
+            self.note_fetched(region);
+        }
+        host_race::claim(command, source, false);
+        // SAFETY: the caller vouches for `source`.
+        unsafe {
+            self.copy_in(region, source);
+            host_race::hold_source(command, source);
+        }
+        match is_own_array {
+            true => self.note_in_step(region),
+            false => self.note_outdated(command, region),
+        }
+        self.tell_debugger(command, region);
+    }
+
+    /// The regions have the same extent.
+    pub fn copy(
+        self: &Arc<Self>,
+        command: &Arc<Command>,
+        region: Region,
+        (source, in_source): (&Arc<Storage>, Region),
+    ) {
+        let accesses = [
+            (source, source.enter(command, in_source, Extent::Read)),
+            (self, self.enter(command, region, Extent::Write)),
+        ];
+        lent::check_shared_arrays(&accesses);
+        for (to, from) in region.rows().zip(in_source.rows()) {
+            let length = to.end - to.start;
+            self.buffer
+                .copy_from(to.start, &source.buffer, from.start, length);
+        }
+        self.note_outdated(command, region);
+        self.tell_debugger(command, region);
+    }
+
+    pub fn fill(self: &Arc<Self>, command: &Arc<Command>, region: Region, pattern: &[u8]) {
+        self.enter(command, region, Extent::Write);
+        region.rows().for_each(|row| self.buffer.fill(row, pattern));
+        self.note_outdated(command, region);
+        self.tell_debugger(command, region);
+    }
+
+    /// Makes a region as if nothing had written it.
+    pub fn discard(self: &Arc<Self>, command: &Arc<Command>, region: Region) {
+        self.enter(command, region, Extent::Write);
+        for run in region.runs() {
+            if host_race::is_on() {
+                self.buffer.fill(run.clone(), &[0]);
+            }
+            self.buffer.mark_unwritten(run);
+        }
+        self.note_discarded(region);
+    }
+
+    /// Runs a launch with `run`. `storages` are those of the arguments with these indices.
+    pub fn launch<T>(
+        command: &Arc<Command>,
+        launch: &Launch,
+        storages: &[(usize, &Arc<Storage>)],
+        run: impl FnOnce() -> T,
+    ) -> T {
+        let has_lent = storages.iter().any(|(_, storage)| storage.lent.is_some());
+        if storages.is_empty() || command.stamp.is_none() && !has_lent {
+            return run();
+        }
+        let recorded = Arc::new(RecordedLaunch::new(command, launch, storages));
+        let mut lent = Vec::new();
+        for &(index, storage) in storages {
+            let view = launch.args[index].view().expect("it has a storage");
+            let access = Access {
+                command: command.clone(),
+                region: Region::packed(view.offset, [view.size, 1, 1]),
+                extent: Extent::Argument(recorded.clone(), index),
+            };
+            storage.history.add(&access);
+            if storage.lent.is_some() {
+                storage.check_array(&access);
+                lent.push((storage, access));
+            }
+        }
+        lent::check_shared_arrays(&lent);
+        recorded.start(storages);
+        let result = run();
+        for (storage, access) in lent {
+            // A debugger can change any buffer.
+            if access.may(true) || emulator().is_debugged() {
+                storage.note_outdated(command, access.region);
+            }
+        }
+        result
+    }
+
+    pub(crate) fn version(&self) -> u64 {
+        self.version.load(Relaxed)
+    }
+
+    pub(crate) fn advance_to(&self, version: u64) {
+        self.version.fetch_max(version, Relaxed);
+    }
+
+    /// An empty buffer, which tells this storage from others without keeping its bytes alive.
+    pub(crate) fn stand_in(&self) -> &Arc<Buffer> {
+        // SAFETY: no byte is reached.
+        let empty = || unsafe { Buffer::from_host(NonNull::dangling(), 0) };
+        self.stand_in.get_or_init(empty)
+    }
+
+    /// Checks an access that a command is about to make.
+    fn enter(&self, command: &Arc<Command>, region: Region, extent: Extent) -> Access {
+        let access = Access {
+            command: command.clone(),
+            region,
+            extent,
+        };
+        self.check_unmapped(&access);
+        self.record(&access);
+        self.check_array(&access);
+        access
+    }
+
+    fn record(&self, access: &Access) {
+        self.history.add(access);
+        if access.may(true) {
+            self.version.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// # Safety
+    /// `target` must be valid for writes.
+    unsafe fn copy_out(&self, region: Region, target: Region) {
+        for (ours, theirs) in region.rows().zip(target.rows()) {
+            // SAFETY: the caller vouches for `target`.
+            let row = unsafe { slice::from_raw_parts_mut(theirs.start as *mut u8, length(&ours)) };
+            self.buffer.read(ours.start, row);
+            if host_race::is_on() {
+                for gap in self.buffer.unwritten(ours.clone()) {
+                    Strictness::Pattern.note();
+                    row[(gap.start - ours.start) as usize..][..length(&gap)]
+                        .fill(UNWRITTEN_PATTERN);
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// `source` must be valid for reads.
+    unsafe fn copy_in(&self, region: Region, source: Region) {
+        for (ours, theirs) in region.rows().zip(source.rows()) {
+            // SAFETY: the caller vouches for `source`.
+            let row = unsafe { slice::from_raw_parts(theirs.start as *const u8, length(&ours)) };
+            self.buffer.write(ours.start, row);
+        }
+    }
+
+    fn tell_debugger(&self, command: &Command, region: Region) {
+        emulator().host_wrote(&self.buffer, region.rows(), command.call.function);
+    }
+}
+
+fn length(range: &Range<u64>) -> usize {
+    (range.end - range.start) as usize
+}

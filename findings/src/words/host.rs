@@ -1,0 +1,166 @@
+//! The words of a host program's faults.
+
+use super::{Words, count};
+use crate::{Actor, Fault, Finding, Held, HostFault, Misuse, Related};
+
+const WAIT: &str =
+    "wait for its event with clWaitForEvents, call clFinish, or make the call blocking";
+
+impl From<HostFault> for Finding {
+    fn from(fault: HostFault) -> Finding {
+        let (message, help) = words(&fault);
+        let mut actors: Vec<_> = [&fault.actor].into_iter().chain(&fault.earlier).collect();
+        if matches!(fault.misuse, Misuse::Changed { .. }) {
+            // The call that found it is not at fault.
+            actors.reverse();
+        }
+        actors.retain(|actor| !actor.stack.is_empty());
+        let related = actors.iter().skip(1).map(|actor| Related {
+            location: actor.stack[0].location.clone(),
+            message: match actor.function {
+                Some(_) => format!("{} is here", name(actor)),
+                None => "the host writes it here".into(),
+            },
+        });
+        Finding {
+            kind: fault.misuse.kind(),
+            message,
+            stack: actors.first().map_or(Vec::new(), |it| it.stack.clone()),
+            work_item: None,
+            count: 1,
+            related: related.collect(),
+            help,
+            fault: Fault::Host(fault.into()),
+        }
+    }
+}
+
+pub(super) fn words(fault: &HostFault) -> Words {
+    let actor = name(&fault.actor);
+    let earlier = fault.earlier.as_ref().map(name).unwrap_or_default();
+    let (message, help) = match fault.misuse {
+        Misuse::Unordered {
+            writes,
+            ref bytes,
+            is_one_queue,
+        } => {
+            let what = match bytes {
+                Some(bytes) => {
+                    let size = count(bytes.end - bytes.start, "byte");
+                    format!("{size} at offset {} of a buffer", bytes.start)
+                }
+                None => "memory of the host".into(),
+            };
+            let (queue, cure) = match is_one_queue {
+                true => (
+                    "the same out-of-order queue",
+                    "enqueue a barrier between them",
+                ),
+                false => ("another queue", "call clFinish on its queue first"),
+            };
+            let [later_verb, earlier_verb] = writes.map(verb);
+            (
+                format!(
+                    "{actor} {later_verb} {what} that {earlier} {earlier_verb} on {queue}, \
+                     and nothing orders the two"
+                ),
+                format!("put the earlier command's event in the later one's wait list, or {cure}"),
+            )
+        }
+        Misuse::Touched { memory, is_write } => (
+            format!("{actor} {} {}", verb(is_write), held(memory, &earlier)),
+            cure(memory),
+        ),
+        Misuse::Changed { memory, is_freed } => (
+            format!(
+                "the host {} {}; {actor} found it so",
+                if is_freed {
+                    "freed"
+                } else {
+                    "changed or freed"
+                },
+                held(memory, &earlier)
+            ),
+            cure(memory),
+        ),
+        Misuse::LentChanged { offset } => (
+            format!(
+                "{actor} reads a CL_MEM_USE_HOST_PTR buffer, \
+                 whose array the host changed at byte {offset} without a map"
+            ),
+            "a device may keep a copy of its own: \
+             change the array between clEnqueueMapBuffer and clEnqueueUnmapMemObject, \
+             or pass it to clEnqueueWriteBuffer afterwards"
+                .into(),
+        ),
+        Misuse::Mapped {
+            is_write,
+            is_mapped_for_writing,
+        } => (
+            format!(
+                "{actor} {} bytes that {earlier} has mapped for {}",
+                verb(is_write),
+                if is_mapped_for_writing {
+                    "writing"
+                } else {
+                    "reading"
+                }
+            ),
+            "call clEnqueueUnmapMemObject before this command".into(),
+        ),
+        Misuse::SharedArray => (
+            format!(
+                "{actor} uses a CL_MEM_USE_HOST_PTR buffer \
+                 whose array is written through another buffer"
+            ),
+            "a device may keep a copy for each: \
+             make one buffer for the array, and sub-buffers for its parts"
+                .into(),
+        ),
+        Misuse::SameImage {
+            parameters: [ref first, ref second],
+        } => (
+            format!(
+                "{actor} gets one image as both `{first}` and `{second}`, \
+                 whose access qualifiers differ"
+            ),
+            "write to a second image, or take it once as a `read_write` image".into(),
+        ),
+    };
+    (message, Some(help))
+}
+
+fn held(memory: Held, command: &str) -> String {
+    match memory {
+        Held::Source => format!("the source of a non-blocking {command} before its wait"),
+        Held::Destination => format!("the result of a non-blocking {command} before its wait"),
+        Held::Mapping => format!("the mapping of a non-blocking {command} before its wait"),
+        Held::Unmapped => format!("a mapping after its {command}"),
+        Held::Outdated => format!(
+            "the array of a CL_MEM_USE_HOST_PTR buffer without a map, \
+             after {command} wrote the buffer"
+        ),
+    }
+}
+
+fn cure(memory: Held) -> String {
+    match memory {
+        Held::Source => format!("the device may still be reading it: first {WAIT}"),
+        Held::Destination | Held::Mapping => format!("the data may not be there yet: first {WAIT}"),
+        Held::Unmapped => "unmap after the last use, or map again".into(),
+        Held::Outdated => "a device may keep a copy of its own, which no wait brings back: \
+             first call clEnqueueMapBuffer or clEnqueueReadBuffer, and wait for that"
+            .into(),
+    }
+}
+
+fn name(actor: &Actor) -> String {
+    match (&actor.launch, actor.function) {
+        (Some((number, kernel)), _) => format!("launch {number} of `{kernel}`"),
+        (None, function) => function.unwrap_or("the host").into(),
+    }
+}
+
+fn verb(is_write: bool) -> &'static str {
+    if is_write { "writes" } else { "reads" }
+}

@@ -1,0 +1,158 @@
+//! Which allocations a kernel may read and write, and which of them steer it.
+//!
+//! An allocation steers a kernel if its contents may decide a branch or an address. The bytes that
+//! a launch reaches depend on its arguments, its range and those allocations, and on nothing else.
+
+use std::collections::BTreeSet;
+
+use clstep_ir::address::Allocation;
+use clstep_ir::machine::Machine;
+use clstep_ir::{Atomic, FuncId, Function, Op, Terminator, Value};
+use rustc_hash::FxHashSet;
+
+use crate::{Event, Unit, edit, known_numbers};
+
+/// `None` stands for an allocation that is not known, and so may be any.
+#[derive(Debug, Default)]
+pub struct Allocations(BTreeSet<Option<Allocation>>);
+
+impl Allocations {
+    pub fn may_hold(&self, allocation: Allocation) -> bool {
+        self.meets(Some(allocation))
+    }
+
+    fn meets(&self, target: Option<Allocation>) -> bool {
+        match target {
+            None => !self.0.is_empty(),
+            known => self.0.contains(&None) || self.0.contains(&known),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Usage {
+    pub read: Allocations,
+    pub written: Allocations,
+    pub steering: Allocations,
+}
+
+impl Usage {
+    /// `unit` comes from [`for_analysis`](crate::for_analysis).
+    pub fn of(unit: &Unit) -> Usage {
+        let mut slice = Slice {
+            unit,
+            usage: Usage::default(),
+            values: FxHashSet::default(),
+            results: FxHashSet::default(),
+        };
+        loop {
+            let before = slice.size();
+            for (&id, function) in &unit.functions {
+                slice.extend(id, function);
+            }
+            if slice.size() == before {
+                return slice.usage;
+            }
+        }
+    }
+
+    /// What is safe to say of a kernel that could not be analysed.
+    pub fn unknown() -> Usage {
+        let any = || Allocations([None].into());
+        Usage {
+            read: any(),
+            written: any(),
+            steering: any(),
+        }
+    }
+}
+
+/// The values from which branches and addresses are computed.
+struct Slice<'a> {
+    unit: &'a Unit,
+    usage: Usage,
+    values: FxHashSet<(FuncId, Value)>,
+    /// Results of functions, by position.
+    results: FxHashSet<(FuncId, usize)>,
+}
+
+impl Slice<'_> {
+    fn size(&self) -> usize {
+        self.values.len() + self.results.len() + self.usage.steering.0.len()
+    }
+
+    fn extend(&mut self, id: FuncId, function: &Function) {
+        let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
+        let packed = |value| edit::packed_number(&definitions, value).and_then(|it| numbers[it]);
+        for block in function.blocks.values().rev() {
+            for edge in block.end.edges() {
+                self.bind((id, &edge.args), (id, &function.blocks[edge.block].params));
+            }
+            for (position, &value) in block.end.operands().iter().enumerate() {
+                let is_result = matches!(block.end, Terminator::Return(_));
+                if !is_result || self.results.contains(&(id, position)) {
+                    self.add(id, &[value]);
+                }
+            }
+            for inst in block.insts.iter().rev() {
+                let args = &inst.args[..];
+                let is_needed = inst.results.iter().any(|&it| self.has(id, it));
+                // What it reads and writes, and how many of its operands say where.
+                let (source, target, placing) = match inst.op {
+                    Op::Machine(Machine::Read(_) | Machine::Update(Atomic::Load, _)) => {
+                        (Some(numbers[args[1]]), None, 3)
+                    }
+                    Op::Machine(Machine::Write(_) | Machine::Update(Atomic::Store, _)) => {
+                        (None, Some(numbers[args[1]]), 3)
+                    }
+                    Op::Machine(Machine::Update(..)) => {
+                        (Some(numbers[args[1]]), Some(numbers[args[1]]), 3)
+                    }
+                    Op::Machine(Machine::Hook(event)) => match self.unit.tables.events[event] {
+                        Event::Copy { .. } | Event::AsyncCopy { .. } => {
+                            (Some(packed(args[2])), Some(packed(args[1])), args.len())
+                        }
+                        Event::Zero { .. } => (None, Some(packed(args[1])), args.len()),
+                        Event::ReadImage(_) => (Some(packed(args[1])), None, args.len()),
+                        Event::WriteImage(_) => (None, Some(packed(args[1])), 5),
+                        _ => (None, None, 0),
+                    },
+                    Op::Machine(Machine::Invoke(callee, _)) => {
+                        for (position, &result) in inst.results.iter().enumerate() {
+                            if self.has(id, result) {
+                                self.results.insert((callee, position));
+                            }
+                        }
+                        self.bind((id, args), (callee, self.unit.functions[&callee].params()));
+                        continue;
+                    }
+                    _ => (None, None, 0),
+                };
+                self.usage.read.0.extend(source);
+                self.usage.written.0.extend(target);
+                if is_needed || target.is_some_and(|it| self.usage.steering.meets(it)) {
+                    self.usage.steering.0.extend(source);
+                    self.add(id, args);
+                } else {
+                    self.add(id, &args[..placing]);
+                }
+            }
+        }
+    }
+
+    fn has(&self, id: FuncId, value: Value) -> bool {
+        self.values.contains(&(id, value))
+    }
+
+    fn add(&mut self, id: FuncId, values: &[Value]) {
+        self.values.extend(values.iter().map(|&value| (id, value)));
+    }
+
+    fn bind(&mut self, (from, args): (FuncId, &[Value]), (to, params): (FuncId, &[Value])) {
+        for (&arg, &param) in args.iter().zip(params) {
+            if self.has(to, param) {
+                self.add(from, &[arg]);
+            }
+        }
+    }
+}

@@ -111,6 +111,13 @@ pub struct Identity {
 impl Finding {
     pub fn identity(&self, kernel: &str) -> Identity {
         let place = match self.location() {
+            // A host's calls often go through one wrapper.
+            Some(_) if matches!(self.fault, Fault::Host(_)) => {
+                let places = self.stack.iter().map(|frame| &frame.location);
+                places
+                    .map(|at| format!("{}:{} ", at.file, at.line))
+                    .collect()
+            }
             Some(at) => format!("{}:{}:{} {}", at.file, at.line, at.column, at.line_text),
             None => self.message.replace(|c: char| c.is_ascii_digit(), ""),
         };

@@ -1,7 +1,7 @@
 //! The words of a host program's faults.
 
 use super::{Words, count};
-use crate::{Actor, Fault, Finding, Held, HostFault, Misuse, Related};
+use crate::{Actor, Fault, Finding, Frame, Held, HostFault, Misuse, Related};
 
 const WAIT: &str =
     "wait for its event with clWaitForEvents, call clFinish, or make the call blocking";
@@ -15,24 +15,31 @@ impl From<HostFault> for Finding {
             actors.reverse();
         }
         actors.retain(|actor| !actor.stack.is_empty());
-        let related = actors.iter().skip(1).map(|actor| Related {
-            location: actor.stack[0].location.clone(),
-            message: match actor.function {
-                Some(_) => format!("{} is here", name(actor)),
-                None => "the host writes it here".into(),
-            },
-        });
+        let related = actors.get(1).map_or(Vec::new(), |actor| places(actor));
         Finding {
             kind: fault.misuse.kind(),
             message,
             stack: actors.first().map_or(Vec::new(), |it| it.stack.clone()),
             work_item: None,
             count: 1,
-            related: related.collect(),
+            related,
             help,
             fault: Fault::Host(fault.into()),
         }
     }
+}
+
+/// Programs often wrap their calls, so the innermost line alone may say little.
+fn places(actor: &Actor) -> Vec<Related> {
+    let place = |(depth, frame): (usize, &Frame)| Related {
+        location: frame.location.clone(),
+        message: match actor.function {
+            _ if depth > 0 => "called from here".into(),
+            Some(_) => format!("{} is here", name(actor)),
+            None => "the host writes it here".into(),
+        },
+    };
+    actor.stack.iter().enumerate().take(2).map(place).collect()
 }
 
 pub(super) fn words(fault: &HostFault) -> Words {

@@ -29,11 +29,14 @@ pub fn run(
 ) -> Result<i32> {
     let folder = capture.output.display();
     fs::create_dir_all(&capture.output).with_context(|| format!("cannot make '{folder}'"))?;
+    crate::outputs::claim_captures(&capture.output)?;
     let mut environment = Environment::intercepting(InterceptMode::Capture)?;
     environment.extend(&capture.variables);
     let mut host = HostProgram::new(&program.words, &selection, environment)?;
     host.needs_launches = true;
-    let status = host.conclude(host.run()?, 1);
+    let status = host.run()?;
+    clstep_host::capture::report_unfinished(&host.shared);
+    let status = host.conclude(status, 1);
     if io::stderr().is_terminal() {
         let (saved, total) = (
             host.shared.saved.load(Relaxed),

@@ -12,7 +12,7 @@ use clstep_session::{EmulatorFlags, Origin, Session};
 
 use crate::launch_args::LaunchArgs;
 use crate::loaded::Loaded;
-use crate::{FAILURE, exec, interrupt};
+use crate::{FAILURE, exec, interrupt, outputs};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("subject").args(["launch_path", "program"]).required(true)))]
@@ -73,10 +73,8 @@ pub fn run(args: Args) -> Result<i32> {
         .as_ref()
         .map(|like| crate::like::profile(like, description.source.as_ref()));
     let like: Profile = like.transpose()?.unwrap_or(profile);
-    Session::start_files(&args.emulator)?;
-    Comparer::start_files(&args.compare)?;
-    let session = Session::open(&args.emulator, Some(like))?;
-    let comparer = Comparer::standalone(args.compare.flags.clone());
+    let session = Session::open(&outputs::start_emulator(&args.emulator)?, Some(like))?;
+    let comparer = Comparer::standalone(outputs::start_comparison(&args.compare)?);
 
     if description.source.is_none() {
         let kernel = description.kernel.as_deref().unwrap_or_default();
@@ -129,7 +127,9 @@ fn compare_launch(
     let ours = match interrupt::catching(|control| {
         comparer.emulate(session, origin, snapshot, side, control)
     }) {
-        _ if let Some(interruption) = Interruption::take() => return Ok(interruption.pass_on()),
+        _ if let Some(interruption) = Interruption::take() => {
+            return outputs::commit().map(|()| interruption.pass_on());
+        }
         Ok(ours) => ours,
         Err(error) => return skip(error),
     };
@@ -145,7 +145,7 @@ fn compare_launch(
                 .or(ours.has_findings.then(|| ours.ample_time()));
             supervise(job, timeout, |reason| {
                 comparer.report_no_result(session, origin, &ours, reason);
-                error_status
+                outputs::commit_with(error_status)
             })?
         }),
     };
@@ -155,7 +155,7 @@ fn compare_launch(
         Ok(supervise(judge, None, |reason| {
             let reason = format!("the results differ, and in the search for the cause {reason}");
             comparer.report_no_result(session, origin, &ours, reason);
-            error_status
+            outputs::commit_with(error_status)
         })?)
     });
     match verdict {
@@ -171,7 +171,7 @@ fn compare_program(args: Args) -> Result<i32> {
     let mut environment = exec::Environment::intercepting(InterceptMode::Compare)?;
     exec::prepare_emulator(&args.emulator, &mut environment)?;
     environment.extend(&args.compare.variables);
-    Comparer::start_files(&args.compare)?;
+    outputs::start_comparison(&args.compare)?;
     let mut host = exec::HostProgram::new(&args.program, &args.selection, environment)?;
     host.needs_launches = true;
     Ok(exec::conclude(&host, host.run()?, &args.emulator))

@@ -36,6 +36,8 @@ pub fn run(Args { format, mut flags }: Args) -> Result<i32> {
         );
     }
     let mut environment = flags.prepare()?;
+    // No command will be there at the end, so the programs write to the files themselves.
+    crate::outputs::commit()?;
     environment.extend(&flags.selection.variables);
     let mut variables = serde_json::Map::new();
     let mut text = String::new();

@@ -38,8 +38,10 @@ pub fn run(args: Args) -> Result<i32> {
         return Ok(0);
     }
     let name = args.output.display();
-    let written =
-        File::create_new(&args.output).and_then(|mut file| file.write_all(text.as_bytes()));
+    let written = File::create_new(&args.output).and_then(|mut file| {
+        let written = file.write_all(text.as_bytes());
+        written.inspect_err(|_| _ = std::fs::remove_file(&args.output))
+    });
     written.map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
             anyhow!("'{name}' exists already: name another file with --output")

@@ -10,6 +10,7 @@ use clstep_session::{EmulatorFlags, Session};
 
 use crate::build::SourceArgs;
 use crate::loaded::Loaded;
+use crate::outputs;
 use crate::results::ResultArgs;
 
 #[derive(clap::Args, Debug)]
@@ -73,15 +74,15 @@ pub fn parse_named(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl LaunchArgs {
-    /// Reads and builds the launch, and empties the files that the flags name.
+    /// Reads and builds the launch, and starts the files that the flags name.
     pub fn load(&self, selection: &Selection, flags: &EmulatorFlags) -> Result<Loaded> {
         let description = self.describe(selection, flags)?;
         let like = match &flags.like {
             Some(like) => Some(crate::like::profile(like, description.source.as_ref())?),
             None => description.device.clone(),
         };
-        Session::start_files(flags)?;
-        self.build(&description, Session::open(flags, like)?)
+        let flags = outputs::start_emulator(flags)?;
+        self.build(&description, Session::open(&flags, like)?)
     }
 
     /// Refuses these flags beside a host program, which makes its own launches.
@@ -130,6 +131,7 @@ impl LaunchArgs {
         description
             .expect
             .extend(given("--expect", &self.results.expect)?);
+        outputs::protect(description.files())?;
         Ok(description)
     }
 
@@ -140,6 +142,7 @@ impl LaunchArgs {
             .as_ref()
             .context(clstep_device::NO_SOURCE)?;
         let compiled = source.compile(&session.profile().target(), &session.flags().probes)?;
+        outputs::protect(compiled.source.files())?;
         compiled.require_probes(&session.flags().probes)?;
         session.write_message(&compiled.warnings);
         let Bound {

@@ -18,6 +18,7 @@ mod like;
 mod loaded;
 mod manual;
 mod oclgrind;
+mod outputs;
 mod results;
 mod run;
 mod trace;
@@ -103,7 +104,8 @@ pub fn main(args: Vec<OsString>) -> i32 {
         Command::Trace(args) => trace::run(args),
         Command::Capture(args) => capture::run(args),
     };
-    status.unwrap_or_else(|error| {
+    status.map(outputs::commit_with).unwrap_or_else(|error| {
+        outputs::discard();
         show_error(&error);
         FAILURE
     })

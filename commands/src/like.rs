@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clstep_device::{Device, OpenClDevice};
-use clstep_launch::{Profile, Source};
+use clstep_launch::{Description, Profile, Source};
 use clstep_session::{EmulatorFlags, PROFILE_VARIABLE, Session};
 
 /// The profile of a capture or a device, with the macros that `source` tests.
@@ -14,6 +14,9 @@ pub fn profile(like: &Path, source: Option<&Source>) -> Result<Profile> {
         true => Session::profile_of_capture(like),
         false => OpenClDevice::find(like.to_str()).and_then(|device| device.profile(source)),
     };
+    if let Ok(capture) = Description::read(like) {
+        crate::outputs::protect(capture.files())?;
+    }
     profile.context("--like")
 }
 

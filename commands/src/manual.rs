@@ -1,7 +1,8 @@
 //! `clstep completions` and `clstep man`, both made from the command line's definition.
 
+use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::CommandFactory;
@@ -30,10 +31,21 @@ pub struct ManArgs {
 
 pub fn man(args: ManArgs) -> Result<i32> {
     match args.output {
-        Some(folder) => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+        Some(folder) => write_pages(&folder)
             .with_context(|| format!("cannot write to '{}'", folder.display()))?,
         None => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
     }
     Ok(0)
+}
+
+/// Each page replaces its older one whole.
+fn write_pages(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let drafts = clstep_os::private_folder_in(folder)?;
+    clap_mangen::generate_to(Cli::command(), drafts.path())?;
+    for page in Vec::from_iter(fs::read_dir(drafts.path())?) {
+        let page = page?;
+        fs::rename(page.path(), folder.join(page.file_name()))?;
+    }
+    Ok(())
 }

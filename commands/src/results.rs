@@ -66,6 +66,7 @@ impl ResultArgs {
             let (index, path) = (buffer("--save", name)?, PathBuf::from(file));
             clstep_launch::check_saving(&path, &snapshot.args[index], &snapshot.range)
                 .context("--save")?;
+            crate::outputs::claim("--save", &path)?;
             Ok((index, path))
         });
         Ok(Results {

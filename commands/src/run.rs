@@ -52,6 +52,7 @@ pub fn run(mut args: Args) -> Result<i32> {
         End::TimedOut | End::GivenUp => session.finish().map(|()| args.emulator.error_status()),
         End::Interrupted => {
             session.finish()?;
+            crate::outputs::commit()?;
             Ok(Interruption::take().map_or(crate::FAILURE, Interruption::pass_on))
         }
     }

@@ -7,7 +7,6 @@ use clstep_launch::flags::CompareFlags;
 use clstep_launch::{CaptureWriter, Outcome, Snapshot, shell_words};
 use clstep_runtime::{Control, Output};
 use clstep_session::{Origin, Session};
-use parking_lot::Mutex;
 
 use crate::device::{Device, DeviceSide};
 use crate::emulated::{Builds, Emulated, NO_SOURCE, NoteProbes};
@@ -22,16 +21,16 @@ pub struct Comparer {
     /// since stdout is the program's.
     owns_stdout: bool,
     builds: Builds,
-    captures: Option<Mutex<CaptureWriter>>,
+    captures: Option<CaptureWriter>,
 }
 
 impl Comparer {
+    /// What the page of `--html` starts with. Each comparison is appended.
+    pub const EMPTY_PAGE: &str = include_str!("report/page.html");
+
     /// For the launches of a host program.
     pub fn new(flags: CompareFlags, note_probes: NoteProbes) -> Comparer {
-        let captures = flags
-            .output
-            .as_ref()
-            .map(|folder| Mutex::new(CaptureWriter::new(folder, u64::MAX)));
+        let captures = flags.output.as_ref().map(CaptureWriter::new);
         Comparer {
             flags,
             owns_stdout: false,
@@ -46,11 +45,6 @@ impl Comparer {
             owns_stdout: true,
             ..Comparer::new(flags, |_, _| ())
         }
-    }
-
-    /// Begins the page that the flags name. A command does this once, before any comparison.
-    pub fn start_files(flags: &CompareFlags) -> Result<()> {
-        flags.html.as_deref().map_or(Ok(()), html::start)
     }
 
     /// Runs a launch on the emulator, and reports its findings.
@@ -177,7 +171,7 @@ impl Comparer {
 
     /// Saves the launch if the flags ask for that, and gives the words that name the capture.
     fn save(&self, case: &Case, origin: Origin) -> Option<String> {
-        let mut writer = self.captures.as_ref()?.lock();
+        let writer = self.captures.as_ref()?;
         let snapshot = Snapshot {
             source: Some(case.source.clone()),
             ..case.snapshot.clone()

@@ -27,7 +27,8 @@ fn open() -> Result<Session> {
     };
     Options::parse(&flags.build_options.join(" ")).context("CLSTEP_BUILD_OPTIONS")?;
     process.set_exit_handler(finish);
-    Session::open(&flags, like)
+    let session = Session::open(&flags, like)?;
+    Ok(session.reporting_failures(|error| clstep_host::process().fail_once(format!("{error:#}"))))
 }
 
 /// A forked child does nothing here, since what the session has counted is its parent's.

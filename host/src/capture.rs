@@ -9,10 +9,9 @@ use anyhow::Result;
 use clstep_ir::Module;
 use clstep_launch::flags::parse_bytes;
 use clstep_launch::{CaptureWriter, Outcome, Profile, Saved, SizeLimitReached, Snapshot};
-use parking_lot::Mutex;
 
-use crate::process;
 use crate::settings::{from_environment, or_exit};
+use crate::{SharedState, process};
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct CaptureFlags {
@@ -27,8 +26,9 @@ pub struct CaptureFlags {
 }
 
 static FLAGS: LazyLock<CaptureFlags> = LazyLock::new(|| or_exit(from_environment()));
-static WRITER: LazyLock<Mutex<CaptureWriter>> =
-    LazyLock::new(|| Mutex::new(CaptureWriter::new(&FLAGS.output, FLAGS.max_size)));
+static WRITER: LazyLock<CaptureWriter> = LazyLock::new(|| {
+    CaptureWriter::new(&FLAGS.output).within(FLAGS.max_size, &process().shared.saved_bytes)
+});
 
 /// Whether saving has stopped, at the size limit or after a failed write.
 pub fn has_stopped() -> bool {
@@ -42,17 +42,29 @@ pub fn save_inputs(
     module: Option<&Module>,
     device: &Profile,
 ) -> Result<Saved> {
-    let saved = write(|writer| writer.save(number, snapshot, module, device))?;
+    let saved = WRITER
+        .save(number, snapshot, module, device)
+        .inspect_err(stop)?;
     process().shared.saved.fetch_add(1, Relaxed);
     Ok(saved)
 }
 
+/// A capture whose outputs do not fit is removed, or it would look like a launch that never ended.
 pub fn save_outputs(saved: &Saved, outcome: &Outcome) -> Result<()> {
-    write(|writer| writer.add_outcome(saved, outcome))
+    WRITER.add_outcome(saved, outcome).inspect_err(|error| {
+        stop(error);
+        if error.is::<SizeLimitReached>() {
+            remove(saved);
+        }
+    })
 }
 
 /// Removes the capture of a launch that the driver has refused.
 pub fn discard(saved: Saved) {
+    remove(&saved);
+}
+
+fn remove(saved: &Saved) {
     if fs::remove_dir_all(&saved.folder).is_ok() {
         process().shared.saved.fetch_sub(1, Relaxed);
     }
@@ -68,14 +80,20 @@ pub fn report_unsaved(number: u64, kernel: &str, reason: &anyhow::Error) {
     }
 }
 
-/// Uses the writer, with the room that all processes have left. After a failure nothing more is
-/// saved: the limit is reached, or the disk is full.
-fn write<T>(work: impl FnOnce(&mut CaptureWriter) -> Result<T>) -> Result<T> {
-    let (mut writer, shared) = (WRITER.lock(), &process().shared);
-    let used = shared.saved_bytes.load(Relaxed);
-    let room = FLAGS.max_size.saturating_sub(used);
-    writer.room = room;
-    let result = work(&mut writer);
-    shared.saved_bytes.fetch_add(room - writer.room, Relaxed);
-    result.inspect_err(|_| shared.is_full.store(true, Relaxed))
+/// Once the program has ended, tells of launches that were still to be saved, if nothing else has.
+pub fn report_unfinished(shared: &SharedState) {
+    let missing = (shared.selected.load(Relaxed)).saturating_sub(shared.saved.load(Relaxed));
+    let is_explained = shared.is_full.load(Relaxed)
+        || shared.is_stopped.load(Relaxed)
+        || shared.failures.load(Relaxed) > 0;
+    if missing > 0 && !is_explained {
+        shared.fail(format!(
+            "the program ended before {missing} of its launches could be saved"
+        ));
+    }
+}
+
+/// After a failure nothing more is saved: the limit is reached, or the disk is full.
+fn stop(_: &anyhow::Error) {
+    process().shared.is_full.store(true, Relaxed);
 }

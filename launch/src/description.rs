@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use clstep_ir::Module;
 
 use crate::bind::Binder;
+use crate::capture::integrity::{hash_in_name, read_checked};
 use crate::file::{self, LAUNCH_FILE, LaunchFile, OUTPUTS_FILE, OutputsFile, StoredSource};
-use crate::{NamedValue, Outcome, Profile, Range, Signature, Snapshot, Source, Value, data, sim};
+use crate::{NamedValue, Outcome, Profile, Range, Signature, Snapshot, Source, Value, sim};
 
 /// What a launch file, a `.sim` file or a source says. Flags change it before it is bound.
 #[derive(Default)]
@@ -24,6 +25,8 @@ pub struct Description {
     pub device: Option<Profile>,
     /// The folder of a launch file.
     folder: Option<PathBuf>,
+    /// The launch file or `.sim` file, and the includes that are stored with it.
+    own_files: Vec<PathBuf>,
     sim: Option<sim::Arguments>,
 }
 
@@ -49,6 +52,7 @@ impl Description {
                 source: Some(simulation.source),
                 kernel: Some(simulation.kernel),
                 range: simulation.range,
+                own_files: vec![path.into()],
                 sim: Some(simulation.arguments),
                 ..Description::default()
             })
@@ -80,6 +84,10 @@ impl Description {
             "{} names no source: add source = \"FILE.cl\"",
             path.display()
         );
+        let linked = file.link.iter().map(|unit| &unit.includes);
+        let includes = linked.chain([&file.includes]).flatten().flatten();
+        let includes = includes.map(|include| folder.join(&include.file));
+        let own_files = includes.chain([path.into()]).collect();
         let stored = |source| StoredSource {
             source,
             options: file.options,
@@ -111,14 +119,53 @@ impl Description {
             expect: file::given(file.expect, folder),
             device: file.device,
             folder: Some(folder.into()),
+            own_files,
             sim: None,
         })
+    }
+
+    /// The files that it is read from, apart from includes that only the compiler finds.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let values = self.args.iter().chain(&self.expect);
+        let mut files = Vec::from_iter(values.flat_map(NamedValue::files));
+        files.extend(self.source.iter().flat_map(Source::files));
+        files.extend_from_slice(&self.own_files);
+        if let Some(folder) = &self.folder {
+            let outputs = file::read_versioned::<OutputsFile>(&folder.join(OUTPUTS_FILE)).ok();
+            let listed = outputs
+                .into_iter()
+                .flat_map(|it| it.buffers.into_values().chain(it.printed));
+            files.extend(
+                listed
+                    .chain([OUTPUTS_FILE.into()])
+                    .map(|name| folder.join(name)),
+            );
+        }
+        files
+    }
+
+    /// Fails if a data file of a capture is not as it was saved.
+    fn check_integrity(&self) -> Result<()> {
+        for (index, given) in self.args.iter().enumerate() {
+            if self.args[index + 1..]
+                .iter()
+                .all(|later| later.name != given.name)
+            {
+                for file in given.files().iter().filter(|it| hash_in_name(it).is_some()) {
+                    read_checked(file, hash_in_name(file))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Makes the arguments, with the types that the compiled source gives them.
     pub fn bind(&self, module: &Module) -> Result<Bound> {
         let signature = Signature::find(module, self.kernel.as_deref())?;
         let range = self.checked_range(signature)?;
+        if self.number.is_some() {
+            self.check_integrity()?;
+        }
         let (mut given, dumps) = match &self.sim {
             Some(arguments) => arguments.bind(signature)?,
             None => Default::default(),
@@ -208,10 +255,21 @@ impl Description {
                 "the launch has no recorded outputs: it is no capture, or its kernel never ended"
             );
         };
-        let file: OutputsFile = file::read_versioned(&folder.join(OUTPUTS_FILE))?;
+        let file: OutputsFile =
+            file::read_versioned(&folder.join(OUTPUTS_FILE)).context("the capture is damaged")?;
+        let stored = self.args.iter().filter(|given| given.folder == *folder);
+        for given in
+            stored.filter(|given| given.files().iter().any(|it| hash_in_name(it).is_some()))
+        {
+            ensure!(
+                file.buffers.contains_key(&given.name),
+                "the capture is damaged: its {OUTPUTS_FILE} lacks '{}'",
+                given.name
+            );
+        }
         let mut memories: Vec<_> = snapshot.memories.iter().map(|m| m.bytes.clone()).collect();
         for (name, path) in file.buffers {
-            let bytes = data::read_bytes(&folder.join(&path))?;
+            let bytes = read_checked(&folder.join(&path), hash_in_name(&path))?;
             let window = snapshot.args[signature.position(&name)?].window();
             match window.map(|(memory, _)| &mut memories[memory]) {
                 Some(memory) if memory.len() == bytes.len() => *memory = bytes,
@@ -223,7 +281,7 @@ impl Description {
         }
         let printed = file
             .printed
-            .map(|path| data::read_bytes(&folder.join(path)))
+            .map(|path| read_checked(&folder.join(path), file.printed_hash.as_deref()))
             .transpose()?;
         Ok(Outcome { memories, printed })
     }

@@ -58,7 +58,7 @@ pub(crate) struct StoredInclude {
     name: String,
     /// Where the build found it. A header that the host passed in memory has none.
     path: Option<String>,
-    file: PathBuf,
+    pub file: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -67,6 +67,7 @@ pub(crate) struct OutputsFile {
     #[serde(rename = "version")]
     _version: u32,
     pub printed: Option<PathBuf>,
+    pub printed_hash: Option<String>,
     /// The raw file of each memory, by the argument that starts it.
     #[serde(default)]
     pub buffers: BTreeMap<String, PathBuf>,

@@ -14,6 +14,7 @@ mod difference;
 mod file;
 pub mod flags;
 mod generate;
+mod inputs;
 mod layout;
 pub mod number;
 mod profile;
@@ -24,8 +25,8 @@ mod source;
 mod value;
 
 pub use bind::NamedValue;
-pub use capture::{CaptureWriter, Saved, SizeLimitReached};
-pub use data::{check_saving, save};
+pub use capture::{CaptureWriter, Saved, SizeLimitReached, is_capture, set_aside_captures};
+pub use data::{check_saving, read_text, save};
 pub use description::{Bound, Description};
 pub use difference::{Difference, Mismatch, mismatches};
 pub use file::{LAUNCH_FILE, read_versioned, relative_options, toml_counts};

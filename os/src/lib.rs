@@ -6,7 +6,9 @@
 //!
 //! Invariant: no other crate uses `libc` or `std::os`, apart from tests of how clstep behaves on Unix.
 
+mod appender;
 mod crashes;
+mod drafts;
 mod floats;
 mod folders;
 mod guards;
@@ -23,7 +25,9 @@ mod unix;
 #[cfg(unix)]
 use self::unix as system;
 
+pub use appender::Appender;
 pub use crashes::supervise;
+pub use drafts::{Draft, abandon_draft, draft_target, is_same_file, is_stream, replace_file};
 pub use floats::IeeeMode;
 pub use folders::{
     is_in_shared_place, library_places, private_folder, private_folder_in, secure_folder, symlink,

@@ -8,4 +8,4 @@ mod session;
 
 pub use flags::{EmulatorFlags, LimitFlags, PROFILE_VARIABLE};
 pub use prepared::Prepared;
-pub use session::{Origin, Session};
+pub use session::{Origin, SUPPRESSIONS_HEADER, Session};

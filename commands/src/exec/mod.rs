@@ -17,7 +17,7 @@ use clstep_session::{EmulatorFlags, Session};
 pub use self::environment::Environment;
 pub use self::program::HostProgram;
 use crate::oclgrind::OclgrindFlags;
-use crate::{like, trace};
+use crate::{like, outputs, trace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,7 +54,7 @@ impl Flags {
         self.oclgrind.apply(&mut self.emulator.flags)?;
         let mut environment = Environment::emulating()?;
         prepare_emulator(&self.emulator, &mut environment)?;
-        trace::start_files(&self.trace)?;
+        trace::start_files(&mut self.trace.flags, ["--trace-output", "--trace-chrome"])?;
         environment.extend(&self.trace.variables);
         Ok(environment)
     }
@@ -88,8 +88,7 @@ pub fn prepare_emulator(
     environment.extend(&flags.variables);
     environment.debug_flags = flags.words_that_change_a_run();
     environment.extend(&like::variables(flags)?);
-    Session::start_files(flags)?;
-    Session::open(flags, None).map(drop)
+    Session::open(&outputs::start_emulator(flags)?, None).map(drop)
 }
 
 /// Our status, once a program that had the emulator's flags has ended.

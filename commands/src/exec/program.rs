@@ -1,7 +1,7 @@
 //! A host program under any command: starting it, and what its end means.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,7 +12,7 @@ use clstep_os as os;
 use tempfile::TempDir;
 
 use super::Environment;
-use crate::FAILURE;
+use crate::{FAILURE, outputs};
 
 pub struct HostProgram {
     pub shared: SharedState,
@@ -30,6 +30,9 @@ impl HostProgram {
         selection: &Exported<Selection>,
         mut environment: Environment,
     ) -> Result<HostProgram> {
+        outputs::protect(named_files(program))?;
+        outputs::set_aside_captures()?;
+        environment.extend(&outputs::variables());
         let make = || -> std::io::Result<_> {
             let folder = os::private_folder()?;
             Ok((SharedState::create(folder.path())?, folder))
@@ -71,6 +74,9 @@ impl HostProgram {
     /// Says what is amiss once the program has ended, and gives our own status.
     pub fn conclude(&self, status: ExitStatus, error_status: i32) -> i32 {
         let shared = &self.shared;
+        if !shared.is_reached.load(Relaxed) {
+            outputs::discard();
+        }
         if let messages @ [_, ..] = &shared.redirected_messages()[..] {
             eprintln!("clstep: this went to a stderr that the program had redirected:");
             messages.iter().for_each(|line| eprintln!("  {line}"));
@@ -143,6 +149,16 @@ impl HostProgram {
     fn name(&self) -> impl std::fmt::Display {
         self.program[0].display()
     }
+}
+
+/// The program's own file, and whatever its arguments could name, also as `--flag=FILE`.
+fn named_files(program: &[OsString]) -> impl Iterator<Item = PathBuf> {
+    let values = program
+        .iter()
+        .filter_map(|word| word.to_str()?.split_once('='));
+    let values = values.map(|(_, value)| PathBuf::from(value));
+    let words = program[1..].iter().map(PathBuf::from);
+    words.chain(values).chain(which::which(&program[0]))
 }
 
 /// The words after `clstep debug` that run a program in the same way.

@@ -3,16 +3,18 @@
 mod chrome;
 mod summary;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clstep_host::trace::TraceFlags;
 use clstep_host::{Exported, InterceptMode, Selection, SharedState};
+use clstep_os as os;
 
 use self::summary::Summary;
 use crate::exec::{Environment, HostProgram, ProgramArgs};
+use crate::outputs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,27 +48,27 @@ pub fn run(
     let mut environment = Environment::intercepting(InterceptMode::Trace)?;
     environment.extend(&files.variables);
     let Files { output, chrome } = files.flags;
-    let flags = TraceFlags {
+    let mut flags = TraceFlags {
         trace: true,
         trace_output: output,
         trace_chrome: chrome,
     };
-    start_files(&flags)?;
+    start_files(&mut flags, ["--output", "--chrome"])?;
     let host = HostProgram::new(&program.words, &selection, environment)?;
     let status = host.run()?;
     sum_up(&host.shared, &flags)?;
     Ok(host.conclude(status, 1))
 }
 
-/// Empties the files, to which the program's processes then append.
-pub fn start_files(flags: &TraceFlags) -> Result<()> {
-    for path in [&flags.trace_output, &flags.trace_chrome]
-        .into_iter()
-        .flatten()
-    {
-        fs::write(path, "").with_context(|| cannot_write(path))?;
-    }
-    Ok(())
+/// Starts the log and the Chrome trace, whose flags have these names, and makes `flags` name their
+/// drafts.
+pub fn start_files(flags: &mut TraceFlags, [log, chrome]: [&'static str; 2]) -> Result<()> {
+    outputs::start((log, "CLSTEP_TRACE_OUTPUT"), &mut flags.trace_output, b"")?;
+    outputs::start(
+        (chrome, "CLSTEP_TRACE_CHROME"),
+        &mut flags.trace_chrome,
+        b"",
+    )
 }
 
 /// Ends the log with its summary, and writes the Chrome trace.
@@ -80,18 +82,14 @@ pub fn sum_up(shared: &SharedState, flags: &TraceFlags) -> Result<()> {
         .collect();
     text += &Summary::of(shared.trace_entries()?).to_string();
     match &flags.trace_output {
-        Some(path) => (File::options().append(true).open(path))
-            .and_then(|mut log| log.write_all(text.as_bytes()))
-            .with_context(|| cannot_write(path))?,
+        Some(path) => _ = os::Appender::open(path)?.append(text.as_bytes())?,
         None => io::stderr().write_all(text.as_bytes())?,
     }
     if let Some(path) = &flags.trace_chrome {
         let write = || chrome::write(shared.trace_entries()?, BufWriter::new(File::create(path)?));
-        write().with_context(|| cannot_write(path))?;
+        let written = write().inspect_err(|_| os::abandon_draft(path));
+        let name = os::draft_target(path).unwrap_or(path.clone());
+        written.with_context(|| outputs::cannot_write(&name))?;
     }
     Ok(())
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write '{}'", path.display())
 }

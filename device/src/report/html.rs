@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
-use std::fs::{self, File};
-use std::io::Write as _;
+use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clstep_launch::flags::Tolerance;
 use clstep_launch::{Contents, Mismatch, mismatches};
 use clstep_session::Origin;
@@ -23,35 +22,27 @@ const FULL_PAGE: u64 = 8 << 20;
 const WHOLE_SOURCE_LINES: usize = 60;
 const CONTEXT_LINES: usize = 8;
 
-pub(crate) fn start(path: &Path) -> Result<()> {
-    fs::write(path, include_str!("page.html"))
-        .with_context(|| format!("cannot write '{}'", path.display()))
-}
-
 pub(crate) fn append(
     path: &Path,
     origin: Origin,
     comparison: &Comparison,
     run: Option<(&Case, &Run)>,
 ) -> Result<()> {
-    let append = || -> Result<()> {
-        let mut file = File::options().append(true).open(path)?;
-        let is_detailed = match comparison.verdict {
-            Verdict::Identical => false,
-            Verdict::Close => file.metadata()?.len() < FULL_PAGE,
-            Verdict::Different | Verdict::Skipped => true,
-        };
-        let (verdict, headline) = (comparison.verdict.name(), comparison.headline(origin));
-        let mut page = format!(
-            "<section>\n<h2><span class=\"verdict {verdict}\">{verdict}</span> {}</h2>\n",
-            escape(&headline)
-        );
-        if is_detailed {
-            details(&mut page, origin, comparison, run)?;
-        }
-        Ok(file.write_all((page + "</section>\n").as_bytes())?)
+    let is_detailed = match comparison.verdict {
+        Verdict::Identical => false,
+        Verdict::Close => fs::metadata(path).is_ok_and(|page| page.len() < FULL_PAGE),
+        Verdict::Different | Verdict::Skipped => true,
     };
-    append().with_context(|| format!("cannot write '{}'", path.display()))
+    let (verdict, headline) = (comparison.verdict.name(), comparison.headline(origin));
+    let mut page = format!(
+        "<section>\n<h2><span class=\"verdict {verdict}\">{verdict}</span> {}</h2>\n",
+        escape(&headline)
+    );
+    if is_detailed {
+        details(&mut page, origin, comparison, run)?;
+    }
+    clstep_os::Appender::open(path)?.append((page + "</section>\n").as_bytes())?;
+    Ok(())
 }
 
 fn details(

@@ -1,14 +1,12 @@
 //! Writes the log and the records.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use clstep_os as os;
+use anyhow::Result;
+use clstep_os::{self as os, Appender};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::records::RECORDS_FILE;
@@ -17,9 +15,10 @@ use crate::process;
 use crate::settings::{from_environment, or_exit};
 
 pub struct Tracer {
-    log: Box<dyn Write + Send>,
+    /// `None` for stderr.
+    log: Option<Appender>,
     /// `None` if there is no command to read it.
-    records_file: Option<File>,
+    records_file: Option<Appender>,
     records_every_call: bool,
     has_failed: bool,
     pub objects: Objects,
@@ -34,18 +33,10 @@ pub fn tracer() -> MutexGuard<'static, Tracer> {
 impl Tracer {
     fn open() -> Result<Tracer> {
         let flags: TraceFlags = from_environment()?;
-        let append = |path: &Path| {
-            let file = File::options().append(true).create(true).open(path);
-            file.with_context(|| format!("cannot write '{}'", path.display()))
-        };
-        let log: Box<dyn Write + Send> = match &flags.trace_output {
-            Some(path) => Box::new(append(path)?),
-            None => Box::new(io::stderr()),
-        };
         let records_path = process().shared.path(RECORDS_FILE);
         Ok(Tracer {
-            log,
-            records_file: records_path.as_deref().map(append).transpose()?,
+            log: (flags.trace_output.as_deref().map(Appender::open)).transpose()?,
+            records_file: records_path.as_deref().map(Appender::open).transpose()?,
             records_every_call: flags.trace_chrome.is_some(),
             has_failed: false,
             objects: Objects::default(),
@@ -87,7 +78,10 @@ impl Tracer {
             process if process == thread => format!("[{process}] {text}\n"),
             process => format!("[{process}/{thread}] {text}\n"),
         };
-        let written = self.log.write_all(line.as_bytes());
+        let written = match &self.log {
+            Some(log) => log.append(line.as_bytes()).map(drop),
+            None => io::stderr().write_all(line.as_bytes()),
+        };
         self.check(written);
     }
 
@@ -98,14 +92,14 @@ impl Tracer {
     /// Writes the records that have gathered. A layer does so at the end of each call.
     pub fn flush_records(&mut self) {
         let records = std::mem::take(&mut self.objects.records);
-        if let Some(file) = self.records_file.as_mut().filter(|_| !records.is_empty()) {
+        if let Some(file) = self.records_file.as_ref().filter(|_| !records.is_empty()) {
             let entry = Entry {
                 process: std::process::id(),
                 thread: os::thread_id(),
                 records,
             };
             let line = serde_json::to_string(&entry).expect("an entry is plain data") + "\n";
-            let written = file.write_all(line.as_bytes());
+            let written = file.append(line.as_bytes()).map(drop);
             self.check(written);
         }
     }
@@ -114,7 +108,7 @@ impl Tracer {
         if let Err(error) = written
             && !std::mem::replace(&mut self.has_failed, true)
         {
-            let message = format!("cannot write the trace: {error}");
+            let message = format!("the trace is not whole: {error}");
             process().shared.fail(message);
         }
     }

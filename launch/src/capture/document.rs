@@ -10,7 +10,7 @@ use clstep_ir::types::Permission;
 use clstep_ir::{Scalar, Type};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value};
 
-use super::Folder;
+use super::{Folder, integrity};
 use crate::file::{VERSION, toml_count, toml_counts};
 use crate::signature::without_pitches;
 use crate::{Arg, Memory, Outcome, Profile, Signature, Snapshot, Source, number};
@@ -198,6 +198,7 @@ pub(super) fn write_outcome(
     if let Some(printed) = &outcome.printed {
         folder.write("printf.txt", printed)?;
         file["printed"] = "printf.txt".into();
+        file["printed_hash"] = integrity::hash_of(printed).into();
     }
     let mut buffers = Table::new();
     for (owner, bytes) in owners.iter().zip(&outcome.memories) {

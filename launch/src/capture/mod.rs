@@ -1,28 +1,31 @@
 //! Saves launches as folders that stand alone.
 //!
-//! A folder gets its name only once it is whole. Equal data is stored once, as hard links, so that
-//! any one folder can be copied to another machine.
+//! A folder gets its name only once it is whole. It shares no file with another, so it can be
+//! edited or copied alone.
 
 mod document;
+mod earlier;
+pub(crate) mod integrity;
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clstep_ir::Module;
-use xxhash_rust::xxh3::xxh3_128;
 
 use self::document::{Launch, Owner, write_outcome};
+pub use self::earlier::{is_capture, set_aside_captures};
 use crate::file::{LAUNCH_FILE, OUTPUTS_FILE};
 use crate::{Outcome, Profile, Signature, Snapshot};
 
+/// A disk gives each file and folder whole blocks, most often of this size.
+const BLOCK_SIZE: u64 = 4096;
+
 pub struct CaptureWriter {
     folder: PathBuf,
-    /// The bytes that may still be stored.
-    pub room: u64,
-    /// Where each content is, by its hash.
-    stored: HashMap<u128, PathBuf>,
+    /// The most bytes of the disk that may be used, and the count of those that are.
+    limit: Option<(u64, &'static AtomicU64)>,
 }
 
 /// A capture whose inputs are on disk.
@@ -36,18 +39,25 @@ pub struct Saved {
 pub struct SizeLimitReached;
 
 impl CaptureWriter {
-    pub fn new(folder: impl Into<PathBuf>, max_size: u64) -> CaptureWriter {
+    pub fn new(folder: impl Into<PathBuf>) -> CaptureWriter {
         CaptureWriter {
             folder: folder.into(),
-            room: max_size,
-            stored: HashMap::new(),
+            limit: None,
+        }
+    }
+
+    /// Stops once `used`, which several writers may share, would pass `max_size`.
+    pub fn within(self, max_size: u64, used: &'static AtomicU64) -> CaptureWriter {
+        CaptureWriter {
+            limit: Some((max_size, used)),
+            ..self
         }
     }
 
     /// Writes a launch's inputs. With the `module` that its source compiles to, arguments have
     /// names and readable values; the includes are those in the snapshot's source.
     pub fn save(
-        &mut self,
+        &self,
         number: u64,
         snapshot: &Snapshot,
         module: Option<&Module>,
@@ -66,86 +76,81 @@ impl CaptureWriter {
     }
 
     /// Adds what the device made of a launch.
-    pub fn add_outcome(&mut self, saved: &Saved, outcome: &Outcome) -> Result<()> {
+    pub fn add_outcome(&self, saved: &Saved, outcome: &Outcome) -> Result<()> {
         self.write_outputs(saved, outcome)
             .with_context(|| format!("cannot save the outputs in '{}'", saved.folder.display()))
     }
 
     fn write_inputs(
-        &mut self,
+        &self,
         name: &str,
         number: u64,
         launch: Launch,
         device: &Profile,
     ) -> Result<Saved> {
         fs::create_dir_all(&self.folder)?;
+        self.reserve(BLOCK_SIZE)?;
         let partial = tempfile::Builder::new()
             .prefix(".partial-")
             .tempdir_in(&self.folder)?;
-        let mut folder = Folder::new(self, partial.path());
+        let mut folder = Folder {
+            writer: self,
+            path: partial.path(),
+        };
         let file = launch.write(&mut folder, number, device)?;
         folder.write(LAUNCH_FILE, file.to_string().as_bytes())?;
-        let added = folder.added;
-        let folder = self.publish(partial.path(), name)?;
-        self.remember(&folder, added);
         Ok(Saved {
-            folder,
+            folder: self.publish(partial.path(), name)?,
             owners: launch.owners,
         })
     }
 
-    fn write_outputs(&mut self, saved: &Saved, outcome: &Outcome) -> Result<()> {
+    fn write_outputs(&self, saved: &Saved, outcome: &Outcome) -> Result<()> {
         const PARTIAL: &str = ".partial-outputs";
-        let mut folder = Folder::new(self, &saved.folder);
+        let mut folder = Folder {
+            writer: self,
+            path: &saved.folder,
+        };
         let file = write_outcome(&mut folder, &saved.owners, outcome)?;
         folder.write(PARTIAL, file.to_string().as_bytes())?;
-        fs::rename(saved.folder.join(PARTIAL), saved.folder.join(OUTPUTS_FILE))?;
-        let added = folder.added;
-        self.remember(&saved.folder, added);
+        Ok(fs::rename(
+            saved.folder.join(PARTIAL),
+            saved.folder.join(OUTPUTS_FILE),
+        )?)
+    }
+
+    fn reserve(&self, size: u64) -> Result<()> {
+        if let Some((max_size, used)) = self.limit {
+            let size = size.next_multiple_of(BLOCK_SIZE);
+            ensure!(
+                used.fetch_add(size, Relaxed) + size <= max_size,
+                SizeLimitReached
+            );
+        }
         Ok(())
     }
 
-    /// Lets later captures link to the data files of a folder.
-    fn remember(&mut self, folder: &Path, files: Vec<(u128, String)>) {
-        for (hash, file) in files {
-            self.stored.insert(hash, folder.join(file));
-        }
-    }
-
-    /// Gives a whole folder its name, with a suffix where another process or run has taken it.
+    /// Gives a whole folder its name. What had that name is set aside.
     fn publish(&self, partial: &Path, name: &str) -> Result<PathBuf> {
         fs::set_permissions(partial, fs::metadata(&self.folder)?.permissions())?;
-        let mut path = self.folder.join(name);
-        for attempt in 2.. {
-            match fs::rename(partial, &path) {
-                Err(_) if path.exists() => path = self.folder.join(format!("{name}.{attempt}")),
-                result => return Ok(result.map(|()| path)?),
-            }
+        let path = self.folder.join(name);
+        if path.symlink_metadata().is_ok() {
+            earlier::set_aside(&self.folder, std::slice::from_ref(&path))?;
         }
-        unreachable!("the attempts have no end")
+        fs::rename(partial, &path)?;
+        Ok(path)
     }
 }
 
 /// A capture's folder while files are added to it.
 struct Folder<'a> {
-    writer: &'a mut CaptureWriter,
+    writer: &'a CaptureWriter,
     path: &'a Path,
-    /// The hash and the name of each new data file.
-    added: Vec<(u128, String)>,
 }
 
-impl<'a> Folder<'a> {
-    fn new(writer: &'a mut CaptureWriter, path: &'a Path) -> Self {
-        Folder {
-            writer,
-            path,
-            added: Vec::new(),
-        }
-    }
-
+impl Folder<'_> {
     fn write(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
-        let room = self.writer.room.checked_sub(bytes.len() as u64);
-        self.writer.room = room.ok_or(SizeLimitReached)?;
+        self.writer.reserve(bytes.len() as u64)?;
         let path = self.path.join(name);
         fs::write(&path, bytes).inspect_err(|_| drop(fs::remove_file(&path)))?;
         Ok(())
@@ -153,13 +158,9 @@ impl<'a> Folder<'a> {
 
     /// Stores data under a name made from it, and gives that name.
     fn store(&mut self, bytes: &[u8]) -> Result<String> {
-        let hash = xxh3_128(bytes);
-        let name = format!("{hash:032x}.bin");
-        let path = self.path.join(&name);
-        let link = |earlier| fs::hard_link(earlier, &path).is_ok();
-        if !path.exists() && !self.writer.stored.get(&hash).is_some_and(link) {
+        let name = integrity::hash_of(bytes) + ".bin";
+        if !self.path.join(&name).exists() {
             self.write(&name, bytes)?;
-            self.added.push((hash, name.clone()));
         }
         Ok(name)
     }

@@ -21,7 +21,7 @@ fn values_and_names_that_toml_cannot_hold_plainly_read_back() {
     snapshot.args = values.clone().map(Arg::Value).into();
 
     let folder = tempfile::tempdir().unwrap();
-    let mut writer = CaptureWriter::new(folder.path(), u64::MAX);
+    let writer = CaptureWriter::new(folder.path());
     let saved = writer.save(7, &snapshot, Some(&compiled.module), &device);
     let description = Description::read(&saved.unwrap().folder).unwrap();
     let read = description.bind(&compiled.module).unwrap().snapshot;

@@ -66,7 +66,7 @@ pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// A text file, without its byte-order mark and any final NUL.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
+pub fn read_text(path: &Path) -> Result<String> {
     const MAX_BYTES: usize = 256 << 20;
     let (mut bytes, name) = (Vec::new(), path.display());
     let read = fs::File::open(path)
@@ -107,11 +107,12 @@ fn whole_elements(bytes: Vec<u8>, element_size: usize) -> Result<Vec<u8>> {
 /// Writes a buffer or an image. A buffer that becomes a picture has the shape of `range`.
 pub fn save(path: &Path, contents: &Contents, range: &Range) -> Result<()> {
     let write = || -> Result<()> {
+        let replace = |bytes: &[u8]| clstep_os::replace_file(path, |draft| fs::write(draft, bytes));
         Ok(match FileFormat::of(path)? {
-            FileFormat::Raw => fs::write(path, &contents.bytes),
-            FileFormat::Npy => fs::write(path, npy::encode(contents)?),
-            FileFormat::Png => fs::write(path, picture::encode(contents, range)?),
-            FileFormat::Text { separator } => fs::write(path, text::encode(contents, separator)),
+            FileFormat::Raw => replace(&contents.bytes),
+            FileFormat::Npy => replace(&npy::encode(contents)?),
+            FileFormat::Png => replace(&picture::encode(contents, range)?),
+            FileFormat::Text { separator } => replace(text::encode(contents, separator).as_ref()),
         }?)
     };
     write().with_context(|| format!("cannot write '{}'", path.display()))

@@ -1,8 +1,10 @@
 //! Linux. Each module does the work of the one with the same name at the top of the crate.
 
 pub mod crashes;
+pub mod drafts;
 pub mod folders;
 pub mod guards;
+pub mod held;
 pub mod interruptions;
 pub mod libraries;
 pub mod memory;

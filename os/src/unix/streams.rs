@@ -2,8 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::fd::{AsFd, AsRawFd};
 use std::ptr;
 
 pub fn flush_streams() {
@@ -12,13 +11,8 @@ pub fn flush_streams() {
 }
 
 pub fn stderr_identity() -> u64 {
-    identity(io::stderr().as_fd())
-}
-
-pub(super) fn identity(descriptor: BorrowedFd) -> u64 {
-    let copy = descriptor.try_clone_to_owned();
-    let file = copy.and_then(|it| File::from(it).metadata());
-    file.map_or(0, |file| file.dev().rotate_left(32) ^ file.ino())
+    let identity = super::held::identity(io::stderr().as_fd());
+    identity.map_or(0, |(device, inode)| device.rotate_left(32) ^ inode)
 }
 
 pub fn open_terminal() -> io::Result<File> {

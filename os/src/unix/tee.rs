@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, Mutex, Once};
 use std::{process, thread};
 
-use super::streams::{flush_streams, identity};
+use super::held::Held;
+use super::streams::flush_streams;
 
 /// The tee that stands in for stdout, with the process that made it.
 static CURRENT: Mutex<Option<(Arc<Tee>, u32)>> = Mutex::new(None);
@@ -18,8 +19,8 @@ unsafe extern "C" {
 }
 
 struct Tee {
-    pipe: PipeReader,
-    original: File,
+    pipe: Held<PipeReader>,
+    original: Held<File>,
     /// `None` once the copy has been taken. Its lock keeps the bytes in order.
     copy: Mutex<Option<Vec<u8>>>,
 }
@@ -31,16 +32,16 @@ pub fn tee_stdout<T>(work: impl FnOnce() -> T) -> io::Result<(T, Vec<u8>)> {
         // SAFETY: the library is never unloaded.
         unsafe { libc::pthread_atfork(None, None, Some(give_back)) };
     });
+    let original = Held::copy_of(io::stdout())?;
     let (pipe, entrance) = io::pipe()?;
     let tee = Arc::new(Tee {
-        pipe,
-        original: io::stdout().as_fd().try_clone_to_owned()?.into(),
+        pipe: Held::copy_of(pipe)?,
+        original,
         copy: Mutex::new(Some(Vec::new())),
     });
     let pump = tee.clone();
-    // It outlasts the work if a child has inherited the pipe.
-    thread::Builder::new().spawn(move || {
-        while is_ready(pump.pipe.as_raw_fd(), libc::POLLIN, -1) && pump.forward() {}
+    let pump = thread::Builder::new().spawn(move || {
+        while is_ready(&pump.pipe, libc::POLLIN, -1) && pump.forward() {}
     })?;
     flush_streams();
     *CURRENT.lock().expect("no holder panics") = Some((tee.clone(), process::id()));
@@ -49,6 +50,10 @@ pub fn tee_stdout<T>(work: impl FnOnce() -> T) -> io::Result<(T, Vec<u8>)> {
     drop(entrance);
     let result = work();
     tee.end();
+    // The pump outlasts the work only if a child has inherited the pipe.
+    if !tee.forward() {
+        let _ = pump.join();
+    }
     *CURRENT.lock().expect("no holder panics") = None;
     let copy = tee.copy.lock().expect("no holder panics").take();
     Ok((result, copy.unwrap_or_default()))
@@ -67,19 +72,20 @@ impl Tee {
     /// Passes on what is in the pipe. False once it has no more writers.
     fn forward(&self) -> bool {
         let mut copy = self.copy.lock().expect("no holder panics");
-        if !is_ready(self.pipe.as_raw_fd(), libc::POLLIN, 0) {
+        if !is_ready(&self.pipe, libc::POLLIN, 0) {
             return true;
         }
-        // One read empties a pipe of the default size.
-        let mut bytes = vec![0; 1 << 20];
-        let count = match (&self.pipe).read(&mut bytes) {
+        // One read empties a pipe of the usual size.
+        let mut bytes = vec![0; 1 << 16];
+        let count = match self.pipe.get().and_then(|mut pipe| pipe.read(&mut bytes)) {
             Ok(count) if count > 0 => count,
             result => return result.is_err_and(|error| error.kind() == ErrorKind::Interrupted),
         };
         let mut rest = &bytes[..count];
         copy.iter_mut().for_each(|copy| copy.extend(rest));
-        while !rest.is_empty() && is_ready(self.original.as_raw_fd(), libc::POLLOUT, -1) {
-            match (&self.original).write(rest).map_err(|error| error.kind()) {
+        while !rest.is_empty() && is_ready(&self.original, libc::POLLOUT, -1) {
+            let written = self.original.get().and_then(|mut file| file.write(rest));
+            match written.map_err(|error| error.kind()) {
                 Ok(written) => rest = &rest[written..],
                 Err(ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
                 // The writer would have failed in the same way.
@@ -105,15 +111,20 @@ impl Tee {
 
     /// Leaves alone a stdout that the program has redirected meanwhile.
     fn restore(&self) {
-        if identity(io::stdout().as_fd()) == identity(self.pipe.as_fd()) {
+        if self.pipe.is_same_as(io::stdout())
+            && let Ok(original) = self.original.get()
+        {
             // SAFETY: both descriptors are open.
-            unsafe { libc::dup2(self.original.as_raw_fd(), libc::STDOUT_FILENO) };
+            unsafe { libc::dup2(original.as_raw_fd(), libc::STDOUT_FILENO) };
         }
     }
 }
 
 /// Waits up to `timeout` milliseconds, or for ever if that is negative.
-fn is_ready(fd: RawFd, events: i16, timeout: i32) -> bool {
+fn is_ready(held: &Held<impl AsFd>, events: i16, timeout: i32) -> bool {
+    let Ok(fd) = held.get().map(|it| it.as_fd().as_raw_fd()) else {
+        return false;
+    };
     let mut request = libc::pollfd {
         fd,
         events,

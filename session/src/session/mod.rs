@@ -2,31 +2,33 @@
 //!
 //! Files are only appended to, a whole entry at a time, so that several processes can share them.
 
-mod appender;
 mod counts;
 mod limits;
 mod progress;
 mod reports;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use clstep_findings::{Identity, Suppressions};
 use clstep_launch::{Description, Profile, read_versioned};
+use clstep_os::Appender;
 use clstep_runtime::{
     Control, End, Engine, Launch, LaunchError, MAX_BAD_ACCESSES, Outcome, Output, Settings,
 };
 use parking_lot::Mutex;
 
-use self::appender::{Appender, cannot_write};
 use self::progress::Progress;
 pub use self::reports::Origin;
 use self::reports::Seen;
 use crate::flags::EmulatorFlags;
+
+/// What a file of generated suppressions starts with.
+pub const SUPPRESSIONS_HEADER: &str = Suppressions::HEADER;
 
 /// One for each process.
 pub struct Session {
@@ -42,29 +44,14 @@ pub struct Session {
     generated_entries: Mutex<BTreeSet<String>>,
     progress: Progress,
     seen: Mutex<BTreeMap<Identity, Seen>>,
+    /// The process that has seen those findings.
+    seen_by: AtomicU32,
     /// The first failure to write.
     failure: Mutex<Option<anyhow::Error>>,
+    on_failure: Option<fn(anyhow::Error)>,
 }
 
 impl Session {
-    /// Empties the files that the flags name. A command does this once, before any session.
-    pub fn start_files(flags: &EmulatorFlags) -> Result<()> {
-        let empty =
-            [&flags.report, &flags.log, &flags.printf_json].map(|path| (path, String::new()));
-        for (path, text) in empty
-            .into_iter()
-            .chain([(&flags.gen_suppressions, Suppressions::HEADER.into())])
-        {
-            // A file that is both read and generated keeps its entries.
-            let is_read =
-                |path: &&PathBuf| flags.suppressions.as_ref() == Some(path) && path.exists();
-            if let Some(path) = path.as_ref().filter(|path| !is_read(path)) {
-                fs::write(path, text).with_context(|| cannot_write(path))?;
-            }
-        }
-        Ok(())
-    }
-
     /// `like` is the device to stand in for, where the caller knows one. A `--like` that names a
     /// device must be resolved by the caller, into that or into the flags' `profile`.
     pub fn open(flags: &EmulatorFlags, like: Option<Profile>) -> Result<Session> {
@@ -102,8 +89,18 @@ impl Session {
             generated_entries: Mutex::default(),
             progress: Progress::new(),
             seen: Mutex::default(),
+            seen_by: std::process::id().into(),
             failure: Mutex::default(),
+            on_failure: None,
         })
+    }
+
+    /// Hands each failure to write to `on_failure` at once, for a process that may never finish.
+    pub fn reporting_failures(self, on_failure: fn(anyhow::Error)) -> Session {
+        Session {
+            on_failure: Some(on_failure),
+            ..self
+        }
     }
 
     /// The device of the capture at `path`.
@@ -190,14 +187,16 @@ impl Session {
 
     fn append(&self, appender: &Option<Appender>, bytes: &[u8]) {
         if let Some(appender) = appender {
-            self.note_failure(appender.append(bytes).map(drop));
+            self.note_failure(appender.append(bytes).map(drop).map_err(Into::into));
         }
     }
 
     /// Keeps the first failure to write for [`Session::finish`].
     pub fn note_failure(&self, result: Result<()>) {
-        if let Err(error) = result {
-            self.failure.lock().get_or_insert(error);
+        match (result, self.on_failure) {
+            (Ok(()), _) => {}
+            (Err(error), Some(on_failure)) => on_failure(error),
+            (Err(error), None) => _ = self.failure.lock().get_or_insert(error),
         }
     }
 }

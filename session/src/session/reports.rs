@@ -1,6 +1,7 @@
 //! Findings as text and as lines of the report. One that later launches repeat is shown once.
 
 use std::collections::btree_map::Entry;
+use std::sync::atomic::Ordering::Relaxed;
 
 use clstep_findings::{Finding, Findings, Suppressions, Triage};
 use clstep_launch::{shell_words, use_color};
@@ -90,7 +91,11 @@ impl Session {
             Some(at) => format!("in {} at {}:{}", origin.kernel, at.file, at.line),
             None => format!("\"{}\"", finding.message),
         };
-        let mut seen = self.seen.lock();
+        let (mut seen, process) = (self.seen.lock(), std::process::id());
+        // A forked child has lines and counts of its own.
+        if self.seen_by.swap(process, Relaxed) != process {
+            seen.clear();
+        }
         let is_shown = self
             .flags
             .max_errors
@@ -100,7 +105,7 @@ impl Session {
                 let earlier = earlier.into_mut();
                 earlier.repeats += 1;
                 earlier.count = earlier.count.saturating_add(finding.count);
-                return;
+                return self.update_count(earlier);
             }
             Entry::Vacant(entry) => entry,
         };
@@ -110,7 +115,7 @@ impl Session {
             let text = format!("{line}{:ROOM_FOR_COUNT$}\n", "");
             let position = report
                 .append(text.as_bytes())
-                .map_err(|error| self.note_failure(Err(error)));
+                .map_err(|error| self.note_failure(Err(error.into())));
             Some((position.ok()??, text.len() - 1))
         });
         entry.insert(Seen {
@@ -129,7 +134,17 @@ impl Session {
         }
     }
 
-    /// Says which findings came again, and brings their counts in the report up to date.
+    /// Rewrites a finding's line of the report. This cannot wait, since a program may end unannounced.
+    fn update_count(&self, seen: &mut Seen) {
+        if let Some((report, (position, length))) = self.report.as_ref().zip(seen.written) {
+            seen.line["count"] = seen.count.into();
+            let mut text = seen.line.to_string().into_bytes();
+            text.resize(length, b' ');
+            self.note_failure(report.replace(position, &text).map_err(Into::into));
+        }
+    }
+
+    /// Says which findings came again.
     pub(super) fn report_repeats(&self) {
         for (identity, seen) in self.seen.lock().iter_mut() {
             let times = match std::mem::take(&mut seen.repeats) {
@@ -142,12 +157,6 @@ impl Session {
                 identity.kind.name(),
                 seen.label
             ));
-            if let Some((report, (position, length))) = self.report.as_ref().zip(seen.written) {
-                seen.line["count"] = seen.count.into();
-                let mut text = seen.line.to_string().into_bytes();
-                text.resize(length, b' ');
-                self.note_failure(report.replace(position, &text));
-            }
         }
     }
 }

@@ -79,7 +79,7 @@ fn write_copy(module: &Module, id: FileId, folder: &Path) -> io::Result<PathBuf>
     });
     fs::create_dir_all(&folder)?;
     if !path.exists() {
-        fs::write(&path, file.text.as_bytes())?;
+        clstep_os::replace_file(&path, |draft| fs::write(draft, file.text.as_bytes()))?;
     }
     Ok(path)
 }

@@ -5,6 +5,7 @@ mod examples;
 mod files;
 mod manual;
 mod oclgrind;
+mod outputs;
 mod results;
 mod usage;
 

@@ -1,6 +1,7 @@
 //! `clstep capture` and `clstep compare -- PROGRAM`, on PoCL.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -171,7 +172,7 @@ fn a_launch_that_hangs_is_captured() {
 fn saving_stops_at_the_size_limit() {
     let place = Place::new();
     let words = format!(
-        "capture --output out --max-size 10K -- @pipeline kernels{}",
+        "capture --output out --max-size 100K -- @pipeline kernels{}",
         " scale".repeat(12)
     );
     let finished = place.run(&words).expect_status(0);
@@ -184,7 +185,15 @@ fn saving_stops_at_the_size_limit() {
     );
     let saved = place.list("out");
     assert!((1..12).contains(&saved.len()), "{saved:?}");
-    replay(&place, saved.last().unwrap(), "values");
+    let last = format!("compare --recorded out/{}", saved.last().unwrap());
+    place.run(&last).expect_status(0);
+    let files = saved
+        .iter()
+        .flat_map(|name| fs::read_dir(place.path("out").join(name)).unwrap());
+    let used: u64 = files
+        .map(|file| 512 * file.unwrap().metadata().unwrap().blocks())
+        .sum();
+    assert!(used <= 100 << 10, "{used}");
 }
 
 #[test]
@@ -218,4 +227,47 @@ fn compare_repeats_each_launch_on_the_emulator() {
         .run("compare --report report.jsonl -- @pipeline everything")
         .expect_status(0);
     assert_eq!(place.reported(&["verdict"]), ["identical"]);
+}
+
+#[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
+fn an_earlier_runs_captures_are_set_aside() {
+    let place = Place::new();
+    let capture = |kernels| {
+        place.run(&format!(
+            "capture --output out -- @pipeline kernels {kernels}"
+        ))
+    };
+    capture("scale scale").expect_status(0);
+    fs::write(place.path("out/notes"), "mine").unwrap();
+    assert_has(&capture("report").expect_status(0).stderr, "out/.earlier-1");
+    assert_eq!(place.list("out"), [".earlier-1", "0001-report", "notes"]);
+    assert_eq!(place.list("out/.earlier-1"), ["0001-scale", "0002-scale"]);
+    place
+        .run("compare --recorded out/0001-report --output out")
+        .expect_refusal(&["would replace the capture"]);
+}
+
+#[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
+fn a_changed_capture_is_called_damaged_and_changes_no_other() {
+    let place = Place::new();
+    place
+        .run("capture --output out -- @pipeline kernels scale report scale")
+        .expect_status(0);
+    let names = place.list("out/0002-report");
+    let is_data = |name: &&String| name.ends_with(".bin") || name.ends_with(".txt");
+    assert_eq!(names.iter().filter(is_data).count(), 2);
+    let check = |name: &str| place.run(&format!("compare --recorded out/{name}"));
+    for name in names.iter().filter(is_data) {
+        let path = place.path("out/0002-report").join(name);
+        let bytes = fs::read(&path).unwrap();
+        fs::write(&path, vec![1; bytes.len()]).unwrap();
+        check("0002-report").expect_refusal(&["damaged", name]);
+        check("0001-scale").expect_status(0);
+        fs::write(&path, bytes).unwrap();
+    }
+    check("0002-report").expect_status(0);
+    fs::write(place.path("out/0002-report/outputs.toml"), "version = 1").unwrap();
+    check("0002-report").expect_refusal(&["damaged", "lacks"]);
 }

@@ -69,3 +69,34 @@ fn launches_behind_a_user_event_take_bounded_memory() {
     let mebibytes: u32 = finished.stdout.trim().parse().unwrap();
     assert!(mebibytes < 1000, "{mebibytes}");
 }
+
+#[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
+fn nothing_is_written_into_the_programs_files() {
+    let place = Place::new();
+    let outputs = "--report report.jsonl --log log --printf-json prints --gen-suppressions known \
+                   --trace-output calls --trace-chrome chrome";
+    let finished = place.run(&format!("exec {outputs} -- @touchy closing"));
+    assert_eq!(finished.expect_status(1).stdout, "0\n");
+    assert_eq!(place.read("own.txt"), "");
+    assert_eq!(place.reported(&["kind"]), ["out-of-bounds"]);
+    assert_has(&place.read("calls"), "launch 2");
+    for name in ["log", "known"] {
+        assert_has(&place.read(name), "out-of-bounds");
+    }
+}
+
+#[test]
+#[ignore = "needs OpenCL's headers and loader, PoCL and pyopencl"]
+fn counts_are_whole_however_the_program_ends() {
+    let place = Place::new();
+    for (end, status) in [("return", 1), ("_exit", 1), ("interrupt", 130)] {
+        let words = format!("exec --report report.jsonl -- @touchy repeating {end}");
+        place.run(&words).expect_status(status);
+        assert_eq!(
+            place.reported(&["launch", "count"]),
+            ["1 3", "3 3"],
+            "{end}"
+        );
+    }
+}

@@ -1,0 +1,33 @@
+//! The files that a launch is read from, so that no output replaces one.
+
+use std::path::PathBuf;
+
+use crate::{NamedValue, Source, Value};
+
+impl NamedValue {
+    /// The files that it names with `@`.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let (mut files, mut values) = (Vec::new(), vec![&self.value]);
+        while let Some(value) = values.pop() {
+            match value {
+                Value::Word(word) => {
+                    files.extend(word.strip_prefix('@').map(|it| self.folder.join(it)))
+                }
+                Value::List(items) => values.extend(items),
+                Value::Table(table) => values.extend(table.values()),
+                Value::Bytes(_) => {}
+            }
+        }
+        files
+    }
+}
+
+impl Source {
+    /// The files of its units, and those that they are known to include.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let included = self.includes.files.iter().flatten().map(|file| &file.path);
+        let own = included.chain([&self.name]).map(PathBuf::from);
+        own.chain(self.linked.iter().flat_map(Source::files))
+            .collect()
+    }
+}

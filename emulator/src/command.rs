@@ -1,8 +1,8 @@
 //! A command of the host program, as the checks know it.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use clstep_findings::{Actor, HostFault, Misuse};
 use clstep_host::NumberedLaunch;
@@ -32,6 +32,14 @@ pub struct Call {
     pub is_concurrent: bool,
 }
 
+/// The costly work that was done for one function and kernel, or for a few that share a hash.
+#[derive(Default)]
+pub(crate) struct Counts {
+    /// Of calls that were not at risk, and of those that were.
+    samples: [AtomicU32; 2],
+    pub dry_runs: AtomicU32,
+}
+
 /// A command that has not begun.
 pub struct Enqueued {
     call: Call,
@@ -43,7 +51,7 @@ pub struct Command {
     site: Option<Site>,
     /// Whether it runs within its own call, whose stack is therefore at hand while it runs.
     is_prompt: bool,
-    /// `None` unless host races are looked for.
+    /// `None` if it needs no wait, as when host races are not looked for.
     pub(crate) stamp: Option<Stamp>,
 }
 
@@ -59,8 +67,14 @@ impl Call {
         Some(&program.module().kernels[*index].name)
     }
 
+    pub(crate) fn counts(&self) -> &'static Counts {
+        static ALL: LazyLock<[Counts; 1024]> =
+            LazyLock::new(|| std::array::from_fn(|_| Counts::default()));
+        let key = FxBuildHasher.hash_one((self.function, self.kernel())) as usize;
+        &ALL[key % ALL.len()]
+    }
+
     fn is_sampled(&self) -> bool {
-        static COUNTS: [[AtomicU32; 2]; 1024] = [const { [const { AtomicU32::new(0) }; 2] }; 1024];
         let checks = emulator().checks();
         if self.is_blocking && !self.uses_host_memory
             || !checks.has(Kind::HostRace) && !checks.has(Kind::InvalidAccess)
@@ -68,8 +82,7 @@ impl Call {
             return false;
         }
         let is_at_risk = self.is_concurrent || self.uses_host_memory;
-        let key = FxBuildHasher.hash_one((self.function, self.kernel())) as usize;
-        let count = &COUNTS[key % COUNTS.len()][usize::from(is_at_risk)];
+        let count = &self.counts().samples[usize::from(is_at_risk)];
         let most = if is_at_risk { SAMPLES_AT_RISK } else { SAMPLES };
         count.load(Relaxed) < most && count.fetch_add(1, Relaxed) < most
     }
@@ -83,11 +96,13 @@ impl Enqueued {
         is_prompt: bool,
     ) -> Arc<Command> {
         let stamps = predecessors.filter_map(|command| command.stamp.as_ref());
+        // Such a command is over before the host can do anything that would race with it.
+        let is_alone = self.call.is_blocking && is_prompt && host_race::is_idle();
         Arc::new(Command {
             call: self.call,
             site: self.site,
             is_prompt,
-            stamp: host_race::is_on().then(|| host_race::stamp(stamps)),
+            stamp: (host_race::is_on() && !is_alone).then(|| host_race::stamp(stamps)),
         })
     }
 }
@@ -100,7 +115,7 @@ impl Command {
         }
     }
 
-    /// Whether the host knows that it has ended. Without the check, it is taken to.
+    /// Whether the host knows that it has ended. Without a stamp, it is taken to.
     pub fn is_awaited(&self) -> bool {
         self.stamp.as_ref().is_none_or(host_race::is_awaited)
     }

@@ -167,9 +167,7 @@ impl State {
 /// A command is about to use some of the host's memory, given by its addresses. That ends the
 /// holds on it, which is a fault unless their commands are ordered before this one.
 pub(crate) fn claim(command: &Command, addresses: Region, is_write: bool) {
-    let Some(stamp) = &command.stamp else {
-        return;
-    };
+    let follows = |tick| command.stamp.as_ref().is_none_or(|it| it.follows(tick));
     let mut found = Found::new();
     {
         let holds = &mut STATE.lock().holds;
@@ -181,7 +179,7 @@ pub(crate) fn claim(command: &Command, addresses: Region, is_write: bool) {
             let (memory, earlier) = (hold.memory, hold.command.clone());
             let writes = [is_write, memory != Held::Source];
             let misuse = match hold.tick() {
-                Some(tick) if stamp.follows(tick) || writes == [false; 2] => None,
+                Some(tick) if follows(tick) || writes == [false; 2] => None,
                 Some(_) => Some(Misuse::Unordered {
                     writes,
                     bytes: None,

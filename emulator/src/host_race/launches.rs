@@ -4,6 +4,9 @@
 //! command may race with it. That gives the same bytes as long as the buffers that steer the kernel
 //! are as they were. Those that the launch itself changes are saved, within a budget. If any other
 //! has changed, its bytes count as unknown, and it races with nothing.
+//!
+//! A dry run is many times slower than a launch. A program that shares a buffer among its queues
+//! needs one for each launch, so after a kernel's first ones only a sample is made.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
@@ -23,9 +26,17 @@ static SAVED: AtomicU64 = AtomicU64::new(0);
 /// What a dry run has reached by then is enough to go on with.
 const DRY_RUN_LIMIT: Duration = Duration::from_secs(30);
 
+/// A kernel gets this many dry runs, or as many as make up that many work-items.
+const FREE_DRY_RUNS: u64 = 16;
+const FREE_DRY_ITEMS: u64 = 4 << 20;
+/// From then on it gets a few in a row, since it takes two to show a race, in each period.
+const DRY_RUNS_IN_A_ROW: u64 = 4;
+const DRY_RUN_PERIOD: u64 = 1024;
+
 pub(crate) struct RecordedLaunch {
     /// Its views are of stand-ins, since it must keep no buffer alive.
     launch: Launch,
+    command: Arc<Command>,
     inputs: Vec<Input>,
     /// For each argument, a copy of its buffer if that is feedback; and their size.
     saved: Option<(Vec<Option<Arc<Buffer>>>, u64)>,
@@ -42,7 +53,11 @@ struct Input {
 
 impl RecordedLaunch {
     /// `storages` are those of the arguments with these indices. The launch has not run yet.
-    pub fn new(command: &Command, launch: &Launch, storages: &[(usize, &Arc<Storage>)]) -> Self {
+    pub fn new(
+        command: &Arc<Command>,
+        launch: &Launch,
+        storages: &[(usize, &Arc<Storage>)],
+    ) -> Self {
         let input = |&(index, storage): &(usize, &Arc<Storage>)| Input {
             index,
             storage: Arc::downgrade(storage),
@@ -50,6 +65,7 @@ impl RecordedLaunch {
         };
         let mut recorded = RecordedLaunch {
             launch: launch.clone(),
+            command: command.clone(),
             inputs: storages.iter().map(input).collect(),
             saved: None,
             uses: OnceLock::new(),
@@ -87,11 +103,19 @@ impl RecordedLaunch {
 
     pub fn footprint(&self) -> Option<&Footprint> {
         let find = || {
-            let (launch, session) = (self.restored()?, session());
+            let launch = self.restored().filter(|_| self.is_due())?;
+            let session = session();
             let width = session.settings().sub_group_size;
             session.engine().footprint(&launch, width, DRY_RUN_LIMIT)
         };
         self.footprint.get_or_init(find).as_ref()
+    }
+
+    fn is_due(&self) -> bool {
+        let made = u64::from(self.command.call.counts().dry_runs.fetch_add(1, Relaxed));
+        let items: u64 = self.launch.range.global.iter().product();
+        made < FREE_DRY_RUNS.max(FREE_DRY_ITEMS / items)
+            || made % DRY_RUN_PERIOD < DRY_RUNS_IN_A_ROW
     }
 
     fn restored(&self) -> Option<Launch> {

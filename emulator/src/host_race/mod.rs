@@ -11,7 +11,7 @@
 //!
 //! A race is missed if a wait that belongs to another thread, or a poll whose answer the program
 //! ignores, happens to order it; if 1,024 later commands use the buffer before the second command;
-//! or if the earlier launch's bytes cannot be told any more (see [`launches`]).
+//! or if a launch's bytes are not found (see [`launches`]).
 
 mod history;
 mod holds;
@@ -42,6 +42,8 @@ use crate::{Command, emulator};
 /// It is held only briefly: never while a kernel, a large copy or a callback runs.
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
 
+static IS_IDLE: AtomicBool = AtomicBool::new(true);
+
 #[derive(Default)]
 struct State {
     order: Order,
@@ -60,7 +62,14 @@ pub(crate) fn is_on() -> bool {
 }
 
 pub(crate) fn stamp<'a>(predecessors: impl Iterator<Item = &'a Stamp>) -> Stamp {
-    STATE.lock().order.stamp(predecessors)
+    let order = &mut STATE.lock().order;
+    IS_IDLE.store(false, Relaxed);
+    order.stamp(predecessors)
+}
+
+/// Whether the host has waited for every command that has begun.
+pub(crate) fn is_idle() -> bool {
+    IS_IDLE.load(Relaxed)
 }
 
 pub(crate) fn is_awaited(stamp: &Stamp) -> bool {
@@ -77,6 +86,7 @@ pub(crate) fn wait(stamp: Option<&Stamp>, function: &'static str) {
         let State { order, holds } = &mut *STATE.lock();
         order.wait(stamp, |tick| holds.end_up_to(tick, &mut found));
         holds.renew_guards();
+        IS_IDLE.store(order.is_idle(), Relaxed);
     }
     for (misuse, earlier) in found {
         let actor = Actor {

@@ -121,6 +121,10 @@ impl Order {
         self.chains.len() <= 1
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.chains.is_empty()
+    }
+
     fn is_end(&self, tick: Tick) -> bool {
         let chain = self.chains.get(&tick.chain);
         chain.is_some_and(|chain| chain.end == tick.time)

@@ -191,7 +191,7 @@ impl Storage {
         run: impl FnOnce() -> T,
     ) -> T {
         let has_lent = storages.iter().any(|(_, storage)| storage.lent.is_some());
-        if storages.is_empty() || command.stamp.is_none() && !has_lent {
+        if storages.is_empty() || !host_race::is_on() && !has_lent {
             return run();
         }
         let recorded = Arc::new(RecordedLaunch::new(command, launch, storages));

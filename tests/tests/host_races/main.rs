@@ -85,6 +85,7 @@ fn commands_on_the_same_bytes_need_an_order() {
             "clEnqueueFillBuffer writes 4 bytes at offset 396",
         ),
         ("overwritten_input", "that launch 1 of `copy` reads"),
+        ("last_slice", "that launch 99 of `even` writes"),
         ("sub_buffers", "reads 1 byte at offset 1024"),
         ("image_columns", "enqueue a barrier"),
         ("user_event", "wait list"),

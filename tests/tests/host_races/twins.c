@@ -58,6 +58,13 @@ static void overwritten_input(void) {
     OK(clFinish(any));
 }
 
+static void last_slice(void) {
+    cl_mem buffer = zeros(COUNT);
+    cl_command_queue both[] = {queue, new_queue(0)};
+    for (int slice = 0; slice < 100; slice++)
+        run(both[slice % 2], "even", buffer, NULL, 8 * slice - (slice == 99 && faulty()), 8, NO_EVENTS); // last_slice
+}
+
 static void sub_buffers(void) {
     cl_mem whole = zeros(COUNT), other = zeros(COUNT);
     cl_buffer_region region = {1024, 1024};
@@ -282,4 +289,5 @@ MAIN(SCENARIO(two_queues), SCENARIO(late_queue), SCENARIO(halves), SCENARIO(inte
      SCENARIO(freed_source), SCENARIO(returned_source), SCENARIO(early_mapping), SCENARIO(late_mapping),
      SCENARIO(lent_read), SCENARIO(lent_write), SCENARIO(lent_overwritten), SCENARIO(fill_of_mapped),
      SCENARIO(mapped_twice), SCENARIO(shared_array), SCENARIO(same_image), SCENARIO(migrated),
-     SCENARIO(small_read), SCENARIO(small_lent), SCENARIO(unwritten), SCENARIO(early_times))
+     SCENARIO(small_read), SCENARIO(small_lent), SCENARIO(unwritten), SCENARIO(early_times),
+     SCENARIO(last_slice))

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::{Context, Result, ensure};
-use clstep_device::{Comparer, Device, DeviceSide, NO_SOURCE, OpenClDevice, Verdict};
+use clstep_device::{Comparer, Deadlocked, Device, DeviceSide, NO_SOURCE, OpenClDevice, Verdict};
 use clstep_host::{Exported, InterceptMode, Selection};
 use clstep_launch::flags::CompareFlags;
 use clstep_launch::{Description, Profile, Signature};
@@ -113,9 +113,13 @@ fn compare_launch(
         ..
     } = loaded;
     let (origin, error_status) = (loaded.origin(), session.flags().error_status());
-    let skip = |error| {
+    let skip = |error: anyhow::Error| {
         comparer.skip(session, origin, side.name(), &error);
-        Ok(FAILURE)
+        Ok(if error.is::<Deadlocked>() {
+            error_status
+        } else {
+            FAILURE
+        })
     };
     let recorded = matches!(side, DeviceSide::Recorded(_)).then(|| {
         description.recorded(

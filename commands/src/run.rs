@@ -49,7 +49,9 @@ pub fn run(mut args: Args) -> Result<i32> {
     match outcome.end {
         End::Finished => loaded.finish(&prepared, has_findings),
         // The buffers of an unfinished launch are no result.
-        End::TimedOut | End::GivenUp => session.finish().map(|()| args.emulator.error_status()),
+        End::TimedOut | End::GivenUp | End::Deadlocked => {
+            session.finish().map(|()| args.emulator.error_status())
+        }
         End::Interrupted => {
             session.finish()?;
             crate::outputs::commit()?;

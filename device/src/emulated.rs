@@ -19,6 +19,16 @@ use crate::explain::ModelCache;
 pub const NO_SOURCE: &str = "the launch has no source, because the program loaded a binary. Clear \
     the program's kernel cache and run it again, so that it builds from source";
 
+/// Why a launch has no result to compare. It is the kernel's fault, and no failure of the comparison.
+#[derive(Debug)]
+pub struct Deadlocked;
+
+impl std::fmt::Display for Deadlocked {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("the launch ended in a deadlock on the emulator")
+    }
+}
+
 /// How many programs stay built, for a host's later launches.
 const KEPT_BUILDS: usize = 32;
 
@@ -118,6 +128,7 @@ impl Emulated {
             session.print_counts(origin.kernel, &outcome);
         }
         let has_findings = session.report(origin, &outcome.findings) > 0;
+        ensure!(outcome.end != End::Deadlocked, Deadlocked);
         ensure!(
             outcome.end == End::Finished,
             "the launch did not end on the emulator"

@@ -24,6 +24,6 @@ mod report;
 
 pub use comparer::Comparer;
 pub use device::{Device, DeviceProgram, DeviceSide, MathCall, Placement};
-pub use emulated::{Emulated, NO_SOURCE};
+pub use emulated::{Deadlocked, Emulated, NO_SOURCE};
 pub use opencl::{Api, Inventory, NO_DEVICE, OpenClDevice};
 pub use report::Verdict;

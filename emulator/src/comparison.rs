@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use clstep_device::{Comparer, Device, DeviceSide, Emulated, Verdict};
+use clstep_device::{Comparer, Deadlocked, Device, DeviceSide, Emulated, Verdict};
 use clstep_host::process;
 use clstep_host::settings::{from_environment, or_exit};
 use clstep_launch::{Outcome, Snapshot};
@@ -28,7 +28,9 @@ impl Comparison {
         let target = process().debug_target(number);
         let origin = origin(number, &snapshot.kernel, Some(&target));
         let emulated = COMPARER.emulate_for(session(), origin, snapshot, device);
-        if emulated.as_ref().is_ok_and(|ours| ours.has_findings) {
+        if (emulated.as_ref())
+            .map_or_else(|error| error.is::<Deadlocked>(), |ours| ours.has_findings)
+        {
             process().shared.faults.fetch_add(1, Relaxed);
         }
         Comparison { number, emulated }
@@ -39,10 +41,14 @@ impl Comparison {
         let target = process().debug_target(self.number);
         let origin = origin(self.number, &snapshot.kernel, Some(&target));
         let side = DeviceSide::Live(device);
-        count(match &self.emulated {
+        let verdict = match &self.emulated {
             Ok(ours) => COMPARER.judge(session(), origin, snapshot, ours, theirs, side),
             Err(error) => COMPARER.skip(session(), origin, side.name(), error),
-        });
+        };
+        // A deadlock has been counted as a fault.
+        if !self.emulated.is_err_and(|error| error.is::<Deadlocked>()) {
+            count(verdict);
+        }
     }
 }
 

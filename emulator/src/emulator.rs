@@ -147,7 +147,7 @@ impl Emulator {
         let result = match outcome.map(|outcome| outcome.end) {
             Ok(End::Finished | End::TimedOut) => Ok(()),
             // Its results are not whole, even if its findings are suppressed.
-            Ok(End::GivenUp) => {
+            Ok(End::GivenUp | End::Deadlocked) => {
                 process().shared.faults.fetch_add(1, Relaxed);
                 Ok(())
             }

@@ -41,7 +41,23 @@ pub enum Fault {
         index: i64,
         is_write: bool,
     },
+    /// An access through a pointer leaves the struct's array that the pointer came from.
+    MemberOverrun {
+        array: Arc<Array>,
+        stride: u64,
+        /// From the array's start.
+        offset: i64,
+        size: u64,
+        is_write: bool,
+    },
     Forbidden(Attempt, Reason),
+    /// Two parameters reach the same bytes and one writes them, though one is `restrict`.
+    Aliased {
+        attempt: Attempt,
+        other: Allocation,
+        other_wrote: bool,
+        other_span: Span,
+    },
     Misaligned(Attempt, u32),
     Image(Allocation, image::Fault),
     Uninitialized {
@@ -53,6 +69,12 @@ pub enum Fault {
     /// The first party is the one at the finding's place.
     Divergence(Vec<Party>),
     Collective(CollectiveMisuse),
+    /// The flags, or else the scope, of a barrier are not those that this work-item gave.
+    BarrierArguments {
+        other: [u64; 3],
+        is_scope: bool,
+    },
+    Deadlock(Box<Deadlock>),
     Race(Box<Racing>),
     AsyncCopy(CopyMisuse),
     DivisionByZero,
@@ -60,6 +82,11 @@ pub enum Fault {
         operator: char,
         operands: [i64; 2],
         ty: Ty,
+    },
+    /// An operand of `mul24` or `mad24`.
+    Beyond24Bits {
+        operand: i64,
+        is_signed: bool,
     },
     Conversion {
         value: (Ty, u64),
@@ -93,6 +120,10 @@ pub enum Reason {
     /// The pointer names an allocation that is alive, but not part of this launch.
     Unbound,
     Freed,
+    /// The block of its private variable has ended.
+    Dangling,
+    /// It points to the private variable of another work-item.
+    OtherItem,
     Constant,
     ReadOnly,
     WriteOnly,
@@ -162,6 +193,19 @@ impl CollectiveMisuse {
     }
 }
 
+/// A work-group that can never go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Deadlock {
+    /// How many work-items spin.
+    pub spinning: u32,
+    /// Those that lockstep holds back until the spinning ones catch up.
+    pub held_back: Option<Party>,
+    /// Those at a barrier or a collective function.
+    pub waiting: Option<Party>,
+    /// How many groups have not started.
+    pub later_groups: u64,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CopyMisuse {
     /// Its arguments are not those that this work-item gave.
@@ -172,6 +216,9 @@ pub enum CopyMisuse {
     },
     NeverAwaited,
     UnknownEvent,
+    ReleasedEvent,
+    /// The events of a wait are not those that this work-item gave.
+    EventsDiffer([u64; 3]),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -226,22 +273,42 @@ impl Fault {
         match *self {
             Fault::OutOfBounds(attempt)
             | Fault::Forbidden(attempt, _)
+            | Fault::Aliased { attempt, .. }
             | Fault::Misaligned(attempt, _) => Some(attempt.is_write),
-            Fault::Subscript { is_write, .. } => Some(is_write),
+            Fault::Subscript { is_write, .. } | Fault::MemberOverrun { is_write, .. } => {
+                Some(is_write)
+            }
             _ => None,
         }
     }
 
     /// Whether it is a read that was not made, and gave zero instead.
     pub(crate) fn is_failed_read(&self) -> bool {
-        matches!(self, Fault::OutOfBounds(_) | Fault::Subscript { .. })
-            && self.is_write() == Some(false)
+        matches!(
+            self,
+            Fault::OutOfBounds(_)
+                | Fault::Subscript { .. }
+                | Fault::MemberOverrun { .. }
+                | Fault::Forbidden(_, Reason::Dangling | Reason::OtherItem)
+        ) && self.is_write() == Some(false)
     }
 
     pub fn key(&self, span: Span) -> FaultKey {
         let (kind, detail) = match self {
             Fault::OutOfBounds(attempt) => (Kind::OutOfBounds, attempt.allocation.number()),
             Fault::Subscript { span, .. } => (Kind::OutOfBounds, !span.end),
+            Fault::MemberOverrun { .. } => (Kind::OutOfBounds, 0),
+            // The mistake is in the arguments, wherever the kernel meets it.
+            Fault::Aliased { attempt, other, .. } => {
+                let [a, b] = [attempt.allocation, *other].map(Allocation::number);
+                return FaultKey {
+                    kind: Kind::InvalidAccess,
+                    span: Span::default(),
+                    detail: a.min(b) << 16 | a.max(b),
+                };
+            }
+            Fault::BarrierArguments { .. } => (Kind::BarrierDivergence, u32::MAX),
+            Fault::Deadlock(_) => (Kind::Deadlock, 0),
             Fault::Forbidden(_, Reason::Wild | Reason::Unbound | Reason::Freed) => {
                 (Kind::InvalidAccess, u32::MAX)
             }
@@ -281,7 +348,7 @@ impl Fault {
             }
             Fault::AsyncCopy(_) => (Kind::AsyncCopy, 0),
             Fault::DivisionByZero => (Kind::DivisionByZero, 0),
-            Fault::Overflow { .. } => (Kind::Overflow, 0),
+            Fault::Overflow { .. } | Fault::Beyond24Bits { .. } => (Kind::Overflow, 0),
             Fault::Conversion { .. } => (Kind::Conversion, 0),
             Fault::NotFinite { .. } => (Kind::Nan, 0),
             Fault::Timeout { .. } => (Kind::Timeout, 0),

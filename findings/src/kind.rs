@@ -11,6 +11,7 @@ pub enum Kind {
     DataRace,
     Uninitialized,
     BarrierDivergence,
+    Deadlock,
     AsyncCopy,
     DivisionByZero,
     Api,
@@ -22,13 +23,14 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 14] = [
+    pub const ALL: [Kind; 15] = [
         Kind::OutOfBounds,
         Kind::InvalidAccess,
         Kind::Misaligned,
         Kind::DataRace,
         Kind::Uninitialized,
         Kind::BarrierDivergence,
+        Kind::Deadlock,
         Kind::AsyncCopy,
         Kind::DivisionByZero,
         Kind::Api,
@@ -47,6 +49,7 @@ impl Kind {
             Kind::DataRace => "data-race",
             Kind::Uninitialized => "uninitialized",
             Kind::BarrierDivergence => "barrier-divergence",
+            Kind::Deadlock => "deadlock",
             Kind::AsyncCopy => "async-copy",
             Kind::DivisionByZero => "division-by-zero",
             Kind::Api => "api",
@@ -71,6 +74,7 @@ impl Checks {
         .with(Kind::DataRace)
         .with(Kind::Uninitialized)
         .with(Kind::BarrierDivergence)
+        .with(Kind::Deadlock)
         .with(Kind::AsyncCopy)
         .with(Kind::DivisionByZero)
         .with(Kind::Api)

@@ -19,7 +19,7 @@ mod words;
 
 pub use causes::Evidence;
 pub use fault::{
-    Accessor, Attempt, CollectiveMisuse, CopyMisuse, Cure, FailedCall, Fault, FaultKey,
+    Accessor, Attempt, CollectiveMisuse, CopyMisuse, Cure, Deadlock, FailedCall, Fault, FaultKey,
     MAX_RESTRICTED, Party, Racing, Reason, Trace,
 };
 pub use finding::{Finding, Frame, Identity, Location, Related};

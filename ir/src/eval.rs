@@ -23,6 +23,7 @@ pub fn pure(op: &Op, args: &[u64], operand: Ty, result: Ty) -> Option<u64> {
             .to_bits(),
         Op::Native(native) => (native.call)(a, b, c),
         Op::Address(variable) => address::Allocation::Variable(variable).base(),
+        Op::Confine { .. } => a,
         Op::Field(offset) => address::advance(a, offset),
         Op::Index { stride, .. } => address::advance(a, b.wrapping_mul(stride)),
         _ => return None,
@@ -82,7 +83,7 @@ pub fn binary(op: Binary, ty: Ty, a: u64, b: u64) -> u64 {
     match op {
         Binary::Add | Binary::SAdd => a.wrapping_add(b),
         Binary::Sub | Binary::SSub => a.wrapping_sub(b),
-        Binary::Mul | Binary::SMul => a.wrapping_mul(b),
+        Binary::Mul | Binary::SMul | Binary::SMul24 | Binary::UMul24 => a.wrapping_mul(b),
         Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem if b == 0 => 0,
         Binary::SDiv => signed_a.wrapping_div(signed_b) as u64,
         Binary::UDiv => a / b,

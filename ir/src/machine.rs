@@ -64,6 +64,8 @@ pub enum Property {
     Space,
     /// Eight equal bytes that keep what counts of its shadow.
     ShadowMask,
+    /// Its own bit, if it is a private variable that a pointer may outlive, and else 0.
+    MortalBit,
 }
 
 impl Machine {
@@ -88,6 +90,7 @@ impl fmt::Display for Machine {
             Machine::OffsetOf => write!(out, "offset_of"),
             Machine::Describe(Property::Space) => write!(out, "space_of"),
             Machine::Describe(Property::ShadowMask) => write!(out, "shadow_mask_of"),
+            Machine::Describe(Property::MortalBit) => write!(out, "mortal_bit_of"),
             Machine::Undefined(variable) => write!(out, "undefined {variable}"),
             Machine::Read(access) => write!(out, "read {access}"),
             Machine::Write(access) => write!(out, "write {access}"),

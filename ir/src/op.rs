@@ -58,6 +58,13 @@ pub enum Op {
         stride: u64,
         array: Option<Arc<Array>>,
     },
+    /// `(Ptr) -> Ptr`: the same address. With `array`, a struct's array starts there, whose elements
+    /// lie `stride` bytes apart, and pointers that are made from the result must stay in it. Without,
+    /// they may reach their whole allocation again.
+    Confine {
+        stride: u64,
+        array: Option<Arc<Array>>,
+    },
     /// `(Ptr) -> Bool`: whether it points into that space.
     IsInSpace(Space),
 
@@ -142,6 +149,7 @@ impl Op {
                 | Op::Address(_)
                 | Op::Field(_)
                 | Op::Index { .. }
+                | Op::Confine { .. }
                 | Op::IsInSpace(_)
                 | Op::WorkItem(_)
         ) || matches!(self, Op::Machine(op) if op.is_pure())
@@ -225,6 +233,9 @@ named_cases! {
         SAdd = "sadd",
         SSub = "ssub",
         SMul = "smul",
+        /// `mul24` of `I32`s: it is `Mul`, but the `overflow` check watches its operands.
+        SMul24 = "smul24",
+        UMul24 = "umul24",
         /// Division and remainder by zero give 0, and the least integer over -1 gives itself.
         SDiv = "sdiv",
         UDiv = "udiv",

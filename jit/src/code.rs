@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{ManuallyDrop, offset_of};
+use std::ops::Range;
 
 use clstep_ir::machine::Machine;
 use clstep_ir::{FuncId, Op, Verified};
@@ -44,7 +45,10 @@ type Entry = unsafe extern "C" fn(*mut Context, *const Batch, *const Batch) -> u
 
 pub struct Code {
     pub layout: Layout,
+    /// Those of a function are in the order in which work-items in lockstep pass them.
     pub sites: Vec<Site>,
+    /// The sites within each loop.
+    pub loops: Vec<Range<usize>>,
     /// Whether a batch can be suspended, and so needs a frame of its own.
     pub suspends: bool,
     entry: Entry,
@@ -75,6 +79,7 @@ pub(crate) struct Shared<'a> {
     pub suspending: BTreeSet<FuncId>,
     pub layout: Layout,
     pub sites: Vec<Site>,
+    pub loops: Vec<Range<usize>>,
 }
 
 impl Shared<'_> {
@@ -126,6 +131,7 @@ impl Code {
             suspending,
             layout,
             sites: Vec::new(),
+            loops: Vec::new(),
         };
         for &id in unit.functions.keys() {
             context.clear();
@@ -145,6 +151,7 @@ impl Code {
             suspending,
             mut layout,
             sites,
+            loops,
             ..
         } = shared;
         module.finalize_definitions()?;
@@ -156,6 +163,7 @@ impl Code {
         Ok(Code {
             layout,
             sites,
+            loops,
             suspends: !suspending.is_empty(),
             entry,
             _memory: memory,

@@ -117,7 +117,9 @@ impl Aliases {
 }
 
 /// The instruction that defines each value, unless it is a block's parameter.
-pub fn definitions(function: &Function) -> SecondaryMap<Value, Option<&Inst>> {
+pub type Definitions<'a> = SecondaryMap<Value, Option<&'a Inst>>;
+
+pub fn definitions(function: &Function) -> Definitions<'_> {
     let mut definitions = SecondaryMap::with_capacity(function.values.len());
     for inst in function.insts() {
         for &result in &inst.results {

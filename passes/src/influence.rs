@@ -137,7 +137,7 @@ impl<'a> Flow<'a> {
         let root = |mut pointer| loop {
             match definition(pointer)? {
                 Inst {
-                    op: Op::Field(_) | Op::Index { .. },
+                    op: Op::Field(_) | Op::Index { .. } | Op::Confine { .. },
                     args,
                     ..
                 } => pointer = args[0],

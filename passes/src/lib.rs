@@ -15,9 +15,11 @@ mod options;
 mod ownership;
 mod paths;
 mod promote;
+mod provenance;
 mod races;
 mod reach;
 mod simplify;
+mod spins;
 mod sub_groups;
 mod summary;
 mod uninit;
@@ -102,15 +104,21 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
     };
     let (order, mut copied) = (callees_first(module, root), 0);
     let flow = sub_groups::SubGroupFlow::new(module, &order);
+    let provenance = provenance::Provenance::new(module, kernel, &order, options);
+    context.tables.mortals.clone_from(&provenance.mortals);
+    let mut spins = spins::Spins::new(module, &provenance, flow.is_used);
+    let mut may_deadlock = false;
     for &id in &order {
-        let mut function = lower::lower(
-            module,
-            id,
-            (id == root).then_some(kernel),
-            flow.loop_waits(id, &module.functions[id]),
-            options,
-            context.tables,
-        );
+        let loops = Loops::new(&module.functions[id]);
+        let plan = lower::Plan {
+            kernel: (id == root).then_some(kernel),
+            provenance: &provenance,
+            loop_waits: flow.loop_waits(id, &module.functions[id]),
+            spins: spins.find(id, &loops),
+            loops: &loops,
+        };
+        may_deadlock |= plan.spins.values().any(|spin| spin.may_wait);
+        let mut function = lower::lower(module, id, plan, options, context.tables);
         if options.flavour != Flavour::Debug {
             let mut size = edit::size(&function).min(MAX_INLINED_SIZE / 2);
             inline::inline(&mut function, context.tables, |callee| {
@@ -152,6 +160,9 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
         watched,
         claims: Vec::new(),
         synchronizes: false,
+        may_deadlock,
+        follows_bits: false,
+        unsetting: Default::default(),
         wide: None,
     };
     drop_uncalled(&mut unit);

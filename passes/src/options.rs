@@ -14,6 +14,8 @@ pub struct Options {
     pub shadowed: Vec<bool>,
     /// For each parameter, if `races` are checked: the first whose buffer overlaps its own.
     pub aliases: Vec<u32>,
+    /// The pairs of parameters whose buffers overlap though one of the two is `restrict`.
+    pub restricted_overlaps: Vec<[u32; 2]>,
     /// Known only in the wide flavour.
     pub group: Option<GroupShape>,
 }
@@ -51,6 +53,7 @@ pub struct GroupShape {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Checks {
     pub alignment: bool,
+    pub lifetimes: bool,
     pub races: bool,
     pub uninitialized: bool,
     pub divergence: bool,

@@ -1,14 +1,11 @@
 //! Where the loops of a kernel that uses sub-groups must wait.
 //!
-//! - A loop with a function of the active work-items has an [`Event::Reconverge`] at its head, so
-//!   that those of a sub-group are always in the same iteration.
-//! - Any other loop that may spin on memory has an [`Event::Yield`] there, so that sub-groups make
-//!   progress independently. A kernel that never asks about sub-groups cannot rely on that.
+//! A loop with a function of the active work-items has an [`Event::Reconverge`] at its head, so
+//! that those of a sub-group are always in the same iteration.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clstep_ir::{Block, FuncId, Function, Inst, Module, Op, Query, Team, Value};
-use cranelift_entity::SecondaryMap;
+use clstep_ir::{Block, FuncId, Function, Inst, Module, Op, Query, Team};
 
 use crate::Event;
 
@@ -16,8 +13,8 @@ use crate::Event;
 pub struct SubGroupFlow {
     /// The functions that reach a collective of the active work-items.
     non_uniform: BTreeSet<FuncId>,
-    /// The functions that may read what another sub-group is changing.
-    polling: BTreeSet<FuncId>,
+    /// Whether the kernel asks about sub-groups at all.
+    pub is_used: bool,
 }
 
 impl SubGroupFlow {
@@ -25,17 +22,14 @@ impl SubGroupFlow {
     pub fn new(module: &Module, functions: &[FuncId]) -> SubGroupFlow {
         let mut flow = SubGroupFlow::default();
         let mut insts = (functions.iter()).flat_map(|&id| module.functions[id].insts());
-        if !insts.any(uses_sub_groups) {
+        flow.is_used = insts.any(uses_sub_groups);
+        if !flow.is_used {
             return flow;
         }
         for &id in functions {
             let function = &module.functions[id];
             if function.insts().any(|inst| flow.is_non_uniform(inst)) {
                 flow.non_uniform.insert(id);
-            }
-            let is_used = used_values(function);
-            if function.insts().any(|inst| flow.polls(inst, &is_used)) {
-                flow.polling.insert(id);
             }
         }
         flow
@@ -49,28 +43,20 @@ impl SubGroupFlow {
 
     /// The wait with which each head of a loop starts, if it has one.
     pub fn loop_waits(&self, id: FuncId, function: &Function) -> BTreeMap<Block, Event> {
-        if !self.non_uniform.contains(&id) && !self.polling.contains(&id) {
+        if !self.non_uniform.contains(&id) {
             return BTreeMap::new();
         }
-        let is_used = used_values(function);
-        let mut loops = BTreeMap::new();
-        let (mut non_uniform, mut polling) = (BTreeSet::new(), BTreeSet::new());
+        let (mut loops, mut non_uniform) = (BTreeMap::new(), BTreeSet::new());
         for (block, data) in &function.blocks {
             let backward = data.end.edges().filter(|edge| edge.block <= block);
             loops.extend(backward.map(|edge| (edge.block, block)));
             if data.insts.iter().any(|inst| self.is_non_uniform(inst)) {
                 non_uniform.insert(block);
             }
-            if data.insts.iter().any(|inst| self.polls(inst, &is_used)) {
-                polling.insert(block);
-            }
         }
         let wait = |(head, last)| {
-            let holds = |blocks: &BTreeSet<Block>| blocks.range(head..=last).next().is_some();
-            match holds(&non_uniform) {
-                true => Some((head, Event::Reconverge { last })),
-                false => holds(&polling).then_some((head, Event::Yield)),
-            }
+            non_uniform.range(head..=last).next()?;
+            Some((head, Event::Reconverge { last }))
         };
         loops.into_iter().filter_map(wait).collect()
     }
@@ -82,15 +68,6 @@ impl SubGroupFlow {
             _ => false,
         }
     }
-
-    fn polls(&self, inst: &Inst, is_used: &SecondaryMap<Value, bool>) -> bool {
-        match inst.op {
-            Op::Atomic(_) => is_used[inst.results[0]],
-            Op::Load(access) => access.is_volatile,
-            Op::Call(callee) => self.polling.contains(&callee),
-            _ => false,
-        }
-    }
 }
 
 fn uses_sub_groups(inst: &Inst) -> bool {
@@ -98,14 +75,4 @@ fn uses_sub_groups(inst: &Inst) -> bool {
         Op::Barrier(team) | Op::Collective { team, .. } => team != Team::WorkGroup,
         _ => inst.op == Op::WorkItem(Query::MaxSubGroupSize),
     }
-}
-
-fn used_values(function: &Function) -> SecondaryMap<Value, bool> {
-    let mut is_used = SecondaryMap::new();
-    let operands = function.insts().flat_map(|inst| inst.args.iter().copied());
-    let passed = function.blocks.values().flat_map(|data| data.end.uses());
-    operands
-        .chain(passed)
-        .for_each(|value| is_used[value] = true);
-    is_used
 }

@@ -1,6 +1,6 @@
 //! A kernel with all that it calls, in the form that the code generator takes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use clstep_ir::address::Allocation;
@@ -10,9 +10,10 @@ use clstep_ir::{
     Pattern, PrintId, Space, Span, Team, Texel, Ty, Type, TypeId, Value, VarId,
 };
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Wide;
+use crate::uninit::bits;
 
 /// An instruction of the source module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,7 +33,7 @@ pub struct Unit {
     pub tables: Tables,
     /// Whether private and local memory have shadows.
     pub has_shadows: bool,
-    /// What each mark in a shadow stands for, from 1 on.
+    /// What each mark in a shadow stands for.
     pub origins: Vec<Allocation>,
     /// The allocations in which races are looked for.
     pub watched: Vec<Allocation>,
@@ -40,13 +41,19 @@ pub struct Unit {
     pub claims: Vec<crate::Claim>,
     /// Whether atomics may order the accesses that are watched.
     pub synchronizes: bool,
+    /// Whether it has a loop in which a work-item may wait for another.
+    pub may_deadlock: bool,
+    /// Whether shadows say which bits of a byte are uninitialised.
+    pub follows_bits: bool,
+    /// The parameters in whose buffers a struct may be stored with members that are not set.
+    pub unsetting: BTreeSet<u32>,
     /// Set if the kernel runs in vector lanes.
     pub wide: Option<Wide>,
 }
 
 impl Unit {
     /// The mark of a result that a sub-group function leaves undefined.
-    pub const UNDEFINED_MARK: u8 = u8::MAX - 1;
+    pub const UNDEFINED_MARK: u8 = bits::MARKS.end - 1;
 
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.functions.values().flat_map(Function::insts)
@@ -67,10 +74,32 @@ impl Unit {
 
     /// The mark of an allocation's unwritten bytes. The last mark is shared by all that lack one.
     pub fn mark(&self, allocation: Allocation) -> u8 {
-        match self.origins.binary_search(&allocation) {
-            Ok(index) if index + 1 < Unit::UNDEFINED_MARK.into() => index as u8 + 1,
-            _ => u8::MAX,
+        let index = self.origins.binary_search(&allocation).ok();
+        let mark = index.and_then(|index| self.marks().nth(index));
+        mark.unwrap_or(u8::MAX)
+    }
+
+    /// The mark that a finding names, of those in a value's shadow.
+    pub fn mark_in(&self, shadow: u64) -> Option<u8> {
+        match self.follows_bits {
+            true => bits::mark_in(shadow),
+            false => shadow.to_le_bytes().into_iter().max(),
         }
+    }
+
+    pub fn origin(&self, mark: u8) -> Option<Allocation> {
+        let index = self.marks().position(|each| each == mark)?;
+        self.origins.get(index).copied()
+    }
+
+    /// Those of `origins`, in order.
+    fn marks(&self) -> impl Iterator<Item = u8> {
+        let all = if self.follows_bits {
+            bits::MARKS
+        } else {
+            1..u8::MAX
+        };
+        all.filter(|&mark| mark != Unit::UNDEFINED_MARK)
     }
 
     /// `None` for null.
@@ -117,6 +146,13 @@ pub struct Tables {
     pub places: SecondaryMap<EventId, Option<Place>>,
     /// The module's inlined calls, and then those of the passes.
     pub chains: InlinedCalls,
+    /// The structs' arrays that pointers are confined to, each with its stride.
+    pub members: Vec<(Arc<Array>, u64)>,
+    /// The private variables that a pointer may outlive.
+    pub(crate) mortals: Vec<VarId>,
+    /// The barriers whose flags or scope may differ from one work-item to the next. These two are
+    /// then the wait's last operands.
+    pub varying_barriers: FxHashSet<EventId>,
 }
 
 impl Tables {
@@ -125,6 +161,13 @@ impl Tables {
             chains: module.inlined_calls.clone(),
             ..Tables::default()
         }
+    }
+
+    /// See [`Property::MortalBit`](clstep_ir::machine::Property).
+    pub fn mortal_bit(&self, allocation: Allocation) -> u64 {
+        let mut mortals = self.mortals.iter();
+        let index = mortals.position(|&id| allocation == Allocation::Variable(id));
+        index.map_or(0, |index| 1 << index)
     }
 
     pub(crate) fn access(&mut self, shape: Shape) -> AccessId {
@@ -143,6 +186,8 @@ pub struct Shape {
     pub align: u32,
     pub pieces: Vec<Piece>,
     pub is_volatile: bool,
+    /// It moves a struct whole, whose members need not all be set.
+    pub is_aggregate: bool,
     /// Where its guard holds, it is known to be allowed.
     pub is_within: bool,
     /// Each piece has a shadow too, an integer of the same size.
@@ -179,6 +224,23 @@ pub enum Event {
         variable: Option<VarId>,
         is_write: bool,
     },
+    /// `(member, offset)`: an access lies outside a struct's array. `member` counts
+    /// [`Tables::members`] from 1, and the offset is from the array's start.
+    MemberOverrun {
+        size: u64,
+        is_write: bool,
+    },
+    /// `(number, offset)` of a private variable whose block has ended.
+    Dangling {
+        size: u64,
+        is_write: bool,
+    },
+    /// `(number, offset, parameter)`: an access through one of
+    /// [`Options::restricted_overlaps`](crate::Options). `parameter` counts from 1.
+    Overlapping {
+        size: u64,
+        is_write: bool,
+    },
     /// `(number, offset)`, which is no multiple of `align`.
     Misaligned {
         align: u32,
@@ -190,6 +252,10 @@ pub enum Event {
     /// `(left, right)` of a signed operation, which is given as its C operator.
     Overflow {
         operator: char,
+    },
+    /// `(operand)` of `mul24` or `mad24`, which does not fit in 24 bits.
+    Beyond24Bits {
+        is_signed: bool,
     },
     /// `(value)`
     Conversion {
@@ -263,7 +329,8 @@ pub enum Event {
     Reconverge {
         last: Block,
     },
-    /// Lets the other sub-groups run.
+    /// `(token, is_idle)`: lets the other work-items run. `is_idle` says that since its last yield
+    /// the work-item has stayed in this loop, and changed nothing but, perhaps, shared memory.
     Yield,
 
     /// Of a `Stop`: it counts against the budget, and can be armed.

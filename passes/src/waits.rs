@@ -83,7 +83,7 @@ pub fn add_tokens(unit: &mut Unit) {
     }
 }
 
-fn mix(b: &mut Builder, token: Value, part: Value) -> Value {
+pub fn mix(b: &mut Builder, token: Value, part: Value) -> Value {
     let sum = b.binary(Binary::Add, token, part);
     b.binary_with(Binary::Mul, sum, 0x9e37_79b9_7f4a_7c15)
 }

@@ -176,6 +176,14 @@ impl Buffer {
         written
     }
 
+    /// The shadow for a launch that may make written bytes count as unwritten again.
+    pub(crate) fn shadow_for_unsetting(&self) -> Option<Arc<Pages>> {
+        let mut written = self.written();
+        let (shadow, settled) = self.ensure_shadow(&mut written)?;
+        *settled = 0;
+        Some(shadow.clone())
+    }
+
     fn mark(&self, range: Range<u64>, mark: u8) {
         let length = range.end - range.start;
         self.at(range.start, length);

@@ -18,7 +18,7 @@ use crate::program::Compiled;
 use crate::schedule::{Order, nth_group};
 use crate::setup::Setup;
 use crate::worker::{GroupState, Sink, Turn, Worker};
-use crate::{Checks, Findings, Footprint, Launch, LaunchError, Location, Schedule, Settings};
+use crate::{Checks, Findings, Footprint, Kind, Launch, LaunchError, Location, Schedule, Settings};
 
 /// Why a launch is being stopped.
 const INTERRUPTED: u32 = 1;
@@ -74,6 +74,8 @@ pub enum End {
     TimedOut,
     /// A group reached [`MAX_BAD_ACCESSES`], most likely in a loop that its fault keeps from ending.
     GivenUp,
+    /// A `deadlock` finding says where. Later groups have not run.
+    Deadlocked,
     Interrupted,
 }
 
@@ -147,7 +149,7 @@ impl Engine {
             return None;
         }
         let settings = Settings {
-            checks: Checks::BOUNDS,
+            checks: Checks::BOUNDS.with(Kind::Deadlock),
             timeout: Some(timeout),
             sub_group_size,
             ..Settings::default()
@@ -169,15 +171,17 @@ impl Engine {
         output: &dyn Output,
         control: &Control,
     ) -> Result<Outcome, LaunchError> {
-        let compiled = setup.compile(&launch.program, setup.best_flavour())?;
+        let compiled = setup.compile_first(&launch.program, setup.best_flavour())?;
         setup.watch_unproved(&compiled);
         let groups = launch.range.group_count();
-        let workers =
-            if settings.is_serial || compiled.unit.synchronizes && setup.detector.is_some() {
-                1
-            } else {
-                groups.clamp(1, self.threads as u64)
-            };
+        // Whether a wait for another group ends must not depend on the number of threads.
+        let is_ordered = compiled.unit.synchronizes && setup.detector.is_some()
+            || compiled.unit.may_deadlock && settings.checks.has(Kind::Deadlock);
+        let workers = if settings.is_serial || is_ordered {
+            1
+        } else {
+            groups.clamp(1, self.threads as u64)
+        };
         let group_size: u64 = launch.range.local.iter().product();
         let needs_ticks = compiled.summary.prints || settings.timeout.is_some();
         let own_stop = AtomicU32::new(control.stop.load(Ordering::Relaxed));
@@ -291,8 +295,9 @@ impl Job<'_> {
         }
         let _mode = IeeeMode::enter();
         let schedule = setup.settings.schedule;
-        // Prints come in the order of their groups, whatever the schedule.
-        let group_schedule = if self.compiled.summary.prints {
+        // Prints come in the order of their groups, whatever the schedule, and a group may wait for
+        // an earlier one.
+        let group_schedule = if self.compiled.summary.prints || self.compiled.unit.may_deadlock {
             Schedule::Forward
         } else {
             schedule
@@ -355,6 +360,7 @@ impl Job<'_> {
         let (launch, module) = (&self.setup.launch, self.setup.module());
         let end = match self.stop.load(Ordering::Relaxed) {
             _ if groups == launch.range.group_count() => End::Finished,
+            _ if log.has(Kind::Deadlock) => End::Deadlocked,
             TIMED_OUT => End::TimedOut,
             GIVEN_UP => End::GivenUp,
             _ => End::Interrupted,
@@ -363,7 +369,7 @@ impl Job<'_> {
         let _ = self
             .stop
             .compare_exchange(GIVEN_UP, 0, Ordering::Relaxed, Ordering::Relaxed);
-        if end == End::TimedOut && !log.has(crate::Kind::Timeout) {
+        if end == End::TimedOut && !log.has(Kind::Timeout) {
             let (kernel, item) = (launch.kernel().function, launch.range.global_id(groups, 0));
             let span = module.functions[kernel].span;
             let fault = self.setup.timeout();

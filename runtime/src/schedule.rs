@@ -19,7 +19,8 @@ pub(crate) struct Order {
 unsafe impl Send for Order {}
 
 impl Order {
-    /// The group must have been started. Returns `false` if the launch was stopped meanwhile.
+    /// The group must have been started. Returns `false` if the launch was stopped meanwhile, or
+    /// the group is deadlocked.
     pub fn run_group(&mut self, turn: &mut Turn, schedule: Schedule) -> bool {
         if std::mem::replace(&mut self.size, turn.group.size) != self.size
             || matches!(schedule, Schedule::Random(_))
@@ -33,73 +34,72 @@ impl Order {
                 _ => {}
             }
         }
+        if let Schedule::Lockstep(width) = schedule {
+            return run_in_lockstep(turn, width as usize);
+        }
         let mut some: Option<Vec<Batch>> = None;
         loop {
-            let batches = some.as_ref().unwrap_or(&self.batches);
-            let is_complete = match schedule {
-                Schedule::Lockstep(width) => batches
-                    .chunks(width as usize)
-                    .all(|warp| run_in_lockstep(turn, warp)),
-                _ => turn.run(batches),
-            };
-            if !is_complete || turn.setup.failure.get().is_some() {
+            if !turn.run(some.as_ref().unwrap_or(&self.batches))
+                || turn.setup.failure.get().is_some()
+            {
                 return false;
             }
             some = match turn.release() {
                 Freed::All => None,
-                Freed::Some(freed) => Some(
-                    freed
-                        .into_iter()
-                        .map(|index| turn.group.batch(index))
-                        .collect(),
-                ),
-                Freed::None => return true,
+                Freed::Some(mut freed) => {
+                    freed.sort_unstable();
+                    let is_freed = |batch: &Batch| freed.binary_search(&batch.linear_id).is_ok();
+                    Some(self.batches.iter().copied().filter(is_freed).collect())
+                }
+                Freed::None => return !turn.group.is_deadlocked,
             };
         }
     }
 }
 
-/// Always steps those that are furthest behind in the code, so that a warp comes together again
-/// after a branch.
-fn run_in_lockstep(turn: &mut Turn, warp: &[Batch]) -> bool {
-    let place = |turn: &Turn, batch: &Batch| -> Vec<usize> {
-        turn.worker
-            .suspended_at(turn.group.frame(batch.linear_id))
-            .map(|site| std::ptr::from_ref(site).addr())
-            .collect()
-    };
-    let mut running: Vec<_> = warp
-        .iter()
-        .map(|batch| (place(turn, batch), *batch))
-        .collect();
-    while let Some(last) = running.iter().map(|(place, _)| place).min().cloned() {
-        let mut is_stopped = false;
-        running.retain_mut(|(at, batch)| {
-            if *at != last || is_stopped {
-                return true;
-            }
-            turn.budget = 1;
-            is_stopped = !turn.run(&[*batch]);
-            *at = place(turn, batch);
-            let Some((site, event)) = turn.worker.suspension(turn.group.frame(batch.linear_id))
-            else {
-                return false;
-            };
-            let goes_on = matches!(
-                turn.worker.compiled.unit.tables.events[event],
-                Event::Statement
-            );
-            if turn.stop.load(Ordering::Relaxed) != 0 {
-                turn.stopped_at(&site.clone(), batch.linear_id);
-                is_stopped = true;
-            }
-            goes_on
-        });
-        if is_stopped {
+fn run_in_lockstep(turn: &mut Turn, width: usize) -> bool {
+    let items: Vec<u32> = (0..turn.group.item_count()).collect();
+    let mut is_ready = vec![true; items.len()];
+    loop {
+        let mut warps = items.chunks(width);
+        if !warps.all(|warp| run_warp(turn, warp, &mut is_ready))
+            || turn.setup.failure.get().is_some()
+        {
             return false;
         }
+        match turn.release() {
+            Freed::All => is_ready.fill(true),
+            Freed::Some(freed) => freed.iter().for_each(|&it| is_ready[it as usize] = true),
+            Freed::None => return !turn.group.is_deadlocked,
+        }
     }
-    true
+}
+
+/// Steps a warp until it waits, yields or has finished.
+fn run_warp(turn: &mut Turn, warp: &[u32], is_ready: &mut [bool]) -> bool {
+    loop {
+        let wave = (turn.worker).next_wave(turn.group, warp, |item| is_ready[item as usize]);
+        if wave.is_empty() {
+            return true;
+        }
+        for item in wave {
+            turn.budget = 1;
+            if !turn.run(&[turn.group.batch(item)]) {
+                return false;
+            }
+            turn.worker.note_step(turn.group, item);
+            let suspension = turn.worker.suspension(turn.group.frame(item));
+            let events = &turn.worker.compiled.unit.tables.events;
+            is_ready[item as usize] =
+                suspension.is_some_and(|(_, it)| matches!(events[it], Event::Statement));
+            if let Some((site, _)) = suspension
+                && turn.stop.load(Ordering::Relaxed) != 0
+            {
+                turn.stopped_at(&site.clone(), item);
+                return false;
+            }
+        }
+    }
 }
 
 /// The group that runs as the `ordinal`th of `count`.

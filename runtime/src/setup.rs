@@ -113,6 +113,28 @@ impl Setup {
         }
     }
 
+    /// Also gives a shadow to each buffer in which the code may leave a struct's members unset.
+    pub fn compile_first(
+        &mut self,
+        program: &Program,
+        flavour: Flavour,
+    ) -> Result<Arc<Compiled>, LaunchError> {
+        let compiled = self.compile(program, flavour)?;
+        let unsetting = compiled.unit.unsetting.iter();
+        let aliases: Vec<u32> = unsetting.map(|&index| self.first_alias(index)).collect();
+        if aliases.is_empty() {
+            return Ok(compiled);
+        }
+        for (index, arg) in self.launch.args.iter().enumerate() {
+            if aliases.contains(&self.first_alias(index as u32)) {
+                self.shadows[index] = arg
+                    .view()
+                    .and_then(|view| view.buffer.shadow_for_unsetting());
+            }
+        }
+        self.compile(program, flavour)
+    }
+
     pub fn compile(
         &self,
         program: &Program,
@@ -121,6 +143,7 @@ impl Setup {
         let (range, has) = (&self.launch.range, |kind| self.settings.checks.has(kind));
         let checks = clstep_passes::Checks {
             alignment: has(Kind::Misaligned),
+            lifetimes: has(Kind::InvalidAccess),
             races: has(Kind::DataRace),
             uninitialized: has(Kind::Uninitialized),
             divergence: has(Kind::BarrierDivergence),
@@ -146,6 +169,7 @@ impl Setup {
             counts_operations: self.settings.count_operations,
             shadowed: self.shadows.iter().map(Option::is_some).collect(),
             aliases: (0..self.launch.args.len() as u32).map(alias).collect(),
+            restricted_overlaps: self.restricted_overlaps(),
             group: (flavour == Flavour::Wide).then_some(group),
         };
         program.compile(self.launch.kernel, options)
@@ -180,6 +204,28 @@ impl Setup {
     pub fn watch_all(&mut self, compiled: &Compiled) {
         let detector = || RaceDetector::new(&self.launch, &self.settings, compiled);
         self.detector = (!compiled.unit.watched.is_empty()).then(detector);
+    }
+
+    fn restricted_overlaps(&self) -> Vec<[u32; 2]> {
+        let params = &self.launch.kernel().params;
+        let bytes = |index: usize| match &self.launch.args[index] {
+            Argument::Buffer(view) => {
+                let start = view.buffer.as_ptr().addr() as u64 + view.offset;
+                start..start + view.size
+            }
+            _ => 0..0,
+        };
+        let is_checked = self.settings.checks.has(Kind::InvalidAccess);
+        let mut pairs = Vec::new();
+        for own in (0..params.len()).filter(|&index| is_checked && params[index].is_restrict) {
+            for other in (0..params.len()).filter(|&other| other != own) {
+                let [a, b] = [own, other].map(bytes);
+                if a.start.max(b.start) < a.end.min(b.end) {
+                    pairs.push([own as u32, other as u32]);
+                }
+            }
+        }
+        pairs
     }
 
     /// The first parameter that has the same root buffer as this one, which may be itself.
@@ -284,6 +330,7 @@ impl Setup {
             kernel: self.launch.kernel,
             arguments: self.launch.args.iter().map(extent).collect(),
             last_group: [0, 1, 2].map(last_group),
+            global_size: global,
         }
     }
 

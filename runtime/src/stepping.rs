@@ -30,7 +30,7 @@ pub enum Status {
     AtStatement,
     /// Just after the instruction at which the observer asked for a pause.
     Paused,
-    /// At a barrier, a collective function or a wait for copies, until [`Stepper::release`].
+    /// At a barrier, a collective function, a wait for copies or a yield, until [`Stepper::release`].
     Waiting,
     /// Still at that place, but free to go on.
     Released,
@@ -86,6 +86,11 @@ impl Group {
 
     pub fn item_count(&self) -> u32 {
         self.state.item_count()
+    }
+
+    /// Whether it has ended because it could never go on. The launch ends with it.
+    pub fn is_deadlocked(&self) -> bool {
+        self.state.is_deadlocked
     }
 
     /// The memory that a clone takes.
@@ -168,7 +173,7 @@ impl Stepper {
         settings: &Settings,
     ) -> Result<Stepper, LaunchError> {
         let mut setup = Setup::new(launch, settings)?;
-        let compiled = setup.compile(stepped, Flavour::Debug)?;
+        let compiled = setup.compile_first(stepped, Flavour::Debug)?;
         setup.watch_all(&compiled);
         let tables = &compiled.unit.tables;
         let statements = tables
@@ -202,7 +207,15 @@ impl Stepper {
     /// The index of the group that the schedule runs as the `ordinal`th.
     pub fn nth_group(&self, ordinal: u64) -> u64 {
         let count = self.launch().range.group_count();
-        schedule::nth_group(self.setup.settings.schedule, ordinal, count)
+        schedule::nth_group(self.group_schedule(), ordinal, count)
+    }
+
+    /// A group may wait for an earlier one, so such groups keep their order.
+    fn group_schedule(&self) -> Schedule {
+        match self.stepped.compiled.unit.may_deadlock {
+            true => Schedule::Forward,
+            false => self.setup.settings.schedule,
+        }
     }
 
     /// The order in which the schedule runs a group's work-items.
@@ -211,10 +224,13 @@ impl Stepper {
         schedule::item_order(schedule, group.index(), group.item_count())
     }
 
-    /// Orders work-items by how far they are in the code, as lockstep does.
-    pub fn code_rank(&self, group: &Group, item: u32) -> Vec<usize> {
-        let sites = self.stepped.suspended_at(group.state.frame(item));
-        sites.map(|site| std::ptr::from_ref(site).addr()).collect()
+    /// In lockstep, the work-items of a warp that take the next statement together. There are none
+    /// if the warp must wait for [`Stepper::release`].
+    pub fn next_wave(&self, group: &mut Group, warp: &[u32]) -> Vec<u32> {
+        let Group { state, statuses } = group;
+        let is_ready =
+            |item| !matches!(statuses[item as usize], Status::Waiting | Status::Finished);
+        self.stepped.next_wave(state, warp, is_ready)
     }
 
     /// Starts the group that the schedule runs as the `ordinal`th.
@@ -290,6 +306,9 @@ impl Stepper {
         turn.run(&[batch]);
         let arrivals = budget - turn.budget;
         self.setup.failure.take().map_or(Ok(()), Err)?;
+        if let Schedule::Lockstep(_) = self.setup.settings.schedule {
+            self.stepped.note_step(&mut group.state, item);
+        }
         let suspension = self
             .stepped
             .suspension(group.state.frame(item))
@@ -359,6 +378,7 @@ impl Stepper {
         observer: &mut dyn Observer,
         control: &Control,
     ) -> Result<(End, u64), LaunchError> {
+        let group_schedule = self.group_schedule();
         let objects = self.stepped.objects.objects.iter();
         let shared = objects.filter(|object| object.space != Some(Space::Private));
         let is_observed = shared.clone().any(|it| it.is_observed != [false; 2]);
@@ -400,7 +420,7 @@ impl Stepper {
                 setup,
                 worker,
                 index,
-                schedule::nth_group(schedule, index, count),
+                schedule::nth_group(group_schedule, index, count),
             );
             let (log, sink) = (
                 self.counts_findings.then_some(&mut self.log),
@@ -417,6 +437,7 @@ impl Stepper {
                 failure => failure.map_or(Ok(()), Err)?,
             }
             match (is_complete, is_paused) {
+                _ if group.is_deadlocked => return Ok((End::Deadlocked, index + 1)),
                 (false, _) => return Ok((End::Interrupted, index)),
                 (true, true) => return Ok((End::Finished, index + 1)),
                 (true, false) => {}

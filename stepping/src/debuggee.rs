@@ -168,7 +168,7 @@ impl State {
                 ..Goal::END
             };
             timeline.advance(goal, &StopConditions::default())?;
-            end = End::Finished;
+            end = timeline.ending();
         }
         let session = self.session();
         if session.options.is_program {

@@ -34,10 +34,17 @@ pub(super) fn find(name: &str) -> Option<Family> {
             s.map(|[high, low]| (high.to(wide) << high.bit_count()) | low.to(wide))
         }),
         // The result for operands beyond 24 bits is the implementation's choice.
-        "mul24" => Family::new(WORDS, BINARY, |s| s.map(|[x, y]| x * y)),
-        "mad24" => Family::new(WORDS, TERNARY, |s| s.map(|[x, y, z]| x * y + z)),
+        "mul24" => Family::new(WORDS, BINARY, |s| s.map(|[x, y]| mul24(x, y))),
+        "mad24" => Family::new(WORDS, TERNARY, |s| s.map(|[x, y, z]| mul24(x, y) + z)),
         _ => return None,
     })
+}
+
+fn mul24<'a>(x: Lane<'a>, y: Lane<'a>) -> Lane<'a> {
+    match x.scalar.is_signed() {
+        true => x.binary(Binary::SMul24, y),
+        false => x.binary(Binary::UMul24, y),
+    }
 }
 
 fn mul_hi<'a>(x: Lane<'a>, y: Lane<'a>) -> Lane<'a> {

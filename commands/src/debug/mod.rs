@@ -112,7 +112,7 @@ fn debug_launch(args: Args) -> Result<i32> {
             return loaded.finish(&prepared, has_findings);
         }
         session.finish()?;
-        Ok(if has_findings {
+        Ok(if has_findings || outcome.end == End::Deadlocked {
             session.flags().error_status()
         } else {
             0

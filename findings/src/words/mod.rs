@@ -1,8 +1,10 @@
 //! Puts faults into words, with the source's own names.
 
 mod collective;
+mod deadlock;
 mod host;
 mod names;
+mod pointers;
 mod race;
 
 use clstep_builtins::image::{self, Image};
@@ -30,6 +32,7 @@ pub struct Describer<'a> {
     pub arguments: Vec<Extent>,
     /// For each axis with several groups, the first global id of the last one.
     pub last_group: [Option<u64>; 3],
+    pub global_size: [u64; 3],
 }
 
 /// How large an argument is.
@@ -103,7 +106,28 @@ impl Describer<'_> {
                 is_write,
                 ..
             } => subscript(array, index, is_write),
-            Fault::Forbidden(attempt, reason) => self.forbidden(attempt, reason),
+            Fault::MemberOverrun {
+                ref array,
+                stride,
+                offset,
+                size,
+                is_write,
+            } => pointers::member_overrun(array, stride, offset, size, is_write),
+            Fault::Forbidden(attempt, reason) => {
+                if matches!(reason, Reason::Dangling | Reason::OtherItem) {
+                    related.extend(self.declaration(attempt.allocation));
+                }
+                self.forbidden(attempt, reason)
+            }
+            Fault::Aliased {
+                attempt,
+                other,
+                other_wrote,
+                other_span,
+            } => self.aliased(attempt, other, other_wrote, other_span, related),
+            Fault::BarrierArguments { other, is_scope } => barrier_arguments(other, is_scope),
+            Fault::Deadlock(ref deadlock) => self.deadlock(deadlock, related),
+            Fault::Beyond24Bits { operand, is_signed } => beyond_24_bits(operand, is_signed),
             Fault::Misaligned(attempt, align) => self.misaligned(attempt, align),
             Fault::Image(image, fault) => self.image_misuse(image, fault),
             Fault::Uninitialized { origin, used_for } => {
@@ -203,7 +227,7 @@ impl Describer<'_> {
                 verb(attempt.is_write),
                 self.part(attempt)
             ),
-            help.map(String::from),
+            self.missing_padding(attempt).or(help.map(String::from)),
         )
     }
 
@@ -239,6 +263,16 @@ impl Describer<'_> {
             Reason::Freed => (
                 through("a pointer into a buffer that has been freed"),
                 Some(KEPT_POINTER),
+            ),
+            Reason::Dangling => (
+                which("no longer exists"),
+                Some(
+                    "a private variable ends with its block or its function: declare it where the pointer is used",
+                ),
+            ),
+            Reason::OtherItem => (
+                which("belongs to another work-item"),
+                Some("work-items can share only local and global memory"),
             ),
             Reason::Constant => (which("is in constant memory"), None),
             Reason::ReadOnly => (
@@ -277,6 +311,10 @@ impl Describer<'_> {
             Some(Space::Private) => format!("give {name} a value on every path that leads here"),
             Some(Space::Local) => "local memory does not start as zero: \
                 write it, and pass a barrier, before reading it"
+                .into(),
+            _ if self.holds_structs(origin) => "a new buffer does not start as zero, \
+                and a struct that is stored whole takes its unset members along: \
+                write each member before it is used"
                 .into(),
             _ => "a new buffer does not start as zero: \
                 fill it, or write to it, before this launch"
@@ -380,6 +418,17 @@ fn async_copy(misuse: CopyMisuse) -> Words {
             "`wait_group_events` is given an event that no copy made".into(),
             "pass the event that the copy returned",
         ),
+        CopyMisuse::ReleasedEvent => (
+            "`wait_group_events` is given an event that an earlier wait has released".into(),
+            "wait for each event once",
+        ),
+        CopyMisuse::EventsDiffer(other) => (
+            format!(
+                "`wait_group_events` is given other events than in work-item {}",
+                item(other)
+            ),
+            "all work-items of the group must wait for the same events",
+        ),
     };
     (message, Some(help.into()))
 }
@@ -388,6 +437,31 @@ fn overflow(operator: char, [left, right]: [i64; 2], ty: Ty) -> Words {
     let ty = integer(ty, true);
     let message = format!("{left} {operator} {right} overflows `{ty}`");
     let help = "use a wider type, or an unsigned one if it is meant to wrap";
+    (message, Some(help.into()))
+}
+
+fn beyond_24_bits(operand: i64, is_signed: bool) -> Words {
+    let range = if is_signed {
+        "-2^23 to 2^23 - 1"
+    } else {
+        "0 to 2^24 - 1"
+    };
+    let message = format!("{operand} is an operand of a 24-bit product, whose range is {range}");
+    let help = "use `*`: beyond that range, `mul24` and `mad24` differ from device to device";
+    (message, Some(help.into()))
+}
+
+fn barrier_arguments(other: [u64; 3], is_scope: bool) -> Words {
+    let what = if is_scope {
+        "another scope"
+    } else {
+        "other flags"
+    };
+    let message = format!(
+        "this barrier is given {what} than in work-item {}",
+        item(other)
+    );
+    let help = "a barrier's arguments must be the same in the whole group";
     (message, Some(help.into()))
 }
 

@@ -165,6 +165,17 @@ impl Code {
         value
     }
 
+    /// Keeps the pointers that are made from this one within a struct's array, or frees them.
+    pub fn confine(&mut self, pointer: Value, stride: u64, array: Option<Array>) -> Value {
+        if self.bits(pointer).is_some() {
+            return pointer;
+        }
+        let array = array.map(Arc::new);
+        let value = self.value(Op::Confine { stride, array }, &[pointer], Ty::Ptr);
+        self.learn_moved(value, pointer, 0);
+        value
+    }
+
     fn learn_moved(&mut self, value: Value, base: Value, bytes: i64) {
         self.known[value] = match self.known[base] {
             Known::Address(variable, offset) => {

@@ -161,6 +161,20 @@ impl Lowerer<'_> {
         self.reinterpret(value, to, loc)
     }
 
+    /// Whether a conversion between pointers is one by which C code gets from a struct's array to
+    /// the rest of the struct: to bytes, to `void` or to another struct.
+    fn may_leave_array(&self, from: TypeId, to: TypeId) -> bool {
+        let Some((from, to)) = self.pointer(from).zip(self.pointer(to)) else {
+            return false;
+        };
+        let is_byte = |ty| self.number(ty).is_some() && self.size(ty) == 1;
+        match self.resolve(to.pointee) {
+            _ if self.is_same(from.pointee, to.pointee) => false,
+            Type::Void | Type::Record(_) => true,
+            _ => is_byte(to.pointee) && !is_byte(from.pointee),
+        }
+    }
+
     /// The conversions that assignments and casts share, between types that differ.
     fn reinterpret(&mut self, value: Rvalue, to: TypeId, loc: Loc) -> Result<Rvalue> {
         let is_pointer = self.pointer(value.ty).is_some();
@@ -188,7 +202,12 @@ impl Lowerer<'_> {
                 self.convert_lane(value.lanes[0], from, Scalar::UInt)
             }
             (Some(_), Type::Event) if self.is_null(&value) => self.code.constant(Ty::I64, 0),
-            (None, Type::Pointer { .. }) if is_pointer => value.lanes[0],
+            (None, Type::Pointer { .. }) if is_pointer => {
+                match self.may_leave_array(value.ty, to) {
+                    true => self.code.confine(value.lanes[0], 0, None),
+                    false => value.lanes[0],
+                }
+            }
             (None, _) if is_pointer && let Some(scalar) = self.integer(to) => {
                 let bits = self.code.cast(Cast::Bits, value.lanes[0], Ty::I64);
                 self.convert_lane(bits, Scalar::ULong, scalar)

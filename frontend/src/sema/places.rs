@@ -151,6 +151,16 @@ impl Lowerer<'_> {
         for index in path {
             let fields = self.fields(place.ty);
             let (field, is_last) = (&fields[index], index + 1 == fields.len());
+            let is_union = matches!(*self.resolve(place.ty), Type::Record(id) if self.types().records[id].is_union);
+            // C code runs past an array that ends its struct, into room that it has allocated.
+            let bounds = self.array(field.ty).map(|(element, length)| {
+                let name = field.name.clone().unwrap_or_default();
+                let is_bounded = length != 0 && !is_last && !is_union;
+                (
+                    self.size(element),
+                    is_bounded.then_some(Array { length, name }),
+                )
+            });
             place.ty = field.ty;
             place.align = align_at(place.align, field.offset).min(self.types().align(field.ty));
             place.qualifiers.is_const |= field.qualifiers.is_const;
@@ -164,6 +174,9 @@ impl Lowerer<'_> {
                 };
             }
             place.pointer = self.code.field(place.pointer, field.offset);
+            if let Some((stride, array)) = bounds {
+                place.pointer = self.code.confine(place.pointer, stride, array);
+            }
         }
         Ok(Operand::Place(place))
     }

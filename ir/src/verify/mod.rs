@@ -213,7 +213,7 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
             .get(*print)
             .is_some_and(|print| print_operands(print) == args),
         (Op::Statement(scope), [], []) => module.scopes.is_valid(*scope),
-        (Op::Field(_), [Ptr], [Ptr])
+        (Op::Field(_) | Op::Confine { .. }, [Ptr], [Ptr])
         | (Op::Index { .. }, [Ptr, I64], [Ptr])
         | (Op::IsInSpace(_), [Ptr], [Bool])
         | (Op::Zero(_), [Ptr], [])

@@ -162,7 +162,9 @@ impl<'b> Emitter<'_, 'b> {
             }
             self.blocks[block] = Some(new);
         }
+        let mut loop_sites = FxHashMap::<Block, std::ops::Range<usize>>::default();
         for &block in &order {
+            let first = self.shared.sites.len();
             self.emit_gate(block);
             self.b.switch_to_block(self.block(block));
             self.active = self
@@ -180,7 +182,11 @@ impl<'b> Emitter<'_, 'b> {
                 self.inst(inst, (block, index));
             }
             self.terminator(block);
+            for header in loops.around(block) {
+                loop_sites.entry(header).or_insert(first..first).end = self.shared.sites.len();
+            }
         }
+        self.shared.loops.extend(loop_sites.into_values());
         self.block(Block::ENTRY)
     }
 

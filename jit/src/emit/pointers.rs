@@ -56,6 +56,7 @@ impl Emitter<'_, '_> {
                     match property {
                         Property::Space => offset_of!(Region, space),
                         Property::ShadowMask => offset_of!(Region, shadow_mask),
+                        Property::MortalBit => offset_of!(Region, mortal_bit),
                     },
                 )
             }

@@ -97,7 +97,7 @@ impl Emitter<'_, '_> {
         match op {
             Binary::Add | Binary::SAdd => ins.iadd(a, b),
             Binary::Sub | Binary::SSub => ins.isub(a, b),
-            Binary::Mul | Binary::SMul => ins.imul(a, b),
+            Binary::Mul | Binary::SMul | Binary::SMul24 | Binary::UMul24 => ins.imul(a, b),
             Binary::SDiv => ins.sdiv(a, b),
             Binary::UDiv => ins.udiv(a, b),
             Binary::SRem => ins.srem(a, b),

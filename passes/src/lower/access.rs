@@ -22,6 +22,8 @@ struct Path<'a> {
     subscripts: Vec<&'a Inst>,
     /// The variable that it starts at, with the furthest offset that valid subscripts reach.
     root: Option<(VarId, u64)>,
+    /// If it passes a struct's array, how many bytes of that are left at the furthest such offset.
+    member_room: Option<u64>,
 }
 
 impl<'a> Lowering<'a> {
@@ -52,10 +54,11 @@ impl<'a> Lowering<'a> {
             let operands = self.packed(&inst.args);
             return self.hook(Event::Copy { ty }, guard, &operands, &[]);
         }
-        let shape = shape(
-            pieces::pieces_of(&self.module.types, ty),
-            Access::aligned(align),
-        );
+        let pieces = pieces::pieces_of(&self.module.types, ty);
+        let shape = Shape {
+            is_aggregate: true,
+            ..shape(pieces, Access::aligned(align))
+        };
         let values = self.read(from, shape.clone());
         self.write(to, shape, &values)
     }
@@ -169,7 +172,22 @@ impl<'a> Lowering<'a> {
         Checked([guard, number, offset], self.tables.access(shape))
     }
 
-    /// Gives whether all subscripts are in range and, unless silent, reports the first that is not.
+    /// Reports the event where the guard holds but the access is not valid, and narrows the guard.
+    pub(super) fn require(
+        &mut self,
+        guard: Value,
+        is_valid: Value,
+        event: Event,
+        operands: &[Value],
+    ) -> Value {
+        let is_invalid = self.b.not(is_valid);
+        let is_fault = self.b.binary(Binary::And, guard, is_invalid);
+        self.hook(event, is_fault, operands, &[]);
+        self.b.binary(Binary::And, guard, is_valid)
+    }
+
+    /// Gives whether the access stays in its arrays and its variable is alive. Unless it is silent,
+    /// reports the first fault.
     fn guard(&mut self, pointer: Value, size: u64, is_write: bool, is_silent: bool) -> Value {
         let path = self.path(pointer);
         let mut guard = self.b.constant(Ty::Bool, 1);
@@ -183,22 +201,25 @@ impl<'a> Lowering<'a> {
             };
             let index = self.lowered[subscript.args[1]][0];
             let is_inside = self.b.compare_with(Compare::ULt, index, array.length);
-            if !is_silent {
-                let is_outside = self.b.not(is_inside);
-                let is_fault = self.b.binary(Binary::And, guard, is_outside);
-                self.hook(
-                    Event::Subscript {
-                        array: array.clone(),
-                        span: subscript.span,
-                        variable: path.root.map(|(variable, _)| variable),
-                        is_write,
-                    },
-                    is_fault,
-                    &[index],
-                    &[],
-                );
+            let event = Event::Subscript {
+                array: array.clone(),
+                span: subscript.span,
+                variable: path.root.map(|(variable, _)| variable),
+                is_write,
+            };
+            guard = match is_silent {
+                true => self.b.binary(Binary::And, guard, is_inside),
+                false => self.require(guard, is_inside, event, &[index]),
+            };
+        }
+        if !is_silent {
+            if path.member_room.is_none_or(|room| room < size) {
+                guard = self.check_member(guard, pointer, size, is_write);
             }
-            guard = self.b.binary(Binary::And, guard, is_inside);
+            if crate::provenance::variable_of(&self.definitions, pointer).is_none() {
+                guard = self.check_lifetime(guard, pointer, size, is_write);
+                self.check_restrict(guard, pointer, size, is_write);
+            }
         }
         if self.options.counts_operations && !is_silent && !self.is_private(&path) {
             let space = self.b.machine(
@@ -213,6 +234,7 @@ impl<'a> Lowering<'a> {
 
     fn path(&self, mut pointer: Value) -> Path<'a> {
         let (mut subscripts, mut furthest) = (Vec::new(), 0u64);
+        let mut member_room = None;
         let root = loop {
             let Some(inst) = self.definitions[pointer] else {
                 break None;
@@ -220,6 +242,11 @@ impl<'a> Lowering<'a> {
             furthest = furthest.saturating_add(match inst.op {
                 Op::Address(variable) => break Some((variable, furthest)),
                 Op::Field(offset) => offset,
+                Op::Confine { stride, ref array } => {
+                    let size = array.as_ref().map(|it| stride.saturating_mul(it.length));
+                    member_room.get_or_insert(size.unwrap_or(u64::MAX).saturating_sub(furthest));
+                    0
+                }
                 Op::Index {
                     stride,
                     array: Some(ref array),
@@ -231,7 +258,11 @@ impl<'a> Lowering<'a> {
             });
             pointer = inst.args[0];
         };
-        Path { subscripts, root }
+        Path {
+            subscripts,
+            root,
+            member_room,
+        }
     }
 
     fn is_private(&self, path: &Path) -> bool {
@@ -256,7 +287,7 @@ fn lanes(types: &[Ty], access: Access) -> Shape {
     shape(types.iter().enumerate().map(piece).collect(), access)
 }
 
-fn shape(
+pub(super) fn shape(
     pieces: Vec<Piece>,
     Access {
         align,
@@ -270,6 +301,7 @@ fn shape(
         align,
         pieces,
         is_volatile,
+        is_aggregate: false,
         is_within: false,
         is_shadowed: false,
         is_silent,

@@ -3,7 +3,7 @@
 //!
 //! - `division-by-zero`: an integer `/` or `%` whose divisor is zero.
 //! - `overflow`: a signed `+`, `-`, `*` or `/` whose true result its type cannot hold. Shifts are
-//!   defined for every operand in OpenCL C.
+//!   defined for every operand in OpenCL C. Also an operand of `mul24` or `mad24` beyond 24 bits.
 //! - `conversion`: a float converted without `_sat` to an integer type that cannot hold it.
 //! - `nan`: an operation that makes a NaN out of no NaN, or an infinity out of finite operands.
 
@@ -18,7 +18,7 @@ impl Lowering<'_> {
         let plain = match inst.op {
             Op::Binary(Binary::SAdd) => Op::Binary(Binary::Add),
             Op::Binary(Binary::SSub) => Op::Binary(Binary::Sub),
-            Op::Binary(Binary::SMul) => Op::Binary(Binary::Mul),
+            Op::Binary(Binary::SMul | Binary::SMul24 | Binary::UMul24) => Op::Binary(Binary::Mul),
             Op::Cast(Cast::FloatToSigned) => Op::Cast(Cast::FloatToSignedSat),
             Op::Cast(Cast::FloatToUnsigned) => Op::Cast(Cast::FloatToUnsignedSat),
             ref op => op.clone(),
@@ -29,6 +29,8 @@ impl Lowering<'_> {
             | Op::Unary(Unary::Sqrt)
             | Op::Cast(Cast::FloatToFloat)
             | Op::Fma => self.check_finite(args, result),
+            Op::Binary(Binary::SMul24) => self.check_24_bits(args, true),
+            Op::Binary(Binary::UMul24) => self.check_24_bits(args, false),
             Op::Binary(op) => {
                 self.check_division(op, args[1]);
                 self.check_overflow(op, args[0], args[1], result);
@@ -86,6 +88,23 @@ impl Lowering<'_> {
             _ => return,
         };
         self.hook(Event::Overflow { operator }, overflows, &[left, right], &[]);
+    }
+
+    fn check_24_bits(&mut self, operands: &[Value], is_signed: bool) {
+        if !self.checks.overflow {
+            return;
+        }
+        let fits = [0, 1].map(|index| {
+            let bias = u64::from(is_signed) << 23;
+            let moved = self.b.binary_with(Binary::Add, operands[index], bias);
+            self.b.compare_with(Compare::ULt, moved, 1 << 24)
+        });
+        let both_fit = self.b.binary(Binary::And, fits[0], fits[1]);
+        let (is_fault, wide) = (
+            self.b.not(both_fit),
+            self.b.select(fits[0], operands[1], operands[0]),
+        );
+        self.hook(Event::Beyond24Bits { is_signed }, is_fault, &[wide], &[]);
     }
 
     fn check_conversion(&mut self, value: Value, to: Ty, is_signed: bool) {

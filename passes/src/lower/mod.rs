@@ -4,7 +4,9 @@
 mod access;
 mod arithmetic;
 mod declarations;
+mod origins;
 mod pieces;
+mod spins;
 mod waits;
 
 use std::collections::BTreeMap;
@@ -12,14 +14,16 @@ use std::collections::BTreeMap;
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::{EventId, Machine, Property};
 use clstep_ir::{
-    Binary, Block, Builder, Cast, Compare, Edge, FuncId, Function, Graph, Inst, Module, Op,
-    Terminator, Ty, Type, Value, Values,
+    Binary, Block, Builder, Cast, Compare, Edge, FuncId, Function, Inst, Module, Op, Terminator,
+    Ty, Type, Value, Values,
 };
 use cranelift_entity::SecondaryMap;
 use smallvec::smallvec;
 
 use crate::edit::{self, Edit};
-use crate::{Checks, Event, Flavour, Options, Place, Tables, argument_offsets};
+use crate::provenance::Provenance;
+use crate::spins::Spin;
+use crate::{Checks, Event, Flavour, Loops, Options, Place, Tables, argument_offsets};
 
 /// A pointer's number and offset.
 type Pointer = [Value; 2];
@@ -38,14 +42,27 @@ struct Lowering<'a> {
     place: Place,
     /// Whether the runtime may be called by what was made since the last pause.
     may_pause: bool,
+    loops: &'a Loops,
+    provenance: &'a Provenance,
+    origins: origins::Origins,
+    counters: spins::Counters,
 }
 
-/// `kernel` is given for the root, which reads its parameters from the launch.
+/// What the analyses of the source say about one function.
+pub struct Plan<'a> {
+    /// Given for the root, which reads its parameters from the launch.
+    pub kernel: Option<usize>,
+    pub loops: &'a Loops,
+    pub provenance: &'a Provenance,
+    /// The wait with which the head of a loop starts.
+    pub loop_waits: BTreeMap<Block, Event>,
+    pub spins: BTreeMap<Block, Spin<'a>>,
+}
+
 pub fn lower(
     module: &Module,
     id: FuncId,
-    kernel: Option<usize>,
-    mut loop_waits: BTreeMap<Block, Event>,
+    mut plan: Plan,
     options: &Options,
     tables: &mut Tables,
 ) -> Function {
@@ -71,14 +88,27 @@ pub fn lower(
             inst: 0,
         },
         may_pause: false,
+        loops: plan.loops,
+        provenance: plan.provenance,
+        origins: Default::default(),
+        counters: BTreeMap::new(),
     };
-    let graph = Graph::new(source);
-    lowering.copy_blocks(kernel);
-    for variable in declarations::missing(module, source, &graph) {
+    let graph = &plan.loops.graph;
+    lowering.copy_blocks(plan.kernel);
+    lowering.declare_origins(graph, plan.kernel.is_some());
+    for &header in plan.spins.keys() {
+        let counters = lowering.add_parameters(header);
+        lowering.counters.insert(header, counters);
+    }
+    for variable in declarations::missing(module, source, graph) {
         lowering.b.effect(Op::Declare(variable), &[]);
     }
     for &block in &graph.order {
-        lowering.block(block, loop_waits.remove(&block));
+        lowering.block(
+            block,
+            plan.loop_waits.remove(&block),
+            plan.spins.get(&block),
+        );
     }
     lowering.b.function
 }
@@ -138,16 +168,26 @@ impl Lowering<'_> {
         values
     }
 
-    fn block(&mut self, block: Block, first_wait: Option<Event>) {
+    fn add_parameters<const N: usize>(&mut self, block: Block) -> [Value; N] {
+        let params = [(); N].map(|()| self.b.function.values.push(Ty::I64));
+        self.b.function.blocks[block].params.extend(params);
+        params
+    }
+
+    fn block(&mut self, block: Block, first_wait: Option<Event>, spin: Option<&Spin>) {
         let data = &self.source.blocks[block];
         (self.b.block, self.place.block) = (block, block);
+        self.place.inst = 0;
+        self.enter_with_origins(&self.loops.graph, block);
         if let Some(event) = first_wait {
-            self.place.inst = 0;
             (self.b.span, self.b.inlined) = (data.insts.first())
                 .map_or((data.end_span, data.end_inlined), |it| {
                     (it.span, it.inlined)
                 });
             self.wait(event, &[], &[]);
+        }
+        if let Some(spin) = spin {
+            self.yield_at_times(block, spin);
         }
         for (index, inst) in data.insts.iter().enumerate() {
             self.place.inst = index as u32;
@@ -155,6 +195,7 @@ impl Lowering<'_> {
             self.count(inst);
             let results = self.inst(inst);
             self.define(&inst.results, &results);
+            self.pass_origin(inst);
             self.pause_if_needed();
         }
         (self.b.span, self.b.inlined) = (data.end_span, data.end_inlined);
@@ -165,24 +206,31 @@ impl Lowering<'_> {
         self.pause_if_needed();
         let end = self.terminator(&data.end);
         self.b.end(end);
+        self.leave_with_origins(block);
     }
 
-    fn terminator(&self, terminator: &Terminator) -> Terminator {
-        let edge = |edge: &Edge| Edge {
+    fn edge(&mut self, edge: &Edge) -> Edge {
+        let mut args = self.parts(&edge.args);
+        args.extend(self.origins_for_block(&self.loops.graph, edge.block, &edge.args));
+        args.extend(self.counters_for(edge.block));
+        Edge {
             block: edge.block,
-            args: self.parts(&edge.args),
-        };
+            args,
+        }
+    }
+
+    fn terminator(&mut self, terminator: &Terminator) -> Terminator {
         match terminator {
             Terminator::Open => Terminator::Open,
-            Terminator::Jump(to) => Terminator::Jump(edge(to)),
+            Terminator::Jump(to) => Terminator::Jump(self.edge(to)),
             Terminator::Branch {
                 condition,
                 then,
                 otherwise,
             } => Terminator::Branch {
                 condition: self.lowered[*condition][0],
-                then: edge(then),
-                otherwise: edge(otherwise),
+                then: self.edge(then),
+                otherwise: self.edge(otherwise),
             },
             Terminator::Switch {
                 value,
@@ -190,10 +238,17 @@ impl Lowering<'_> {
                 default,
             } => Terminator::Switch {
                 value: self.lowered[*value][0],
-                cases: cases.iter().map(|(case, to)| (*case, edge(to))).collect(),
-                default: edge(default),
+                cases: cases
+                    .iter()
+                    .map(|(case, to)| (*case, self.edge(to)))
+                    .collect(),
+                default: self.edge(default),
             },
-            Terminator::Return(values) => Terminator::Return(self.parts(values)),
+            Terminator::Return(values) => {
+                let mut parts = self.parts(values);
+                parts.extend(self.origins_for_return(values));
+                Terminator::Return(parts)
+            }
         }
     }
 
@@ -218,6 +273,7 @@ impl Lowering<'_> {
                 let bytes = self.b.binary_with(Binary::Mul, args[2], stride);
                 smallvec![args[0], self.b.binary(Binary::Add, args[1], bytes)]
             }
+            Op::Confine { .. } => args,
             Op::IsInSpace(space) => {
                 let found = self
                     .b
@@ -284,16 +340,7 @@ impl Lowering<'_> {
                     .map(|ty| self.b.constant(ty, 0))
                     .collect()
             }
-            Op::Call(callee) => {
-                let invoke = Machine::Invoke(callee, self.event(Event::Call));
-                let results = self.b.inst(Op::Machine(invoke), &args, &flat(&types));
-                if self.module.functions[callee].is_builtin {
-                    results
-                        .iter()
-                        .for_each(|&result| self.check_finite(&args, result));
-                }
-                results
-            }
+            Op::Call(callee) => self.call(inst, callee, args, &flat(&types)),
             Op::Statement(_) => {
                 if matches!(self.options.flavour, Flavour::Debug | Flavour::Lockstep) {
                     self.stop(Event::Statement);
@@ -302,6 +349,19 @@ impl Lowering<'_> {
             }
             Op::Machine(_) => unreachable!("the verifier refuses machine operations"),
         }
+    }
+
+    fn call(&mut self, inst: &Inst, callee: FuncId, mut args: Values, own: &[Ty]) -> Values {
+        args.extend(self.origins_for_call(callee, &inst.args));
+        let origins = vec![Ty::I64; 4 * self.followed_results(callee).len()];
+        let invoke = Op::Machine(Machine::Invoke(callee, self.event(Event::Call)));
+        let results = self.b.inst(invoke, &args, &[own, &origins].concat());
+        let (results, origins) = results.split_at(own.len());
+        self.receive_origins(inst, callee, origins);
+        if self.module.functions[callee].is_builtin {
+            (results.iter()).for_each(|&result| self.check_finite(&args, result));
+        }
+        results.into()
     }
 
     /// Leaves the whole operation to the runtime.

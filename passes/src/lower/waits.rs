@@ -16,7 +16,8 @@ impl Lowering<'_> {
             self.definitions[inst.args[operand]].is_some_and(|it| it.op == Op::Const(wanted.into()))
         };
         if is(1, memory::ACQ_REL) && is(2, team.scope()) {
-            return self.wait(Event::Barrier(team), &[flags], &[]);
+            self.wait_at_barrier(inst, team, flags);
+            return Values::new();
         }
         let wider: &[u32] = match team {
             Team::WorkGroup => &[memory::SCOPE_DEVICE, memory::SCOPE_ALL_DEVICES],
@@ -38,9 +39,23 @@ impl Lowering<'_> {
         let ordered = self.b.select(is_ordered, in_scope, no_flags);
 
         self.fence_if(is_wider, memory::RELEASE, [flags, order, scope]);
-        self.wait(Event::Barrier(team), &[ordered], &[]);
+        self.wait_at_barrier(inst, team, ordered);
         self.fence_if(is_wider, memory::ACQUIRE, [flags, order, scope]);
         Values::new()
+    }
+
+    /// `ordered` holds the flags of the memory that it orders.
+    fn wait_at_barrier(&mut self, inst: &Inst, team: Team, ordered: Value) {
+        let given = [inst.args[0], inst.args[2]];
+        let is_fixed =
+            |&it: &Value| self.definitions[it].is_some_and(|it| matches!(it.op, Op::Const(_)));
+        let mut operands = vec![ordered];
+        if self.checks.divergence && team == Team::WorkGroup && !given.iter().all(is_fixed) {
+            operands.extend(self.parts(&given));
+            let event = self.tables.events.next_key();
+            self.tables.varying_barriers.insert(event);
+        }
+        self.wait(Event::Barrier(team), &operands, &[]);
     }
 
     /// The wait always has a mask of active work-items, which by default holds them all.

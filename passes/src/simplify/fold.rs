@@ -245,6 +245,10 @@ impl Folder<'_, '_> {
                 (self.operand_of(args[1], &Op::Machine(Machine::OffsetOf))? == packed)
                     .then_some(packed)
             }
+            Machine::Describe(Property::MortalBit) => {
+                let bit = self.context.tables.mortal_bit(self.allocation(args[0])?);
+                Some(self.constant(ty, bit))
+            }
             Machine::Describe(property) => {
                 let space = space_of(
                     self.context.module,
@@ -256,7 +260,7 @@ impl Folder<'_, '_> {
                     (Property::ShadowMask, Space::Private | Space::Local) => {
                         Some(self.constant(ty, u64::MAX))
                     }
-                    (Property::ShadowMask, _) => None,
+                    _ => None,
                 }
             }
             _ => None,

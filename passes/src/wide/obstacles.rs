@@ -28,6 +28,7 @@ pub fn in_code(module: &Module, unit: &Unit, function: &Function) -> bool {
                 Op::Machine(Machine::Hook(event) | Machine::Wait(event)) => matches!(
                     unit.tables.events[event],
                     Event::Print(_)
+                        | Event::Overlapping { .. }
                         | Event::AsyncCopy { .. }
                         | Event::WaitForCopies
                         | Event::Collective { .. }

@@ -2,8 +2,8 @@
 //!
 //! An access is out of bounds if any byte of it lies outside the allocation that its pointer was
 //! derived from. It is then reported; a read gives zeros and a write is dropped. An access that the
-//! host has forbidden is reported but done, as a device would do it. An overrun is missed if it
-//! stays inside its allocation and the source spells no subscript of the array that it leaves.
+//! host has forbidden is reported but done, as a device would do it. Generated code checks the
+//! arrays within an allocation.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -54,6 +54,11 @@ impl<'a> Turn<'a, '_> {
                     )
                 }
                 (None, _) => Fault::Forbidden(attempt, Reason::Null),
+                (Some(Space::Private), _)
+                    if let Some(offset) = self.in_other_item(item, pointer, size) =>
+                {
+                    Fault::Forbidden(Attempt { offset, ..attempt }, Reason::OtherItem)
+                }
                 _ => Fault::OutOfBounds(attempt),
             };
             self.report(site, item, fault);
@@ -75,6 +80,9 @@ impl<'a> Turn<'a, '_> {
         {
             self.report(site, item, Fault::Forbidden(attempt, reason));
             self.worker.objects.count_breach(memory.region);
+        }
+        if is_write && object.space == Some(Space::Global) {
+            self.group.spins.before_write(pointer, memory);
         }
         if object.is_observed[usize::from(is_write)]
             && let Sink::Observer(observer, _) = &mut self.sink
@@ -102,6 +110,16 @@ impl<'a> Turn<'a, '_> {
             );
         }
         Some(memory)
+    }
+
+    /// The offset within another work-item's copy of a private variable, if the bytes lie there.
+    fn in_other_item(&self, item: u32, pointer: Pointer, size: u64) -> Option<i64> {
+        let owner = i64::from(item) + (pointer.offset >> PRIVATE_ITEM_SHIFT);
+        let offset = pointer.offset & ((1 << PRIVATE_ITEM_SHIFT) - 1);
+        self.memory(item, Pointer { offset, ..pointer }, size)?;
+        (0..self.group.item_count().into())
+            .contains(&owner)
+            .then_some(offset)
     }
 
     fn restriction(
@@ -227,7 +245,8 @@ impl<'a> Turn<'a, '_> {
         };
         let mark = source
             .filter(|source| source.mark() != 0)
-            .map_or(0, |source| self.named_mark(source, ty));
+            .and_then(|source| self.least_member_mark(source, ty))
+            .unwrap_or(0);
         self.move_bytes(source, target);
         source
             .into_iter()
@@ -259,28 +278,31 @@ impl<'a> Turn<'a, '_> {
         target.set_marks(&marks);
     }
 
-    /// The greatest mark outside padding and unions.
-    fn named_mark(&self, memory: Memory, ty: TypeId) -> u8 {
+    /// The least mark among the scalars outside unions: zero if any of them is set.
+    fn least_member_mark(&self, memory: Memory, ty: TypeId) -> Option<u8> {
         let types = &self.worker.module().types;
-        let inner = |offset, ty| self.named_mark(memory.part(offset, types.size(ty)), ty);
+        let inner = |offset, ty| self.least_member_mark(memory.part(offset, types.size(ty)), ty);
         match *types.resolve(ty) {
-            Type::Vector(scalar, lanes) => memory.part(0, scalar.size() * u64::from(lanes)).mark(),
+            _ if types.size(ty) == 0 => None,
+            Type::Vector(scalar, lanes) => {
+                let lane = |index| memory.part(index * scalar.size(), scalar.size()).mark();
+                (0..lanes.into()).map(lane).min()
+            }
             Type::Array {
                 element,
                 length,
                 stride,
             } => (0..length)
-                .map(|index| inner(index * stride, element))
-                .max()
-                .unwrap_or(0),
-            Type::Record(id) if types.records[id].is_union => 0,
-            Type::Record(id) => types.records[id]
-                .fields
-                .iter()
-                .map(|field| inner(field.offset, field.ty))
-                .max()
-                .unwrap_or(0),
-            _ => memory.mark(),
+                .filter_map(|index| inner(index * stride, element))
+                .min(),
+            Type::Record(id) if types.records[id].is_union => None,
+            Type::Record(id) => {
+                let fields = types.records[id].fields.iter();
+                fields
+                    .filter_map(|field| inner(field.offset, field.ty))
+                    .min()
+            }
+            _ => Some(memory.mark()),
         }
     }
 
@@ -291,22 +313,12 @@ impl<'a> Turn<'a, '_> {
         shadow: u64,
         used_for: Use,
     ) {
-        let mark = shadow
-            .to_le_bytes()
-            .into_iter()
-            .max()
-            .filter(|&mark| mark != u8::MAX);
+        let unit = &self.worker.compiled.unit;
+        let mark = unit.mark_in(shadow);
         if mark == Some(clstep_passes::Unit::UNDEFINED_MARK) {
             return self.report(site, item, Fault::UndefinedResult(used_for));
         }
-        let origin = mark.and_then(|mark| {
-            self.worker
-                .compiled
-                .unit
-                .origins
-                .get(usize::from(mark).checked_sub(1)?)
-        });
-        let origin = origin.copied();
+        let origin = mark.and_then(|mark| unit.origin(mark));
         let known = &mut self.group.unwritten_origins;
         known.extend(origin.filter(|origin| !known.contains(origin)));
         self.report(site, item, Fault::Uninitialized { origin, used_for });

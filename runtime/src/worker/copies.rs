@@ -2,11 +2,12 @@
 //!
 //! The first work-item to reach a copy makes it at once. It is a fault if another gives other
 //! arguments, if some never make it, if the group does not wait for it, or if it waits for an event
-//! that no copy made. To the race check, a copy goes on until it is waited for.
+//! that no copy made, that an earlier wait released, or that not all of the group name. To the race check, a copy goes on until it is waited for.
 
 use std::collections::VecDeque;
 
 use clstep_findings::{CopyMisuse, Fault, Trace};
+use clstep_ir::Span;
 use clstep_jit::Site;
 
 use super::Turn;
@@ -24,6 +25,8 @@ pub(super) struct Copies {
     closed: u64,
     /// For each work-item, how many it has reached.
     reached: Vec<u64>,
+    /// The first work-item to come to the present wait, with the wait's place and its events.
+    first_waiter: Option<(u32, Span, Vec<u64>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +37,8 @@ struct Copy {
     first_item: u32,
     callers: u32,
     is_awaited: bool,
+    /// Its wait is over.
+    is_released: bool,
     /// The race check's sites for its reads and its writes.
     race_sites: [u32; 2],
     element_size: u64,
@@ -65,7 +70,7 @@ impl Copies {
     pub fn clear(&mut self) {
         self.open.clear();
         self.reached.clear();
-        self.closed = 0;
+        (self.closed, self.first_waiter) = (0, None);
     }
 }
 
@@ -115,6 +120,7 @@ impl Turn<'_, '_> {
             first_item: item,
             callers: 1,
             is_awaited: false,
+            is_released: false,
             race_sites,
             element_size,
         };
@@ -167,6 +173,7 @@ impl Turn<'_, '_> {
     }
 
     pub(super) fn name_copies(&mut self, site: &Site, item: u32, count: u64, events: Pointer) {
+        let (mut named, mut misuse) = (Vec::new(), None);
         for index in 0..count as i32 {
             let pointer = Pointer {
                 offset: events.offset + 8 * i64::from(index),
@@ -177,24 +184,40 @@ impl Turn<'_, '_> {
             };
             let [event, _] = memory.words();
             let copies = &mut self.group.copies;
-            copies
-                .open
-                .iter_mut()
-                .filter(|copy| copy.event == event)
-                .for_each(|copy| copy.is_awaited = true);
-            if event > copies.closed + copies.open.len() as u64 || memory.mark() != 0 {
-                self.misuse(
-                    &self.worker.trace(site, self.group.frame_of(item)),
-                    item,
-                    CopyMisuse::UnknownEvent,
-                );
+            let mut is_pending = event == 0;
+            for copy in copies.open.iter_mut().filter(|copy| copy.event == event) {
+                copy.is_awaited = true;
+                is_pending |= !copy.is_released;
             }
+            if event > copies.closed + copies.open.len() as u64 || memory.mark() != 0 {
+                misuse = Some(CopyMisuse::UnknownEvent);
+            } else if !is_pending {
+                misuse.get_or_insert(CopyMisuse::ReleasedEvent);
+            }
+            named.push(event);
+        }
+        named.sort_unstable();
+        named.dedup();
+        match &self.group.copies.first_waiter {
+            None => self.group.copies.first_waiter = Some((item, site.span, named)),
+            Some((first, span, events)) if *span == site.span && *events != named => {
+                misuse.get_or_insert(CopyMisuse::EventsDiffer(self.global_id(*first)));
+            }
+            Some(_) => {}
+        }
+        if let Some(misuse) = misuse {
+            let trace = self.worker.trace(site, self.group.frame_of(item));
+            self.misuse(&trace, item, misuse);
         }
     }
 
     /// After a wait, or when the group has ended.
     pub(super) fn close_copies(&mut self, has_ended: bool) {
         let members = self.group.item_count();
+        self.group.copies.first_waiter = None;
+        for copy in &mut self.group.copies.open {
+            copy.is_released = copy.is_awaited;
+        }
         while let Some(copy) = self
             .group
             .copies

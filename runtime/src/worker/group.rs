@@ -17,11 +17,18 @@ use crate::setup::Setup;
 #[derive(Clone, Debug)]
 pub(crate) struct GroupState {
     pub index: u64,
+    /// Its place in the schedule.
+    pub ordinal: u64,
     pub bad_accesses: u64,
+    /// It can never go on, and so the launch has ended.
+    pub is_deadlocked: bool,
     pub size: [u64; 3],
     pub(super) queries: [[u64; 4]; Query::ALL.len()],
     pub local: Pages,
     pub(super) copies: Copies,
+    pub(super) spins: super::spins::Spins,
+    pub(super) overlaps: super::restrict::Overlaps,
+    pub(super) positions: super::lockstep::Positions,
     pub(super) precursors: Precursors,
     /// The allocations whose unwritten bytes the group has used.
     pub(super) unwritten_origins: Vec<Allocation>,
@@ -64,7 +71,9 @@ impl GroupState {
             4];
         Ok(GroupState {
             index: 0,
+            ordinal: 0,
             bad_accesses: 0,
+            is_deadlocked: false,
             size: range.local,
             queries,
             local: Pages::zeroed(
@@ -76,6 +85,9 @@ impl GroupState {
                     },
             )?,
             copies: Copies::default(),
+            spins: Default::default(),
+            overlaps: Default::default(),
+            positions: Default::default(),
             precursors: Precursors::default(),
             unwritten_origins: Vec::new(),
             tracker: setup
@@ -120,6 +132,10 @@ impl GroupState {
         if self.frame_stride != 0 {
             (0..self.batch_count()).for_each(|batch| self.header_mut(batch).state = 0);
         }
+        (self.ordinal, self.is_deadlocked) = (ordinal, false);
+        self.spins = Default::default();
+        self.overlaps.clear();
+        self.positions.clear();
         self.copies.clear();
         self.precursors.clear();
         self.unwritten_origins.clear();
@@ -208,6 +224,7 @@ impl GroupState {
         size_of::<Self>()
             + self.frames.bytes().len()
             + self.local.bytes().len()
+            + self.overlaps.byte_size()
             + self.tracker.as_ref().map_or(0, Tracker::byte_size)
     }
 }

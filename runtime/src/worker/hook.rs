@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use clstep_findings::Fault;
+use clstep_findings::{Fault, Reason};
 use clstep_ir::{Atomic, PrintId, Space, Ty, eval};
 use clstep_jit::{Action, Context, SPARE_SHADOW, Site, lane_size};
 use clstep_passes::{Event, Use};
@@ -183,6 +183,38 @@ impl Turn<'_, '_> {
                         is_write,
                     },
                 );
+            }
+            Event::MemberOverrun { size, is_write } => {
+                let members = &self.worker.compiled.unit.tables.members;
+                let (array, stride) = members[operands[0] as usize - 1].clone();
+                let offset = operands[1] as i64;
+                self.report(
+                    site,
+                    item,
+                    Fault::MemberOverrun {
+                        array,
+                        stride,
+                        offset,
+                        size,
+                        is_write,
+                    },
+                );
+            }
+            Event::Dangling { size, is_write } => {
+                let attempt = self.attempt(pointer(operands[0], operands[1]), size, is_write);
+                self.report(site, item, Fault::Forbidden(attempt, Reason::Dangling));
+            }
+            Event::Overlapping { size, is_write } => {
+                let (pointer, parameter) =
+                    (pointer(operands[0], operands[1]), operands[2] as u32 - 1);
+                self.watch_overlap(site, item, parameter, pointer, size, is_write);
+            }
+            Event::Beyond24Bits { is_signed } => {
+                let operand = match is_signed {
+                    true => eval::signed(Ty::I32, operands[0]),
+                    false => operands[0] as i64,
+                };
+                self.report(site, item, Fault::Beyond24Bits { operand, is_signed });
             }
             Event::Misaligned {
                 align,

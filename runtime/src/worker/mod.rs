@@ -7,9 +7,12 @@ mod copies;
 mod group;
 mod hook;
 mod images;
+mod lockstep;
 mod memory;
 mod objects;
 mod races;
+mod restrict;
+mod spins;
 mod sub_groups;
 mod unwritten;
 mod waits;
@@ -182,6 +185,9 @@ impl<'a, 'b> Turn<'a, 'b> {
     /// Runs batches of the group until each finishes or is suspended. Returns `false` if the launch
     /// was stopped.
     pub fn run(&mut self, batches: &[Batch]) -> bool {
+        if self.worker.compiled.unit.may_deadlock {
+            self.before_spinning(batches);
+        }
         self.worker
             .objects
             .bind_local(self.group.local.start().as_ptr());

@@ -41,6 +41,8 @@ pub(crate) struct Objects {
     pub tag_index: TagIndex,
     /// The bytes of local memory. Its shadow, if there is one, follows it.
     pub local_size: u64,
+    /// Whether every write to global memory goes to the hook, for the deadlock check.
+    traps_writes: bool,
     locals: Vec<usize>,
     bound_local: usize,
 }
@@ -64,6 +66,7 @@ impl Objects {
             objects: Vec::new(),
             regions: Vec::new(),
             local_size: 0,
+            traps_writes: false,
             locals: Vec::new(),
             bound_local: 0,
         };
@@ -95,6 +98,7 @@ impl Objects {
                 shadow_reach: 0,
                 shadow_mask: 0,
                 space: space.map_or(u64::MAX, |space| space as u64),
+                mortal_bit: unit.tables.mortal_bit(allocation),
             };
             match allocation {
                 Allocation::Null => {}
@@ -148,6 +152,12 @@ impl Objects {
         self.update_ends(index);
     }
 
+    pub fn trap_writes(&mut self, is_on: bool) {
+        if std::mem::replace(&mut self.traps_writes, is_on) != is_on {
+            (0..self.objects.len()).for_each(|index| self.update_ends(index));
+        }
+    }
+
     pub fn count_breach(&mut self, index: usize) {
         let object = &mut self.objects[index];
         object.breaches += 1;
@@ -160,7 +170,12 @@ impl Objects {
     fn update_ends(&mut self, index: usize) {
         let (object, region) = (&self.objects[index], &mut self.regions[index]);
         [region.read_end, region.write_end] = [0, 1].map(|way| {
-            if object.is_restricted[way] || object.is_observed[way] || object.is_misaligned {
+            let is_trapped = way == 1 && self.traps_writes && object.space == Some(Space::Global);
+            if object.is_restricted[way]
+                || object.is_observed[way]
+                || object.is_misaligned
+                || is_trapped
+            {
                 0
             } else {
                 object.size

@@ -19,15 +19,18 @@ impl Turn<'_, '_> {
             return;
         }
         let (mut yielding, mut parted, mut whole) = (Vec::new(), Vec::new(), Vec::new());
+        let mut is_held_back = false;
         for batch in sub_group.clone() {
             match self.event_at(batch).map(|event| (event, event.team())) {
                 Some((Event::Yield, _)) => yielding.push(batch),
+                // In lockstep, behind a neighbour that has yielded.
+                Some((Event::Statement, _)) => is_held_back = true,
                 Some((_, Some(Team::Active))) => parted.push(batch),
                 Some((_, Some(Team::SubGroup))) => whole.push(batch),
                 _ => {}
             }
         }
-        if !yielding.is_empty() {
+        if is_held_back || !yielding.is_empty() {
             freed.extend(yielding);
         } else if !parted.is_empty() {
             let active = self.furthest_behind(parted);

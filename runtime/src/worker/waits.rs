@@ -8,9 +8,10 @@ use std::ops::Range;
 
 use clstep_findings::{Fault, Party};
 use clstep_ir::{Team, memory};
-use clstep_jit::FrameHeader;
+use clstep_jit::{Batch, FrameHeader};
 use clstep_passes::Event;
 
+use super::hook::each_lane;
 use super::{Sink, Turn};
 use crate::Kind;
 
@@ -18,7 +19,7 @@ pub(crate) enum Freed {
     All,
     /// These batches, of sub-groups; the others still wait for the whole group.
     Some(Vec<u32>),
-    /// The group has ended.
+    /// The group has ended, or is deadlocked.
     None,
 }
 
@@ -33,6 +34,11 @@ impl Turn<'_, '_> {
         } else {
             0
         };
+        if self.worker.compiled.unit.may_deadlock && self.check_deadlock() {
+            self.group.is_deadlocked = true;
+            self.group.end(self.setup);
+            return Freed::None;
+        }
         if self.worker.compiled.summary.has_sub_group_waits {
             let (width, mut freed) = (self.setup.settings.sub_group_size, Vec::new());
             for first in (0..batches).step_by(width as usize) {
@@ -78,6 +84,8 @@ impl Turn<'_, '_> {
                 .any(|batch| self.token(batch) != self.token(leader))
         {
             self.report_divergence(members.clone(), leader);
+        } else if !self.worker.compiled.unit.tables.varying_barriers.is_empty() {
+            self.compare_arguments(members.clone(), leader);
         }
         match self.event_at(leader) {
             Some(Event::Collective { .. }) => self.collective(team, members, leader),
@@ -90,6 +98,37 @@ impl Turn<'_, '_> {
                 self.watch_barrier(memory::LOCAL_FENCE | memory::GLOBAL_FENCE, None);
             }
             _ => {}
+        }
+    }
+
+    /// Checks that a barrier has the same flags and scope in all members, who wait at it.
+    fn compare_arguments(&mut self, members: impl Iterator<Item = u32>, leader: u32) {
+        let compiled = self.worker.compiled.clone();
+        let waiting = self.worker.suspension(self.group.frame(leader));
+        let Some((site, _)) =
+            waiting.filter(|(_, it)| compiled.unit.tables.varying_barriers.contains(it))
+        else {
+            return;
+        };
+        let (site, [_, _, flags, scope, _]) = (site.clone(), self.group.header(leader).exchange);
+        let other = self.global_id(self.group.batch(leader).linear_id);
+        for batch in members {
+            let [_, _, own_flags, own_scope, _] = self.group.header(batch).exchange;
+            if (own_flags, own_scope) != (flags, scope) {
+                let (
+                    Batch {
+                        linear_id, lanes, ..
+                    },
+                    is_scope,
+                ) = (self.group.batch(batch), own_flags == flags);
+                for lane in each_lane(lanes) {
+                    self.report(
+                        &site,
+                        linear_id + lane,
+                        Fault::BarrierArguments { other, is_scope },
+                    );
+                }
+            }
         }
     }
 

@@ -140,6 +140,12 @@ impl Session {
                 launch.kernel().name
             ));
         }
+        if outcome.end == End::Deadlocked {
+            let kernel = &launch.kernel().name;
+            self.write_message(&format!(
+                "note: `{kernel}` was stopped, because it could never end\n"
+            ));
+        }
         if self.flags.show_lanes {
             let (kernel, lanes) = (&launch.kernel().name, outcome.lanes);
             self.write_message(&format!("note: `{kernel}` ran {lanes} at a time\n"));

@@ -146,14 +146,15 @@ impl Timeline {
                 .run_groups(now.group..end, &mut observer, &control)?;
         let is_hit = observer.hit_watchpoint.is_some() || observer.found.is_some();
 
-        if unfinished == end && !is_hit {
+        let is_deadlocked = ending == End::Deadlocked;
+        if (unfinished == end || is_deadlocked) && !is_hit {
             self.print_count += observer.print_count;
             self.printer.show(
                 held.prints
                     .iter()
                     .map(|(text, json)| (&text[..], &json[..])),
             );
-            self.group = end;
+            self.note_ended(unfinished, is_deadlocked);
             self.note_progress(goal);
             let is_short = started.elapsed() < LENGTH;
             self.fast_forward_groups = if is_short {

@@ -46,7 +46,7 @@ impl Timeline {
             fast_forward_from += delay;
         }
         let mut interrupted: Option<(u64, Instant)> = None;
-        while self.group < self.group_count {
+        while self.group < self.group_limit() {
             let now = self.now();
             let Some(running) = &self.running else {
                 self.between_groups
@@ -81,8 +81,8 @@ impl Timeline {
             }
             if running.is_over {
                 self.print_count += running.print_count;
+                self.note_ended(self.group + 1, running.group.is_deadlocked());
                 (self.running, goal.focus) = (None, None);
-                self.group += 1;
                 self.note_progress(goal);
                 continue;
             }

@@ -84,12 +84,10 @@ impl RunningGroup {
             return Some(self.order[self.first_ready]);
         };
         self.wave.retain(is_ready);
-        if self.wave.is_empty() {
-            let warp = self.order.chunks(width).nth(self.first_ready / width)?;
-            let ready = warp.iter().copied().filter(is_ready);
-            let rank = |item: u32| stepper.code_rank(&self.group, item);
-            let hindmost = ready.clone().map(rank).min()?;
-            self.wave = ready.filter(|&item| rank(item) == hindmost).rev().collect();
+        let mut warps = self.order.chunks(width).skip(self.first_ready / width);
+        while self.wave.is_empty() {
+            self.wave = stepper.next_wave(&mut self.group, warps.next()?);
+            self.wave.reverse();
         }
         self.wave.pop()
     }

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use clstep_ir::Space;
 use clstep_ir::address::{self, Allocation};
 use clstep_runtime::stepping::{FaultKey, Group, Old, Place, Status, Stepper};
-use clstep_runtime::{Buffer, Finding, Findings, Launch, LaunchError, Schedule, Settings};
+use clstep_runtime::{Buffer, End, Finding, Findings, Launch, LaunchError, Schedule, Settings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::checkpoints::{BetweenGroups, WithinGroup};
@@ -125,6 +125,8 @@ pub struct Timeline {
     interrupt: Arc<Interrupt>,
     group: u64,
     group_count: u64,
+    /// The place in the schedule of a group that ended in a deadlock. No later one runs.
+    deadlocked: Option<u64>,
     /// How many prints the groups before this one have made.
     print_count: u64,
     printer: Printer,
@@ -191,6 +193,7 @@ impl Timeline {
             interrupt,
             group: 0,
             group_count: launch.range.group_count(),
+            deadlocked: None,
             lockstep: match settings.schedule {
                 Schedule::Lockstep(width) => Some(width as usize),
                 _ => None,
@@ -269,6 +272,23 @@ impl Timeline {
     /// The present group. There is one whenever the launch has halted before its end.
     pub fn group(&self) -> &Group {
         &self.running().group
+    }
+
+    /// How the launch has ended, once it has run as far as it can.
+    pub fn ending(&self) -> End {
+        self.deadlocked.map_or(End::Finished, |_| End::Deadlocked)
+    }
+
+    /// How many groups run.
+    fn group_limit(&self) -> u64 {
+        self.deadlocked.map_or(self.group_count, |last| last + 1)
+    }
+
+    /// Notes how the groups before `end` have just ended. After an edit, a deadlock may be gone.
+    fn note_ended(&mut self, end: u64, is_deadlocked: bool) {
+        let known = self.deadlocked.filter(|&group| group >= end);
+        self.deadlocked = is_deadlocked.then(|| end - 1).or(known);
+        self.group = end;
     }
 
     /// A group's place in the schedule.

@@ -142,7 +142,9 @@ fn splice(
                 Op::Address(id) => {
                     is_plain[inst.results[0]] = variables[*id].space == Space::Private
                 }
-                Op::Field(_) => is_plain[inst.results[0]] = is_plain[inst.args[0]],
+                Op::Field(_) | Op::Confine { .. } => {
+                    is_plain[inst.results[0]] = is_plain[inst.args[0]]
+                }
                 Op::Load(access) => access.is_silent = !is_plain[inst.args[0]],
                 _ => {}
             }

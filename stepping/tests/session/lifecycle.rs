@@ -66,3 +66,15 @@ fn an_interrupt_between_launches_reaches_the_protocol() {
     lent.recv().unwrap().raise();
     assert!(paused.recv().unwrap());
 }
+
+#[test]
+fn a_deadlock_ends_the_launch_before_its_later_groups() {
+    let text = "kernel void wait(global int *out) {
+        int i = get_global_id(0);
+        while (i == 0 && atomic_or(&out[4], 0) == 0) {}
+        atomic_xchg(&out[i], 1);
+    }";
+    let process = Process::new(&source(text), |_, _| Next::Detach);
+    assert_eq!(process.launch(1).end, End::Deadlocked);
+    assert_eq!(process.results(), [0, 1, 1, 1, 0, 0, 0, 0]);
+}

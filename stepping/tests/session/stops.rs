@@ -76,7 +76,7 @@ fn a_finding_stops_before_its_statement_which_then_runs_with_what_the_user_has_c
 #[test]
 fn an_interrupt_stops_an_endless_loop() {
     let kernel = "kernel void spin(volatile global int *out) {
-        while (get_global_id(0) == 0 && out[0] == 0) {}
+        for (ulong n = 1; n != 0 && get_global_id(0) == 0 && out[0] == 0; n++) {}
     }";
     debug(&source(kernel), |user| {
         let interrupt = user.session.interrupt().clone();

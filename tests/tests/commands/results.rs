@@ -159,7 +159,7 @@ fn variables_stand_for_flags() {
 
 const ENDLESS: &str = r#"kernel void endless(volatile global int *x) {
     for (int line = 0; line < 100001; line++) printf("line %d\n", line);
-    while (x[0] == 0) {}
+    for (ulong n = 1; n && !x[0]; n++) {}
 }"#;
 
 #[test]
@@ -207,7 +207,7 @@ fn a_terminal_gets_a_progress_bar_and_short_buffers() {
     let scratch = Scratch::default();
     scratch.write(
         "endless.cl",
-        "kernel void endless(volatile global int *x) { while (x[0] == 0) {} }",
+        "kernel void endless(volatile global int *x) { for (ulong n = 1; n && !x[0]; n++) {} }",
     );
     let on_terminal = |flags: &str| {
         let words = format!(

@@ -29,6 +29,10 @@ fn kernels_in(name: &str) -> Vec<PathBuf> {
 }
 
 fn run(kernel: &Path, more: &str) -> Finished {
+    command("run", kernel, more)
+}
+
+fn command(name: &str, kernel: &Path, more: &str) -> Finished {
     let source = fs::read_to_string(kernel).unwrap();
     let flags = source
         .lines()
@@ -39,7 +43,7 @@ fn run(kernel: &Path, more: &str) -> Finished {
     let mut command = clstep();
     command
         .current_dir(kernel.parent().unwrap())
-        .arg("run")
+        .arg(name)
         .arg(kernel.file_name().unwrap());
     finish(command.args(flags).args(more.split_whitespace()))
 }
@@ -80,6 +84,71 @@ fn valid_kernels_are_silent_in_any_order() {
             assert_eq!(run(&kernel, flags).expect_status(0).stderr, "");
         }
     }
+}
+
+/// The kinds and places of a run's findings.
+fn places(stderr: &str) -> Vec<&str> {
+    let headline = |line: &&str| line.starts_with("error[") || line.contains("-->");
+    let lines = stderr.lines().filter(headline);
+    lines.filter_map(|line| line.split(']').next()).collect()
+}
+
+const IN_EVERY_FLAVOUR: [&str; 12] = [
+    "member_through_pointer",
+    "member_vector_load",
+    "returned_variable",
+    "left_block",
+    "restrict_in_place",
+    "barrier_flags",
+    "stored_unset_member",
+    "unset_bit",
+    "spin_on_later_group",
+    "spin_by_leader",
+    "spin_before_barrier",
+    "lock_never_freed",
+];
+
+#[test]
+fn findings_do_not_depend_on_the_schedule() {
+    for name in IN_EVERY_FLAVOUR {
+        let kernel = folder("faulty").join(name).with_extension("cl");
+        let expected = fs::read_to_string(kernel.with_extension("stderr")).unwrap();
+        for flags in ["--schedule reverse", "--schedule lockstep:1"] {
+            let finished = run(&kernel, flags).expect_status(1);
+            assert_eq!(places(&finished.stderr), places(&expected), "{flags}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn stepped_kernels_get_the_same_findings() {
+    let stepped = "--batch --debugger gdb --ex continue --ex detach";
+    let is_found = |name: &str, flags: &str| {
+        let kernel = folder("faulty").join(name).with_extension("cl");
+        let expected = fs::read_to_string(kernel.with_extension("stderr")).unwrap();
+        let finished = command("debug", &kernel, flags).expect_status(1);
+        let headline = expected.lines().find(|it| it.starts_with("error")).unwrap();
+        assert!(finished.stderr.contains(headline), "{}", finished.stderr);
+        command("debug", &kernel, &format!("{flags} -DREPAIRED")).expect_status(0);
+    };
+    is_found("lock_in_lockstep", stepped);
+    // In lockstep no group is fast-forwarded.
+    let stepped = format!("{stepped} --schedule lockstep:1");
+    for name in IN_EVERY_FLAVOUR {
+        is_found(name, &stepped);
+    }
+    for name in ["member_pointers.cl", "restrict_reads.cl", "built_bits.cl"] {
+        command("debug", &folder("valid").join(name), &stepped).expect_status(0);
+    }
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn a_deadlock_is_a_fault_under_compare() {
+    let kernel = folder("faulty").join("spin_on_later_group.cl");
+    let finished = command("compare", &kernel, "").expect_status(1);
+    assert!(finished.stderr.contains("error[deadlock]"));
 }
 
 #[test]

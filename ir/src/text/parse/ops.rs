@@ -30,6 +30,17 @@ impl Parser<'_> {
                     name: self.name_or("")?,
                 })),
             },
+            "confine" => Op::Confine {
+                stride: self.number()?,
+                array: Some(Arc::new(Array {
+                    length: self.number()?,
+                    name: self.name_or("")?,
+                })),
+            },
+            "unconfine" => Op::Confine {
+                stride: 0,
+                array: None,
+            },
             "is_in" => Op::IsInSpace(self.space()?),
             "declare" => Op::Declare(self.variable_id()?),
             "load" => Op::Load(self.access()?),

@@ -155,6 +155,10 @@ fn op(op: &Op, result: Option<Ty>, type_name: TypeNames) -> String {
             Some(it) => format!("subscript {stride} {} {}", it.length, quoted(&it.name)),
             None => format!("index {stride}"),
         },
+        Op::Confine { stride, array } => match array {
+            Some(it) => format!("confine {stride} {} {}", it.length, quoted(&it.name)),
+            None => "unconfine".into(),
+        },
         Op::IsInSpace(space) => format!("is_in {}", space.name()),
         Op::Declare(variable) => format!("declare {variable}"),
         Op::Load(it) => format!("load{}", access(it)),

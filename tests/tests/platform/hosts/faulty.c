@@ -99,7 +99,8 @@ static void crashing(void) {
 static void endless(void) {
     cl_mem flag = ints(1, INTS(1));
     cl_kernel kernel = kernel_of(
-        built("kernel void spin(volatile global int *flag) { printf(\"spinning\\n\"); while (*flag); }",
+        built("kernel void spin(volatile global int *flag) { printf(\"spinning\\n\");"
+              "for (ulong n = 1; n && *flag; n++); }",
               NULL), "spin");
     SET(kernel, 0, flag);
     OK(launch(kernel, 1));

@@ -4,11 +4,14 @@
 //! the variable or buffer that it came from. Copies, casts, constant shifts and masks move shadows
 //! byte by byte; other operations give the greatest of their operands' shadows. A finding is made
 //! when a value with a shadow decides a branch or an address, is printed, or is stored to global
-//! memory. Padding and unions may be stored there, and take their shadows along.
+//! memory. A struct may be stored there unless all of its members have shadows, and takes its
+//! shadows along.
 //!
 //! It can miss a carry out of an uninitialised byte of a value whose other bytes are initialised.
-//! It takes a byte for uninitialised if any bit of it is. A float's product with zero stays
-//! uninitialised, as the garbage might have been a NaN.
+//! It takes a byte for uninitialised if any bit of it is, except as [`bits`] says. A float's product
+//! with zero stays uninitialised, as the garbage might have been a NaN.
+
+pub mod bits;
 
 use std::collections::BTreeSet;
 
@@ -16,9 +19,10 @@ use clstep_ir::address::Allocation;
 use clstep_ir::machine::{AccessId, Machine, Property};
 use clstep_ir::{
     Atomic, Binary, Block, Builder, Cast, Compare, FuncId, Function, Graph, ImageQuery, Inst,
-    Module, Op, Space, Terminator, Ty, Value, Values,
+    Module, Native, Op, Space, Span, Terminator, Ty, Type, Value, Values,
 };
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 
 use crate::edit::{self, Edit};
 use crate::unit::space_of;
@@ -43,12 +47,21 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
         Op::Machine(Machine::Undefined(variable)) => Some(Allocation::Variable(variable)),
         _ => None,
     }));
-    let is_parameter = |origin: &Allocation| matches!(origin, Allocation::Variable(v) if module.variables[*v].is_parameter);
+    let functions = crate::callees_first(module, unit.root);
+    let bitwise = bits::exact_operations(module, &functions);
+    unit.follows_bits = bitwise.is_some();
+    let (exact, initialized) = bitwise
+        .map(|it| (it.exact, it.initialized))
+        .unwrap_or_default();
+    let is_set = |origin: &Allocation| match *origin {
+        Allocation::Variable(id) => module.variables[id].is_parameter || initialized.contains(&id),
+        _ => false,
+    };
     unit.has_shadows =
         !origins.is_empty() || unit.tables.events.values().any(Event::may_be_undefined);
     unit.origins = origins
         .into_iter()
-        .filter(|origin| !is_parameter(origin))
+        .filter(|origin| !is_set(origin))
         .collect();
     if !unit.has_shadows {
         return;
@@ -56,14 +69,22 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
     let mut functions = std::mem::take(&mut unit.functions);
     for (&id, function) in &mut functions {
         let numbers = known_numbers(function);
-        let shadows = SecondaryMap::new();
+        let (shadows, mut packed_numbers) = (SecondaryMap::new(), SecondaryMap::new());
+        for inst in function
+            .insts()
+            .filter(|it| it.op == Op::Machine(Machine::Pack))
+        {
+            packed_numbers[inst.results[0]] = numbers[inst.args[0]];
+        }
         edit::with_builder(function, |b| {
             Instrumenter {
                 module,
                 unit,
                 b,
                 numbers,
+                packed_numbers,
                 shadowed: &shadowed,
+                exact: &exact,
                 shadows,
                 extended_from: SecondaryMap::new(),
             }
@@ -82,7 +103,11 @@ struct Instrumenter<'a> {
     unit: &'a mut Unit,
     b: &'a mut Builder,
     numbers: SecondaryMap<Value, Option<Allocation>>,
+    /// Likewise for packed pointers.
+    packed_numbers: SecondaryMap<Value, Option<Allocation>>,
     shadowed: &'a BTreeSet<Allocation>,
+    /// The places of the operations that follow single bits.
+    exact: &'a FxHashSet<Span>,
     /// `None` for a value that is sure to be initialised.
     shadows: SecondaryMap<Value, Option<Value>>,
     /// For an extended `char` or `short`, the type that it had.
@@ -219,8 +244,13 @@ impl Instrumenter<'_> {
         let (condition, operands) = (inst.args[0], &inst.args[1..]);
         match event {
             Event::Print(_) => self.require(operands, Use::Print, None),
-            Event::Subscript { .. } | Event::Copy { .. } | Event::Zero { .. } => {
+            Event::Subscript { .. } | Event::Zero { .. } => {
                 self.require(operands, Use::Address, None)
+            }
+            Event::Copy { .. } => {
+                self.require(operands, Use::Address, None);
+                let target = self.packed_numbers[operands[0]];
+                self.note_unsetting(target);
             }
             Event::AsyncCopy { .. } => self.require(&operands[..5], Use::Address, None),
             Event::WriteImage(_) => {
@@ -280,19 +310,24 @@ impl Instrumenter<'_> {
     fn write(&mut self, inst: &mut Inst, access: AccessId) {
         let (guard, number) = (inst.args[0], inst.args[1]);
         self.require(&inst.args[1..3], Use::Address, Some(guard));
-        let pieces = self.unit.tables.accesses[access].pieces.clone();
+        let Shape {
+            pieces,
+            is_aggregate,
+            ..
+        } = self.unit.tables.accesses[access].clone();
         let values = Values::from(&inst.args[3..]);
         let is_global = self.is_global(number);
-        let named = pieces
-            .iter()
-            .zip(&values)
-            .filter(|(piece, _)| piece.role != Role::Opaque);
-        let is_checked = self.b.binary(Binary::And, guard, is_global);
-        self.require(
-            &named.map(|(_, &value)| value).collect::<Values>(),
-            Use::Store,
-            Some(is_checked),
-        );
+        let named = (pieces.iter().zip(&values)).filter(|(piece, _)| piece.role != Role::Opaque);
+        let named: Values = named.map(|(_, &value)| value).collect();
+        let mut is_fault = self.b.binary(Binary::And, guard, is_global);
+        if is_aggregate {
+            let are_all_unset = self.are_all_marked(&named);
+            is_fault = self.b.binary(Binary::And, is_fault, are_all_unset);
+            if named.iter().any(|&value| self.shadows[value].is_some()) {
+                self.note_unsetting(self.numbers[number]);
+            }
+        }
+        self.require(&named, Use::Store, Some(is_fault));
         if !self.has_shadow(number) {
             return;
         }
@@ -300,11 +335,46 @@ impl Instrumenter<'_> {
         for (piece, value) in pieces.into_iter().zip(values) {
             // What was reported is not reported again. A buffer's marks last longer than ours.
             let shadow = self.shadow_or_zero(value);
+            let none = self.b.constant(self.b.ty(shadow), 0);
             let in_global = match piece.role {
                 Role::Opaque => self.nonzero_bytes(shadow),
-                _ => self.b.constant(self.b.ty(shadow), 0),
+                _ if is_aggregate => {
+                    let unset = self.nonzero_bytes(shadow);
+                    self.b.select(is_fault, none, unset)
+                }
+                _ => none,
             };
             inst.args.push(self.b.select(is_global, in_global, shadow));
+        }
+    }
+
+    fn are_all_marked(&mut self, values: &[Value]) -> Value {
+        if values.iter().any(|&value| self.shadows[value].is_none()) {
+            return self.b.constant(Ty::Bool, 0);
+        }
+        let always = self.b.constant(Ty::Bool, 1);
+        values.iter().fold(always, |all, &value| {
+            let shadow = self.shadow_or_zero(value);
+            let is_marked = self.b.compare_with(Compare::Ne, shadow, 0);
+            self.b.binary(Binary::And, all, is_marked)
+        })
+    }
+
+    /// Notes that a struct with unset members may be stored there, or anywhere if that is unknown.
+    fn note_unsetting(&mut self, target: Option<Allocation>) {
+        let types = &self.module.types;
+        let params = self.module.kernels[self.unit.kernel].params.iter();
+        for (index, param) in (0..).zip(params) {
+            if let Type::Pointer {
+                pointee,
+                space: Space::Global,
+                ..
+            } = *types.resolve(param.ty)
+                && matches!(types.resolve(pointee), Type::Record(_))
+                && target.is_none_or(|known| known == Allocation::Parameter(index))
+            {
+                self.unit.unsetting.insert(index);
+            }
         }
     }
 
@@ -419,6 +489,13 @@ impl Instrumenter<'_> {
         args.iter().find_map(|&arg| self.shadows[arg])?;
         let (from, result) = (self.b.ty(args[0]), inst.results[0]);
         let (is_bool, is_narrow) = (from == Ty::Bool, matches!(from, Ty::I8 | Ty::I16));
+        if let Op::Binary(op) = inst.op
+            && !is_bool
+            && self.exact.contains(&inst.span)
+            && let Some(shadow) = self.bit_by_bit(op, args[0], args[1])
+        {
+            return Some(shadow);
+        }
         match inst.op {
             Op::Cast(Cast::SignExtend) if is_narrow => {
                 let shadow = self.greatest(args, ty)?;
@@ -469,6 +546,41 @@ impl Instrumenter<'_> {
             }
             _ => self.greatest(args, ty),
         }
+    }
+
+    /// The exact shadow of a bitwise operation, of whose operands at least one has a shadow.
+    fn bit_by_bit(&mut self, op: Binary, a: Value, b: Value) -> Option<Value> {
+        let halves = match op {
+            Binary::And | Binary::Or => [(a, b), (b, a)].map(|(own, other)| {
+                let shadow = self.shadows[own]?;
+                let mut kept = if op == Binary::Or {
+                    self.b.not(other)
+                } else {
+                    other
+                };
+                if let Some(its) = self.shadows[other] {
+                    let unknown = self.native(&bits::MASK, &[its]);
+                    kept = self.b.binary(Binary::Or, kept, unknown);
+                }
+                Some(self.native(&bits::KEEP, &[shadow, kept]))
+            }),
+            Binary::Xor => [self.shadows[a], self.shadows[b]],
+            Binary::Shl | Binary::UShr | Binary::SShr => {
+                let moved = self.shadows[a].map(|shadow| {
+                    let mask = self.native(&bits::MASK, &[shadow]);
+                    let mask = self.b.binary(op, mask, b);
+                    self.native(&bits::MARK, &[mask, shadow])
+                });
+                [moved, self.greatest(&[b], self.b.ty(a))]
+            }
+            _ => return None,
+        };
+        let halves = halves.into_iter().flatten();
+        halves.reduce(|a, b| self.native(&bits::MERGE, &[a, b]))
+    }
+
+    fn native(&mut self, native: &'static Native, args: &[Value]) -> Value {
+        self.b.value(Op::Native(native), args, self.b.ty(args[0]))
     }
 
     /// What integer arithmetic makes of the shadow of `a`: a narrow value reaches every byte, and

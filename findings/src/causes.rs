@@ -5,9 +5,9 @@
 //!
 //! | fault | cause | evidence |
 //! |---|---|---|
-//! | division by zero, NaN, null pointer | a failed read | the same work-item made it earlier, and its value reaches the operand |
+//! | division by zero, NaN, null pointer, bad index | a failed read | the same work-item made it, and the operand is sure to come from it |
 //! | null pointer | an uninitialised address | it is the same access |
-//! | divergence | a failed or racing read | its value chooses between the places where the group parted |
+//! | divergence | a failed or racing read | it is in the same group, and its value chooses between the places where the group parted |
 //! | divergence | a skipped copy | a part of the group waits for copies |
 //! | divergence | an earlier one | they share a barrier, so the group is still out of step |
 //! | race within a group | a divergence | one of its barriers lies between the two accesses |
@@ -25,16 +25,23 @@ use std::sync::Arc;
 
 use clstep_ir::address::Allocation;
 use clstep_ir::{FileId, Module, Op, Space, Span, Type};
-use clstep_passes::{Influence, Reach, lies_between};
+use clstep_passes::{Dependence, Influence, Operand, ValueFlow, lies_between};
 use rustc_hash::FxHashMap;
 
 use crate::log::Entry;
-use crate::{CopyMisuse, Cure, Describer, Fault, FaultKey, Log, Party, Racing, Reason, Trace};
+use crate::{
+    Accessor, Circumstances, CopyMisuse, Cure, Describer, Fault, FaultKey, Log, Party, Racing,
+    Trace,
+};
+
+/// Following a value takes a pass over the kernel, so only the first reads are followed.
+const MAX_FOLLOWED_READS: usize = 64;
 
 /// What the kernel's code and the run say about a read of the source.
 pub trait Evidence {
     fn influence(&self, read: Span) -> Influence;
-    fn reach(&self, read: Span) -> Arc<Reach>;
+    fn reach(&self, read: Span) -> Arc<ValueFlow>;
+    fn group_of(&self, work_item: [u64; 3]) -> Option<u64>;
     /// What races call the memory that holds an allocation.
     fn memory_of(&self, allocation: Allocation) -> Option<u32>;
     /// The reads that took bytes of a memory which nothing wrote, before or after.
@@ -43,6 +50,7 @@ pub trait Evidence {
 
 pub(crate) struct Node {
     pub entry: Entry,
+    pub key: FaultKey,
     pub cause: Option<usize>,
     pub resembles: Vec<usize>,
 }
@@ -64,40 +72,85 @@ pub(crate) fn link(log: Log, describer: &Describer, evidence: &dyn Evidence) -> 
 
 /// Splits each fault's repeats into those that a precursor explains and the rest.
 fn split_by_precursor(log: Log, evidence: &dyn Evidence) -> Vec<Node> {
-    let place_of: FxHashMap<FaultKey, (Span, bool)> = (log.entries.iter())
-        .map(|((key, _), entry)| (*key, (entry.trace[0].1, entry.fault.is_failed_read())))
-        .collect();
-    let mut entries = FxHashMap::<(FaultKey, Option<FaultKey>), Entry>::default();
-    for ((key, earlier), entry) in log.entries {
-        let span = entry.trace[0].1;
-        let explains = |precursor: &FaultKey| match (place_of.get(precursor), &entry.fault) {
-            (None, _) => false,
-            (Some(&(read, true)), Fault::DivisionByZero) => {
-                evidence.reach(read).divisors.contains(&span)
-            }
-            (Some(&(read, true)), Fault::Forbidden(_, Reason::Null)) => {
-                evidence.reach(read).pointers.contains(&span)
-            }
-            (Some(&(read, true)), _) => evidence.reach(read).operands.contains(&span),
-            (Some(&(address, false)), _) => address == span,
-        };
-        let cause = earlier.into_iter().find(explains);
-        match entries.get_mut(&(key, cause)) {
-            Some(known) => known.absorb(entry),
-            None => drop(entries.insert((key, cause), entry)),
+    let mut entries: Vec<_> = log.entries.into_iter().collect();
+    entries.sort_by_key(|(_, entry)| entry.order());
+    let (mut first_of, mut reads) = (
+        FxHashMap::<FaultKey, usize>::default(),
+        FxHashMap::default(),
+    );
+    for (index, ((key, _), entry)) in entries.iter().enumerate() {
+        first_of.entry(*key).or_insert(index);
+        if entry.fault.is_failed_read() && reads.len() < MAX_FOLLOWED_READS {
+            reads.insert(*key, entry.trace[0].1);
         }
     }
-    let mut entries: Vec<_> = entries.into_iter().collect();
-    entries.sort_by_key(|(_, entry)| entry.order());
-    let index_of: FxHashMap<FaultKey, usize> = (entries.iter().enumerate())
-        .map(|(index, ((key, _), _))| (*key, index))
-        .collect();
-    let node = |((_, cause), entry): ((FaultKey, Option<FaultKey>), Entry)| Node {
-        entry,
-        cause: cause.map(|cause| index_of[&cause]),
-        resembles: Vec::new(),
+    let node = |((key, circumstances), entry): &((FaultKey, Circumstances), Entry)| {
+        let mut node = Node {
+            entry: entry.clone(),
+            key: *key,
+            cause: None,
+            resembles: Vec::new(),
+        };
+        for precursor in &circumstances.precursors {
+            let Some(&earlier) = first_of.get(&precursor.key) else {
+                continue;
+            };
+            let relation = match reads.get(&precursor.key) {
+                Some(&read) => relation_to_read(entry, read, precursor.is_fresh, evidence),
+                None => {
+                    let address = &entries[earlier].1;
+                    let is_same_access = matches!(address.fault, Fault::Uninitialized { .. })
+                        && matches!(entry.fault, Fault::Forbidden(..))
+                        && address.trace == entry.trace;
+                    is_same_access.then_some(Relation::Consequence)
+                }
+            };
+            match relation {
+                Some(Relation::Consequence) => node.cause = Some(earlier),
+                Some(Relation::Likely) => node.resembles.push(earlier),
+                None => {}
+            }
+        }
+        node
     };
-    entries.into_iter().map(node).collect()
+    entries.iter().map(node).collect()
+}
+
+enum Relation {
+    Consequence,
+    Likely,
+}
+
+/// How a fault stands to a failed read that came before it.
+fn relation_to_read(
+    entry: &Entry,
+    read: Span,
+    is_fresh: bool,
+    evidence: &dyn Evidence,
+) -> Option<Relation> {
+    let operand = match &entry.fault {
+        Fault::Divergence(parties) => {
+            return decides(read, parties, evidence).then_some(Relation::Consequence);
+        }
+        Fault::DivisionByZero => Operand::Divisor,
+        Fault::Forbidden(..) => Operand::Pointer,
+        Fault::OutOfBounds(_) | Fault::Subscript { .. } => Operand::Index,
+        _ => Operand::Any,
+    };
+    let (flow, span) = (evidence.reach(read), entry.trace[0].1);
+    match (flow.dependents.get(&(span, operand)), operand) {
+        (Some(Dependence::OnTheOnlyRun), _) => Some(Relation::Consequence),
+        (Some(Dependence::OnEachRun), _) if is_fresh => Some(Relation::Consequence),
+        (_, Operand::Index) => None,
+        (_, Operand::Divisor) => flow.divisors.contains(&span).then_some(Relation::Likely),
+        _ => flow.operands.contains(&span).then_some(Relation::Likely),
+    }
+}
+
+/// Whether a read's value chooses between the places where a group has parted.
+fn decides(read: Span, parties: &[Party], evidence: &dyn Evidence) -> bool {
+    let mut choices = evidence.influence(read).barrier_choices.into_iter();
+    choices.any(|choice| parties.iter().all(|party| is_at_one_of(party, &choice)))
 }
 
 struct Linker<'a> {
@@ -153,20 +206,20 @@ impl Linker<'_> {
 
     fn link_divergences(&mut self) {
         let (module, evidence) = (self.describer.module, self.evidence);
-        let bad_reads = self.all(|entry| match &entry.fault {
-            Fault::Race(racing) => reading_side(racing),
-            fault => fault.is_failed_read().then(|| entry.trace[0].1),
+        let mut racing_reads = self.all(|entry| match &entry.fault {
+            Fault::Race(racing) => reading_side(racing).map(|side| (side.trace[0].1, side.item)),
+            _ => None,
         });
+        racing_reads.truncate(MAX_FOLLOWED_READS);
         let skipped_copies = self.all(|entry| {
             matches!(entry.fault, Fault::AsyncCopy(CopyMisuse::Skipped { .. })).then_some(())
         });
         let mut first_at = BTreeMap::<Trace, usize>::new();
         for (index, parties) in self.divergences() {
-            let is_decided_by = |read| {
-                let mut choices = evidence.influence(read).barrier_choices.into_iter();
-                choices.any(|choice| parties.iter().all(|party| is_at_one_of(party, &choice)))
-            };
-            let deciding = bad_reads.iter().filter(|&&(_, read)| is_decided_by(read));
+            let group = evidence.group_of(parties[0].first);
+            let deciding = racing_reads.iter().filter(|&&(_, (read, reader))| {
+                evidence.group_of(reader) == group && decides(read, &parties, evidence)
+            });
             self.blame(index, deciding.map(|&(cause, _)| cause));
             if parties.iter().any(|party| waits_for_copies(party, module)) {
                 self.blame(index, skipped_copies.iter().map(|&(cause, ())| cause));
@@ -184,7 +237,7 @@ impl Linker<'_> {
             .into_iter()
             .map(|(index, span)| (span, index))
             .collect();
-        let mut reported_at = FxHashMap::<(u32, Span), usize>::default();
+        let mut reported_at = FxHashMap::<(u32, Trace), usize>::default();
         for (index, racing) in self.races() {
             let [a, b] = racing.sides.each_ref().map(|side| &side.trace[..]);
             let separates = |party: &Party| {
@@ -201,16 +254,18 @@ impl Linker<'_> {
             let places = [a[0].1, b[0].1];
             let copies = places.iter().filter_map(|place| misused_copies.get(place));
             self.blame(index, copies.copied());
-            let earlier = places.map(|place| reported_at.get(&(racing.memory, place)).copied());
+            let earlier =
+                [a, b].map(|trace| reported_at.get(&(racing.memory, trace.into())).copied());
             self.blame(index, earlier.into_iter().flatten());
             if self.nodes[index].cause.is_none() {
-                reported_at.insert((racing.memory, places[0]), index);
+                reported_at.insert((racing.memory, a.into()), index);
             }
         }
     }
 
     fn link_uninitialized(&mut self) {
-        let (evidence, races) = (self.evidence, self.races());
+        let (evidence, mut races) = (self.evidence, self.races());
+        races.truncate(MAX_FOLLOWED_READS);
         let uses = self.all(|entry| match entry.fault {
             Fault::Uninitialized { origin, .. } => {
                 Some((evidence.memory_of(origin?)?, entry.trace[0].1))
@@ -220,7 +275,8 @@ impl Linker<'_> {
         for (index, (memory, span)) in uses {
             let reaches = |read| evidence.reach(read).operands.contains(&span);
             let racing = races.iter().filter(|(_, racing)| {
-                racing.memory == memory && reading_side(racing).is_some_and(reaches)
+                racing.memory == memory
+                    && reading_side(racing).is_some_and(|side| reaches(side.trace[0].1))
             });
             let causes: Vec<usize> = racing.map(|&(cause, _)| cause).collect();
             if !causes.is_empty() && !evidence.reads_of_unwritten(memory).into_iter().any(reaches) {
@@ -297,11 +353,10 @@ fn likenesses(entry: &Entry, module: &Module) -> Vec<Likeness> {
     }
 }
 
-/// The place of the side that takes a value, unless both only write.
-fn reading_side(racing: &Racing) -> Option<Span> {
+/// The side that takes a value, unless both only write.
+fn reading_side(racing: &Racing) -> Option<&Accessor> {
     let read = racing.sides.iter().find(|side| !side.is_write);
-    let read = read.or(racing.sides.iter().find(|side| side.is_atomic))?;
-    Some(read.trace[0].1)
+    read.or(racing.sides.iter().find(|side| side.is_atomic))
 }
 
 /// `None` among the places stands for the kernel's end.

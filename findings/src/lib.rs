@@ -25,7 +25,7 @@ pub use fault::{
 pub use finding::{Finding, Frame, Identity, Location, Related};
 pub use host::{Actor, Held, HostFault, Misuse};
 pub use kind::{Checks, Kind};
-pub use log::{Log, Precursors};
+pub use log::{Circumstances, Log, Precursors};
 pub use suppressions::Suppressions;
 pub use triage::{Findings, Triage};
 pub use words::{Describer, Extent, item};

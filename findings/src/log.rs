@@ -1,40 +1,109 @@
 //! The faults of a launch as they come, with repeats counted.
 
+use std::hash::BuildHasher;
+
 use clstep_passes::Use;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::{Fault, FaultKey, Kind, Reason, Trace};
 
-/// Faults that a work-item met earlier, each of which gave it a zero in place of a value.
-pub(crate) type Earlier = SmallVec<[FaultKey; 1]>;
+/// How many of a work-item's latest faults are considered as causes.
+const MAX_PRECURSORS: usize = 8;
 
-/// For each work-item of one group, the faults that may cause its later ones.
+/// An earlier fault that gave a zero in place of a value, and so may have caused a later one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Precursor {
+    pub key: FaultKey,
+    /// Whether it has happened again since the later fault last did.
+    pub is_fresh: bool,
+}
+
+/// How a fault came about. Repeats in different circumstances are counted separately: only some may
+/// be consequences, and only some may be suppressed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Circumstances {
+    /// A hash of the calls that led to it; 0 for none.
+    calls: u64,
+    pub(crate) precursors: SmallVec<[Precursor; 1]>,
+}
+
+impl Circumstances {
+    /// For a fault with no precursors. `traces` are those of the accesses that take part.
+    pub fn of<'a>(traces: impl IntoIterator<Item = &'a Trace>) -> Circumstances {
+        let callers = traces.into_iter().filter(|trace| trace.len() > 1);
+        let hashes = callers.map(|trace| FxBuildHasher.hash_one(trace));
+        Circumstances {
+            calls: hashes.fold(0, u64::wrapping_add),
+            precursors: SmallVec::new(),
+        }
+    }
+}
+
+/// The faults of one group that may cause its later ones.
 #[derive(Clone, Debug, Default)]
-pub struct Precursors(Vec<Earlier>);
+pub struct Precursors {
+    /// By work-item: each fault, with the faults that have come after its latest repeat.
+    items: Vec<Vec<(FaultKey, SmallVec<[FaultKey; 1]>)>>,
+    failed_reads: Vec<FaultKey>,
+}
 
 impl Precursors {
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.items.clear();
+        self.failed_reads.clear();
     }
 
-    /// Remembers a work-item's fault, and gives those of its earlier ones that may have caused it.
-    pub fn note(&mut self, item: u32, key: FaultKey, fault: &Fault) -> &[FaultKey] {
+    /// Remembers a work-item's fault, and adds those that may have caused it to its circumstances.
+    pub fn note(&mut self, item: u32, key: FaultKey, fault: &Fault, into: &mut Circumstances) {
         let item = item as usize;
-        let gives_zero = match fault {
-            Fault::DivisionByZero | Fault::NotFinite { .. } | Fault::Forbidden(_, Reason::Null) => {
-                return self.0.get(item).map_or(&[], |earlier| earlier);
+        match fault {
+            Fault::Divergence(_) => {
+                let reads = self.failed_reads.iter();
+                into.precursors.extend(reads.map(|&key| Precursor {
+                    key,
+                    is_fresh: true,
+                }));
             }
-            Fault::Uninitialized { used_for, .. } => *used_for == Use::Address,
-            _ => fault.is_failed_read(),
-        };
-        if gives_zero {
-            self.0.resize_with(self.0.len().max(item + 1), Earlier::new);
-            if !self.0[item].contains(&key) {
-                self.0[item].push(key);
+            Fault::DivisionByZero
+            | Fault::NotFinite { .. }
+            | Fault::Forbidden(_, Reason::Null)
+            | Fault::OutOfBounds(_)
+            | Fault::Subscript { .. } => {
+                let earlier = self.items.get_mut(item).into_iter().flatten();
+                for (earlier, followers) in earlier.filter(|(earlier, _)| *earlier != key) {
+                    let is_fresh = !followers.contains(&key);
+                    followers.extend(is_fresh.then_some(key));
+                    into.precursors.push(Precursor {
+                        key: *earlier,
+                        is_fresh,
+                    });
+                }
             }
+            _ => {}
         }
-        &[]
+        if fault.is_failed_read()
+            && self.failed_reads.len() < MAX_PRECURSORS
+            && !self.failed_reads.contains(&key)
+        {
+            self.failed_reads.push(key);
+        }
+        if fault.is_failed_read()
+            || matches!(
+                fault,
+                Fault::Uninitialized {
+                    used_for: Use::Address,
+                    ..
+                }
+            )
+        {
+            self.items
+                .resize_with(self.items.len().max(item + 1), Vec::new);
+            let own = &mut self.items[item];
+            own.retain(|(known, _)| *known != key);
+            own.drain(..(own.len() + 1).saturating_sub(MAX_PRECURSORS));
+            own.push((key, SmallVec::new()));
+        }
     }
 }
 
@@ -68,25 +137,23 @@ fn rank([x, y, z]: [u64; 3]) -> [u64; 3] {
     [z, y, x]
 }
 
-/// Repeats with different precursors are counted apart, since only some may be consequences.
 #[derive(Clone, Debug, Default)]
 pub struct Log {
-    pub(crate) entries: FxHashMap<(FaultKey, Earlier), Entry>,
+    pub(crate) entries: FxHashMap<(FaultKey, Circumstances), Entry>,
     clock: u64,
 }
 
 impl Log {
-    /// `earlier` is what [`Precursors::note`] gave.
     pub fn record(
         &mut self,
         key: FaultKey,
-        earlier: &[FaultKey],
+        circumstances: Circumstances,
         fault: Fault,
         item: [u64; 3],
         trace: impl FnOnce() -> Trace,
     ) {
         self.clock += 1;
-        let key = (key, earlier.into());
+        let key = (key, circumstances);
         let count = match self.entries.get_mut(&key) {
             Some(known) if rank(known.item) <= rank(item) => return known.count += 1,
             Some(known) => known.count + 1,
@@ -107,7 +174,7 @@ impl Log {
     /// on the way, and the first with its key is kept.
     pub fn record_late(&mut self, fault: Fault, trace: Trace, item: [u64; 3], count: u64) {
         self.clock += 1;
-        let (key, time) = (fault.key(trace[0].1), u64::MAX / 2 + self.clock);
+        let (key, time) = (Log::late_key(&fault, &trace), u64::MAX / 2 + self.clock);
         let first = Entry {
             fault,
             trace,
@@ -115,12 +182,27 @@ impl Log {
             count: 0,
             time,
         };
-        let entry = self.entries.entry((key, Earlier::new()));
+        let entry = self.entries.entry(key);
         entry.or_insert(first).count += count;
     }
 
-    /// Takes the other's entries in place of its own.
+    /// Whether [`Log::record_late`] has been given a repeat of this fault.
+    pub fn knows(&self, fault: &Fault, trace: &Trace) -> bool {
+        self.entries.contains_key(&Log::late_key(fault, trace))
+    }
+
+    fn late_key(fault: &Fault, trace: &Trace) -> (FaultKey, Circumstances) {
+        let circumstances = match fault {
+            Fault::Race(racing) => Circumstances::of(racing.sides.iter().map(|side| &side.trace)),
+            _ => Circumstances::of([trace]),
+        };
+        (fault.key(trace[0].1), circumstances)
+    }
+
+    /// Takes the other's entries in place of its own for the same faults.
     pub fn overlay(&mut self, other: Log) {
+        let keys: FxHashSet<FaultKey> = other.entries.keys().map(|(key, _)| *key).collect();
+        self.entries.retain(|(key, _), _| !keys.contains(key));
         self.entries.extend(other.entries);
     }
 
@@ -136,10 +218,6 @@ impl Log {
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
-    }
-
-    pub fn knows(&self, key: FaultKey) -> bool {
-        self.entries.contains_key(&(key, Earlier::new()))
     }
 
     pub fn has(&self, kind: Kind) -> bool {

@@ -1,7 +1,10 @@
 //! Decides which findings are shown: it suppresses first, and then folds.
 
+use rustc_hash::FxHashMap;
+
 use crate::causes::{self, Evidence};
-use crate::{Describer, Finding, Kind, Log};
+use crate::log::Entry;
+use crate::{Describer, FaultKey, Finding, Kind, Log};
 
 /// All that went wrong in a launch, in order of work-item and time.
 #[derive(Clone, Debug, Default)]
@@ -10,10 +13,12 @@ pub struct Findings(Vec<Linked>);
 #[derive(Clone, Debug)]
 struct Linked {
     finding: Finding,
+    /// Findings with the same key are repeats of one fault, met in other circumstances.
+    key: Option<FaultKey>,
     /// The index of the finding without which this one would not have happened.
     cause: Option<usize>,
-    /// The indices of findings that are likely to be the same mistake. Each is of a kind that is
-    /// [decided earlier](stage), or has a lower index.
+    /// The indices of findings that are likely to be the same mistake. Only those count that
+    /// are of a kind that is [decided earlier](stage), or have a lower index.
     resembles: Vec<usize>,
 }
 
@@ -28,17 +33,21 @@ pub struct Triage {
 impl Findings {
     pub fn new(log: Log, describer: &Describer, evidence: &dyn Evidence) -> Findings {
         let faults = causes::link(log, describer, evidence).into_iter();
-        let linked = faults.map(
-            |causes::Node {
-                 entry,
-                 cause,
-                 resembles,
-             }| Linked {
-                finding: describer.finding(&entry.fault, &entry.trace, entry.item, entry.count),
-                cause,
-                resembles,
-            },
-        );
+        let linked = faults.map(|node| {
+            let Entry {
+                fault,
+                trace,
+                item,
+                count,
+                ..
+            } = &node.entry;
+            Linked {
+                finding: describer.finding(fault, trace, *item, *count),
+                key: Some(node.key),
+                cause: node.cause,
+                resembles: node.resembles,
+            }
+        });
         Findings(linked.collect())
     }
 
@@ -53,28 +62,37 @@ impl Findings {
         order.sort_by_key(|&index| stage(self.0[index].finding.kind));
         // Whether a finding, or one that it resembles, is shown.
         let mut is_covered = vec![false; order.len()];
-        let mut is_shown = vec![None; order.len()];
+        let mut kept = vec![None::<(Finding, bool)>; order.len()];
+        let mut first_with_key = FxHashMap::default();
         for index in order {
             let Linked {
                 finding,
+                key,
                 cause,
                 resembles,
             } = &self.0[index];
             is_covered[index] = resembles.iter().any(|&other| is_covered[other]);
-            if cause.is_none() && !is_suppressed(finding) {
-                is_shown[index] = Some(!is_covered[index]);
-                is_covered[index] = true;
+            if cause.is_some() || is_suppressed(finding) {
+                continue;
+            }
+            let first = *first_with_key.entry(key).or_insert(index);
+            match &mut kept[first] {
+                Some((first, is_shown)) => {
+                    first.add_repeats(finding.count);
+                    *is_shown |= !is_covered[index];
+                }
+                none => *none = Some((finding.clone(), !is_covered[index])),
+            }
+            is_covered[index] = true;
+        }
+        let mut triage = Triage::default();
+        for (finding, is_shown) in kept.into_iter().flatten() {
+            match is_shown {
+                true => triage.shown.push(finding),
+                false => triage.folded.push(finding),
             }
         }
-        let those = |wanted| {
-            let all = self.0.iter().zip(&is_shown);
-            let chosen = all.filter(|(_, is_shown)| **is_shown == Some(wanted));
-            chosen.map(|(linked, _)| linked.finding.clone()).collect()
-        };
-        Triage {
-            shown: those(true),
-            folded: those(false),
-        }
+        triage
     }
 
     /// What is shown if nothing is suppressed.
@@ -87,6 +105,7 @@ impl From<Finding> for Findings {
     fn from(finding: Finding) -> Findings {
         Findings(vec![Linked {
             finding,
+            key: None,
             cause: None,
             resembles: Vec::new(),
         }])

@@ -8,7 +8,7 @@
 //! | 0 | null |
 //! | below 32 | nothing of ours: the host's own addresses lie here |
 //! | below [`TABLE_TAGS`] | a kernel's parameters, in order, and then the module's variables |
-//! | [`TABLE_TAGS`] | what outlasts a launch in a host program: buffers and program-scope variables |
+//! | [`TABLE_TAGS`] | in a host program: buffers, local memory and program-scope variables |
 //!
 //! Compiled code knows an allocation by its *number*, which follows from the kernel alone. A number
 //! is also the allocation's tag, unless the launch gives it one from the runtime's table.

@@ -233,7 +233,8 @@ fn target(unit: &Unit, flavour: Flavour) -> Result<OwnedTargetIsa, CompileError>
                 "false"
             },
         ),
-        // It would let a work-item that waits for another thread's store never see it.
+        // Alias analysis would reuse an earlier load, so a spinning work-item could miss another
+        // thread's store for ever.
         ("enable_alias_analysis", "false"),
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),

@@ -19,6 +19,8 @@ const WITHIN_GROUP: Sources = 1;
 const WITHIN_LAUNCH: Sources = 2;
 /// The two together can tell which group it is.
 const GROUP: Sources = WITHIN_GROUP | WITHIN_LAUNCH;
+/// Set beside `WITHIN_GROUP` where the place counts, and not just the size.
+const LOCAL_ID: Sources = 4;
 
 /// The places of those accesses. `unit` comes from [`for_analysis`](crate::for_analysis).
 pub fn adapting_to_local_size(module: &Module, unit: &Unit) -> FxHashSet<Span> {
@@ -36,9 +38,20 @@ pub fn adapting_to_local_size(module: &Module, unit: &Unit) -> FxHashSet<Span> {
         .collect();
     let mut values = SecondaryMap::<Value, Sources>::new();
     let mut blocks = SecondaryMap::<Block, Sources>::new();
-    let is_shared = |number: Value| {
+    let written: FxHashSet<_> = (function.insts())
+        .filter(|inst| {
+            matches!(
+                inst.op,
+                Op::Machine(Machine::Write(_) | Machine::Update(..))
+            )
+        })
+        .map(|inst| numbers[inst.args[1]])
+        .collect();
+    let is_input = |number: Value| {
         let space = numbers[number].and_then(|known| unit.space(module, known));
         matches!(space, Some(Space::Global | Space::Constant))
+            && !written.contains(&numbers[number])
+            && !written.contains(&None)
     };
     let mut changed = true;
     while std::mem::take(&mut changed) {
@@ -48,12 +61,17 @@ pub fn adapting_to_local_size(module: &Module, unit: &Unit) -> FxHashSet<Span> {
         for (&block, decided) in graph.order.iter().zip(&decided) {
             let data = &function.blocks[block];
             for inst in &data.insts {
-                let sources = own_sources(inst, is_shared) | union(&values, &inst.args);
+                let sources = own_sources(inst, is_input) | union(&values, &inst.args);
                 inst.results
                     .iter()
                     .for_each(|&result| add(&mut values[result], sources));
             }
-            let choice = blocks[block] | union(&values, data.end.operands());
+            let condition = match union(&values, data.end.operands()) {
+                // A test of the local size alone may be how the kernel makes sure of its grouping.
+                WITHIN_GROUP => GROUP,
+                sources => sources,
+            };
+            let choice = blocks[block] | condition;
             decided
                 .iter()
                 .for_each(|&other| add(&mut blocks[other], choice));
@@ -80,7 +98,7 @@ pub fn adapting_to_local_size(module: &Module, unit: &Unit) -> FxHashSet<Span> {
                 },
                 _ => continue,
             };
-            if blocks[block] | union(&values, address) == GROUP {
+            if (blocks[block] | union(&values, address)) & GROUP == GROUP {
                 spans.insert(inst.span);
             }
         }
@@ -92,14 +110,15 @@ fn union(values: &SecondaryMap<Value, Sources>, of: &[Value]) -> Sources {
     of.iter().fold(0, |all, &value| all | values[value])
 }
 
-/// `is_shared` says whether a number is that of global or constant memory.
-fn own_sources(inst: &Inst, is_shared: impl Fn(Value) -> bool) -> Sources {
+/// `is_input` says whether a number is that of a buffer which the kernel only reads.
+fn own_sources(inst: &Inst, is_input: impl Fn(Value) -> bool) -> Sources {
     match inst.op {
         Op::WorkItem(Query::WorkDim | Query::GlobalSize | Query::GlobalOffset) => 0,
         Op::WorkItem(Query::GlobalId) => WITHIN_LAUNCH,
         Op::WorkItem(Query::GroupId | Query::NumGroups) => GROUP,
+        Op::WorkItem(Query::LocalId | Query::LocalLinearId) => WITHIN_GROUP | LOCAL_ID,
         Op::WorkItem(_) => WITHIN_GROUP,
-        Op::Machine(Machine::Read(_)) if is_shared(inst.args[1]) => 0,
+        Op::Machine(Machine::Read(_)) if is_input(inst.args[1]) => 0,
         // What these give is not followed.
         Op::Machine(
             Machine::Read(_) | Machine::Update(..) | Machine::Wait(_) | Machine::Invoke(..),

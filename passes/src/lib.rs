@@ -4,6 +4,7 @@
 //! Checks are added before anything that could remove or change what they look at. No pass changes
 //! a result, a print or a finding. The crate knows no C syntax and no Cranelift.
 
+mod dependence;
 mod disjointness;
 mod edit;
 mod grouping;
@@ -17,7 +18,7 @@ mod paths;
 mod promote;
 mod provenance;
 mod races;
-mod reach;
+
 mod simplify;
 mod spins;
 mod sub_groups;
@@ -25,6 +26,7 @@ mod summary;
 mod uninit;
 mod unit;
 mod usage;
+mod value_flow;
 mod verify;
 mod waits;
 mod wide;
@@ -33,18 +35,19 @@ use std::collections::BTreeMap;
 
 use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
+pub use dependence::{Dependence, Operand};
 pub use disjointness::{CLAIM_BYTES, Claim, Facts};
 pub use grouping::adapting_to_local_size;
 pub use influence::Influence;
 pub use loops::Loops;
 pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};
 pub use paths::lies_between;
-pub use reach::Reach;
 use simplify::{Context, Rules, simplify};
 pub use summary::Summary;
 pub use unit::space_of;
 pub use unit::{Event, Piece, Place, Role, Shape, Tables, Unit, Use, known_numbers};
 pub use usage::Usage;
+pub use value_flow::ValueFlow;
 pub use waits::reaching;
 pub use wide::{Flow, Spread, Step, Wide};
 
@@ -74,7 +77,7 @@ pub fn prepare(
     unit
 }
 
-/// The form that [`Reach`] reads. It is the same however the kernel is run.
+/// The form that [`ValueFlow`] reads. It is the same however the kernel is run.
 pub fn for_analysis(module: &Verified, kernel: usize) -> Unit {
     let checks = Checks {
         division: true,

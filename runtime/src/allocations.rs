@@ -40,24 +40,22 @@ struct Identity {
     buffer: usize,
     offset: u64,
     size: u64,
-    space: Space,
 }
 
 impl Identity {
-    fn of(view: &View, space: Space) -> Identity {
+    fn of(view: &View) -> Identity {
         Identity {
             buffer: Arc::as_ptr(&view.buffer).addr(),
             offset: view.offset,
             size: view.size,
-            space,
         }
     }
 }
 
 impl AllocationTable {
     /// The tag of an allocation, which gets one when it is first asked for.
-    pub(crate) fn tag(&self, view: &View, space: Space) -> Result<u32, LaunchError> {
-        let (table, identity) = (&mut *self.0.lock(), Identity::of(view, space));
+    pub(crate) fn tag(&self, view: &View) -> Result<u32, LaunchError> {
+        let (table, identity) = (&mut *self.0.lock(), Identity::of(view));
         if let Some(&tag) = table.tags.get(&identity) {
             return Ok(tag);
         }
@@ -118,18 +116,23 @@ impl Tags {
         for (index, arg) in (0..).zip(&launch.args) {
             let allocation = Allocation::Parameter(index);
             let space = clstep_passes::space_of(module, launch.kernel, allocation);
-            let tag = match (arg, space, program.table()) {
-                (Argument::Null, ..) => Allocation::Null.number(),
-                (Argument::Buffer(view), Some(space), Some(table)) => table.tag(view, space)?,
+            let tag = match (arg, program.table()) {
+                (Argument::Null, _) => Allocation::Null.number(),
+                (Argument::Buffer(view), Some(table)) => table.tag(view)?,
                 // A kernel may compare its arguments to see whether it works in place.
-                (Argument::Buffer(view), Some(space), None) => *defaults
-                    .entry(Identity::of(view, space))
+                (Argument::Buffer(view), None) => *defaults
+                    .entry((Identity::of(view), space))
                     .or_insert(allocation.number()),
+                (Argument::Local(_), _) => program.local_tag(Some(launch.kernel), allocation)?,
                 _ => continue,
             };
             tags.insert(allocation, tag);
         }
-        for variable in program.lasting_variables() {
+        for (variable, _) in module
+            .variables
+            .iter()
+            .filter(|(_, it)| it.space != Space::Private)
+        {
             tags.insert(Allocation::Variable(variable), program.tag(variable)?);
         }
         Ok(Tags(tags))
@@ -168,7 +171,7 @@ mod tests {
     #[test]
     fn a_tag_lasts_as_long_as_its_buffer_and_is_the_last_to_be_used_again() {
         let (table, kept, dropped) = (AllocationTable::default(), new_view(), new_view());
-        let tag = |view: &View| table.tag(view, Space::Global).unwrap();
+        let tag = |view: &View| table.tag(view).unwrap();
         let (kept_tag, dropped_tag) = (tag(&kept), tag(&dropped));
         drop(dropped);
         for _ in 2..TABLE_TAGS.len() {
@@ -185,21 +188,15 @@ mod tests {
         let (table, whole) = (AllocationTable::default(), new_view());
         for size in 0..TABLE_TAGS.len() as u64 {
             table
-                .tag(
-                    &View {
-                        size,
-                        ..whole.clone()
-                    },
-                    Space::Global,
-                )
+                .tag(&View {
+                    size,
+                    ..whole.clone()
+                })
                 .unwrap();
         }
         let other = new_view();
-        assert!(matches!(
-            table.tag(&other, Space::Global),
-            Err(LaunchError::TooLarge(_))
-        ));
+        assert!(matches!(table.tag(&other), Err(LaunchError::TooLarge(_))));
         drop(whole);
-        assert!(table.tag(&other, Space::Global).is_ok());
+        assert!(table.tag(&other).is_ok());
     }
 }

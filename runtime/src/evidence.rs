@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clstep_findings::Evidence;
 use clstep_ir::Span;
 use clstep_ir::address::Allocation;
-use clstep_passes::{Influence, Reach};
+use clstep_passes::{Influence, ValueFlow};
 
 use crate::setup::Setup;
 
@@ -17,8 +17,16 @@ impl Evidence for LaunchEvidence<'_> {
         launch.program.influence(launch.kernel(), read)
     }
 
-    fn reach(&self, read: Span) -> Arc<Reach> {
+    fn reach(&self, read: Span) -> Arc<ValueFlow> {
         self.0.launch.program.reach(self.0.launch.kernel, read)
+    }
+
+    fn group_of(&self, work_item: [u64; 3]) -> Option<u64> {
+        self.0
+            .launch
+            .range
+            .locate(work_item)
+            .map(|(group, _)| group)
     }
 
     fn memory_of(&self, allocation: Allocation) -> Option<u32> {

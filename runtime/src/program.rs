@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Verified};
 use clstep_jit::{Code, CompileError};
-use clstep_passes::{Influence, Options, Reach, Rewrite, Summary, Unit, Usage};
+use clstep_passes::{Influence, Options, Rewrite, Summary, Unit, Usage, ValueFlow};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,11 +22,18 @@ const MAX_KERNEL_SIZE: usize = 750_000;
 pub struct Program {
     module: Arc<Verified>,
     storage: BTreeMap<VarId, Arc<Buffer>>,
-    /// That of its host program, if it has one.
-    table: Option<Arc<AllocationTable>>,
+    host: Option<Hosted>,
     rewrite: Option<Arc<Rewrite>>,
     compiled: Mutex<FxHashMap<(usize, Options), Arc<Compilation>>>,
     analyses: Mutex<Analyses>,
+}
+
+/// What a program has from its host program.
+#[derive(Clone)]
+struct Hosted {
+    table: Arc<AllocationTable>,
+    /// See [`Program::local_tag`].
+    owner: Arc<Buffer>,
 }
 
 /// What has been worked out to judge and explain faults, which later launches are likely to repeat.
@@ -35,8 +42,8 @@ struct Analyses {
     influences: FxHashMap<(FuncId, Span), Influence>,
     /// By kernel. `None` if it could not be prepared.
     units: FxHashMap<usize, Option<Unit>>,
-    reaches: FxHashMap<(usize, Span), Arc<Reach>>,
     usages: FxHashMap<usize, Arc<Usage>>,
+    reaches: FxHashMap<(usize, Span), Arc<ValueFlow>>,
     adapting: FxHashMap<usize, FxHashSet<Span>>,
 }
 
@@ -60,7 +67,9 @@ impl Program {
         module: impl Into<Arc<Verified>>,
         table: &Arc<AllocationTable>,
     ) -> Result<Arc<Program>, LaunchError> {
-        Program::bare(module.into(), Some(table.clone()), None).with_storage(&BTreeMap::new())
+        let (table, owner) = (table.clone(), Buffer::uninitialized(1)?);
+        Program::bare(module.into(), Some(Hosted { table, owner }), None)
+            .with_storage(&BTreeMap::new())
     }
 
     /// A program that shares this one's program-scope variables. `module` must be a rewritten copy
@@ -69,7 +78,7 @@ impl Program {
         &self,
         module: impl Into<Arc<Verified>>,
     ) -> Result<Arc<Program>, LaunchError> {
-        Program::bare(module.into(), self.table.clone(), self.rewrite.clone())
+        Program::bare(module.into(), self.host.clone(), self.rewrite.clone())
             .with_storage(&self.storage)
     }
 
@@ -77,19 +86,15 @@ impl Program {
     pub fn with_rewrite(&self, rewrite: Arc<Rewrite>) -> Arc<Program> {
         Arc::new(Program {
             storage: self.storage.clone(),
-            ..Program::bare(self.module.clone(), self.table.clone(), Some(rewrite))
+            ..Program::bare(self.module.clone(), self.host.clone(), Some(rewrite))
         })
     }
 
-    fn bare(
-        module: Arc<Verified>,
-        table: Option<Arc<AllocationTable>>,
-        rewrite: Option<Arc<Rewrite>>,
-    ) -> Program {
+    fn bare(module: Arc<Verified>, host: Option<Hosted>, rewrite: Option<Arc<Rewrite>>) -> Program {
         Program {
             module,
             storage: BTreeMap::new(),
-            table,
+            host,
             rewrite,
             compiled: Mutex::default(),
             analyses: Mutex::default(),
@@ -131,21 +136,39 @@ impl Program {
     }
 
     pub(crate) fn table(&self) -> Option<&AllocationTable> {
-        self.table.as_deref()
-    }
-
-    pub(crate) fn lasting_variables(&self) -> impl Iterator<Item = VarId> {
-        self.storage.keys().copied()
+        self.host.as_ref().map(|host| &*host.table)
     }
 
     pub(crate) fn tag(&self, variable: VarId) -> Result<u32, LaunchError> {
+        let allocation = Allocation::Variable(variable);
+        let is_local = self
+            .module
+            .variables
+            .get(variable)
+            .is_some_and(|it| it.space == Space::Local);
         match self.table().zip(self.storage(variable)) {
-            Some((table, buffer)) => table.tag(
-                &View::whole(buffer.clone()),
-                self.module.variables[variable].space,
-            ),
-            None => Ok(Allocation::Variable(variable).number()),
+            Some((table, buffer)) => table.tag(&View::whole(buffer.clone())),
+            None if is_local => self.local_tag(None, allocation),
+            None => Ok(allocation.number()),
         }
+    }
+
+    /// Local memory has no buffer that could own its tag, so the program lends one. A parameter's
+    /// number is its kernel's own, so it needs `kernel` too.
+    pub(crate) fn local_tag(
+        &self,
+        kernel: Option<usize>,
+        allocation: Allocation,
+    ) -> Result<u32, LaunchError> {
+        let Some(Hosted { table, owner }) = &self.host else {
+            return Ok(allocation.number());
+        };
+        let (offset, size) = (kernel.map_or(0, |it| it as u64), allocation.number().into());
+        table.tag(&View {
+            offset,
+            size,
+            ..View::whole(owner.clone())
+        })
     }
 
     /// The pointer to a variable that kernels see; for a private one, in work-item 0.
@@ -180,14 +203,14 @@ impl Program {
     }
 
     /// The operations that the value of a read reaches in a kernel.
-    pub(crate) fn reach(&self, kernel: usize, read: Span) -> Arc<Reach> {
+    pub(crate) fn reach(&self, kernel: usize, read: Span) -> Arc<ValueFlow> {
         let Analyses { units, reaches, .. } = &mut *self.analyses.lock();
         let unit = units
             .entry(kernel)
             .or_insert_with(|| self.for_analysis(kernel));
         let find = || {
             unit.as_ref()
-                .map(|unit| Reach::of(&self.module, unit, read))
+                .map(|unit| ValueFlow::of(&self.module, unit, read))
         };
         let reach = reaches.entry((kernel, read));
         reach

@@ -60,6 +60,24 @@ impl From<FailedCall> for Finding {
     }
 }
 
+impl Finding {
+    /// Counts more repeats, unless counting has stopped.
+    pub(crate) fn add_repeats(&mut self, more: u64) {
+        let has_stopped = |finding: &Finding| {
+            finding.count >= MAX_RESTRICTED
+                && matches!(finding.fault, Fault::Forbidden(_, reason) if reason.is_restriction())
+        };
+        if has_stopped(self) {
+            return;
+        }
+        self.count += more;
+        if has_stopped(self) {
+            self.count = MAX_RESTRICTED;
+            self.message += &format!(" (counting stopped at {MAX_RESTRICTED})");
+        }
+    }
+}
+
 impl Describer<'_> {
     /// The fault was met `count` times, first by `work_item`.
     pub fn finding(
@@ -67,30 +85,26 @@ impl Describer<'_> {
         fault: &Fault,
         trace: &Trace,
         work_item: [u64; 3],
-        mut count: u64,
+        count: u64,
     ) -> Finding {
         let mut related = Vec::new();
-        let (mut message, help) = self.words(fault, work_item, &mut related);
-        if count >= MAX_RESTRICTED
-            && matches!(fault, Fault::Forbidden(_, reason) if reason.is_restriction())
-        {
-            count = MAX_RESTRICTED;
-            message += &format!(" (counting stopped at {count})");
-        }
+        let (message, help) = self.words(fault, work_item, &mut related);
         let frame = |&(function, span): &(FuncId, _)| Frame {
             function: self.module.functions[function].name.clone(),
             location: Location::new(&self.module.sources, span),
         };
-        Finding {
+        let mut finding = Finding {
             kind: fault.key(trace[0].1).kind,
             fault: fault.clone(),
             message,
             stack: trace.iter().map(frame).collect(),
             work_item: Some(work_item),
-            count,
+            count: 0,
             related,
             help,
-        }
+        };
+        finding.add_repeats(count);
+        finding
     }
 
     fn kernel(&self) -> &Kernel {
@@ -257,7 +271,7 @@ impl Describer<'_> {
                 ),
             ),
             Reason::Unbound => (
-                through("a pointer into a buffer that this launch was not given"),
+                through("a pointer into memory that this launch was not given"),
                 Some(KEPT_POINTER),
             ),
             Reason::Freed => (

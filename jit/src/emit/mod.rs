@@ -237,7 +237,10 @@ impl<'b> Emitter<'_, 'b> {
 
     /// Each lane has its own copy of a private variable.
     fn is_alike_in_all_lanes(&self, access: &Inst) -> bool {
-        let is_private = matches!(self.numbers[access.args[1]], Some(Allocation::Variable(id)) if self.shared.layout.privates.contains_key(&id));
+        let is_private = match self.numbers[access.args[1]] {
+            Some(Allocation::Variable(id)) => self.shared.layout.privates.contains_key(&id),
+            _ => false,
+        };
         self.shared.unit.wide.is_none()
             || !is_private && self.is_uniform(&access.args) && self.is_uniform(&access.results)
     }

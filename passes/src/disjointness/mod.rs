@@ -30,14 +30,14 @@ pub struct Claim {
     pub flag: u32,
     is_local: bool,
     steps: Vec<Step>,
-    reaches: Vec<Reach>,
+    reaches: Vec<SlicedAccess>,
     /// Those that must not meet.
     pairs: Vec<[usize; 2]>,
 }
 
 /// An access. Its values are the numbers of steps.
 #[derive(Debug)]
-struct Reach {
+struct SlicedAccess {
     offset: usize,
     size: u32,
     bounds: Vec<Bound>,
@@ -136,13 +136,13 @@ impl Claim {
             .is_some_and(|footprints| {
                 self.pairs
                     .iter()
-                    .all(|&[a, b]| self.are_apart(&footprints[a], &footprints[b], facts))
+                    .all(|&[a, b]| self.are_disjoint(&footprints[a], &footprints[b], facts))
             })
     }
 
     fn footprint(
         &self,
-        reach: &Reach,
+        reach: &SlicedAccess,
         values: &[Option<Linear>],
         facts: &Facts,
     ) -> Option<Footprint> {
@@ -181,7 +181,7 @@ impl Claim {
         })
     }
 
-    fn are_apart(&self, first: &Footprint, second: &Footprint, facts: &Facts) -> bool {
+    fn are_disjoint(&self, first: &Footprint, second: &Footprint, facts: &Facts) -> bool {
         let (a, b, last) = (first.offset, second.offset, facts.last_ids());
         if a.range.1 + first.size <= b.range.0 || b.range.1 + second.size <= a.range.0 {
             return true;
@@ -202,7 +202,8 @@ impl Claim {
         }
         digits.retain(|&mut (_, last)| last > 0);
         digits.sort_unstable();
-        // As in a number, each digit must step over all that the smaller ones reach.
+        // The ids act as the digits of a mixed-radix number. Offsets are distinct if each id's step is
+        // at least the distance that the ids with smaller steps, and the access itself, can cover.
         let mut reach =
             (a.constant + first.size).max(b.constant + second.size) - a.constant.min(b.constant);
         let steps_over = |(step, last): (i128, i128)| {

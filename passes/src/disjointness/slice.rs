@@ -4,7 +4,7 @@ use clstep_ir::{Binary, Block, Compare, Function, Graph, Inst, Op, Terminator, U
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::{Bound, Reach, Step};
+use super::{Bound, SlicedAccess, Step};
 
 /// A proof must cost little beside a small launch.
 const MAX_STEPS: usize = 256;
@@ -38,8 +38,8 @@ impl<'a> Slicer<'a> {
         }
     }
 
-    pub(super) fn reach(&mut self, (block, offset, size): Access) -> Option<Reach> {
-        Some(Reach {
+    pub(super) fn reach(&mut self, (block, offset, size): Access) -> Option<SlicedAccess> {
+        Some(SlicedAccess {
             offset: self.step(offset)?,
             size,
             bounds: self.bounds(block),

@@ -67,10 +67,10 @@ fn nothing_is_proved_where_two_work_items_meet() {
         {
             let mut seen = HashSet::new();
             let mut ids = (0..width).flat_map(|x| (0..4).map(move |y| (x, y)));
-            let are_apart =
+            let are_disjoint =
                 ids.all(|(x, y)| seen.insert(a.wrapping_mul(x).wrapping_add(b.wrapping_mul(y))));
             assert!(
-                are_apart || !holds(&claim, local, [width, a, b]),
+                are_disjoint || !holds(&claim, local, [width, a, b]),
                 "{width} {a} {b} {local:?}"
             );
         }

@@ -10,7 +10,10 @@ use crate::{Event, Loops, Unit, edit, known_numbers};
 
 pub fn in_code(module: &Module, unit: &Unit, function: &Function) -> bool {
     let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
-    let is_private = |value: Value| matches!(numbers[value], Some(Allocation::Variable(id)) if module.variables[id].space == Space::Private);
+    let is_private = |value: Value| match numbers[value] {
+        Some(Allocation::Variable(id)) => module.variables[id].space == Space::Private,
+        _ => false,
+    };
     let is_obstacle = |inst: &Inst| {
         // Interleaved memory is only reached where the variable is known.
         let unknown_use = match inst.op {

@@ -11,7 +11,7 @@ use super::order::{Entry, Order};
 #[derive(Clone, Debug, Default)]
 pub(super) struct Crowd {
     entries: Vec<Entry>,
-    /// For each outer kind, the bytes of the entries, or more.
+    /// By [`Access::outer_kind`]: a superset of the bytes that the entries cover.
     bytes: [u64; 4],
 }
 

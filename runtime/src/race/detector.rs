@@ -175,7 +175,7 @@ impl RaceDetector {
                 && racing.sides[0].trace == racing.sides[1].trace;
             let Accessor { trace, item, .. } = racing.sides[0].clone();
             let fault = Fault::Race(Box::new(racing));
-            if !(is_update && own.knows(fault.key(trace[0].1))) {
+            if !(is_update && own.knows(&fault, &trace)) {
                 own.record_late(fault, trace, item, count);
             }
         }

@@ -216,7 +216,7 @@ impl Graph {
         &all[all.partition_point(|release| release.time <= time)..]
     }
 
-    /// Roughly.
+    /// An estimate of the memory that it takes.
     pub fn byte_size(&self) -> usize {
         (self.inputs.len() + self.input_count) * 24 + self.releases.len() * 64
     }

@@ -109,7 +109,7 @@ impl Ledger {
 
 #[derive(Debug, Default)]
 struct Page {
-    /// By outer kind and line: the bytes that any group has touched so.
+    /// By [`Access::outer_kind`] and line: the bytes that any group has accessed in that way.
     touched: [Vec<u64>; 4],
     has_clash: bool,
     records: Records,

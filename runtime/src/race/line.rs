@@ -15,7 +15,7 @@ pub(super) struct Place {
 }
 
 impl Place {
-    /// Of the first of these bytes.
+    /// The offset in the memory of the first of these bytes.
     pub fn offset(self, bytes: u64) -> u64 {
         self.line * u64::from(LINE) + u64::from(bytes.trailing_zeros())
     }
@@ -25,7 +25,7 @@ impl Place {
 pub(super) struct Line {
     /// The start of the barrier interval that the live entries belong to.
     pub since: Time,
-    /// For each outer kind, the bytes of the live entries, or more.
+    /// By [`Access::outer_kind`]: a superset of the bytes that the live entries cover.
     live: [u64; 4],
     /// The retired entries, and then the live ones.
     entries: SmallVec<[Entry; 2]>,

@@ -167,7 +167,7 @@ impl Order {
         Some((self.synchronizer.as_mut()?, moment))
     }
 
-    /// Roughly.
+    /// An estimate of the memory that it takes.
     pub fn byte_size(&self) -> usize {
         self.synchronizer.as_ref().map_or(0, |it| it.byte_size())
     }

@@ -337,7 +337,7 @@ impl Synchronizer {
         }
     }
 
-    /// Roughly.
+    /// An estimate of the memory that it takes.
     pub fn byte_size(&self) -> usize {
         self.items.len() * size_of::<State>()
             + self.device_sequences.len() * 64

@@ -27,7 +27,7 @@ pub(crate) struct AtomicAccess {
     pub op: Atomic,
     pub order: u32,
     pub scope: u32,
-    /// A compare-and-swap that fails has not.
+    /// False for a load, and for a compare-and-swap that has failed.
     pub wrote: bool,
     /// If not, it cannot race, and matters only for what it orders.
     pub is_checked: bool,
@@ -62,7 +62,8 @@ pub(crate) struct Tracker {
     surplus_writes: FxHashMap<(Place, u32), (Time, u64)>,
     /// Reused by [`Tracker::touch`].
     surplus: Vec<Entry>,
-    /// It hears of no barrier. See [`Setup::may_regroup`].
+    /// A second tracker that is shown no barrier, to find races that another local size would have.
+    /// See [`Setup::may_regroup`].
     regrouped: Option<Box<Tracker>>,
 }
 

@@ -53,9 +53,16 @@ impl Span {
         unsafe { self.start.write_bytes(0, self.size) }
     }
 
-    fn bytes(self) -> impl Iterator<Item = u8> {
-        // SAFETY: each index is within its size, and callers use the iterator at once.
-        (0..self.size).map(move |index| unsafe { self.start.add(index).read() })
+    fn to_vec(self) -> Vec<u8> {
+        let mut bytes = vec![0; self.size];
+        self.read(&mut bytes);
+        bytes
+    }
+
+    fn greatest(self) -> u8 {
+        // SAFETY: each index is within its size.
+        let bytes = (0..self.size).map(|index| unsafe { self.start.add(index).read() });
+        bytes.max().unwrap_or(0)
     }
 
     /// Clipped to its own end, so a part of an empty span is empty.
@@ -96,7 +103,7 @@ impl<'a> Memory<'a> {
     }
 
     pub fn to_vec(self) -> Vec<u8> {
-        self.data.bytes().collect()
+        self.data.to_vec()
     }
 
     /// As little-endian numbers: its bytes and its marks. It has at most eight bytes.
@@ -139,23 +146,18 @@ impl<'a> Memory<'a> {
 
     /// Its shadow as it is stored, which is empty if there is none.
     pub fn raw_marks(self) -> Vec<u8> {
-        self.shadow.bytes().collect()
+        self.shadow.to_vec()
     }
 
     /// For each byte, the mark of where it came from uninitialised, or zero. Empty with no shadow.
     pub fn marks(self) -> Vec<u8> {
-        self.shadow
-            .bytes()
-            .map(|mark| mark & self.shadow_mask)
-            .collect()
+        let marks = self.raw_marks().into_iter();
+        marks.map(|mark| mark & self.shadow_mask).collect()
     }
 
     /// The greatest of its marks.
     pub fn mark(self) -> u8 {
-        self.shadow
-            .bytes()
-            .max()
-            .map_or(0, |mark| mark & self.shadow_mask)
+        self.shadow.greatest() & self.shadow_mask
     }
 
     /// Does nothing unless there is a shadow, and marks for it.

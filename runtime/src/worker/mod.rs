@@ -22,12 +22,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use clstep_findings::Kind;
-use clstep_findings::{Fault, FaultKey, Log, Trace};
+use clstep_findings::{Circumstances, Fault, FaultKey, Log, Trace};
 use clstep_ir::machine::EventId;
 use clstep_ir::{FuncId, Inlined, Module, Query, Span};
 use clstep_jit::{Action, Batch, Context, SPARE_SHADOW, Site};
 use clstep_os::Pages;
-use smallvec::SmallVec;
 
 pub(crate) use group::GroupState;
 pub(crate) use memory::Memory;
@@ -230,9 +229,12 @@ impl<'a, 'b> Turn<'a, 'b> {
 
     /// Counts a fault of a work-item that is at `site`.
     fn report(&mut self, site: &Site, item: u32, fault: Fault) {
-        self.report_at(site.span, item, fault, |worker, group| {
-            worker.trace(site, group.frame_of(item))
-        });
+        let trace = |worker: &Worker, group: &GroupState| worker.trace(site, group.frame_of(item));
+        // Most faults are in the kernel's own body, and repeat often: these need no trace.
+        let is_called =
+            site.function != self.worker.compiled.unit.root || site.inlined != Inlined::default();
+        let calls = is_called.then(|| trace(self.worker, self.group));
+        self.report_in(Circumstances::of(&calls), site.span, item, fault, trace);
     }
 
     fn report_at(
@@ -242,15 +244,29 @@ impl<'a, 'b> Turn<'a, 'b> {
         fault: Fault,
         trace: impl Fn(&Worker, &GroupState) -> Trace,
     ) {
+        let circumstances = Circumstances::of([&trace(self.worker, self.group)]);
+        self.report_in(circumstances, span, item, fault, trace);
+    }
+
+    fn report_in(
+        &mut self,
+        mut circumstances: Circumstances,
+        span: Span,
+        item: u32,
+        fault: Fault,
+        trace: impl Fn(&Worker, &GroupState) -> Trace,
+    ) {
         let key = fault.key(span);
-        let earlier = SmallVec::<[_; 4]>::from_slice(self.group.precursors.note(item, key, &fault));
-        self.report_for(key, &earlier, self.global_id(item), fault, trace);
+        self.group
+            .precursors
+            .note(item, key, &fault, &mut circumstances);
+        self.report_for(key, circumstances, self.global_id(item), fault, trace);
     }
 
     fn report_for(
         &mut self,
         key: FaultKey,
-        earlier: &[FaultKey],
+        circumstances: Circumstances,
         id: [u64; 3],
         fault: Fault,
         trace: impl Fn(&Worker, &GroupState) -> Trace,
@@ -272,7 +288,7 @@ impl<'a, 'b> Turn<'a, 'b> {
             self.is_pause_wanted |= observer.finding(key, &describe);
         }
         if let Some(log) = &mut self.log {
-            log.record(key, earlier, fault, id, trace);
+            log.record(key, circumstances, fault, id, trace);
         }
     }
 }

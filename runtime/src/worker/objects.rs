@@ -61,8 +61,12 @@ impl Objects {
             .then(|| setup.tags())
             .transpose()?;
         let pair = |&allocation: &Allocation| Some((tags?.get(allocation), allocation.number()));
+        // A buffer that is given as both `global` and `constant` has one tag, which must allow writes.
+        let mut tagged = layout.allocations.clone();
+        tagged.retain(|_| tags.is_some());
+        tagged.sort_by_key(|&allocation| unit.space(module, allocation) != Some(Space::Global));
         let mut all = Objects {
-            tag_index: TagIndex::new(layout.allocations.iter().filter_map(pair)),
+            tag_index: TagIndex::new(tagged.iter().filter_map(pair)),
             objects: Vec::new(),
             regions: Vec::new(),
             local_size: 0,

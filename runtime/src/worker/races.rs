@@ -273,7 +273,13 @@ impl Turn<'_, '_> {
             let racing = detector.racing(&self.setup.launch, &race);
             let (trace, id) = (racing.sides[0].trace.clone(), racing.sides[0].item);
             let fault = Fault::Race(Box::new(racing));
-            self.report_for(fault.key(trace[0].1), &[], id, fault, |_, _| trace.clone());
+            self.report_for(
+                fault.key(trace[0].1),
+                Default::default(),
+                id,
+                fault,
+                |_, _| trace.clone(),
+            );
         }
     }
 }

@@ -20,6 +20,7 @@ fn host(fault: &str) -> Finished {
 #[ignore = "needs pyopencl"]
 fn a_kept_pointer_reaches_its_own_allocation() {
     assert_eq!(exec("kept.py", "moved").clean_stdout(), "40\n20 12\n");
+    assert_eq!(exec("kept.py", "constant").clean_stdout(), "10\n");
     assert_eq!(exec("kept.py", "variable").clean_stdout(), "41\n20 30\n");
 }
 
@@ -27,8 +28,9 @@ fn a_kept_pointer_reaches_its_own_allocation() {
 #[ignore = "needs pyopencl"]
 fn a_kept_pointer_reaches_no_other_allocation() {
     for (way, words) in [
-        ("absent", "a buffer that this launch was not given"),
-        ("other_program", "a buffer that this launch was not given"),
+        ("absent", "memory that this launch was not given"),
+        ("other_program", "memory that this launch was not given"),
+        ("local", "memory that this launch was not given"),
         ("freed", "a buffer that has been freed"),
     ] {
         let finished = exec("kept.py", way).expect_status(1);

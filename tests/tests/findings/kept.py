@@ -12,6 +12,9 @@ global int *global named = &counter;
 kernel void keep(global ulong *kept, global int *target) { *kept = (ulong)target; }
 kernel void keep_variable(global ulong *kept) { *kept = (ulong)named; }
 
+kernel void keep_local(global ulong *kept, local int *cells) { *kept = (ulong)cells; }
+kernel void show(global ulong *kept, constant int *given) { printf("%d\\n", *(constant int *)*kept); }
+
 kernel void use(global ulong *kept, global int *first, global int *second) {
     global int *pointer = (global int *)*kept;
     *pointer += 1 + (pointer == second);
@@ -39,10 +42,15 @@ def value(of):
 kept, target, first, second = buffer(0), buffer(10), buffer(20), buffer(30)
 if way in ("variable", "other_program"):
     program.keep_variable(queue, (1,), None, kept).wait()
+elif way == "local":
+    program.keep_local(queue, (1,), None, kept, cl.LocalMemory(8)).wait()
 else:
     keep = cl.Kernel(program, "keep")
     keep(queue, (1,), None, kept, target).wait()
     del keep
+if way == "constant":
+    program.show(queue, (1,), None, kept, target).wait()
+    sys.exit()
 if way == "freed":
     target.release()
 if way == "moved":

@@ -67,3 +67,26 @@ fn generated_suppressions_silence_folded_findings_too() {
         );
     }
 }
+
+#[test]
+fn a_rule_for_a_function_leaves_the_other_callers_of_a_line() {
+    let scratch = Scratch::default();
+    let source = "
+        int get(global int *p, int i) { return p[i]; }
+        void put(global int *p, int i, int value) { p[i] = value; }
+        int known(global int *p, int i) { put(p, 0, i); return get(p, i - 9); }
+        kernel void k(global int *p) { int i = get_global_id(0); int sum = known(p, i);
+            put(p, 1, i + sum + get(p, i + 9)); }";
+    scratch.write("k.cl", source);
+    scratch.write("rules", "[[suppress]]\nfunction = 'known'");
+    let run = "run k.cl --global 4 --arg p=zeros:2 --report report --suppressions rules";
+    scratch
+        .clstep(&run.split(' ').collect::<Vec<_>>())
+        .expect_status(1);
+    let found = scratch.report("report");
+    let found: Vec<_> = found
+        .iter()
+        .map(|it| format!("{} {}", it["kind"], it["stack"][1]["line"]))
+        .collect();
+    assert_eq!(found, [r#""out-of-bounds" 6"#, r#""data-race" 6"#]);
+}

@@ -34,7 +34,7 @@ impl Emitter<'_, '_> {
     ) -> Reach {
         let (offset, size) = (inst.args[2], u64::from(shape.size));
         self.require_guard(inst.args[0], slow);
-        // What holds for a work-item need not hold for a lane without one.
+        // An idle lane holds any offset, so a proof that offsets are in bounds needs every lane active.
         let checked = Target {
             is_within: target.is_within && self.is_full(),
             ..target

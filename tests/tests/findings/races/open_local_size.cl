@@ -43,3 +43,20 @@ kernel void required_size(global int *data) {
     barrier(CLK_GLOBAL_MEM_FENCE);
     data[i] = other;
 }
+
+kernel void leader_kept_in_memory(global int *data) {
+    size_t i = get_global_id(0);
+    data[64 + i] = i - get_local_id(0);
+    data[i] = i;
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    data[64 + i] = data[data[64 + i]];
+}
+
+kernel void only_as_one_group(global int *data) {
+    size_t i = get_local_id(0);
+    if (get_local_size(0) != get_global_size(0))
+        return;
+    data[i] = i;
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    data[64 + i] = data[i ^ 1];
+}

@@ -10,34 +10,36 @@ use clstep_ir::machine::{EventId, Machine};
 use clstep_ir::{FuncId, Function, Inst, Module, Op, Space, Span, Team, Terminator, Value};
 use rustc_hash::FxHashSet;
 
+use crate::dependence::{Dependents, dependents};
 use crate::{Event, Unit, edit, known_numbers};
 
 /// The places of the operations that take the value, or something computed from it.
 #[derive(Debug, Default)]
-pub struct Reach {
+pub struct ValueFlow {
     /// As any operand, or as the result of the read itself.
     pub operands: FxHashSet<Span>,
     pub divisors: FxHashSet<Span>,
-    /// As the pointer of an access; an index does not count.
-    pub pointers: FxHashSet<Span>,
+    /// Those that are sure to take it.
+    pub dependents: Dependents,
     /// The fewest barriers of the group between the read and an operation that cannot be put off
     /// and needs the value, such as a store or a branch. Zero if there is no such operation.
     pub barriers_before_use: u32,
 }
 
-impl Reach {
+impl ValueFlow {
     /// `unit` comes from [`for_analysis`](crate::for_analysis).
-    pub fn of(module: &Module, unit: &Unit, read: Span) -> Reach {
+    pub fn of(module: &Module, unit: &Unit, read: Span) -> ValueFlow {
         let mut taint = Taint {
             module,
             unit,
             read,
-            reach: Reach::default(),
+            reach: ValueFlow::default(),
             values: FxHashSet::default(),
             allocations: FxHashSet::default(),
             results: FxHashSet::default(),
         };
         taint.reach.operands.insert(read);
+        taint.reach.dependents = dependents(unit, read);
         loop {
             let before = taint.size();
             for (&id, function) in &unit.functions {
@@ -59,7 +61,7 @@ struct Taint<'a> {
     module: &'a Module,
     unit: &'a Unit,
     read: Span,
-    reach: Reach,
+    reach: ValueFlow,
     values: FxHashSet<(FuncId, Value)>,
     /// `None` stands for those that are reached through a pointer whose target is not known.
     allocations: FxHashSet<Option<Allocation>>,
@@ -80,7 +82,7 @@ impl Taint<'_> {
                 let is_source = inst.span == self.read;
                 let is_fed = self.has_any(id, &inst.args);
                 if is_fed {
-                    self.note_use(id, inst);
+                    self.note_use(inst);
                 }
                 let is_tainted = match inst.op {
                     Op::Machine(Machine::Read(_) | Machine::Update(..)) => {
@@ -205,20 +207,12 @@ impl Taint<'_> {
             )
     }
 
-    fn note_use(&mut self, id: FuncId, inst: &Inst) {
+    fn note_use(&mut self, inst: &Inst) {
         self.reach.operands.insert(inst.span);
-        match inst.op {
-            Op::Machine(Machine::Hook(event))
-                if matches!(self.unit.tables.events[event], Event::DivisionByZero) =>
-            {
-                self.reach.divisors.insert(inst.span);
-            }
-            Op::Machine(Machine::Read(_) | Machine::Write(_) | Machine::Update(..))
-                if self.has_any(id, &inst.args[1..2]) =>
-            {
-                self.reach.pointers.insert(inst.span);
-            }
-            _ => {}
+        if let Op::Machine(Machine::Hook(event)) = inst.op
+            && let Event::DivisionByZero = self.unit.tables.events[event]
+        {
+            self.reach.divisors.insert(inst.span);
         }
     }
 

@@ -144,7 +144,7 @@ impl LaunchArgs {
         let compiled = source.compile(&session.profile().target(), &session.flags().probes)?;
         outputs::protect(compiled.source.files())?;
         compiled.require_probes(&session.flags().probes)?;
-        session.write_message(&compiled.warnings);
+        session.write_styled(&compiled.warnings);
         let Bound {
             mut snapshot,
             expected,

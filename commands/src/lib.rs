@@ -27,6 +27,7 @@ use std::ffi::OsString;
 use std::io;
 
 use clap::{Parser, Subcommand};
+use clstep_ir::encoding::printable;
 
 /// The exit status of a job that could not be done.
 const FAILURE: i32 = 2;
@@ -119,7 +120,7 @@ fn show_error(error: &anyhow::Error) {
         None if error.downcast_ref().is_some_and(is_broken_pipe) => {}
         None => format!("error: {error:#}")
             .lines()
-            .for_each(|line| eprintln!("{}", shortened(line))),
+            .for_each(|line| eprintln!("{}", printable(&shortened(line)))),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use clstep_ir::encoding::{lossy, printable};
 use clstep_ir::{Sources, Span};
 use serde_json::json;
 
@@ -27,7 +28,7 @@ impl Location {
             line: position.line,
             column: position.column,
             width: first_line.chars().count().max(1) as u32,
-            line_text: file.line_text(file.line_index(span.start)).into(),
+            line_text: lossy(file.line_text(file.line_index(span.start))),
         }
     }
 
@@ -139,11 +140,7 @@ impl Finding {
         } else {
             ("", "", "")
         };
-        let mut out = format!(
-            "{red}error[{}]{bold}: {}{plain}\n",
-            self.kind.name(),
-            self.message
-        );
+        let mut out = String::new();
         let locations = self
             .location()
             .into_iter()
@@ -185,7 +182,11 @@ impl Finding {
         if let Some(command) = debug_command {
             note(format!("debug: {command}"));
         }
-        out
+        let (kind, message) = (self.kind.name(), printable(&self.message));
+        format!(
+            "{red}error[{kind}]{bold}: {message}{plain}\n{}",
+            printable(&out)
+        )
     }
 
     /// The fields of a report's line, but for those that name the launch.

@@ -9,7 +9,12 @@ use crate::limits::MAX_SOURCE_BYTES;
 
 /// Turns a file's bytes into text: UTF-8, or what its byte-order mark says.
 pub fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+    match encoding_rs::Encoding::for_bom(bytes) {
+        Some((encoding, _)) if encoding != encoding_rs::UTF_8 => {
+            encoding.decode(bytes).0.into_owned()
+        }
+        mark => clstep_ir::encoding::from_bytes(&bytes[mark.map_or(0, |(_, size)| size)..]),
+    }
 }
 
 /// Where included text comes from. The default is the disk alone.

@@ -1,6 +1,7 @@
 //! The values of numbers, characters and strings.
 
 use clstep_ir::Scalar;
+use clstep_ir::encoding::to_bytes;
 use half::f16;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -184,10 +185,10 @@ pub fn string(spelling: &str) -> Result<Vec<u8>, LiteralError> {
     let mut bytes = Vec::new();
     let mut rest = quoted_text(spelling);
     while let Some((plain, escaped)) = rest.split_once('\\') {
-        bytes.extend(plain.bytes());
+        bytes.extend(to_bytes(plain));
         rest = escape(escaped, &mut bytes).ok_or(LiteralError::Escape)?;
     }
-    bytes.extend(rest.bytes());
+    bytes.extend(to_bytes(rest));
     Ok(bytes)
 }
 
@@ -221,7 +222,7 @@ fn escape<'a>(text: &'a str, bytes: &mut Vec<u8>) -> Option<&'a str> {
         'v' => '\x0b',
         other => other,
     };
-    bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
+    bytes.extend(to_bytes(character.encode_utf8(&mut [0; 4])));
     Some(rest)
 }
 

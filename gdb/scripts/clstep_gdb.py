@@ -6,8 +6,11 @@ import contextlib
 import json
 import os
 import re
+import sys
 
 import gdb
+
+FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 SETTINGS = [
     "breakpoint pending on",
@@ -166,6 +169,15 @@ class Cl(gdb.Command):
                 OpenClBreakpoint(location, condition[0].strip())
             else:
                 gdb.Breakpoint(location)
+        elif name == "connect":
+            sys.path.insert(0, FOLDER)
+            from clstep_tunnel import open_tunnel
+
+            try:
+                path = open_tunnel(rest)
+            except OSError as error:
+                raise gdb.GdbError(str(error)) from error
+            gdb.execute(f"target remote {path}")
         elif name == "item" and rest:
             ask(argument)
             gdb.execute("continue")
@@ -250,7 +262,7 @@ for setting in SETTINGS:
     gdb.execute(f"set {setting}")
 if gdb.selected_thread() is None:
     # Loaded from here, gdb does not say that it has no debugging symbols: the kernels bring them.
-    machine = os.path.join(os.path.dirname(os.path.abspath(__file__)), "machine")
+    machine = os.path.join(FOLDER, "machine")
     gdb.execute(f"file {json.dumps(machine, ensure_ascii=False)}", to_string=True)
 gdb.execute(THREAD_LIST_HOOKS)
 Cl()

@@ -12,6 +12,7 @@ import time
 from typing import Any
 
 import lldb
+from clstep_tunnel import open_tunnel
 
 VECTORS = "^(u?char|u?short|u?int|u?long|half|float|double)(2|3|4|8|16)$"
 
@@ -19,6 +20,9 @@ VECTORS = "^(u?char|u?short|u?int|u?long|half|float|double)(2|3|4|8|16)$"
 ADOPTED = re.compile(r"1 /\* (.*) \*/", re.DOTALL)
 # lldb would show the new thread from another of its own, which spoils a step that has begun by then.
 THREAD_SELECTION = re.compile(r"\s*(?:t|thread select)\s+(\d+)\s*")
+
+# The breakpoints whose commands are our own callback.
+adopted_ids: set[int] = set()
 
 
 class Failure(Exception):
@@ -59,11 +63,17 @@ def condition_at(location: lldb.SBBreakpointLocation) -> str | None:
 
 def adopt(point: lldb.SBBreakpoint) -> None:
     """lldb knows no OpenCL, and version 14 cannot even compare floats without running code."""
-    condition = point.GetCondition()
-    has_commands = point.GetCommandLineCommands(lldb.SBStringList())
-    if condition and not ADOPTED.fullmatch(condition) and not has_commands:
-        point.SetScriptCallbackFunction(f"{__name__}.holds")
-        point.SetCondition(f"1 /* {condition} */")
+    commands = lldb.SBStringList()
+    point.GetCommandLineCommands(commands)
+    if commands.GetSize() and point.GetID() not in adopted_ids:
+        return
+    # A location that has no condition of its own gives that of its breakpoint.
+    for holder in [point, *point]:
+        condition = holder.GetCondition()
+        if condition and not ADOPTED.fullmatch(condition):
+            adopted_ids.add(point.GetID())
+            point.SetScriptCallbackFunction(f"{__name__}.holds")
+            holder.SetCondition(f"1 /* {condition} */")
 
 
 def send_conditions(target: lldb.SBTarget) -> None:
@@ -129,13 +139,16 @@ def cl(
     try:
         if name == "break":
             output = set_breakpoint(context.GetTarget(), rest)
+        elif name == "connect":
+            debugger.HandleCommand(f"process connect {json.dumps('unix-connect://' + open_tunnel(rest))}")
+            return
         elif name == "item" and rest:
             ask(context.GetFrame(), command)
             output = run(debugger, "process continue")
         else:
             output = ask(context.GetFrame(), command)
         result.AppendMessage(output.rstrip("\n"))
-    except Failure as error:
+    except (Failure, OSError) as error:
         result.SetError(str(error))
 
 
@@ -152,8 +165,7 @@ def show_vector(vector: lldb.SBValue, _: dict[str, object]) -> str:
 def connect(debugger: lldb.SBDebugger) -> None:
     """On quitting, lldb lets go of a process to which it has attached, and kills any other."""
     if plan()["quitting_kills"]:
-        address = json.dumps(plan()["address"], ensure_ascii=False)
-        debugger.HandleCommand(f"process connect --plugin gdb-remote {address}")
+        debugger.HandleCommand(plan()["connect"])
         return
     target, error = debugger.GetSelectedTarget(), lldb.SBError()
     target.ConnectRemote(debugger.GetListener(), plan()["address"], "gdb-remote", error)
@@ -194,6 +206,17 @@ def run_planned(debugger: lldb.SBDebugger, index: int) -> None:
 def plan() -> Any:
     """What `clstep debug` wants of an lldb that it has started."""
     return json.loads(os.environ["CLSTEP_LLDB_PLAN"])
+
+
+def set_up(debugger: lldb.SBDebugger) -> None:
+    """Does what `lldb machine -s clstep.lldb` does, whatever the name of their folder."""
+    folder = os.path.dirname(__file__)
+    debugger.SetSelectedTarget(debugger.CreateTarget(os.path.join(folder, "machine")))
+    with open(os.path.join(folder, "clstep.lldb")) as commands:
+        for command in commands:
+            if command.startswith("settings"):
+                run(debugger, command.strip())
+    __lldb_init_module(debugger, {})
 
 
 def __lldb_init_module(debugger: lldb.SBDebugger, _: dict[str, object]) -> None:

@@ -18,6 +18,8 @@ pub struct Invitation {
     pub item: Option<WorkItem>,
     /// The line at which it opens.
     pub line: Option<Line>,
+    /// The finding on that line at which it opens.
+    pub finding: Option<usize>,
     /// Whether launches belong to a host program, whose writes are then recorded.
     pub is_program: bool,
     /// Whether the process must leave Ctrl-C to the debugger.
@@ -43,6 +45,7 @@ impl Invitation {
             folder: self.folder.clone(),
             item: self.item,
             line: self.line.clone(),
+            finding: self.finding,
             is_program: self.is_program,
         }
     }

@@ -18,13 +18,16 @@ pub use protocol::exit_packet;
 pub use stub::Stub;
 
 /// The files that set a debugger up, by the names under which they must lie in one folder.
-pub const SCRIPTS: [(&str, &str); 3] = [
+pub const SCRIPTS: [(&str, &str); 4] = [
     (GDB_SCRIPT, include_str!("../scripts/clstep_gdb.py")),
-    (LLDB_SCRIPT, include_str!("../scripts/clstep.lldb")),
+    (
+        "clstep_tunnel.py",
+        include_str!("../scripts/clstep_tunnel.py"),
+    ),
+    ("clstep.lldb", include_str!("../scripts/clstep.lldb")),
     ("clstep_lldb.py", include_str!("../scripts/clstep_lldb.py")),
 ];
 pub const GDB_SCRIPT: &str = "clstep_gdb.py";
-pub const LLDB_SCRIPT: &str = "clstep.lldb";
 
 /// Which debugger is connected. The two need slightly different DWARF and stop replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,6 +12,7 @@
 pub mod address;
 mod builder;
 mod builds;
+pub mod encoding;
 pub mod eval;
 mod freedom;
 mod function;

@@ -126,7 +126,8 @@ impl Source {
     /// What the front end takes for this unit alone.
     pub fn input(&self, target: &Target) -> Result<compiler::Source> {
         ensure!(
-            !self.text.starts_with("BC\u{fffd}"),
+            !clstep_ir::encoding::to_bytes(&self.text[..self.text.floor_char_boundary(8)])
+                .starts_with(b"BC\xc0"),
             "{} is LLVM bitcode, which clstep cannot run: give its OpenCL C source",
             self.name
         );

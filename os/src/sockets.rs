@@ -25,9 +25,18 @@ impl Listener {
         Ok(Listener(socket))
     }
 
-    /// Waits up to `timeout` for a connection. Once it has returned one, all others are refused.
-    pub fn accept_one(&self, timeout: Duration) -> io::Result<Option<Stream>> {
-        Ok(system::accept_one(&self.0, timeout)?.map(Stream))
+    /// Waits up to `timeout` for a connection, and closes it unless `admits` agrees. Once it has
+    /// returned one, all others are refused.
+    pub fn accept_one(
+        &self,
+        timeout: Duration,
+        admits: impl Fn(&Stream) -> bool,
+    ) -> io::Result<Option<Stream>> {
+        let connection = system::accept(&self.0, timeout)?.map(Stream).filter(admits);
+        if connection.is_some() {
+            system::stop_listening(&self.0)?;
+        }
+        Ok(connection)
     }
 }
 
@@ -43,6 +52,15 @@ impl Stream {
     /// Both ends of a connection within this process.
     pub fn pair() -> io::Result<(Stream, Stream)> {
         system::pair().map(|(one, other)| (Stream(one), Stream(other)))
+    }
+
+    /// Whether the other end of a connection over loopback belongs to the user who runs this process.
+    pub fn is_from_this_user(&self) -> io::Result<bool> {
+        system::is_from_this_user(&self.0)
+    }
+
+    pub fn set_read_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
+        self.0.set_read_timeout(timeout)
     }
 
     /// Another handle to the same end.

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow};
-use clstep_gdb::{GDB_SCRIPT, Invitation, LLDB_SCRIPT};
+use clstep_gdb::{GDB_SCRIPT, Invitation};
 use clstep_launch::shell_words;
 use serde_json::json;
+
+use super::address::Address;
 
 const EXECUTABLE: &str = "machine";
 /// Debuggers see an x86-64 machine, which Debian's plain gdb knows only on such a host.
@@ -17,26 +19,36 @@ const GDB: &str = if cfg!(target_arch = "x86_64") {
     "gdb-multiarch"
 };
 
-/// Where a debugger connects.
-pub enum Address {
-    Socket(PathBuf),
-    Network(std::net::SocketAddr),
-}
-
 impl Address {
-    fn for_gdb(&self) -> String {
+    fn gdb_command(&self) -> String {
         match self {
             Address::Socket(path) => format!("target remote {}", path.display()),
-            Address::Network(address) => format!("target remote {address}"),
+            Address::Loopback(address) => format!("target remote {address}"),
+            Address::Network(address, _) => format!("cl connect {address}"),
         }
     }
 
-    fn for_lldb(&self) -> String {
+    fn lldb_command(&self) -> String {
         match self {
-            Address::Socket(path) => format!("unix-connect://{}", path.display()),
-            Address::Network(address) => format!("connect://{address}"),
+            Address::Network(address, _) => format!("cl connect {address}"),
+            _ => format!("process connect {}", lldb_word(&self.lldb_url())),
         }
     }
+
+    fn lldb_url(&self) -> String {
+        match self {
+            Address::Socket(path) => format!("unix-connect://{}", path.display()),
+            Address::Loopback(address) | Address::Network(address, _) => {
+                format!("connect://{address}")
+            }
+        }
+    }
+}
+
+/// lldb splits words as a shell does, but runs what stands between backticks even inside quotes.
+fn lldb_word(text: &str) -> String {
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"");
+    format!("\"{}\"", escaped.replace('`', "\\`"))
 }
 
 pub enum Debugger {
@@ -86,7 +98,8 @@ impl Debugger {
             Debugger::Lldb(path) => {
                 let mut lldb = Command::new(path);
                 let plan = json!({
-                    "address": address.for_lldb(),
+                    "address": address.lldb_url(),
+                "connect": address.lldb_command(),
                     "commands": commands,
                     "quitting_kills": invitation.quitting_kills,
                     "is_program": invitation.is_program,
@@ -122,10 +135,7 @@ pub fn write_support_files(folder: &Path) -> std::io::Result<()> {
 /// The commands that connect each debugger.
 pub fn instructions(folder: &Path, address: &Address) -> String {
     let gdb = shell_words(gdb_arguments(folder, address));
-    let connect = [
-        "-o".into(),
-        format!("process connect {}", address.for_lldb()),
-    ];
+    let connect = ["-o".into(), address.lldb_command()];
     let lldb = shell_words(lldb_arguments(folder).into_iter().chain(connect));
     let variables = which::which("lldb")
         .into_iter()
@@ -133,7 +143,13 @@ pub fn instructions(folder: &Path, address: &Address) -> String {
     let variables: String = variables
         .map(|(name, value)| format!("{name}={} ", shell_words([value])))
         .collect();
-    format!("Connect a debugger with one of:\n  {GDB} {gdb}\n  {variables}lldb {lldb}")
+    let secret = match address {
+        Address::Network(_, secret) => format!("env CLSTEP_SECRET={secret} "),
+        _ => String::new(),
+    };
+    format!(
+        "Connect a debugger with one of:\n  {secret}{GDB} {gdb}\n  {secret}{variables}lldb {lldb}"
+    )
 }
 
 fn gdb_arguments(folder: &Path, address: &Address) -> [String; 4] {
@@ -141,13 +157,23 @@ fn gdb_arguments(folder: &Path, address: &Address) -> [String; 4] {
         "-x".into(),
         folder.join(GDB_SCRIPT).display().to_string(),
         "-ex".into(),
-        address.for_gdb(),
+        address.gdb_command(),
     ]
 }
 
-fn lldb_arguments(folder: &Path) -> [String; 3] {
-    let file = |name| folder.join(name).display().to_string();
-    [file(EXECUTABLE), "-s".into(), file(LLDB_SCRIPT)]
+/// lldb pastes the paths of its own arguments into commands, where quotes and backticks in them would
+/// take effect. So the folder goes to Python, as a literal that has none.
+fn lldb_arguments(folder: &Path) -> [String; 2] {
+    let escape = |c: char| match c {
+        '\'' | '"' | '\\' | '`' | '\0'..' ' => format!("\\x{:02x}", c as u8),
+        _ => c.into(),
+    };
+    let folder: String = folder.to_string_lossy().chars().map(escape).collect();
+    let import = format!("import sys; sys.path.insert(0, \"{folder}\"); import clstep_lldb");
+    [
+        "-o".into(),
+        format!("script {import}; clstep_lldb.set_up(lldb.debugger)"),
+    ]
 }
 
 /// The variables that Debian's lldb needs. Version 14 does not find its own Python module, and any

@@ -4,10 +4,12 @@
 //! and relays between the two. So the stub never waits for a debugger that will not come, and the
 //! debugger hears of the program's own exit status.
 
+mod address;
 mod debugger;
 mod relay;
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -64,6 +66,9 @@ struct Flags {
     /// Open where the work-item has a finding on this line, or else first comes to it
     #[arg(long, value_name = "[FILE:]LINE")]
     at: Option<Line>,
+    /// Run the launch to its end first, and open at the Nth finding that it reports for that work-item and line
+    #[arg(long, value_name = "N", requires = "at")]
+    finding: Option<NonZeroUsize>,
     /// Start no debugger, but wait for one at PORT on loopback, at HOST:PORT, or at a socket's path
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["ex", "batch"])]
     listen: Option<String>,

@@ -1,8 +1,7 @@
 //! Brings the stub and a debugger together.
 
 use std::io::{self, Write};
-use std::net::{Shutdown, TcpListener};
-use std::path::{Path, PathBuf};
+use std::net::Shutdown;
 use std::process::{Child, Stdio};
 use std::sync::OnceLock;
 use std::thread;
@@ -14,7 +13,8 @@ use clstep_os::{self as os, Listener, Stream, TerminalModes};
 use tempfile::{TempDir, TempPath};
 
 use super::Flags;
-use super::debugger::{self, Address, Debugger};
+use super::address::{Address, listen, listen_at_path};
+use super::debugger::{self, Debugger};
 use crate::FAILURE;
 
 const CTRL_C: &[u8] = b"\x03";
@@ -61,13 +61,14 @@ impl Relay {
             folder,
             item: flags.item,
             line: flags.at.clone(),
+            finding: flags.finding.map(usize::from),
             shares_terminal: what.is_program && debugger.is_some(),
             awaits_attach: !what.quitting_kills && matches!(debugger, Some(Debugger::Lldb(_))),
             ..what
         };
         let _socket_file = match &address {
             Address::Socket(path) => Some(TempPath::try_from_path(path)?),
-            Address::Network(_) => None,
+            _ => None,
         };
         Ok(Relay {
             invitation,
@@ -116,7 +117,7 @@ impl Relay {
     }
 
     fn connect(&self, status: &OnceLock<i32>) -> Result<()> {
-        let Some(stub) = accept_once(&self.for_stub, || status.get().is_none())? else {
+        let Some(stub) = accept_once(&self.for_stub, |_| true, || status.get().is_none())? else {
             return Ok(());
         };
         let modes = TerminalModes::save().filter(|_| self.debugger.is_some() && !self.flags.batch);
@@ -128,7 +129,11 @@ impl Relay {
             Some(child) => matches!(child.try_wait(), Ok(None)),
             None => status.get().is_none(),
         };
-        let connection = accept_once(&self.for_debugger, is_expected)?;
+        let connection = accept_once(
+            &self.for_debugger,
+            |peer| self.address.admits(peer),
+            is_expected,
+        )?;
         ensure!(
             connection.is_some() || child.is_none(),
             "the debugger ended before it had connected"
@@ -188,34 +193,14 @@ fn end_debugger(debugger: &mut Child) {
     }
 }
 
-/// A port alone means loopback.
-fn listen(address: &str) -> io::Result<(Listener, Address)> {
-    if address.contains('/') {
-        return listen_at_path(Path::new(address));
-    }
-    let listener = match address.trim_start_matches(':').parse::<u16>() {
-        Ok(port) => TcpListener::bind(("127.0.0.1", port))?,
-        Err(_) => TcpListener::bind(address)?,
-    };
-    let address = listener.local_addr()?;
-    if !address.ip().is_loopback() {
-        eprintln!("warning: whoever can reach {address} can read and change the kernel's memory");
-    }
-    Ok((Listener::on_port(listener)?, Address::Network(address)))
-}
-
-fn listen_at_path(path: &Path) -> io::Result<(Listener, Address)> {
-    let path: PathBuf = std::path::absolute(path)?;
-    Ok((Listener::at_path(&path)?, Address::Socket(path)))
-}
-
-/// Waits for the first connection for as long as one is expected, and refuses all others.
+/// Waits for the first connection that is admitted, for as long as one is expected, and refuses all others.
 fn accept_once(
     listener: &Listener,
+    admits: impl Fn(&Stream) -> bool,
     mut is_expected: impl FnMut() -> bool,
 ) -> io::Result<Option<Stream>> {
     while is_expected() {
-        if let Some(connection) = listener.accept_one(POLL)? {
+        if let Some(connection) = listener.accept_one(POLL, &admits)? {
             return Ok(Some(connection));
         }
     }

@@ -7,6 +7,7 @@ use std::ptr::null;
 
 use anyhow::{Context, Result, anyhow};
 use clstep_compiler::opencl_c::rewrite::PortableOptions;
+use clstep_ir::encoding::to_bytes;
 use clstep_launch::Source;
 use opencl3::program::CL_PROGRAM_BUILD_LOG;
 
@@ -59,10 +60,10 @@ fn compile(queue: &Queue, source: &Source, prelude: &str, is_whole: bool) -> Res
     )?);
     // Some drivers count their warnings on stderr.
     options.push("-w".into());
-    let options = CString::new(options.join(" "))?;
+    let options = CString::new(to_bytes(&options.join(" ")))?;
 
     let (code, create) = (
-        [prelude, &portable.prelude, &source.text].concat(),
+        to_bytes(&[prelude, &portable.prelude, &source.text].concat()),
         api.clCreateProgramWithSource()?,
     );
     // SAFETY: one string is given, with its length.
@@ -138,7 +139,7 @@ fn copy_includes(source: &Source, include_dirs: &[PathBuf], folder: &Path) -> Re
     for (path, text) in &copies {
         let copy = inside(path);
         let written = fs::create_dir_all(copy.parent().unwrap_or(&root))
-            .and_then(|()| fs::write(&copy, text));
+            .and_then(|()| fs::write(&copy, to_bytes(text)));
         written.with_context(|| format!("cannot write '{}'", copy.display()))?;
     }
     if !copies.is_empty() {

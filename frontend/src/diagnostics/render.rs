@@ -1,12 +1,13 @@
 //! Diagnostics as text.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::Range;
 
+use clstep_ir::encoding::printable;
 use clstep_ir::{Position, Sources, Span};
 use codespan_reporting::diagnostic::{self as report, Label, LabelStyle};
 use codespan_reporting::files::{Error, Files};
-use codespan_reporting::term::termcolor::Buffer;
+use codespan_reporting::term::termcolor::{Buffer, ColorSpec, WriteColor};
 use codespan_reporting::term::{self, Chars, Config};
 
 use super::{Diagnostic, Diagnostics, MAX_KEPT, Severity};
@@ -80,8 +81,37 @@ fn render(diagnostic: &Diagnostic, sources: &Sources, chain: &[MacroStep], log: 
         chars: Chars::ascii(),
         ..Config::default()
     };
-    term::emit_to_write_style(log, &config, &excerpts, &report)
+    term::emit_to_write_style(&mut Printable(log), &config, &excerpts, &report)
         .expect("each label lies in its excerpt");
+}
+
+/// Lets the renderer's own colours through, and no control character of the source or of a name.
+struct Printable<'a>(&'a mut Buffer);
+
+impl Write for Printable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0
+            .write_all(printable(&String::from_utf8_lossy(bytes)).as_bytes())?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl WriteColor for Printable<'_> {
+    fn supports_color(&self) -> bool {
+        self.0.supports_color()
+    }
+
+    fn set_color(&mut self, color: &ColorSpec) -> io::Result<()> {
+        self.0.set_color(color)
+    }
+
+    fn reset(&mut self) -> io::Result<()> {
+        self.0.reset()
+    }
 }
 
 /// A piece of one line, which the renderer is given as a file of its own. Whole files will not do:

@@ -284,7 +284,7 @@ impl<'call> Text<'call> {
     }
 
     pub fn string(self) -> Option<String> {
-        Some(String::from_utf8_lossy(self.bytes()?).into_owned())
+        Some(clstep_ir::encoding::from_bytes(self.bytes()?))
     }
 }
 

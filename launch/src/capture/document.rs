@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use clstep_builtins::image::{Image, Sampler, coordinate_count};
 use clstep_builtins::text;
+use clstep_ir::encoding::to_bytes;
 use clstep_ir::types::Permission;
 use clstep_ir::{Scalar, Type};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value};
@@ -219,7 +220,7 @@ fn versioned() -> DocumentMut {
 /// Writes a source and its includes, and adds the keys that name them.
 fn write_source(folder: &mut Folder, source: &Source, stem: &str, keys: &mut Table) -> Result<()> {
     let name = format!("{stem}.cl");
-    folder.write(&name, source.text.as_bytes())?;
+    folder.write(&name, &to_bytes(&source.text))?;
     keys["source"] = name.into();
 
     let headers = source.includes.headers.iter();
@@ -230,7 +231,7 @@ fn write_source(folder: &mut Folder, source: &Source, stem: &str, keys: &mut Tab
     for (at, (name, path, text)) in (1..).zip(headers.chain(files)) {
         let last_part = Path::new(name).file_name().unwrap_or_default();
         let file = format!("{stem}-{at}-{}", last_part.display());
-        folder.write(&file, text.as_bytes())?;
+        folder.write(&file, &to_bytes(text))?;
         let entries = [("name", Some(name)), ("path", path), ("file", Some(&file))];
         let entries = entries.into_iter();
         let include = Value::from_iter(entries.filter_map(|(key, value)| Some((key, value?))));

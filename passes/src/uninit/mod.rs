@@ -205,7 +205,10 @@ impl Instrumenter<'_> {
             // The pause that may end the block belongs after the check.
             let insts = &mut self.b.function.blocks[block].insts;
             let events = &self.unit.tables.events;
-            let pause = insts.pop_if(|last| matches!(last.op, Op::Machine(Machine::Stop(at)) if matches!(events[at], Event::Pause)));
+            let pause = insts.pop_if(|last| match last.op {
+                Op::Machine(Machine::Stop(at)) => matches!(events[at], Event::Pause),
+                _ => false,
+            });
             self.require(end.operands(), Use::Branch, None);
             self.b.function.blocks[block].insts.extend(pause);
         }
@@ -333,7 +336,8 @@ impl Instrumenter<'_> {
         }
         inst.op = Op::Machine(Machine::Write(self.with_shadows(access)));
         for (piece, value) in pieces.into_iter().zip(values) {
-            // What was reported is not reported again. A buffer's marks last longer than ours.
+            // A value that was just reported is stored as initialised. Padding is stored as plain
+            // "unwritten", since a buffer outlasts this launch and the meaning of its marks.
             let shadow = self.shadow_or_zero(value);
             let none = self.b.constant(self.b.ty(shadow), 0);
             let in_global = match piece.role {

@@ -27,6 +27,7 @@ use clstep_ir::machine::EventId;
 use clstep_ir::{FuncId, Inlined, Module, Query, Span};
 use clstep_jit::{Action, Batch, Context, SPARE_SHADOW, Site};
 use clstep_os::Pages;
+use smallvec::SmallVec;
 
 pub(crate) use group::GroupState;
 pub(crate) use memory::Memory;

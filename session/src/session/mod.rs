@@ -176,6 +176,11 @@ impl Session {
 
     /// Writes text for people: to stderr, or to the log.
     pub fn write_message(&self, text: &str) {
+        self.write_styled(&clstep_ir::encoding::printable(text));
+    }
+
+    /// The same for a finding or a build log, whose only control characters are our own colours.
+    pub fn write_styled(&self, text: &str) {
         match &self.log {
             Some(_) => self.append(&self.log, text.as_bytes()),
             None => drop(

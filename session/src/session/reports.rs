@@ -1,9 +1,10 @@
 //! Findings as text and as lines of the report. One that later launches repeat is shown once.
 
+use std::collections::HashMap;
 use std::collections::btree_map::Entry;
 use std::sync::atomic::Ordering::Relaxed;
 
-use clstep_findings::{Finding, Findings, Suppressions, Triage};
+use clstep_findings::{Fault, Finding, Findings, Suppressions, Triage};
 use clstep_launch::{shell_words, use_color};
 use serde_json::{Value, json};
 
@@ -61,8 +62,20 @@ impl Session {
     }
 
     pub fn report_triaged(&self, origin: Origin, triage: &Triage) {
+        let mut on_line = HashMap::<_, usize>::new();
+        for finding in triage.shown.iter().chain(&triage.folded) {
+            *on_line.entry(line_key(finding)).or_default() += 1;
+        }
+        let mut earlier = HashMap::<_, usize>::new();
         for finding in &triage.shown {
-            self.report_one(origin, finding);
+            let ordinal = earlier
+                .entry((line_key(finding), finding.work_item))
+                .or_default();
+            *ordinal += 1;
+            // A work-item may meet other races on the line first, or be only the earlier side of this one.
+            let is_plain =
+                on_line[&line_key(finding)] == 1 && !matches!(finding.fault, Fault::Race(_));
+            self.report_one(origin, finding, Some(*ordinal).filter(|_| !is_plain));
         }
         if self.generated.is_none() {
             return;
@@ -84,7 +97,8 @@ impl Session {
         );
     }
 
-    fn report_one(&self, origin: Origin, finding: &Finding) {
+    /// `ordinal` is what `clstep debug --finding` needs, if the line and the work-item are not enough.
+    fn report_one(&self, origin: Origin, finding: &Finding, ordinal: Option<usize>) {
         let location = finding.location();
         let label = match location {
             Some(at) if origin.kernel.is_empty() => format!("at {}:{}", at.file, at.line),
@@ -127,10 +141,18 @@ impl Session {
         });
         if is_shown {
             let place = location.zip(finding.work_item);
+            let target = origin.debug_target.map(|target| match ordinal {
+                Some(ordinal) => format!("--finding {ordinal} {target}"),
+                None => target.into(),
+            });
+            let origin = Origin {
+                debug_target: target.as_deref(),
+                ..origin
+            };
             let command =
                 place.and_then(|(at, item)| origin.debug_command(item, &at.file, at.line));
             let use_color = self.log.is_none() && use_color();
-            self.write_message(&(finding.render(command.as_deref(), use_color) + "\n"));
+            self.write_styled(&(finding.render(command.as_deref(), use_color) + "\n"));
         }
     }
 
@@ -159,6 +181,10 @@ impl Session {
             ));
         }
     }
+}
+
+fn line_key(finding: &Finding) -> Option<(&str, u32)> {
+    finding.location().map(|at| (at.file.as_str(), at.line))
 }
 
 fn line_of(kind: &str, origin: Origin, mut fields: Value) -> Value {

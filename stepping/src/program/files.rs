@@ -79,7 +79,8 @@ fn write_copy(module: &Module, id: FileId, folder: &Path) -> io::Result<PathBuf>
     });
     fs::create_dir_all(&folder)?;
     if !path.exists() {
-        clstep_os::replace_file(&path, |draft| fs::write(draft, file.text.as_bytes()))?;
+        let bytes = clstep_ir::encoding::to_bytes(&file.text);
+        clstep_os::replace_file(&path, |draft| fs::write(draft, &bytes))?;
     }
     Ok(path)
 }

@@ -25,13 +25,47 @@ impl Session {
             }
         };
         if let Some(line) = self.options.line.clone() {
-            match self.find_line(item, &line)? {
+            let hit = match self.options.finding {
+                Some(ordinal) => self.find_reported(item, &line, ordinal)?,
+                None => self.find_line(item, &line, None)?,
+            };
+            match hit {
                 Some(hit) => item = self.stop_at(hit).item,
                 None => self.say(self.explain_missing(&line)),
             }
         }
         self.last_stopped = item;
         Ok(Stop::new(item, Reason::Step))
+    }
+
+    /// Goes to a finding as the report has it. Which that is shows only once the launch has ended.
+    fn find_reported(
+        &mut self,
+        item: u32,
+        line: &Line,
+        ordinal: usize,
+    ) -> Result<Option<Hit>, LaunchError> {
+        let (group, id) = (self.timeline().now().group, self.timeline().global_id(item));
+        let goal = Goal {
+            is_speculative: true,
+            ..Goal::END
+        };
+        self.timeline_mut()
+            .advance(goal, &StopConditions::default())?;
+        let is_meant = |it: &Finding| {
+            it.work_item == Some(id) && it.location().is_some_and(|at| line.is(&at.file, at.line))
+        };
+        let finding = self
+            .timeline()
+            .unsuppressed_findings()
+            .filter(is_meant)
+            .nth(ordinal - 1);
+        self.restart(group, Some(item))?;
+        if finding.is_none() {
+            self.say("This run of the launch does not have that finding.");
+        }
+        self.late_findings.extend(finding.clone());
+        self.find_line(item, line, finding)
     }
 
     fn explain_missing(&self, line: &Line) -> String {
@@ -132,23 +166,26 @@ impl Session {
         };
         self.restart(self.timeline().ordinal_of(group), Some(item))?;
         let (time, stack) = (self.timeline().now(), self.position(item).stack);
-        let cause = HitCause::Finding(race.into());
-        let hit = match self.find_line(item, &line)? {
-            Some(hit) => Hit { cause, ..hit },
-            None => Hit {
-                time,
-                item,
-                stack,
-                cause,
-            },
-        };
+        let cause = HitCause::Finding(race.clone().into());
+        let hit = self.find_line(item, &line, Some(race))?.unwrap_or(Hit {
+            time,
+            item,
+            stack,
+            cause,
+        });
         let stop = self.stop_at(hit);
         self.say("The launch was rewound to this race, which showed only at its end.");
         Ok(Some(stop))
     }
 
     /// Goes to a finding of the work-item on a line, or else to where it first comes to the line.
-    fn find_line(&mut self, item: u32, line: &Line) -> Result<Option<Hit>, LaunchError> {
+    /// If one finding is wanted, the hit shows that one, and no other is stopped at.
+    fn find_line(
+        &mut self,
+        item: u32,
+        line: &Line,
+        wanted: Option<Finding>,
+    ) -> Result<Option<Hit>, LaunchError> {
         let mut stops = StopConditions {
             at_findings: true,
             only: Some(item),
@@ -174,17 +211,26 @@ impl Session {
             };
             // These have two sides, and either work-item may be the one that meets them.
             let is_shared = matches!(finding.kind, Kind::DataRace | Kind::BarrierDivergence);
-            if (hit.item == item || is_shared)
-                && finding
-                    .location()
-                    .is_some_and(|at| line.is(&at.file, at.line))
-            {
+            let is_on_line = finding
+                .location()
+                .is_some_and(|at| line.is(&at.file, at.line));
+            let is_wanted = wanted.as_ref().is_none_or(|it| {
+                (&it.fault, &it.stack, it.work_item)
+                    == (&finding.fault, &finding.stack, finding.work_item)
+            });
+            if (hit.item == item || is_shared) && is_on_line && is_wanted {
                 best = Some(hit);
                 break;
             }
         }
         timeline.seek(start)?;
         timeline.seek(best.as_ref().map_or(start, |hit| hit.time))?;
-        Ok(best)
+        Ok(match wanted {
+            Some(finding) => best.map(|hit| Hit {
+                cause: HitCause::Finding(finding.into()),
+                ..hit
+            }),
+            None => best,
+        })
     }
 }

@@ -40,6 +40,8 @@ pub struct Options {
     pub item: Option<WorkItem>,
     /// The line at which it opens.
     pub line: Option<Line>,
+    /// Which of the reported findings of that work-item on that line it opens at, counted from 1.
+    pub finding: Option<usize>,
     /// Whether launches belong to a host program, whose writes are then recorded.
     pub is_program: bool,
 }
@@ -128,7 +130,7 @@ impl Session {
 
     /// What the debugger's console should show before the next stop, such as a finding's report.
     pub fn take_messages(&mut self) -> String {
-        std::mem::take(&mut self.messages)
+        clstep_ir::encoding::printable(&std::mem::take(&mut self.messages)).into()
     }
 
     pub(crate) fn load_next_program(

@@ -64,6 +64,12 @@ np.save('complex', a.view('<c8')); np.save('wide', a.astype('f8'))
 spaced = {'names': ['a', 'b'], 'formats': ['f4'] * 2, 'offsets': [0, 8], 'itemsize': 16}
 np.save('gaps', np.array([tuple(pair) for pair in a.reshape(6, 2)], spaced))
 np.save('xyzw', np.array([(*row, -1) for row in a.reshape(4, 3)], [(name, 'f4') for name in 'xyzw']))
+titled = np.dtype({'names': ['s0', 's1', 's2', 'padding0'], 'titles': ['x', 'y', 'z', None], 'formats': ['f4'] * 4})
+np.save('titled', np.array([(*row, -1) for row in a.reshape(4, 3)], titled))
+np.save('member', np.array([((1, 2, 3, -1), 4)], [('at', titled), ('größe', 'i4')]))
+nested = '<f4'
+for _ in range(40): nested = [('a', nested)]
+np.save('nested', a.view(nested))
 np.save('pairs', np.array([(1, 2.5)], dtype=[('tag', 'u1'), ('at', '>f4')]))",
     );
     for (ty, name) in [
@@ -73,6 +79,8 @@ np.save('pairs', np.array([(1, 2.5)], dtype=[('tag', 'u1'), ('at', '>f4')]))",
         ("float2", "complex"),
         ("float", "gaps"),
         ("float3", "xyzw"),
+        ("float3", "titled"),
+        ("float", "nested"),
     ] {
         let printed = passed(
             &scratch,
@@ -86,6 +94,14 @@ np.save('pairs', np.array([(1, 2.5)], dtype=[('tag', 'u1'), ('at', '>f4')]))",
             "{name}"
         );
     }
+    let member = "struct m { float3 at; int size; };";
+    let member = passed(
+        &scratch,
+        member,
+        "global struct m *x",
+        &["--arg=x=@member.npy"],
+    );
+    assert_eq!(member.clean_stdout(), "x = [{at = {1, 2, 3}, size = 4}]\n");
     let pairs = passed(
         &scratch,
         "struct p { uchar tag; float at; };",
@@ -187,4 +203,37 @@ fn endless_input_gets_a_short_error() {
     scratch
         .clstep(&["run", "/dev/zero"])
         .expect_refusal(&["larger than the limit"]);
+}
+
+#[test]
+fn a_string_keeps_bytes_that_are_not_utf_8() {
+    let scratch = Scratch::default();
+    scratch.write("text.h", b"constant uchar included[] = \"\xe2\x82\";");
+    let source = b"#include \"text.h\"
+        #define QUOTED(text) #text
+        constant uchar own[] = \"gr\xfcn \xc3\xbc\", quoted[] = QUOTED(\"\xe4\");
+        kernel void k(global int *x) {
+            x[0] = sizeof own, x[1] = own[2], x[2] = sizeof included, x[3] = quoted[1], x[4] = '\xff';
+        }";
+    scratch.write("k.cl", source);
+    let run = scratch.clstep(&["run", "k.cl", "--global=1", "--arg=x=zeros:5", "--print=x"]);
+    assert_eq!(run.clean_stdout(), "x = [8, 252, 3, 228, -1]\n");
+}
+
+#[test]
+fn no_message_passes_on_a_control_character() {
+    let scratch = Scratch::default();
+    let kernel = |body| {
+        format!(
+            "#line 1 \"\\033[2J.cl\"\nkernel void k(global int *x) {{ {body} /* \x1b[2J\u{9b} */ }}"
+        )
+    };
+    scratch.write("\x1b[2J.cl", kernel("x[1] = 0;"));
+    scratch.write("broken.cl", kernel("\n#warning \x1b[2J\n x = y;"));
+    scratch.write("launch.toml", "source = 'broken.cl'\n\"\\u001b[2J\" = 1");
+    for launch in ["\x1b[2J.cl", "broken.cl", "launch.toml", "\x1b[2J.toml"] {
+        let run = scratch.clstep(&["run", launch, "--global=1", "--arg=x=zeros:1"]);
+        assert!(run.stderr.contains("[2J"), "{}", run.stderr);
+        assert!(!run.stderr.contains(['\x1b', '\u{9b}']), "{:?}", run.stderr);
+    }
 }

@@ -10,7 +10,7 @@ use clstep_tests::repository;
 use serde_json::{Value, json};
 
 use crate::support::{
-    BOTH, Debugger::Gdb, Debugger::Lldb, PATIENCE, PROGRAM, Running, data, debug,
+    BOTH, Debugger::Gdb, Debugger::Lldb, PATIENCE, PROGRAM, Running, Transcript, data, debug,
 };
 
 /// Gives the commands for gdb and for lldb, and the address.
@@ -39,9 +39,7 @@ fn the_printed_commands_connect_each_debugger_on_loopback() {
             format!("{gdb} -batch -ex 'cl across in[get_global_id(0)]' -ex continue"),
             format!("{lldb} -b -o 'cl across in[get_global_id(0)]' -o continue"),
         );
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &line]);
-        Running::start(shell).finish().shows("3:  103\nexited");
+        shell(&line).shows("3:  103\nexited");
         running
             .finish()
             .shows("item 11 has 108")
@@ -88,6 +86,78 @@ fn without_listen_no_other_user_can_reach_the_socket() {
     running.send("\nquit\n");
     running.finish().ends_with_status(0);
     assert!(!socket.parent().unwrap().exists());
+}
+
+#[test]
+#[ignore = "needs gdb, and root or sudo"]
+fn a_loopback_port_serves_no_other_user() {
+    let (mut running, [gdb, _], address) = listen(["--listen", "0", "rotate.toml"]);
+    let port = address.replace(':', "/");
+    let ask = format!("exec 3<>/dev/tcp/{port}; printf '$?#3f' >&3; head -c 1 <&3");
+    let as_nobody =
+        "if [ $(id -u) = 0 ]; then runuser -u nobody -- \"$@\"; else sudo -u nobody \"$@\"; fi";
+    let mut stranger = Command::new("sh");
+    stranger.args(["-c", as_nobody, "sh", "bash", "-c", &ask]);
+    assert_eq!(stranger.output().unwrap().stdout, b"");
+    running.wait_for("refused a connection that is not from your user");
+    shell(&format!("{gdb} -batch -ex continue")).shows("exited");
+    running.finish().ends_with_status(0);
+}
+
+#[test]
+#[ignore = "needs gdb and lldb"]
+fn any_other_address_wants_the_secret() {
+    for debugger in BOTH {
+        let (mut running, [gdb, lldb], address) = listen(["--listen", "0.0.0.0:0", "rotate.toml"]);
+        let mut stranger = TcpStream::connect(address.replace("0.0.0.0", "127.0.0.1")).unwrap();
+        stranger.write_all("$?#3f".repeat(7).as_bytes()).unwrap();
+        assert_eq!(stranger.read(&mut [0]).unwrap_or(0), 0);
+        running.wait_for("refused a connection that lacks the secret");
+        let line = debugger.pick(
+            format!("{gdb} -batch -ex 'cl across in[get_global_id(0)]' -ex continue"),
+            format!("{lldb} -b -o 'cl across in[get_global_id(0)]' -o continue"),
+        );
+        shell(&line.replace("0.0.0.0", "127.0.0.1")).shows("3:  103\nexited");
+        running.finish().ends_with_status(0);
+    }
+}
+
+#[test]
+#[ignore = "needs gdb and lldb"]
+fn folders_may_have_any_name() {
+    let scratch = clstep_tests::Scratch::default();
+    let folder = "Ann's \"work\" \\ `x` $y";
+    let kernel = format!("{folder}/k.cl");
+    scratch.write(
+        &kernel,
+        "kernel void k(global int *a) {\n    a[0] = 7;\n    a[0]++;\n}",
+    );
+    // With and without results to wait for, lldb connects in different ways.
+    for (debugger, more) in BOTH
+        .into_iter()
+        .flat_map(|it| [(it, "--global=1"), (it, "--print=a")])
+    {
+        let mut command = scratch.command(&["debug", &kernel, more, "--arg=a=zeros:1", "--batch"]);
+        command.args((more != "--global=1").then_some("--global=1"));
+        command.args(["--support-dir", folder, "--debugger", &debugger.program()]);
+        command.args([
+            "--ex=cl break 3",
+            "--ex=continue",
+            "--ex=cl print a[0]",
+            "--ex=continue",
+        ]);
+        command.env("TMPDIR", scratch.path(folder));
+        Running::start(command)
+            .finish()
+            .shows("a[0]++;\n7\nexited")
+            .ends_with_status(0);
+    }
+}
+
+fn shell(line: &str) -> Transcript {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", line]);
+    Running::start(shell).finish()
 }
 
 #[test]

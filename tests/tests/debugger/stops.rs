@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 
-use crate::support::{BOTH, Debugger::Gdb, Running, signal};
+use crate::support::{BOTH, Debugger::Gdb, Debugger::Lldb, Running, signal};
 
 const OVERRUN: &str =
     "large.cl --kernel overrun --global 4096 --local 64 --arg out=zeros:4096 --arg shift=2";
@@ -209,4 +209,46 @@ fn a_condition_hides_no_other_stop_on_its_line() {
         p i"#;
     Gdb.batch("idioms.toml", commands)
         .shows("= 0\npassing 1\npassing 2\n= 3");
+}
+
+#[test]
+#[ignore = "needs gdb"]
+fn each_debug_line_opens_its_own_finding() {
+    let launch =
+        "run crowded.cl --global 8 --local 4 --arg a=zeros:12 --arg b=zeros:4 --arg c=zeros:2";
+    let run = clstep_tests::finish(
+        clstep_tests::clstep()
+            .current_dir(crate::support::data())
+            .args(launch.split(' ')),
+    );
+    let findings: Vec<&str> = run.stderr.split_terminator("\n\n").collect();
+    assert!(findings.len() >= 5, "{}", run.stderr);
+    for finding in findings {
+        let (_, arguments) = finding.split_once("= debug: clstep debug ").unwrap();
+        // The report at the end has every finding, so this one must come before the command's output.
+        let heading = finding.lines().next().unwrap();
+        let opened = Gdb.batch(arguments.trim(), "echo opened\\n");
+        opened.shows(&format!("{heading}\nWork-item [\nopened"));
+    }
+}
+
+#[test]
+#[ignore = "needs lldb"]
+fn lldb_takes_a_changed_condition_on_floats() {
+    let commands = "
+        breakpoint set -l 5 -c 'i * 0.5f > 0.7f'
+        continue
+        p i
+        breakpoint modify -c 'i * 0.5f > 1.2f && round > 0.5f' 1
+        continue
+        p i + 10
+        breakpoint modify -c 'i * 0.5f > 2.7f' 1.1
+        continue
+        p i + 20";
+    let launch =
+        "crowded.cl --global 8 --local 4 --arg a=zeros:12 --arg b=zeros:200 --arg c=zeros:2";
+    let quiet = format!("{launch} --suppressions crowded.toml");
+    Lldb.batch(&quiet, commands)
+        .shows("= 2\n= 13\n= 26")
+        .has(0, "error");
 }

@@ -1,21 +1,26 @@
 //! NumPy's `.npy` files.
 
+mod header;
+
 use anyhow::{Context, Result, bail, ensure};
 use clstep_ir::Scalar;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use npyz::{DType, Endianness, TypeChar, WriterBuilder};
 
+use self::header::Header;
 use crate::contents::{Element, pack};
 use crate::{Contents, Layout};
 
 pub(super) fn decode(mut file: Vec<u8>, element: &Element) -> Result<Vec<u8>> {
-    let mut rest = file.as_slice();
-    let header = NpyHeader::from_reader(&mut rest).context("it is not a NumPy array")?;
-    file.drain(..file.len() - rest.len());
-    let dtype = header.dtype();
+    let Header {
+        dtype,
+        shape,
+        is_fortran_order,
+        size,
+    } = Header::read(&file).context("it is not a NumPy array")?;
+    file.drain(..size);
     let item_size = dtype.num_bytes().filter(|&size| size > 0);
     let item_size = item_size.context("it holds Python objects, not numbers")?;
-    let size = header
-        .shape()
+    let size = shape
         .iter()
         .try_fold(item_size as u64, |size, &n| size.checked_mul(n));
     ensure!(
@@ -24,14 +29,22 @@ pub(super) fn decode(mut file: Vec<u8>, element: &Element) -> Result<Vec<u8>> {
     );
 
     let mut numbers = Vec::new();
-    list_numbers(&dtype, 0, &mut numbers)?;
+    list_numbers(&dtype, 0, false, &mut numbers)?;
+    // pyopencl names the padding of its vectors and structs, as if it were data.
+    let fields = numbers.iter().filter(|number| !number.is_padding);
+    if fields
+        .map(|number| number.scalar)
+        .eq(element.layout.slots.iter().map(|slot| slot.scalar))
+    {
+        numbers.retain(|number| !number.is_padding);
+    }
     for number in numbers.iter().filter(|number| number.is_big_endian) {
         for item in file.chunks_exact_mut(item_size) {
             item[number.offset..][..number.scalar.size() as usize].reverse();
         }
     }
-    if header.order() == Order::Fortran {
-        file = to_row_major(&file, header.shape(), item_size);
+    if is_fortran_order {
+        file = to_row_major(&file, &shape, item_size);
     }
 
     let layout = &element.layout;
@@ -71,7 +84,7 @@ pub(super) fn decode(mut file: Vec<u8>, element: &Element) -> Result<Vec<u8>> {
     if is_record && lanes == 3 && numbers.len() * scalar_size == layout.size {
         return take(lanes);
     }
-    let row_size = match header.shape() {
+    let row_size = match &shape[..] {
         [_, .., columns] => columns.saturating_mul(item_size as u64),
         _ => 0,
     };
@@ -86,16 +99,26 @@ struct Number {
     offset: usize,
     scalar: Scalar,
     is_big_endian: bool,
+    is_padding: bool,
 }
 
-fn list_numbers(dtype: &DType, offset: usize, numbers: &mut Vec<Number>) -> Result<()> {
-    const MAX_NUMBERS: u64 = 1 << 20;
-    let size_of = |dtype: &DType| dtype.num_bytes().unwrap_or_default();
+/// Gives the offset after the dtype.
+fn list_numbers(
+    dtype: &DType,
+    offset: usize,
+    is_padding: bool,
+    numbers: &mut Vec<Number>,
+) -> Result<usize> {
+    const MAX_NUMBERS: usize = 1 << 20;
+    ensure!(
+        numbers.len() <= MAX_NUMBERS,
+        "its items hold more than {MAX_NUMBERS} numbers each"
+    );
     match dtype {
         DType::Plain(plain) => {
             let (scalar, count) = match (plain.type_char(), plain.size_field()) {
                 // Padding between fields.
-                (TypeChar::RawData, _) => return Ok(()),
+                (TypeChar::RawData, size) => return Ok(offset + size as usize),
                 (TypeChar::Bool | TypeChar::Uint, 1) => (Scalar::UChar, 1),
                 (TypeChar::Uint, 2) => (Scalar::UShort, 1),
                 (TypeChar::Uint, 4) => (Scalar::UInt, 1),
@@ -115,27 +138,25 @@ fn list_numbers(dtype: &DType, offset: usize, numbers: &mut Vec<Number>) -> Resu
                 offset: offset + part * scalar.size() as usize,
                 scalar,
                 is_big_endian: plain.endianness() == Endianness::Big,
+                is_padding,
             }));
+            Ok(offset + count * scalar.size() as usize)
         }
         DType::Array(length, inner) => {
-            let size = length.saturating_mul(size_of(inner).max(1) as u64);
-            ensure!(
-                size <= MAX_NUMBERS && size_of(inner) > 0,
-                "its items are too large or empty"
-            );
-            for index in 0..*length as usize {
-                list_numbers(inner, offset + index * size_of(inner), numbers)?;
+            let (mut end, before) = (offset, numbers.len());
+            for _ in 0..*length {
+                end = list_numbers(inner, end, is_padding, numbers)?;
+                if numbers.len() == before {
+                    return Ok(offset + (end - offset) * *length as usize);
+                }
             }
+            Ok(end)
         }
-        DType::Record(fields) => {
-            let mut offset = offset;
-            for field in fields {
-                list_numbers(&field.dtype, offset, numbers)?;
-                offset += size_of(&field.dtype);
-            }
-        }
+        DType::Record(fields) => fields.iter().try_fold(offset, |offset, field| {
+            let is_padding = is_padding || field.name.starts_with("padding");
+            list_numbers(&field.dtype, offset, is_padding, numbers)
+        }),
     }
-    Ok(())
 }
 
 fn to_row_major(bytes: &[u8], shape: &[u64], item_size: usize) -> Vec<u8> {

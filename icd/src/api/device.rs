@@ -141,7 +141,7 @@ fn identity(name: u32) -> Option<Info> {
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => Info::versions(
             [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(x, y)| ("OpenCL C", make_version(x, y, 0))),
         ),
-        // It has never been put through the conformance tests.
+        // Only a full run that Khronos has accepted would count.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => Info::text("v0000-01-01-00"),
         CL_DEVICE_REFERENCE_COUNT => Info::of(1_u32),
         _ => return None,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use socket2::Socket;
 
+use crate::system::held::Held;
 use crate::system::sockets as system;
 
 /// A place at which one connection is awaited.
@@ -32,7 +33,8 @@ impl Listener {
         timeout: Duration,
         admits: impl Fn(&Stream) -> bool,
     ) -> io::Result<Option<Stream>> {
-        let connection = system::accept(&self.0, timeout)?.map(Stream).filter(admits);
+        let connection = system::accept(&self.0, timeout)?.map(Stream::new);
+        let connection = connection.transpose()?.filter(admits);
         if connection.is_some() {
             system::stop_listening(&self.0)?;
         }
@@ -40,50 +42,56 @@ impl Listener {
     }
 }
 
-/// One end of a connection. As with a `TcpStream`, a shared reference can read and write.
-pub struct Stream(Socket);
+/// One end of a connection. As with a `TcpStream`, a shared reference can read and write. Once a
+/// host program has closed it, every use fails.
+pub struct Stream(Held<Socket>);
 
 impl Stream {
+    fn new(socket: Socket) -> io::Result<Stream> {
+        Held::copy_of(socket).map(Stream)
+    }
+
     /// Connects to a [`Listener::at_path`].
     pub fn connect(path: &Path) -> io::Result<Stream> {
-        system::connect(path).map(Stream)
+        Stream::new(system::connect(path)?)
     }
 
     /// Both ends of a connection within this process.
     pub fn pair() -> io::Result<(Stream, Stream)> {
-        system::pair().map(|(one, other)| (Stream(one), Stream(other)))
+        let (one, other) = system::pair()?;
+        Ok((Stream::new(one)?, Stream::new(other)?))
     }
 
     /// Whether the other end of a connection over loopback belongs to the user who runs this process.
     pub fn is_from_this_user(&self) -> io::Result<bool> {
-        system::is_from_this_user(&self.0)
+        system::is_from_this_user(self.0.get()?)
     }
 
     pub fn set_read_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
-        self.0.set_read_timeout(timeout)
+        self.0.get()?.set_read_timeout(timeout)
     }
 
     /// Another handle to the same end.
     pub fn try_clone(&self) -> io::Result<Stream> {
-        self.0.try_clone().map(Stream)
+        Held::copy_of(self.0.get()?).map(Stream)
     }
 
     /// Ends reading, writing or both for every handle, and wakes the threads that wait in them.
     pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        self.0.shutdown(how)
+        self.0.get()?.shutdown(how)
     }
 }
 
 impl Read for &Stream {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        (&self.0).read(into)
+        self.0.get()?.read(into)
     }
 }
 
 /// Writing to a peer that has gone is an error, and never ends the process.
 impl Write for &Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        system::send(&self.0, bytes)
+        system::send(self.0.get()?, bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

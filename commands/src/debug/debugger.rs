@@ -125,9 +125,11 @@ impl Debugger {
 
 pub fn write_support_files(folder: &Path) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
-    fs::write(folder.join(EXECUTABLE), clstep_gdb::executable())?;
+    clstep_os::replace_file(&folder.join(EXECUTABLE), |draft| {
+        fs::write(draft, clstep_gdb::executable())
+    })?;
     for (name, text) in clstep_gdb::SCRIPTS {
-        fs::write(folder.join(name), text)?;
+        clstep_os::replace_file(&folder.join(name), |draft| fs::write(draft, text))?;
     }
     Ok(())
 }

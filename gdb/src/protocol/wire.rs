@@ -18,6 +18,8 @@ type Incoming = Option<Vec<u8>>;
 pub struct Wire {
     stream: Stream,
     incoming: Receiver<Incoming>,
+    /// Whether a write has failed. If the program has closed the socket, the reader never notices.
+    is_broken: bool,
     pub acknowledges: bool,
 }
 
@@ -36,6 +38,7 @@ impl Wire {
         Ok(Wire {
             stream,
             incoming,
+            is_broken: false,
             acknowledges: true,
         })
     }
@@ -43,7 +46,11 @@ impl Wire {
     /// `None` once the debugger has gone.
     pub fn receive(&mut self) -> Option<Vec<u8>> {
         loop {
-            match (self.incoming.recv().ok()?, self.acknowledges) {
+            let packet = match self.is_broken {
+                true => self.incoming.try_recv().ok(),
+                false => self.incoming.recv().ok(),
+            };
+            match (packet?, self.acknowledges) {
                 (Some(body), acknowledges) => {
                     if acknowledges {
                         self.send_raw(b"+");
@@ -62,7 +69,7 @@ impl Wire {
 
     /// A debugger that has gone is noticed when its next packet is due.
     pub fn send_raw(&mut self, bytes: &[u8]) {
-        let _ = (&self.stream).write_all(bytes);
+        self.is_broken |= (&self.stream).write_all(bytes).is_err();
     }
 }
 

@@ -229,3 +229,11 @@ fn a_pointer_from_an_earlier_launch_can_be_followed_and_watched() {
             .shows(expected);
     }
 }
+
+#[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
+fn a_program_that_closes_the_connection_goes_on_with_its_files_untouched() {
+    Gdb.batch("-- /usr/bin/python3 closing.py", "continue")
+        .shows("own bytes: 0")
+        .ends_with_status(0);
+}

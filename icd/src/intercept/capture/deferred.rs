@@ -200,7 +200,8 @@ unsafe extern "C" fn release_event(event: Id<Event>) -> Status {
 /// The driver may be gone by now, so what is left cannot be read.
 extern "C" fn report_leftovers() {
     let reason = anyhow!(
-        "it was enqueued behind a user event or a callback, and the program ended without waiting for it"
+        "the program ended without waiting for it, and it was enqueued while one of its user events \
+         was open or a callback was due"
     );
     for left in DEFERRED
         .lock()

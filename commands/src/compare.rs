@@ -1,10 +1,14 @@
 //! `clstep compare`: a launch, or each of a program's, on a real device and on the emulator.
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clstep_device::{Comparer, Deadlocked, Device, DeviceSide, NO_SOURCE, OpenClDevice, Verdict};
-use clstep_host::{Exported, InterceptMode, Selection};
+use clstep_emulator::summary::Summary;
+use clstep_host::{Exported, InterceptMode, Selection, SharedState};
 use clstep_launch::flags::CompareFlags;
 use clstep_launch::{Description, Profile, Signature};
 use clstep_os::{Interruption, supervise};
@@ -137,6 +141,7 @@ fn compare_launch(
         Ok(ours) => ours,
         Err(error) => return skip(error),
     };
+    let has_findings = !ours.findings.is_empty();
     let is_as_expected = results.deliver(loaded, |memory| ours.memories()[memory].clone())?;
 
     let theirs = match side {
@@ -146,7 +151,7 @@ fn compare_launch(
             let timeout = session
                 .settings()
                 .timeout
-                .or(ours.has_findings.then(|| ours.ample_time()));
+                .or(has_findings.then(|| ours.ample_time()));
             supervise(job, timeout, |reason| {
                 comparer.report_no_result(session, origin, &ours, reason);
                 outputs::commit_with(error_status)
@@ -155,7 +160,11 @@ fn compare_launch(
     };
     // The search for a cause runs rewritten kernels on the device, which may crash there too.
     let verdict = theirs.and_then(|theirs| {
-        let judge = || comparer.judge(session, origin, snapshot, &ours, &theirs, side);
+        let judge = || {
+            comparer
+                .judge(session, origin, snapshot, &ours, &theirs, side)
+                .verdict
+        };
         Ok(supervise(judge, None, |reason| {
             let reason = format!("the results differ, and in the search for the cause {reason}");
             comparer.report_no_result(session, origin, &ours, reason);
@@ -165,7 +174,7 @@ fn compare_launch(
     match verdict {
         Err(error) => skip(error),
         Ok(Verdict::Skipped) => Ok(FAILURE),
-        Ok(Verdict::Identical | Verdict::Close) if is_as_expected && !ours.has_findings => Ok(0),
+        Ok(Verdict::Identical | Verdict::Close) if is_as_expected && !has_findings => Ok(0),
         Ok(_) => Ok(error_status),
     }
 }
@@ -178,5 +187,27 @@ fn compare_program(args: Args) -> Result<i32> {
     outputs::start_comparison(&args.compare)?;
     let mut host = exec::HostProgram::new(&args.program, &args.selection, environment)?;
     host.needs_launches = true;
-    Ok(exec::conclude(&host, host.run()?, &args.emulator))
+    let status = std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel();
+        if io::stderr().is_terminal() {
+            let shared = &host.shared;
+            scope.spawn(move || show_progress(shared, &ended));
+        }
+        host.run()
+    })?;
+    let summary = Summary::read(&host.shared);
+    if !summary.is_empty() {
+        eprint!("clstep: {summary}");
+    }
+    Ok(exec::conclude(&host, status, &args.emulator))
+}
+
+/// Prints whole lines, ever more seldom. A bar that is redrawn would erase the program's output.
+fn show_progress(shared: &SharedState, ended: &Receiver<()>) {
+    const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+    let mut pause = Duration::from_secs(2);
+    while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+        eprintln!("clstep: so far, {}", Summary::read(shared).headline());
+        pause = LONGEST_PAUSE.min(pause * 3 / 2);
+    }
 }

@@ -4,15 +4,15 @@ use std::io::IsTerminal;
 
 use anyhow::{Context, Result, bail};
 use clstep_launch::flags::CompareFlags;
-use clstep_launch::{CaptureWriter, Outcome, Snapshot, shell_words};
+use clstep_launch::{CaptureWriter, Outcome, Profile, Snapshot, shell_words};
 use clstep_runtime::{Control, Output};
 use clstep_session::{Origin, Session};
 
 use crate::device::{Device, DeviceSide};
 use crate::emulated::{Builds, Emulated, NO_SOURCE, NoteProbes};
-use crate::experiment::{Case, Run};
+use crate::experiment::{Case, Run, UnlistedData};
 use crate::explain::{self, Explanation};
-use crate::report::{Comparison, Verdict, buffer_reports, html};
+use crate::report::{Comparison, Judgement, Verdict, buffer_reports, html};
 
 /// Compares launches, and reports each through a session.
 pub struct Comparer {
@@ -58,7 +58,15 @@ impl Comparer {
     ) -> Result<Emulated> {
         let source = snapshot.source.as_ref().context(NO_SOURCE)?;
         let build = self.builds.get(session, source, side)?;
-        Emulated::run(build, session, origin, snapshot, self.owns_stdout, control)
+        Emulated::run(
+            build,
+            session,
+            origin,
+            snapshot,
+            side,
+            self.owns_stdout,
+            control,
+        )
     }
 
     /// Runs a program's launch on the emulator, for the device that the program has chosen.
@@ -95,8 +103,8 @@ impl Comparer {
         ours: &Emulated,
         theirs: &Outcome,
         side: DeviceSide,
-    ) -> Verdict {
-        let build = &ours.build;
+    ) -> Judgement {
+        let (build, none) = (&ours.build, UnlistedData::default());
         let case = Case {
             session,
             snapshot,
@@ -110,33 +118,52 @@ impl Comparer {
             duration: ours.duration,
             sub_group_size: ours.sub_group_size,
             is_serial: ours.is_serial,
+            unlisted: &none,
         };
-        let printed = case.print_difference(&ours.run);
-        let mut is_identical = printed.is_none();
-        case.differences(&ours.run.memories, &theirs.memories, |_, _| {
-            is_identical = false
-        });
+        let unlisted = match UnlistedData::find(&case, &ours.run.memories) {
+            Ok(unlisted) => unlisted,
+            Err(error) => return self.skip(session, origin, side.name(), &error),
+        };
+        let case = Case {
+            unlisted: &unlisted,
+            ..case
+        };
 
-        let explanation = match is_identical {
-            true => Explanation::default(),
-            false => explain::explain(&case, &ours.run, &build.models),
+        let has_reader =
+            self.owns_stdout || self.flags.html.is_some() || session.flags().report.is_some();
+        let (is_identical, exact) = (case.is_identical(&ours.run), case.tolerance.exact);
+        let history = build.histories.of(&snapshot.kernel);
+        let explanation = if is_identical {
+            Explanation::default()
+        } else if self.owns_stdout {
+            explain::search(&case, &ours.run, &mut history.lock())
+        } else {
+            explain::explain(
+                &case,
+                &ours.run,
+                &mut history.lock(),
+                origin.launch,
+                has_reader || exact,
+            )
         };
-        let verdict = match explanation.is_faulty || self.flags.tolerance.exact {
+        let verdict = match explanation.is_faulty || exact {
             _ if is_identical => Verdict::Identical,
             true => Verdict::Different,
             false => Verdict::Close,
         };
-        let comparison = Comparison {
-            buffers: buffer_reports(&case, &ours.run, &explanation),
-            printed,
-            causes: explanation.causes,
-            ..Comparison::without_buffers(&build.profile.name, verdict, None)
-        };
+        let mut comparison = Comparison::without_buffers(&build.profile.name, verdict, None);
+        if has_reader || verdict == Verdict::Different {
+            comparison.buffers = buffer_reports(&case, &ours.run, &explanation);
+            comparison.printed = case.print_difference(&ours.run);
+        }
+        comparison.explanation = explanation;
         let saved = (verdict == Verdict::Different)
             .then(|| self.save(&case, origin))
             .flatten();
+        let target = saved.as_deref().or(origin.debug_target);
+        let target = target.map(|it| ours.debug_flag.clone() + it);
         let origin = Origin {
-            debug_target: saved.as_deref().or(origin.debug_target),
+            debug_target: target.as_deref(),
             ..origin
         };
         self.publish(session, origin, &comparison, Some((&case, &ours.run)))
@@ -149,7 +176,7 @@ impl Comparer {
         origin: Origin,
         device: &str,
         reason: &anyhow::Error,
-    ) -> Verdict {
+    ) -> Judgement {
         let reason = Some(format!("{reason:#}"));
         let comparison = Comparison::without_buffers(device, Verdict::Skipped, reason);
         self.publish(session, origin, &comparison, None)
@@ -162,10 +189,10 @@ impl Comparer {
         origin: Origin,
         ours: &Emulated,
         reason: String,
-    ) -> Verdict {
+    ) -> Judgement {
         let mut comparison =
             Comparison::without_buffers(&ours.build.profile.name, Verdict::Different, Some(reason));
-        comparison.causes = explain::without_result(&ours.run.findings);
+        comparison.explanation.causes = explain::without_result(&ours.run.findings);
         self.publish(session, origin, &comparison, None)
     }
 
@@ -176,7 +203,11 @@ impl Comparer {
             source: Some(case.source.clone()),
             ..case.snapshot.clone()
         };
-        let saved = writer.save(origin.launch, &snapshot, Some(case.module()), case.profile);
+        let profile = Profile {
+            sub_group_size: case.sub_group_size,
+            ..case.profile.clone()
+        };
+        let saved = writer.save(origin.launch, &snapshot, Some(case.module()), &profile);
         let saved = saved.and_then(|saved| writer.add_outcome(&saved, case.theirs).map(|()| saved));
         let words = saved
             .as_ref()
@@ -192,21 +223,29 @@ impl Comparer {
         origin: Origin,
         comparison: &Comparison,
         run: Option<(&Case, &Run)>,
-    ) -> Verdict {
-        session.record("comparison", origin, comparison.to_json());
+    ) -> Judgement {
+        if session.flags().report.is_some() {
+            session.record("comparison", origin, comparison.to_json());
+        }
         if let Some(path) = &self.flags.html {
             session.note_failure(html::append(path, origin, comparison, run));
         }
-        let text = comparison.render(origin);
-        match comparison.verdict {
-            Verdict::Different | Verdict::Skipped => session.write_message(&text),
-            Verdict::Close if self.owns_stdout => session.text(text.as_bytes()),
-            // The rest is shown only to someone who is watching.
-            _ if !std::io::stderr().is_terminal() => {}
-            _ if self.owns_stdout => session.write_message(&text),
-            Verdict::Close => session.write_message(&comparison.render_close(origin)),
-            Verdict::Identical => {}
+        let judgement = comparison.judgement(origin);
+        let text = &judgement.text;
+        match (comparison.verdict, comparison.explanation.found_in) {
+            (Verdict::Different, Some(earlier)) => {
+                let headline = comparison.headline(origin);
+                session.write_message(&format!("different: {headline}, like launch {earlier}\n"));
+            }
+            (Verdict::Different | Verdict::Skipped, _) => session.write_message(text),
+            // A program ends with a summary of the rest.
+            _ if !self.owns_stdout => {}
+            (Verdict::Close, _) => session.text(text.as_bytes()),
+            (Verdict::Identical, _) if std::io::stderr().is_terminal() => {
+                session.write_message(text)
+            }
+            (Verdict::Identical, _) => {}
         }
-        comparison.verdict
+        judgement
     }
 }

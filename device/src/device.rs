@@ -37,6 +37,9 @@ pub trait DeviceProgram: Send + Sync {
 
     /// The same, with what the kernel prints collected and not shown, unless it was built without.
     fn run_with_prints(&self, snapshot: &Snapshot, placement: Placement) -> Result<Outcome>;
+
+    /// The size of a kernel's sub-groups in groups of this size, if the device tells it.
+    fn sub_group_size(&self, kernel: &str, local: &[u64]) -> Option<u32>;
 }
 
 /// How buffers are laid out on the device.

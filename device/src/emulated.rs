@@ -1,20 +1,20 @@
 //! The emulator's half of a comparison: building the source as the device sees it, and running it.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clstep_compiler::{Probe, ProbeError, Target};
 use clstep_ir::Op;
 use clstep_launch::{Outcome, Profile, Signature, Snapshot, Source};
-use clstep_runtime::{Control, End, Kind, Output, Program, Settings};
+use clstep_runtime::{Control, End, Finding, Kind, Output, Program, Settings};
 use clstep_session::{Origin, Prepared, Session};
 use parking_lot::Mutex;
 
-use crate::device::{Device, DeviceSide};
-use crate::experiment::{Collector, Run, fresh, reached_insts};
-use crate::explain::ModelCache;
+use crate::device::{Device, DeviceProgram, DeviceSide};
+use crate::experiment::{Collector, Run, fresh, reached_insts, uses_sub_groups};
+use crate::explain::Histories;
 
 pub const NO_SOURCE: &str = "the launch has no source, because the program loaded a binary. Clear \
     the program's kernel cache and run it again, so that it builds from source";
@@ -43,7 +43,23 @@ pub(crate) struct Build {
     pub(crate) program: Arc<Program>,
     /// The same with the probes of the flags.
     probed: Arc<Program>,
-    pub(crate) models: ModelCache,
+    pub(crate) histories: Histories,
+    /// The device's build of it, which is asked for the size of sub-groups. `None` if there are none.
+    with_sub_groups: OnceLock<Option<Box<dyn DeviceProgram>>>,
+}
+
+impl Build {
+    /// The size that the device gives this launch's sub-groups, if it matters and can be asked.
+    fn sub_group_size(&self, device: &dyn Device, snapshot: &Snapshot) -> Option<u32> {
+        let build = || {
+            let matters = uses_sub_groups(self.program.module());
+            matters.then(|| device.build(&self.source).ok())?
+        };
+        let program = self.with_sub_groups.get_or_init(build).as_ref()?;
+        let prepared = Prepared::new(snapshot, &self.program, self.profile.max_work_group_size);
+        let local = prepared.ok()?.launch.range.local;
+        program.sub_group_size(&snapshot.kernel, &local[..snapshot.range.global.len()])
+    }
 }
 
 /// The emulator's half of a comparison.
@@ -53,8 +69,10 @@ pub struct Emulated {
     pub(crate) duration: Duration,
     pub(crate) sub_group_size: u32,
     pub(crate) is_serial: bool,
-    /// Whether there were findings that no suppression silences.
-    pub has_findings: bool,
+    /// The flag that gives the debugger the device's sub-groups, where it needs one.
+    pub(crate) debug_flag: String,
+    /// The findings that no suppression silences.
+    pub findings: Vec<Finding>,
 }
 
 impl Emulated {
@@ -85,6 +103,7 @@ impl Emulated {
         session: &Session,
         origin: Origin,
         snapshot: &Snapshot,
+        side: DeviceSide,
         shows_prints: bool,
         control: &Control,
     ) -> Result<Emulated> {
@@ -94,10 +113,17 @@ impl Emulated {
         } else {
             &build.profile
         };
-        let sub_group_size = flags
-            .limits
-            .sub_group_size
-            .unwrap_or(like.sub_group_size.max(1));
+        let is_chosen = flags.limits.sub_group_size.is_some() || flags.like.is_some();
+        let asked = side.live().filter(|_| !is_chosen);
+        let asked = asked.and_then(|device| build.sub_group_size(device, snapshot));
+        let sub_group_size = flags.limits.sub_group_size.or(asked);
+        let sub_group_size = sub_group_size.unwrap_or(like.sub_group_size.max(1));
+        let debug_flag = asked.map_or(String::new(), |size| format!("--sub-group-size {size} "));
+        let target = origin.debug_target.map(|it| debug_flag.clone() + it);
+        let origin = Origin {
+            debug_target: target.as_deref(),
+            ..origin
+        };
         let run = |program: &Arc<Program>, settings: &Settings, output: &dyn Output| -> Result<_> {
             let program = fresh(program)?;
             let prepared = Prepared::new(snapshot, &program, build.profile.max_work_group_size)?;
@@ -127,7 +153,8 @@ impl Emulated {
         if shown.count_operations {
             session.print_counts(origin.kernel, &outcome);
         }
-        let has_findings = session.report(origin, &outcome.findings) > 0;
+        let triage = (outcome.findings).triage(|it| session.is_suppressed(origin.kernel, it));
+        session.report_triaged(origin, &triage);
         ensure!(outcome.end != End::Deadlocked, Deadlocked);
         ensure!(
             outcome.end == End::Finished,
@@ -161,7 +188,8 @@ impl Emulated {
             duration,
             sub_group_size,
             is_serial,
-            has_findings,
+            debug_flag,
+            findings: triage.shown,
         })
     }
 }
@@ -221,7 +249,8 @@ impl Builds {
             target,
             program,
             probed,
-            models: ModelCache::default(),
+            histories: Histories::default(),
+            with_sub_groups: OnceLock::new(),
         }));
         Ok(builds[0].clone())
     }

@@ -25,5 +25,6 @@ mod report;
 pub use comparer::Comparer;
 pub use device::{Device, DeviceProgram, DeviceSide, MathCall, Placement};
 pub use emulated::{Deadlocked, Emulated, NO_SOURCE};
+pub use experiment::uses_sub_groups;
 pub use opencl::{Api, Inventory, NO_DEVICE, OpenClDevice};
-pub use report::Verdict;
+pub use report::{Judgement, Verdict};

@@ -1,16 +1,17 @@
 //! Compares a program's launches on its device with the emulator, and counts the verdicts.
 
+use std::io;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use clstep_device::{Comparer, Deadlocked, Device, DeviceSide, Emulated, Verdict};
+use clstep_device::{Comparer, Deadlocked, Device, DeviceSide, Emulated, Judgement, Verdict};
 use clstep_host::process;
 use clstep_host::settings::{from_environment, or_exit};
 use clstep_launch::{Outcome, Snapshot};
 use clstep_session::Origin;
 
-use crate::{probes, session};
+use crate::{journal, probes, session, summary};
 
 static COMPARER: LazyLock<Comparer> =
     LazyLock::new(|| Comparer::new(or_exit(from_environment()), probes::note));
@@ -28,10 +29,19 @@ impl Comparison {
         let target = process().debug_target(number);
         let origin = origin(number, &snapshot.kernel, Some(&target));
         let emulated = COMPARER.emulate_for(session(), origin, snapshot, device);
-        if (emulated.as_ref())
-            .map_or_else(|error| error.is::<Deadlocked>(), |ours| ours.has_findings)
+        if emulated
+            .as_ref()
+            .is_err_and(|error| error.is::<Deadlocked>())
         {
             process().shared.faults.fetch_add(1, Relaxed);
+        }
+        for finding in emulated.iter().flat_map(|ours| &ours.findings) {
+            process().shared.faults.fetch_add(1, Relaxed);
+            let at = finding.location();
+            let at = at.map_or(String::new(), |at| format!(" at {}:{}", at.file, at.line));
+            let what = format!("{}{at}", finding.kind.name());
+            summary::note_finding(number, origin.kernel, &what);
+            check_journal(journal::append(origin.kernel, finding));
         }
         Comparison { number, emulated }
     }
@@ -41,21 +51,23 @@ impl Comparison {
         let target = process().debug_target(self.number);
         let origin = origin(self.number, &snapshot.kernel, Some(&target));
         let side = DeviceSide::Live(device);
-        let verdict = match &self.emulated {
+        let judgement = match &self.emulated {
             Ok(ours) => COMPARER.judge(session(), origin, snapshot, ours, theirs, side),
             Err(error) => COMPARER.skip(session(), origin, side.name(), error),
         };
-        // A deadlock has been counted as a fault.
-        if !self.emulated.is_err_and(|error| error.is::<Deadlocked>()) {
-            count(verdict);
-        }
+        let is_deadlocked = self.emulated.is_err_and(|error| error.is::<Deadlocked>());
+        count(origin, judgement, is_deadlocked);
     }
 }
 
 /// Says why a launch was not compared.
 pub fn report_skipped(number: u64, kernel: &str, reason: &anyhow::Error) {
     let origin = origin(number, kernel, None);
-    count(COMPARER.skip(session(), origin, "the program's device", reason));
+    count(
+        origin,
+        COMPARER.skip(session(), origin, "the program's device", reason),
+        false,
+    );
 }
 
 fn origin<'a>(launch: u64, kernel: &'a str, debug_target: Option<&'a str>) -> Origin<'a> {
@@ -66,11 +78,25 @@ fn origin<'a>(launch: u64, kernel: &'a str, debug_target: Option<&'a str>) -> Or
     }
 }
 
-fn count(verdict: Verdict) {
-    let shared = &process().shared;
-    match verdict {
-        Verdict::Skipped => shared.failures.fetch_add(1, Relaxed),
-        Verdict::Different => shared.faults.fetch_add(1, Relaxed),
-        Verdict::Identical | Verdict::Close => return,
+/// A launch that is skipped for its deadlock is a fault of the program, and no failure of ours.
+fn count(origin: Origin, judgement: Judgement, is_deadlocked: bool) {
+    let (shared, verdict) = (&process().shared, judgement.verdict);
+    let counter = match verdict {
+        Verdict::Skipped if is_deadlocked => Some(&shared.faults),
+        Verdict::Skipped => Some(&shared.failures),
+        Verdict::Different => Some(&shared.faults),
+        Verdict::Identical | Verdict::Close => None,
     };
+    let why = counter.and(judgement.why.as_deref());
+    summary::note_verdict(origin.launch, origin.kernel, verdict, why);
+    if let Some(counter) = counter {
+        counter.fetch_add(1, Relaxed);
+        check_journal(journal::append_verdict(origin.kernel, &judgement));
+    }
+}
+
+fn check_journal(appended: io::Result<bool>) {
+    if let Err(error) = appended {
+        process().fail_once(format!("cannot write the journal: {error}"));
+    }
 }

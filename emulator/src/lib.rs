@@ -17,6 +17,7 @@ mod region;
 mod session;
 mod site;
 mod storage;
+pub mod summary;
 
 pub use command::{Call, Command, Enqueued};
 pub use emulator::{Emulator, Unfinished, emulator};

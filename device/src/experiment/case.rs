@@ -14,6 +14,7 @@ use clstep_runtime::{Checks, Control, End, Finding, Kind, Location, Program, Sch
 use clstep_session::{Prepared, Session};
 
 use super::edit::{fresh, reached_insts};
+use super::padding::UnlistedData;
 use super::printed::{Collector, PrintDifference, Printed};
 use crate::device::{Device, Placement};
 
@@ -38,6 +39,7 @@ pub(crate) struct Case<'a> {
     /// Whether it runs on one thread. With atomics or a race, timing could otherwise change a
     /// result, and an experiment would take that for its own effect.
     pub is_serial: bool,
+    pub unlisted: &'a UnlistedData,
 }
 
 /// How an experiment runs the launch.
@@ -163,15 +165,10 @@ impl Case<'_> {
     }
 
     /// Runs another kernel on the emulator, and gives its memories.
-    pub fn run_helper(
-        &self,
-        source: &Source,
-        target: &Target,
-        snapshot: &Snapshot,
-    ) -> Result<Vec<Vec<u8>>> {
+    pub fn run_helper(&self, program: Arc<Program>, snapshot: &Snapshot) -> Result<Vec<Vec<u8>>> {
         let helper = Case {
             snapshot,
-            program: Program::new(source.compile(target, &[])?.module)?,
+            program,
             ..self.clone()
         };
         Ok(helper.run(&helper.trial())?.memories)
@@ -199,9 +196,37 @@ impl Case<'_> {
 
     /// The buffers and images, each with its parameter.
     pub fn contents<'m>(&self, memories: &'m [Vec<u8>]) -> Vec<(usize, Contents<'m>)> {
-        let args = self.snapshot.args.iter().enumerate();
-        args.filter_map(|(at, arg)| Some((at, self.signature().contents(at, arg, memories)?)))
-            .collect()
+        let parameters = 0..self.snapshot.args.len();
+        let contents = parameters.filter_map(|at| Some((at, self.contents_of(at, memories)?)));
+        contents.collect()
+    }
+
+    /// Where the bytes end within an element, zeros complete it, so that they are compared too.
+    pub fn contents_of<'m>(
+        &self,
+        parameter: usize,
+        memories: &'m [Vec<u8>],
+    ) -> Option<Contents<'m>> {
+        let arg = &self.snapshot.args[parameter];
+        let mut contents = self.signature().contents(parameter, arg, memories)?;
+        let whole = contents.bytes.len().next_multiple_of(contents.layout.size);
+        if whole > contents.bytes.len() {
+            contents.bytes.to_mut().resize(whole, 0);
+        }
+        self.unlisted.add_slots(parameter, &mut contents);
+        Some(contents)
+    }
+
+    /// The numbers in which two versions of a parameter's contents differ, in order.
+    pub fn mismatches_in<'m>(
+        &'m self,
+        parameter: usize,
+        ours: &'m Contents,
+        theirs: &'m Contents,
+    ) -> impl Iterator<Item = Mismatch> + 'm {
+        let (layout, unlisted) = (&ours.layout, self.unlisted);
+        mismatches(layout, &ours.bytes, &theirs.bytes)
+            .filter(move |it| !unlisted.is_padding(parameter, layout, it.index, it.slot))
     }
 
     /// The memory that holds an element of a parameter, and the element's first byte in it.
@@ -225,7 +250,7 @@ impl Case<'_> {
         for ((parameter, ours), (_, theirs)) in
             self.contents(ours).into_iter().zip(self.contents(theirs))
         {
-            mismatches(&ours.layout, &ours.bytes, &theirs.bytes)
+            self.mismatches_in(parameter, &ours, &theirs)
                 .for_each(|found| visit(parameter, found));
         }
     }
@@ -252,6 +277,14 @@ impl Case<'_> {
     /// The numbers of a run that are further from the device's than the tolerance allows.
     pub fn wrong(&self, run: &Run) -> Mismatches {
         self.mismatches(run, false)
+    }
+
+    pub fn is_identical(&self, run: &Run) -> bool {
+        let mut is_identical = self.print_difference(run).is_none();
+        self.differences(&run.memories, &self.theirs.memories, |_, _| {
+            is_identical = false
+        });
+        is_identical
     }
 
     /// The numbers of a run that differ from the device's in any bit.

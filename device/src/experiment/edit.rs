@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use clstep_ir::{Builder, FuncId, Function, Inst, Module, Op, Span, Verified};
+use clstep_ir::{Builder, FuncId, Function, Inst, Module, Op, Query, Span, Team, Verified};
 use clstep_runtime::Program;
 
 pub(crate) fn program_of(module: Module) -> Result<Arc<Program>> {
@@ -17,6 +17,16 @@ pub(crate) fn fresh(program: &Arc<Program>) -> Result<Arc<Program>> {
         true => program_of(program.module().clone()),
         false => Ok(program.clone()),
     }
+}
+
+/// Whether a result may depend on the size of sub-groups.
+pub fn uses_sub_groups(module: &Module) -> bool {
+    let mut insts = module.functions.values().flat_map(Function::insts);
+    insts.any(|inst| match inst.op {
+        Op::Barrier(team) | Op::Collective { team, .. } => team != Team::WorkGroup,
+        Op::WorkItem(query) => query == Query::MaxSubGroupSize,
+        _ => false,
+    })
 }
 
 /// Lends a function to a builder.

@@ -66,7 +66,8 @@ fn by_branch(case: &Case, device: &dyn Device) -> Result<Option<Cause>> {
     };
     let snapshot = Snapshot::of_buffers(rewrite::BRANCH_KERNEL, 1, [vec![0; conditionals.len()]]);
     let theirs = &device.build(&source)?.run(&snapshot, Placement::Plain)?[0];
-    let ours = &case.run_helper(&source, case.target, &snapshot)?[0];
+    let program = Program::new(source.compile(case.target, &[])?.module)?;
+    let ours = &case.run_helper(program, &snapshot)?[0];
 
     let Some(at) = (0..conditionals.len()).find(|&at| ours[at] != theirs[at]) else {
         return Ok(None);

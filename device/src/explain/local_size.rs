@@ -1,13 +1,14 @@
 //! A result that depends on the local size, where the device chose that itself.
 
-use clstep_ir::{Op, Query};
+use clstep_ir::{Op, Query, Span};
 
 use super::cause::{Cause, CauseKind};
 use crate::experiment::{Case, Mismatches, Trial, is_most};
 
 const MAX_TRIALS: usize = 200;
 
-pub(super) fn find(case: &Case, trial: &Trial, wrong: &Mismatches) -> Option<Cause> {
+/// The first place at which the kernel learns of its group, if the device has chosen that.
+pub(super) fn first_use(case: &Case) -> Option<Span> {
     if case.snapshot.range.local.is_some() {
         return None;
     }
@@ -18,9 +19,16 @@ pub(super) fn find(case: &Case, trial: &Trial, wrong: &Mismatches) -> Option<Cau
         ),
         _ => matches!(op, Op::Barrier(_) | Op::Collective { .. }),
     };
-    let first_use = case.insts().into_iter().find(|inst| sees_group(&inst.op))?;
-    let location = Some(case.locate(first_use.span));
+    Some(
+        case.insts()
+            .into_iter()
+            .find(|inst| sees_group(&inst.op))?
+            .span,
+    )
+}
 
+pub(super) fn find(case: &Case, trial: &Trial, wrong: &Mismatches) -> Option<Cause> {
+    let location = Some(case.locate(first_use(case)?));
     let (global, deadline) = (&case.snapshot.range.global, case.deadline());
     let mut is_dependent = false;
     for local in candidates(global, case.profile.max_work_group_size) {

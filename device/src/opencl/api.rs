@@ -12,7 +12,7 @@ use opencl3::memory::{cl_image_desc, cl_image_format};
 /// Any of OpenCL's objects.
 pub type Handle = *mut c_void;
 /// A list, a callback or an event that is always passed as null.
-type Absent = *const c_void;
+pub(super) type Absent = *const c_void;
 
 macro_rules! api {
     ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
@@ -53,6 +53,8 @@ api! {
     clLinkProgram(Handle, u32, *const Handle, *const c_char, u32, *const Handle, Absent, Absent, *mut i32) -> Handle;
     clGetProgramBuildInfo(Handle, Handle, u32, usize, *mut c_void, *mut usize) -> i32;
     clCreateKernel(Handle, *const c_char, *mut i32) -> Handle;
+    clGetKernelSubGroupInfo(Handle, Handle, u32, usize, *const usize, usize, *mut usize, Absent) -> i32;
+    clGetKernelSubGroupInfoKHR(Handle, Handle, u32, usize, *const usize, usize, *mut usize, Absent) -> i32;
     clSetKernelArg(Handle, u32, usize, *const c_void) -> i32;
     clEnqueueNDRangeKernel(Handle, Handle, u32, *const usize, *const usize, *const usize, u32, Absent, Absent) -> i32;
     clEnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut u8, u32, Absent, Absent) -> i32;

@@ -13,6 +13,7 @@ use super::api::{Api, Handle, info, text};
 use super::launch::BuiltProgram;
 use super::program;
 use super::queue::Queue;
+use super::sub_groups::SubGroupQuery;
 use crate::device::{Device, DeviceProgram, MathCall, Placement};
 
 const CL_PLATFORM_NAME: u32 = 0x0902;
@@ -33,6 +34,7 @@ pub struct OpenClDevice {
     api: Api,
     id: Handle,
     limits: Profile,
+    pub sub_groups: Option<SubGroupQuery>,
     has_prints: bool,
     /// Made when it is first needed, since that takes a GPU's driver a long time.
     queue: OnceLock<Result<Arc<Queue>, String>>,
@@ -117,6 +119,7 @@ impl OpenClDevice {
         Ok(OpenClDevice {
             api,
             id,
+            sub_groups: SubGroupQuery::new(&api, id, &limits),
             limits,
             has_prints: true,
             queue: OnceLock::new(),
@@ -201,6 +204,7 @@ impl Device for OpenClDevice {
             program,
             queue,
             has_prints: self.has_prints,
+            sub_groups: self.sub_groups,
         }))
     }
 

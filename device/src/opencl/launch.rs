@@ -9,6 +9,7 @@ use clstep_launch::{Arg, Outcome, Range, Snapshot};
 
 use super::api::{Handle, Owned, check};
 use super::queue::Queue;
+use super::sub_groups::SubGroupQuery;
 use crate::device::{DeviceProgram, Placement};
 
 /// The bytes on each side of a guarded buffer.
@@ -18,6 +19,7 @@ pub(super) struct BuiltProgram {
     pub program: Owned,
     pub queue: Arc<Queue>,
     pub has_prints: bool,
+    pub sub_groups: Option<SubGroupQuery>,
 }
 
 impl DeviceProgram for BuiltProgram {
@@ -84,6 +86,12 @@ impl DeviceProgram for BuiltProgram {
             memories: memories?,
             printed: Some(printed),
         })
+    }
+
+    fn sub_group_size(&self, kernel: &str, local: &[u64]) -> Option<u32> {
+        let (query, kernel) = (self.sub_groups?, self.kernel(kernel).ok()?);
+        // SAFETY: the kernel was made for this device.
+        unsafe { query.size(kernel.handle, local) }
     }
 }
 

@@ -14,12 +14,21 @@ use opencl3::program::CL_PROGRAM_BUILD_LOG;
 use super::api::{Owned, check, info, text};
 use super::queue::Queue;
 
-/// Evaluates the arguments, and prints nothing.
-const SILENT_PRINTF: &str =
+/// Both evaluate the arguments, and print nothing. The first has no value. The second has, but
+/// NVIDIA's compiler refuses variadic macros.
+const SILENT_PRINTF: &str = "#undef printf\n#define printf (void)\n#line 1\n";
+const SILENT_PRINTF_WITH_VALUE: &str =
     "#undef printf\n#define printf(...) ((void)(__VA_ARGS__), 0)\n#line 1\n";
 
 pub(super) fn build(queue: &Queue, source: &Source, has_prints: bool) -> Result<Owned> {
-    let prelude = if has_prints { "" } else { SILENT_PRINTF };
+    if has_prints {
+        return build_after(queue, source, "");
+    }
+    build_after(queue, source, SILENT_PRINTF)
+        .or_else(|error| build_after(queue, source, SILENT_PRINTF_WITH_VALUE).or(Err(error)))
+}
+
+fn build_after(queue: &Queue, source: &Source, prelude: &str) -> Result<Owned> {
     if source.linked.is_empty() {
         return compile(queue, source, prelude, true);
     }

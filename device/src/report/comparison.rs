@@ -26,6 +26,15 @@ impl Verdict {
     }
 }
 
+/// What is kept of a comparison once it has been reported.
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// Its first cause with the place, or else its reason, in one line.
+    pub why: Option<String>,
+    /// The whole message.
+    pub text: String,
+}
+
 pub(crate) struct Comparison {
     pub device: String,
     pub verdict: Verdict,
@@ -34,7 +43,7 @@ pub(crate) struct Comparison {
     /// Those that differ come first.
     pub buffers: Vec<BufferReport>,
     pub printed: Option<PrintDifference>,
-    pub causes: Vec<Cause>,
+    pub explanation: Explanation,
 }
 
 pub(crate) struct BufferReport {
@@ -115,14 +124,13 @@ impl BufferReport {
 
 impl Comparison {
     pub fn without_buffers(device: &str, verdict: Verdict, reason: Option<String>) -> Comparison {
-        let (buffers, causes) = (Vec::new(), Vec::new());
         Comparison {
             device: device.into(),
             verdict,
             reason,
-            buffers,
+            buffers: Vec::new(),
             printed: None,
-            causes,
+            explanation: Explanation::default(),
         }
     }
 
@@ -151,19 +159,31 @@ impl Comparison {
         lines.into_iter().flatten().collect()
     }
 
-    /// A `close` verdict in one line.
-    pub fn render_close(&self, origin: Origin) -> String {
-        let mut kinds: Vec<&str> = self.causes.iter().map(|cause| cause.kind.name()).collect();
-        kinds.dedup();
-        let why = if kinds.is_empty() {
-            "within the tolerance".into()
-        } else {
-            kinds.join(", ")
-        };
-        format!("close: {} ({why})\n", self.headline(origin))
+    pub fn judgement(&self, origin: Origin) -> Judgement {
+        let cause = self.explanation.causes.first().map(|cause| {
+            let at = cause.location.as_ref();
+            let at = at.map_or(String::new(), |at| format!(" at {}:{}", at.file, at.line));
+            format!("{}{at}", cause.kind.name())
+        });
+        let reason = self.reason.as_deref().and_then(|it| it.lines().next());
+        Judgement {
+            verdict: self.verdict,
+            why: cause.or(reason.map(String::from)),
+            text: self.render(origin),
+        }
     }
 
-    pub fn render(&self, origin: Origin) -> String {
+    /// What a reader must know beside the causes.
+    pub fn remarks(&self) -> Vec<String> {
+        let Explanation {
+            found_in, tried, ..
+        } = &self.explanation;
+        let earlier = found_in.map(|it| format!("the causes were found in launch {it}"));
+        let tried = (!tried.is_empty()).then(|| format!("tried: {}", tried.join("; ")));
+        earlier.into_iter().chain(tried).collect()
+    }
+
+    fn render(&self, origin: Origin) -> String {
         let mut text = format!("{}: {}\n", self.verdict.name(), self.headline(origin));
         let mut line = |depth: usize, line: &str| {
             text.extend(
@@ -188,7 +208,7 @@ impl Comparison {
             self.printed_lines().iter().for_each(|shown| line(2, shown));
         }
         let mut previous = None;
-        for cause in &self.causes {
+        for cause in &self.explanation.causes {
             if previous.replace(&cause.message) != Some(&cause.message) {
                 line(
                     1,
@@ -202,6 +222,7 @@ impl Comparison {
                 );
             }
         }
+        self.remarks().iter().for_each(|remark| line(1, remark));
         let call = self
             .printed
             .as_ref()
@@ -223,8 +244,14 @@ impl Comparison {
             "device": self.device,
             "verdict": self.verdict.name(),
             "buffers": self.buffers.iter().map(BufferReport::to_json).collect::<Vec<_>>(),
-            "causes": self.causes.iter().map(Cause::to_json).collect::<Vec<_>>(),
+            "causes": self.explanation.causes.iter().map(Cause::to_json).collect::<Vec<_>>(),
         });
+        if let Some(launch) = self.explanation.found_in {
+            object["causes_from_launch"] = json!(launch);
+        }
+        if !self.explanation.tried.is_empty() {
+            object["tried"] = json!(self.explanation.tried);
+        }
         if let Some(reason) = &self.reason {
             object["reason"] = json!(reason);
         }
@@ -250,7 +277,7 @@ pub(crate) fn buffer_reports(
     let theirs = case.contents(&case.theirs.memories);
     let mut reports = Vec::new();
     for ((parameter, ours), (_, theirs)) in case.contents(&ours.memories).into_iter().zip(theirs) {
-        let all = || clstep_launch::mismatches(&ours.layout, &ours.bytes, &theirs.bytes);
+        let all = || case.mismatches_in(parameter, &ours, &theirs);
         let mut difference: Difference = all().collect();
         // The mismatches that are shown are those that no freedom explains, if there are any.
         let wrong = explanation.wrong.iter().filter(|(at, _)| *at == parameter);
@@ -298,12 +325,9 @@ pub(crate) fn buffer_reports(
 
     let first = |report: &BufferReport| Some((report.parameter, *report.difference.first.first()?));
     let numbers: Vec<_> = reports.iter().map_while(first).collect();
-    if !numbers.is_empty() {
-        let writers = writers(case, &numbers).unwrap_or_default();
-        reports
-            .iter_mut()
-            .zip(writers)
-            .for_each(|(report, writer)| report.writer = writer);
+    let writers = writers(case, &numbers).unwrap_or_default();
+    for (report, writer) in reports.iter_mut().zip(writers) {
+        report.writer = writer;
     }
     reports
 }

@@ -1,7 +1,8 @@
 //! A comparison's result, and its forms for people and for programs.
 
 mod comparison;
+mod figures;
 pub(crate) mod html;
 
-pub use self::comparison::Verdict;
 pub(crate) use self::comparison::{Comparison, buffer_reports};
+pub use self::comparison::{Judgement, Verdict};

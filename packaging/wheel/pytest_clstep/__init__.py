@@ -1,4 +1,7 @@
-"""With `pytest --clstep`, kernels run on clstep's emulator, and a finding fails its test."""
+"""With `pytest --clstep`, kernels run on clstep's emulator, and a finding fails its test.
+
+With `--clstep-compare` they run on their real device, and a launch that differs from the emulator fails its test too.
+"""
 
 from __future__ import annotations
 
@@ -12,10 +15,16 @@ from .journal import Journal
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("clstep").addoption(
+    group = parser.getgroup("clstep")
+    group.addoption(
         "--clstep",
         action="store_true",
         help="run OpenCL kernels on clstep's emulator, and fail each test that has a finding",
+    )
+    group.addoption(
+        "--clstep-compare",
+        action="store_true",
+        help="compare each OpenCL launch on its device with clstep's emulator, and fail each test in which one differs",
     )
 
 
@@ -23,8 +32,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     options = early_config.known_args_namespace
-    if options.clstep and not (options.help or options.version or options.collectonly):
-        attach(early_config.invocation_params.args)
+    if (options.clstep or options.clstep_compare) and not (options.help or options.version or options.collectonly):
+        # The command line's `--clstep-compare` goes before a `--clstep` in `addopts`.
+        attach("compare" if options.clstep_compare else "exec", early_config.invocation_params.args)
         journal = Journal()
         early_config.add_cleanup(journal.close)
         early_config.pluginmanager.register(Blame(journal), "clstep-blame")

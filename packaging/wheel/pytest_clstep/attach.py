@@ -1,4 +1,4 @@
-"""Puts pytest on the emulator. Only a new process can be sure to load clstep before any driver."""
+"""Puts pytest under clstep. Only a new process can be sure to load clstep before any driver."""
 
 from __future__ import annotations
 
@@ -14,18 +14,21 @@ import pytest
 RESTARTED = "PYTEST_CLSTEP_RESTARTED"
 
 
-def attach(args: Sequence[str]) -> None:
-    """Returns only in a process whose OpenCL calls go to the emulator."""
+def attach(command: str, args: Sequence[str]) -> None:
+    """Returns only in a process that runs under this command of clstep."""
     if os.environ.pop(RESTARTED, None):
         # It was meant for the clstep above us, not for one that a test starts.
         os.environ.pop("CLSTEP_ERROR_EXITCODE", None)
         return
-    is_emulated = os.environ.get("OCL_ICD_FILENAMES", "").endswith("/libclstep.so")
+    if command == "compare":
+        flag, is_attached = "--clstep-compare", os.environ.get("CLSTEP_INTERCEPT") == "compare"
+    else:
+        flag, is_attached = "--clstep", os.environ.get("OCL_ICD_FILENAMES", "").endswith("/libclstep.so")
     is_watched = "CLSTEP_SHARED_STATE" in os.environ
     if is_pytest_command() and not is_watched:
-        restart(args)
-    if not is_emulated:
-        raise pytest.UsageError("--clstep cannot restart this program: run it under `clstep exec --`")
+        restart(command, args)
+    if not is_attached:
+        raise pytest.UsageError(f"{flag} cannot restart this program: run it under `clstep {command} --`")
 
 
 def is_pytest_command() -> bool:
@@ -34,13 +37,13 @@ def is_pytest_command() -> bool:
     return program.name in ("pytest", "py.test", "pytest-3") or program.match("pytest/__main__.py")
 
 
-def restart(args: Sequence[str]) -> NoReturn:
+def restart(command: str, args: Sequence[str]) -> NoReturn:
     # Python 3.9 does not tell the interpreter's own options.
     words = sys.orig_argv[1:] if sys.version_info >= (3, 10) else [sys.argv[0], *args]
     # The tests' outcomes give the status, so that a finding can be an expected failure.
-    command = [binary(), "exec", "--error-exitcode=0", "--", sys.executable, *words]
+    line = [binary(), command, "--error-exitcode=0", "--", sys.executable, *words]
     sys.stdout.flush()
-    os.execve(command[0], command, {**os.environ, RESTARTED: "1"})
+    os.execve(line[0], line, {**os.environ, RESTARTED: "1"})
 
 
 def binary() -> str:

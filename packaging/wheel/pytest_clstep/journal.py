@@ -1,4 +1,4 @@
-"""The file to which the emulator adds a line of JSON each time that it meets a finding."""
+"""The file to which the emulator adds a line of JSON each time that it meets a finding or a difference."""
 
 from __future__ import annotations
 

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod causes;
+mod earned;
 mod miscompiled;
 mod programs;
 mod recorded;

@@ -155,6 +155,39 @@ fn in_printf() {
 
 #[test]
 #[ignore = "needs PoCL"]
+fn the_emulator_takes_the_launchs_sub_group_size() {
+    let source = "kernel void k(global int *x) { *x = get_max_sub_group_size(); }";
+    let flags = "--global=24 --local=24 --arg=x=[0] --checks=bounds --build-options=-cl-std=CL3.0";
+    let device = |size| {
+        [
+            ("SUB_GROUPS", "1"),
+            ("FROM", "get_max_sub_group_size()"),
+            ("TO", size),
+        ]
+    };
+    miscompile(source, flags, &device("12")).expect("identical", &[]);
+    let said = miscompile(source, flags, &device("24"))
+        .finished
+        .expect_status(1)
+        .stderr;
+    assert!(said.contains("--sub-group-size 12 k.cl"), "{said}");
+}
+
+/// NVIDIA's compiler makes one operation of the two.
+#[test]
+#[ignore = "needs PoCL"]
+fn the_reciprocal_of_a_root_may_be_rounded_once() {
+    let source = "kernel void k(global float *x) {\nfloat v = x[get_global_id(0)];\n\
+        x[get_global_id(0)] = 1 / sqrt(v) - 1;\n}";
+    let flags = "--global=256 --arg=x=random:256";
+    let once = [("FROM", "1 / sqrt("), ("TO", "(float)rsqrt(0.0 + ")];
+    miscompile(source, flags, &once).expect("close", &["precision:3"]);
+    let coarse = [("FROM", "1 / sqrt("), ("TO", "1.00001f * rsqrt(")];
+    miscompile(source, flags, &coarse).expect("different", &["precision:3"]);
+}
+
+#[test]
+#[ignore = "needs PoCL"]
 fn a_built_in_beyond_its_bound_is_different() {
     let source =
         "kernel void k(global float *x) {\nx[get_global_id(0)] = cos(x[get_global_id(0)]);\n}";

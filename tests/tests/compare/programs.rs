@@ -69,10 +69,57 @@ fn each_launch_gets_its_verdict_and_those_that_differ_are_saved() {
 
 #[test]
 #[ignore = "needs PoCL and pyopencl"]
-fn close_launches_pass_in_silence() {
+fn close_launches_pass_with_a_summary() {
     let scratch = Scratch::default();
-    compare_host(&scratch, &["--launch=1-2"]).clean_stdout();
+    let finished = compare_host(&scratch, &["--launch=1-2"]).expect_status(0);
+    assert_eq!(
+        finished.stderr,
+        "clstep: 2 launches: 1 identical, 1 close\n  count  1 identical\n  fused  1 close\n"
+    );
     assert_eq!(scratch.report("report").len(), 2);
+}
+
+#[test]
+#[ignore = "needs PoCL and pyopencl"]
+fn a_cause_is_sought_once_and_still_hides_no_later_fault() {
+    let scratch = Scratch::default();
+    let source = "kernel void k(global const float *in, global float *out, global int *q, int by) {
+        int i = get_global_id(0);
+        out[i] = in[i] * 0.7f - 0.35f;
+        if (i == 0) *q = 7 / by;
+    }";
+    let script = "k, out = program.k, cl.Buffer(context, 0, 1024)
+for seed, by in enumerate([1, 1, 0, 0, 1]):
+    data = np.random.default_rng(seed).random(256, 'f')
+    k(queue, (256,), (64,), cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data), out, x, np.int32(by))";
+    let said = compare_script(&scratch, &[], source, script)
+        .expect_status(1)
+        .stderr;
+    let report = scratch.report("report");
+    let lines = report.iter().filter(|it| it["type"] == "comparison");
+    let lines = lines.map(|it| {
+        format!(
+            "{} {} {}",
+            it["verdict"], it["causes"][0]["kind"], it["causes_from_launch"]
+        )
+    });
+    assert_eq!(
+        lines.collect::<Vec<_>>(),
+        [
+            r#""close" "contraction" null"#,
+            r#""close" "contraction" 1"#,
+            r#""different" "division-by-zero" null"#,
+            r#""different" "division-by-zero" 3"#,
+            r#""close" "contraction" 1"#,
+        ]
+    );
+    assert_eq!(said.matches("cause: division-by-zero").count(), 1, "{said}");
+    assert!(
+        said.contains(
+            "  k  3 close, 2 different\n    different in launch 3 and 1 more: division-by-zero"
+        ),
+        "{said}"
+    );
 }
 
 /// Compares a host that has a queue, and the kernels of `source` in `program`.
@@ -100,7 +147,7 @@ const LAUNCH: &str = "program.set(queue, (1,), None, x)\n\
 fn both_sides_get_the_build_options() {
     let scratch = Scratch::default();
     let finished = compare_script(&scratch, &["--build-options=-DN=9"], SET, LAUNCH);
-    assert_eq!(finished.clean_stdout(), "9\n");
+    assert_eq!(finished.expect_status(0).stdout, "9\n");
     assert_eq!(scratch.report("report")[0]["verdict"], "identical");
 }
 
@@ -108,7 +155,9 @@ fn both_sides_get_the_build_options() {
 #[ignore = "needs PoCL and pyopencl"]
 fn a_probe_prints_beside_one_that_fits_nowhere() {
     let scratch = Scratch::default();
-    let printed = compare_script(&scratch, &["--probe=2:x[0]"], SET, LAUNCH).clean_stdout();
+    let printed = compare_script(&scratch, &["--probe=2:x[0]"], SET, LAUNCH)
+        .expect_status(0)
+        .stdout;
     assert!(printed.contains("x[0] = 1\n"), "{printed}");
     let finished = compare_script(
         &scratch,
@@ -125,13 +174,13 @@ fn a_probe_prints_beside_one_that_fits_nowhere() {
 fn an_open_user_event_loses_no_launch_in_silence() {
     let scratch = Scratch::default();
     let dropped = format!("cl.UserEvent(context)\n{LAUNCH}");
-    compare_script(&scratch, &[], SET, &dropped).clean_stdout();
+    compare_script(&scratch, &[], SET, &dropped).expect_status(0);
     assert_eq!(scratch.report("report")[0]["verdict"], "identical");
 
     let stuck = "gate = cl.UserEvent(context)\n\
         program.set(queue, (1,), None, x, wait_for=[gate])\n\
         import ctypes; ctypes.CDLL(None).exit(0)";
-    compare_script(&scratch, &[], SET, stuck).expect_refusal(&["user events was open"]);
+    compare_script(&scratch, &[], SET, stuck).expect_refusal(&["behind a user event"]);
 }
 
 #[test]

@@ -51,6 +51,27 @@ fn a_finding_fails_its_test_and_no_other() {
 }
 
 #[test]
+#[ignore = "needs pytest, pyopencl and PoCL"]
+fn a_launch_that_differs_fails_its_test_and_no_other() {
+    let project = install();
+    project.write("on_device.py", include_str!("data/on_device.py"));
+    let run = pytest(&project, &["--clstep-compare", "-rA", "on_device.py"]).expect_status(1);
+    for part in [
+        "FAILED on_device.py::test_differs[1]",
+        "FAILED on_device.py::test_differs[2]",
+        "FAILED on_device.py::test_has_finding",
+        "PASSED on_device.py::test_agrees",
+        "cause: local-size",
+        "error[division-by-zero]",
+    ] {
+        assert!(run.stdout.contains(part), "{part}: {run:?}");
+    }
+    let summary = "different in launch 1 and 1 more: local-size";
+    assert!(run.stderr.contains(summary), "{run:?}");
+    pytest(&project, &["--clstep-compare", "on_device.py::test_agrees"]).expect_status(0);
+}
+
+#[test]
 #[ignore = "needs pytest and pyopencl"]
 fn expected_and_suppressed_findings_pass() {
     let project = install();

@@ -12,7 +12,7 @@ use super::traces::{Divergence, Points};
 use crate::device::{Device, DeviceProgram, Placement};
 use crate::experiment::{Case, Mismatches};
 use crate::explain::cause::Cause;
-use crate::explain::freedoms::{self, ModelCache};
+use crate::explain::freedoms::{self, Depth, Knowledge};
 
 /// The records that a trace has room for, in all its work-items together.
 const RECORDS: u64 = 1 << 20;
@@ -132,7 +132,8 @@ impl Recording {
             ..case.clone()
         };
         let plain = recording.run(&recording.trial())?;
-        let reproduction = freedoms::reproduce(&recording, &plain, &ModelCache::default());
+        let reproduction =
+            freedoms::reproduce(&recording, &plain, &mut Knowledge::default(), Depth::Full);
         let ours = reproduction.run.unwrap_or(plain);
 
         let [ours, theirs] = [&ours.memories, &theirs.memories]

@@ -66,14 +66,17 @@ fn precision_cause(name: &str, accuracy: Accuracy, at: Option<Location>, effect:
 fn measure_builtins(search: &mut Search) -> BTreeMap<String, Accuracy> {
     let mut bounds: BTreeMap<&MathCall, f64> = BTreeMap::new();
     for id in &search.model.asked {
-        if let Role::Math { call, bound } = &search.sites[id].role {
+        if let Role::Math { call, bound, .. } = &search.sites[id].role {
             let loosest = bounds.entry(call).or_default();
             *loosest = loosest.max(*bound);
         }
     }
     let mut accuracies: BTreeMap<String, Accuracy> = BTreeMap::new();
     for (call, bound) in bounds {
-        let errors = search.device_math.drop_inaccurate(search.case, call, bound);
+        let errors = search
+            .trials
+            .device_math
+            .drop_inaccurate(search.case, call, bound);
         let errors = errors.unwrap_or_default();
         // A result beyond the bound is no fault if nothing uses it, as in a lane that is masked
         // off. Then the emulator comes as near without it.

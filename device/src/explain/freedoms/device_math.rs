@@ -11,6 +11,7 @@ use clstep_compiler::opencl_c::rewrite;
 use clstep_ir::{Builder, Cast, Compare, Native, Op, Scalar, Ty, Value};
 use clstep_launch::number::{from_float, to_float};
 use clstep_launch::{Snapshot, Source, mix};
+use clstep_runtime::Program;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
@@ -19,6 +20,8 @@ use crate::experiment::Case;
 
 /// Bounds the memory that one table takes.
 const MAX_RESULTS: usize = 24 << 20;
+/// A table keeps room for this many between launches, since to grow takes a small launch long.
+const KEPT_ROOM: usize = 1 << 14;
 const SHARDS: usize = 32;
 /// Marks a missing result. It is a NaN, and a device's result with these bits is stored as another.
 const UNKNOWN: u64 = u64::MAX;
@@ -37,6 +40,8 @@ struct Table {
     shards: [Mutex<Shard>; SHARDS],
     /// The device's kernel for the call, and its name.
     kernel: Mutex<Option<(Box<dyn DeviceProgram>, &'static str)>>,
+    /// The emulator's kernel that makes the call with doubles.
+    reference: Mutex<Option<Arc<Program>>>,
 }
 
 #[derive(Default)]
@@ -158,10 +163,11 @@ impl DeviceMath {
         if operands.is_empty() {
             return Ok(errors);
         }
-        let reference = rewrite::reference_math_kernel(&call.name, call.scalar, &call.operands);
-        let reference = Source::new("answer.cl", reference);
-        let snapshot = launch(rewrite::MATH_KERNEL, &operands);
-        let exact = case.run_helper(&reference, &Default::default(), &snapshot)?;
+        let reference = match &mut *table.reference.lock() {
+            Some(program) => program.clone(),
+            none => none.insert(reference_program(call)?).clone(),
+        };
+        let exact = case.run_helper(reference, &launch(rewrite::MATH_KERNEL, &operands))?;
         // The reference for a double is itself rounded.
         let margin = if call.scalar == Scalar::Double {
             1.0
@@ -185,9 +191,26 @@ impl DeviceMath {
         Ok(errors)
     }
 
+    /// Frees the results of a launch. The kernels that compute them stay.
+    pub fn forget_results(&self) {
+        for table in self.tables.lock().values() {
+            for mut shard in table.shards() {
+                shard.missing = Vec::new();
+                shard.results.clear();
+                shard.results.shrink_to(KEPT_ROOM / SHARDS);
+            }
+        }
+    }
+
     fn table(&self, call: &MathCall) -> Arc<Table> {
         self.tables.lock().entry(call.clone()).or_default().clone()
     }
+}
+
+fn reference_program(call: &MathCall) -> Result<Arc<Program>> {
+    let text = rewrite::reference_math_kernel(&call.name, call.scalar, &call.operands);
+    let compiled = Source::new("answer.cl", text).compile(&Default::default(), &[])?;
+    Ok(Program::new(compiled.module)?)
 }
 
 /// A launch of a math kernel. Its local size is fixed, since some drivers compile anew for each.

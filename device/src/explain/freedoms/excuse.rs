@@ -4,7 +4,8 @@
 //! such as `normalize`; image filters; the reordering of a relaxed build; and fusing in a kernel
 //! with more choices than a search can try. Each result that they touch is perturbed by its allowed
 //! error, in several runs. A number is excused if the device's value is no further from the
-//! emulator's than those runs move it. That greatest move is called its spread.
+//! emulator's than those runs move it. That greatest move is called its spread. The number must
+//! also keep a correct digit: where the spread is as large as the number, any value would lie in it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,46 +27,120 @@ const SEARCHABLE_PRODUCTS: usize = 12;
 /// How far a relaxed build may move a function beyond the device's own result, as by `x * (1 / y)`.
 const REWRITTEN_ULP: f64 = 4.0;
 const REORDERED_ULP: u32 = 2;
+/// A number keeps a correct digit if its error is at most this part of it.
+const ONE_DIGIT: f64 = 0.1;
 
-/// Takes the numbers that lie within their spread out of `wrong`, and gives the causes of those.
-/// `nearest` is the run of the reproduction, from which `wrong` was taken.
-pub(crate) fn excuse(
-    case: &Case,
-    found: &Reproduction,
-    nearest: &Run,
-    wrong: &mut Mismatches,
-) -> Vec<Cause> {
-    let allowances = allowances(case, found);
-    if allowances.is_empty() || wrong.numbers.is_empty() {
-        return Vec::new();
-    }
-    let experiment = Experiment::new(case, found, nearest, wrong);
-    let mut all = Amounts::new();
-    for (id, amount) in allowances.iter().flat_map(|it| &it.amounts) {
-        let sum = all.entry(*id).or_default();
-        sum.ulp += amount.ulp;
-        sum.linear_ulp += amount.linear_ulp;
-    }
-    let is_excused = experiment.within_spread(&all);
+/// What the allowances make of some wrong numbers.
+pub(crate) struct Excuse<'a> {
+    allowances: Vec<Allowance>,
+    experiment: Experiment<'a>,
+    /// One for each wrong number.
+    fits: Vec<Fit>,
+}
 
-    let mut causes = Vec::new();
-    for allowance in &allowances {
-        let mut moved = experiment.numbers_moved_by(&allowance.amounts).into_iter();
-        if moved.any(|number| is_excused[number])
-            && let Some(first) = allowance.amounts.keys().next()
-        {
-            let subject = &allowance.subject;
-            let message =
-                format!("not reproduced bit for bit, but {subject} moves the result as far");
-            let cause = Cause::new(allowance.kind, Some(case.locate(first.span)), message);
-            causes.push(cause.with("reproduced", false));
+/// How the device's value stands to its spread. The best comes last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Beyond,
+    WithoutDigits,
+    /// A small integer that is off by one, as rounding can leave it.
+    OffByOne,
+    Excused,
+}
+
+impl<'a> Excuse<'a> {
+    /// `nearest` is the run of the reproduction, from which `wrong` was taken.
+    pub fn new(case: &'a Case, found: &'a Reproduction, nearest: &Run, wrong: &Mismatches) -> Self {
+        let allowances = allowances(case, found);
+        let experiment = Experiment::new(case, found, nearest, wrong);
+        let mut all = Amounts::new();
+        for (id, amount) in allowances.iter().flat_map(|it| &it.amounts) {
+            let sum = all.entry(*id).or_default();
+            sum.ulp += amount.ulp;
+            sum.linear_ulp += amount.linear_ulp;
+        }
+        let mut fits = match all.is_empty() {
+            true => vec![Fit::Beyond; wrong.numbers.len()],
+            false => experiment.fits(&all),
+        };
+        settle_small_integers(case, nearest, wrong, &mut fits);
+        Excuse {
+            allowances,
+            experiment,
+            fits,
         }
     }
-    if !causes.is_empty() {
-        let mut is_excused = is_excused.into_iter();
-        wrong.numbers.retain(|_| is_excused.next() == Some(false));
+
+    /// Takes the excused numbers out of `wrong`, and says whether there were any.
+    pub fn apply(&self, wrong: &mut Mismatches) -> bool {
+        let mut fits = self.fits.iter();
+        wrong.numbers.retain(|_| fits.next() != Some(&Fit::Excused));
+        wrong.numbers.len() < self.fits.len()
     }
-    causes
+
+    /// The causes of the excused numbers.
+    pub fn causes(&self) -> Vec<Cause> {
+        self.causes_of(Fit::Excused, |subject| {
+            format!("not reproduced bit for bit, but {subject} moves the result as far")
+        })
+    }
+
+    /// What may have caused the numbers that have no correct digit.
+    pub fn doubts(&self) -> Vec<Cause> {
+        self.causes_of(Fit::WithoutDigits, |subject| {
+            format!(
+                "{subject} could move the result as far, but it leaves numbers with no correct \
+                 digit, so nothing shows that the device is right; --abs accepts small errors"
+            )
+        })
+    }
+
+    /// The allowances, in words.
+    pub fn tried(&self) -> impl Iterator<Item = String> {
+        self.allowances.iter().map(|it| it.subject.clone())
+    }
+
+    /// A cause for each allowance that moves a number with this fit.
+    fn causes_of(&self, fit: Fit, word: impl Fn(&str) -> String) -> Vec<Cause> {
+        let allowances = self.allowances.iter().filter(|it| {
+            let moved = || self.experiment.numbers_moved_by(&it.amounts).into_iter();
+            self.fits.contains(&fit) && moved().any(|number| self.fits[number] == fit)
+        });
+        let cause = |it: &Allowance| {
+            let at = it.amounts.keys().next();
+            let at = at.map(|first| self.experiment.case.locate(first.span));
+            Cause::new(it.kind, at, word(&it.subject)).with("reproduced", false)
+        };
+        allowances.map(cause).collect()
+    }
+}
+
+/// An integer below ten has no digit to spare. Such numbers are excused only as the exceptions of
+/// their buffer, where more of its numbers other than zero are equal on both sides.
+fn settle_small_integers(case: &Case, nearest: &Run, wrong: &Mismatches, fits: &mut [Fit]) {
+    let mut rest = fits;
+    for numbers in wrong.numbers.chunk_by(|a, b| a.0 == b.0) {
+        let fits = rest
+            .split_off_mut(..numbers.len())
+            .expect("each number has a fit");
+        let doubtful = fits.iter().filter(|fit| **fit == Fit::OffByOne).count();
+        if doubtful == 0 {
+            continue;
+        }
+        let [ours, theirs] = [&nearest.memories, &case.theirs.memories]
+            .map(|it| case.contents_of(numbers[0].0, it).expect("it is a buffer"));
+        let pairs = ours
+            .layout
+            .numbers(&ours.bytes)
+            .zip(theirs.layout.numbers(&theirs.bytes));
+        let equal = pairs.filter(|(ours, theirs)| ours == theirs && ours.1 != 0);
+        let settled = match equal.count() > doubtful {
+            true => Fit::Excused,
+            false => Fit::WithoutDigits,
+        };
+        let doubtful = fits.iter_mut().filter(|fit| **fit == Fit::OffByOne);
+        doubtful.for_each(|fit| *fit = settled);
+    }
 }
 
 /// One freedom that is not reproduced, and how far it may move each of its sites.
@@ -120,7 +195,7 @@ fn allowances(case: &Case, found: &Reproduction) -> Vec<Allowance> {
                     allow(CauseKind::Precision, subject, 0, *linear_ulp);
                 }
             }
-            (_, Role::Math { call, bound }) if !found.can_ask || is_relaxed => {
+            (_, Role::Math { call, bound, .. }) if !found.can_ask || is_relaxed => {
                 let bound = if found.can_ask { REWRITTEN_ULP } else { *bound };
                 // Half an ulp is correct rounding, which leaves no choice.
                 if bound > 0.5 {
@@ -159,6 +234,19 @@ struct Watched {
     start: usize,
     ours: u64,
     theirs: u64,
+}
+
+impl Watched {
+    /// Its fit, if it may move this far.
+    fn fit(&self, allowed: f64) -> Fit {
+        let error = gap(self.scalar, self.ours, self.theirs);
+        match error <= allowed {
+            false => Fit::Beyond,
+            true if error <= ONE_DIGIT * gap(self.scalar, self.ours, 0) => Fit::Excused,
+            true if error == 1.0 && !self.scalar.is_float() => Fit::OffByOne,
+            true => Fit::WithoutDigits,
+        }
+    }
 }
 
 impl<'a> Experiment<'a> {
@@ -206,10 +294,7 @@ impl<'a> Experiment<'a> {
             amounts: amounts.clone(),
             seed,
         };
-        let trial = self
-            .found
-            .model
-            .trial(self.case, &self.found.device_math, noise);
+        let trial = self.found.trials.get(self.case, &self.found.model, noise);
         let run = self.case.run(&trial).ok();
         self.watched.iter().map_while(move |it| {
             let memory = &run.as_ref()?.memories[it.memory];
@@ -217,39 +302,48 @@ impl<'a> Experiment<'a> {
         })
     }
 
-    /// For each wrong number, whether the device's value lies within its spread.
-    fn within_spread(&self, amounts: &Amounts) -> Vec<bool> {
+    /// One for each wrong number.
+    fn fits(&self, amounts: &Amounts) -> Vec<Fit> {
+        let fits = |spreads: &[f64], is_sum: &dyn Fn(usize) -> bool| {
+            let mut fits = vec![Fit::Beyond; self.wrong_count];
+            for (it, spread) in self.watched.iter().zip(spreads) {
+                let is_widened = it.scalar.is_float() && is_sum(it.number);
+                let allowed = if is_widened {
+                    SHORTFALL * spread
+                } else {
+                    *spread
+                };
+                fits[it.number] = fits[it.number].max(it.fit(allowed));
+            }
+            fits
+        };
         let mut spreads = vec![0f64; self.watched.len()];
+        let mut strict = vec![Fit::Beyond; self.wrong_count];
         for seed in 0..FIRST_RANDOM_SEED + RANDOM_RUNS {
+            if strict.iter().all(|&fit| fit == Fit::Excused) {
+                return strict;
+            }
             for (spread, (it, bits)) in spreads.iter_mut().zip(self.run(amounts, seed)) {
                 *spread = spread.max(gap(it.scalar, it.ours, bits));
             }
+            strict = fits(&spreads, &|_| false);
         }
-        let within = |float_factor: f64| {
-            let mut is_within = vec![false; self.wrong_count];
-            for (it, spread) in self.watched.iter().zip(&spreads) {
-                let factor = if it.scalar.is_float() {
-                    float_factor
-                } else {
-                    1.0
-                };
-                is_within[it.number] |= gap(it.scalar, it.ours, it.theirs) <= factor * spread;
-            }
-            is_within
-        };
-        let (strict, loose) = (within(1.0), within(SHORTFALL));
-        match strict != loose && self.errors_add_up(amounts) {
-            true => loose,
-            false => strict,
-        }
+        let loose = fits(&spreads, &|_| true);
+        let doubtful = (0..self.wrong_count).filter(|&it| strict[it] != loose[it]);
+        let single = self.reached_by_one_operation(amounts, doubtful.collect());
+        fits(&spreads, &|number| !single.contains(&number))
     }
 
-    /// Whether some wrong number is moved by more than one operation, where a built-in counts as
-    /// one.
+    /// Those of these wrong numbers that are not moved by more than one operation, where a built-in
+    /// counts as one.
     ///
     /// The operations are numbered, and split in two by each bit of their numbers in turn. Any two
     /// of them fall on different sides of some split.
-    fn errors_add_up(&self, amounts: &Amounts) -> bool {
+    fn reached_by_one_operation(
+        &self,
+        amounts: &Amounts,
+        mut left: BTreeSet<usize>,
+    ) -> BTreeSet<usize> {
         let mut numbers = BTreeMap::new();
         let numbered = amounts.iter().map(|(&id, &amount)| {
             let site = &self.found.sites[&id];
@@ -261,15 +355,19 @@ impl<'a> Experiment<'a> {
             (*numbers.entry(operation).or_insert(next), id, amount)
         });
         let numbered: Vec<_> = numbered.collect();
-        (0..numbers.len().next_power_of_two().ilog2()).any(|bit| {
+        for bit in 0..numbers.len().next_power_of_two().ilog2() {
+            if left.is_empty() {
+                break;
+            }
             let [first, second] = [0, 1].map(|side| {
                 let half = numbered
                     .iter()
                     .filter(|(number, ..)| number >> bit & 1 == side);
                 self.numbers_moved_by(&half.map(|&(_, id, amount)| (id, amount)).collect())
             });
-            !first.is_disjoint(&second)
-        })
+            left.retain(|number| !(first.contains(number) && second.contains(number)));
+        }
+        left
     }
 
     /// The indices of the wrong numbers that change when these sites are perturbed.
@@ -287,8 +385,9 @@ enum Operation {
     Site(SiteId),
 }
 
+/// Bytes past the end count as zero.
 fn read(memory: &[u8], start: usize, scalar: Scalar) -> u64 {
-    let bytes = memory[start..][..scalar.size() as usize].iter();
+    let bytes = memory.iter().skip(start).take(scalar.size() as usize);
     bytes.rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 

@@ -15,7 +15,8 @@ mod reproduce;
 mod sample;
 mod search;
 mod sites;
+mod trials;
 
-pub(super) use self::excuse::excuse;
-pub(crate) use self::reproduce::ModelCache;
-pub(super) use self::reproduce::reproduce;
+pub(super) use self::excuse::Excuse;
+pub(super) use self::reproduce::{Knowledge, reproduce};
+pub(super) use self::search::Depth;

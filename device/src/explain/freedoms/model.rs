@@ -74,10 +74,13 @@ impl Rewrite {
         let computed = builder.inst(inst.op, &args, &types);
         for (lane, (&computed, &result)) in computed.iter().zip(&inst.results).enumerate() {
             let mut value = flush(builder, computed);
-            if let Role::Math { call, .. } = &site.role
+            if let Role::Math { call, radicand, .. } = &site.role
                 && self.model.asked.contains(&id)
             {
-                value = self.device_math.emit(builder, call, &inst.args, value);
+                let args = radicand
+                    .as_ref()
+                    .map_or(&inst.args[..], std::slice::from_ref);
+                value = self.device_math.emit(builder, call, args, value);
             }
             value = self.noise.emit(builder, id, site, lane, value);
             // Later instructions know the result by its old name.

@@ -10,7 +10,7 @@ use clstep_launch::number::to_float;
 use super::sites::{Role, Site, SiteId};
 
 /// The default changes nothing.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Noise {
     pub amounts: Amounts,
     /// [`AWAY_FROM_ZERO`], [`TOWARDS_ZERO`], or else the seed of a random direction for each value.
@@ -23,7 +23,7 @@ pub(super) const FIRST_RANDOM_SEED: u64 = 2;
 
 pub(super) type Amounts = BTreeMap<SiteId, Amount>;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Amount {
     pub ulp: u32,
     /// Takes the place of `ulp` in a read of an image whose sampler filters.

@@ -49,7 +49,11 @@ impl Sample {
                 .find(|(at, _)| *at == parameter)
                 .expect("it is a buffer");
             let (memory, element) = case.element_at(parameter, &found.layout, number.index);
-            found.layout.slots[number.slot].write(&mut memories[memory][element..], number.ours);
+            let slot = &found.layout.slots[number.slot];
+            // The last element may be cut short.
+            let bytes = memories[memory].iter_mut().skip(element + slot.offset);
+            let own = &number.ours.to_le_bytes()[..slot.scalar.size() as usize];
+            bytes.zip(own).for_each(|(byte, own)| *byte = *own);
         });
         drop(contents);
         Some(Sample {

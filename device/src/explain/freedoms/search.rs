@@ -5,23 +5,33 @@
 //! difference, so that the causes name only those that matter.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clstep_ir::Span;
 
-use super::device_math::DeviceMath;
 use super::fusing::{self, Fused};
 use super::model::Model;
 use super::noise::Noise;
 use super::sites::{Role, Site, SiteId, Sites};
+use super::trials::Trials;
 use crate::experiment::{Case, Run};
 
 /// How many changes of single places are tried.
 const MAX_STEPS: usize = 400;
 /// How many runs may be spent on finding lines that are not needed.
 const MAX_PRUNINGS: usize = 40;
+
+/// How far a search goes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Depth {
+    /// It only tries the model of the kernel's earlier launches.
+    Known,
+    /// It tries the rules of known compilers too.
+    Rules,
+    /// It also changes single places, and finds the lines that matter.
+    Full,
+}
 
 /// What a model does at a site.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +54,7 @@ type Line = (clstep_ir::FileId, usize);
 pub(super) struct Search<'a> {
     pub case: &'a Case<'a>,
     pub sites: &'a Sites,
-    pub device_math: Arc<DeviceMath>,
+    pub trials: &'a Trials,
     pub deadline: Instant,
     tried: BTreeSet<Model>,
     /// The best so far, with its run and its distance from the device.
@@ -53,28 +63,33 @@ pub(super) struct Search<'a> {
     pub distance: u64,
     /// Whether the device can be asked for the results of its built-ins.
     pub can_ask: bool,
+    /// Whether a run within the tolerance will do, though it lacks some of the device's results.
+    pub is_tolerance_enough: bool,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(case: &'a Case, ours: &Run, sites: &'a Sites, math: Arc<DeviceMath>) -> Search<'a> {
+    pub fn new(case: &'a Case, ours: &Run, sites: &'a Sites, trials: &'a Trials) -> Search<'a> {
         Search {
             case,
             sites,
-            device_math: math,
+            trials,
             deadline: case.deadline(),
             tried: BTreeSet::from([Model::default()]),
             model: Model::default(),
             run: None,
             distance: case.distance(ours),
             can_ask: case.device.is_some(),
+            is_tolerance_enough: false,
         }
     }
 
-    pub fn descend(&mut self) {
+    pub fn descend(&mut self, depth: Depth) {
         self.try_fusing_rules();
         self.try_flushing();
         self.try_device_math();
-        self.try_single_places();
+        if depth == Depth::Full {
+            self.try_single_places();
+        }
     }
 
     fn try_fusing_rules(&mut self) {
@@ -177,17 +192,29 @@ impl<'a> Search<'a> {
             self.can_ask || model.asked.is_empty(),
             "the device cannot be asked"
         );
-        let new_trial = || model.trial(self.case, &self.device_math, Noise::default());
-        let mut trial = new_trial();
         loop {
             ensure!(Instant::now() < self.deadline, "the search is out of time");
+            let trial = self.trials.get(self.case, model, Noise::default());
             let run = self.case.run(&trial)?;
-            if !self.device_math.ask_device(self.case)? {
+            let is_enough = self.is_tolerance_enough && self.case.wrong(&run).is_empty();
+            if is_enough || !self.trials.device_math.ask_device(self.case)? {
                 return Ok(run);
             }
-            if self.case.module().has_state() {
-                trial = new_trial();
-            }
+        }
+    }
+
+    /// Stops asking for the functions in which the device agrees with the emulator.
+    pub fn drop_exact_functions(&mut self) {
+        let functions: BTreeSet<Choice> = self
+            .model
+            .asked
+            .iter()
+            .map(|id| self.asking_at(id))
+            .collect();
+        for function in functions {
+            let mut model = self.model.clone();
+            model.asked.retain(|id| self.asking_at(id) != function);
+            self.adopt(model, self.distance);
         }
     }
 

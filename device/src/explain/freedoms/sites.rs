@@ -11,6 +11,7 @@ use clstep_ir::{
     Binary, Block, Cast, Freedom, FreedomId, FuncId, Function, Inlined, Inst, MathFunction, Module,
     Op, Scalar, Span, Ty, Unary, Value,
 };
+use clstep_launch::number::from_float;
 
 use crate::device::MathCall;
 use crate::experiment::Case;
@@ -51,6 +52,8 @@ pub(super) enum Role {
     Math {
         call: MathCall,
         bound: f64,
+        /// For `1 / sqrt(x)`, which a compiler may make into one operation: the `x`.
+        radicand: Option<Value>,
     },
     /// A read of an image, which filters if this sampler says so.
     FilteredRead {
@@ -196,8 +199,8 @@ impl<'a> DataFlow<'a> {
             }
             (Op::Binary(Binary::FMul), _) => Role::Product,
             (Op::Binary(Binary::FDiv), _) => match self.ty(inst.args[0]) {
-                Ty::F32 => self.math(inst, &MathFunction::division(Scalar::Float)),
-                _ => self.math(inst, &MathFunction::division(Scalar::Double)),
+                Ty::F32 => self.division(inst, Scalar::Float),
+                _ => self.division(inst, Scalar::Double),
             },
             (Op::Machine(Machine::Invoke(callee, _)), _) => match freedom {
                 Some(Freedom::Function { function, .. }) => self.math(inst, function),
@@ -224,20 +227,52 @@ impl<'a> DataFlow<'a> {
         })
     }
 
-    fn math(&self, inst: &Inst, function: &MathFunction) -> Role {
+    fn bound(&self, inst: &Inst, function: &MathFunction) -> f64 {
         let build = self.module.builds.at(inst.span);
-        let bound = match function.scalar {
+        match function.scalar {
             Scalar::Float if build.allows_unsafe_math => UNBOUNDED_ULP,
             Scalar::Float if build.has_exact_divide_sqrt && function.is_basic => 0.5,
             _ => function.ulp.unwrap_or(UNBOUNDED_ULP),
+        }
+    }
+
+    fn division(&self, inst: &Inst, scalar: Scalar) -> Role {
+        let division = MathFunction::division(scalar);
+        let reciprocal_root = || {
+            let (_, root) = self.definitions.get(&inst.args[1])?;
+            let Freedom::Function { function, .. } = &self.module.freedoms[root.freedom?] else {
+                return None;
+            };
+            let is_it = function.name == "sqrt"
+                && function.scalar == scalar
+                && self.constant(inst.args[0]) == Some(from_float(scalar, 1.0));
+            is_it.then(|| Role::Math {
+                call: MathCall {
+                    name: "1 / sqrt".into(),
+                    scalar,
+                    lanes: function.lanes,
+                    operands: vec![self.constant(root.args[0])],
+                },
+                // One ulp of the root is up to two of its reciprocal.
+                bound: self.bound(inst, &division) + 2.0 * self.bound(root, function),
+                radicand: Some(root.args[0]),
+            })
         };
+        reciprocal_root().unwrap_or_else(|| self.math(inst, &division))
+    }
+
+    fn math(&self, inst: &Inst, function: &MathFunction) -> Role {
         let call = MathCall {
             name: function.name.clone(),
             scalar: function.scalar,
             lanes: function.lanes,
             operands: inst.args.iter().map(|&arg| self.constant(arg)).collect(),
         };
-        Role::Math { call, bound }
+        Role::Math {
+            call,
+            bound: self.bound(inst, function),
+            radicand: None,
+        }
     }
 
     fn ty(&self, value: Value) -> Ty {

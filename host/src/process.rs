@@ -51,7 +51,7 @@ impl NumberedLaunch {
         CURRENT_LAUNCH.get()
     }
 
-    pub(crate) fn take_current() -> Option<Self> {
+    pub fn take_current() -> Option<Self> {
         CURRENT_LAUNCH.take()
     }
 }

@@ -59,6 +59,16 @@ impl<'call, T: Copy> Out<'call, T> {
         Self(room, PhantomData)
     }
 
+    /// # Safety
+    /// The address must be null, or that of room for a `T` during the call.
+    pub unsafe fn at(address: usize) -> Self {
+        Self(address as *mut T, PhantomData)
+    }
+
+    pub fn address(self) -> usize {
+        self.0 as usize
+    }
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }
@@ -84,6 +94,10 @@ impl<'call, T: Copy> Out<'call, T> {
 pub struct InArray<'call, T>(*const T, PhantomData<&'call [T]>);
 
 impl<'call, T: Copy> InArray<'call, T> {
+    pub fn at(address: usize) -> Self {
+        Self(address as *const T, PhantomData)
+    }
+
     pub fn address(self) -> usize {
         self.0 as usize
     }
@@ -246,6 +260,12 @@ impl<'call, T: Copy + Default + PartialEq> Properties<'call, T> {
     pub const NULL: Self = Self(ptr::null(), PhantomData);
 
     /// Panics unless the name of one of the pairs is zero.
+    /// # Safety
+    /// The address must be null, or that of a list of pairs that ends with a zero.
+    pub unsafe fn at(address: usize) -> Self {
+        Self(address as *const T, PhantomData)
+    }
+
     pub fn of(pairs: &'call [[T; 2]]) -> Self {
         assert!(pairs.iter().any(|[name, _]| *name == T::default()));
         Self(pairs.as_flattened().as_ptr(), PhantomData)

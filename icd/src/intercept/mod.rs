@@ -6,9 +6,11 @@
 //! driver has returned, or that we hold a reference to.
 
 mod capture;
+mod extensions;
 mod query;
 mod trace;
 
+use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 
 use clstep_host::{InterceptMode, process};
@@ -35,7 +37,10 @@ pub(crate) fn start(mode: InterceptMode, next: Table) -> &'static Table {
     }
 }
 
-/// A call of `clEnqueueNDRangeKernel` or `clEnqueueTask`.
+/// Enqueues a launch that was recorded in a command buffer, with a wait list and room for its event.
+type Recorded<'call> = &'call dyn Fn(List<Id<Event>>, Out<Id<Event>>) -> Status;
+
+/// A call of `clEnqueueNDRangeKernel` or `clEnqueueTask`, or a launch in a command buffer.
 #[derive(Clone, Copy)]
 struct Enqueue<'call> {
     queue: Id<Queue>,
@@ -44,6 +49,7 @@ struct Enqueue<'call> {
     range: Option<[List<'call, usize>; 3]>,
     wait_list: List<'call, Id<Event>>,
     event: Out<'call, Id<Event>>,
+    recorded: Option<Recorded<'call>>,
 }
 
 /// What a mode does with a launch, in place of passing it on.
@@ -74,6 +80,7 @@ impl Table {
                 // SAFETY: the program gives the count of its list.
                 wait_list: unsafe { wait_list.with_count(count as usize) },
                 event,
+                recorded: None,
             };
             // One that is empty or plainly invalid has no number.
             let is_launch = (1..=3).contains(&dimensions)
@@ -100,6 +107,7 @@ impl Table {
                 // SAFETY: the program gives the count of its list.
                 wait_list: unsafe { wait_list.with_count(count as usize) },
                 event,
+                recorded: None,
             })
         }
 
@@ -119,6 +127,9 @@ impl Enqueue<'_> {
             event,
             ..
         } = self;
+        if let Some(enqueue) = self.recorded {
+            return enqueue(self.wait_list, event);
+        }
         let (count, list) = (self.wait_list.count() as u32, self.wait_list.start());
         let Some(sizes) = self.range else {
             // SAFETY: the count is the list's own.
@@ -138,11 +149,7 @@ impl Enqueue<'_> {
     /// Passes the launch on, and gives a reference of our own to its event.
     fn pass_on_watched(self) -> Result<HeldEvent, Status> {
         let event = HeldEvent::of(|event| Enqueue { event, ..self }.pass_on())?;
-        if !self.event.is_null() {
-            // SAFETY: we hold a reference to the event.
-            unsafe { (driver().clRetainEvent)(event.0) };
-            self.event.set(event.0);
-        }
+        event.share_with(self.event);
         Ok(event)
     }
 }
@@ -159,6 +166,13 @@ impl HeldEvent {
         }
     }
 
+    /// Gives the program a reference too, if it has asked for one.
+    fn share_with(&self, program: Out<Id<Event>>) {
+        if !program.is_null() {
+            program.set(ManuallyDrop::new(self.clone()).0);
+        }
+    }
+
     fn has_ended(&self) -> bool {
         let status = query::value::<_, i32>(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS);
         status.is_none_or(|status| status <= CL_COMPLETE)
@@ -167,6 +181,14 @@ impl HeldEvent {
     fn wait(&self) -> Status {
         // SAFETY: we hold a reference to the event.
         unsafe { (driver().clWaitForEvents)(1, List::of(&[self.0]).start()) }
+    }
+}
+
+impl Clone for HeldEvent {
+    fn clone(&self) -> HeldEvent {
+        // SAFETY: we hold a reference to the event.
+        unsafe { (driver().clRetainEvent)(self.0) };
+        HeldEvent(self.0)
     }
 }
 

@@ -34,6 +34,7 @@ macro_rules! subjects {
 
 subjects! {
     Id<Context>: id => clGetContextInfo(id);
+    Id<Device>: id => clGetDeviceInfo(id);
     Id<Queue>: id => clGetCommandQueueInfo(id);
     Id<Memory>: id => clGetMemObjectInfo(id);
     Id<Sampler>: id => clGetSamplerInfo(id);

@@ -2,6 +2,7 @@
 
 mod api;
 mod attaching;
+mod blameless;
 mod capture;
 mod harmless;
 mod launcher;

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use super::layout::Storage;
 use super::readback::{self, Readback};
 use super::registry::Registry;
-use super::{SelectedLaunch, callbacks, sink};
+use super::{SelectedLaunch, callbacks, markers, sink};
 use crate::abi::*;
 use crate::core::{Context, Event, Memory, Queue};
 use crate::intercept::{Enqueue, HeldEvent, driver};
@@ -100,13 +100,16 @@ pub fn add(
 ) -> Status {
     let given = call.wait_list.values().iter().copied();
     let awaited: Vec<_> = given.chain(inputs.events()).collect();
-    let call = Enqueue {
+    let gated = Enqueue {
         wait_list: List::of(&awaited),
+        event: Out::NULL,
         ..call
     };
-    match call.pass_on_watched() {
+    match gated.pass_on_watched() {
         Ok(launch) => {
             let outputs = Readback::start(call.queue, storages, &[launch.0]);
+            let reads: Vec<_> = outputs.iter().flat_map(Readback::events).collect();
+            markers::hand_out(call.queue, &launch, &reads, call.event);
             static AT_EXIT: Once = Once::new();
             AT_EXIT.call_once(|| os::at_exit(report_leftovers));
             DEFERRED.lock().push(Deferred {

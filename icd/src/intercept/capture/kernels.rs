@@ -1,7 +1,8 @@
 //! Follows each kernel's program and arguments.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::programs::{self, ProgramSource};
 use super::registry::Registry;
@@ -15,6 +16,16 @@ pub static KERNELS: Registry<Kernel, KernelState> = Registry::new();
 pub struct KernelState {
     pub source: Option<Arc<ProgramSource>>,
     pub arguments: BTreeMap<u32, RawArgument>,
+    /// The names given to `clSetKernelExecInfo` that let it reach memory beyond its arguments.
+    pub other_memory: BTreeSet<u32>,
+}
+
+impl KernelState {
+    pub fn note_run(&self) {
+        if let Some(source) = &self.source {
+            source.has_run.store(true, Relaxed);
+        }
+    }
 }
 
 /// An argument as the program gave it. Only the parameter's type says what it means.
@@ -45,6 +56,7 @@ pub fn hook(table: Table) -> Table {
         clCloneKernel: clone,
         clSetKernelArg: set_argument,
         clSetKernelArgSVMPointer: set_shared_pointer,
+        clSetKernelExecInfo: set_exec_info,
         clReleaseKernel: release,
         ..table
     }
@@ -56,6 +68,7 @@ fn register(kernel: Id<Kernel>, program: Id<ProgramObject>) {
         Some(KernelState {
             source: programs::source_of(program),
             arguments: BTreeMap::new(),
+            other_memory: BTreeSet::new(),
         }),
     );
 }
@@ -124,11 +137,53 @@ unsafe extern "C" fn set_shared_pointer(
     index: u32,
     pointer: HostPointer,
 ) -> Status {
+    // SAFETY: the arguments are the program's own.
+    let status = unsafe { (driver().clSetKernelArgSVMPointer)(kernel, index, pointer) };
+    if status.0 == CL_SUCCESS {
+        note_shared_pointer(kernel, index);
+    }
+    status
+}
+
+pub fn note_shared_pointer(kernel: Id<Kernel>, index: u32) {
     KERNELS.update(kernel, |state| {
         state.arguments.insert(index, RawArgument::SharedPointer)
     });
+}
+
+unsafe extern "C" fn set_exec_info(
+    kernel: Id<Kernel>,
+    name: u32,
+    size: usize,
+    value: InArray<u8>,
+) -> Status {
     // SAFETY: the arguments are the program's own.
-    unsafe { (driver().clSetKernelArgSVMPointer)(kernel, index, pointer) }
+    let status = unsafe { (driver().clSetKernelExecInfo)(kernel, name, size, value) };
+    if status.0 == CL_SUCCESS {
+        // SAFETY: the program gives the size of its value.
+        note_exec_info(kernel, name, unsafe { value.with_count(size) }.values());
+    }
+    status
+}
+
+/// The value of each name that matters is a list of pointers, or a `cl_bool`.
+pub fn note_exec_info(kernel: Id<Kernel>, name: u32, value: &[u8]) {
+    const DEVICE_PTRS_EXT: u32 = 0x5002;
+    let is_about_memory = matches!(
+        name,
+        CL_KERNEL_EXEC_INFO_SVM_PTRS
+            | CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
+            | CL_KERNEL_EXEC_INFO_SVM_PTRS_ARM
+            | CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM_ARM
+            | CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
+            ..=CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL | DEVICE_PTRS_EXT
+    );
+    KERNELS.update(kernel, |state| {
+        match is_about_memory && value.iter().any(|&byte| byte != 0) {
+            true => state.other_memory.insert(name),
+            false => state.other_memory.remove(&name),
+        }
+    });
 }
 
 unsafe extern "C" fn release(kernel: Id<Kernel>) -> Status {

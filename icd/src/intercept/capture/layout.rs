@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clstep_builtins::image::{Format, Image};
 use clstep_ir::types::Permission;
 use clstep_ir::{Module, Space, Type};
-use clstep_launch::Arg;
+use clstep_launch::{Arg, Snapshot};
 
 use super::kernels::{KernelState, RawArgument};
 use super::memories::{self, MEMORIES, SAMPLERS};
+use super::programs::DeviceBuild;
 use crate::abi::*;
 use crate::api::{image, sampler};
 use crate::core::{Memory, permission};
@@ -23,6 +24,14 @@ pub enum Storage {
 }
 
 impl Storage {
+    /// The object that owns it, and the bytes of that.
+    fn extent(&self) -> (Id<Memory>, Range<u64>) {
+        match self {
+            Storage::Buffer(root, range) => (*root, range.clone()),
+            Storage::Image(id, _) => memories::locate(*id),
+        }
+    }
+
     pub fn unwritten(&self) -> Vec<Range<u64>> {
         match self {
             Storage::Buffer(root, range) => memories::unwritten(*root, range),
@@ -61,15 +70,52 @@ fn typed<'a>(
 }
 
 /// Marks every memory object that the launch may write as written.
-pub fn mark_outputs(state: &KernelState, kernel: &str, module: Option<&Module>) {
-    for (_, given, ty) in typed(state, kernel, module) {
-        let may_write = ty.is_none_or(Type::is_output);
-        if let Some(memory) = given.handle().filter(|&it| may_write && MEMORIES.has(it))
+pub fn mark_outputs(state: &KernelState, kernel: &str, program: Option<&DeviceBuild>) {
+    for (index, given, ty) in typed(state, kernel, program.and_then(DeviceBuild::module)) {
+        if let Some(memory) = given.handle().filter(|&it| MEMORIES.has(it))
             && access(memory) != Permission::ReadOnly
+            && memories::has_unwritten(memory)
+            && (ty.is_none_or(Type::is_output)
+                || program.is_some_and(|it| it.may_write(kernel, index)))
         {
             memories::mark_all(memory);
         }
     }
+}
+
+/// The memories that the kernel only reads, though it writes the same bytes through another: an
+/// image and the buffer that it lies in are saved apart. Their outputs are taken to be their inputs.
+pub fn mirrors(
+    snapshot: &Snapshot,
+    storages: &[Storage],
+    program: Option<&DeviceBuild>,
+) -> Result<Vec<usize>> {
+    let is_written = |memory: usize| {
+        let mut args = (0..).zip(&snapshot.args);
+        args.any(|(index, arg)| {
+            arg.window().is_some_and(|(used, _)| used == memory)
+                && program.is_some_and(|it| it.may_write(&snapshot.kernel, index))
+        })
+    };
+    let extents: Vec<_> = storages.iter().map(Storage::extent).collect();
+    let mut mirrors = Vec::new();
+    for (memory, (root, bytes)) in extents.iter().enumerate() {
+        let shares_bytes = |other: usize| {
+            let (other_root, others) = &extents[other];
+            other != memory
+                && other_root.0 == root.0
+                && others.start < bytes.end
+                && bytes.start < others.end
+        };
+        if (0..extents.len()).any(|other| shares_bytes(other) && is_written(other)) {
+            ensure!(
+                !is_written(memory),
+                "it writes both to an image and to the buffer that the image lies in"
+            );
+            mirrors.push(memory);
+        }
+    }
+    Ok(mirrors)
 }
 
 fn access(memory: Id<Memory>) -> Permission {

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use rangemap::RangeSet;
 
+use super::deferred;
 use super::registry::Registry;
 use crate::abi::*;
 use crate::core::{Context, Event, Memory, Queue, Region, Sampler};
@@ -41,12 +42,22 @@ pub fn unwritten(root: Id<Memory>, range: &Range<u64>) -> Vec<Range<u64>> {
         .unwrap_or_default()
 }
 
+pub fn has_unwritten(memory: Id<Memory>) -> bool {
+    let (root, range) = locate(memory);
+    MEMORIES.update(root, |gaps| gaps.overlaps(&range)) == Some(true)
+}
+
 /// Counts a whole object as written.
 pub fn mark_all(memory: Id<Memory>) {
     if MEMORIES.has(memory) {
         let (root, range) = locate(memory);
         mark(root, range);
     }
+}
+
+/// For when we have lost track of what is written where.
+pub fn mark_everything() {
+    MEMORIES.update_all(RangeSet::clear);
 }
 
 fn mark(root: Id<Memory>, range: Range<u64>) {
@@ -92,6 +103,10 @@ fn mark_copy(source: Id<Memory>, target: Id<Memory>, [from, to]: [usize; 2], siz
         .into_iter()
         .map(|gap| gap.start + to.start..gap.end + to.start);
     mark(target, to.clone());
+    // A copy that waits for the program may find its source written by then.
+    if !deferred::can_wait() {
+        return;
+    }
     MEMORIES.update(target, |known| {
         known.extend(gaps.filter(|gap| !gap.is_empty()))
     });
@@ -111,6 +126,19 @@ fn register(memory: Id<Memory>) {
                 .collect(),
         ),
     );
+}
+
+/// Notes a new object whose bytes come from elsewhere.
+pub fn register_written(memory: Id<Memory>) {
+    MEMORIES.set(memory, Some(RangeSet::new()));
+}
+
+/// Properties import another API's memory, or give the object an address for kernels to follow.
+fn register_with(memory: Id<Memory>, properties: Properties<u64>) {
+    match properties.values() {
+        [] | [0] => register(memory),
+        _ => register_written(memory),
+    }
 }
 
 /// What a function returns, if it tells of success.
@@ -170,7 +198,7 @@ after_success! {
     clCreateBufferWithProperties(context: Id<Context>, properties: Properties<u64>, flags: u64,
         size: usize,
         host_ptr: HostPointer, errcode: Out<i32>)
-        -> Id<Memory>: result => register(result);
+        -> Id<Memory>: result => register_with(result, properties);
     clCreateSubBuffer(buffer: Id<Memory>, flags: u64, create_type: u32, region: In<[usize; 2]>,
         errcode: Out<i32>)
         -> Id<Memory>: result => register(result);
@@ -180,7 +208,7 @@ after_success! {
     clCreateImageWithProperties(context: Id<Context>, properties: Properties<u64>, flags: u64,
         format: In<cl_image_format>, desc: In<cl_image_desc>, host_ptr: HostPointer,
         errcode: Out<i32>)
-        -> Id<Memory>: result => register(result);
+        -> Id<Memory>: result => register_with(result, properties);
     clCreateImage2D(context: Id<Context>, flags: u64, format: In<cl_image_format>, width: usize,
         height: usize, row_pitch: usize, host_ptr: HostPointer, errcode: Out<i32>)
         -> Id<Memory>: result => register(result);
@@ -249,6 +277,14 @@ after_success! {
         wait_list: InArray<Id<Event>>,
         event: Out<Id<Event>>)
         -> Status: _ => mark_all(buffer);
+    clEnqueueNativeKernel(queue: Id<Queue>, function: Opaque, args: Opaque, args_size: usize,
+        num_objects: u32, objects: InArray<Id<Memory>>, locations: Opaque, num_events: u32,
+        wait_list: InArray<Id<Event>>, event: Out<Id<Event>>)
+        -> Status: _ => {
+            // SAFETY: the program gives the count of its objects.
+            let objects = unsafe { objects.with_count(num_objects as usize) };
+            objects.values().iter().copied().for_each(mark_all)
+        };
 }
 
 unsafe extern "C" fn release_memory(memory: Id<Memory>) -> Status {

@@ -4,9 +4,12 @@
 //! call returns. Where that wait could deadlock, the launch is [`deferred`].
 
 mod callbacks;
+mod command_buffers;
 mod deferred;
+mod extensions;
 mod kernels;
 mod layout;
+mod markers;
 mod memories;
 mod programs;
 mod readback;
@@ -27,6 +30,7 @@ use clstep_launch::{Outcome, Range, Snapshot};
 use clstep_os as os;
 use parking_lot::Mutex;
 
+pub(super) use self::extensions::call_extension;
 use self::kernels::{KERNELS, KernelState};
 use self::layout::Storage;
 use self::programs::DeviceBuild;
@@ -42,12 +46,16 @@ struct SelectedLaunch {
     snapshot: Snapshot,
     device: Arc<clstep_device::OpenClDevice>,
     program: Option<Arc<DeviceBuild>>,
+    /// See [`layout::mirrors`].
+    mirrors: Vec<usize>,
+    /// The size of its sub-groups, if it has any and the device tells it.
+    sub_group_size: Option<u32>,
 }
 
 pub fn table() -> &'static Table {
     static TABLE: LazyLock<Table> = LazyLock::new(|| {
         let table = deferred::hook(driver().clone().hooking_launches::<Snapshots>());
-        let table = callbacks::hook(table);
+        let table = super::extensions::hook(markers::hook(callbacks::hook(table)));
         programs::hook(kernels::hook(memories::hook(table)))
     });
     &TABLE
@@ -83,40 +91,43 @@ impl LaunchHook for Snapshots {
         let Some(state) = KERNELS.get(call.kernel) else {
             return call.pass_on();
         };
-        let kernel = query::text(call.kernel, CL_KERNEL_FUNCTION_NAME);
-        let numbered = process().number_launch(&kernel);
-        let is_wanted = numbered.is_selected && !clstep_host::capture::has_stopped();
-        let can_wait = deferred::can_wait();
-        let described = is_wanted
-            .then(|| panic_to_error(|| describe(call, &kernel, &state, numbered, can_wait)));
-        let program = described
-            .iter()
-            .flatten()
-            .find_map(|(selected, ..)| selected.program.clone());
-        let status = match described {
-            None => call.pass_on(),
-            Some(Ok((selected, storages, inputs))) if can_wait => {
-                run_and_wait(call, selected, &storages, inputs)
-            }
-            Some(Ok((selected, storages, inputs))) => {
-                deferred::add(call, selected, &storages, inputs)
-            }
-            Some(Err(error)) => run_without_snapshot(call, &kernel, numbered, &error),
-        };
-        if status.0 != CL_SUCCESS {
-            process().cancel_launch(&kernel, numbered);
-            return status;
-        }
-        let module = program.as_deref().and_then(DeviceBuild::module);
-        layout::mark_outputs(&state, &kernel, module);
-        if let Some(source) = state.source {
-            source.has_run.store(true, Relaxed);
-        }
-        if numbered.is_last && deferred::is_empty() {
-            process().stop();
-        }
-        status
+        launch(
+            call,
+            &query::text(call.kernel, CL_KERNEL_FUNCTION_NAME),
+            &state,
+        )
     }
+}
+
+/// `state` is that of the kernel when the launch was enqueued or recorded.
+fn launch(call: Enqueue, kernel: &str, state: &KernelState) -> Status {
+    let numbered = process().number_launch(kernel);
+    let is_wanted = numbered.is_selected && !clstep_host::capture::has_stopped();
+    let can_wait = deferred::can_wait();
+    let described =
+        is_wanted.then(|| panic_to_error(|| describe(call, kernel, state, numbered, can_wait)));
+    let program = described
+        .iter()
+        .flatten()
+        .find_map(|(selected, ..)| selected.program.clone());
+    let status = match described {
+        None => call.pass_on(),
+        Some(Ok((selected, storages, inputs))) if can_wait => {
+            run_and_wait(call, selected, &storages, inputs)
+        }
+        Some(Ok((selected, storages, inputs))) => deferred::add(call, selected, &storages, inputs),
+        Some(Err(error)) => run_without_snapshot(call, kernel, numbered, &error),
+    };
+    if status.0 != CL_SUCCESS {
+        process().cancel_launch(kernel, numbered);
+        return status;
+    }
+    layout::mark_outputs(state, kernel, program.as_deref());
+    state.note_run();
+    if numbered.is_last && deferred::is_empty() {
+        process().stop();
+    }
+    status
 }
 
 /// Describes a launch, and starts to read its inputs.
@@ -132,6 +143,10 @@ fn describe(
     ensure!(
         count == Some(state.arguments.len() as u32),
         "an argument was set by an extension"
+    );
+    ensure!(
+        state.other_memory.is_empty(),
+        "it may reach memory that is not among its arguments, as clSetKernelExecInfo has declared"
     );
     let source = state.source.as_ref();
     let program = source.map(|it| callbacks::build_for(it, id)).transpose()?;
@@ -162,7 +177,12 @@ fn describe(
     };
     let blank = |storage: &Storage| clstep_launch::Memory {
         bytes: Vec::new(),
-        unwritten: storage.unwritten(),
+        // Before a deferred launch runs, commands that are enqueued later may write anything.
+        unwritten: if can_wait {
+            storage.unwritten()
+        } else {
+            Vec::new()
+        },
     };
     let snapshot = Snapshot {
         source: program.as_ref().map(|program| program.source.clone()),
@@ -171,10 +191,19 @@ fn describe(
         memories: storages.iter().map(blank).collect(),
         args,
     };
+    let device = device(id)?;
+    let query = device
+        .sub_groups
+        .filter(|_| program.as_ref().is_some_and(|it| it.uses_sub_groups));
+    let any_local = vec![1; snapshot.range.global.len()];
+    let local = snapshot.range.local.as_ref().unwrap_or(&any_local);
     let selected = SelectedLaunch {
         numbered,
+        // SAFETY: the program is about to launch the kernel on this device.
+        sub_group_size: query.and_then(|it| unsafe { it.size(call.kernel.0 as *mut _, local) }),
+        mirrors: layout::mirrors(&snapshot, &storages, program.as_deref())?,
         snapshot,
-        device: device(id)?,
+        device,
         program,
     };
     deferred::collect();
@@ -222,7 +251,10 @@ impl SelectedLaunch {
                 "it failed on the device: {}",
                 names::error(code)
             );
-            let memories = outputs?.finish()?;
+            let mut memories = outputs?.finish()?;
+            for &mirror in &self.mirrors {
+                memories[mirror].clone_from(&self.snapshot.memories[mirror].bytes);
+            }
             sink::end(self, pending, &Outcome { memories, printed })
         });
         if let Err(error) = ended {

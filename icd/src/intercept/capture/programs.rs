@@ -1,13 +1,16 @@
 //! Follows the source of each program, through separate compilation and through caches of binaries.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use clstep_compiler::{Options, decode};
 use clstep_device::Device as _;
-use clstep_ir::{Module, Verified};
+use clstep_ir::address::Allocation;
+use clstep_ir::{Module, Type, Verified};
 use clstep_launch::{Profile, Source};
+use clstep_passes::Summary;
 use parking_lot::Mutex;
 
 use super::registry::Registry;
@@ -35,12 +38,32 @@ pub struct DeviceBuild {
     pub source: Source,
     module: Option<Arc<Verified>>,
     pub profile: Profile,
+    pub uses_sub_groups: bool,
+    /// By kernel.
+    summaries: Mutex<HashMap<usize, Summary>>,
 }
 
 impl DeviceBuild {
     /// `None` if the source does not compile.
     pub fn module(&self) -> Option<&Module> {
         Some(self.module.as_ref()?)
+    }
+
+    /// Whether a kernel may write through a parameter. A `const` can be cast away, so the code decides.
+    pub fn may_write(&self, kernel: &str, index: u32) -> bool {
+        let decide = || {
+            let module = self.module.as_ref()?;
+            let at = module.kernels.iter().position(|it| it.name == kernel)?;
+            let parameter = module.kernels[at].params.get(index as usize)?;
+            let Type::Pointer { .. } = module.types.resolve(parameter.ty) else {
+                return Some(module.types.resolve(parameter.ty).is_output());
+            };
+            let mut summaries = self.summaries.lock();
+            let summarize = || Summary::of(&clstep_passes::for_analysis(module, at));
+            let summary = summaries.entry(at).or_insert_with(summarize);
+            Some(summary.may_write(Allocation::Parameter(index)))
+        };
+        super::catch_panic(decide).flatten().unwrap_or(true)
     }
 }
 
@@ -65,17 +88,18 @@ impl ProgramSource {
             ..self.units[0].clone()
         };
         let profile = super::device(device)?.profile(Some(&source))?;
-        let build = Arc::new(match source.compile(&profile.target(), &[]) {
-            Ok(compiled) => DeviceBuild {
-                source: compiled.source,
-                module: Some(compiled.module),
-                profile,
-            },
-            Err(_) => DeviceBuild {
-                source,
-                module: None,
-                profile,
-            },
+        let (source, module) = match source.compile(&profile.target(), &[]) {
+            Ok(compiled) => (compiled.source, Some(compiled.module)),
+            Err(_) => (source, None),
+        };
+        let build = Arc::new(DeviceBuild {
+            source,
+            uses_sub_groups: module
+                .as_ref()
+                .is_some_and(|it| clstep_device::uses_sub_groups(it)),
+            module,
+            profile,
+            summaries: Mutex::default(),
         });
         by_device.push((device, build.clone()));
         Ok(build)
@@ -124,6 +148,24 @@ fn register_unit(program: Id<ProgramObject>, options: Text, headers: Vec<(String
             .unwrap_or(unit.includes);
     }
     register(program, Some(vec![unit]));
+}
+
+/// Puts back what a program was built from, if the driver has refused to build it anew.
+fn restore_if_refused(
+    program: Id<ProgramObject>,
+    earlier: Option<Arc<ProgramSource>>,
+    status: Status,
+) -> Status {
+    if ![
+        CL_SUCCESS,
+        CL_BUILD_PROGRAM_FAILURE,
+        CL_COMPILE_PROGRAM_FAILURE,
+    ]
+    .contains(&status.0)
+    {
+        SOURCES.set(program, earlier);
+    }
+    status
 }
 
 pub fn hook(table: Table) -> Table {
@@ -200,9 +242,12 @@ unsafe extern "C" fn build(
 ) -> Status {
     let extended = sink::extend_options(options);
     let options = extended.as_deref().map_or(options, Text::of);
+    let earlier = source_of(program);
     register_unit(program, options, Vec::new());
     // SAFETY: the arguments are the program's own, but for the options.
-    unsafe { (driver().clBuildProgram)(program, count, devices, options, notify, user_data) }
+    let status =
+        unsafe { (driver().clBuildProgram)(program, count, devices, options, notify, user_data) };
+    restore_if_refused(program, earlier, status)
 }
 
 unsafe extern "C" fn compile(
@@ -228,10 +273,11 @@ unsafe extern "C" fn compile(
     let texts = named.filter_map(|(name, &header)| name.string().zip(TEXTS.get(header)));
     let extended = sink::extend_options(options);
     let options = extended.as_deref().map_or(options, Text::of);
+    let earlier = source_of(program);
     register_unit(program, options, texts.collect());
     let compile = driver().clCompileProgram;
     // SAFETY: the arguments are the program's own, but for the options.
-    unsafe {
+    let status = unsafe {
         compile(
             program,
             count,
@@ -243,7 +289,8 @@ unsafe extern "C" fn compile(
             notify,
             user_data,
         )
-    }
+    };
+    restore_if_refused(program, earlier, status)
 }
 
 unsafe extern "C" fn link(

@@ -37,6 +37,10 @@ impl<T, V: Clone> Registry<T, V> {
         self.0.lock().values().filter_map(pick).collect()
     }
 
+    pub fn update_all(&self, change: impl FnMut(&mut V)) {
+        self.0.lock().values_mut().for_each(change);
+    }
+
     pub fn has(&self, id: Id<T>) -> bool {
         self.0.lock().contains_key(&id.0)
     }

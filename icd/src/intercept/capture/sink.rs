@@ -6,7 +6,7 @@ use anyhow::Result;
 use clstep_device::{Device, NO_SOURCE};
 use clstep_emulator::comparison::{self, Comparison};
 use clstep_host::{InterceptMode, NumberedLaunch, capture, process};
-use clstep_launch::{Outcome, Saved};
+use clstep_launch::{Outcome, Profile, Saved};
 
 use super::SelectedLaunch;
 use crate::abi::Text;
@@ -34,6 +34,8 @@ pub fn begin(selected: &SelectedLaunch) -> Result<Pending> {
         snapshot,
         device,
         program,
+        sub_group_size,
+        ..
     } = selected;
     if is_comparing() {
         let comparison = Comparison::begin(numbered.number, snapshot, &**device);
@@ -42,7 +44,11 @@ pub fn begin(selected: &SelectedLaunch) -> Result<Pending> {
     let profile = program
         .as_ref()
         .map_or(device.limits(), |program| &program.profile);
-    let saved = capture::save_inputs(numbered.number, snapshot, selected.module(), profile)?;
+    let profile = Profile {
+        sub_group_size: sub_group_size.unwrap_or(profile.sub_group_size),
+        ..profile.clone()
+    };
+    let saved = capture::save_inputs(numbered.number, snapshot, selected.module(), &profile)?;
     Ok(Pending::Saved(saved))
 }
 

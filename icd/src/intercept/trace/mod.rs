@@ -1,5 +1,6 @@
 //! Puts each OpenCL call into the trace.
 
+mod extensions;
 mod objects;
 mod show;
 mod timing;
@@ -7,6 +8,7 @@ mod timing;
 use clstep_host::trace::{Call, Objects, Record, Tracer, Transfer, tracer};
 use clstep_host::{InterceptMode, process};
 
+pub(super) use self::extensions::call_extension;
 use self::show::*;
 use super::query;
 use crate::abi::functions::with_functions;

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::abi::*;
 use crate::api::Info;
 use crate::core::{Context, Device, Event, Queue};
-use crate::intercept::{Enqueue, HeldEvent, LaunchHook, driver, query};
+use crate::intercept::{Enqueue, HeldEvent, LaunchHook, driver, extensions, query};
 
 /// The queues on which only we asked for profiling, with the properties that the program gave.
 static HIDDEN_PROFILING: LazyLock<Mutex<FxHashMap<usize, Vec<u64>>>> =
@@ -36,7 +36,7 @@ pub fn table() -> &'static Table {
         clCreateCommandQueueWithProperties: create_queue_with_properties,
         clGetCommandQueueInfo: queue_info,
         clGetEventProfilingInfo: profiling_info,
-        ..driver().clone().hooking_launches::<Timing>()
+        ..extensions::hook(driver().clone().hooking_launches::<Timing>())
     });
     &TABLE
 }

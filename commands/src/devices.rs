@@ -40,7 +40,7 @@ pub fn run(_: Args) -> Result<i32> {
     for problem in inventory.problems() {
         writeln!(text, "\nMissing: {problem}")?;
     }
-    io::stdout().write_all(text.as_bytes())?;
+    io::stdout().write_all(clstep_ir::encoding::printable(&text).as_bytes())?;
     if inventory.devices.is_empty() {
         bail!(NO_DEVICE);
     }

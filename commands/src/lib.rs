@@ -4,6 +4,14 @@
 //! - Kernel printf and requested results go to stdout, and all else to stderr.
 //! - An error that reaches [`main`] means that the job could not be done, and gives status 2.
 
+/// In place of the standard macro throughout this crate, so that no file, program or device can put
+/// control characters in a message.
+macro_rules! eprintln {
+    ($($arguments:tt)*) => {
+        std::eprintln!("{}", clstep_ir::encoding::printable(&format!($($arguments)*)))
+    };
+}
+
 mod build;
 mod capture;
 mod compare;
@@ -27,7 +35,6 @@ use std::ffi::OsString;
 use std::io;
 
 use clap::{Parser, Subcommand};
-use clstep_ir::encoding::printable;
 
 /// The exit status of a job that could not be done.
 const FAILURE: i32 = 2;
@@ -115,12 +122,13 @@ pub fn main(args: Vec<OsString>) -> i32 {
 fn show_error(error: &anyhow::Error) {
     let is_broken_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match error.downcast_ref::<clstep_launch::BuildLog>() {
-        Some(log) => eprintln!("{log}"),
+        // Its colours are our own.
+        Some(log) => std::eprintln!("{log}"),
         // A reader such as `head` has all that it wants.
         None if error.downcast_ref().is_some_and(is_broken_pipe) => {}
         None => format!("error: {error:#}")
             .lines()
-            .for_each(|line| eprintln!("{}", printable(&shortened(line)))),
+            .for_each(|line| eprintln!("{}", shortened(line))),
     }
 }
 

@@ -74,7 +74,10 @@ fn name_variable(command: &Command, error: &clap::Error) -> anyhow::Error {
 /// Ends the program if clstep cannot start in it, rather than let it run unchecked.
 pub fn or_exit<T>(started: Result<T>) -> T {
     started.unwrap_or_else(|error| {
-        eprintln!("clstep: error: {error:#}");
+        eprintln!(
+            "clstep: error: {}",
+            clstep_ir::encoding::printable(&format!("{error:#}"))
+        );
         os::exit_at_once(2)
     })
 }

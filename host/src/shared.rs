@@ -129,7 +129,8 @@ impl SharedState {
     pub fn fail(&self, message: impl Display) {
         self.failures.fetch_add(1, Relaxed);
         let line = format!("clstep: error: {message:#}");
-        let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+        let _ =
+            io::stderr().write_all(clstep_ir::encoding::printable(&format!("{line}\n")).as_bytes());
         self.keep_if_redirected(&line);
     }
 

@@ -83,7 +83,7 @@ pub fn sum_up(shared: &SharedState, flags: &TraceFlags) -> Result<()> {
     text += &Summary::of(shared.trace_entries()?).to_string();
     match &flags.trace_output {
         Some(path) => _ = os::Appender::open(path)?.append(text.as_bytes())?,
-        None => io::stderr().write_all(text.as_bytes())?,
+        None => io::stderr().write_all(clstep_ir::encoding::printable(&text).as_bytes())?,
     }
     if let Some(path) = &flags.trace_chrome {
         let write = || chrome::write(shared.trace_entries()?, BufWriter::new(File::create(path)?));

@@ -80,7 +80,7 @@ impl Tracer {
         };
         let written = match &self.log {
             Some(log) => log.append(line.as_bytes()).map(drop),
-            None => io::stderr().write_all(line.as_bytes()),
+            None => io::stderr().write_all(clstep_ir::encoding::printable(&line).as_bytes()),
         };
         self.check(written);
     }

@@ -29,7 +29,7 @@ impl Machine {
             }
             ("holds", condition) => format!("{}\n", self.session.holds(frame, condition)?),
             _ => match self.session.command(frame, line)? {
-                Reply::Text(text) => text,
+                Reply::Text(text) => clstep_ir::encoding::printable(&text).into(),
                 Reply::GoTo(id) => {
                     self.destination = Some(id);
                     "Continue to go there.\n".into()

@@ -22,6 +22,9 @@ pub use prune::remove_redundant_parameters;
 use crate::edit::Aliases;
 use crate::{Flavour, Options, Shape, Tables};
 
+/// Pure instructions that agree in all of this have the same value.
+type Expression = (Op, Values, Ty, Option<FreedomId>);
+
 /// What the passes share while they work on one kernel.
 pub struct Context<'a> {
     pub module: &'a Module,
@@ -70,7 +73,7 @@ struct Folder<'a, 'b> {
     aliases: Aliases,
     /// Of pure values.
     definitions: SecondaryMap<Value, Option<(Op, Values)>>,
-    known: FxHashMap<(Op, Values, Ty, Option<FreedomId>), (Value, Block)>,
+    known: FxHashMap<Expression, (Value, Block)>,
     /// Instructions with no operand, which move to the entry so that there is one of each.
     leaves: Vec<Inst>,
     block: Block,

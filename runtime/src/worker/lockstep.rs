@@ -41,8 +41,8 @@ impl Worker {
         let count = group.item_count() as usize;
         group.positions.resize_with(count, Position::default);
         let position = &mut group.positions[item as usize];
-        let steps = position.sites.iter().zip(&sites).enumerate();
-        let step = (steps.clone().find(|(_, (old, new))| old != new)).or(steps.last());
+        let mut steps = position.sites.iter().zip(&sites).enumerate();
+        let step = (steps.clone().find(|(_, (old, new))| old != new)).or(steps.next_back());
         let lap = step
             .filter(|(_, (old, new))| new <= old)
             .and_then(|(depth, (old, new))| {

@@ -72,7 +72,7 @@ pub fn compile(program: &Program, traps: &[Trap]) -> Result<Arc<Program>, Launch
         function.blocks[place.block].end = Terminator::Jump(test.unwrap_or(trap).into());
     }
     let module = Verified::new(module).map_err(|error| LaunchError::Internal(error.to_string()))?;
-    Ok(program.with_module(module)?)
+    program.with_module(module)
 }
 
 /// A condition's freedoms are numbered in another module, and only matter on a real device.

@@ -115,6 +115,7 @@ pub struct Site {
     pub results: Box<[Ty]>,
 }
 
+#[inline]
 pub fn lane_size(ty: Ty) -> usize {
     ty.size().max(4) as usize
 }

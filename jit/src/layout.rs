@@ -134,6 +134,7 @@ impl Layout {
         offset
     }
 
+    #[inline]
     pub fn region(&self, number: u64) -> usize {
         self.region_of_number
             .get(number as usize)

@@ -196,6 +196,7 @@ impl Access {
     }
 
     /// Whether it differs from the other only in its bytes and its work-items.
+    #[inline]
     pub fn is_like(&self, other: &Access) -> bool {
         let traits = |it: &Access| (it.site, it.kind, it.outer_kind, it.special);
         traits(self) == traits(other)

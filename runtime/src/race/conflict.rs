@@ -26,12 +26,19 @@ pub(super) struct Differences {
 }
 
 impl Judge<'_> {
+    #[inline]
     pub fn compare(&mut self, entry: &Entry, new: &Access, differences: Differences) {
+        // Most entries have other bytes, or the same work-items at each byte.
+        let is_own = entry.access.items == new.items && entry.group == self.order.group;
+        if entry.access.bytes & new.bytes != 0 && !is_own {
+            self.compare_overlapping(entry, new, differences);
+        }
+    }
+
+    #[inline(never)]
+    fn compare_overlapping(&mut self, entry: &Entry, new: &Access, differences: Differences) {
         let (old, is_own_group) = (&entry.access, entry.group == self.order.group);
         let shared = old.bytes & new.bytes;
-        if shared == 0 || (is_own_group && old.items == new.items) {
-            return;
-        }
         let kind = |access: &Access| {
             if is_own_group {
                 access.kind

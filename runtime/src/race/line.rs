@@ -97,15 +97,24 @@ impl Line {
 
     /// Whether a read takes only bytes that its own work-items have written, always with one value.
     /// `other_writes` gives the bytes of a work-item's writes that the line had no room for.
+    #[inline]
     pub fn is_read_back(
         &self,
         read: &Access,
         group: u64,
         other_writes: impl Fn(u32) -> u64,
     ) -> bool {
-        if read.bytes & (self.unsteady | !self.live[AccessKind::Write as usize]) != 0 {
-            return false;
-        }
+        read.bytes & (self.unsteady | !self.live[AccessKind::Write as usize]) == 0
+            && self.was_written_by_readers(read, group, other_writes)
+    }
+
+    #[inline(never)]
+    fn was_written_by_readers(
+        &self,
+        read: &Access,
+        group: u64,
+        other_writes: impl Fn(u32) -> u64,
+    ) -> bool {
         let mut left = read.bytes;
         for entry in self.entries[self.retired_count..]
             .iter()
@@ -144,9 +153,11 @@ impl Line {
             // Comparing values is needless where that could show nothing new.
             let is_compared =
                 excuses_equal && new.bytes & (live | retired & !self.ever_unsteady) != 0;
-            let before = is_compared.then_some(self.values);
-            self.values.set(new.bytes, values);
-            changed = before.map_or(changed, |it| it.differing(&self.values, new.bytes));
+            if is_compared {
+                changed = self.overwrite(new.bytes, values);
+            } else {
+                self.values.set(new.bytes, values);
+            }
         }
         self.unsteady |= changed & live;
         self.ever_unsteady |= changed & (live | retired);
@@ -165,10 +176,18 @@ impl Line {
         }
     }
 
+    /// Gives the bytes whose values this changes.
+    #[inline(never)]
+    fn overwrite(&mut self, bytes: u64, values: &[u8]) -> u64 {
+        let before = self.values;
+        self.values.set(bytes, values);
+        before.differing(&self.values, bytes)
+    }
+
     /// Remembers the access, without the bytes for which it adds nothing. `surplus` is given each
     /// part of it, or of an earlier one, that is dropped although nothing has superseded it.
     #[inline]
-    pub fn add(&mut self, mut new: Access, order: &Order, surplus: &mut Vec<Entry>) {
+    pub fn add(&mut self, mut new: Access, order: &Order, surplus: Option<&mut Vec<Entry>>) {
         let new = &mut new;
         let live = &mut self.live[new.outer_kind as usize];
         if std::mem::replace(live, *live | new.bytes) & new.bytes != 0 {
@@ -193,12 +212,24 @@ impl Line {
 
     /// Drops what a new access of the same site supersedes, and gives the bytes for which it is
     /// needless. Two work-items are enough for a byte: any other access differs from one of them.
-    fn make_room(&mut self, new: &Access, order: &Order, surplus: &mut Vec<Entry>) -> u64 {
+    fn make_room(
+        &mut self,
+        new: &Access,
+        order: &Order,
+        mut surplus: Option<&mut Vec<Entry>>,
+    ) -> u64 {
         let (mut once, mut twice, mut repeated, mut foreign) = (0, 0, 0, 0);
         let mut has_empty = false;
-        let mut set_aside = |mut entry: Entry, bytes| {
-            entry.access.bytes = bytes;
-            surplus.extend(Some(entry).filter(|_| bytes != 0));
+        let mut set_aside = |entry: &Entry, bytes| {
+            if bytes != 0
+                && let Some(surplus) = &mut surplus
+            {
+                let access = Access {
+                    bytes,
+                    ..entry.access
+                };
+                surplus.push(Entry { access, ..*entry });
+            }
         };
         for entry in &mut self.entries[self.retired_count..] {
             let (old, is_own_group) = (&entry.access, entry.group == order.group);
@@ -224,7 +255,7 @@ impl Line {
                 twice |= once & unordered;
                 once |= unordered;
             } else {
-                set_aside(*entry, foreign & unordered);
+                set_aside(entry, foreign & unordered);
                 entry.access.bytes &= !(foreign & unordered);
                 foreign |= unordered;
             }
@@ -235,7 +266,7 @@ impl Line {
         }
         let (group, time) = (order.group, order.now);
         set_aside(
-            Entry {
+            &Entry {
                 access: *new,
                 group,
                 time,

@@ -66,6 +66,7 @@ impl Order {
     }
 
     /// Notes that these work-items make an access now, so that their next releases cover it.
+    #[inline]
     pub fn note_access(&mut self, items: impl Iterator<Item = u32>) {
         if self.synchronizer.is_none() {
             return;
@@ -79,6 +80,7 @@ impl Order {
 
     /// Whether an entry's access by `earlier` happens before what `item` does now. `None` if only
     /// [`Order::search`] can tell.
+    #[inline]
     pub fn precedes(&self, entry: &Entry, earlier: u32, item: u32) -> Option<bool> {
         if entry.group == self.group {
             let is_ordered = earlier == item
@@ -116,6 +118,7 @@ impl Order {
     }
 
     /// How many barriers without this space's flag the group has passed since a time.
+    #[inline]
     pub fn unflagged_barriers_after(&self, time: Time) -> u32 {
         let earlier = self
             .unflagged_barriers

@@ -370,20 +370,19 @@ impl Tracker {
 
     /// Checks an access and remembers it. `values` starts with those of a plain write.
     fn touch(&mut self, races: &Races, place: Place, access: &mut Access, values: Option<&[u8]>) {
-        let (order, line, spans_groups);
+        let (order, line);
         if let Some(lines) = &mut self.local_lines[place.memory as usize] {
             let index = place.line as usize;
             if index >= lines.len() {
                 lines.resize_with(index + 1, Line::default);
             }
-            (order, line, spans_groups) = (&mut self.orders[LOCAL], &mut lines[index], false);
+            (order, line) = (&mut self.orders[LOCAL], &mut lines[index]);
             if line.since != order.since {
                 line.clear();
             }
         } else {
             (order, line) = (&mut self.orders[GLOBAL], self.global_lines.line(place));
-            spans_groups = self.spans_groups;
-            if line.since != order.since && !spans_groups {
+            if line.since != order.since && !self.spans_groups {
                 line.retire();
             }
         }
@@ -424,7 +423,24 @@ impl Tracker {
         {
             self.found.announce(race);
         }
-        line.add(*access, order, &mut self.surplus);
+        // Where only whole barriers order anything, surplus reads tell nothing.
+        let keeps = access.kind == AccessKind::Write || races.setup.orders_partly();
+        line.add(*access, order, keeps.then_some(&mut self.surplus));
+        if !self.surplus.is_empty() {
+            self.keep_surplus(races, place);
+        }
+    }
+
+    /// Keeps what a line had no room for, as far as it can still matter.
+    #[inline(never)]
+    fn keep_surplus(&mut self, races: &Races, place: Place) {
+        let space = self.space_of(place.memory);
+        let (order, spans_groups) = (&self.orders[space], self.spans_groups && space == GLOBAL);
+        let since = order.since;
+        let line = match &mut self.local_lines[place.memory as usize] {
+            Some(lines) => &mut lines[place.line as usize],
+            None => self.global_lines.line(place),
+        };
         for entry in self.surplus.drain(..) {
             let Access {
                 kind, items, bytes, ..

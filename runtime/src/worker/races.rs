@@ -261,13 +261,19 @@ impl Turn<'_, '_> {
     }
 
     /// A debugger hears of a race at its second access. Other runs gather theirs in the end.
+    #[inline]
     fn announce_race(&mut self) {
-        if matches!(self.sink, Sink::Observer(..))
-            && let Some(race) = self
-                .group
-                .tracker
-                .as_mut()
-                .and_then(|tracker| tracker.take_new())
+        if matches!(self.sink, Sink::Observer(..)) {
+            self.announce_to_observer();
+        }
+    }
+
+    fn announce_to_observer(&mut self) {
+        if let Some(race) = self
+            .group
+            .tracker
+            .as_mut()
+            .and_then(|tracker| tracker.take_new())
             && let Some(detector) = &self.setup.detector
         {
             let racing = detector.racing(&self.setup.launch, &race);

@@ -113,7 +113,7 @@ fn the_sampler_that_is_used_decides_whether_a_read_filters() {
         ("at(picture, sharp)", "different"),
         ("at(picture, crisp)", "different"),
         ("at(picture, crisp) + 0 * at(picture, smooth)", "different"),
-        ("read_imagef(picture, smooth, (int2)0).x", "different"),
+        ("read_imagef(picture, sharp, (int2)0).x", "different"),
     ] {
         check(definitions, read, &[(5000, expected)]);
     }

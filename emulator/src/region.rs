@@ -5,7 +5,7 @@ use std::ops::Range;
 use clstep_builtins::image::Image;
 use clstep_ir::types::ImageShape;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Region {
     pub offset: u64,
     /// Bytes in a row, rows in a slice, and slices.

@@ -264,8 +264,8 @@ pub struct View {
     pub offset: u64,
     pub size: u64,
     pub permission: Permission,
-    /// Bytes of the root buffer that the host has mapped, and whether for writing.
-    pub mapped: Vec<(Range<u64>, bool)>,
+    /// Bytes of the root buffer that the host has mapped, if there are any.
+    pub mapped: Option<Arc<crate::Mapped>>,
     /// The host released it after making it an argument.
     pub is_released: bool,
 }
@@ -276,7 +276,7 @@ impl View {
             offset: 0,
             size: buffer.size(),
             permission: Permission::ReadWrite,
-            mapped: Vec::new(),
+            mapped: None,
             is_released: false,
             buffer,
         }

@@ -11,6 +11,7 @@ mod engine;
 mod evidence;
 mod footprint;
 mod launch;
+mod mapped;
 mod print;
 mod program;
 mod race;
@@ -29,5 +30,6 @@ pub use footprint::{ArgumentUse, Footprint};
 pub use launch::{
     Argument, Launch, LaunchError, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE, NdRange, unflatten,
 };
+pub use mapped::{Coverage, Mapped};
 pub use program::Program;
 pub use settings::{ItemFilter, Schedule, Settings};

@@ -320,7 +320,7 @@ fn whole_pages(range: &Range<usize>) -> Range<usize> {
     }
 }
 
-fn narrow(range: Range<u64>) -> Range<usize> {
+pub(crate) fn narrow(range: Range<u64>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 

@@ -84,7 +84,7 @@ impl RecordedLaunch {
         for &(index, storage) in storages {
             if let Some(view) = view_mut(&mut recorded.launch.args[index]) {
                 view.buffer = storage.stand_in().clone();
-                view.mapped = Vec::new();
+                view.mapped = None;
             }
         }
         recorded

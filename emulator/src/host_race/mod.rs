@@ -30,7 +30,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::history::{Access, Extent, History};
 pub(crate) use self::holds::{
-    Edges, claim, hold_outdated, hold_pages, hold_source, release, unheld,
+    Edges, claim, hold_outdated, hold_pages, hold_source, narrow, release, unheld,
 };
 pub(crate) use self::launches::RecordedLaunch;
 use self::order::Order;

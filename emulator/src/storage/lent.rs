@@ -47,6 +47,7 @@ struct State {
     /// Where the array was last known to equal the buffer.
     in_step: RangeSet<u64>,
     /// Where commands have written the buffer since, and the host has not asked for the result.
+    /// Mapped bytes do not count, though they may be in it.
     unfetched: RangeSet<u64>,
     last_writer: Option<Arc<Command>>,
     /// A write of the host's to bytes that were not in step.
@@ -183,7 +184,7 @@ impl Storage {
             region
         };
         region.runs().for_each(|run| state.in_step.remove(run));
-        state.unfetched.extend(self.unmapped_parts(region));
+        state.unfetched.extend(region.runs());
         state.last_writer = Some(command.clone());
         drop(state);
         self.guard_outdated();
@@ -195,24 +196,30 @@ impl Storage {
             return;
         };
         let mut state = lent.state.lock();
-        let size = state.unfetched.iter().map(length).sum();
+        let ends = state.unfetched.first().zip(state.unfetched.last());
+        let size = ends.map_or(0, |(first, last)| length(&(first.start..last.end)));
         if size == 0 || !state.is_due(1, size) {
             return;
         }
         let writer = state.last_writer.as_ref().expect("it wrote them");
-        for run in state.unfetched.iter() {
-            host_race::hold_outdated(writer, self, lent.addresses(run.clone()), |page| {
+        for run in self.unmapped_among(&state.unfetched) {
+            host_race::hold_outdated(writer, self, lent.addresses(run), |page| {
                 let [array, buffer] = self.both(lent.offsets(page));
                 array != buffer
             });
         }
     }
 
+    fn unmapped_among(&self, runs: &RangeSet<u64>) -> impl Iterator<Item = Range<u64>> {
+        runs.iter()
+            .flat_map(|run| self.unmapped_parts(Region::of(run.clone())))
+    }
+
     /// Takes out of `runs` what the host's copy already has.
     pub(super) fn keep_outdated(&self, runs: &mut RangeSet<u64>) {
         if let Some(lent) = self.copied_array() {
             let state = lent.state.lock();
-            let known: Vec<_> = runs.intersection(&state.in_step).collect();
+            let known: Vec<_> = common(runs, &state.in_step).collect();
             known.into_iter().for_each(|run| runs.remove(run));
         }
     }
@@ -224,7 +231,8 @@ impl Storage {
         };
         let mut state = lent.state.lock();
         state.is_suspect = true;
-        for run in std::mem::take(&mut state.unfetched) {
+        let unfetched = std::mem::take(&mut state.unfetched);
+        for run in self.unmapped_among(&unfetched) {
             let region = Region::of(run.clone());
             self.lift_guards(region);
             // SAFETY: the array is lent.
@@ -291,7 +299,7 @@ impl Storage {
         }
         let mut changed = RangeSet::new();
         let parts = self.unmapped_parts(region);
-        let runs = parts.intersection(&state.in_step);
+        let runs = common(&parts, &state.in_step);
         for run in runs.flat_map(|run| host_race::unheld(lent.addresses(run))) {
             let run = lent.offsets(run);
             let [array, buffer] = self.both(run.clone());
@@ -326,6 +334,16 @@ impl Storage {
     }
 }
 
+/// Unlike `intersection`, it does not walk through all of `many`.
+fn common(few: &RangeSet<u64>, many: &RangeSet<u64>) -> impl Iterator<Item = Range<u64>> {
+    few.iter()
+        .flat_map(|run| many.overlapping(run).map(|other| clip(other, run)))
+}
+
+fn clip(run: &Range<u64>, within: &Range<u64>) -> Range<u64> {
+    run.start.max(within.start)..run.end.min(within.end)
+}
+
 /// Checks that none of a command's accesses is to an array that is written through another buffer:
 /// by this command, or by an earlier one whose result the host has not fetched.
 pub(super) fn check_shared_arrays(accesses: &[(&Arc<Storage>, Access)]) {
@@ -352,10 +370,17 @@ pub(super) fn check_shared_arrays(accesses: &[(&Arc<Storage>, Access)]) {
                 Arc::ptr_eq(storage, &other) && access.may(true) && meets(access.region)
             };
             let state = theirs.state.lock();
-            let is_unfetched = state
+            let span = ours.span();
+            let span =
+                span.start.saturating_sub(other.base())..span.end.saturating_sub(other.base());
+            let near = state
                 .unfetched
-                .iter()
-                .any(|run| meets(Region::of(run.clone())));
+                .overlapping(&span)
+                .map(|run| clip(run, &span))
+                .filter(|run| !run.is_empty());
+            let is_unfetched = other
+                .unmapped_among(&near.collect())
+                .any(|run| meets(Region::of(run)));
             let writer = state.last_writer.clone().filter(|_| is_unfetched);
             drop(state);
             if writer.is_some() || accesses.iter().any(writes_other) {

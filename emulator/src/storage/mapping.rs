@@ -1,18 +1,19 @@
 //! Mappings: a map reads a region into the host's copy, and the unmap of a writable one writes it back.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
 use clstep_findings::{Held, Misuse};
 use clstep_os::{self as os, Pages};
-use clstep_runtime::{Kind, OutOfMemory};
+use clstep_runtime::{Coverage, Kind, Mapped, OutOfMemory};
 use rangemap::RangeSet;
 
 use super::{Storage, Strictness, UNWRITTEN_PATTERN, length};
-use crate::host_race::{self, Access, Edges, Extent};
+use crate::host_race::{self, Access, Edges, Extent, narrow};
 use crate::{Command, Region, emulator};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mapping {
     pub region: Region,
     pub is_writable: bool,
@@ -30,6 +31,71 @@ impl Mapping {
     }
 }
 
+/// A mapping is open from when the one command runs until the other does.
+#[derive(Default)]
+pub(super) struct Mappings {
+    /// The commands that have opened each.
+    open: BTreeMap<Mapping, VecDeque<Arc<Command>>>,
+    /// A launch shares it while it runs.
+    bytes: Arc<Mapped>,
+    /// The addresses of the pages that they need.
+    pages: Coverage,
+}
+
+impl Mappings {
+    fn open(&mut self, mapping: Mapping, pages: Range<u64>, command: Arc<Command>) {
+        self.open.entry(mapping).or_default().push_back(command);
+        self.count(mapping, pages, Coverage::add);
+    }
+
+    /// Whether it was open.
+    fn close(&mut self, mapping: Mapping, pages: Range<u64>) -> bool {
+        let Some(commands) = self.open.get_mut(&mapping) else {
+            return false;
+        };
+        commands.pop_front();
+        if commands.is_empty() {
+            self.open.remove(&mapping);
+        }
+        self.count(mapping, pages, Coverage::remove);
+        true
+    }
+
+    fn count(
+        &mut self,
+        mapping: Mapping,
+        pages: Range<u64>,
+        change: fn(&mut Coverage, Range<u64>),
+    ) {
+        change(&mut self.pages, pages);
+        let bytes = Arc::make_mut(&mut self.bytes);
+        for run in mapping.region.runs() {
+            change(&mut bytes.all, run.clone());
+            if mapping.is_writable {
+                change(&mut bytes.writable, run);
+            }
+        }
+    }
+
+    /// A mapping that forbids an access, and its command.
+    fn forbidding(&self, region: Region, is_write: bool) -> Option<(Mapping, Arc<Command>)> {
+        let is_forbidden = |run: &Range<u64>| self.bytes.forbids(run, is_write);
+        if self.open.is_empty() {
+            return None;
+        }
+        let end = region.runs().find(is_forbidden)?.end;
+        let beyond = Mapping {
+            region: Region::of(end..end),
+            is_writable: false,
+            discards: false,
+        };
+        let mut before = self.open.range(..beyond).rev();
+        let (mapping, commands) =
+            before.find(|(it, _)| (is_write || it.is_writable) && it.region.overlaps(region))?;
+        Some((*mapping, commands[0].clone()))
+    }
+}
+
 impl Storage {
     /// The address at which the host finds the first byte. It stays the same.
     pub fn host_address(&self) -> Result<usize, OutOfMemory> {
@@ -41,10 +107,10 @@ impl Storage {
         Ok(self.base() as usize)
     }
 
-    /// The rows that are mapped, and whether for writing.
-    pub fn mapped(&self) -> Vec<(Range<u64>, bool)> {
-        let rows = |&(it, _): &(Mapping, _)| it.region.rows().map(move |row| (row, it.is_writable));
-        self.mappings.lock().iter().flat_map(rows).collect()
+    /// `None` if no byte is.
+    pub fn mapped(&self) -> Option<Arc<Mapped>> {
+        let bytes = &self.mappings.lock().bytes;
+        (!bytes.all.is_empty()).then(|| bytes.clone())
     }
 
     /// To be called after [`Storage::host_address`].
@@ -60,7 +126,8 @@ impl Storage {
         if host_race::is_on() {
             self.fill_mapping(command, mapping);
         }
-        self.mappings.lock().push((mapping, command.clone()));
+        let pages = self.pages_around(region);
+        self.mappings.lock().open(mapping, pages, command.clone());
         if mapping.is_writable {
             // Nothing tells which bytes the host writes, so all count as written.
             region.runs().for_each(|run| self.buffer.mark_written(run));
@@ -75,10 +142,10 @@ impl Storage {
             region,
             extent: mapping.extent(),
         });
-        let mut mappings = self.mappings.lock();
-        let index = mappings.iter().position(|(known, _)| *known == mapping);
-        let is_mapped = index.map(|index| mappings.remove(index)).is_some();
-        drop(mappings);
+        let is_mapped = self
+            .mappings
+            .lock()
+            .close(mapping, self.pages_around(region));
         if host_race::is_on() && is_mapped {
             self.note_fetched(region);
             // Another mapping of the same bytes may still be on its way.
@@ -99,10 +166,7 @@ impl Storage {
 
     pub(super) fn check_unmapped(&self, access: &Access) {
         let is_write = access.may(true);
-        let forbids = |(it, _): &&(Mapping, _)| {
-            (is_write || it.is_writable) && it.region.overlaps(access.region)
-        };
-        let forbidding = self.mappings.lock().iter().find(forbids).cloned();
+        let forbidding = self.mappings.lock().forbidding(access.region, is_write);
         if let Some((mapping, map)) = forbidding
             && emulator().checks().has(Kind::InvalidAccess)
         {
@@ -116,13 +180,8 @@ impl Storage {
 
     /// The bytes of a region that no mapping covers.
     pub(super) fn unmapped_parts(&self, region: Region) -> RangeSet<u64> {
-        let mut parts: RangeSet<u64> = region.runs().collect();
-        for (mapping, _) in self.mappings.lock().iter() {
-            if mapping.region.overlaps(region) {
-                mapping.region.runs().for_each(|run| parts.remove(run));
-            }
-        }
-        parts
+        let mapped = &self.mappings.lock().bytes.all;
+        region.runs().flat_map(|run| mapped.gaps(run)).collect()
     }
 
     pub(super) fn base(&self) -> u64 {
@@ -139,7 +198,7 @@ impl Storage {
     fn fill_mapping(self: &Arc<Self>, command: &Arc<Command>, mapping: Mapping) {
         let (region, base) = (mapping.region, self.base());
         let is_of_mapping = |held| matches!(held, Held::Unmapped | Held::Mapping);
-        host_race::release(self.pages_around(region), is_of_mapping);
+        host_race::release(narrow(self.pages_around(region)), is_of_mapping);
         self.note_fetched(region);
         let mut wanted = self.unmapped_parts(region);
         self.keep_outdated(&mut wanted);
@@ -174,17 +233,14 @@ impl Storage {
         if self.lent.is_some() {
             return;
         }
-        let mut pages = RangeSet::from_iter([self.pages_around(region)]);
-        for (mapping, _) in self.mappings.lock().iter() {
-            pages.remove(self.pages_around(mapping.region));
-        }
+        let pages = self.mappings.lock().pages.gaps(self.pages_around(region));
         for run in pages {
-            host_race::hold_pages(command, run, memory);
+            host_race::hold_pages(command, narrow(run), memory);
         }
     }
 
-    fn pages_around(&self, region: Region) -> Range<usize> {
-        let (span, size) = (region.shifted(self.base()).span(), os::page_size());
-        span.start as usize / size * size..(span.end as usize).next_multiple_of(size)
+    fn pages_around(&self, region: Region) -> Range<u64> {
+        let (span, size) = (region.shifted(self.base()).span(), os::page_size() as u64);
+        span.start / size * size..span.end.next_multiple_of(size)
     }
 }

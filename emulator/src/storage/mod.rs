@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 
 use self::lent::Lent;
 pub use self::mapping::Mapping;
+use self::mapping::Mappings;
 use crate::host_race::{self, Access, Edges, Extent, History, RecordedLaunch, Strictness};
 use crate::{Command, Region, emulator};
 
@@ -32,8 +33,7 @@ pub struct Storage {
     lent: Option<Lent>,
     /// Otherwise, where mappings lie.
     window: OnceLock<Pages>,
-    /// From when the one command runs until the other does.
-    mappings: Mutex<Vec<(Mapping, Arc<Command>)>>,
+    mappings: Mutex<Mappings>,
     history: History,
     /// Grows whenever a command may change the bytes.
     version: AtomicU64,

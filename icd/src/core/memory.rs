@@ -1,5 +1,6 @@
 //! Memory objects: buffers, sub-buffers and images, all windows on some storage.
 
+use std::collections::BTreeMap;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -26,8 +27,17 @@ pub struct Memory {
     pub size: u64,
     pub image: Option<Image>,
     /// As the program sees them: from the call that maps to the call that unmaps.
-    pub mappings: Mutex<Vec<(HostPointer, Mapping)>>,
+    pub mappings: Mutex<BTreeMap<MappingKey, Mapping>>,
     pub storage: Arc<Storage>,
+}
+
+/// A mapping's address, and how many earlier ones are open there.
+type MappingKey = (usize, usize);
+
+fn latest_at(mappings: &BTreeMap<MappingKey, Mapping>, address: HostPointer) -> Option<MappingKey> {
+    let address = address.0 as usize;
+    let mut there = mappings.range((address, 0)..=(address, usize::MAX));
+    there.next_back().map(|(&key, _)| key)
 }
 
 impl Drop for Memory {
@@ -168,10 +178,16 @@ impl Memory {
                 .overlaps(other_region.shifted(other.offset))
     }
 
+    pub fn add_mapping(&self, address: HostPointer, mapping: Mapping) {
+        let mut mappings = self.mappings.lock();
+        let earlier = latest_at(&mappings, address).map_or(0, |key| key.1 + 1);
+        mappings.insert((address.0 as usize, earlier), mapping);
+    }
+
     /// Forgets the latest mapping that starts at an address.
     pub fn take_mapping(&self, address: HostPointer) -> Option<Mapping> {
         let mut mappings = self.mappings.lock();
-        let index = mappings.iter().rposition(|(start, _)| *start == address)?;
-        Some(mappings.remove(index).1)
+        let key = latest_at(&mappings, address)?;
+        mappings.remove(&key)
     }
 }

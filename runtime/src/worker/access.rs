@@ -136,15 +136,11 @@ impl<'a> Turn<'a, '_> {
         };
         let view = self.setup.launch.args[index as usize].view()?;
         let start = view.offset + offset as u64;
-        let mut mapped = view
-            .mapped
-            .iter()
-            .filter(|(range, _)| range.start < start + size && start < range.end);
+        let is_mapped =
+            (view.mapped.as_ref()).is_some_and(|it| it.forbids(&(start..start + size), is_write));
         match view.permission {
             _ if view.is_released => Some(Reason::Released),
-            _ if mapped.any(|&(_, is_for_writing)| is_write || is_for_writing) => {
-                Some(Reason::Mapped)
-            }
+            _ if is_mapped => Some(Reason::Mapped),
             Permission::ReadOnly if is_write => Some(Reason::ReadOnly),
             Permission::WriteOnly if !is_write => Some(Reason::WriteOnly),
             _ => None,

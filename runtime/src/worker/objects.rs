@@ -247,7 +247,7 @@ fn describe_argument(
                     (u64::MAX, u64::from(mark & UNWRITTEN) * EVERY_BYTE);
             }
             if setup.settings.checks.has(Kind::InvalidAccess) || view.is_released {
-                let is_unusable = view.is_released || !view.mapped.is_empty();
+                let is_unusable = view.is_released || view.mapped.is_some();
                 object.is_restricted[0] |= is_unusable || view.permission == Permission::WriteOnly;
                 object.is_restricted[1] |= is_unusable || view.permission == Permission::ReadOnly;
             }

@@ -252,6 +252,38 @@ static void source_behind_user_event(void) {
     expect_ints(buffer, 1, INTS(-1));
 }
 
+/* With a look at every open mapping for each command, this would hardly end. */
+static void keep_many_open(cl_mem buffer, size_t count) {
+    int **views = calloc(count, sizeof *views), value;
+    cl_kernel kernel = kernel_of(built(KERNELS, ""), "count");
+    SET(kernel, 0, buffer);
+    for (size_t index = 0; index < count; index++) {
+        size_t offset = 8 * index + 4;
+        views[index] = MADE(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_WRITE, offset, 4, NO_EVENTS, &status));
+        *views[index] = index;
+    }
+    EQUAL(INFO(cl_uint, clGetMemObjectInfo, buffer, CL_MEM_MAP_COUNT), count);
+    for (size_t index = 0; index < count; index++) {
+        OK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 8 * index, 4, INTS(7), NO_EVENTS));
+        if (index % 16 == 0)
+            OK(clEnqueueNDRangeKernel(queue, kernel, 1, SIZES(2 * index), SIZES(1), NULL, NO_EVENTS));
+    }
+    for (size_t step = 0; step < count; step++) {
+        size_t index = step * 7919 % count;
+        OK(clEnqueueUnmapMemObject(queue, buffer, views[index], NO_EVENTS));
+        OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 8 * index + 4, 4, &value, NO_EVENTS));
+        EQUAL(value, index);
+    }
+    expect_ints(buffer, 4, INTS(0, 0, 7, 1));
+}
+
+static void many_mappings(void) {
+    size_t count = 100000;
+    keep_many_open(ints(2 * count, pages(8 * count)), count);
+    keep_many_open(lent(pages(8 * count), 8 * count), count);
+}
+
 MAIN(SCENARIO(polling), SCENARIO(callbacks), SCENARIO(indirect_waits), SCENARIO(threads),
      SCENARIO(handlers), SCENARIO(forks), SCENARIO(system_calls), SCENARIO(relay),
-     SCENARIO(neighbours), SCENARIO(readers), SCENARIO(source_behind_user_event))
+     SCENARIO(neighbours), SCENARIO(readers), SCENARIO(source_behind_user_event),
+     SCENARIO(many_mappings))

@@ -21,6 +21,7 @@ fn compile(name: &str) -> String {
 }
 
 static TWINS: LazyLock<String> = LazyLock::new(|| compile("twins"));
+static CORRECT: LazyLock<String> = LazyLock::new(|| compile("correct"));
 
 /// Also gives the lines of the report.
 fn exec(flags: &[&str], program: &[&str]) -> (Finished, Vec<Value>) {
@@ -159,12 +160,17 @@ fn an_unseen_fault_fails_the_program_and_is_named() {
 #[test]
 #[ignore = "needs cc and OpenCL"]
 fn correct_programs_are_left_alone() {
-    let program = compile("correct");
     let names = "polling callbacks indirect_waits threads handlers forks system_calls relay \
                  neighbours readers source_behind_user_event";
     for name in names.split(' ') {
-        assert_eq!(exec(&[], &[&program, name]).0.clean_stdout(), "", "{name}");
+        assert_eq!(exec(&[], &[&CORRECT, name]).0.clean_stdout(), "", "{name}");
     }
+}
+
+#[test]
+#[ignore = "needs cc and OpenCL"]
+fn open_mappings_do_not_slow_other_commands() {
+    assert_eq!(exec(&[], &[&CORRECT, "many_mappings"]).0.clean_stdout(), "");
 }
 
 #[test]

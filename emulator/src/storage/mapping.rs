@@ -22,6 +22,11 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    /// The runs that the host may write.
+    fn written(self) -> impl Iterator<Item = Range<u64>> {
+        self.region.runs().filter(move |_| self.is_writable)
+    }
+
     fn extent(self) -> Extent {
         if self.is_writable {
             Extent::Write
@@ -40,6 +45,8 @@ pub(super) struct Mappings {
     bytes: Arc<Mapped>,
     /// The addresses of the pages that they need.
     pages: Coverage,
+    /// The bytes of writable mappings, from the call that maps to the call that unmaps.
+    reserved: Coverage,
 }
 
 impl Mappings {
@@ -111,6 +118,21 @@ impl Storage {
     pub fn mapped(&self) -> Option<Arc<Mapped>> {
         let bytes = &self.mappings.lock().bytes;
         (!bytes.all.is_empty()).then(|| bytes.clone())
+    }
+
+    /// Fails if the mapping is writable, and shares a byte with another such that is reserved.
+    pub fn reserve(&self, mapping: Mapping) -> bool {
+        let reserved = &mut self.mappings.lock().reserved;
+        let is_free = !mapping.written().any(|run| reserved.overlaps(&run));
+        if is_free {
+            mapping.written().for_each(|run| reserved.add(run));
+        }
+        is_free
+    }
+
+    pub fn unreserve(&self, mapping: Mapping) {
+        let reserved = &mut self.mappings.lock().reserved;
+        mapping.written().for_each(|run| reserved.remove(run));
     }
 
     /// To be called after [`Storage::host_address`].

@@ -80,7 +80,7 @@ fn map(command: Command, kind: u32, (memory, region): Part, flags: u64) -> Resul
         discards: flags == CL_MAP_WRITE_INVALIDATE_REGION,
     };
     let address = memory.address(region.offset)?;
-    memory.add_mapping(address, mapping);
+    memory.add_mapping(address, mapping)?;
     let mapped = memory.clone();
     let submitted = command.submit(kind, move |command| {
         mapped.storage.map(command, mapping);

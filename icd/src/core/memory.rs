@@ -11,7 +11,7 @@ use clstep_runtime::View;
 use parking_lot::Mutex;
 
 use super::objects::{self, Destructors, Handle};
-use super::{Context, Mapping, Region, Result};
+use super::{Context, Mapping, Region, Result, require};
 use crate::abi::*;
 
 pub struct Memory {
@@ -42,6 +42,9 @@ fn latest_at(mappings: &BTreeMap<MappingKey, Mapping>, address: HostPointer) -> 
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        for &mapping in self.mappings.get_mut().values() {
+            self.storage.unreserve(mapping);
+        }
         // Views keep their parent alive, and its destructors may free the host's array.
         if self.parent.is_none() {
             self.storage.retire();
@@ -178,16 +181,24 @@ impl Memory {
                 .overlaps(other_region.shifted(other.offset))
     }
 
-    pub fn add_mapping(&self, address: HostPointer, mapping: Mapping) {
+    pub fn add_mapping(&self, address: HostPointer, mapping: Mapping) -> Result<()> {
+        require!(
+            self.storage.reserve(mapping),
+            CL_INVALID_OPERATION,
+            "some of these bytes are already mapped for writing"
+        );
         let mut mappings = self.mappings.lock();
         let earlier = latest_at(&mappings, address).map_or(0, |key| key.1 + 1);
         mappings.insert((address.0 as usize, earlier), mapping);
+        Ok(())
     }
 
     /// Forgets the latest mapping that starts at an address.
     pub fn take_mapping(&self, address: HostPointer) -> Option<Mapping> {
         let mut mappings = self.mappings.lock();
         let key = latest_at(&mappings, address)?;
-        mappings.remove(&key)
+        mappings
+            .remove(&key)
+            .inspect(|&it| self.storage.unreserve(it))
     }
 }

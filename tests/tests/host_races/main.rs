@@ -136,6 +136,16 @@ fn the_other_rules_about_memory_hold() {
 
 #[test]
 #[ignore = "needs cc and OpenCL"]
+fn overlapping_maps_for_writing_are_refused() {
+    let run = |twin| exec(&[], &[&TWINS, "written_twice", twin]).0;
+    assert_eq!(run("valid").clean_stdout(), "");
+    let faulty = run("faulty");
+    assert_eq!(faulty.stdout, "refused\n");
+    assert!(faulty.stderr.contains("already mapped for writing"));
+}
+
+#[test]
+#[ignore = "needs cc and OpenCL"]
 fn an_unseen_fault_fails_the_program_and_is_named() {
     for (name, words) in [
         ("small_read", "arrived only when"),

@@ -233,6 +233,20 @@ static void mapped_twice(void) {
     map(buffer, CL_MAP_READ, 32); // mapped_twice
 }
 
+static void written_twice(void) {
+    cl_mem buffer = zeros(COUNT);
+    cl_buffer_region region = {1024, 64};
+    cl_mem part = MADE(clCreateSubBuffer(buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status));
+    int *view = map(buffer, CL_MAP_WRITE, 1024 + faulty());
+    clEnqueueMapBuffer(queue, part, CL_TRUE, CL_MAP_WRITE_INVALIDATE_REGION, 0, 64, NO_EVENTS, &status);
+    EQUAL(status, faulty() ? CL_INVALID_OPERATION : CL_SUCCESS);
+    EQUAL(INFO(cl_uint, clGetMemObjectInfo, part, CL_MEM_MAP_COUNT), !faulty());
+    OK(clEnqueueUnmapMemObject(queue, buffer, view, NO_EVENTS));
+    map(buffer, CL_MAP_WRITE, 1024 + faulty());
+    if (faulty())
+        puts("refused");
+}
+
 static void shared_array(void) {
     int *host = array();
     cl_mem in = lent(host, SIZE / 2), out = lent(host + COUNT / 2 - faulty(), SIZE / 2);
@@ -288,6 +302,6 @@ MAIN(SCENARIO(two_queues), SCENARIO(late_queue), SCENARIO(halves), SCENARIO(inte
      SCENARIO(early_rectangle), SCENARIO(changed_source), SCENARIO(changed_small_source),
      SCENARIO(freed_source), SCENARIO(returned_source), SCENARIO(early_mapping), SCENARIO(late_mapping),
      SCENARIO(lent_read), SCENARIO(lent_write), SCENARIO(lent_overwritten), SCENARIO(fill_of_mapped),
-     SCENARIO(mapped_twice), SCENARIO(shared_array), SCENARIO(same_image), SCENARIO(migrated),
+     SCENARIO(mapped_twice), SCENARIO(written_twice), SCENARIO(shared_array), SCENARIO(same_image), SCENARIO(migrated),
      SCENARIO(small_read), SCENARIO(small_lent), SCENARIO(unwritten), SCENARIO(early_times),
      SCENARIO(last_slice))

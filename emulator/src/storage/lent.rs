@@ -217,7 +217,8 @@ impl Storage {
         let mut state = lent.state.lock();
         let ends = state.unfetched.first().zip(state.unfetched.last());
         let size = ends.map_or(0, |(first, last)| length(&(first.start..last.end)));
-        if size == 0 || state.is_input || !state.is_due(1, size) {
+        let cost = self.cost_of_comparing(size, state.unfetched.len());
+        if size == 0 || state.is_input || !state.is_due(1, cost) {
             return;
         }
         let writer = state.last_writer.as_ref().expect("it wrote them");
@@ -227,6 +228,12 @@ impl Storage {
                 array != buffer
             });
         }
+    }
+
+    /// In bytes. Each further run, as between two mappings, costs as much as a command may.
+    fn cost_of_comparing(&self, size: usize, runs: usize) -> usize {
+        let mappings = self.mappings.lock().len().min(size / 64);
+        size + (runs.saturating_sub(1) + mappings) * BYTES_FOR_EACH as usize
     }
 
     fn unmapped_among(&self, runs: &RangeSet<u64>) -> impl Iterator<Item = Range<u64>> {
@@ -312,7 +319,7 @@ impl Storage {
     fn changed_by_host(&self, lent: &Lent, region: Region) -> Vec<Range<u64>> {
         const CHUNK: usize = 1024;
         let mut state = lent.state.lock();
-        if !state.is_due(0, length(&region.span())) {
+        if !state.is_due(0, self.cost_of_comparing(length(&region.span()), 1)) {
             Strictness::OwnCopy.note();
             return Vec::new();
         }

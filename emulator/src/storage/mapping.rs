@@ -50,6 +50,11 @@ pub(super) struct Mappings {
 }
 
 impl Mappings {
+    /// How many different ones are open.
+    pub fn len(&self) -> usize {
+        self.open.len()
+    }
+
     fn open(&mut self, mapping: Mapping, pages: Range<u64>, command: Arc<Command>) {
         self.open.entry(mapping).or_default().push_back(command);
         self.count(mapping, pages, Coverage::add);

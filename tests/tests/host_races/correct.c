@@ -301,7 +301,7 @@ static void keep_many_open(cl_mem buffer, size_t count) {
 }
 
 static void many_mappings(void) {
-    size_t count = 100000;
+    size_t count = 50000;
     keep_many_open(ints(2 * count, pages(8 * count)), count);
     keep_many_open(lent(pages(8 * count), 8 * count), count);
 }

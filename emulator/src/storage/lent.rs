@@ -2,7 +2,6 @@
 //!
 //! The host may read what no command has changed. It may write anything, as long as a command
 //! passes that on before another reads it. So a write is found by comparing, and not by a guard.
-//! A guard that finds reads also stops writes, so an array that serves as input never has one.
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Weak};
@@ -59,8 +58,6 @@ struct State {
     uses: [u64; 2],
     /// The program is known to do without maps.
     is_suspect: bool,
-    /// The array has brought data to the buffer, so the host may fill it again at any time.
-    is_input: bool,
 }
 
 impl Lent {
@@ -163,22 +160,6 @@ impl Storage {
         }
     }
 
-    pub(super) fn note_input(&self) {
-        if let Some(lent) = self.copied_array()
-            && !std::mem::replace(&mut lent.state.lock().is_input, true)
-        {
-            self.lift_guards(lent.region);
-        }
-    }
-
-    /// A kernel or a copy makes an access.
-    pub(super) fn note_use(&self, access: &Access) {
-        let is_in_step = |lent: &Lent| lent.state.lock().in_step.overlaps(&access.region.span());
-        if self.copied_array().is_some_and(is_in_step) && access.may(false) {
-            self.note_input();
-        }
-    }
-
     pub(super) fn note_discarded(&self, region: Region) {
         let Some(lent) = self.copied_array() else {
             return;
@@ -218,7 +199,7 @@ impl Storage {
         let ends = state.unfetched.first().zip(state.unfetched.last());
         let size = ends.map_or(0, |(first, last)| length(&(first.start..last.end)));
         let cost = self.cost_of_comparing(size, state.unfetched.len());
-        if size == 0 || state.is_input || !state.is_due(1, cost) {
+        if size == 0 || !state.is_due(1, cost) {
             return;
         }
         let writer = state.last_writer.as_ref().expect("it wrote them");

@@ -128,7 +128,6 @@ impl Storage {
         self.enter(command, region, Extent::Write);
         let is_own_array = self.is_own_array(region, source);
         if is_own_array {
-            self.note_input();
             self.note_fetched(region);
         }
         host_race::claim(command, source, false);
@@ -155,7 +154,6 @@ impl Storage {
             (source, source.enter(command, in_source, Extent::Read)),
             (self, self.enter(command, region, Extent::Write)),
         ];
-        source.note_use(&accesses[0].1);
         lent::check_shared_arrays(&accesses);
         for (to, from) in region.rows().zip(in_source.rows()) {
             let length = to.end - to.start;
@@ -208,7 +206,6 @@ impl Storage {
             storage.history.add(&access);
             if storage.lent.is_some() {
                 storage.check_array(&access);
-                storage.note_use(&access);
                 lent.push((storage, access));
             }
         }

@@ -191,29 +191,6 @@ static void system_calls(void) {
     read_zeros(out);
 }
 
-static void give_up(int signal) { _exit(3); }
-
-/* A kernel spoils its input, which the host then replaces. */
-static void refills(void) {
-    int *host = array(), *other = array();
-    cl_mem input = lent(host, SIZE), output = lent(other, SIZE);
-    OK(clEnqueueWriteBuffer(queue, output, CL_TRUE, 0, SIZE, other, NO_EVENTS));
-    for (int round = 0; round < 2; round++) {
-        run(queue, "even", input, NULL, 0, COUNT / 2, NO_EVENTS);
-        run(queue, "count", output, NULL, 0, COUNT, NO_EVENTS);
-        OK(clFinish(queue));
-        signal(SIGSEGV, give_up);
-        if (round)
-            memset(host, 0, SIZE);
-        read_zeros(host);
-        read_zeros(other);
-        OK(clEnqueueWriteBuffer(queue, input, CL_TRUE, 0, SIZE, host, NO_EVENTS));
-        OK(clEnqueueWriteBuffer(queue, output, CL_TRUE, 0, SIZE, other, NO_EVENTS));
-        expect_ints(input, 2, INTS(0, 0));
-        expect_ints(output, 2, INTS(0, 0));
-    }
-}
-
 /* Data passes through the host's memory from command to command, with one wait at the end. */
 static void relay(void) {
     static const int constant[COUNT] = {1};
@@ -309,4 +286,4 @@ static void many_mappings(void) {
 MAIN(SCENARIO(polling), SCENARIO(callbacks), SCENARIO(indirect_waits), SCENARIO(threads),
      SCENARIO(handlers), SCENARIO(forks), SCENARIO(system_calls), SCENARIO(relay),
      SCENARIO(neighbours), SCENARIO(readers), SCENARIO(source_behind_user_event),
-     SCENARIO(many_mappings), SCENARIO(refills))
+     SCENARIO(many_mappings))

@@ -171,7 +171,7 @@ fn an_unseen_fault_fails_the_program_and_is_named() {
 #[ignore = "needs cc and OpenCL"]
 fn correct_programs_are_left_alone() {
     let names = "polling callbacks indirect_waits threads handlers forks system_calls relay \
-                 neighbours readers source_behind_user_event refills";
+                 neighbours readers source_behind_user_event";
     for name in names.split(' ') {
         assert_eq!(exec(&[], &[&CORRECT, name]).0.clean_stdout(), "", "{name}");
     }

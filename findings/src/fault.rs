@@ -1,5 +1,6 @@
 //! What can go wrong, as the checks record it.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use clstep_builtins::image;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Array, FuncId, Span, Ty, VarId};
 use clstep_passes::Use;
+use rustc_hash::FxBuildHasher;
 
 use crate::{HostFault, Kind};
 
@@ -20,6 +22,14 @@ pub struct FaultKey {
     span: Span,
     /// Tells apart faults at one place, mostly by their allocation.
     detail: u32,
+}
+
+impl FaultKey {
+    /// Short enough to type, as six hexadecimal digits.
+    pub(crate) fn id(self) -> u32 {
+        let hash = FxBuildHasher.hash_one((self.kind.name(), self.span, self.detail));
+        (hash >> 40) as u32
+    }
 }
 
 /// An access that a work-item tried.

@@ -88,6 +88,8 @@ pub struct Frame {
 pub struct Finding {
     pub kind: Kind,
     pub fault: Fault,
+    /// The same in every run of the kernel, whichever work-items meet the fault. 0 for the host's.
+    pub id: u32,
     pub message: String,
     /// Innermost first, so the first frame holds the finding's place. Empty for a host's call.
     pub stack: Vec<Frame>,

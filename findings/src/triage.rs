@@ -95,6 +95,13 @@ impl Findings {
         triage
     }
 
+    /// The finding with this id as it is reported, or else wherever this run has put it.
+    pub fn find(&self, id: u32, is_suppressed: impl Fn(&Finding) -> bool) -> Option<Finding> {
+        let all = self.0.iter().map(|linked| linked.finding.clone());
+        let mut findings = self.triage(is_suppressed).shown.into_iter().chain(all);
+        findings.find(|finding| finding.id == id)
+    }
+
     /// What is shown if nothing is suppressed.
     pub fn distinct(&self) -> Vec<Finding> {
         self.triage(|_| false).shown

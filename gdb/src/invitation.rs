@@ -18,8 +18,8 @@ pub struct Invitation {
     pub item: Option<WorkItem>,
     /// The line at which it opens.
     pub line: Option<Line>,
-    /// The finding on that line at which it opens.
-    pub finding: Option<usize>,
+    /// The id of the finding at which it opens.
+    pub finding: Option<u32>,
     /// Whether launches belong to a host program, whose writes are then recorded.
     pub is_program: bool,
     /// Whether the process must leave Ctrl-C to the debugger.

@@ -9,7 +9,6 @@ mod debugger;
 mod relay;
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -66,9 +65,9 @@ struct Flags {
     /// Open where the work-item has a finding on this line, or else first comes to it
     #[arg(long, value_name = "[FILE:]LINE")]
     at: Option<Line>,
-    /// Run the launch to its end first, and open at the Nth finding that it reports for that work-item and line
-    #[arg(long, value_name = "N", requires = "at")]
-    finding: Option<NonZeroUsize>,
+    /// Run the launch to its end first, and open at this finding; its `debug:` line gives the id
+    #[arg(long, value_name = "ID", value_parser = |text: &str| u32::from_str_radix(text, 16))]
+    finding: Option<u32>,
     /// Start no debugger, but wait for one at PORT on loopback, at HOST:PORT, or at a socket's path
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["ex", "batch"])]
     listen: Option<String>,

@@ -61,7 +61,7 @@ impl Relay {
             folder,
             item: flags.item,
             line: flags.at.clone(),
-            finding: flags.finding.map(usize::from),
+            finding: flags.finding,
             shares_terminal: what.is_program && debugger.is_some(),
             awaits_attach: !what.quitting_kills && matches!(debugger, Some(Debugger::Lldb(_))),
             ..what

@@ -18,6 +18,7 @@ impl From<HostFault> for Finding {
         let related = actors.get(1).map_or(Vec::new(), |actor| places(actor));
         Finding {
             kind: fault.misuse.kind(),
+            id: 0,
             message,
             stack: actors.first().map_or(Vec::new(), |it| it.stack.clone()),
             work_item: None,

@@ -49,6 +49,7 @@ impl From<FailedCall> for Finding {
         let (message, help) = failed_call(&call);
         Finding {
             kind: Kind::Api,
+            id: 0,
             fault: Fault::Call(call.into()),
             message,
             stack: Vec::new(),
@@ -96,6 +97,7 @@ impl Describer<'_> {
         let mut finding = Finding {
             kind: fault.key(trace[0].1).kind,
             fault: fault.clone(),
+            id: fault.key(trace[0].1).id(),
             message,
             stack: trace.iter().map(frame).collect(),
             work_item: Some(work_item),

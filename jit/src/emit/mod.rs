@@ -278,8 +278,19 @@ impl<'b> Emitter<'_, 'b> {
                 self.land(block, [then, otherwise].into_iter().zip(landings));
             }
             Terminator::Switch { value, cases, .. } => {
-                let landings = self.switch(*value, cases);
-                self.land(block, terminator.edges().zip(landings));
+                // Equal edges share a landing: thousands of edges into one block with parameters
+                // take the register allocator quadratic time.
+                let (mut shared, mut distinct) = (FxHashMap::default(), Vec::new());
+                let mut landings = Vec::new();
+                for edge in terminator.edges() {
+                    landings.push(*shared.entry((edge.block, &edge.args)).or_insert_with(|| {
+                        let landing = self.b.create_block();
+                        distinct.push((edge, landing));
+                        landing
+                    }));
+                }
+                self.switch(*value, cases, &landings);
+                self.land(block, distinct.into_iter());
             }
             Terminator::Return(values) => {
                 if self.id != self.shared.unit.root {
@@ -292,17 +303,15 @@ impl<'b> Emitter<'_, 'b> {
         }
     }
 
-    /// Gives a new block for each case, and then one for the default.
-    fn switch(&mut self, value: Value, cases: &[(u64, Edge)]) -> Vec<clif::Block> {
-        let landings: Vec<_> = (0..=cases.len()).map(|_| self.b.create_block()).collect();
+    /// There is a landing for each case, and then one for the default.
+    fn switch(&mut self, value: Value, cases: &[(u64, Edge)], landings: &[clif::Block]) {
         let mut switch = Switch::new();
         cases
             .iter()
-            .zip(&landings)
+            .zip(landings)
             .for_each(|((case, _), &landing)| switch.set_entry((*case).into(), landing));
         let value = self.scalar(value);
         switch.emit(&mut self.b, value, landings[cases.len()]);
-        landings
     }
 
     fn land<'e>(&mut self, from: Block, landings: impl Iterator<Item = (&'e Edge, clif::Block)>) {

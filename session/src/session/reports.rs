@@ -66,16 +66,11 @@ impl Session {
         for finding in triage.shown.iter().chain(&triage.folded) {
             *on_line.entry(line_key(finding)).or_default() += 1;
         }
-        let mut earlier = HashMap::<_, usize>::new();
         for finding in &triage.shown {
-            let ordinal = earlier
-                .entry((line_key(finding), finding.work_item))
-                .or_default();
-            *ordinal += 1;
             // A work-item may meet other races on the line first, or be only the earlier side of this one.
             let is_plain =
                 on_line[&line_key(finding)] == 1 && !matches!(finding.fault, Fault::Race(_));
-            self.report_one(origin, finding, Some(*ordinal).filter(|_| !is_plain));
+            self.report_one(origin, finding, is_plain);
         }
         if self.generated.is_none() {
             return;
@@ -97,8 +92,8 @@ impl Session {
         );
     }
 
-    /// `ordinal` is what `clstep debug --finding` needs, if the line and the work-item are not enough.
-    fn report_one(&self, origin: Origin, finding: &Finding, ordinal: Option<usize>) {
+    /// `is_plain` says whether its line and its work-item are enough to lead a debugger to it.
+    fn report_one(&self, origin: Origin, finding: &Finding, is_plain: bool) {
         let location = finding.location();
         let label = match location {
             Some(at) if origin.kernel.is_empty() => format!("at {}:{}", at.file, at.line),
@@ -141,9 +136,9 @@ impl Session {
         });
         if is_shown {
             let place = location.zip(finding.work_item);
-            let target = origin.debug_target.map(|target| match ordinal {
-                Some(ordinal) => format!("--finding {ordinal} {target}"),
-                None => target.into(),
+            let target = origin.debug_target.map(|target| match is_plain {
+                false => format!("--finding {:06x} {target}", finding.id),
+                true => target.into(),
             });
             let origin = Origin {
                 debug_target: target.as_deref(),

@@ -24,12 +24,12 @@ impl Session {
                 self.restart(0, None)?.item
             }
         };
-        if let Some(line) = self.options.line.clone() {
-            let hit = match self.options.finding {
-                Some(ordinal) => self.find_reported(item, &line, ordinal)?,
-                None => self.find_line(item, &line, None)?,
-            };
-            match hit {
+        if let Some(id) = self.options.finding
+            && let Some(stop) = self.go_to_reported(item, id)?
+        {
+            item = stop.item;
+        } else if let Some(line) = self.options.line.clone() {
+            match self.find_line(item, &line, None)? {
                 Some(hit) => item = self.stop_at(hit).item,
                 None => self.say(self.explain_missing(&line)),
             }
@@ -38,34 +38,25 @@ impl Session {
         Ok(Stop::new(item, Reason::Step))
     }
 
-    /// Goes to a finding as the report has it. Which that is shows only once the launch has ended.
-    fn find_reported(
-        &mut self,
-        item: u32,
-        line: &Line,
-        ordinal: usize,
-    ) -> Result<Option<Hit>, LaunchError> {
-        let (group, id) = (self.timeline().now().group, self.timeline().global_id(item));
+    /// Goes to a finding as the report has it. Which of its repeats that is shows only once the
+    /// launch has ended. If there is none, it comes back to the start of `item`.
+    fn go_to_reported(&mut self, item: u32, id: u32) -> Result<Option<Stop>, LaunchError> {
+        let (group, asked) = (self.timeline().now().group, self.timeline().global_id(item));
         let goal = Goal {
             is_speculative: true,
             ..Goal::END
         };
         self.timeline_mut()
             .advance(goal, &StopConditions::default())?;
-        let is_meant = |it: &Finding| {
-            it.work_item == Some(id) && it.location().is_some_and(|at| line.is(&at.file, at.line))
-        };
-        let finding = self
-            .timeline()
-            .unsuppressed_findings()
-            .filter(is_meant)
-            .nth(ordinal - 1);
-        self.restart(group, Some(item))?;
-        if finding.is_none() {
+        let Some(finding) = self.timeline().find_finding(id) else {
             self.say("This run of the launch does not have that finding.");
+            self.restart(group, Some(item))?;
+            return Ok(None);
+        };
+        if self.options.item.is_some() && finding.work_item != Some(asked) {
+            self.say("The kernel's course depends on the order of its work-items. In the debugger's order, these meet that finding:");
         }
-        self.late_findings.extend(finding.clone());
-        self.find_line(item, line, finding)
+        self.rewind_to(finding)
     }
 
     fn explain_missing(&self, line: &Line) -> String {
@@ -153,11 +144,19 @@ impl Session {
         let race = races.find(|it| !timeline.has_stopped_for(it) && !is_shown(it));
         drop(races);
         let Some(race) = race else { return Ok(None) };
-        self.late_findings.push(race.clone());
-        let located = race
+        let stop = self.rewind_to(race)?;
+        if stop.is_some() {
+            self.say("The launch was rewound to this race, which showed only at its end.");
+        }
+        Ok(stop)
+    }
+
+    fn rewind_to(&mut self, finding: Finding) -> Result<Option<Stop>, LaunchError> {
+        self.late_findings.push(finding.clone());
+        let located = finding
             .work_item
             .and_then(|id| self.timeline().launch().range.locate(id));
-        let Some(((group, item), at)) = located.zip(race.location()) else {
+        let Some(((group, item), at)) = located.zip(finding.location()) else {
             return Ok(None);
         };
         let line = Line {
@@ -166,16 +165,14 @@ impl Session {
         };
         self.restart(self.timeline().ordinal_of(group), Some(item))?;
         let (time, stack) = (self.timeline().now(), self.position(item).stack);
-        let cause = HitCause::Finding(race.clone().into());
-        let hit = self.find_line(item, &line, Some(race))?.unwrap_or(Hit {
+        let cause = HitCause::Finding(finding.clone().into());
+        let hit = self.find_line(item, &line, Some(finding))?.unwrap_or(Hit {
             time,
             item,
             stack,
             cause,
         });
-        let stop = self.stop_at(hit);
-        self.say("The launch was rewound to this race, which showed only at its end.");
-        Ok(Some(stop))
+        Ok(Some(self.stop_at(hit)))
     }
 
     /// Goes to a finding of the work-item on a line, or else to where it first comes to the line.

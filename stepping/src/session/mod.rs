@@ -40,8 +40,8 @@ pub struct Options {
     pub item: Option<WorkItem>,
     /// The line at which it opens.
     pub line: Option<Line>,
-    /// Which of the reported findings of that work-item on that line it opens at, counted from 1.
-    pub finding: Option<usize>,
+    /// The id of the finding at which it opens.
+    pub finding: Option<u32>,
     /// Whether launches belong to a host program, whose writes are then recorded.
     pub is_program: bool,
 }

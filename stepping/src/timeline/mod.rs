@@ -229,6 +229,11 @@ impl Timeline {
         self.stepper.findings()
     }
 
+    pub fn find_finding(&self, id: u32) -> Option<Finding> {
+        self.findings()
+            .find(id, |it| self.host.is_suppressed(&self.kernel, it))
+    }
+
     pub fn unsuppressed_findings(&self) -> impl Iterator<Item = Finding> {
         let is_suppressed = |it: &Finding| self.host.is_suppressed(&self.kernel, it);
         self.findings().triage(is_suppressed).shown.into_iter()

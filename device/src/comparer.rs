@@ -240,7 +240,7 @@ impl Comparer {
             (Verdict::Different | Verdict::Skipped, _) => session.write_message(text),
             // A program ends with a summary of the rest.
             _ if !self.owns_stdout => {}
-            (Verdict::Close, _) => session.text(clstep_ir::encoding::printable(&text).as_bytes()),
+            (Verdict::Close, _) => session.text(clstep_ir::encoding::printable(text).as_bytes()),
             (Verdict::Identical, _) if std::io::stderr().is_terminal() => {
                 session.write_message(text)
             }

@@ -142,7 +142,7 @@ fn can_hold_data(types: &Types, ty: TypeId, byte: u64) -> bool {
         return false;
     };
     match *types.resolve(ty) {
-        Type::Vector(scalar, lanes) => offset < u64::from(lanes) * scalar.size() as u64,
+        Type::Vector(scalar, lanes) => offset < u64::from(lanes) * scalar.size(),
         Type::Array { element, .. } => can_hold_data(types, element, offset),
         Type::Record(id) => types.records[id].fields.iter().any(|field| {
             let within = |byte: u64| byte.checked_sub(field.offset);

@@ -54,6 +54,8 @@ pub(crate) struct BufferReport {
     pub difference: Difference,
     /// Each of those as a line of text.
     pub lines: Vec<String>,
+    /// The source's name for the first number that differs.
+    pub place: Option<String>,
     /// The part of its element that the first one is, such as `.x`.
     pub member: String,
     pub writer: Option<Writer>,
@@ -73,7 +75,7 @@ impl BufferReport {
     }
 
     pub fn written_by(&self) -> Option<String> {
-        let (place, _) = self.lines.first()?.split_once(": ")?;
+        let place = self.place.as_ref()?;
         Some(match &self.writer {
             Some(Writer {
                 work_item: [x, y, z],
@@ -299,6 +301,10 @@ pub(crate) fn buffer_reports(
                 .iter()
                 .map(|m| m.describe(&ours, ["emulator", "device"]))
                 .collect();
+            let place = difference
+                .first
+                .first()
+                .map(|m| ours.place(m.index, m.slot));
             let member = difference
                 .first
                 .first()
@@ -314,6 +320,7 @@ pub(crate) fn buffer_reports(
                     count,
                     difference,
                     lines,
+                    place,
                     member,
                     writer: None,
                 },

@@ -15,7 +15,10 @@ impl Describer<'_> {
         other_span: Span,
         related: &mut Vec<Related>,
     ) -> Words {
-        let is_restrict = |allocation: &Allocation| matches!(*allocation, Allocation::Parameter(index) if self.kernel().params[index as usize].is_restrict);
+        let is_restrict = |allocation: &Allocation| match *allocation {
+            Allocation::Parameter(index) => self.kernel().params[index as usize].is_restrict,
+            _ => false,
+        };
         let promised = Some(attempt.allocation)
             .filter(is_restrict)
             .unwrap_or(other);

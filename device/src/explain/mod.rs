@@ -132,11 +132,11 @@ pub(crate) fn search(case: &Case, ours: &Run, history: &mut History) -> Explanat
     let is_beyond_bounds = !at_first.is_empty() && !reproduction.is_within_bounds;
     let (mut faults, mut tried) = (Vec::new(), Vec::new());
 
-    let is_settled = at_first.is_empty() || wrong.is_empty();
+    let is_settled = at_first.is_empty() || wrong.is_empty() || is_beyond_bounds;
     if is_settled {
         wrong.numbers.clear();
         // The bits that still differ deserve a cause too.
-        if reproduction.is_partial {
+        if reproduction.is_partial && reproduction.is_within_bounds {
             allowed
                 .extend(Excuse::new(case, &reproduction, nearest, &case.inexact(nearest)).causes());
         }

@@ -16,7 +16,7 @@ fn compare(
     scratch.write("k.cl", source);
     scratch.write("blank.bin", vec![0; size]);
     let launch = "version = 1\nlaunch = 1\nsource = 'k.cl'\nglobal = [1]\nlocal = [1]\n\
-        [args]\nx = '1e-4,1.25,3'\nout = '@blank.bin'\n[device]\nname = 'made up'\n";
+        [args]\nx = '1e-4,1.25,3'\nout = { buffer = '@blank.bin' }\n[device]\nname = 'made up'\n";
     scratch.write("launch.toml", launch);
     scratch
         .clstep(&["run", ".", "--save=out=out.bin"])
@@ -92,6 +92,24 @@ fn a_sum_of_errors_widens_no_other_number() {
     };
     assert_eq!(verdict(&source, 8, &[], both(5)), "close");
     assert_eq!(verdict(&source, 8, &[], both(10)), "different");
+}
+
+#[test]
+fn errors_of_opposite_results_do_not_cancel_in_any_number() {
+    let body = "for (int i = 0; i < 2000; i++) {
+        float v = x[1] + i * 1e-4f;
+        out[2 * i] = sin(v) + sin(0.2f - v);
+        out[2 * i + 1] = sin(v) - sin(v - 0.2f);
+    }";
+    let one_ulp_of_a_sine = |bytes: &mut [u8]| {
+        for word in bytes.as_chunks_mut().0 {
+            *word = (f32::from_le_bytes(*word) + f32::EPSILON / 2.0).to_le_bytes();
+        }
+    };
+    assert_eq!(
+        verdict(&kernel("float", body), 16_000, &[], one_ulp_of_a_sine),
+        "close"
+    );
 }
 
 #[test]

@@ -13,13 +13,18 @@ use super::sites::{Role, Site, SiteId};
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Noise {
     pub amounts: Amounts,
-    /// [`AWAY_FROM_ZERO`], [`TOWARDS_ZERO`], or else the seed of a random direction for each value.
+    /// One of the directions below, or else the seed of a random direction for each value.
     pub seed: u64,
 }
 
 pub(super) const AWAY_FROM_ZERO: u64 = 0;
 pub(super) const TOWARDS_ZERO: u64 = 1;
-pub(super) const FIRST_RANDOM_SEED: u64 = 2;
+/// With [`APART`], this is the worst case of a sum or a difference of two results. Random directions
+/// would miss that in some of a large buffer's numbers.
+const UPWARDS: u64 = 2;
+/// A first operand moves up, and any other down.
+const APART: u64 = 3;
+pub(super) const FIRST_RANDOM_SEED: u64 = 4;
 
 pub(super) type Amounts = BTreeMap<SiteId, Amount>;
 
@@ -64,7 +69,8 @@ impl Noise {
         // The site's place in the text has no part in the seed, so a comment cannot change a
         // verdict.
         let seed = match self.seed {
-            AWAY_FROM_ZERO | TOWARDS_ZERO => self.seed,
+            APART if site.operand_index == 0 => UPWARDS,
+            AWAY_FROM_ZERO | TOWARDS_ZERO | UPWARDS | APART => self.seed,
             _ => mix(self.seed << 16 | (lane as u64) << 8 | site.operand_index as u64)
                 .max(FIRST_RANDOM_SEED),
         };
@@ -88,6 +94,8 @@ extern "C" fn perturb(bits: u64, step: u64, seed: u64) -> u64 {
     let is_away = match seed {
         AWAY_FROM_ZERO => true,
         TOWARDS_ZERO => false,
+        UPWARDS => to_float(scalar, bits) > 0.0,
+        APART => to_float(scalar, bits) < 0.0,
         _ => mix(bits ^ seed) & 1 == 0,
     };
     let moved = match is_away {

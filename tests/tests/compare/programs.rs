@@ -180,7 +180,7 @@ fn an_open_user_event_loses_no_launch_in_silence() {
     let stuck = "gate = cl.UserEvent(context)\n\
         program.set(queue, (1,), None, x, wait_for=[gate])\n\
         import ctypes; ctypes.CDLL(None).exit(0)";
-    compare_script(&scratch, &[], SET, stuck).expect_refusal(&["behind a user event"]);
+    compare_script(&scratch, &[], SET, stuck).expect_refusal(&["user events was open"]);
 }
 
 #[test]

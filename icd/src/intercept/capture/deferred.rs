@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use super::layout::Storage;
 use super::readback::{self, Readback};
 use super::registry::Registry;
-use super::{SelectedLaunch, callbacks, markers, sink};
+use super::{SelectedLaunch, callbacks, sink, stand_ins};
 use crate::abi::*;
 use crate::core::{Context, Event, Memory, Queue};
 use crate::intercept::{Enqueue, HeldEvent, driver};
@@ -108,8 +108,8 @@ pub fn add(
     match gated.pass_on_watched() {
         Ok(launch) => {
             let outputs = Readback::start(call.queue, storages, &[launch.0]);
-            let reads: Vec<_> = outputs.iter().flat_map(Readback::events).collect();
-            markers::hand_out(call.queue, &launch, &reads, call.event);
+            let last_read = outputs.as_ref().ok().and_then(Readback::last_event);
+            stand_ins::hand_out(&launch, last_read, call.event);
             static AT_EXIT: Once = Once::new();
             AT_EXIT.call_once(|| os::at_exit(report_leftovers));
             DEFERRED.lock().push(Deferred {

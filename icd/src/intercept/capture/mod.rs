@@ -9,13 +9,13 @@ mod deferred;
 mod extensions;
 mod kernels;
 mod layout;
-mod markers;
 mod memories;
 mod programs;
 mod readback;
 mod registry;
 mod sink;
 mod source_cache;
+mod stand_ins;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::Relaxed;
@@ -55,7 +55,7 @@ struct SelectedLaunch {
 pub fn table() -> &'static Table {
     static TABLE: LazyLock<Table> = LazyLock::new(|| {
         let table = deferred::hook(driver().clone().hooking_launches::<Snapshots>());
-        let table = super::extensions::hook(markers::hook(callbacks::hook(table)));
+        let table = super::extensions::hook(stand_ins::hook(callbacks::hook(table)));
         programs::hook(kernels::hook(memories::hook(table)))
     });
     &TABLE

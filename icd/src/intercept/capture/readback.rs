@@ -44,7 +44,7 @@ pub fn sweep() {
 }
 
 impl Readback {
-    /// The reads wait for `after`.
+    /// The first read waits for `after`, and each other for the one before it.
     pub fn start(queue: Id<Queue>, storages: &[Storage], after: &[Id<Event>]) -> Result<Readback> {
         // We are about to wait for these events, and the program may not have flushed their queues.
         let queues = after
@@ -60,6 +60,8 @@ impl Readback {
             let mut bytes = Vec::new();
             bytes.try_reserve_exact(usize::try_from(size)?)?;
             bytes.resize(size as usize, 0);
+            let previous = readback.last_event().map(|it| [it.0]);
+            let after = previous.as_ref().map_or(after, |it| it);
             // SAFETY: the readback keeps the bytes, until the event has ended.
             let event = unsafe { enqueue_read(queue, storage, &mut bytes, after) };
             let event = event.map_err(|Status(code)| {
@@ -75,6 +77,10 @@ impl Readback {
 
     pub fn events(&self) -> impl Iterator<Item = Id<Event>> {
         self.events.iter().map(|event| event.0)
+    }
+
+    pub fn last_event(&self) -> Option<&HeldEvent> {
+        self.events.last()
     }
 
     pub fn has_ended(&self) -> bool {

@@ -1,23 +1,24 @@
 //! The events that the program gets for deferred launches.
 //!
 //! With the launch's own event, the program could change the launch's outputs before our reads have
-//! them. So it gets a marker that ends after those reads, and that answers for the launch.
+//! them. So it gets the last read's event, which answers for the launch. A marker would not do:
+//! PoCL makes one wait for all earlier commands, even in a queue that is out of order.
 
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
 use crate::abi::*;
-use crate::core::{Event, Queue};
+use crate::core::Event;
 use crate::intercept::{HeldEvent, driver, query};
 
-static MARKERS: Mutex<Markers> = Mutex::new(Markers {
+static STAND_INS: Mutex<StandIns> = Mutex::new(StandIns {
     launches: BTreeMap::new(),
     sweep_at: 0,
 });
 
-struct Markers {
-    /// By its handle, each marker and its launch. We hold the marker so that the handle stays its own.
+struct StandIns {
+    /// By its handle, each stand-in and its launch. We hold the stand-in so that its handle is not reused.
     launches: BTreeMap<usize, [HeldEvent; 2]>,
     /// The count at which those that the program has released are dropped.
     sweep_at: usize,
@@ -31,38 +32,32 @@ pub fn hook(table: Table) -> Table {
     }
 }
 
-/// Gives the program its event for a launch whose outputs these reads fetch.
-pub fn hand_out(queue: Id<Queue>, launch: &HeldEvent, reads: &[Id<Event>], event: Out<Id<Event>>) {
-    let (count, list) = (reads.len() as u32, List::of(reads).start());
-    // SAFETY: the queue is that of the program's call, and the count is the list's own.
-    let enqueue = |marker: Out<_>| unsafe {
-        (driver().clEnqueueMarkerWithWaitList)(queue, count, list, marker)
-    };
-    let is_needed = !event.is_null() && !reads.is_empty();
-    let Some(Ok(marker)) = is_needed.then(|| HeldEvent::of(enqueue)) else {
+/// Gives the program its event for a launch, whose outputs have all been fetched after `last_read`.
+pub fn hand_out(launch: &HeldEvent, last_read: Option<&HeldEvent>, event: Out<Id<Event>>) {
+    let Some(stand_in) = last_read.filter(|_| !event.is_null()).cloned() else {
         return launch.share_with(event);
     };
-    marker.share_with(event);
-    let mut markers = MARKERS.lock();
-    markers
+    stand_in.share_with(event);
+    let mut stand_ins = STAND_INS.lock();
+    stand_ins
         .launches
-        .insert(marker.0.0, [marker, launch.clone()]);
-    if markers.launches.len() >= markers.sweep_at {
-        let is_released = |_: &usize, [marker, _]: &mut [HeldEvent; 2]| {
-            query::value(marker.0, CL_EVENT_REFERENCE_COUNT) == Some(1_u32)
+        .insert(stand_in.0.0, [stand_in, launch.clone()]);
+    if stand_ins.launches.len() >= stand_ins.sweep_at {
+        let is_released = |_: &usize, [stand_in, _]: &mut [HeldEvent; 2]| {
+            query::value(stand_in.0, CL_EVENT_REFERENCE_COUNT) == Some(1_u32)
         };
-        let released: Vec<_> = markers.launches.extract_if(.., is_released).collect();
-        markers.sweep_at = 2 * markers.launches.len();
+        let released: Vec<_> = stand_ins.launches.extract_if(.., is_released).collect();
+        stand_ins.sweep_at = 2 * stand_ins.launches.len();
         // To release an event may call the program's destructors.
-        drop(markers);
+        drop(stand_ins);
         drop(released);
     }
 }
 
-/// The launch's event if this is its marker, and else this.
+/// The launch's event if this is its stand-in, and else this.
 fn launch_of(event: Id<Event>) -> Id<Event> {
-    let markers = MARKERS.lock();
-    markers
+    let stand_ins = STAND_INS.lock();
+    stand_ins
         .launches
         .get(&event.0)
         .map_or(event, |[_, launch]| launch.0)

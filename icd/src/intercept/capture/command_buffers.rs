@@ -16,7 +16,7 @@ use super::{layout, sink};
 use crate::abi::*;
 use crate::core::{Device, Event, Kernel, Memory, Queue};
 use crate::intercept::extensions::{Extension, Words, status_in};
-use crate::intercept::{Enqueue, HeldEvent, query};
+use crate::intercept::{Enqueue, HeldEvent, Recorded, query};
 
 /// The number of each command's parameters. The last four are always its sync points and its
 /// mutable handle.
@@ -286,7 +286,7 @@ impl Command {
     fn run(
         &self,
         queue: Id<Queue>,
-        enqueue_piece: &dyn Fn(List<Id<Event>>, Out<Id<Event>>) -> Status,
+        enqueue_piece: Recorded,
         wait_list: List<Id<Event>>,
         event: Out<Id<Event>>,
     ) -> Status {

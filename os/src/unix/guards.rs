@@ -297,6 +297,15 @@ unsafe fn is_write(context: *const libc::ucontext_t) -> bool {
     }
 }
 
+/// # Safety
+/// `context` must be that of a page fault.
+#[cfg(target_arch = "arm")]
+unsafe fn is_write(context: *const libc::ucontext_t) -> bool {
+    const WRITE_NOT_READ: libc::c_ulong = 1 << 11;
+    // SAFETY: the caller vouches for `context`.
+    unsafe { (*context).uc_mcontext.error_code & WRITE_NOT_READ != 0 }
+}
+
 thread_local! {
     /// A guard may lie on the thread's own stack, which may then grow into it.
     static SIGNAL_STACK: Option<SignalStack> = SignalStack::set();

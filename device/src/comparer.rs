@@ -10,7 +10,7 @@ use clstep_session::{Origin, Session};
 
 use crate::device::{Device, DeviceSide};
 use crate::emulated::{Builds, Emulated, NO_SOURCE, NoteProbes};
-use crate::experiment::{Case, Run, UnlistedData};
+use crate::experiment::{Case, Run, UnlistedData, ensure_no_addresses};
 use crate::explain::{self, Explanation};
 use crate::report::{Comparison, Judgement, Verdict, buffer_reports, html};
 
@@ -120,7 +120,9 @@ impl Comparer {
             is_serial: ours.is_serial,
             unlisted: &none,
         };
-        let unlisted = match UnlistedData::find(&case, &ours.run.memories) {
+        let unlisted = match ensure_no_addresses(&case, &ours.run.memories)
+            .and_then(|()| UnlistedData::find(&case, &ours.run.memories))
+        {
             Ok(unlisted) => unlisted,
             Err(error) => return self.skip(session, origin, side.name(), &error),
         };

@@ -1,11 +1,13 @@
 //! Runs of one launch on the emulator with something changed, measured against the device's result.
 
+mod addresses;
 mod case;
 mod edit;
 mod padding;
 mod printed;
 mod writer;
 
+pub(crate) use self::addresses::ensure_no_addresses;
 pub(crate) use self::case::{Case, Mismatches, Run, Trial, is_most};
 pub use self::edit::uses_sub_groups;
 pub(crate) use self::edit::{fresh, program_of, reached_insts, with_builder};

@@ -174,3 +174,20 @@ fn what_cannot_run_is_skipped_with_a_reason() {
         .clstep(&["compare", "k.cl", "--global=1", "--device=clstep"])
         .expect_refusal(&["no device has 'clstep'"]);
 }
+
+#[test]
+#[ignore = "needs PoCL"]
+fn stored_addresses_are_not_held_against_the_device() {
+    let flags = "--global=2 --arg=out=zeros:2";
+    for source in [
+        "kernel void k(global ulong *out) { out[get_global_id(0)] = (ulong)(out + 1); }",
+        "struct node { global struct node *next; };
+         kernel void k(global struct node *out) { out[get_global_id(0)].next = out; }",
+    ] {
+        compare(source, flags).expect("skipped", &[]);
+    }
+    let distance = "kernel void k(global ulong *out) {
+        out[get_global_id(0)] = (ulong)(out + 1) - (ulong)out;
+    }";
+    compare(distance, flags).expect("identical", &[]);
+}

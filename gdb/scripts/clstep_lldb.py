@@ -211,11 +211,12 @@ def plan() -> Any:
 def set_up(debugger: lldb.SBDebugger) -> None:
     """Does what `lldb machine -s clstep.lldb` does, whatever the name of their folder."""
     folder = os.path.dirname(__file__)
-    debugger.SetSelectedTarget(debugger.CreateTarget(os.path.join(folder, "machine")))
     with open(os.path.join(folder, "clstep.lldb")) as commands:
         for command in commands:
             if command.startswith("settings"):
                 run(debugger, command.strip())
+    # The target comes after the settings: it copies them, and commands in this call do not see it.
+    debugger.SetSelectedTarget(debugger.CreateTarget(os.path.join(folder, "machine")))
     __lldb_init_module(debugger, {})
 
 

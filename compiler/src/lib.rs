@@ -9,8 +9,8 @@ mod expressions;
 mod program;
 
 pub use clstep_frontend::{
-    Expression, IncludedFile, Includes, Log, Mode, OptionError, Options, Outcome, Probe,
-    ProbeError, Source, Target, decode,
+    Expression, IncludedFile, Includes, Log, Message, Mode, OptionError, Options, Outcome, Place,
+    Probe, ProbeError, Severity, Source, Target, decode,
 };
 pub use expressions::Expressions;
 pub use program::{Input, Linked, Unit, build, compile, link};

@@ -195,17 +195,26 @@ impl Finding {
     pub fn to_json(&self) -> serde_json::Value {
         let location = self.location();
         let related = self.related.iter().map(|Related { location, message }| {
-            json!({ "file": location.file, "line": location.line, "message": message })
+            json!({
+                "file": location.file,
+                "line": location.line,
+                "column": location.column,
+                "width": location.width,
+                "message": message,
+            })
         });
         let stack = self.stack.iter().map(|Frame { function, location }| {
             json!({ "function": function, "file": location.file, "line": location.line })
         });
         json!({
             "kind": self.kind.name(),
+            "id": format!("{:06x}", self.id),
             "message": self.message,
+            "help": self.help,
             "file": location.map(|at| &at.file),
             "line": location.map(|at| at.line),
             "column": location.map(|at| at.column),
+            "width": location.map(|at| at.width),
             "work_item": self.work_item,
             "count": self.count,
             "related": related.collect::<Vec<_>>(),

@@ -3,7 +3,7 @@
 use clstep_ir::Sources;
 use codespan_reporting::term::termcolor::Buffer;
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics::{Diagnostics, Message};
 use crate::names::Names;
 use crate::options::Options;
 use crate::preprocessor::Macros;
@@ -39,6 +39,12 @@ impl Context {
 
     pub fn coloured_log(&self) -> String {
         self.render(Buffer::ansi())
+    }
+
+    /// The same, as data.
+    pub fn messages(&self) -> Vec<Message> {
+        let chain = |loc| self.macros.chain(loc, &self.names);
+        self.diagnostics.messages(&self.sources, chain)
     }
 
     fn render(&self, mut log: Buffer) -> String {

@@ -28,6 +28,7 @@ mod source;
 mod stack;
 mod target;
 
+pub use diagnostics::{Message, Place, Severity};
 pub use expression::{Expression, Expressions, Mode};
 pub use includes::{IncludedFile, Includes, decode};
 pub use options::{MacroOption, OptionError, Options, Standard};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clstep_ir::Verified;
 
 use crate::context::Context;
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics::{Diagnostics, Message};
 use crate::options::Options;
 use crate::probe::{Probe, ProbeError};
 use crate::sema::{Linker, Probes, Scopes, Signatures};
@@ -36,12 +36,15 @@ pub struct Log {
     pub plain: String,
     /// The same, with a terminal's colours.
     pub coloured: String,
+    /// Those of them that have a place, as data.
+    pub messages: Vec<Message>,
 }
 
 impl Log {
     fn append(&mut self, cx: &Context) {
         self.plain += &cx.log();
         self.coloured += &cx.coloured_log();
+        self.messages.extend(cx.messages());
     }
 
     fn append_error(&mut self, message: impl std::fmt::Display) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clstep_compiler::{self as compiler, Includes, Options, Probe, Target};
+use clstep_compiler::{self as compiler, Includes, Message, Options, Probe, Target};
 use clstep_ir::Verified;
 
 use crate::data::read_text;
@@ -29,6 +29,8 @@ pub struct Compiled {
     pub linked: compiler::Linked,
     /// Ready for stderr; empty if there are none.
     pub warnings: String,
+    /// The warnings as data.
+    pub messages: Vec<Message>,
     /// The source again, now holding every file that it included.
     pub source: Source,
 }
@@ -45,13 +47,17 @@ impl Compiled {
     }
 }
 
-/// The compiler's messages about a source that does not build, ready for stderr.
-#[derive(Debug)]
-pub struct BuildLog(String);
+/// The compiler's messages about a source. As an error, it is about one that does not build.
+#[derive(Debug, Default)]
+pub struct BuildLog {
+    /// Ready for stderr.
+    text: String,
+    pub messages: Vec<Message>,
+}
 
 impl fmt::Display for BuildLog {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(self.0.trim_end())
+        out.write_str(self.text.trim_end())
     }
 }
 
@@ -89,7 +95,7 @@ impl Source {
 
     /// Builds it, with the probes that fit. Errors in the source come as a [`BuildLog`].
     pub fn compile(&self, target: &Target, probes: &[Probe]) -> Result<Compiled> {
-        let mut log = String::new();
+        let mut log = BuildLog::default();
         let units = self
             .units()
             .map(|unit| Ok(logged(compiler::compile(&unit.input(target)?), &mut log)));
@@ -97,7 +103,7 @@ impl Source {
         let Some(program) =
             units.and_then(|units| logged(compiler::link(&units, probes), &mut log))
         else {
-            bail!(BuildLog(log));
+            bail!(log);
         };
         let mut source = self.clone();
         let read = std::iter::once(&mut source.includes)
@@ -108,7 +114,8 @@ impl Source {
         Ok(Compiled {
             module: program.module.clone(),
             linked: program,
-            warnings: log,
+            warnings: log.text,
+            messages: log.messages,
             source,
         })
     }
@@ -145,12 +152,13 @@ impl Source {
     }
 }
 
-fn logged<T>(outcome: compiler::Outcome<T>, log: &mut String) -> Option<T> {
-    *log += if use_color() {
+fn logged<T>(outcome: compiler::Outcome<T>, log: &mut BuildLog) -> Option<T> {
+    log.text += if use_color() {
         &outcome.log.coloured
     } else {
         &outcome.log.plain
     };
+    log.messages.extend(outcome.log.messages);
     outcome.product
 }
 

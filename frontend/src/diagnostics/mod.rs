@@ -1,9 +1,11 @@
 //! Errors and warnings: collected as a list, and rendered last.
 
+mod message;
 mod render;
 
 use std::fmt::Display;
 
+pub use self::message::{Message, Place};
 pub(crate) use self::render::MacroStep;
 use crate::location::Loc;
 use crate::options::Options;

@@ -44,30 +44,49 @@ impl Diagnostics {
     }
 }
 
+impl Diagnostic {
+    pub(super) fn short_message(&self) -> &str {
+        &self.message[..self.message.floor_char_boundary(MAX_MESSAGE)]
+    }
+
+    /// The other places to show: the macros at each end of its chain, and then its notes.
+    pub(super) fn related(&self, chain: &[MacroStep]) -> Vec<(Span, String)> {
+        let macros =
+            shown_macros(chain).filter_map(|(name, span)| Some((span?, expanded_from(name))));
+        let notes = self.notes.iter().map(|(at, text)| (at.span, text.clone()));
+        macros.chain(notes).collect()
+    }
+}
+
+fn shown_macros<'a>(chain: &[MacroStep<'a>]) -> impl Iterator<Item = MacroStep<'a>> {
+    let (outer, rest) = chain.split_at(chain.len().min(CHAIN_ENDS));
+    let inner = &rest[rest.len().saturating_sub(CHAIN_ENDS)..];
+    outer.iter().chain(inner).copied()
+}
+
+fn expanded_from(name: &str) -> String {
+    format!("expanded from macro '{name}'")
+}
+
 fn render(diagnostic: &Diagnostic, sources: &Sources, chain: &[MacroStep], log: &mut Buffer) {
     let mut report = match diagnostic.severity {
         Severity::Warning => report::Diagnostic::warning(),
         Severity::Error => report::Diagnostic::error(),
     };
-    let message = &diagnostic.message;
-    report.message = message[..message.floor_char_boundary(MAX_MESSAGE)].to_owned();
+    report.message = diagnostic.short_message().into();
 
-    let mut places = vec![(LabelStyle::Primary, diagnostic.loc.span, String::new())];
-    let hidden = CHAIN_ENDS..chain.len().saturating_sub(CHAIN_ENDS);
-    for (depth, &(name, span)) in chain.iter().enumerate() {
-        let text = format!("expanded from macro '{name}'");
-        match span {
-            _ if hidden.contains(&depth) => {}
-            Some(span) => places.push((LabelStyle::Secondary, span, text)),
-            None => report.notes.push(text + ", which is predefined"),
-        }
-    }
-    if !hidden.is_empty() {
-        let note = format!("{} more macros lie between these", hidden.len());
+    for (name, _) in shown_macros(chain).filter(|(_, span)| span.is_none()) {
+        let note = expanded_from(name) + ", which is predefined";
         report.notes.push(note);
     }
-    for (loc, text) in &diagnostic.notes {
-        places.push((LabelStyle::Secondary, loc.span, text.clone()));
+    let hidden = chain.len().saturating_sub(2 * CHAIN_ENDS);
+    if hidden > 0 {
+        let note = format!("{hidden} more macros lie between these");
+        report.notes.push(note);
+    }
+    let mut places = vec![(LabelStyle::Primary, diagnostic.loc.span, String::new())];
+    for (span, text) in diagnostic.related(chain) {
+        places.push((LabelStyle::Secondary, span, text));
     }
 
     let mut excerpts = Excerpts(Vec::new());

@@ -1,6 +1,7 @@
 //! `build`, `init`, `devices`, help, and mistakes on the command line.
 
 use clstep_tests::{Scratch, finish};
+use serde_json::json;
 
 const EVERY_PARAMETER: &str = "
 typedef struct { int count; float2 at[2]; union { int i; float f; }; } options;
@@ -35,6 +36,47 @@ fn build_lists_kernels_and_goes_on_after_an_error() {
     scratch
         .clstep(&["build", "good.cl", "--build-options=-cl-fast"])
         .expect_refusal(&["-cl-fast"]);
+}
+
+#[test]
+fn build_reports_messages_and_kernels_with_their_places() {
+    let scratch = Scratch::default();
+    let source = "#define TWICE(x) (x + N)\nkernel void k(global int *a) {\n    *a = TWICE(1);\n}";
+    scratch.write("k.cl", source);
+    scratch
+        .clstep(&["build", "k.cl", "--report", "r.json"])
+        .expect_status(2);
+    let [error] = &scratch.report("r.json")[..] else {
+        panic!("one error is due");
+    };
+    let fields = ["type", "severity", "file", "line", "column", "width"].map(|key| &error[key]);
+    assert_eq!(
+        json!(fields),
+        json!(["diagnostic", "error", "k.cl", 3, 10, 8])
+    );
+    let message = "expanded from macro 'TWICE'";
+    assert_eq!(
+        error["related"],
+        json!([{"message": message, "file": "k.cl", "line": 1, "column": 23, "width": 1}])
+    );
+
+    scratch.write("k.toml", "source = 'k.cl'\noptions = '-DN=2'");
+    scratch
+        .clstep(&["build", "k.toml", "--report", "r.json"])
+        .clean_stdout();
+    let [kernel] = &scratch.report("r.json")[..] else {
+        panic!("one kernel is due");
+    };
+    let fields = ["type", "kernel", "signature", "line"].map(|key| &kernel[key]);
+    assert_eq!(
+        json!(fields),
+        json!(["kernel", "k", "kernel void k(global int *a)", 2])
+    );
+
+    scratch
+        .clstep(&["build", "k.toml", "--report", "k.toml"])
+        .expect_refusal(&["would overwrite"]);
+    assert!(scratch.read("k.toml").starts_with("source"));
 }
 
 #[test]

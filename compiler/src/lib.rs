@@ -13,7 +13,7 @@ pub use clstep_frontend::{
     Probe, ProbeError, Severity, Source, Target, decode,
 };
 pub use expressions::Expressions;
-pub use program::{Input, Linked, Unit, build, compile, link};
+pub use program::{Input, Linked, Recipe, Unit, build, compile, link};
 
 /// What only OpenCL C has: a preprocessor, and source text that can be rewritten for a device.
 pub mod opencl_c {

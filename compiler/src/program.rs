@@ -53,6 +53,27 @@ pub struct Linked {
     pub(crate) names: Names,
 }
 
+/// All that another process needs to build a program again, without its probes.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Recipe(Vec<Source>);
+
+impl Linked {
+    pub fn recipe(&self) -> Recipe {
+        let sources = self
+            .units
+            .iter()
+            .map(|Unit(Object::OpenClC(it))| it.source());
+        Recipe(sources.cloned().collect())
+    }
+}
+
+impl Recipe {
+    pub fn build(&self) -> Option<Linked> {
+        let units: Option<Vec<_>> = self.0.iter().map(|it| compile(it).product).collect();
+        link(&units?, &[]).product
+    }
+}
+
 /// What the front end keeps, to compile expressions later.
 #[derive(Clone, Debug)]
 pub(crate) enum Names {

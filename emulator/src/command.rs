@@ -9,9 +9,9 @@ use clstep_host::NumberedLaunch;
 use clstep_runtime::{Kind, Program};
 use rustc_hash::FxBuildHasher;
 
-use crate::emulator;
 use crate::host_race::{self, Stamp};
 use crate::site::Site;
+use crate::{emulator, recording};
 
 /// Taking a stack costs more than a small command, so only the first calls of each function and
 /// kernel are sampled: a few of all, and more of those that can race in the usual ways.
@@ -48,7 +48,7 @@ pub struct Enqueued {
 
 pub struct Command {
     pub(crate) call: Call,
-    site: Option<Site>,
+    pub(crate) site: Option<Site>,
     /// Whether it runs within its own call, whose stack is therefore at hand while it runs.
     is_prompt: bool,
     /// `None` if it needs no wait, as when host races are not looked for.
@@ -75,6 +75,9 @@ impl Call {
     }
 
     fn is_sampled(&self) -> bool {
+        if self.launch.is_none() && recording::recorder().is_some() {
+            return true;
+        }
         let checks = emulator().checks();
         if self.is_blocking && !self.uses_host_memory
             || !checks.has(Kind::HostRace) && !checks.has(Kind::InvalidAccess)

@@ -9,6 +9,10 @@ use clstep_runtime::{Finding, Output};
 use clstep_session::Session;
 use clstep_stepping::{Debuggee, Host};
 
+pub fn is_invited() -> bool {
+    std::env::var_os(Invitation::VARIABLE).is_some()
+}
+
 /// `None` unless the program was started by `clstep debug`.
 pub fn debuggee(session: &'static Session) -> Option<Debuggee> {
     let invitation = serde_json::from_str(&std::env::var(Invitation::VARIABLE).ok()?);

@@ -17,11 +17,12 @@ use clstep_session::{Origin, Session};
 use clstep_stepping::Debuggee;
 use parking_lot::Mutex;
 
-use crate::{debugged, interrupt, journal, session};
+use crate::{debugged, interrupt, journal, recording, session};
 
 pub struct Emulator {
     session: &'static Session,
     target: Target,
+    selected: Settings,
     /// For the launches that the selection leaves out.
     unselected: Settings,
     /// Launches take turns, so that their prints do not mix. A forked child makes a lock of its own,
@@ -38,7 +39,16 @@ pub fn emulator() -> &'static Emulator {
         // The debugger may be sent to a read of bytes that an unselected launch left unwritten.
         let follows_unwritten = debuggee.as_ref().is_some_and(Debuggee::opens_at_a_line)
             && session.settings().checks.has(Kind::Uninitialized);
+        let own = session.settings();
+        let selected = Settings {
+            is_repeatable: recording::recorder().is_some(),
+            // A race that nothing looks for must come out the same in a replay.
+            is_serial: own.is_serial
+                || recording::is_requested() && !own.checks.has(Kind::DataRace),
+            ..own.clone()
+        };
         let checks = match follows_unwritten {
+            _ if recording::is_requested() => own.checks,
             true => Checks::BOUNDS.with(Kind::Uninitialized),
             false => Checks::BOUNDS,
         };
@@ -48,8 +58,9 @@ pub fn emulator() -> &'static Emulator {
             unselected: Settings {
                 checks,
                 count_operations: false,
-                ..session.settings().clone()
+                ..selected.clone()
             },
+            selected,
             turn: Mutex::default(),
             allocations: Arc::default(),
             debuggee,
@@ -95,6 +106,9 @@ impl Emulator {
     pub fn load(&self, linked: &compiler::Linked) -> Result<Arc<runtime::Program>, LaunchError> {
         crate::probes::note(self.probes(), &linked.probes);
         let program = runtime::Program::in_host(linked.module.clone(), &self.allocations)?;
+        if let Some(recorder) = recording::recorder() {
+            recorder.program_built(&program, linked);
+        }
         if let Some(debuggee) = &self.debuggee {
             debuggee.program_built(&program, linked);
         }
@@ -118,7 +132,7 @@ impl Emulator {
         let turn = self.own_turn();
         let _turn = turn.lock();
         let settings = if numbered.is_selected {
-            self.session.settings()
+            &self.selected
         } else {
             &self.unselected
         };
@@ -126,10 +140,15 @@ impl Emulator {
         if !launch.module().prints.is_empty() {
             os::flush_streams();
         }
+        recording::record(|it| match launch.validate() {
+            Ok(()) => it.begin_launch(launch, settings, numbered.number, numbered.is_selected),
+            Err(_) => Ok(()),
+        });
         let report = |mut outcome: Outcome| {
+            recording::record(|it| it.end_launch(launch, Some(&outcome)));
             let findings = std::mem::take(&mut outcome.findings);
             let triage = findings.triage(|finding| {
-                !numbered.is_selected && finding.kind == Kind::Uninitialized
+                !numbered.is_selected && self.is_added_check(finding.kind)
                     || self.session.is_suppressed(kernel, finding)
             });
             self.report_launch(kernel, numbered, &triage);
@@ -153,6 +172,7 @@ impl Emulator {
             }
             Ok(End::Interrupted) => Err(Unfinished),
             Err(error) => {
+                recording::record(|it| it.end_launch(launch, None));
                 process().fail_once(format!("cannot run `{kernel}`: {error}"));
                 Err(Unfinished)
             }
@@ -161,6 +181,11 @@ impl Emulator {
             process().stop();
         }
         result
+    }
+
+    /// Whether an unselected launch is checked for this kind only for the sake of later ones.
+    fn is_added_check(&self, kind: Kind) -> bool {
+        kind != Kind::OutOfBounds && self.unselected.checks.has(kind)
     }
 
     fn own_turn(&self) -> Arc<Mutex<()>> {

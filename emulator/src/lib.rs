@@ -13,6 +13,7 @@ pub mod host_race;
 mod interrupt;
 mod journal;
 mod probes;
+mod recording;
 mod region;
 mod session;
 mod site;

@@ -9,13 +9,14 @@ use clstep_os::{self as os, CodeOwner};
 const SHOWN: usize = 4;
 
 /// A stack as it was taken. Its lines are looked up only for a finding.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Site {
     Python(String),
     Native(Box<Addresses>),
 }
 
 /// Return addresses, innermost first.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Addresses {
     all: [usize; 64],
     count: usize,

@@ -55,6 +55,11 @@ impl Findings {
         self.0.is_empty()
     }
 
+    /// Whether any is of this kind, even if it is suppressed or has a cause.
+    pub fn has(&self, kind: Kind) -> bool {
+        self.0.iter().any(|linked| linked.finding.kind == kind)
+    }
+
     /// A consequence is never shown, whether or not its cause is. A finding that only resembles
     /// another is folded into it while that one is shown, and takes its place if it is suppressed.
     pub fn triage(&self, is_suppressed: impl Fn(&Finding) -> bool) -> Triage {

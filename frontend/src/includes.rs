@@ -18,7 +18,7 @@ pub fn decode(bytes: &[u8]) -> String {
 }
 
 /// Where included text comes from. The default is the disk alone.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Includes {
     /// Headers in memory, by the name that includes them. They come before any file.
     pub headers: BTreeMap<String, String>,
@@ -26,7 +26,7 @@ pub struct Includes {
     pub files: Option<Vec<IncludedFile>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct IncludedFile {
     /// The name in the directive that first included it.
     pub name: String,

@@ -3,7 +3,19 @@
 use std::path::PathBuf;
 
 /// A version of OpenCL C.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub enum Standard {
     Cl1_0,
     Cl1_1,
@@ -37,7 +49,7 @@ impl Standard {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum MacroOption {
     /// `-D`. The name of a function-like macro includes its parameters: `MAX(a,b)`.
     Define { name: String, value: String },
@@ -66,7 +78,7 @@ pub enum OptionError {
 }
 
 /// What an option string asks for. Options that only tune optimisation leave no trace.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Options {
     pub standard: Standard,
     /// `-D` and `-U`, in order.

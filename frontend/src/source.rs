@@ -13,7 +13,7 @@ use crate::parser;
 use crate::target::Target;
 
 /// One translation unit, and all that decides how it compiles.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Source {
     pub name: String,
     pub text: String,

@@ -8,12 +8,14 @@
 
 pub mod capture;
 mod process;
+mod recording;
 mod selection;
 pub mod settings;
 mod shared;
 pub mod trace;
 
 pub use process::{COMMAND_VARIABLE, HostProcess, NumberedLaunch, process};
+pub use recording::RecordingFlags;
 pub use selection::{LaunchPattern, Selection};
 pub use settings::{Exported, InterceptMode};
 pub use shared::{Counters, SHARED_STATE_VARIABLE, SharedState};

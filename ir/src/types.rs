@@ -133,7 +133,7 @@ pub struct Qualifiers {
     pub is_volatile: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum ImageShape {
     D1,
     D1Array,
@@ -171,7 +171,7 @@ impl ImageShape {
 }
 
 /// What a kernel may do with an image or a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Permission {
     ReadOnly,
     WriteOnly,

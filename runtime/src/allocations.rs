@@ -27,6 +27,8 @@ struct Table {
     tags: FxHashMap<Identity, u32>,
     /// Holding the `Weak` keeps any other buffer from getting the same identity.
     entries: BTreeMap<u32, (Identity, Weak<Buffer>)>,
+    /// The copies that replayed launches use, with the tags of their originals.
+    aliases: FxHashMap<Identity, (u32, Weak<Buffer>)>,
     /// How many tags have been tried. They are given in turn, so that a freed allocation's tag is
     /// used again only after every other.
     cursor: u64,
@@ -56,7 +58,8 @@ impl AllocationTable {
     /// The tag of an allocation, which gets one when it is first asked for.
     pub(crate) fn tag(&self, view: &View) -> Result<u32, LaunchError> {
         let (table, identity) = (&mut *self.0.lock(), Identity::of(view));
-        if let Some(&tag) = table.tags.get(&identity) {
+        let alias = table.aliases.get(&identity).map(|(tag, _)| tag);
+        if let Some(&tag) = alias.or(table.tags.get(&identity)) {
             return Ok(tag);
         }
         if table.entries.len() >= table.next_sweep {
@@ -81,6 +84,15 @@ impl AllocationTable {
             .entries
             .insert(tag, (identity, Arc::downgrade(&view.buffer)));
         Ok(tag)
+    }
+
+    fn alias(&self, view: &View, tag: u32) {
+        let aliases = &mut self.0.lock().aliases;
+        if aliases.len() == aliases.capacity() {
+            aliases.retain(|_, (_, buffer)| buffer.strong_count() > 0);
+            aliases.reserve(aliases.len());
+        }
+        aliases.insert(Identity::of(view), (tag, Arc::downgrade(&view.buffer)));
     }
 
     /// Why a launch cannot reach a tag that is not among its own.
@@ -123,7 +135,10 @@ impl Tags {
                 (Argument::Buffer(view), None) => *defaults
                     .entry((Identity::of(view), space))
                     .or_insert(allocation.number()),
-                (Argument::Local(_), _) => program.local_tag(Some(launch.kernel), allocation)?,
+                (Argument::Local(_), Some(table)) => {
+                    let owner = program.owner_of_local(Some(launch.kernel), allocation);
+                    table.tag(&owner.expect("a program with a table has one"))?
+                }
                 _ => continue,
             };
             tags.insert(allocation, tag);
@@ -147,6 +162,44 @@ impl Tags {
 }
 
 impl Launch {
+    /// What the table knows each of its allocations by.
+    fn owners(&self) -> impl Iterator<Item = View> {
+        let program = &self.program;
+        let args = (0..).zip(&self.args).filter_map(|(index, arg)| match arg {
+            Argument::Buffer(view) => Some(view.clone()),
+            Argument::Local(_) => {
+                program.owner_of_local(Some(self.kernel), Allocation::Parameter(index))
+            }
+            _ => None,
+        });
+        let variables = self.module().variables.iter();
+        let variables = variables.filter(|(_, it)| !it.name.is_empty());
+        args.chain(variables.filter_map(|(id, _)| program.owner_of_variable(id)))
+    }
+
+    /// The tags of its buffers, its local memory and its named variables. There are none unless it is
+    /// a host program's.
+    pub fn tags(&self) -> Result<Vec<u32>, LaunchError> {
+        let tables = self.program.table().into_iter();
+        let tags = tables.flat_map(|table| self.owners().map(|owner| table.tag(&owner)));
+        tags.collect()
+    }
+
+    /// Takes the [tags](Launch::tags) of the launch that it is a copy of, so that the pointers in its
+    /// buffers mean the same.
+    pub fn adopt_tags(&self, tags: &[u32]) {
+        if let Some(table) = self.program.table() {
+            let owners = self.owners().zip(tags);
+            owners.for_each(|(owner, &tag)| table.alias(&owner, tag));
+        }
+    }
+
+    /// The pointer to the start of an allocation that the kernel sees.
+    pub fn addresses(&self) -> Result<impl Fn(Allocation) -> u64 + use<>, LaunchError> {
+        let tags = Tags::of(self)?;
+        Ok(move |allocation| address::base_of(tags.get(allocation)))
+    }
+
     /// The address with its allocation's number in place of its tag, so that [`address::split`] names
     /// that allocation. A [`Stepper`](crate::stepping::Stepper) takes either form.
     pub fn by_number(&self, pointer: u64) -> u64 {

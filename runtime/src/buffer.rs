@@ -77,6 +77,15 @@ impl Buffer {
         Buffer::from_bytes(unsafe { std::slice::from_raw_parts(self.as_ptr(), self.size as usize) })
     }
 
+    /// Another buffer with the same bytes, of which the same ones count as written.
+    pub fn copy(&self) -> Result<Arc<Buffer>, OutOfMemory> {
+        let copy = Buffer::uninitialized(self.size)?;
+        if !matches!(*self.written(), Written::Nothing) {
+            copy.copy_from(0, self, 0, self.size);
+        }
+        Ok(copy)
+    }
+
     pub fn size(&self) -> u64 {
         self.size
     }

@@ -177,7 +177,7 @@ impl Engine {
         // Whether a wait for another group ends must not depend on the number of threads.
         let is_ordered = compiled.unit.synchronizes && setup.detector.is_some()
             || compiled.unit.may_deadlock && settings.checks.has(Kind::Deadlock);
-        let workers = if settings.is_serial || is_ordered {
+        let workers = if settings.is_serial || setup.settings.is_repeatable || is_ordered {
             1
         } else {
             groups.clamp(1, self.threads as u64)

@@ -41,7 +41,7 @@ impl Argument {
 }
 
 /// Unused dimensions have a size of 1 and an offset of 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct NdRange {
     pub dimensions: u32,
     pub global: [u64; 3],

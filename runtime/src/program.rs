@@ -24,15 +24,15 @@ pub struct Program {
     storage: BTreeMap<VarId, Arc<Buffer>>,
     host: Option<Hosted>,
     rewrite: Option<Arc<Rewrite>>,
-    compiled: Mutex<FxHashMap<(usize, Options), Arc<Compilation>>>,
-    analyses: Mutex<Analyses>,
+    compiled: Arc<Mutex<Compilations>>,
+    analyses: Arc<Mutex<Analyses>>,
 }
 
 /// What a program has from its host program.
 #[derive(Clone)]
 struct Hosted {
     table: Arc<AllocationTable>,
-    /// See [`Program::local_tag`].
+    /// See [`Program::owner_of_local`].
     owner: Arc<Buffer>,
 }
 
@@ -42,11 +42,13 @@ struct Analyses {
     influences: FxHashMap<(FuncId, Span), Influence>,
     /// By kernel. `None` if it could not be prepared.
     units: FxHashMap<usize, Option<Unit>>,
+    atomics: FxHashMap<usize, bool>,
     usages: FxHashMap<usize, Arc<Usage>>,
     reaches: FxHashMap<(usize, Span), Arc<ValueFlow>>,
     adapting: FxHashMap<usize, FxHashSet<Span>>,
 }
 
+type Compilations = FxHashMap<(usize, Options), Arc<Compilation>>;
 type Compilation = OnceLock<Result<Arc<Compiled>, LaunchError>>;
 
 /// A kernel, compiled for one way of running it.
@@ -90,14 +92,27 @@ impl Program {
         })
     }
 
+    /// The same program and code, with these buffers for some of its program-scope variables.
+    pub fn with_variables(
+        &self,
+        variables: impl IntoIterator<Item = (VarId, Arc<Buffer>)>,
+    ) -> Arc<Program> {
+        Arc::new(Program {
+            storage: self.storage.clone().into_iter().chain(variables).collect(),
+            compiled: self.compiled.clone(),
+            analyses: self.analyses.clone(),
+            ..Program::bare(self.module.clone(), self.host.clone(), self.rewrite.clone())
+        })
+    }
+
     fn bare(module: Arc<Verified>, host: Option<Hosted>, rewrite: Option<Arc<Rewrite>>) -> Program {
         Program {
             module,
             storage: BTreeMap::new(),
             host,
             rewrite,
-            compiled: Mutex::default(),
-            analyses: Mutex::default(),
+            compiled: Arc::default(),
+            analyses: Arc::default(),
         }
     }
 
@@ -140,34 +155,34 @@ impl Program {
     }
 
     pub(crate) fn tag(&self, variable: VarId) -> Result<u32, LaunchError> {
-        let allocation = Allocation::Variable(variable);
-        let is_local = self
-            .module
-            .variables
-            .get(variable)
-            .is_some_and(|it| it.space == Space::Local);
-        match self.table().zip(self.storage(variable)) {
-            Some((table, buffer)) => table.tag(&View::whole(buffer.clone())),
-            None if is_local => self.local_tag(None, allocation),
-            None => Ok(allocation.number()),
+        match self.table().zip(self.owner_of_variable(variable)) {
+            Some((table, owner)) => table.tag(&owner),
+            None => Ok(Allocation::Variable(variable).number()),
+        }
+    }
+
+    /// What the table knows a variable by; `None` for a private one.
+    pub(crate) fn owner_of_variable(&self, variable: VarId) -> Option<View> {
+        match self.storage(variable) {
+            Some(buffer) => Some(View::whole(buffer.clone())),
+            None if self.module.variables.get(variable)?.space == Space::Local => {
+                self.owner_of_local(None, Allocation::Variable(variable))
+            }
+            None => None,
         }
     }
 
     /// Local memory has no buffer that could own its tag, so the program lends one. A parameter's
     /// number is its kernel's own, so it needs `kernel` too.
-    pub(crate) fn local_tag(
+    pub(crate) fn owner_of_local(
         &self,
         kernel: Option<usize>,
         allocation: Allocation,
-    ) -> Result<u32, LaunchError> {
-        let Some(Hosted { table, owner }) = &self.host else {
-            return Ok(allocation.number());
-        };
-        let (offset, size) = (kernel.map_or(0, |it| it as u64), allocation.number().into());
-        table.tag(&View {
-            offset,
-            size,
-            ..View::whole(owner.clone())
+    ) -> Option<View> {
+        Some(View {
+            offset: kernel.map_or(0, |it| it as u64),
+            size: allocation.number().into(),
+            ..View::whole(self.host.as_ref()?.owner.clone())
         })
     }
 
@@ -242,6 +257,19 @@ impl Program {
 
     pub fn module(&self) -> &Module {
         &self.module
+    }
+
+    /// Whether a kernel, or anything that it calls, has an atomic operation.
+    pub fn has_atomics(&self, kernel: usize) -> bool {
+        let module = self.module();
+        let find = || {
+            let functions = clstep_passes::callees_first(module, module.kernels[kernel].function);
+            let mut insts = functions
+                .iter()
+                .flat_map(|&id| module.functions[id].insts());
+            insts.any(|inst| matches!(inst.op, Op::Atomic(_)))
+        };
+        *(self.analyses.lock().atomics.entry(kernel)).or_insert_with(find)
     }
 
     /// The index of a kernel.

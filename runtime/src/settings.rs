@@ -16,6 +16,9 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     /// Whether to keep to one thread, so that atomics and races have the same outcome on each run.
     pub is_serial: bool,
+    /// Whether a kernel with atomics runs one work-item after another, as it would be stepped, so
+    /// that every replay gives the same results.
+    pub is_repeatable: bool,
     pub sub_group_size: u32,
     /// Keeps the prints of these work-items only, unless it is empty.
     pub only_items: Vec<ItemFilter>,
@@ -35,6 +38,7 @@ impl Default for Settings {
             schedule: Schedule::Forward,
             timeout: None,
             is_serial: false,
+            is_repeatable: false,
             sub_group_size: 32,
             only_items: Vec::new(),
             tag: false,
@@ -45,7 +49,7 @@ impl Default for Settings {
 }
 
 /// The order in which the work-items of a group, and the groups, run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Schedule {
     Forward,
     Reverse,

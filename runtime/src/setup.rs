@@ -72,6 +72,7 @@ impl Setup {
                 sub_group_size: (launch.kernel().required_sub_group_size)
                     .unwrap_or(settings.sub_group_size)
                     .max(1),
+                is_repeatable: settings.is_repeatable && launch.program.has_atomics(launch.kernel),
                 ..settings.clone()
             },
             arguments,
@@ -101,6 +102,7 @@ impl Setup {
         match self.settings.schedule {
             _ if self.recorder.is_some() => Flavour::Observed,
             Schedule::Lockstep(_) => Flavour::Lockstep,
+            _ if self.settings.is_repeatable => Flavour::Scalar,
             Schedule::Forward
                 if is_large
                     && has_small_ids

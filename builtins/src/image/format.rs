@@ -17,7 +17,7 @@ pub struct ParseError(pub(super) String);
 /// Declares cases with their codes, which the API and OpenCL C share, and their names in text.
 macro_rules! coded_cases {
     ($name:ident { $($case:ident = $code:literal $word:literal,)* }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         pub enum $name { $($case = $code,)* }
 
         impl $name {
@@ -163,7 +163,7 @@ impl Encoding {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Format {
     pub order: ChannelOrder,
     pub ty: ChannelType,

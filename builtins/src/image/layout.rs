@@ -5,7 +5,7 @@ use clstep_ir::types::ImageShape;
 
 use super::format::Format;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Image {
     pub shape: ImageShape,
     pub format: Format,

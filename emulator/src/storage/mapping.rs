@@ -153,6 +153,9 @@ impl Storage {
         if host_race::is_on() {
             self.fill_mapping(command, mapping);
         }
+        if !mapping.discards {
+            self.record_read(command, region, region.shifted(self.base()));
+        }
         let pages = self.pages_around(region);
         self.mappings.lock().open(mapping, pages, command.clone());
         if mapping.is_writable {
@@ -187,6 +190,7 @@ impl Storage {
             self.hold_window(command, region, Held::Unmapped);
         }
         if mapping.is_writable {
+            self.record_write(command, region, addresses);
             self.tell_debugger(command, region);
         }
     }

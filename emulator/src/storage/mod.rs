@@ -21,7 +21,7 @@ use self::lent::Lent;
 pub use self::mapping::Mapping;
 use self::mapping::Mappings;
 use crate::host_race::{self, Access, Edges, Extent, History, RecordedLaunch, Strictness};
-use crate::{Command, Region, emulator};
+use crate::{Command, Region, emulator, recording};
 
 /// What the host gets for a byte that nothing wrote. As any number, it is far from zero.
 const UNWRITTEN_PATTERN: u8 = 0xcd;
@@ -55,6 +55,7 @@ impl Storage {
         let (storage, region) = (Storage::new(size)?, Region::packed(0, source.extent));
         // SAFETY: the caller vouches for `source`.
         unsafe { storage.copy_in(region, source) };
+        recording::created(&storage.buffer, region, source, function);
         emulator().host_wrote(&storage.buffer, region.rows(), function);
         Ok(storage)
     }
@@ -76,6 +77,8 @@ impl Storage {
         };
         let storage = Storage::assemble(buffer, Some(Lent::new(start.as_ptr() as usize, region)));
         storage.borrow_array();
+        let array = region.shifted(storage.base());
+        recording::created(&storage.buffer, region, array, function);
         emulator().host_wrote(&storage.buffer, region.rows(), function);
         Ok(storage)
     }
@@ -117,6 +120,7 @@ impl Storage {
             self.copy_out(region, target);
             edges.hold(command, Held::Destination);
         }
+        self.record_read(command, region, target);
         if self.is_own_array(region, target) {
             self.note_in_step(region);
         }
@@ -140,6 +144,7 @@ impl Storage {
             true => self.note_in_step(region),
             false => self.note_outdated(command, region),
         }
+        self.record_write(command, region, source);
         self.tell_debugger(command, region);
     }
 
@@ -160,6 +165,10 @@ impl Storage {
             self.buffer
                 .copy_from(to.start, &source.buffer, from.start, length);
         }
+        recording::record(|it| {
+            let runs = recording::pair(region, in_source);
+            it.copied(&self.buffer, &source.buffer, runs, command.host_call())
+        });
         self.note_outdated(command, region);
         self.tell_debugger(command, region);
     }
@@ -167,6 +176,7 @@ impl Storage {
     pub fn fill(self: &Arc<Self>, command: &Arc<Command>, region: Region, pattern: &[u8]) {
         self.enter(command, region, Extent::Write);
         region.rows().for_each(|row| self.buffer.fill(row, pattern));
+        self.record_fill(command, region, pattern);
         self.note_outdated(command, region);
         self.tell_debugger(command, region);
     }
@@ -180,6 +190,7 @@ impl Storage {
             }
             self.buffer.mark_unwritten(run);
         }
+        self.record_fill(command, region, &[]);
         self.note_discarded(region);
     }
 
@@ -281,6 +292,21 @@ impl Storage {
             let row = unsafe { slice::from_raw_parts(theirs.start as *const u8, length(&ours)) };
             self.buffer.write(ours.start, row);
         }
+    }
+
+    fn record_read(&self, command: &Command, region: Region, target: Region) {
+        let runs = || recording::pair(region, target);
+        recording::record(|it| it.read(&self.buffer, runs(), command.host_call()));
+    }
+
+    fn record_write(&self, command: &Command, region: Region, source: Region) {
+        let runs = || recording::pair(region, source);
+        recording::record(|it| it.wrote(&self.buffer, runs(), command.host_call()));
+    }
+
+    fn record_fill(&self, command: &Command, region: Region, pattern: &[u8]) {
+        let runs = || region.runs().collect();
+        recording::record(|it| it.filled(&self.buffer, runs(), pattern, command.host_call()));
     }
 
     fn tell_debugger(&self, command: &Command, region: Region) {

@@ -115,7 +115,10 @@ impl Objects {
                 ),
                 Allocation::Variable(id) => {
                     object.size = module.types.size(module.variables[id].ty);
-                    if let Some(storage) = program.storage(id) {
+                    // A replayed launch has variables of its own.
+                    let own = setup.launch.program.storage(id);
+                    let own = own.filter(|_| space == Some(Space::Global));
+                    if let Some(storage) = own.or(program.storage(id)) {
                         region.start = storage.as_ptr() as usize;
                     } else if let Some(private) = layout.privates.get(&id) {
                         (region.start, region.private, object.granule) =

@@ -66,6 +66,7 @@ impl Session {
             uniform_writes: flags.uniform_writes,
             schedule: flags.schedule.unwrap_or(defaults.schedule),
             timeout: timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            is_repeatable: false,
             is_serial: false,
             sub_group_size: profile.sub_group_size.max(1),
             only_items: flags.only_items.clone(),

@@ -1,0 +1,353 @@
+//! Reads the log into an index of what may have changed each buffer, and when.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use clstep_compiler::{Linked, Recipe};
+use clstep_ir::VarId;
+use clstep_runtime::{
+    AllocationTable, Argument, Buffer, Engine, Launch, LaunchError, Program, View,
+};
+use rustc_hash::FxHashMap;
+
+use crate::log::{Contents, Entry, Position, RecordedArgument, Segment};
+use crate::replay::Versions;
+use crate::{BufferId, Memory, Moment, RecordedLaunch, Recorder, Result};
+
+/// The past of one process.
+pub struct History {
+    folder: PathBuf,
+    process: u32,
+    /// Set in the process that is being recorded.
+    recorder: Option<Arc<Recorder>>,
+    /// The first that was read, and the last with the place up to which it was.
+    segments: Option<(Segment, Segment, Position)>,
+    pub(crate) index: Index,
+    programs: FxHashMap<u64, (Arc<Program>, Linked)>,
+    table: Arc<AllocationTable>,
+    /// The buffers of restored launches.
+    copies: Vec<(Weak<Buffer>, BufferId)>,
+    pub(crate) versions: Versions,
+    pub(crate) engine: Engine,
+    /// For each kernel, the group that was last found to have written something.
+    pub(crate) likely_groups: FxHashMap<(u64, usize), u64>,
+    pub(crate) progress: Box<dyn FnMut(u64) -> bool + Send>,
+}
+
+#[derive(Default)]
+pub(crate) struct Index {
+    pub events: Vec<Event>,
+    /// For each buffer, the events that may have changed it. The first gives it its contents.
+    pub changes: FxHashMap<BufferId, Vec<usize>>,
+    pub sizes: FxHashMap<BufferId, u64>,
+    /// The events that are launches, and those in which the host reads a buffer.
+    launches: Vec<usize>,
+    pub reads: Vec<usize>,
+    recipes: FxHashMap<u64, Recipe>,
+}
+
+pub(crate) struct Event {
+    pub entry: Entry,
+    pub data: Position,
+    /// For a launch that cannot be repeated, what it left.
+    pub outputs: Vec<(Contents, Position)>,
+}
+
+/// A launch over buffers of its own, at the addresses that the program's had.
+pub struct Restored {
+    pub launch: Launch,
+    pub linked: Linked,
+}
+
+impl History {
+    /// The history of each process that has left a log in `folder`. `limit` is the recorders'.
+    pub fn open(folder: &Path, limit: u64, threads: Option<usize>) -> Result<Vec<History>> {
+        let mut processes: Vec<_> = Segment::list(folder)?.iter().map(|it| it.process).collect();
+        processes.dedup();
+        let read = |process| {
+            let mut history = History::new(folder, process, limit, threads);
+            history.catch_up().map(|()| history)
+        };
+        processes.into_iter().map(read).collect()
+    }
+
+    /// The history of this process, which runs its own programs again. Make it before the first launch.
+    pub fn follow(recorder: &Arc<Recorder>, threads: Option<usize>) -> History {
+        recorder.keep_programs();
+        let process = std::process::id();
+        History {
+            recorder: Some(recorder.clone()),
+            ..History::new(&recorder.folder, process, recorder.limit, threads)
+        }
+    }
+
+    fn new(folder: &Path, process: u32, limit: u64, threads: Option<usize>) -> History {
+        History {
+            folder: folder.into(),
+            process,
+            recorder: None,
+            segments: None,
+            index: Index::default(),
+            programs: FxHashMap::default(),
+            table: Arc::default(),
+            copies: Vec::new(),
+            versions: Versions::new(limit / 2),
+            engine: Engine::new(threads),
+            likely_groups: FxHashMap::default(),
+            progress: Box::new(|_| true),
+        }
+    }
+
+    /// `report` gets the number of each launch that is about to be replayed. If it returns `false`,
+    /// the question that needed the replay fails as interrupted.
+    pub fn on_progress(&mut self, report: impl FnMut(u64) -> bool + Send + 'static) {
+        self.progress = Box::new(report);
+    }
+
+    /// Reads what has been recorded since the last call.
+    pub fn catch_up(&mut self) -> Result<()> {
+        let mut segments = Segment::list(&self.folder)?;
+        segments.retain(|segment| segment.process == self.process);
+        let is_forgotten = |(first, ..): &mut (Segment, _, _)| !segments.contains(first);
+        if self.segments.take_if(is_forgotten).is_some() {
+            self.index = Index::default();
+            self.versions.clear();
+        }
+        for segment in segments {
+            let start = Position {
+                path: segment.path(&self.folder).into(),
+                offset: 0,
+            };
+            let read = (segment, segment, start.clone());
+            let (_, last, position) = self.segments.get_or_insert(read);
+            if segment > *last {
+                (*last, *position) = (segment, start);
+            }
+            if segment == *last {
+                position.read_entries(|entry, data| self.index.add(entry, data))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the log has reached its limit, and so no longer goes back to the program's start.
+    pub fn is_truncated(&self) -> bool {
+        self.segments.as_ref().is_some_and(|it| it.0.index > 1)
+    }
+
+    /// Whether launches were replayed more than once, for lack of memory.
+    pub fn was_short_of_memory(&self) -> bool {
+        self.versions.was_short
+    }
+
+    /// The time after all that has been read.
+    pub fn now(&self) -> Moment {
+        Moment(self.index.events.len())
+    }
+
+    /// In the order in which they ran. The last may not have ended.
+    pub fn launches(&self) -> impl DoubleEndedIterator<Item = (Moment, &RecordedLaunch)> {
+        let moments = self.index.launches.iter().map(|&index| Moment(index));
+        moments.map(|moment| (moment, self.launch(moment)))
+    }
+
+    /// The start of the launch with this number.
+    pub fn find_launch(&self, number: u64) -> Option<Moment> {
+        let found = self.launches().rfind(|(_, launch)| launch.number == number);
+        found.map(|(moment, _)| moment)
+    }
+
+    /// Panics unless a launch starts then.
+    pub fn launch(&self, start: Moment) -> &RecordedLaunch {
+        match &self.index.events[start.0].entry {
+            Entry::Launch(launch) => launch,
+            _ => panic!("no launch starts then"),
+        }
+    }
+
+    /// Which buffer this is, or is a copy of in a restored launch.
+    pub fn identify(&self, buffer: &Arc<Buffer>) -> Option<BufferId> {
+        let mut copies = self.copies.iter();
+        let copy = copies.find(|(copy, _)| copy.as_ptr() == Arc::as_ptr(buffer));
+        let own = || self.recorder.as_ref()?.identify(buffer);
+        copy.map(|&(_, id)| id).or_else(own)
+    }
+
+    /// The launch that starts then, ready to run. Its buffers may be changed freely.
+    pub fn restore(&mut self, start: Moment) -> Result<Restored> {
+        let buffers = self.launch(start).buffers();
+        let restored = self.restore_at(start, start, &buffers)?;
+        self.copies.retain(|(copy, _)| copy.strong_count() > 0);
+        let recorded = self.launch(start);
+        let views = restored.launch.args.iter().map(Argument::view).enumerate();
+        let args = views.filter_map(|(at, it)| Some((&it?.buffer, recorded.argument(at)?.buffer)));
+        let storage = |number| restored.launch.program.storage(VarId::from_u32(number));
+        let variables = recorded.variables.iter();
+        let variables = variables.filter_map(|&(number, id)| Some((storage(number)?, id)));
+        let copies = args.chain(variables);
+        let copies: Vec<_> = copies.map(|(it, id)| (Arc::downgrade(it), id)).collect();
+        self.copies.extend(copies);
+        Ok(restored)
+    }
+
+    /// A launch over its buffers as they were at any time. Only those in `writable` may be changed.
+    pub fn restore_at(
+        &mut self,
+        start: Moment,
+        time: Moment,
+        writable: &[BufferId],
+    ) -> Result<Restored> {
+        let ids = self.launch(start).buffers();
+        let mut buffers: FxHashMap<_, _> = ids
+            .iter()
+            .copied()
+            .zip(self.contents(&ids, time)?)
+            .collect();
+        for id in writable {
+            let buffer = buffers.get_mut(id).expect("it is the launch's");
+            *buffer = buffer.copy()?;
+        }
+        self.assemble(start, &buffers)
+    }
+
+    /// What some memory held.
+    pub fn read(&mut self, memory: &Memory, time: Moment) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; (memory.bytes.end - memory.bytes.start) as usize];
+        self.contents(&[memory.buffer], time)?[0].read(memory.bytes.start, &mut bytes);
+        Ok(bytes)
+    }
+
+    /// The program of a launch, which is built again if it was another process's.
+    pub fn program(&mut self, start: Moment) -> Result<(Arc<Program>, Linked)> {
+        let id = self.launch(start).program;
+        if let Some(known) = self.programs.get(&id) {
+            return Ok(known.clone());
+        }
+        let program = match self.recorder.as_ref().and_then(|it| it.program(id)) {
+            Some(kept) => kept,
+            None => {
+                let linked = self.index.recipes[&id].build();
+                let failed = || LaunchError::Internal("a recorded program does not build".into());
+                let linked = linked.ok_or_else(failed)?;
+                let program = Program::in_host(linked.module.clone(), &self.table)?;
+                (program, linked)
+            }
+        };
+        Ok(self.programs.entry(id).or_insert(program).clone())
+    }
+
+    pub(crate) fn assemble(
+        &mut self,
+        start: Moment,
+        buffers: &FxHashMap<BufferId, Arc<Buffer>>,
+    ) -> Result<Restored> {
+        let (mut program, linked) = self.program(start)?;
+        let recorded = self.launch(start);
+        if !recorded.variables.is_empty() {
+            let storage = |&(number, id)| (VarId::from_u32(number), buffers[&id].clone());
+            program = program.with_variables(recorded.variables.iter().map(storage));
+        }
+        let argument = |arg: &RecordedArgument| match arg {
+            RecordedArgument::Value(bytes) => Argument::Value(bytes.clone()),
+            RecordedArgument::Null => Argument::Null,
+            RecordedArgument::Local(size) => Argument::Local(*size),
+            RecordedArgument::Sampler(bits) => Argument::Sampler(*bits),
+            RecordedArgument::View {
+                buffer,
+                bytes,
+                permission,
+                image,
+            } => {
+                let view = View {
+                    offset: bytes.start,
+                    size: bytes.end - bytes.start,
+                    permission: *permission,
+                    ..View::whole(buffers[buffer].clone())
+                };
+                match image {
+                    Some(image) => Argument::Image(view, *image),
+                    None => Argument::Buffer(view),
+                }
+            }
+        };
+        let launch = Launch {
+            program,
+            kernel: recorded.kernel,
+            args: recorded.args.iter().map(argument).collect(),
+            range: recorded.range,
+        };
+        launch.adopt_tags(&recorded.tags);
+        Ok(Restored { launch, linked })
+    }
+
+    /// The last launch before a time that could reach some memory, with the index of that argument.
+    pub fn last_argument(&self, memory: &Memory, before: Moment) -> Option<(Moment, usize)> {
+        let launches = &self.index.launches;
+        let earlier = &launches[..launches.partition_point(|&index| index < before.0)];
+        let first = self.index.changes[&memory.buffer][0];
+        let mut earlier = earlier.iter().rev().take_while(|&&index| index > first);
+        earlier.find_map(|&index| {
+            let launch = self.launch(Moment(index));
+            let holds = |view: Memory| {
+                view.buffer == memory.buffer && view.bytes.contains(&memory.bytes.start)
+            };
+            let argument =
+                (0..launch.args.len()).find(|&at| launch.argument(at).is_some_and(holds));
+            Some((Moment(index), argument?))
+        })
+    }
+}
+
+impl Index {
+    fn add(&mut self, entry: Entry, data: Position) {
+        let index = self.events.len();
+        let changed = match entry {
+            Entry::Program(id, recipe) => return drop(self.recipes.insert(id, recipe)),
+            Entry::Buffer(contents) if self.sizes.contains_key(&contents.buffer) => return,
+            Entry::Output(contents) => {
+                let launch = *self.launches.last().expect("it follows its launch");
+                let changes = self.changes.entry(contents.buffer).or_default();
+                if let Err(at) = changes.binary_search(&launch) {
+                    changes.insert(at, launch);
+                }
+                return self.events[launch].outputs.push((contents, data));
+            }
+            Entry::End(course) => {
+                let launch = *self.launches.last().expect("it follows its launch");
+                if let Entry::Launch(launch) = &mut self.events[launch].entry {
+                    launch.course = Some(course);
+                }
+                return;
+            }
+            Entry::Buffer(contents) => {
+                self.sizes.insert(contents.buffer, contents.size);
+                vec![contents.buffer]
+            }
+            Entry::Read(_) => {
+                self.reads.push(index);
+                Vec::new()
+            }
+            Entry::Write(ref transfer) => vec![transfer.buffer],
+            Entry::Fill { buffer, .. } | Entry::Copy { buffer, .. } => vec![buffer],
+            Entry::Launch(ref launch) => {
+                self.launches.push(index);
+                launch.outputs.clone()
+            }
+        };
+        for buffer in changed {
+            self.changes.entry(buffer).or_default().push(index);
+        }
+        self.events.push(Event {
+            entry,
+            data,
+            outputs: Vec::new(),
+        });
+    }
+
+    /// The events before a time that may have changed a buffer. Before the log first mentions a
+    /// buffer, it is taken to be as it is then.
+    pub fn changes_before(&self, buffer: BufferId, time: Moment) -> &[usize] {
+        let changes = &self.changes[&buffer];
+        &changes[..changes.partition_point(|&index| index < time.0).max(1)]
+    }
+}

@@ -1,0 +1,91 @@
+// The page that answers "Who wrote this?" and "Why?". Each step links to its place.
+
+import { formatId } from "../src/shared/ids";
+import type { Question, State, Subjects } from "../src/shared/messages";
+import type { Place, Step } from "../src/shared/protocol";
+import { button, el, fill } from "./dom";
+import { act, listen, request } from "./extension";
+import { Latest } from "./latest";
+import { Notice, whyIdle } from "./notice";
+
+let state: State = { status: "ended" };
+
+const notice = new Notice();
+const asker = new Latest(notice.fail);
+const heading = el("div", { className: "facts" });
+const answer = el("section", { className: "answer" });
+
+answer.onkeydown = (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const links = [...answer.querySelectorAll<HTMLElement>(".place")];
+  if (step === undefined) return;
+  event.preventDefault();
+  links[links.findIndex((link) => link === document.activeElement) + step]?.focus();
+};
+document.body.className = "why";
+document.body.append(el("header", {}, heading), notice.element, answer);
+
+listen<Subjects["why"]>({
+  // The answer stays while the user walks along its steps.
+  onState: (next) => (state = next),
+  onShow: (question) => ask(question, []),
+});
+
+function ask(question: Question, follow: string[]): void {
+  const { kind, expression } = question;
+  const code = el("code", {}, expression);
+  const words = kind === "who" ? ["Who wrote ", code, "?"] : ["Why has ", code, " this value?"];
+  const askWhy = button("Why?", () => ask({ kind: "why", expression }, []), "link");
+  fill(heading, el("h1", {}, ...words), kind === "who" && askWhy);
+  fill(answer);
+  if (!state.position?.launch) return notice.say(whyIdle(state));
+  notice.say("Replaying…");
+  asker.run(async () => {
+    const parts = await (kind === "who" ? who(expression) : why(expression, follow));
+    if (!code.isConnected) return;
+    notice.say("");
+    fill(answer, ...parts);
+    if (document.hasFocus()) answer.querySelector<HTMLElement>(".place")?.focus();
+  });
+}
+
+async function who(expression: string) {
+  const { text, place } = await request("who", { expression });
+  return [el("p", {}, text.trim()), place && link(place)];
+}
+
+async function why(expression: string, follow: string[]) {
+  const { text, steps } = await request("why", { expression, follow });
+  const instead = (name: string) => {
+    const again = button(name, () => ask({ kind: "why", expression }, [...follow, name]), "link");
+    return Object.assign(again, { title: `Follow ${name} instead` });
+  };
+  const row = ({ expression, value, note, place, others = [] }: Step) =>
+    el(
+      "li",
+      {},
+      el("code", {}, `${expression} = `, el("b", {}, value)),
+      el("span", {}, place && link(place)),
+      el(
+        "span",
+        { className: "note" },
+        note,
+        others.length > 0 && " also from",
+        ...others.map(instead),
+      ),
+    );
+  return [steps.length > 0 ? el("ol", {}, ...steps.map(row)) : el("p", {}, text.trim())];
+}
+
+function link(place: Place): HTMLElement {
+  const { launch, kernel, workItem, file, line } = place;
+  const dimensions = workItem ? Math.max(workItem.findLastIndex(Boolean) + 1, 1) : 0;
+  const parts = [
+    `${file.split(/[\\/]/).at(-1) ?? file}:${line}`,
+    workItem ? `${kernel} ${formatId(workItem, dimensions)}` : kernel,
+    `launch ${launch}`,
+  ];
+  // Once the session is over, the line can still be shown.
+  const go = () => (state.position ? act("goTo", place) : act("open", { file, line }));
+  return Object.assign(button(parts.join(" · "), go, "link place"), { title: "Debug here" });
+}

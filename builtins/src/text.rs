@@ -47,6 +47,17 @@ fn shortest_for_half(value: f16) -> f64 {
 /// # Panics
 /// If there are fewer bytes than the type's size.
 pub fn value(types: &Types, ty: TypeId, bytes: &[u8]) -> String {
+    value_with(types, ty, bytes, &|_, _| None)
+}
+
+/// The same, where `pointer` may know a better text for an address, given the pointee's size.
+pub fn value_with(
+    types: &Types,
+    ty: TypeId,
+    bytes: &[u8],
+    pointer: &dyn Fn(u64, u64) -> Option<String>,
+) -> String {
+    let value = |ty, bytes: &[u8]| value_with(types, ty, bytes, pointer);
     let bits = |bytes: &[u8], size: u64| {
         bytes[..size as usize]
             .iter()
@@ -64,9 +75,9 @@ pub fn value(types: &Types, ty: TypeId, bytes: &[u8]) -> String {
             element,
             length,
             stride,
-        } => braced((0..length).map(|i| value(types, element, &bytes[(i * stride) as usize..]))),
+        } => braced((0..length).map(|i| value(element, &bytes[(i * stride) as usize..]))),
         Type::Record(record) => braced(types.records[record].fields.iter().map(|field| {
-            let text = value(types, field.ty, &bytes[field.offset as usize..]);
+            let text = value(field.ty, &bytes[field.offset as usize..]);
             field
                 .name
                 .iter()
@@ -82,7 +93,10 @@ pub fn value(types: &Types, ty: TypeId, bytes: &[u8]) -> String {
                 .find(|(_, value)| value.to_string() == text);
             named.map_or(text, |(name, _)| name.clone())
         }
-        Type::Pointer { .. } => format!("{:#x}", bits(bytes, 8)),
+        Type::Pointer { pointee, .. } => {
+            let address = bits(bytes, 8);
+            pointer(address, types.size(pointee)).unwrap_or_else(|| format!("{address:#x}"))
+        }
         Type::Sampler => Sampler::from_bits(bits(bytes, 4) as u32).to_string(),
         Type::Image(..) | Type::Event => format!("<{}>", types.name(ty)),
         Type::Named { .. } => unreachable!("typedefs were resolved"),

@@ -75,6 +75,32 @@ def ask(command: str) -> str:
     return monitor(f"@{lightweight or thread},{gdb.selected_frame().pc()} {command}")
 
 
+def has_colours() -> bool:
+    return os.isatty(1) and bool(gdb.parameter("style enabled")) and not os.environ.get("NO_COLOR")
+
+
+class PointerPrinter:
+    """Shows a pointer as its buffer and index."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def to_string(self) -> str:
+        return self.text
+
+    @staticmethod
+    def find(value: gdb.Value) -> PointerPrinter | None:
+        pointer = value.type.strip_typedefs()
+        # With a format such as /x, the address itself is wanted. gdb tells of that from 13 on.
+        if pointer.code != gdb.TYPE_CODE_PTR or getattr(gdb, "print_options", dict)().get("format"):
+            return None
+        try:
+            text = monitor(f"pointer {int(value)} {pointer.target().sizeof}").strip()
+        except (gdb.GdbError, gdb.error):
+            return None
+        return PointerPrinter(text) if text else None
+
+
 class OpenClBreakpoint(gdb.Breakpoint):
     """Its condition is OpenCL C, which gdb need not understand."""
 
@@ -150,7 +176,7 @@ class SetVariable(gdb.Command):
 class Cl(gdb.Command):
     """Ask about the kernel's work-items. `cl help` lists the commands."""
 
-    NAMES = ("across", "break", "findings", "help", "item", "print", "who")
+    NAMES = ("across", "break", "buffers", "findings", "help", "item", "print", "show", "who")
 
     def __init__(self) -> None:
         super().__init__("cl", gdb.COMMAND_USER)
@@ -181,6 +207,8 @@ class Cl(gdb.Command):
         elif name == "item" and rest:
             ask(argument)
             gdb.execute("continue")
+        elif name == "show" and has_colours():
+            gdb.write(ask(f"show-in-colour {rest}"))
         else:
             gdb.write(ask(argument))
 
@@ -265,6 +293,7 @@ if gdb.selected_thread() is None:
     machine = os.path.join(FOLDER, "machine")
     gdb.execute(f"file {json.dumps(machine, ensure_ascii=False)}", to_string=True)
 gdb.execute(THREAD_LIST_HOOKS)
+gdb.pretty_printers.append(PointerPrinter.find)
 Cl()
 Holds()
 Print()

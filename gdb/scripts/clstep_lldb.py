@@ -15,6 +15,7 @@ import lldb
 from clstep_tunnel import open_tunnel
 
 VECTORS = "^(u?char|u?short|u?int|u?long|half|float|double)(2|3|4|8|16)$"
+POINTERS = r"\*( ?(const|volatile|restrict))*$"
 
 # A condition that we test in lldb's place. It stays in the breakpoint, where the user can see it.
 ADOPTED = re.compile(r"1 /\* (.*) \*/", re.DOTALL)
@@ -145,6 +146,8 @@ def cl(
         elif name == "item" and rest:
             ask(context.GetFrame(), command)
             output = run(debugger, "process continue")
+        elif name == "show" and debugger.GetUseColor() and os.isatty(1) and not os.environ.get("NO_COLOR"):
+            output = ask(context.GetFrame(), f"show-in-colour {rest}")
         else:
             output = ask(context.GetFrame(), command)
         result.AppendMessage(output.rstrip("\n"))
@@ -160,6 +163,15 @@ def show_vector(vector: lldb.SBValue, _: dict[str, object]) -> str:
         return str(lane.GetValueAsSigned() if is_signed else lane.GetValueAsUnsigned())
 
     return "{" + ", ".join(show(lane) for lane in vector) + "}"
+
+
+def show_pointer(pointer: lldb.SBValue, _: dict[str, object]) -> str:
+    """Gives its buffer and index, which lldb puts after the address."""
+    size = pointer.GetType().GetPointeeType().GetByteSize()
+    try:
+        return monitor(pointer.GetTarget().GetDebugger(), f"pointer {pointer.GetValueAsUnsigned()} {size}").strip()
+    except Failure:
+        return ""
 
 
 def connect(debugger: lldb.SBDebugger) -> None:
@@ -223,4 +235,5 @@ def set_up(debugger: lldb.SBDebugger) -> None:
 def __lldb_init_module(debugger: lldb.SBDebugger, _: dict[str, object]) -> None:
     run(debugger, f"command script add -f {__name__}.cl cl")
     run(debugger, f"type summary add --skip-pointers -x '{VECTORS}' -F {__name__}.show_vector")
+    run(debugger, f"type summary add --skip-pointers -x '{POINTERS}' -F {__name__}.show_pointer")
     follow_breakpoints(debugger.GetSelectedTarget())

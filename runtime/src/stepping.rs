@@ -463,6 +463,13 @@ impl Stepper {
         count
     }
 
+    /// One mark for each of these bytes, which is zero where that is written. Empty if all are.
+    pub fn unwritten(&self, group: &Group, address: u64, size: u64) -> Vec<u8> {
+        let rest = self.rest(&group.state, address);
+        let rest = rest.filter(|rest| rest.size() as u64 >= size);
+        rest.map_or(Vec::new(), |rest| rest.part(0, size).raw_marks())
+    }
+
     /// Writes at a kernel's address, whole or not at all. The bytes then count as initialised.
     pub fn write(&mut self, group: &mut Group, address: u64, bytes: &[u8]) -> bool {
         let rest = self

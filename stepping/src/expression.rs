@@ -1,11 +1,12 @@
 //! Interprets a compiled expression for one work-item, without changing the launch.
 
+use clstep_buffers::Pointer;
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{
     Block, Edge, FuncId, Function, Inst, Module, Op, Query, Space, Terminator, Type, TypeId, Types,
     VarId, eval,
 };
-use clstep_runtime::Argument;
+use clstep_runtime::{Argument, Launch};
 use clstep_runtime::stepping::Group;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -119,8 +120,19 @@ impl Expression {
             }
         };
         bytes.resize(size, 0);
-        Ok(clstep_builtins::text::value(&self.types, self.ty, &bytes))
+        let launch = subject.timeline.launch();
+        Ok(value_text(launch, &self.types, self.ty, &bytes))
     }
+
+    pub fn ty(&self) -> (&Types, TypeId) {
+        (&self.types, self.ty)
+    }
+}
+
+/// A value, with each pointer as its buffer and index.
+pub fn value_text(launch: &Launch, types: &Types, ty: TypeId, bytes: &[u8]) -> String {
+    let pointer = |address, size| Some(Pointer::of(launch, address, size)?.text);
+    clstep_builtins::text::value_with(types, ty, bytes, &pointer)
 }
 
 struct Evaluation<'a> {

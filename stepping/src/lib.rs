@@ -23,6 +23,7 @@ mod writers;
 
 use clstep_runtime::Finding;
 
+pub use clstep_buffers as buffers;
 pub use debuggee::{Debuggee, Event, Next, Protocol};
 pub use interrupt::Interrupt;
 pub use line::Line;

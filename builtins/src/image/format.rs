@@ -83,7 +83,7 @@ const ALPHA: usize = 3;
 
 impl ChannelOrder {
     /// The colour's lane for each channel, from the pixel's lowest bits up.
-    pub(super) fn lanes(self) -> &'static [usize] {
+    pub fn lanes(self) -> &'static [usize] {
         use ChannelOrder::*;
         match self {
             R | Intensity | Luminance => &[0],

@@ -9,6 +9,8 @@ cl item                    say which work-item, group and launch this is
 cl across EXPR             show an expression for every work-item of the group
 cl who EXPR                name the work-item and line, launch or host call that last wrote it
 cl print EXPR              show an expression in OpenCL C, which may call functions
+cl buffers                 list the buffers, with their ranges, NaNs and unwritten elements
+cl show BUFFER [FILE.png]  draw a buffer, an image or an array, here or in a file
 cl break LOCATION if EXPR  stop where a condition in OpenCL C holds
 cl findings                list what the checks have found so far
 cl help                    show this list
@@ -45,6 +47,11 @@ impl Session {
             ("across", text) => self.across(frame, text)?,
             ("who", text) => self.who(frame, text)?,
             ("print", text) => format!("{text} = {}\n", self.evaluate(frame, text)?),
+            ("buffers" | "show", _) if self.group().is_none() => {
+                return Err("no kernel is running".into());
+            }
+            ("buffers", _) => self.list_buffers(),
+            ("show", arguments) => self.show(frame, arguments, false)?,
             ("findings", _) => self.list_findings(),
             _ => return Err(format!("there is no command `cl {name}`; try `cl help`")),
         };

@@ -49,7 +49,7 @@ impl Session {
             let value = (size <= MAX_VALUE_BYTES as u64).then(|| {
                 let mut bytes = vec![0; size as usize];
                 self.read(address, &mut bytes);
-                clstep_builtins::text::value(&module.types, variable.ty, &bytes)
+                self.value_text(variable.ty, &bytes)
             });
             Variable {
                 name: variable.name.clone(),
@@ -107,7 +107,7 @@ impl Session {
         timeline.is_some_and(|timeline| timeline.write(address, bytes))
     }
 
-    fn subject(&self, item: u32) -> Subject<'_> {
+    pub(super) fn subject(&self, item: u32) -> Subject<'_> {
         Subject {
             timeline: self.timeline(),
             private: self.timeline().group(),

@@ -2,6 +2,7 @@
 
 mod across;
 mod breakpoints;
+mod buffers;
 mod commands;
 mod frames;
 mod go_to;

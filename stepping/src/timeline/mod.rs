@@ -118,6 +118,7 @@ enum UserEvent {
 
 pub struct Timeline {
     pub sub_group_size: u32,
+    pub tracks_unwritten: bool,
     stepper: Stepper,
     kernel: String,
     program: Arc<DebugProgram>,
@@ -187,6 +188,7 @@ impl Timeline {
                 .collect(),
             stepper,
             sub_group_size: settings.sub_group_size,
+            tracks_unwritten: settings.checks.has(clstep_runtime::Kind::Uninitialized),
             kernel: launch.kernel().name.clone(),
             program,
             host,
@@ -339,6 +341,11 @@ impl Timeline {
     /// Reads in the present group, or in a copy from [`Timeline::look_ahead`].
     pub fn read(&self, group: &Group, address: u64, into: &mut [u8]) -> usize {
         self.stepper.read(group, address, into)
+    }
+
+    /// One mark for each of these bytes, which is zero where that is written. Empty if all are.
+    pub fn unwritten(&self, address: u64, size: u64) -> Vec<u8> {
+        self.stepper.unwritten(self.group(), address, size)
     }
 
     /// Changes memory, whole or not at all. This discards the recorded future.

@@ -9,7 +9,7 @@ use clstep_builtins::text;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Scalar, Space, Type, TypeId, Types};
 use clstep_launch::{Layout, number};
-use clstep_runtime::{Argument, Launch, NdRange};
+use clstep_runtime::{Argument, Launch, NdRange, unflatten};
 use serde::Serialize;
 
 use crate::memory::{Memory, Pixels};
@@ -166,7 +166,11 @@ impl<'a> Array<'a> {
             inner = element;
         }
         if !is_void && self.image.is_none() && types.name(inner) != self.element_type {
-            let address = if self.inner_lengths.is_some() { "" } else { "&" };
+            let address = if self.inner_lengths.is_some() {
+                ""
+            } else {
+                "&"
+            };
             self.name = format!("(({}){address}{})", types.name(pointer), self.name);
             let stride = Some(types.size(pointee).max(1));
             self.set_type(Cow::Owned(types.clone()), pointee, stride);
@@ -234,7 +238,8 @@ impl<'a> Array<'a> {
     pub(crate) fn per_work_item(&self) -> Option<u64> {
         let [width, height, depth] = self.range.global;
         let is_flat = width > 1 && height > 1 && depth == 1;
-        (is_flat && self.length.is_multiple_of(width * height)).then(|| self.length / width / height)
+        (is_flat && self.length.is_multiple_of(width * height))
+            .then(|| self.length / width / height)
     }
 
     /// What follows an element to name each of its numbers, such as `.position.x`.
@@ -244,7 +249,8 @@ impl<'a> Array<'a> {
 
     /// Whether its elements are structs or unions.
     pub fn has_records(&self) -> bool {
-        let is_record = |(types, ty): &(Cow<Types>, _)| matches!(types.resolve(*ty), Type::Record(_));
+        let is_record =
+            |(types, ty): &(Cow<Types>, _)| matches!(types.resolve(*ty), Type::Record(_));
         self.ty.as_ref().is_some_and(is_record)
     }
 
@@ -275,6 +281,18 @@ impl<'a> Array<'a> {
             coordinate
         };
         self.name.clone() + &self.subscripts(index, inner)
+    }
+
+    /// The bytes of its allocation that hold an element or a pixel.
+    pub fn bytes(&self, index: u64) -> Range<u64> {
+        let size = self.layout.size as u64;
+        let (start, size) = self.image.map_or((index * size, size), |image| {
+            (
+                image.offset(unflatten(index, image.size)),
+                image.format.pixel_size() as u64,
+            )
+        });
+        start..start + size
     }
 
     /// `inner` gives each subscript but the first from its length, innermost first.

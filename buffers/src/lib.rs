@@ -20,5 +20,5 @@ pub use pointer::Pointer;
 pub use reduce::{Cell, Picture};
 pub use summary::{Extreme, Statistics, Summary, Tally};
 
-/// What to say wherever unwritten bytes would be marked, if their check is off.
-pub const UNTRACKED: &str = "unwritten bytes are not marked, since the check `uninitialized` is off";
+/// What to say wherever unwritten bytes would be marked, if the check `uninitialized` is off.
+pub const UNTRACKED: &str = "this run does not track unwritten bytes, so some may not be marked";

@@ -46,7 +46,12 @@ impl Pointer {
         };
         if rest != 0 {
             let (sign, plural) = (if rest < 0 { '-' } else { '+' }, rest.abs() != 1);
-            let _ = write!(text, " {sign} {} byte{}", rest.abs(), if plural { "s" } else { "" });
+            let _ = write!(
+                text,
+                " {sign} {} byte{}",
+                rest.abs(),
+                if plural { "s" } else { "" }
+            );
         }
         let bytes_left = u64::try_from(offset).map_or(0, |it| declared.size.saturating_sub(it));
         match offset {
@@ -75,7 +80,11 @@ fn descend(text: &mut String, types: &Types, ty: TypeId, offset: u64, pointee_si
             element,
             stride: stride @ 1..,
             ..
-        } => (format!("[{}]", offset / stride), element, offset - offset % stride),
+        } => (
+            format!("[{}]", offset / stride),
+            element,
+            offset - offset % stride,
+        ),
         Type::Record(id) => {
             let mut fields = types.records[id].fields.iter();
             let holds = |start: u64, ty| (start..start + types.size(ty)).contains(&offset);

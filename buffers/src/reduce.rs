@@ -1,5 +1,7 @@
 //! Reduces an array to the cells of a picture, without losing what stands out.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use crate::{Array, Mark, shape};
@@ -44,7 +46,11 @@ impl Plane {
     pub fn new(shape: &[u64], length: u64) -> Plane {
         let width = shape.first().map_or(length, |&width| width).max(1);
         let rows = length.div_ceil(width).max(1);
-        let height = if shape.len() > 2 { shape[1].clamp(1, rows) } else { rows };
+        let height = if shape.len() > 2 {
+            shape[1].clamp(1, rows)
+        } else {
+            rows
+        };
         let slices = rows.div_ceil(height);
         let across = ((slices * height).div_ceil(width).isqrt() + 1).min(slices);
         let gap = width.max(height).div_ceil(16);
@@ -57,6 +63,14 @@ impl Plane {
                 across * (width + gap) - gap,
                 slices.div_ceil(across) * (height + gap) - gap,
             ],
+        }
+    }
+
+    /// The elements that may lie in these rows.
+    fn elements_of(&self, rows: &Range<u64>) -> Range<u64> {
+        match self.size == [self.width, self.height] {
+            true => rows.start * self.width..rows.end * self.width,
+            false => 0..u64::MAX,
         }
     }
 
@@ -165,26 +179,49 @@ impl Array<'_> {
     /// A picture of at most `size` cells for each of these [members](Array::members). It reads the
     /// whole array, once.
     pub fn reduce(&self, members: &[usize], shape: &[u64], size: [u32; 2]) -> Vec<Picture> {
+        self.reduce_region(members, shape, [0..u64::MAX, 0..u64::MAX], size)
+    }
+
+    /// The same for some columns and rows. It reads only those rows.
+    pub fn reduce_region(
+        &self,
+        members: &[usize],
+        shape: &[u64],
+        region: [Range<u64>; 2],
+        size: [u32; 2],
+    ) -> Vec<Picture> {
         let plane = Plane::new(shape, self.length);
-        let step = [0, 1].map(|axis| plane.size[axis].div_ceil(size[axis].max(1).into()));
-        let size = [0, 1].map(|axis| plane.size[axis].div_ceil(step[axis]) as u32);
+        let [columns, rows] = [0, 1].map(|axis| {
+            let end = region[axis].end.clamp(1, plane.size[axis]);
+            region[axis].start.min(end - 1)..end
+        });
+        let extent = [columns.end - columns.start, rows.end - rows.start];
+        let step = [0, 1].map(|axis| extent[axis].div_ceil(size[axis].max(1).into()));
+        let size = [0, 1].map(|axis| extent[axis].div_ceil(step[axis]) as u32);
         let empty = vec![Sums::EMPTY; size[0] as usize * size[1] as usize];
         let (mut pictures, mut values) = (vec![empty; members.len()], Vec::new());
-        self.scan(0..self.length, |piece| {
+        self.scan(plane.elements_of(&rows), |piece| {
             for (&member, sums) in members.iter().zip(&mut pictures) {
                 let slot = &self.layout.slots[member];
                 piece.values(slot, &mut values);
-                let mut at = 0;
-                while at < values.len() {
-                    let ([x, y], in_row) = plane.locate(piece.first + at as u64);
-                    let row_end = at + in_row.min((values.len() - at) as u64) as usize;
-                    let mut cell = (y / step[1] * u64::from(size[0]) + x / step[0]) as usize;
-                    let mut room = step[0] - x % step[0];
-                    while at < row_end {
-                        let run = &values[at..][..room.min((row_end - at) as u64) as usize];
+                let mut next = 0;
+                while next < values.len() {
+                    let ([x, y], in_row) = plane.locate(piece.first + next as u64);
+                    let (first, count) = (next, in_row.min((values.len() - next) as u64));
+                    next += count as usize;
+                    if !rows.contains(&y) {
+                        continue;
+                    }
+                    let (mut from, end) = (x.max(columns.start), (x + count).min(columns.end));
+                    let row = ((y - rows.start) / step[1]) as usize * size[0] as usize;
+                    let mut column = (from - columns.start) / step[0];
+                    while from < end {
+                        let to = end.min(columns.start + (column + 1) * step[0]);
+                        let at = first + (from - x) as usize;
+                        let run = &values[at..][..(to - from) as usize];
                         let mark_of = |within| piece.mark(at + within, slot, run[within]);
-                        sums[cell].add(piece.first + at as u64, run, mark_of);
-                        (at, cell, room) = (at + run.len(), cell + 1, step[0]);
+                        sums[row + column as usize].add(piece.first + at as u64, run, mark_of);
+                        (from, column) = (to, column + 1);
                     }
                 }
             }

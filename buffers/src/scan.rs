@@ -81,7 +81,9 @@ impl Piece<'_> {
 
     fn is_unwritten(&self, at: usize, slot: &Slot) -> bool {
         let start = at * self.element_size + slot.offset;
-        let marks = self.unwritten.get(start..start + slot.scalar.size() as usize);
+        let marks = self
+            .unwritten
+            .get(start..start + slot.scalar.size() as usize);
         marks.is_some_and(|marks| marks.iter().any(|&mark| mark != 0))
     }
 }

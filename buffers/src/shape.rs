@@ -27,7 +27,8 @@ pub fn guess(length: u64, space: Space, range: &NdRange) -> Vec<u64> {
     }
     if let ([x, y], &[width, height]) = (&axes[..], &shape[..]) {
         // Hosts round a global size up to whole groups.
-        let unrounded = |size: u64, axis: &usize| size.saturating_sub(range.local[*axis]) + 1..=size;
+        let unrounded =
+            |size: u64, axis: &usize| size.saturating_sub(range.local[*axis]) + 1..=size;
         let fits = |width: &u64| {
             length.is_multiple_of(*width) && unrounded(height, y).contains(&(length / width))
         };

@@ -133,7 +133,10 @@ impl Statistics {
         let is_rounded = matches!(slot.scalar, Scalar::Long | Scalar::ULong);
         let is_new = [
             (least, self.least.as_ref().is_none_or(|it| least < it.value)),
-            (greatest, (self.greatest.as_ref()).is_none_or(|it| greatest > it.value)),
+            (
+                greatest,
+                (self.greatest.as_ref()).is_none_or(|it| greatest > it.value),
+            ),
         ];
         for (value, is_new) in is_new.into_iter().filter(|(value, _)| value.is_finite()) {
             let mut holders = (0..values.len()).filter(|&at| values[at] == value);
@@ -164,10 +167,43 @@ impl fmt::Display for Statistics {
 }
 
 impl Array<'_> {
+    /// The next element with this mark, from `start` on and then from the beginning.
+    pub fn find(&self, mark: Mark, start: u64) -> Option<u64> {
+        const STRETCH: u64 = 1 << 16;
+        let (mut values, start) = (Vec::new(), start.min(self.length));
+        let stretches = [start..self.length, 0..start].into_iter().flat_map(|part| {
+            let end = part.end;
+            part.step_by(STRETCH as usize)
+                .map(move |first| first..end.min(first + STRETCH))
+        });
+        stretches.into_iter().find_map(|stretch| {
+            let mut found = Vec::new();
+            self.scan(stretch, |piece| {
+                for slot in &self.layout.slots {
+                    piece.values(slot, &mut values);
+                    let has_mark = |(at, &value): (usize, &f64)| {
+                        !value.is_finite() && piece.mark(at, slot, value) == Some(mark)
+                    };
+                    found.extend(
+                        values
+                            .iter()
+                            .enumerate()
+                            .position(has_mark)
+                            .map(|at| piece.first + at as u64),
+                    );
+                }
+            });
+            found.into_iter().min()
+        })
+    }
+
     /// It reads the whole array, once.
     pub fn summary(&self) -> Summary {
         let slots = &self.layout.slots;
-        let (mut all, mut members) = (Statistics::default(), vec![Statistics::default(); slots.len()]);
+        let (mut all, mut members) = (
+            Statistics::default(),
+            vec![Statistics::default(); slots.len()],
+        );
         let (mut values, mut marks) = (Vec::new(), Vec::new());
         self.scan(0..self.length, |piece| {
             marks.clear();
@@ -177,7 +213,9 @@ impl Array<'_> {
                 statistics.add(piece, slot, &values, &mut marks);
             }
             for (index, &bits) in (piece.first..).zip(&marks).filter(|(_, bits)| **bits != 0) {
-                let found = Mark::ALL.into_iter().filter(|&it| bits & 1 << it as u8 != 0);
+                let found = Mark::ALL
+                    .into_iter()
+                    .filter(|&it| bits & 1 << it as u8 != 0);
                 found.for_each(|mark| all.count(mark, index));
             }
         });

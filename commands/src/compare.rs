@@ -142,6 +142,7 @@ fn compare_launch(
         Err(error) => return skip(error),
     };
     let has_findings = !ours.findings.is_empty();
+    results.draw_memories(loaded, ours.memories())?;
     let is_as_expected = results.deliver(loaded, |memory| ours.memories()[memory].clone())?;
 
     let theirs = match side {

@@ -44,7 +44,7 @@ pub struct LaunchArgs {
     source: SourceArgs,
 
     #[command(flatten)]
-    results: ResultArgs,
+    pub results: ResultArgs,
 }
 
 /// One to three sizes.
@@ -92,7 +92,7 @@ impl LaunchArgs {
             .any(|flag| flag.is_some());
         ensure!(
             !has_sizes && self.args.is_empty() && self.results.is_empty(),
-            "a program makes its own launches: sizes, --arg, --print, --save and --expect need a LAUNCH"
+            "a program makes its own launches: sizes, --arg, --print, --save, --view and --expect need a LAUNCH"
         );
         ensure!(
             self.source.words().is_empty(),

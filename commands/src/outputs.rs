@@ -50,7 +50,14 @@ pub fn protect(inputs: impl IntoIterator<Item = PathBuf>) -> Result<()> {
 
 /// Notes a file that the command will write, and fails if it is an input or another output.
 pub fn claim(flag: &'static str, path: &Path) -> Result<()> {
-    let mut files = files();
+    check_unclaimed(flag, path)?;
+    files().outputs.push((flag, path.into()));
+    Ok(())
+}
+
+/// The check alone, for one of very many files.
+pub fn check_unclaimed(flag: &str, path: &Path) -> Result<()> {
+    let files = files();
     for input in &files.inputs {
         check_apart(flag, path, input)?;
     }
@@ -61,7 +68,6 @@ pub fn claim(flag: &'static str, path: &Path) -> Result<()> {
             path.display()
         );
     }
-    files.outputs.push((flag, path.into()));
     Ok(())
 }
 

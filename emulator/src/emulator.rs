@@ -17,7 +17,7 @@ use clstep_session::{Origin, Session};
 use clstep_stepping::Debuggee;
 use parking_lot::Mutex;
 
-use crate::{debugged, interrupt, journal, recording, session};
+use crate::{debugged, interrupt, journal, recording, results, session};
 
 pub struct Emulator {
     session: &'static Session,
@@ -36,8 +36,9 @@ pub fn emulator() -> &'static Emulator {
     static EMULATOR: LazyLock<Emulator> = LazyLock::new(|| {
         let session = session();
         let debuggee = debugged::debuggee(session);
-        // The debugger may be sent to a read of bytes that an unselected launch left unwritten.
-        let follows_unwritten = debuggee.as_ref().is_some_and(Debuggee::opens_at_a_line)
+        // A picture or the debugger may show bytes that an unselected launch left unwritten.
+        let follows_unwritten = (debuggee.as_ref().is_some_and(Debuggee::opens_at_a_line)
+            || results::has_views())
             && session.settings().checks.has(Kind::Uninitialized);
         let own = session.settings();
         let selected = Settings {
@@ -164,6 +165,10 @@ impl Emulator {
             None => run(),
         };
         let result = match outcome.map(|outcome| outcome.end) {
+            Ok(End::Finished) if numbered.is_selected => {
+                results::deliver(self.session, launch, numbered.number);
+                Ok(())
+            }
             Ok(End::Finished | End::TimedOut) => Ok(()),
             // Its results are not whole, even if its findings are suppressed.
             Ok(End::GivenUp | End::Deadlocked) => {

@@ -15,6 +15,7 @@ mod journal;
 mod probes;
 mod recording;
 mod region;
+pub mod results;
 mod session;
 mod site;
 mod storage;

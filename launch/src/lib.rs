@@ -26,7 +26,7 @@ mod value;
 
 pub use bind::NamedValue;
 pub use capture::{CaptureWriter, Saved, SizeLimitReached, is_capture, set_aside_captures};
-pub use data::{check_saving, read_text, save};
+pub use data::{check_file_name, check_saving, read_text, save};
 pub use description::{Bound, Description};
 pub use difference::{Difference, Mismatch, mismatches};
 pub use file::{LAUNCH_FILE, read_versioned, relative_options, toml_counts};

@@ -1,7 +1,7 @@
 //! A kernel's parameters, and what each can be given.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::{fmt, io};
 
 use anyhow::{Result, anyhow, bail};
 use clstep_builtins::image::{Image, coordinate_count};
@@ -244,6 +244,35 @@ impl Contents<'_> {
                     .join(", ")
             }
         }
+    }
+
+    /// Writes `NAME = [1, 2.5, 3]`. A terminal gets only the two ends of a long buffer.
+    pub fn print(
+        &self,
+        out: &mut impl io::Write,
+        types: &Types,
+        is_terminal: bool,
+    ) -> io::Result<()> {
+        const SHOWN_AT_EACH_END: usize = 32;
+        let (count, kept) = (
+            self.count(),
+            SHOWN_AT_EACH_END.div_ceil(self.layout.slots.len()),
+        );
+        let is_shortened = is_terminal && count > 4 * kept;
+        let skipped = if is_shortened {
+            kept..count - kept
+        } else {
+            count..count
+        };
+        write!(out, "{} = [", self.name)?;
+        for index in (0..skipped.start).chain(skipped.end..count) {
+            if index == skipped.end {
+                write!(out, ", ... {} more ...", skipped.len())?;
+            }
+            let separator = if index == 0 { "" } else { ", " };
+            write!(out, "{separator}{}", self.element_text(types, index))?;
+        }
+        writeln!(out, "]")
     }
 
     /// An expression for one of its numbers, such as `out[7].x`.

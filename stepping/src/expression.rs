@@ -6,8 +6,8 @@ use clstep_ir::{
     Block, Edge, FuncId, Function, Inst, Module, Op, Query, Space, Terminator, Type, TypeId, Types,
     VarId, eval,
 };
-use clstep_runtime::{Argument, Launch};
 use clstep_runtime::stepping::Group;
+use clstep_runtime::{Argument, Launch};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

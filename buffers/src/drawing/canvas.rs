@@ -47,7 +47,12 @@ impl Canvas {
         }
     }
 
-    pub fn paint(&mut self, [x, y]: [i32; 2], [width, height]: [i32; 2], colour: impl Fn(i32, i32) -> Colour) {
+    pub fn paint(
+        &mut self,
+        [x, y]: [i32; 2],
+        [width, height]: [i32; 2],
+        colour: impl Fn(i32, i32) -> Colour,
+    ) {
         for y in y.max(0)..(y + height).min(self.height) {
             for x in x.max(0)..(x + width).min(self.width) {
                 self.pixels[(y * self.width + x) as usize] = colour(x, y);
@@ -71,7 +76,9 @@ impl Canvas {
 
     pub fn ring(&mut self, centre: [i32; 2], diameter: u32, [red, green, blue]: Colour) {
         let style = PrimitiveStyle::with_stroke(Rgb888::new(red, green, blue), 2);
-        let Ok(()) = Circle::with_center(centre.into(), diameter).into_styled(style).draw(self);
+        let Ok(()) = Circle::with_center(centre.into(), diameter)
+            .into_styled(style)
+            .draw(self);
     }
 
     pub fn png(&self, description: &str) -> Vec<u8> {
@@ -101,7 +108,10 @@ impl DrawTarget for Canvas {
     type Color = Rgb888;
     type Error = Infallible;
 
-    fn draw_iter<I: IntoIterator<Item = Pixel<Rgb888>>>(&mut self, pixels: I) -> Result<(), Infallible> {
+    fn draw_iter<I: IntoIterator<Item = Pixel<Rgb888>>>(
+        &mut self,
+        pixels: I,
+    ) -> Result<(), Infallible> {
         for Pixel(at, colour) in pixels {
             self.fill([at.x, at.y], [1, 1], [colour.r(), colour.g(), colour.b()]);
         }

@@ -6,6 +6,7 @@ mod subject;
 mod terminal;
 
 use clstep_ir::Scalar;
+use clstep_runtime::Launch;
 
 pub use self::canvas::is_drawing;
 pub use self::subject::Subject;
@@ -61,12 +62,17 @@ struct Scale {
 
 impl Scale {
     fn fraction(&self, value: f64) -> f64 {
-        // Halved, so that the difference of two doubles cannot overflow.
-        let [low, high] = self.range.map(|end| end / 2.0);
-        match low < high {
-            true => ((value / 2.0 - low) / (high - low)).clamp(0.0, 1.0),
-            false => 0.5,
-        }
+        fraction(self.range, value)
+    }
+}
+
+/// How far along a range a value lies, from 0 to 1.
+fn fraction(range: [f64; 2], value: f64) -> f64 {
+    // Halved, so that the difference of two doubles cannot overflow.
+    let [low, high] = range.map(|end| end / 2.0);
+    match low < high {
+        true => ((value / 2.0 - low) / (high - low)).clamp(0.0, 1.0),
+        false => 0.5,
     }
 }
 
@@ -76,15 +82,23 @@ impl<'a> Drawing<'a> {
         let is_bytes = array.element_type == Scalar::UChar.name() && subject.shape.is_empty();
         match (subject.ty, array.per_work_item()) {
             (Some(_), _) if array.image.is_some() => {
-                return Err(format!("'{}' is an image, whose format is its type", array.name));
+                return Err(format!(
+                    "'{}' is an image, whose format is its type",
+                    array.name
+                ));
             }
             (Some((scalar, lanes)), _) => array = array.packed(scalar, lanes),
             // Most likely these are the channels of a pixel.
-            (None, Some(lanes @ 3..=4)) if is_bytes => array = array.packed(Scalar::UChar, lanes as u8),
+            (None, Some(lanes @ 3..=4)) if is_bytes => {
+                array = array.packed(Scalar::UChar, lanes as u8)
+            }
             _ => {}
         }
         if array.length == 0 {
-            return Err(format!("'{}' is too small for one {}", array.name, array.element_type));
+            return Err(format!(
+                "'{}' is too small for one {}",
+                array.name, array.element_type
+            ));
         }
         let names = array.members();
         let is_wanted = |&member: &usize| {
@@ -97,14 +111,19 @@ impl<'a> Drawing<'a> {
                 [""] => format!("its elements are of type {}", array.element_type),
                 _ => format!("it has {}", names[..names.len().min(32)].join(", ")),
             };
-            return Err(format!("'{}' has no member '{}': {known}", array.name, subject.member));
+            return Err(format!(
+                "'{}' has no member '{}': {known}",
+                array.name, subject.member
+            ));
         }
         let mut shape = subject.shape.clone();
         match shape.iter().product::<u64>() {
             _ if shape.is_empty() => shape = array.shape.clone(),
             size if size > array.length => {
                 let (name, length, asked) = (&array.name, array.length, shape::text(&shape));
-                return Err(format!("'{name}' has {length} elements, too few for :{asked}"));
+                return Err(format!(
+                    "'{name}' has {length} elements, too few for :{asked}"
+                ));
             }
             size => shape.push(array.length.div_ceil(size)),
         }
@@ -118,6 +137,15 @@ impl<'a> Drawing<'a> {
             shape,
             notes: Vec::new(),
         })
+    }
+
+    /// Says that it shows the end of a launch, and whether unwritten bytes were followed until then.
+    pub fn after(mut self, launch: &Launch, number: u64, is_tracked: bool) -> Drawing<'a> {
+        let moment = format!("after launch {number}, {}", launch.kernel().name);
+        self.notes.push(moment);
+        self.notes
+            .extend((!is_tracked).then(|| crate::UNTRACKED.into()));
+        self
     }
 
     fn is_wrapped(&self) -> bool {
@@ -143,18 +171,30 @@ impl<'a> Drawing<'a> {
             [width, height, slices] => {
                 title += &format!(", as {slices} slices of {width}x{height}, from left to right")
             }
-            [width, 2..] if self.array.image.is_none() => title += &format!(", in rows of {width}"),
+            [width, (2..)] if self.array.image.is_none() => {
+                title += &format!(", in rows of {width}")
+            }
             _ => {}
         }
         let mut lines = Vec::from_iter([title].into_iter().chain(self.notes.iter().cloned()));
-        if let Some([across, down]) = panels.first().map(|it| it.picture.step).filter(|&it| it != [1, 1]) {
+        if let Some([across, down]) = panels
+            .first()
+            .map(|it| it.picture.step)
+            .filter(|&it| it != [1, 1])
+        {
             lines.push(format!(
                 "each cell is the mean of {across}x{down} elements, unless one stands out"
             ));
         }
-        if let [first, ..] = self.members[..].iter().filter(|&&it| panels.iter().all(|panel| panel.member != it)).collect::<Vec<_>>()[..] {
-            let (left, member) = (self.members.len() - panels.len(), self.array.members()[*first]);
-            lines.push(format!("{left} more members are left out: name one, such as {member}"));
+        let is_left_out = |&&member: &&usize| panels.iter().all(|panel| panel.member != member);
+        if let Some(first) = self.members.iter().find(is_left_out) {
+            let (left, member) = (
+                self.members.len() - panels.len(),
+                self.array.members()[*first],
+            );
+            lines.push(format!(
+                "{left} more members are left out: name one, such as {member}"
+            ));
         }
         lines
     }
@@ -164,7 +204,11 @@ impl<'a> Drawing<'a> {
         let statistics = self.array.summary().members;
         let worst_mark = |&member: &usize| {
             let marks = Mark::ALL.into_iter();
-            std::cmp::Reverse(marks.filter(|&it| statistics[member].tally(it).count > 0).max())
+            std::cmp::Reverse(
+                marks
+                    .filter(|&it| statistics[member].tally(it).count > 0)
+                    .max(),
+            )
         };
         let mut members = self.members.clone();
         members.sort_by_key(worst_mark);
@@ -172,7 +216,9 @@ impl<'a> Drawing<'a> {
         members.sort_unstable();
         let pictures = self.array.reduce(&members, shape, size);
         let panels = members.into_iter().zip(pictures);
-        Vec::from_iter(panels.map(|(member, picture)| self.panel(member, picture, &statistics[member])))
+        Vec::from_iter(
+            panels.map(|(member, picture)| self.panel(member, picture, &statistics[member])),
+        )
     }
 
     fn panel(&self, member: usize, picture: Picture, statistics: &Statistics) -> Panel {

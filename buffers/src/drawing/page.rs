@@ -56,16 +56,38 @@ impl Drawing<'_> {
 
         let members = Vec::from_iter(panels.iter().map(|panel| panel.member));
         let plots = match self.is_wrapped() && self.array.length > 1 {
-            true => self.array.reduce(&members, &self.shape, [frame.size()[0] as u32, 1]),
+            true => self
+                .array
+                .reduce(&members, &self.shape, [frame.size()[0] as u32, 1]),
             false => Vec::new(),
         };
-        let maps = panels.iter().enumerate().map(|(at, it)| frame.panel(it, plots.get(at)));
+        let maps = panels
+            .iter()
+            .enumerate()
+            .map(|(at, it)| frame.panel(it, plots.get(at)));
         let tiles = Vec::from_iter(frame.colours(&panels).into_iter().chain(maps));
         let heading = self.heading(&shape, &panels);
         let captions = panels.iter().flat_map(|panel| &panel.captions);
         let words = heading.iter().chain(captions.map(|(_, caption)| caption));
         let description = Vec::from_iter(words.map(String::as_str)).join("\n");
         compose(&heading, &tiles).png(&description)
+    }
+}
+
+impl Picture {
+    /// One pixel for each cell, and nothing else. The scale spans `range`, or else its own.
+    pub fn png(&self, range: Option<[f64; 2]>) -> Vec<u8> {
+        let [width, height] = self.size.map(|size| size as i32);
+        let (mut canvas, range) = (Canvas::new(width, height), range.or(self.range));
+        let shade = |cell: Cell| {
+            let by_value = || Some(colour(super::fraction(range?, cell.value?)));
+            cell.mark.map(Mark::colour).or_else(by_value)
+        };
+        canvas.paint([0, 0], [width, height], |x, y| {
+            let cell = self.cells[(y * width + x) as usize];
+            cell.and_then(shade).unwrap_or(BACKGROUND)
+        });
+        canvas.png("")
     }
 }
 
@@ -81,12 +103,22 @@ fn compose(heading: &[String], tiles: &[Canvas]) -> Canvas {
     let height = tiles.iter().map(|it| it.height).fold(0, i32::max) + MARGIN;
     let top = MARGIN + heading.len() as i32 * LINE + MARGIN / 2;
     let widest = heading.iter().map(|line| text_width(line) + MARGIN);
-    let mut page = Canvas::new(MARGIN + widest.fold(columns * width, i32::max), top + rows * height);
+    let mut page = Canvas::new(
+        MARGIN + widest.fold(columns * width, i32::max),
+        top + rows * height,
+    );
     for (line, at) in heading.iter().zip(0..) {
-        page.text([MARGIN, MARGIN + at * LINE], line, if at == 0 { TEXT } else { FAINT });
+        page.text(
+            [MARGIN, MARGIN + at * LINE],
+            line,
+            if at == 0 { TEXT } else { FAINT },
+        );
     }
     for (tile, at) in tiles.iter().zip(0..) {
-        page.paste([MARGIN + at % columns * width, top + at / columns * height], tile);
+        page.paste(
+            [MARGIN + at % columns * width, top + at / columns * height],
+            tile,
+        );
     }
     page
 }
@@ -103,11 +135,20 @@ impl Frame<'_> {
             return Vec::new();
         };
         // Wrapped rows are labelled with their first element.
-        let unit = if axis == 1 && self.drawing.is_wrapped() { width } else { 1 };
+        let unit = if axis == 1 && self.drawing.is_wrapped() {
+            width
+        } else {
+            1
+        };
         let (count, step, cell) = (self.shape[axis], self.step[axis], self.cell[axis]);
         let room = [text_width(&count.to_string()) + 3 * LETTER_WIDTH, 2 * LINE][axis];
         let ticks = spaced(count, (self.size()[axis] / room) as u64);
-        Vec::from_iter(ticks.map(|at| ((at / step) as i32 * cell + cell / 2, (at * unit).to_string())))
+        Vec::from_iter(ticks.map(|at| {
+            (
+                (at / step) as i32 * cell + cell / 2,
+                (at * unit).to_string(),
+            )
+        }))
     }
 
     /// A tile with its title and axes, and the corner at which its map goes.
@@ -121,11 +162,21 @@ impl Frame<'_> {
         tile.text([left, 0], title, TEXT);
         for (x, label) in self.ticks(0) {
             tile.fill([left + x, top - TICK], [1, TICK], FAINT);
-            tile.text([left + x - text_width(&label) / 2, top - TICK - LETTER_HEIGHT], &label, FAINT);
+            tile.text(
+                [
+                    left + x - text_width(&label) / 2,
+                    top - TICK - LETTER_HEIGHT,
+                ],
+                &label,
+                FAINT,
+            );
         }
         for (y, label) in down {
             tile.fill([left - TICK, top + y], [TICK, 1], FAINT);
-            let corner = [left - 2 * TICK - text_width(&label), top + y - LETTER_HEIGHT / 2];
+            let corner = [
+                left - 2 * TICK - text_width(&label),
+                top + y - LETTER_HEIGHT / 2,
+            ];
             tile.text(corner, &label, FAINT);
         }
         (tile, [left, top])
@@ -138,31 +189,57 @@ impl Frame<'_> {
 
     fn panel(&self, panel: &Panel, plot: Option<&Picture>) -> Canvas {
         let [width, height] = self.size();
-        let bar_ticks = panel.scale.as_ref().map_or(Vec::new(), |it| scale_ticks(it, height));
+        let bar_ticks = panel
+            .scale
+            .as_ref()
+            .map_or(Vec::new(), |it| scale_ticks(it, height));
         let labels = bar_ticks.iter().map(|(_, label)| text_width(label));
         let right = MARGIN + BAR_WIDTH + 2 * TICK + labels.fold(0, i32::max);
         let plot_room = plot.map_or(0, |_| MARGIN + PLOT_HEIGHT + LINE);
         let below = plot_room + MARGIN + panel.captions.len() as i32 * LINE;
-        let captions = panel.captions.iter().map(|(_, text)| LINE + text_width(text));
+        let captions = panel
+            .captions
+            .iter()
+            .map(|(_, text)| LINE + text_width(text));
         let (mut tile, origin @ [left, top]) =
             self.tile(&panel.title, [right, below], captions.fold(0, i32::max));
 
         self.map(&mut tile, origin, &panel.picture.cells, |cell| {
-            Some(colour(panel.scale.as_ref()?.fraction(panel.picture.cells[cell]?.value?)))
+            Some(colour(
+                panel
+                    .scale
+                    .as_ref()?
+                    .fraction(panel.picture.cells[cell]?.value?),
+            ))
         });
         self.numbers(&mut tile, origin, panel);
         if let Some(scale) = &panel.scale {
             let x = left + width + MARGIN;
             let is_flat = scale.range[0] == scale.range[1];
-            let fraction = |y| if is_flat { 0.5 } else { 1.0 - f64::from(y - top) / f64::from(height - 1) };
+            let fraction = |y| {
+                if is_flat {
+                    0.5
+                } else {
+                    1.0 - f64::from(y - top) / f64::from(height - 1)
+                }
+            };
             tile.paint([x, top], [BAR_WIDTH, height], |_, y| colour(fraction(y)));
             for (y, label) in &bar_ticks {
                 tile.fill([x + BAR_WIDTH, top + y], [TICK, 1], FAINT);
-                tile.text([x + BAR_WIDTH + 2 * TICK, top + y - LETTER_HEIGHT / 2], label, TEXT);
+                tile.text(
+                    [x + BAR_WIDTH + 2 * TICK, top + y - LETTER_HEIGHT / 2],
+                    label,
+                    TEXT,
+                );
             }
         }
         if let Some(plot) = plot {
-            self.plot(&mut tile, [left, top + height + MARGIN], plot, panel.scale.as_ref());
+            self.plot(
+                &mut tile,
+                [left, top + height + MARGIN],
+                plot,
+                panel.scale.as_ref(),
+            );
         }
         for ((mark, caption), at) in panel.captions.iter().zip(0..) {
             let y = top + height + plot_room + MARGIN + at * LINE;
@@ -175,7 +252,13 @@ impl Frame<'_> {
     }
 
     /// `shade` gives the colour of a cell that has no mark.
-    fn map(&self, tile: &mut Canvas, origin: [i32; 2], cells: &[Option<Cell>], shade: impl Fn(usize) -> Option<Colour>) {
+    fn map(
+        &self,
+        tile: &mut Canvas,
+        origin: [i32; 2],
+        cells: &[Option<Cell>],
+        shade: impl Fn(usize) -> Option<Colour>,
+    ) {
         let mark_of = |cell: usize| cells[cell]?.mark;
         for cell in 0..cells.len() {
             let corner = self.corner(origin, cell);
@@ -184,12 +267,19 @@ impl Frame<'_> {
                 None => tile.fill(corner, self.cell, shade(cell).unwrap_or(BACKGROUND)),
             }
         }
-        for mark in Mark::ALL.into_iter().filter(|_| 2 * self.cell[0].min(self.cell[1]) < RING) {
+        for mark in Mark::ALL
+            .into_iter()
+            .filter(|_| 2 * self.cell[0].min(self.cell[1]) < RING)
+        {
             let marked = (0..cells.len()).filter(|&cell| mark_of(cell) == Some(mark));
             let marked = Vec::from_iter(marked.take(MOST_RINGS + 1));
             for &cell in marked.iter().filter(|_| marked.len() <= MOST_RINGS) {
                 let [x, y] = self.corner(origin, cell);
-                tile.ring([x + self.cell[0] / 2, y + self.cell[1] / 2], RING as u32, mark.colour());
+                tile.ring(
+                    [x + self.cell[0] / 2, y + self.cell[1] / 2],
+                    RING as u32,
+                    mark.colour(),
+                );
             }
         }
     }
@@ -201,54 +291,99 @@ impl Frame<'_> {
         if room < 2 || height < LINE || self.step != [1, 1] {
             return;
         }
-        let labels = panel.picture.cells.iter().enumerate().filter_map(|(at, cell)| {
-            let cell = (*cell)?;
-            let number = &self.drawing.array.elements(cell.index..cell.index + 1)[0].numbers[panel.member];
-            let is_light = cell.value.zip(panel.scale.as_ref()).is_none_or(|(value, scale)| scale.fraction(value) > 0.55);
-            let label = match cell.value {
-                _ if cell.mark == Some(Mark::Unwritten) => Some(String::new()),
-                _ if number.text.len() <= room => Some(number.text.clone()),
-                Some(value) if panel.scale.as_ref().is_some_and(|it| !it.is_integer) => {
-                    (2..room).rev().map(|digits| rounded(value, digits)).find(|it| it.len() <= room)
-                }
-                _ => None,
-            };
-            Some(label.map(|label| (at, label, is_light)))
-        });
+        let labels = panel
+            .picture
+            .cells
+            .iter()
+            .enumerate()
+            .filter_map(|(at, cell)| {
+                let cell = (*cell)?;
+                let number = &self.drawing.array.elements(cell.index..cell.index + 1)[0].numbers
+                    [panel.member];
+                let is_light = cell
+                    .value
+                    .zip(panel.scale.as_ref())
+                    .is_none_or(|(value, scale)| scale.fraction(value) > 0.55);
+                let label = match cell.value {
+                    _ if cell.mark == Some(Mark::Unwritten) => Some(String::new()),
+                    _ if number.text.len() <= room => Some(number.text.clone()),
+                    Some(value) if panel.scale.as_ref().is_some_and(|it| !it.is_integer) => (2
+                        ..room)
+                        .rev()
+                        .map(|digits| rounded(value, digits))
+                        .find(|it| it.len() <= room),
+                    _ => None,
+                };
+                Some(label.map(|label| (at, label, is_light)))
+            });
         for (at, label, is_light) in labels.collect::<Option<Vec<_>>>().unwrap_or_default() {
             let [x, y] = self.corner(origin, at);
-            let corner = [x + (width - text_width(&label)) / 2, y + (height - LETTER_HEIGHT) / 2];
+            let corner = [
+                x + (width - text_width(&label)) / 2,
+                y + (height - LETTER_HEIGHT) / 2,
+            ];
             tile.text(corner, &label, if is_light { BACKGROUND } else { TEXT });
         }
     }
 
     /// The values against their index.
-    fn plot(&self, tile: &mut Canvas, [left, top]: [i32; 2], plot: &Picture, scale: Option<&Scale>) {
+    fn plot(
+        &self,
+        tile: &mut Canvas,
+        [left, top]: [i32; 2],
+        plot: &Picture,
+        scale: Option<&Scale>,
+    ) {
         let (width, length) = (self.size()[0], self.drawing.array.length);
         let x_of = |index: u64| (index.min(length) * width as u64 / length) as i32;
         tile.fill([left, top], [width, PLOT_HEIGHT], PLOT_AREA);
-        let mut cells = Vec::from_iter((0..).zip(&plot.cells).filter_map(|(at, it)| Some((at, (*it)?))));
+        let mut cells = Vec::from_iter(
+            (0..)
+                .zip(&plot.cells)
+                .filter_map(|(at, it)| Some((at, (*it)?))),
+        );
         // Marks are widened, and must not be painted over.
         cells.sort_by_key(|(_, cell)| cell.mark);
         for (at, cell) in cells {
             let [start, end] = [at, at + 1].map(|at| left + x_of(at * plot.step[0]));
             if let Some(mark) = cell.mark {
-                paint_mark(tile, [start, top], [(end - start).max(2), PLOT_HEIGHT], mark);
+                paint_mark(
+                    tile,
+                    [start, top],
+                    [(end - start).max(2), PLOT_HEIGHT],
+                    mark,
+                );
             }
             if let Some((range, scale)) = cell.range.zip(scale).filter(|_| cell.mark.is_none()) {
-                let [low, high] = range.map(|it| ((1.0 - scale.fraction(it)) * f64::from(PLOT_HEIGHT - 2)) as i32);
-                tile.fill([start, top + high], [(end - start).max(1), low - high + 2], PLOT_LINE);
+                let [low, high] = range
+                    .map(|it| ((1.0 - scale.fraction(it)) * f64::from(PLOT_HEIGHT - 2)) as i32);
+                tile.fill(
+                    [start, top + high],
+                    [(end - start).max(1), low - high + 2],
+                    PLOT_LINE,
+                );
             }
         }
         let room = text_width(&length.to_string()) + 3 * LETTER_WIDTH;
         for index in spaced(length, (width / room) as u64) {
-            let (x, label) = (left + (x_of(index) + x_of(index + 1)) / 2, index.to_string());
+            let (x, label) = (
+                left + (x_of(index) + x_of(index + 1)) / 2,
+                index.to_string(),
+            );
             tile.fill([x, top + PLOT_HEIGHT], [1, TICK], FAINT);
-            tile.text([x - text_width(&label) / 2, top + PLOT_HEIGHT + TICK], &label, FAINT);
+            tile.text(
+                [x - text_width(&label) / 2, top + PLOT_HEIGHT + TICK],
+                &label,
+                FAINT,
+            );
         }
         for (y, label) in scale.map_or(Vec::new(), |scale| scale_ticks(scale, PLOT_HEIGHT)) {
             tile.fill([left + width, top + y], [TICK, 1], FAINT);
-            tile.text([left + width + 2 * TICK, top + y - LETTER_HEIGHT / 2], &label, FAINT);
+            tile.text(
+                [left + width + 2 * TICK, top + y - LETTER_HEIGHT / 2],
+                &label,
+                FAINT,
+            );
         }
     }
 
@@ -260,22 +395,33 @@ impl Frame<'_> {
             return None;
         }
         let scales = panels[..3].iter().filter_map(|panel| panel.scale.as_ref());
-        let low = scales.clone().min_by(|a, b| a.range[0].total_cmp(&b.range[0]))?;
+        let low = scales
+            .clone()
+            .min_by(|a, b| a.range[0].total_cmp(&b.range[0]))?;
         let high = scales.max_by(|a, b| a.range[1].total_cmp(&b.range[1]))?;
         let scale = Scale {
             range: [low.range[0], high.range[1]],
             labels: [low.labels[0].clone(), high.labels[1].clone()],
             is_integer: low.is_integer,
         };
-        let caption = format!("{} is black, and {} is white", scale.labels[0], scale.labels[1]);
+        let caption = format!(
+            "{} is black, and {} is white",
+            scale.labels[0], scale.labels[1]
+        );
         let (mut tile, origin) = self.tile("as colours", [0, MARGIN + LINE], text_width(&caption));
         let lanes = |cell: usize| panels.iter().filter_map(move |it| it.picture.cells[cell]);
-        let cells = (0..panels[0].picture.cells.len()).map(|cell| lanes(cell).max_by_key(|it| it.mark));
+        let cells =
+            (0..panels[0].picture.cells.len()).map(|cell| lanes(cell).max_by_key(|it| it.mark));
         self.map(&mut tile, origin, &Vec::from_iter(cells), |cell| {
-            let mut levels = lanes(cell).map(|it| Some((scale.fraction(it.value?) * 255.0).round() as u8));
+            let mut levels =
+                lanes(cell).map(|it| Some((scale.fraction(it.value?) * 255.0).round() as u8));
             Some([levels.next()??, levels.next()??, levels.next()??])
         });
-        tile.text([origin[0], origin[1] + self.size()[1] + MARGIN], &caption, TEXT);
+        tile.text(
+            [origin[0], origin[1] + self.size()[1] + MARGIN],
+            &caption,
+            TEXT,
+        );
         Some(tile)
     }
 }
@@ -314,7 +460,11 @@ fn scale_ticks(scale: &Scale, height: i32) -> Vec<(i32, String)> {
     let mut ticks = vec![(0, high_label), (height - 1, low_label)];
     let count = (height / (3 * LINE)).clamp(2, 8);
     let step = round_step(high / f64::from(count) - low / f64::from(count));
-    let step = if scale.is_integer { step.max(1.0) } else { step };
+    let step = if scale.is_integer {
+        step.max(1.0)
+    } else {
+        step
+    };
     for at in 0..=count {
         let value = ((low / step).ceil() + f64::from(at)) * step;
         let y = ((1.0 - scale.fraction(value)) * f64::from(height - 1)).round() as i32;

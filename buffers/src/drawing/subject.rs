@@ -46,14 +46,18 @@ impl FromStr for Subject {
 
 impl Subject {
     fn set(&mut self, option: &str) -> Result<(), String> {
-        let sizes = option.split('x').map(|size| size.parse::<u32>().ok().filter(|&it| it > 0));
+        let sizes = option
+            .split('x')
+            .map(|size| size.parse::<u32>().ok().filter(|&it| it > 0));
         let sizes: Option<Vec<u64>> = sizes.map(|size| size.map(u64::from)).collect();
         let range = option.split_once("..");
         let range = range.and_then(|(low, high)| Some([low.parse().ok()?, high.parse().ok()?]));
         match (sizes, parse_type(option), range) {
             (Some(sizes), ..) if sizes.len() <= 2 => self.shape = sizes,
             (_, Some(ty), _) => self.ty = Some(ty),
-            (.., Some(range @ [low, high])) if low < high && range.map(f64::is_finite) == [true; 2] => {
+            (.., Some(range @ [low, high]))
+                if low < high && range.map(f64::is_finite) == [true; 2] =>
+            {
                 self.range = Some(range)
             }
             _ => {
@@ -91,7 +95,10 @@ mod tests {
         };
         assert_eq!("ps.pos.x:-0.5..1:8x4:half3".parse(), Ok(expected));
         let chosen: Subject = "i ? a : b:64".parse().unwrap();
-        assert_eq!((chosen.name.as_str(), chosen.shape), ("i ? a : b", vec![64]));
+        assert_eq!(
+            (chosen.name.as_str(), chosen.shape),
+            ("i ? a : b", vec![64])
+        );
         for wrong in ["a:0", "a:1..1", "a:float5", "a:0..inf", ":4", "a:"] {
             assert!(wrong.parse::<Subject>().is_err(), "{wrong}");
         }

@@ -42,7 +42,8 @@ impl Drawing<'_> {
 fn write_panel(out: &mut String, panel: &Panel, unit: Option<u64>, in_colour: bool) {
     let picture = &panel.picture;
     let [columns, rows] = picture.size;
-    let label = |row: u64| unit.map_or(String::new(), |it| (row * picture.step[1] * it).to_string());
+    let label =
+        |row: u64| unit.map_or(String::new(), |it| (row * picture.step[1] * it).to_string());
     let margin = label(u64::from(rows) - 1).len() + 2;
     // A character is twice as high as it is wide.
     let width = if 2 * columns <= COLUMNS { 2 } else { 1 };
@@ -50,10 +51,18 @@ fn write_panel(out: &mut String, panel: &Panel, unit: Option<u64>, in_colour: bo
         let mut line = format!("{:>margin$} ", label(row));
         for cell in cells {
             line += &match (cell, &panel.scale) {
-                (Some(Cell { mark: Some(mark), .. }), _) => marked(*mark, width, in_colour),
-                (Some(Cell { value: Some(value), .. }), Some(scale)) => {
-                    shaded(scale.fraction(*value), width, in_colour)
-                }
+                (
+                    Some(Cell {
+                        mark: Some(mark), ..
+                    }),
+                    _,
+                ) => marked(*mark, width, in_colour),
+                (
+                    Some(Cell {
+                        value: Some(value), ..
+                    }),
+                    Some(scale),
+                ) => shaded(scale.fraction(*value), width, in_colour),
                 _ => " ".repeat(width),
             };
         }
@@ -62,7 +71,8 @@ fn write_panel(out: &mut String, panel: &Panel, unit: Option<u64>, in_colour: bo
     let indent = " ".repeat(margin + 1);
     if let Some(scale) = panel.scale.as_ref().filter(|it| it.range[0] < it.range[1]) {
         let steps = (0..SHADES.len()).map(|step| step as f64 / (SHADES.len() - 1) as f64);
-        let bar = String::from_iter(steps.map(|it| shaded(it, 1 + usize::from(in_colour), in_colour)));
+        let bar =
+            String::from_iter(steps.map(|it| shaded(it, 1 + usize::from(in_colour), in_colour)));
         let [low, high] = &scale.labels;
         let _ = writeln!(out, "{indent}scale: {low} {bar} {high}");
     }

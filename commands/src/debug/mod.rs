@@ -127,6 +127,7 @@ fn debug_launch(args: Args) -> Result<i32> {
 fn debug_program(args: Args) -> Result<i32> {
     let mut environment = Environment::emulating()?;
     exec::prepare_emulator(&args.emulator, &mut environment)?;
+    let results = exec::ProgramResults::plan(&args.launch.results.buffers, &mut environment)?;
     let invitation = Invitation {
         is_program: true,
         ..Invitation::default()
@@ -137,7 +138,11 @@ fn debug_program(args: Args) -> Result<i32> {
     environment.set(Invitation::VARIABLE, invitation);
     let mut host = HostProgram::new(&args.program, &args.selection, environment)?;
     host.needs_launches = true;
-    relay.run(|| Ok(exec::conclude(&host, host.run()?, &args.emulator)))
+    relay.run(|| {
+        let status = host.run()?;
+        results.finish(&host.shared);
+        Ok(exec::conclude(&host, status, &args.emulator))
+    })
 }
 
 impl Host for Loaded {

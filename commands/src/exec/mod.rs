@@ -2,6 +2,7 @@
 
 mod environment;
 mod program;
+mod results;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
@@ -16,7 +17,9 @@ use clstep_session::{EmulatorFlags, Session};
 
 pub use self::environment::Environment;
 pub use self::program::HostProgram;
+pub use self::results::ProgramResults;
 use crate::oclgrind::OclgrindFlags;
+use crate::results::BufferArgs;
 use crate::{like, outputs, trace};
 
 #[derive(clap::Args)]
@@ -25,6 +28,8 @@ pub struct Args {
     program: ProgramArgs,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    buffers: BufferArgs,
 }
 
 #[derive(clap::Args)]
@@ -60,10 +65,18 @@ impl Flags {
     }
 }
 
-pub fn run(Args { program, mut flags }: Args) -> Result<i32> {
-    let environment = flags.prepare()?;
+pub fn run(
+    Args {
+        program,
+        mut flags,
+        buffers,
+    }: Args,
+) -> Result<i32> {
+    let mut environment = flags.prepare()?;
+    let results = ProgramResults::plan(&buffers, &mut environment)?;
     let host = HostProgram::new(&program.words, &flags.selection, environment)?;
     let status = host.run()?;
+    results.finish(&host.shared);
     if flags.trace.is_requested() {
         trace::sum_up(&host.shared, &flags.trace)?;
     }

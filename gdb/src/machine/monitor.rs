@@ -31,11 +31,12 @@ impl Machine {
             ("pointer", words) => {
                 let (address, size) = first_word(words);
                 let numbers = address.parse().ok().zip(size.parse().ok());
-                let pointer = numbers.and_then(|(address, size)| self.session.pointer(address, size));
+                let pointer =
+                    numbers.and_then(|(address, size)| self.session.pointer(address, size));
                 let text = pointer.map_or(String::new(), |pointer| pointer.text);
                 format!("{}\n", clstep_ir::encoding::printable(&text))
             }
-            ("show-in-colour", arguments) => self.session.show(frame, arguments, true)?,
+            ("show-in-colour", arguments) => self.session.draw(frame, arguments, true)?,
             _ => match self.session.command(frame, line)? {
                 Reply::Text(text) => clstep_ir::encoding::printable(&text).into(),
                 Reply::GoTo(id) => {

@@ -50,6 +50,12 @@ pub fn check_saving(path: &Path, arg: &Arg, range: &Range) -> Result<()> {
         FileFormat::of(path)? != FileFormat::Png || !is_shapeless,
         picture::NEEDS_SHAPE
     );
+    check_file_name(path)
+}
+
+/// The part of that check that needs no launch.
+pub fn check_file_name(path: &Path) -> Result<()> {
+    FileFormat::of(path)?;
     let folder = path
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty());

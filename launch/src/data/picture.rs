@@ -12,7 +12,7 @@ use crate::snapshot::zeroed;
 use crate::{Contents, Layout, Range, number};
 
 pub(super) const NEEDS_SHAPE: &str =
-    "a buffer becomes a picture only in a launch of two dimensions";
+    "a buffer becomes a picture only in a launch of two dimensions; --view draws any";
 
 pub(crate) struct Picture {
     pub size: [u64; 2],

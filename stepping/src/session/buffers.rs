@@ -50,7 +50,11 @@ impl Session {
             variable.space != Space::Private && *ty != Type::Sampler
         });
         let variables = variables.map(|(id, _)| Allocation::Variable(id));
-        Vec::from_iter(parameters.chain(variables).filter_map(|it| self.array(it, 0)))
+        Vec::from_iter(
+            parameters
+                .chain(variables)
+                .filter_map(|it| self.array(it, 0)),
+        )
     }
 
     /// The whole of what a name, an array or a pointer stands for, with the type that it points to.
@@ -73,7 +77,12 @@ impl Session {
             self.array(allocation, frame.item)
         };
         let Some(array) = is_memory.then(pointed).flatten() else {
-            let problem = || format!("`{text}` is no buffer, and points to none{}", self.list_names());
+            let problem = || {
+                format!(
+                    "`{text}` is no buffer, and points to none{}",
+                    self.list_names()
+                )
+            };
             return listed().ok_or_else(problem);
         };
         // A pointer to a member must not make all the other members look like that one.
@@ -91,14 +100,22 @@ impl Session {
     /// A value of one of the present program's types, as `cl print` shows it.
     pub fn value_text(&self, ty: TypeId, bytes: &[u8]) -> String {
         let timeline = self.timeline();
-        value_text(timeline.launch(), &timeline.program().module().types, ty, bytes)
+        value_text(
+            timeline.launch(),
+            &timeline.program().module().types,
+            ty,
+            bytes,
+        )
     }
 
     /// `cl show`. The arguments are a [`Subject`], and perhaps a PNG file to draw it in.
-    pub fn show(&self, frame: Frame, arguments: &str, in_colour: bool) -> Result<String, String> {
+    pub fn draw(&self, frame: Frame, arguments: &str, in_colour: bool) -> Result<String, String> {
         let (subject, file) = split_file(arguments.trim());
         if subject.is_empty() {
-            return Err(format!("usage: cl show BUFFER [FILE.png]{}", self.list_names()));
+            return Err(format!(
+                "usage: cl show BUFFER [FILE.png]{}",
+                self.list_names()
+            ));
         }
         let subject: Subject = subject.parse()?;
         let mut drawing = Drawing::new(self.buffer(frame, &subject.name)?, &subject)?;
@@ -120,7 +137,11 @@ impl Session {
         let mut rows = vec![["name", "type", "length", "range", ""].map(String::from)];
         for array in self.buffers() {
             let (summary, members) = (array.summary(), array.members());
-            let row = |name: String, ty: String, length: String, statistics: &Statistics, member: &str| {
+            let row = |name: String,
+                       ty: String,
+                       length: String,
+                       statistics: &Statistics,
+                       member: &str| {
                 let marks = Mark::ALL.into_iter().filter_map(|mark| {
                     let tally = statistics.tally(mark);
                     let first = array.place(tally.first?) + member;
@@ -148,9 +169,20 @@ impl Session {
             }
             rows.push(whole);
             if has_members && summary.all.least.is_some() {
-                rows.extend(members.iter().zip(&summary.members).map(|(member, statistics)| {
-                    row(format!("  {member}"), String::new(), String::new(), statistics, member)
-                }));
+                rows.extend(
+                    members
+                        .iter()
+                        .zip(&summary.members)
+                        .map(|(member, statistics)| {
+                            row(
+                                format!("  {member}"),
+                                String::new(),
+                                String::new(),
+                                statistics,
+                                member,
+                            )
+                        }),
+                );
             }
         }
         if rows.len() == 1 {
@@ -160,7 +192,8 @@ impl Session {
         let [names, types, lengths, ranges] = [0, 1, 2, 3].map(|it| width(it).unwrap_or(0));
         let mut out = String::new();
         for [name, ty, length, range, marks] in &rows {
-            let line = format!("{name:names$}  {ty:types$}  {length:>lengths$}  {range:ranges$}  {marks}");
+            let line =
+                format!("{name:names$}  {ty:types$}  {length:>lengths$}  {range:ranges$}  {marks}");
             let _ = writeln!(out, "{}", line.trim_end());
         }
         out.extend(self.untracked_note().map(|note| format!("({note})\n")));
@@ -176,7 +209,8 @@ impl Session {
             _ => allocation.base(),
         };
         let is_reached = self.read(start, &mut [0]) == 1;
-        Array::new(timeline.launch(), allocation, Present { timeline, start }).filter(|_| is_reached)
+        Array::new(timeline.launch(), allocation, Present { timeline, start })
+            .filter(|_| is_reached)
     }
 
     fn list_names(&self) -> String {
@@ -194,7 +228,9 @@ impl Session {
 
 /// The file follows the last space or `=`, or stands in quotes.
 fn split_file(arguments: &str) -> (&str, Option<&str>) {
-    let quoted = arguments.strip_suffix('"').and_then(|it| it.rsplit_once('"'));
+    let quoted = arguments
+        .strip_suffix('"')
+        .and_then(|it| it.rsplit_once('"'));
     match quoted.or_else(|| arguments.rsplit_once([' ', '='])) {
         Some((subject, file)) if file.to_lowercase().ends_with(".png") => {
             (subject.trim_end_matches([' ', '=']), Some(file))

@@ -51,7 +51,7 @@ impl Session {
                 return Err("no kernel is running".into());
             }
             ("buffers", _) => self.list_buffers(),
-            ("show", arguments) => self.show(frame, arguments, false)?,
+            ("show", arguments) => self.draw(frame, arguments, false)?,
             ("findings", _) => self.list_findings(),
             _ => return Err(format!("there is no command `cl {name}`; try `cl help`")),
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use crate::limits::MAX_SOURCE_BYTES;
 
@@ -55,9 +55,9 @@ impl Includes {
     pub(crate) fn find(&self, name: &str, includer: &str, dirs: &[PathBuf]) -> Option<Found> {
         let beside = Path::new(includer).parent().unwrap_or(Path::new(""));
         let sibling = beside.join(name);
-        let mut header_names = [name, &sibling.to_string_lossy()]
-            .map(str::to_owned)
-            .into_iter();
+        // A capture keeps these paths, and every system takes slashes.
+        let spell = |path: &Path| path.to_string_lossy().replace(MAIN_SEPARATOR, "/");
+        let mut header_names = [name.to_owned(), spell(&sibling)].into_iter();
         if let Some(header) = header_names.find(|name| self.headers.contains_key(name)) {
             return Some(Found::Header(header));
         }
@@ -65,10 +65,15 @@ impl Includes {
         std::iter::once(sibling)
             .chain(in_dirs)
             .chain([name.into()])
-            .map(|path| path.to_string_lossy().into_owned())
-            .find(|path| match &self.files {
-                Some(files) => files.iter().any(|file| file.path == *path),
-                None => Path::new(path).is_file(),
+            .map(|path| spell(&path))
+            .find_map(|path| match &self.files {
+                Some(files) => {
+                    // A source from Windows may have backslashes in its directives.
+                    let spellings = [path.replace('\\', "/"), path];
+                    let mut paths = files.iter().map(|file| &file.path);
+                    paths.find(|path| spellings.contains(path)).cloned()
+                }
+                None => Path::new(&path).is_file().then_some(path),
             })
             .map(Found::File)
     }

@@ -27,6 +27,7 @@ mod sema;
 mod source;
 mod stack;
 mod target;
+mod windows_paths;
 
 pub use diagnostics::{Message, Place, Severity};
 pub use expression::{Expression, Expressions, Mode};

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::windows_paths;
+
 /// A version of OpenCL C.
 #[derive(
     Clone,
@@ -124,9 +126,9 @@ const IGNORED_PREFIXES: &[&str] = &[
 
 impl Options {
     /// Splits options as a shell would, except that a character constant in a macro's value keeps
-    /// its quotes, as it does on devices.
+    /// its quotes, as it does on devices, and that a folder may be written as on Windows.
     pub fn words(text: &str) -> Result<Vec<String>, OptionError> {
-        shlex::split(&escape_character_constants(text)).ok_or(OptionError::Quoting)
+        shlex::split(&escape_literals(text)).ok_or(OptionError::Quoting)
     }
 
     /// Parses the options of a build or a compilation.
@@ -244,11 +246,19 @@ impl Options {
     }
 }
 
-/// Only a constant after a `=` is escaped, and only if nothing before it in its word is quoted.
-fn escape_character_constants(text: &str) -> String {
+/// Escapes Windows' paths and character constants. Only a constant after a `=` is escaped, and only
+/// if nothing before it in its word is quoted.
+fn escape_literals(text: &str) -> String {
     let (mut escaped, mut rest) = (String::new(), text);
     let (mut is_value, mut is_plain, mut quote) = (false, true, None);
     while let Some(next) = rest.chars().next() {
+        let starts_word =
+            is_plain && (escaped.is_empty() || escaped.ends_with(char::is_whitespace));
+        if let Some((option, after)) = starts_word.then(|| windows_paths::option(rest)).flatten() {
+            escaped += &option;
+            rest = after;
+            continue;
+        }
         if let Some(constant) = character_constant(rest).filter(|_| is_value && is_plain) {
             escaped.extend(constant.chars().flat_map(|each| ['\\', each]));
             rest = &rest[constant.len()..];

@@ -3,6 +3,8 @@
 //! The stand-in is an empty library that has the loader's name and symbol versions, and depends on
 //! ours. Ours cannot carry that name itself, or it could never open the real loader; and GNU ld takes
 //! no symbol versions beside the export list that rustc gives it.
+//!
+//! On Windows the stand-in is a copy of the library, so nothing is linked and its file is empty.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,11 +16,20 @@ const LOADER: &str = "libOpenCL.so.1";
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=opencl.map");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    // The stand-in records only the name of what it depends on, so an empty library serves.
-    link(&out, LIBRARY, &[])?;
-    let depend = format!("-l:{LIBRARY}");
-    let args = ["-Wl,-rpath,$ORIGIN", "-Wl,--no-as-needed", &depend];
-    link(&out, LOADER, &args)?;
+    if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        fs::write(out.join(LOADER), "")?;
+        // The main thread gets the 8 MiB of stack that it has on Linux.
+        match env::var("CARGO_CFG_TARGET_ENV").as_deref() {
+            Ok("msvc") => println!("cargo::rustc-link-arg-bins=/STACK:0x800000"),
+            _ => println!("cargo::rustc-link-arg-bins=-Wl,--stack,0x800000"),
+        }
+    } else {
+        // The stand-in records only the name of what it depends on, so an empty library serves.
+        link(&out, LIBRARY, &[])?;
+        let depend = format!("-l:{LIBRARY}");
+        let args = ["-Wl,-rpath,$ORIGIN", "-Wl,--no-as-needed", &depend];
+        link(&out, LOADER, &args)?;
+    }
     let hash = seahash::hash(&fs::read(out.join(LOADER))?);
     fs::write(out.join("loader_hash.rs"), hash.to_string())
 }

@@ -10,25 +10,25 @@ mod unpack;
 use std::ffi::c_int;
 use std::io;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process;
 
-use clstep_os::Library;
+use clstep_os::{CACHE_VARIABLE, Library};
 
 use crate::unpack::Unpacked;
 
-fn main() -> ExitCode {
+fn main() {
     let mut failures = String::new();
     for place in clstep_os::library_places() {
         match run_from(&place) {
-            Ok(status) => return ExitCode::from(status as u8),
+            Ok(status) => process::exit(status),
             Err(error) => failures += &format!("\n  {}: {error}", place.display()),
         }
     }
     eprintln!(
         "error: clstep found no folder to unpack its library into:{failures}\n\
-         Set XDG_CACHE_HOME to a folder of your own from which programs may run."
+         Set {CACHE_VARIABLE} to a folder of your own from which programs may run."
     );
-    ExitCode::from(2)
+    process::exit(2)
 }
 
 fn run_from(place: &Path) -> io::Result<c_int> {

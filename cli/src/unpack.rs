@@ -8,13 +8,17 @@ use std::time::SystemTime;
 
 use clstep_os as os;
 
-const LIBRARY: &str = "libclstep.so";
+const LIBRARY: &str = os::PRELOADING.library;
 static LIBRARY_AND_HASH: (&[u8], u64) = clstep_embed::shared_library!(clstep_library);
+static STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libOpenCL.so.1"));
 static FILES: [(&str, &[u8]); 2] = [
     (LIBRARY, LIBRARY_AND_HASH.0),
     (
         os::OPENCL_LOADER,
-        include_bytes!(concat!(env!("OUT_DIR"), "/libOpenCL.so.1")),
+        match STAND_IN {
+            [] => LIBRARY_AND_HASH.0,
+            linked => linked,
+        },
     ),
 ];
 
@@ -31,14 +35,14 @@ impl Unpacked {
     pub fn within(place: &Path) -> io::Result<Self> {
         let place = os::secure_folder(place)?;
         // Held to the end, so that no copy is removed between being found and being locked.
-        let turn = File::open(&place)?;
+        let turn = os::open_folder(&place)?;
         turn.lock()?;
         let folder = place.join(folder_name());
         if !is_whole(&folder) {
             remove_old_copies(&place)?;
             write(&place, &folder)?;
         }
-        let lock = File::open(&folder)?;
+        let lock = os::open_folder(&folder)?;
         lock.lock_shared()?;
         // The time only orders copies for removal, and a read-only copy serves as well without it.
         let _ = lock.set_modified(SystemTime::now());
@@ -78,7 +82,7 @@ fn write(place: &Path, folder: &Path) -> io::Result<()> {
         fs::write(draft.path().join(name), bytes)?;
     }
     fs::write(draft.path().join("clstep.icd"), vendor_file(folder))?;
-    os::symlink(os::OPENCL_LOADER, draft.path().join("libOpenCL.so"))?;
+    os::add_entrances(draft.path())?;
     if folder.exists() {
         fs::remove_dir_all(folder)?;
     }
@@ -90,14 +94,27 @@ fn remove_old_copies(place: &Path) -> io::Result<()> {
     for entry in fs::read_dir(place)? {
         let folder = entry?.path();
         if folder.join(LIBRARY).exists() {
-            copies.push((Reverse(fs::metadata(&folder)?.modified()?), folder));
+            let used = os::open_folder(&folder)?.metadata()?.modified()?;
+            copies.push((Reverse(used), folder));
         }
     }
     copies.sort();
     for (_, folder) in copies.iter().skip(RECENT_COPIES - 1) {
-        if File::open(folder)?.try_lock().is_ok() {
+        // Windows keeps a library that a program has loaded, so that copy waits for the next time.
+        let is_free = os::open_folder(folder)?.try_lock().is_ok();
+        if is_free
+            && FILES
+                .iter()
+                .rev()
+                .all(|(name, _)| remove(&folder.join(name)))
+        {
             fs::remove_dir_all(folder)?;
         }
     }
     Ok(())
+}
+
+/// Whether the file is gone.
+fn remove(file: &Path) -> bool {
+    fs::remove_file(file).is_ok() || !file.exists()
 }

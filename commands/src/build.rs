@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clstep_compiler::{Message, Place, Severity};
 use clstep_ir::Module;
-use clstep_launch::{BuildLog, Compiled, Description, Profile, Signature, Source, shell_words};
+use clstep_launch::{BuildLog, Compiled, Description, Profile, Signature, Source, posix_words};
 use clstep_os::Appender;
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ impl SourceArgs {
 
     /// An option string of these flags and of `--build-options`.
     pub fn options(&self, build_options: &[String]) -> String {
-        format!("{} {}", shell_words(self.words()), build_options.join(" "))
+        format!("{} {}", posix_words(self.words()), build_options.join(" "))
             .trim()
             .into()
     }

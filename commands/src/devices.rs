@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
-use clstep_device::{Device, Inventory, NO_DEVICE};
+use clstep_device::{Device, Inventory, no_device};
 
 #[derive(clap::Args)]
 pub struct Args {}
@@ -42,7 +42,7 @@ pub fn run(_: Args) -> Result<i32> {
     }
     io::stdout().write_all(clstep_ir::encoding::printable(&text).as_bytes())?;
     if inventory.devices.is_empty() {
-        bail!(NO_DEVICE);
+        bail!(no_device());
     }
     Ok(0)
 }

@@ -85,13 +85,13 @@ fn launch_file(args: &Args, module: &Module, options: &str) -> Result<String> {
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty());
     let here = std::env::current_dir()?;
-    let folder = folder.map_or(Ok(here.clone()), Path::canonicalize);
+    let folder = folder.map_or(Ok(here.clone()), clstep_os::real_path);
     let folder = folder.with_context(|| format!("cannot write '{}'", args.output.display()))?;
     let way_back = pathdiff::diff_paths(&here, folder).unwrap_or(here);
 
     let mut file = DocumentMut::new();
     file["version"] = 1.into();
-    file["source"] = way_back.join(&args.file).display().to_string().into();
+    file["source"] = clstep_os::portable_path(way_back.join(&args.file)).into();
     file["kernel"] = kernel.name.as_str().into();
     if !options.is_empty() {
         file["options"] = relative_options(&way_back, options)?.into();

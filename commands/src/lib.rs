@@ -79,6 +79,7 @@ enum Command {
 
 /// Runs a command line, the program's name first, and gives its exit status.
 pub fn main(args: Vec<OsString>) -> i32 {
+    clstep_os::own_interruptions();
     let cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
         Err(error) => {
@@ -130,6 +131,13 @@ fn show_error(error: &anyhow::Error) {
             .lines()
             .for_each(|line| eprintln!("{}", shortened(line))),
     }
+}
+
+fn no_temporary_folder() -> String {
+    format!(
+        "cannot make a temporary folder; set {}",
+        clstep_os::TEMP_VARIABLE
+    )
 }
 
 /// The two ends of a line that quotes an endless input.

@@ -26,5 +26,5 @@ pub use comparer::Comparer;
 pub use device::{Device, DeviceProgram, DeviceSide, MathCall, Placement};
 pub use emulated::{Deadlocked, Emulated, NO_SOURCE};
 pub use experiment::uses_sub_groups;
-pub use opencl::{Api, Inventory, NO_DEVICE, OpenClDevice};
+pub use opencl::{Api, Inventory, OpenClDevice, no_device};
 pub use report::{Judgement, Verdict};

@@ -33,7 +33,12 @@ fn embed(name: &str, args: &[String]) -> Result<String, String> {
         .iter()
         .find_map(|arg| arg.strip_prefix(name)?.strip_prefix('='))
         .ok_or_else(|| format!("`{name}` is not a dependency of this binary"))?;
-    let path = Path::new(rlib).with_extension("so");
+    let rlib = Path::new(rlib);
+    let dll = rlib.with_file_name(format!("{name}.dll"));
+    let path = match dll.exists() {
+        true => dll,
+        false => rlib.with_extension("so"),
+    };
     let bytes = fs::read(&path).map_err(|error| format!("{}: {error}", path.display()))?;
     let hash = seahash::hash(&bytes);
     Ok(format!("(include_bytes!({path:?}), {hash}u64)"))

@@ -76,14 +76,16 @@ struct Place {
 
 impl Place {
     fn is_in_library(&self) -> bool {
-        const PARTS: [&str; 5] = [
+        const PARTS: [&str; 7] = [
             "-packages/",
             "/lib/python3",
             "/usr/include/",
             "/.cargo/",
             "/rustc/",
+            "/vctools/",
+            "/VC/Tools/",
         ];
-        let file = self.file.to_string_lossy();
+        let file = os::portable_path(&self.file);
         let is_generated = file.starts_with('<') && file != "<string>" && file != "<stdin>";
         is_generated || PARTS.iter().any(|part| file.contains(part))
     }
@@ -99,7 +101,7 @@ impl Place {
         Frame {
             function: self.function,
             location: Location {
-                file: file.to_string_lossy().into(),
+                file: os::portable_path(file),
                 line: self.line,
                 column: text.chars().take_while(|it| it.is_whitespace()).count() as u32 + 1,
                 width: text.trim().chars().count() as u32,
@@ -115,6 +117,7 @@ fn native_places(addresses: &Addresses) -> Vec<Place> {
         if owner != CodeOwner::Program {
             continue;
         }
+        let known = places.len();
         backtrace::resolve(address as *mut _, |symbol| {
             if let Some((file, line)) = symbol.filename().zip(symbol.lineno()) {
                 let name = symbol.name().map(|name| format!("{name:#}"));
@@ -125,6 +128,21 @@ fn native_places(addresses: &Addresses) -> Vec<Place> {
                 });
             }
         });
+        if places.len() == known {
+            // A return address lies just after its call.
+            let found = os::source_line(address.saturating_sub(1));
+            places.extend(found.map(
+                |os::SourceLine {
+                     function,
+                     file,
+                     line,
+                 }| Place {
+                    function,
+                    file,
+                    line,
+                },
+            ));
+        }
     }
     places
 }

@@ -141,7 +141,7 @@ impl SharedState {
     /// Keeps a message for the command to repeat, if this process's stderr is not the command's.
     /// Test runners and scripts often throw stderr away.
     pub fn keep_if_redirected(&self, line: &str) {
-        if self.stderr.load(Relaxed) != os::stderr_identity() {
+        if !os::is_own_stderr(self.stderr.load(Relaxed)) {
             self.append_line(REDIRECTED_FILE, line);
         }
     }

@@ -51,7 +51,7 @@ pub fn name(text: &str, include_dirs: &[PathBuf]) -> String {
             let relative = env::current_dir()
                 .ok()
                 .and_then(|here| path.strip_prefix(here).ok());
-            relative.unwrap_or(path).to_string_lossy().into_owned()
+            clstep_os::portable_path(relative.unwrap_or(path))
         }
         None => format!("program-{:06x}.cl", xxh3_64(text.as_bytes()) & 0xff_ffff),
     }

@@ -17,10 +17,11 @@ pub fn pure(op: &Op, args: &[u64], operand: Ty, result: Ty) -> Option<u64> {
         Op::Cast(op) => cast(op, operand, result, a),
         Op::Select if a != 0 => b,
         Op::Select => c,
-        Op::Fma if result == Ty::F32 => single(a).mul_add(single(b), single(c)).to_bits().into(),
-        Op::Fma => f64::from_bits(a)
-            .mul_add(f64::from_bits(b), f64::from_bits(c))
-            .to_bits(),
+        // `mul_add` calls the C library, and MinGW's rounds twice.
+        Op::Fma if result == Ty::F32 => {
+            libm::fmaf(single(a), single(b), single(c)).to_bits().into()
+        }
+        Op::Fma => libm::fma(f64::from_bits(a), f64::from_bits(b), f64::from_bits(c)).to_bits(),
         Op::Native(native) => (native.call)(a, b, c),
         Op::Address(variable) => address::Allocation::Variable(variable).base(),
         Op::Confine { .. } => a,

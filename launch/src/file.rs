@@ -141,9 +141,11 @@ pub fn relative_options(folder: &Path, options: &str) -> Result<String> {
             Some("") => words.next(),
             attached => attached.map(str::to_owned),
         };
-        rebased.push(directory.map_or(word, |path| format!("-I{}", folder.join(path).display())));
+        rebased.push(directory.map_or(word, |path| {
+            format!("-I{}", clstep_os::portable_path(folder.join(path)))
+        }));
     }
-    Ok(crate::shell_words(rebased))
+    Ok(crate::posix_words(rebased))
 }
 
 /// A count as a launch file holds it: a string if it is too large for TOML's integers.

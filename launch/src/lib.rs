@@ -23,6 +23,7 @@ mod sim;
 mod snapshot;
 mod source;
 mod value;
+mod words;
 
 pub use bind::NamedValue;
 pub use capture::{CaptureWriter, Saved, SizeLimitReached, is_capture, set_aside_captures};
@@ -38,20 +39,4 @@ pub use sim::Dump;
 pub use snapshot::{Arg, Memory, Outcome, Range, Snapshot};
 pub use source::{BuildLog, Compiled, Source, use_color};
 pub use value::Value;
-
-/// Words as one would type them into a shell, quoted only where they must be.
-pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> String {
-    let quoted = words.into_iter().map(|word| {
-        let word = word.as_ref().to_string_lossy();
-        let is_plain = |c: char| c.is_alphanumeric() || "=,:@/.+-_".contains(c);
-        match !word.is_empty() && word.chars().all(is_plain) {
-            true => word.into_owned(),
-            false => shlex::Quoter::new()
-                .allow_nul(true)
-                .quote(&word)
-                .unwrap_or_default()
-                .into(),
-        }
-    });
-    quoted.collect::<Vec<_>>().join(" ")
-}
+pub use words::{posix_words, shell_words};

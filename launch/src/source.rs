@@ -1,7 +1,6 @@
 //! The source of a launch, and building it for the emulator.
 
 use std::fmt;
-use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -73,7 +72,10 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> Result<Source> {
-        Ok(Source::new(path.to_string_lossy(), read_text(path)?))
+        Ok(Source::new(
+            clstep_os::portable_path(path),
+            read_text(path)?,
+        ))
     }
 
     pub fn append_options(&mut self, options: &str) {
@@ -164,6 +166,6 @@ fn logged<T>(outcome: compiler::Outcome<T>, log: &mut BuildLog) -> Option<T> {
 
 /// Whether text for stderr may have colours.
 pub fn use_color() -> bool {
-    std::io::stderr().is_terminal()
+    clstep_os::takes_escape_codes(&std::io::stderr())
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::Mutex;
 
-use crate::system::held::Held;
+use crate::system::held::{Held, position};
 use crate::{abandon_draft, draft_target};
 
 /// It opens its file again if the program has closed it. A draft that it fails to write is abandoned.
@@ -45,7 +45,7 @@ impl Appender {
             }
             let mut file = held.get()?;
             file.write_all(entry)?;
-            let end = file.stream_position().ok();
+            let end = position(file);
             Ok(end.and_then(|end| end.checked_sub(entry.len() as u64)))
         })
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use crate::real_path;
 use crate::system::drafts as system;
 
 const PREFIX: &str = ".clstep-draft-";
@@ -60,6 +61,8 @@ impl Draft {
     pub fn commit(self) -> io::Result<()> {
         match File::options().write(true).open(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            // Windows cannot replace a file that is open, not even with itself.
+            file if is_same_file(&self.path, &self.target) => file?.sync_all(),
             file => (file?.sync_all()).and_then(|()| fs::rename(&self.path, &self.target)),
         }
     }
@@ -93,7 +96,7 @@ pub fn abandon_draft(path: &Path) {
 /// Whether two paths lead to one regular file, or would once it is made.
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
     match (fs::metadata(one), fs::metadata(other)) {
-        (Ok(one), Ok(other)) => one.is_file() && system::file_id(&one) == system::file_id(&other),
+        (Ok(found), Ok(_)) => found.is_file() && system::is_same_file(one, other),
         (Err(_), Err(_)) => {
             let [one, other] = [one, other].map(|path| replaced_file(path).ok().flatten());
             one.is_some() && one == other
@@ -110,14 +113,14 @@ pub fn is_stream(path: &Path) -> bool {
 /// The real path of the file that a write to `path` would change; `None` for a stream.
 fn replaced_file(path: &Path) -> io::Result<Option<PathBuf>> {
     const MAX_LINKS: usize = 40;
-    if fs::metadata(path).is_ok_and(|found| !found.is_dir() && system::is_stream(&found)) {
+    if system::is_stream(path) {
         return Ok(None);
     }
     let mut path = std::path::absolute(path)?;
     for _ in 0..MAX_LINKS {
         let (parent, name) =
             (path.parent().zip(path.file_name())).ok_or(ErrorKind::IsADirectory)?;
-        let folder = parent.canonicalize()?;
+        let folder = real_path(parent)?;
         if system::names_descriptors(&folder) {
             return Ok(None);
         }

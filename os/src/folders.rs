@@ -1,11 +1,17 @@
 //! Where a user's private files go.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use tempfile::TempDir;
 
 use crate::system::folders as system;
+
+/// The variable that moves the first of the [`library_places`].
+pub const CACHE_VARIABLE: &str = system::CACHE_VARIABLE;
+/// The variable that moves each [`private_folder`].
+pub const TEMP_VARIABLE: &str = system::TEMP_VARIABLE;
 
 /// The folders that may hold clstep's library, best first.
 pub fn library_places() -> impl Iterator<Item = PathBuf> {
@@ -15,7 +21,7 @@ pub fn library_places() -> impl Iterator<Item = PathBuf> {
 
 /// Whether a file lies in a temporary place, which another user could fill once it is cleaned away.
 pub fn is_in_shared_place(file: &Path) -> bool {
-    let mut places = system::shared_places().filter_map(|place| place.canonicalize().ok());
+    let mut places = system::shared_places().filter_map(|place| real_path(place).ok());
     places.any(|place| file.starts_with(place))
 }
 
@@ -35,7 +41,17 @@ pub fn private_folder_in(parent: &Path) -> io::Result<TempDir> {
     system::private_folder_in(parent, "clstep-")
 }
 
-/// Makes `link` another name for a file or folder. A relative `target` starts at the link's folder.
-pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
-    system::symlink(target, link)
+/// The absolute path without links, in the form in which users and other programs write it.
+pub fn real_path(path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    system::real_path(path.as_ref())
+}
+
+/// What stands for a private folder when it is to be locked, or given a time.
+pub fn open_folder(folder: &Path) -> io::Result<File> {
+    system::open_folder(folder)
+}
+
+/// A name for a folder that a driver takes as one word of its options. It may be a new link at `spare`.
+pub fn plain_name(folder: &Path, spare: &Path) -> io::Result<String> {
+    system::plain_name(folder, spare)
 }

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use crate::guard_slots as slots;
 use crate::system::guards as system;
 
 /// An access that a guard has caught. The guard is open by now, and the access is yet to be made.
@@ -30,20 +31,20 @@ pub struct Guard(usize);
 
 impl Guard {
     /// How many guards there can be. The system limits how often protections may alternate.
-    pub const MOST: usize = system::MOST;
+    pub const MOST: usize = slots::MOST;
 
-    /// `None` if the pages are not writable, or there are too many guards. Every guard of a process
+    /// `None` if the pages cannot be guarded, or there are too many guards. Every guard of a process
     /// must be given the same `on_trap`, which runs on the thread of the access, in its midst.
     ///
     /// # Safety
     /// `pages` must be whole pages of data that no other guard covers.
     pub unsafe fn new(pages: Range<usize>, allows_reads: bool, on_trap: fn(Trap)) -> Option<Guard> {
         // SAFETY: the caller vouches for the pages.
-        unsafe { system::arm(pages, allows_reads, on_trap) }.map(Guard)
+        unsafe { slots::arm(pages, allows_reads, on_trap) }.map(Guard)
     }
 
     pub fn lift(self) -> Lifted {
-        system::lift(self.0)
+        slots::lift(self.0)
     }
 
     /// Keeps guards working after the program has set a handler of its own.

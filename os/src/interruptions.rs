@@ -34,6 +34,11 @@ impl Interruption {
     }
 }
 
+/// Says that this process is clstep's own, so that no host program needs to hear of an interruption.
+pub fn own_interruptions() {
+    system::own_interruptions();
+}
+
 /// Makes Ctrl-C do nothing, in a process that shares its terminal with a debugger.
 pub fn ignore_ctrl_c() -> Handlers {
     let _restores = system::ignore_ctrl_c();

@@ -11,40 +11,57 @@ mod crashes;
 mod drafts;
 mod floats;
 mod folders;
+mod guard_slots;
 mod guards;
 mod interruptions;
 mod libraries;
 mod memory;
+mod preloading;
 mod process;
+mod shells;
 mod sockets;
 mod stacks;
 mod streams;
+mod tcp_table;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(unix)]
 use self::unix as system;
+#[cfg(windows)]
+use self::windows as system;
 
 pub use appender::Appender;
 pub use crashes::supervise;
 pub use drafts::{Draft, abandon_draft, draft_target, is_same_file, is_stream, replace_file};
 pub use floats::IeeeMode;
 pub use folders::{
-    is_in_shared_place, library_places, private_folder, private_folder_in, secure_folder, symlink,
+    CACHE_VARIABLE, TEMP_VARIABLE, is_in_shared_place, library_places, open_folder, plain_name,
+    private_folder, private_folder_in, real_path, secure_folder,
 };
 pub use guards::{Guard, Lifted, Trap, is_mapped, page_size};
 pub use interruptions::{
     Handlers, Interruption, catch_ctrl_c, catch_interruptions, die_of_ctrl_c, ignore_ctrl_c,
-    take_ctrl_c,
+    own_interruptions, take_ctrl_c,
 };
-pub use libraries::{Library, OPENCL_LOADER, OPENCL_VENDORS, library_of, own_library};
+pub use libraries::{
+    CPU_DRIVER, CPU_DRIVER_AND_LOADER, Library, OPENCL_LOADER, OPENCL_VENDORS, add_entrances,
+    library_of, own_library, registered_drivers,
+};
 pub use memory::{OutOfMemory, Pages};
-pub use process::{
-    at_exit, code, exit_at_once, has_crashed, is_privileged, monotonic_time, terminate, thread_id,
-    tie_to_us, wait,
+pub use preloading::{
+    PRELOADING, Preloading, is_privileged, loader_ignores_variables, program_command,
+    spawn_preloaded, unreached_programs,
 };
-pub use sockets::{Listener, Stream};
-pub use stacks::{CodeOwner, code_owner, python_traceback};
+pub use process::{
+    at_exit, code, exit_at_once, has_crashed, monotonic_time, terminate, thread_id, tie_to_us, wait,
+};
+pub use shells::{Shell, portable_path};
+pub use sockets::{HAS_SOCKET_FILES, Listener, Stream};
+pub use stacks::{CodeOwner, SourceLine, code_owner, python_traceback, source_line};
 pub use streams::{
-    TerminalModes, capture_stdout, flush_streams, stderr_identity, tee_stdout, terminal_input,
+    TerminalModes, capture_stdout, fit_for_stdout, flush_streams, is_own_stderr, stderr_identity,
+    takes_escape_codes, tee_stdout, terminal_input,
 };

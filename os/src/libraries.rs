@@ -1,7 +1,8 @@
 //! Shared libraries, and where OpenCL's are.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use crate::system::libraries as system;
 
@@ -9,6 +10,21 @@ use crate::system::libraries as system;
 pub const OPENCL_LOADER: &str = system::OPENCL_LOADER;
 /// Where drivers register with that loader.
 pub const OPENCL_VENDORS: &str = system::OPENCL_VENDORS;
+/// Where to get a driver for the processor.
+pub const CPU_DRIVER: &str = system::CPU_DRIVER;
+/// Where to get that and a loader.
+pub const CPU_DRIVER_AND_LOADER: &str = system::CPU_DRIVER_AND_LOADER;
+
+/// The drivers that are registered other than by a file, each after what names it.
+pub fn registered_drivers() -> Vec<(String, String)> {
+    system::registered_drivers()
+}
+
+/// Adds to the folder of clstep's library whatever else leads programs to it: another name for the
+/// [`OPENCL_LOADER`], or a module that Python runs at its start.
+pub fn add_entrances(folder: &Path) -> io::Result<()> {
+    system::add_entrances(folder)
+}
 
 /// The file of the library that holds this code.
 pub fn own_library() -> Option<PathBuf> {

@@ -3,9 +3,7 @@
 use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::ptr::NonNull;
 
-use memmap2::MmapMut;
-
-use crate::system::memory as system;
+use crate::system::memory::Mapping;
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("cannot allocate {0} bytes")]
@@ -17,7 +15,7 @@ pub struct Pages {
     start: NonNull<u8>,
     size: usize,
     /// Large allocations are mapped, so that pages cost nothing until they are touched.
-    mapping: Option<MmapMut>,
+    mapping: Option<Mapping>,
 }
 
 // SAFETY: it owns its bytes, and any value of them is valid.
@@ -41,9 +39,8 @@ impl Pages {
                 mapping: None,
             });
         }
-        let mut mapping = MmapMut::map_anon(size).map_err(|_| failure)?;
-        system::prefer_huge_pages(&mapping);
-        let start = NonNull::new(mapping.as_mut_ptr()).ok_or(failure)?;
+        let mut mapping = Mapping::zeroed(size).ok_or(failure)?;
+        let start = NonNull::new(mapping.start()).ok_or(failure)?;
         Ok(Pages {
             start,
             size,

@@ -1,7 +1,6 @@
 //! Running a program as a shell would, and ending this one.
 
 use std::io;
-use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 
 use crate::flush_streams;
@@ -26,11 +25,6 @@ pub fn code(status: ExitStatus) -> i32 {
 /// Whether a program crashed, rather than ended or was told to end.
 pub fn has_crashed(status: ExitStatus) -> bool {
     system::has_crashed(status)
-}
-
-/// Whether a file runs with more rights than its user has, and so ignores clstep's variables.
-pub fn is_privileged(program: &Path) -> bool {
-    system::is_privileged(program)
 }
 
 /// Flushes the streams, and ends the process without its exit handlers, which might call into clstep.

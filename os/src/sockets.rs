@@ -3,27 +3,40 @@
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener};
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use socket2::Socket;
 
-use crate::system::held::Held;
-use crate::system::sockets as system;
+use crate::system::sockets::{self as system, Connection};
+
+/// Whether another program, such as a debugger, can connect to a [`Listener::at_path`].
+pub const HAS_SOCKET_FILES: bool = system::HAS_SOCKET_FILES;
 
 /// A place at which one connection is awaited.
-pub struct Listener(Socket);
+pub struct Listener {
+    socket: Mutex<Option<Socket>>,
+    /// Whether it is a port that stands in for a path.
+    checks_user: bool,
+}
 
 impl Listener {
     /// Listens at a path, to which no other user can connect.
     pub fn at_path(path: &Path) -> io::Result<Listener> {
-        system::listen_at(path).map(Listener)
+        Ok(Listener {
+            socket: Some(system::listen_at(path)?).into(),
+            checks_user: !HAS_SOCKET_FILES,
+        })
     }
 
     /// Listens on a port, for connections that send small packets without delay.
     pub fn on_port(port: TcpListener) -> io::Result<Listener> {
         let socket = Socket::from(port);
         socket.set_tcp_nodelay(true)?;
-        Ok(Listener(socket))
+        Ok(Listener {
+            socket: Some(socket).into(),
+            checks_user: false,
+        })
     }
 
     /// Waits up to `timeout` for a connection, and closes it unless `admits` agrees. Once it has
@@ -33,10 +46,14 @@ impl Listener {
         timeout: Duration,
         admits: impl Fn(&Stream) -> bool,
     ) -> io::Result<Option<Stream>> {
-        let connection = system::accept(&self.0, timeout)?.map(Stream::new);
-        let connection = connection.transpose()?.filter(admits);
-        if connection.is_some() {
-            system::stop_listening(&self.0)?;
+        let mut socket = self.socket.lock().expect("no holder panics");
+        let listening = socket.as_ref().ok_or(io::ErrorKind::InvalidInput)?;
+        let connection = system::accept(listening, timeout)?.map(Stream::new);
+        let is_allowed =
+            |peer: &Stream| !self.checks_user || peer.is_from_this_user().unwrap_or(false);
+        let connection = connection.transpose()?.filter(is_allowed).filter(admits);
+        if let Some(socket) = socket.take_if(|_| connection.is_some()) {
+            system::stop_listening(socket)?;
         }
         Ok(connection)
     }
@@ -44,11 +61,11 @@ impl Listener {
 
 /// One end of a connection. As with a `TcpStream`, a shared reference can read and write. Once a
 /// host program has closed it, every use fails.
-pub struct Stream(Held<Socket>);
+pub struct Stream(Connection);
 
 impl Stream {
     fn new(socket: Socket) -> io::Result<Stream> {
-        Held::copy_of(socket).map(Stream)
+        Connection::new(socket).map(Stream)
     }
 
     /// Connects to a [`Listener::at_path`].
@@ -64,34 +81,34 @@ impl Stream {
 
     /// Whether the other end of a connection over loopback belongs to the user who runs this process.
     pub fn is_from_this_user(&self) -> io::Result<bool> {
-        system::is_from_this_user(self.0.get()?)
+        system::is_from_this_user(self.0.socket()?)
     }
 
     pub fn set_read_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
-        self.0.get()?.set_read_timeout(timeout)
+        self.0.socket()?.set_read_timeout(timeout)
     }
 
     /// Another handle to the same end.
     pub fn try_clone(&self) -> io::Result<Stream> {
-        Held::copy_of(self.0.get()?).map(Stream)
+        self.0.try_clone().map(Stream)
     }
 
     /// Ends reading, writing or both for every handle, and wakes the threads that wait in them.
     pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        self.0.get()?.shutdown(how)
+        self.0.shutdown(how)
     }
 }
 
 impl Read for &Stream {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.0.get()?.read(into)
+        self.0.receive(into)
     }
 }
 
 /// Writing to a peer that has gone is an error, and never ends the process.
 impl Write for &Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        system::send(self.0.get()?, bytes)
+        self.0.send(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! The standard streams, which clstep shares with a host program and its driver.
 
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Read, Seek};
 use std::process::Stdio;
 use std::sync::Mutex;
@@ -11,9 +12,30 @@ pub fn flush_streams() {
     system::flush_streams();
 }
 
-/// A number that is the same in two processes if their stderr goes to the same place.
+/// A number by which other processes can recognise this one's stderr, for as long as it runs.
 pub fn stderr_identity() -> u64 {
     system::stderr_identity()
+}
+
+/// Whether this process's stderr goes to the place with that [identity](stderr_identity).
+pub fn is_own_stderr(identity: u64) -> bool {
+    system::is_own_stderr(identity)
+}
+
+/// Whether a stream is a terminal that obeys escape codes. It turns them on if need be.
+pub fn takes_escape_codes(stream: &(impl IsTerminal + system::Standard)) -> bool {
+    stream.is_terminal() && system::enable_escape_codes(stream)
+}
+
+/// The bytes in a form that stdout takes: a console of Windows takes only UTF-8.
+pub fn fit_for_stdout(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match cfg!(windows) && str::from_utf8(bytes).is_err() && io::stdout().is_terminal() {
+        true => String::from_utf8_lossy(bytes)
+            .into_owned()
+            .into_bytes()
+            .into(),
+        false => bytes.into(),
+    }
 }
 
 /// The terminal's input, even if stdin is redirected. Without a terminal it is empty.

@@ -21,7 +21,7 @@ pub enum Address {
 
 /// A port alone means loopback.
 pub fn listen(address: &str) -> io::Result<(Listener, Address)> {
-    if address.contains('/') {
+    if address.contains(std::path::is_separator) {
         return listen_at_path(Path::new(address));
     }
     let listener = match address.trim_start_matches(':').parse::<u16>() {
@@ -37,6 +37,9 @@ pub fn listen(address: &str) -> io::Result<(Listener, Address)> {
 }
 
 pub fn listen_at_path(path: &Path) -> io::Result<(Listener, Address)> {
+    if !clstep_os::HAS_SOCKET_FILES {
+        return Err(io::Error::other("debuggers connect only to a port here"));
+    }
     let path = std::path::absolute(path)?;
     Ok((Listener::at_path(&path)?, Address::Socket(path)))
 }

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow};
 use clstep_gdb::{GDB_SCRIPT, Invitation};
 use clstep_launch::shell_words;
+use clstep_os::Shell;
 use serde_json::json;
 
 use super::address::Address;
@@ -65,7 +66,13 @@ impl Debugger {
                 which::which(name).with_context(|| format!("--debugger {}", name.display()))?
             }
             None => gdb().or_else(|_| which::which("lldb")).map_err(|_| {
-                anyhow!("neither gdb nor lldb is installed; on Debian, run `apt install {GDB}`")
+                let advice = match Shell::NATIVE {
+                    Shell::Posix => format!("on Debian, run `apt install {GDB}`"),
+                    Shell::Windows => "debug in an editor through `clstep dap`, or connect a \
+                                       debugger from elsewhere with --listen"
+                        .into(),
+                };
+                anyhow!("neither gdb nor lldb is installed; {advice}")
             })?,
         };
         let is_lldb = path
@@ -146,6 +153,12 @@ pub fn instructions(folder: &Path, address: &Address) -> String {
         .map(|(name, value)| format!("{name}={} ", shell_words([value])))
         .collect();
     let secret = match address {
+        Address::Network(_, secret) if Shell::NATIVE == Shell::Windows => {
+            return format!(
+                "Set the variable CLSTEP_SECRET to {secret}, and connect a debugger with one of:\n  \
+                 {GDB} {gdb}\n  lldb {lldb}"
+            );
+        }
         Address::Network(_, secret) => format!("env CLSTEP_SECRET={secret} "),
         _ => String::new(),
     };

@@ -43,7 +43,7 @@ impl Relay {
             .is_none()
             .then(|| Debugger::find(flags.debugger.as_deref()))
             .transpose()?;
-        let private = os::private_folder().context("cannot make a temporary folder; set TMPDIR")?;
+        let private = os::private_folder().with_context(crate::no_temporary_folder)?;
         let folder = std::path::absolute(flags.support_dir.as_deref().unwrap_or(private.path()))?;
         debugger::write_support_files(&folder)
             .with_context(|| format!("cannot write to '{}'", folder.display()))?;
@@ -54,7 +54,8 @@ impl Relay {
             Some(address) => {
                 listen(address).with_context(|| format!("cannot listen at '{address}'"))?
             }
-            None => listen_at_path(&private.path().join("gdb"))?,
+            None if os::HAS_SOCKET_FILES => listen_at_path(&private.path().join("gdb"))?,
+            None => listen("0")?,
         };
         let invitation = Invitation {
             socket,

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clstep_host::InterceptMode;
 use clstep_icd::{LOADER_VARIABLE, Loader};
+use clstep_os::{OPENCL_LOADER, PRELOADING};
 
 /// The changes to our own environment that a program gets.
 #[derive(Default)]
@@ -27,7 +28,12 @@ impl Environment {
         environment.replace_loader(&folder);
         // For one that opens a loader by its path. Old loaders need the final slash.
         environment.set("OCL_ICD_VENDORS", folder.join(""));
-        environment.set("OCL_ICD_FILENAMES", library);
+        // An injected library takes over a program's imports, for which it is too late by then.
+        let driver = match PRELOADING.is_by_injection {
+            true => folder.join(OPENCL_LOADER),
+            false => library,
+        };
+        environment.set("OCL_ICD_FILENAMES", driver);
         // The user's choice of platform would name one that is now hidden.
         environment.override_if_set("OCL_ICD_DEFAULT_PLATFORM", "0");
         environment.override_if_set("PYOPENCL_CTX", "0");
@@ -52,7 +58,7 @@ impl Environment {
             Some(Loader {
                 path,
                 takes_layers: false,
-            }) => {
+            }) if !PRELOADING.is_by_injection => {
                 environment.set(LOADER_VARIABLE, path);
                 environment.replace_loader(&folder);
             }
@@ -67,6 +73,14 @@ impl Environment {
         Ok(environment)
     }
 
+    /// Where no clstep will start the program and inject the library, Python can still load it.
+    pub fn let_python_preload(&mut self) -> Result<()> {
+        if PRELOADING.is_by_injection {
+            self.prepend("PYTHONPATH", library()?.1);
+        }
+        Ok(())
+    }
+
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.variables.insert(name.into(), value.into());
     }
@@ -77,17 +91,19 @@ impl Environment {
 
     /// Our stand-in for the loader lies beside the library.
     fn replace_loader(&mut self, folder: &Path) {
-        self.prepend("LD_PRELOAD", folder.join(clstep_os::OPENCL_LOADER));
-        self.prepend("LD_LIBRARY_PATH", folder);
+        self.prepend(PRELOADING.variable, folder.join(OPENCL_LOADER));
+        self.prepend(PRELOADING.search_variable, folder);
     }
 
     fn preload(&mut self, library: &Path) {
-        self.prepend("LD_PRELOAD", library);
+        self.prepend(PRELOADING.variable, library);
         // AddressSanitizer refuses to start behind another library, though ours is harmless to it.
-        self.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+        if !PRELOADING.is_by_injection {
+            self.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+        }
     }
 
-    /// Puts an entry first in a list with colons.
+    /// Puts an entry first in a list.
     fn prepend(&mut self, name: &str, entry: impl AsRef<OsStr>) {
         let rest = self
             .variables
@@ -96,7 +112,7 @@ impl Environment {
             .or_else(|| env::var_os(name));
         let (mut list, rest) = (entry.as_ref().to_owned(), rest.unwrap_or_default());
         for other in env::split_paths(&rest).filter(|it| !rest.is_empty() && it != entry.as_ref()) {
-            list.extend([":".as_ref(), other.as_os_str()]);
+            list.extend([PRELOADING.separator.as_ref(), other.as_os_str()]);
         }
         self.set(name, list);
     }

@@ -21,7 +21,7 @@ pub struct HostProgram {
     program: Vec<OsString>,
     selection: Selection,
     environment: Environment,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl HostProgram {
@@ -37,7 +37,7 @@ impl HostProgram {
             let folder = os::private_folder()?;
             Ok((SharedState::create(folder.path())?, folder))
         };
-        let (shared, folder) = make().context("cannot make a temporary folder; set TMPDIR")?;
+        let (shared, folder) = make().with_context(crate::no_temporary_folder)?;
         environment.extend(&selection.variables);
         environment.set(SHARED_STATE_VARIABLE, folder.path());
         environment.set(COMMAND_VARIABLE, debug_words(program, &environment));
@@ -47,13 +47,13 @@ impl HostProgram {
             program: program.to_vec(),
             selection: selection.flags.clone(),
             environment,
-            _folder: folder,
+            folder,
         })
     }
 
     /// The program with its environment, not yet started.
     fn command(&self) -> Command {
-        let mut command = Command::new(&self.program[0]);
+        let mut command = os::program_command(&self.program[0]);
         command
             .args(&self.program[1..])
             .envs(&self.environment.variables);
@@ -64,8 +64,7 @@ impl HostProgram {
     pub fn run(&self) -> Result<ExitStatus> {
         let mut command = self.command();
         os::tie_to_us(&mut command);
-        let mut child = command
-            .spawn()
+        let mut child = os::spawn_preloaded(&mut command, self.folder.path())
             .with_context(|| format!("cannot run '{}'", self.name()))?;
         self.shared.program.store(child.id(), Relaxed);
         Ok(os::wait(&mut child)?)
@@ -105,6 +104,9 @@ impl HostProgram {
 
     fn problem(&self) -> Option<String> {
         let name = self.name();
+        if let unreached @ [_, ..] = &os::unreached_programs(self.folder.path())[..] {
+            return Some(unreached.join("; "));
+        }
         if !self.shared.is_reached.load(Relaxed) {
             return Some(format!(
                 "'{name}' never reached clstep: {}",
@@ -124,10 +126,10 @@ impl HostProgram {
         })
     }
 
-    fn likely_reason(&self) -> &'static str {
+    fn likely_reason(&self) -> String {
         let path = Path::new(&self.program[0]);
         let has = |word: &str| self.program.iter().any(|given| given == word);
-        match path.file_name().and_then(|name| name.to_str()) {
+        let known = match path.file_name().and_then(|name| name.to_str()) {
             Some("sudo" | "doas" | "su") => "it drops clstep's variables; run clstep inside it",
             Some("env") if has("-i") || has("-") => {
                 "it drops clstep's variables; run clstep inside it"
@@ -139,11 +141,14 @@ impl HostProgram {
                 "it is setuid or setgid, and so ignores clstep's variables"
             }
             _ => {
-                "it made no OpenCL call that clstep could see. Most likely it does not use OpenCL \
-                 with these options, or was built without it. Otherwise it clears its environment, \
-                 is linked statically, or opens a vendor's library by its path."
+                return format!(
+                    "it made no OpenCL call that clstep could see. Most likely it does not use \
+                     OpenCL with these options, or was built without it. Otherwise it {}.",
+                    os::PRELOADING.obstacles
+                );
             }
-        }
+        };
+        known.into()
     }
 
     fn name(&self) -> impl std::fmt::Display {

@@ -13,8 +13,13 @@ use super::api::{Api, Handle};
 use super::device::OpenClDevice;
 use crate::device::Device;
 
-pub const NO_DEVICE: &str = "there is no OpenCL device. Install your GPU's OpenCL driver, or PoCL \
-    for the CPU (Debian and Ubuntu: apt install pocl-opencl-icd; conda: conda install pocl)";
+/// The message for a machine without a device.
+pub fn no_device() -> String {
+    format!(
+        "there is no OpenCL device. Install your GPU's OpenCL driver, or {}",
+        os::CPU_DRIVER
+    )
+}
 
 pub struct Inventory {
     /// The path of the library that was loaded.
@@ -31,14 +36,14 @@ impl Inventory {
         let library = Library::load(&name).map_err(|error| {
             anyhow!(
                 "OpenCL is not installed: {error}\n  Install a loader and a driver: your GPU's, or \
-                 PoCL for the CPU (Debian and Ubuntu: apt install ocl-icd-libopencl1 \
-                 pocl-opencl-icd).\n  `run`, `debug` and `exec` need neither."
+                 {}.\n  `run`, `debug` and `exec` need neither.",
+                os::CPU_DRIVER_AND_LOADER
             )
         })?;
         // SAFETY: the library is OpenCL's, and it is never unloaded.
         let api = unsafe { Api::from_lookup(|function| library.find(function) as _) };
         let file = os::library_of(library.find("clGetPlatformIDs"));
-        let file = file.and_then(|file| file.canonicalize().ok());
+        let file = file.and_then(|file| os::real_path(file).ok());
         let mut inventory = Inventory {
             loader: file.map_or(name, |file| file.display().to_string()),
             devices: Vec::new(),
@@ -115,7 +120,7 @@ impl OpenClDevice {
                 .problems()
                 .into_iter()
                 .map(|problem| format!("\n  {problem}"));
-            bail!("{NO_DEVICE}{}", problems.collect::<String>());
+            bail!("{}{}", no_device(), problems.collect::<String>());
         };
         let Some(text) = text else {
             return Ok(inventory.devices.swap_remove(default));
@@ -165,10 +170,10 @@ fn registered_drivers() -> (PathBuf, Vec<(String, String)>) {
         .filter(|file| file.extension().is_some_and(|end| end == "icd"));
     let listed = env::var("OCL_ICD_FILENAMES").unwrap_or_default();
     let listed = listed
-        .split_terminator(':')
+        .split_terminator(os::PRELOADING.separator)
         .map(|name| ("OCL_ICD_FILENAMES".into(), name.into()));
-    let drivers = files.filter_map(|file| named(file)).chain(listed).collect();
-    (place, drivers)
+    let drivers = files.filter_map(|file| named(file)).chain(listed);
+    (place, drivers.chain(os::registered_drivers()).collect())
 }
 
 /// `None` if the library is no driver.

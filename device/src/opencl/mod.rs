@@ -11,4 +11,4 @@ mod sub_groups;
 
 pub use self::api::Api;
 pub use self::device::OpenClDevice;
-pub use self::inventory::{Inventory, NO_DEVICE};
+pub use self::inventory::{Inventory, no_device};

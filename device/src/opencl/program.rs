@@ -139,11 +139,16 @@ fn copy_includes(source: &Source, include_dirs: &[PathBuf], folder: &Path) -> Re
         .chain(folders.iter().map(PathBuf::as_path));
     let root = folder.join("d/".repeat(paths.map(climbs).max().unwrap_or(0)));
     let inside = |path: &Path| {
-        root.join(
-            path.components()
-                .filter(|part| *part != Component::RootDir)
-                .collect::<PathBuf>(),
-        )
+        let parts = path.components().filter_map(|part| match part {
+            Component::RootDir => None,
+            // A drive becomes a folder.
+            Component::Prefix(drive) => {
+                let drive = drive.as_os_str().to_string_lossy();
+                Some(drive.replace(|c: char| !c.is_alphanumeric(), "_").into())
+            }
+            part => Some(part.as_os_str().to_owned()),
+        });
+        root.join(PathBuf::from_iter(parts))
     };
     for (path, text) in &copies {
         let copy = inside(path);
@@ -153,10 +158,8 @@ fn copy_includes(source: &Source, include_dirs: &[PathBuf], folder: &Path) -> Re
     }
     if !copies.is_empty() {
         for (at, searched) in folders.iter().enumerate() {
-            // A link has a plain name, whatever the folder is called.
-            let link = folder.join(at.to_string());
-            clstep_os::symlink(inside(searched), &link)?;
-            options.push(format!("-I {}", link.display()));
+            let name = clstep_os::plain_name(&inside(searched), &folder.join(at.to_string()))?;
+            options.push(format!("-I {name}"));
         }
     }
     Ok(options)

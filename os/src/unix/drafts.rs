@@ -12,16 +12,23 @@ use std::{io, mem};
 use super::held::identity;
 use super::interruptions::Handlers;
 
-pub fn file_id(file: &Metadata) -> (u64, u64) {
+fn file_id(file: &Metadata) -> (u64, u64) {
     (file.dev(), file.ino())
 }
 
-pub fn is_stream(file: &Metadata) -> bool {
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(|path| path.metadata().ok().map(|it| file_id(&it)));
+    one.is_some() && one == other
+}
+
+pub fn is_stream(path: &Path) -> bool {
     let standard = [
         identity(io::stdout().as_fd()),
         identity(io::stderr().as_fd()),
     ];
-    !file.is_file() || standard.contains(&Some(file_id(file)))
+    path.metadata().is_ok_and(|file| {
+        !file.is_dir() && (!file.is_file() || standard.contains(&Some(file_id(&file))))
+    })
 }
 
 /// `/dev/fd` leads there.

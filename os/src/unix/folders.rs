@@ -1,18 +1,19 @@
 //! XDG's folders, and owners and modes.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-pub use std::os::unix::fs::symlink;
-
 use tempfile::TempDir;
+
+pub const CACHE_VARIABLE: &str = "XDG_CACHE_HOME";
+pub const TEMP_VARIABLE: &str = "TMPDIR";
 
 pub fn own_places() -> impl Iterator<Item = PathBuf> {
     let named = |variable| env::var_os(variable).map(PathBuf::from);
-    let cache = named("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let cache = named(CACHE_VARIABLE).or_else(|| Some(env::home_dir()?.join(".cache")));
     let own = [cache, named("XDG_RUNTIME_DIR")].into_iter().flatten();
     own.map(|folder| folder.join("clstep"))
 }
@@ -60,7 +61,19 @@ pub fn private_folder_in(parent: &Path, prefix: &str) -> io::Result<TempDir> {
         .tempdir_in(parent)
 }
 
-fn user() -> u32 {
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize()
+}
+
+pub fn open_folder(folder: &Path) -> io::Result<File> {
+    File::open(folder)
+}
+
+pub fn plain_name(folder: &Path, spare: &Path) -> io::Result<String> {
+    symlink(folder, spare).map(|()| spare.display().to_string())
+}
+
+pub fn user() -> u32 {
     // SAFETY: the call has no preconditions.
     unsafe { libc::geteuid() }
 }

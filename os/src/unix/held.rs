@@ -1,6 +1,7 @@
 //! Descriptors that a host program may close, after which their numbers name its own files.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
@@ -60,4 +61,9 @@ pub fn identity(descriptor: BorrowedFd) -> Option<(u64, u64)> {
             .then(|| status.assume_init())
     }?;
     Some((status.st_dev, status.st_ino))
+}
+
+/// `None` for a pipe or a terminal.
+pub fn position(mut file: &File) -> Option<u64> {
+    file.stream_position().ok()
 }

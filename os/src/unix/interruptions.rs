@@ -75,6 +75,8 @@ impl Interruption {
     }
 }
 
+pub fn own_interruptions() {}
+
 pub fn ignore_ctrl_c() -> Handlers {
     // SAFETY: there is no handler.
     unsafe { Handlers::set(&[libc::SIGINT], libc::SIG_IGN, 0) }

@@ -1,14 +1,27 @@
 //! The dynamic linker.
 
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::io;
 use std::mem::{self, ManuallyDrop};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use libloading::os::unix;
 
 pub const OPENCL_LOADER: &str = "libOpenCL.so.1";
 pub const OPENCL_VENDORS: &str = "/etc/OpenCL/vendors";
+pub const CPU_DRIVER: &str =
+    "PoCL for the CPU (Debian and Ubuntu: apt install pocl-opencl-icd; conda: conda install pocl)";
+pub const CPU_DRIVER_AND_LOADER: &str =
+    "PoCL for the CPU (Debian and Ubuntu: apt install ocl-icd-libopencl1 pocl-opencl-icd)";
+
+pub fn registered_drivers() -> Vec<(String, String)> {
+    Vec::new()
+}
+
+pub fn add_entrances(folder: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(OPENCL_LOADER, folder.join("libOpenCL.so"))
+}
 
 pub fn library_of(address: usize) -> Option<PathBuf> {
     // SAFETY: `dladdr` takes any address, and on success names the file by a C string.

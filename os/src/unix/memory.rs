@@ -1,9 +1,20 @@
-//! Advice about mapped memory.
+//! Anonymous mappings.
 
 use memmap2::MmapMut;
 
-pub fn prefer_huge_pages(_mapping: &MmapMut) {
-    // Only advice: without huge pages, a launch is just slower.
-    #[cfg(target_os = "linux")]
-    let _ = _mapping.advise(memmap2::Advice::HugePage);
+#[derive(Debug)]
+pub struct Mapping(MmapMut);
+
+impl Mapping {
+    pub fn zeroed(size: usize) -> Option<Mapping> {
+        let mapping = MmapMut::map_anon(size).ok()?;
+        // Only advice: without huge pages, a launch is just slower.
+        #[cfg(target_os = "linux")]
+        let _ = mapping.advise(memmap2::Advice::HugePage);
+        Some(Mapping(mapping))
+    }
+
+    pub fn start(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr()
+    }
 }

@@ -8,6 +8,7 @@ pub mod held;
 pub mod interruptions;
 pub mod libraries;
 pub mod memory;
+pub mod preloading;
 pub mod process;
 pub mod sockets;
 pub mod stacks;

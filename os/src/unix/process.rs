@@ -2,9 +2,7 @@
 
 use std::ffi::c_int;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering};
 
@@ -50,13 +48,6 @@ pub fn has_crashed(status: ExitStatus) -> bool {
     status
         .signal()
         .is_some_and(|it| ![libc::SIGINT, libc::SIGTERM, libc::SIGPIPE].contains(&it))
-}
-
-/// The dynamic linker ignores `LD_PRELOAD` in a setuid or setgid program.
-pub fn is_privileged(program: &Path) -> bool {
-    program
-        .metadata()
-        .is_ok_and(|file| file.mode() & 0o6000 != 0)
 }
 
 pub fn exit_at_once(status: i32) -> ! {

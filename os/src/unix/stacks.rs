@@ -7,7 +7,7 @@ use std::mem;
 use std::os::fd::FromRawFd;
 use std::sync::LazyLock;
 
-use crate::CodeOwner;
+use crate::{CodeOwner, SourceLine};
 
 pub fn code_owner(address: usize) -> CodeOwner {
     const ALLOCATING: [&CStr; 10] = [
@@ -49,6 +49,10 @@ pub fn code_owner(address: usize) -> CodeOwner {
     } else {
         CodeOwner::Program
     }
+}
+
+pub fn source_line(_: usize) -> Option<SourceLine> {
+    None
 }
 
 struct Python {

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::ptr;
 
+pub use std::os::fd::AsFd as Standard;
+
 pub fn flush_streams() {
     // SAFETY: null stands for all streams.
     unsafe { libc::fflush(ptr::null_mut()) };
@@ -13,6 +15,14 @@ pub fn flush_streams() {
 pub fn stderr_identity() -> u64 {
     let identity = super::held::identity(io::stderr().as_fd());
     identity.map_or(0, |(device, inode)| device.rotate_left(32) ^ inode)
+}
+
+pub fn is_own_stderr(identity: u64) -> bool {
+    identity == stderr_identity()
+}
+
+pub fn enable_escape_codes(_: &impl Standard) -> bool {
+    true
 }
 
 pub fn open_terminal() -> io::Result<File> {

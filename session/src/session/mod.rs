@@ -222,6 +222,7 @@ fn read_suppressions(path: &Path) -> Result<Suppressions> {
 
 impl Output for Session {
     fn text(&self, bytes: &[u8]) {
+        let bytes = &clstep_os::fit_for_stdout(bytes);
         let mut stdout = io::stdout().lock();
         match self
             .progress

@@ -1,6 +1,6 @@
 //! The bar that a long launch shows on a terminal.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -21,7 +21,7 @@ pub(super) struct Progress {
 impl Progress {
     pub fn new() -> Progress {
         Progress {
-            is_enabled: io::stderr().is_terminal(),
+            is_enabled: clstep_os::takes_escape_codes(&io::stderr()),
             is_drawn: Mutex::new(false),
         }
     }

@@ -45,7 +45,8 @@ pub fn store(binary: &[u8], units: &[Source]) -> Option<()> {
 
 pub fn load(binary: &[u8]) -> Option<Vec<Source>> {
     let path = path_for(binary)?;
-    let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+    let _ = (File::options().write(true).open(&path))
+        .and_then(|file| file.set_modified(SystemTime::now()));
     Some(binary::decode(&fs::read(path).ok()?)?.1)
 }
 

@@ -142,6 +142,10 @@ impl Setup {
         program: &Program,
         flavour: Flavour,
     ) -> Result<Arc<Compiled>, LaunchError> {
+        program.compile(self.launch.kernel, self.options(flavour))
+    }
+
+    pub fn options(&self, flavour: Flavour) -> Options {
         let (range, has) = (&self.launch.range, |kind| self.settings.checks.has(kind));
         let checks = clstep_passes::Checks {
             alignment: has(Kind::Misaligned),
@@ -165,7 +169,7 @@ impl Setup {
             size: range.local.map(|size| size as u32),
             is_flat: range.global.map(|size| size == 1),
         };
-        let options = Options {
+        Options {
             flavour,
             checks,
             counts_operations: self.settings.count_operations,
@@ -173,8 +177,7 @@ impl Setup {
             aliases: (0..self.launch.args.len() as u32).map(alias).collect(),
             restricted_overlaps: self.restricted_overlaps(),
             group: (flavour == Flavour::Wide).then_some(group),
-        };
-        program.compile(self.launch.kernel, options)
+        }
     }
 
     /// Sets up the race check for the only code that will run, without what this launch proves needless.

@@ -1,5 +1,6 @@
 //! A launch that runs one work-item at a time, and stops wherever it is told to.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -115,8 +116,8 @@ impl Snapshot {
 pub struct Stepper {
     setup: Setup,
     stepped: Worker,
-    /// Runs whole groups. The second reports accesses to the observer. Each is compiled on first use.
-    optimised: [Option<Optimised>; 2],
+    /// Runs whole groups. Each is compiled on first use.
+    optimised: FxHashMap<Variant, Optimised>,
     /// The program with breakpoints compiled in, which whole groups run if there is one.
     trapped: Option<Arc<Program>>,
     /// An unused group, for accesses to global memory through methods that take a group.
@@ -125,6 +126,7 @@ pub struct Stepper {
     written: Vec<(Arc<Buffer>, Option<Arc<Pages>>)>,
     log: Log,
     counts_findings: bool,
+    checks_races: bool,
     printed: Printed,
 }
 
@@ -135,13 +137,23 @@ struct Optimised {
     order: Order,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Variant {
+    /// Whether it reports accesses to the observer.
+    is_observed: bool,
+    checks_races: bool,
+}
+
 impl Optimised {
     fn new(
-        setup: &mut Setup,
+        setup: &Setup,
         program: Arc<Program>,
         flavour: Flavour,
+        checks_races: bool,
     ) -> Result<Optimised, LaunchError> {
-        let compiled = setup.compile(&program, flavour)?;
+        let mut options = setup.options(flavour);
+        options.checks.races &= checks_races;
+        let compiled = program.compile(setup.launch.kernel, options)?;
         let worker = Worker::new(setup, program, compiled)?;
         Ok(Optimised {
             group: GroupState::new(setup, &worker)?,
@@ -190,12 +202,13 @@ impl Stepper {
             idle: GroupState::new(&setup, &stepped)?,
             setup,
             stepped,
-            optimised: [None, None],
+            optimised: FxHashMap::default(),
             trapped: None,
             statements,
             written,
             log: Log::default(),
             counts_findings: true,
+            checks_races: true,
             printed: Printed::default(),
         })
     }
@@ -363,7 +376,8 @@ impl Stepper {
     /// it ends the run as interrupted.
     pub fn set_traps(&mut self, program: Option<&Arc<Program>>) {
         if self.trapped.as_ref().map(Arc::as_ptr) != program.map(Arc::as_ptr) {
-            (self.trapped, self.optimised) = (program.cloned(), [None, None]);
+            self.trapped = program.cloned();
+            self.optimised.clear();
         }
     }
 
@@ -382,14 +396,19 @@ impl Stepper {
         let objects = self.stepped.objects.objects.iter();
         let shared = objects.filter(|object| object.space != Some(Space::Private));
         let is_observed = shared.clone().any(|it| it.is_observed != [false; 2]);
+        let checks_races = self.checks_races;
+        let variant = Variant {
+            is_observed,
+            checks_races,
+        };
         let setup = &mut self.setup;
         let Optimised {
             worker,
             group,
             order,
-        } = match &mut self.optimised[usize::from(is_observed)] {
-            Some(optimised) => optimised,
-            empty => {
+        } = match self.optimised.entry(variant) {
+            Entry::Occupied(optimised) => optimised.into_mut(),
+            Entry::Vacant(empty) => {
                 let program = self.trapped.as_ref().unwrap_or(&setup.launch.program);
                 let has_atomics = self.stepped.compiled.summary.has_atomics();
                 let flavour = match setup.best_flavour() {
@@ -400,7 +419,7 @@ impl Stepper {
                     _ => Flavour::Scalar,
                 };
                 let program = program.clone();
-                empty.insert(Optimised::new(setup, program, flavour)?)
+                empty.insert(Optimised::new(setup, program, flavour, checks_races)?)
             }
         };
         for object in shared {
@@ -560,6 +579,12 @@ impl Stepper {
     /// Findings are counted only while this is on, as it is at first. Turn it off for a replay.
     pub fn count_findings(&mut self, is_on: bool) {
         self.counts_findings = is_on;
+    }
+
+    /// Whole groups are checked for races only while this is on, as it is at first. Turn it off for
+    /// groups that have run before: their races are kept.
+    pub fn check_races(&mut self, is_on: bool) {
+        self.checks_races = is_on;
     }
 
     /// The findings so far.

@@ -44,6 +44,16 @@ impl Ledger {
         }
     }
 
+    /// Whether the accesses of two groups that have ended may race on a place's page.
+    pub fn has_clash(&self, place: Place) -> bool {
+        let number = place.line / PAGE_LINES;
+        self.shards.get().is_some_and(|shards| {
+            let shard = shards[number as usize % SHARDS].0.lock();
+            let page = shard.get(&(place.memory, number));
+            page.is_some_and(|page| page.has_clash)
+        })
+    }
+
     /// A race of a running group's access with an earlier group. It has `values` if writes of equal
     /// ones are excused.
     pub fn probe(

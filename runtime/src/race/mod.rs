@@ -124,6 +124,11 @@ impl Races {
         found.into_races(can_seed)
     }
 
+    fn has_ended(&self, ordinal: u64) -> bool {
+        let word = self.ended.lock().groups.get(&(ordinal / 64)).copied();
+        word.is_some_and(|word| word >> (ordinal % 64) & 1 == 1)
+    }
+
     /// Takes a group's own races. False if that group has ended before, and this is a replay.
     fn admit(&self, ordinal: u64, found: &Found) -> bool {
         let ended = &mut *self.ended.lock();

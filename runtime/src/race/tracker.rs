@@ -45,7 +45,9 @@ pub(crate) struct Tracker {
     ordinal: u64,
     is_running: bool,
     /// Whether [`Tracker::take_new`] gives races with earlier groups too, which is slow.
-    pub probes_ledger: bool,
+    probes_ledger: bool,
+    /// Whether the group has ended before, so that the ledger holds its accesses already.
+    is_replay: bool,
     /// By space.
     orders: [Order; 2],
     /// By memory, for those that are local.
@@ -92,6 +94,7 @@ impl Tracker {
             ordinal: 0,
             is_running: false,
             probes_ledger: false,
+            is_replay: false,
             orders: [order(false), order(true)],
             local_lines: local_lines.collect(),
             global_lines: Sparse::default(),
@@ -123,6 +126,11 @@ impl Tracker {
         if let Some(regrouped) = &mut self.regrouped {
             regrouped.begin_group(ordinal, group);
         }
+    }
+
+    /// Has [`Tracker::take_new`] give the present group's races with earlier groups too.
+    pub fn probe_ledger(&mut self, races: &Races) {
+        (self.probes_ledger, self.is_replay) = (true, races.has_ended(self.ordinal));
     }
 
     pub fn end_group(&mut self, races: &Races) {
@@ -416,6 +424,7 @@ impl Tracker {
         );
         if self.probes_ledger
             && access.special != Special::ReadBack
+            && (!self.is_replay || races.ledger.has_clash(place))
             && let Some(race) =
                 races
                     .ledger

@@ -167,8 +167,10 @@ impl<'a, 'b> Turn<'a, 'b> {
         sink: Sink<'a, 'b>,
         stop: &'a AtomicU32,
     ) -> Turn<'a, 'b> {
-        if let Some(tracker) = &mut group.tracker {
-            tracker.probes_ledger = matches!(sink, Sink::Observer(..));
+        if let Some((tracker, detector)) = group.tracker.as_mut().zip(setup.detector.as_ref())
+            && matches!(sink, Sink::Observer(..))
+        {
+            tracker.probe_ledger(&detector.races);
         }
         Turn {
             setup,

@@ -140,6 +140,7 @@ impl Timeline {
             ..RunObserver::new(&*self.host, &self.kernel)
         };
         self.stepper.count_findings(is_unchecked);
+        self.stepper.check_races(now >= self.history_end);
         let started = Instant::now();
         let (ending, unfinished) =
             self.stepper

@@ -321,7 +321,7 @@ fn a_lock_covers_only_what_is_done_under_it() {
 #[test]
 fn a_debugger_hears_at_once_of_a_race_with_an_earlier_group() {
     let mut run = Run::plain();
-    run.tracker.probes_ledger = true;
+    run.tracker.probe_ledger(&run.races);
     run.write(1, BUFFER, 0, 7).group(1).write(1, BUFFER, 0, 7);
     assert_eq!(run.read(2, BUFFER, 0).tracker.take_new(), None);
     assert_eq!(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clstep_gdb::Invitation;
+use clstep_history::Recorder;
 use clstep_host::{process, settings};
 use clstep_runtime::{Finding, Output};
 use clstep_session::Session;
@@ -34,5 +35,9 @@ impl Host for Debugged {
 
     fn kill(&self) {
         process().stop();
+    }
+
+    fn recorder(&self) -> Option<Arc<Recorder>> {
+        crate::recording::recorder().cloned()
     }
 }

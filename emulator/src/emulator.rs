@@ -1,8 +1,7 @@
 //! The emulator in this process: it runs launches, and reports what they and the calls do wrong.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use clstep_compiler::{self as compiler, Probe, Target};
 use clstep_findings::{FailedCall, Fault, Findings, HostFault, Triage};
@@ -10,8 +9,8 @@ use clstep_host::{NumberedLaunch, process};
 use clstep_launch::Profile;
 use clstep_os as os;
 use clstep_runtime::{
-    self as runtime, AllocationTable, Buffer, Checks, End, Finding, Kind, Launch, LaunchError,
-    Outcome, Settings,
+    self as runtime, AllocationTable, Checks, End, Finding, Kind, Launch, LaunchError, Outcome,
+    Settings,
 };
 use clstep_session::{Origin, Session};
 use clstep_stepping::Debuggee;
@@ -32,8 +31,10 @@ pub struct Emulator {
     debuggee: Option<Debuggee>,
 }
 
+static EMULATOR: OnceLock<Emulator> = OnceLock::new();
+
 pub fn emulator() -> &'static Emulator {
-    static EMULATOR: LazyLock<Emulator> = LazyLock::new(|| {
+    EMULATOR.get_or_init(|| {
         let session = session();
         let debuggee = debugged::debuggee(session);
         // A picture or the debugger may show bytes that an unselected launch left unwritten.
@@ -45,13 +46,18 @@ pub fn emulator() -> &'static Emulator {
             is_repeatable: recording::recorder().is_some(),
             // A race that nothing looks for must come out the same in a replay.
             is_serial: own.is_serial
-                || recording::is_requested() && !own.checks.has(Kind::DataRace),
+                || recording::recorder().is_some() && !own.checks.has(Kind::DataRace),
             ..own.clone()
         };
         let checks = match follows_unwritten {
             _ if recording::is_requested() => own.checks,
             true => Checks::BOUNDS.with(Kind::Uninitialized),
             false => Checks::BOUNDS,
+        };
+        // A launch with a race cannot be repeated, so its results must go into the record.
+        let checks = match debuggee.is_some() && own.checks.has(Kind::DataRace) {
+            true => checks.with(Kind::DataRace),
+            false => checks,
         };
         Emulator {
             session,
@@ -66,8 +72,14 @@ pub fn emulator() -> &'static Emulator {
             allocations: Arc::default(),
             debuggee,
         }
-    });
-    &EMULATOR
+    })
+}
+
+/// Lets the debugger, if there is one, stop once more as the process exits.
+pub(crate) fn finish_debugging() {
+    if let Some(debuggee) = EMULATOR.get().and_then(|it| it.debuggee.as_ref()) {
+        debuggee.program_ending();
+    }
 }
 
 /// A launch was interrupted or could not run. The user has been told.
@@ -116,22 +128,12 @@ impl Emulator {
         Ok(program)
     }
 
-    /// Tells the debugger, if there is one, which `call` wrote these bytes.
-    pub(crate) fn host_wrote(
-        &self,
-        buffer: &Arc<Buffer>,
-        rows: impl Iterator<Item = Range<u64>>,
-        call: &'static str,
-    ) {
-        if let Some(debuggee) = &self.debuggee {
-            rows.for_each(|row| debuggee.host_wrote(buffer, row, call));
-        }
-    }
-
     /// Runs a launch and reports its findings. Ends the program if it was the last that is wanted.
-    pub fn run(&self, launch: &Launch, numbered: NumberedLaunch) -> Result<(), Unfinished> {
+    pub fn run(&self, launch: &Launch, mut numbered: NumberedLaunch) -> Result<(), Unfinished> {
         let turn = self.own_turn();
         let _turn = turn.lock();
+        numbered.is_selected |=
+            (self.debuggee.as_ref()).is_some_and(|it| it.awaits(numbered.number));
         let settings = if numbered.is_selected {
             &self.selected
         } else {

@@ -33,6 +33,7 @@ fn open() -> Result<Session> {
 
 /// A forked child does nothing here, since what the session has counted is its parent's.
 extern "C" fn finish() {
+    crate::emulator::finish_debugging();
     crate::host_race::report_deferred();
     if let Some((session, opener)) = SESSION.get()
         && *opener == std::process::id()

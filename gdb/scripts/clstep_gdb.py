@@ -31,6 +31,9 @@ define info hookpost-threads
 python gdb.execute(f"set print frame-arguments {clstep_arguments}")
 end
 """
+# The emulator's reply to a command that the next `continue` carries out.
+PLANNED = "Continue to go there.\n"
+REVERSE = ("reverse-continue", "reverse-finish", "reverse-next", "reverse-step")
 # These run to a hidden breakpoint of gdb's, with all threads unless told otherwise.
 RUNNING_TO_A_PLACE = ("advance", "finish", "until")
 # A vector literal's elements, which may hold parentheses three deep.
@@ -65,6 +68,13 @@ def monitor(command: str) -> str:
     if reply.startswith("error: "):
         raise gdb.GdbError(reply[len("error: ") :].strip())
     return reply
+
+
+def show_messages(_event: object = None) -> None:
+    """Shows what the emulator has to say, as after a change in an earlier launch."""
+    if is_stopped():
+        with contextlib.suppress(gdb.error):
+            gdb.write(monitor("messages"))
 
 
 def ask(command: str) -> str:
@@ -176,7 +186,7 @@ class SetVariable(gdb.Command):
 class Cl(gdb.Command):
     """Ask about the kernel's work-items. `cl help` lists the commands."""
 
-    NAMES = ("across", "break", "buffers", "findings", "help", "item", "print", "show", "who")
+    NAMES = ("across", "break", "buffers", "end", "findings", "help", "item", "launch", "print", "show", "who")
 
     def __init__(self) -> None:
         super().__init__("cl", gdb.COMMAND_USER)
@@ -204,13 +214,14 @@ class Cl(gdb.Command):
             except OSError as error:
                 raise gdb.GdbError(str(error)) from error
             gdb.execute(f"target remote {path}")
-        elif name == "item" and rest:
-            ask(argument)
-            gdb.execute("continue")
         elif name == "show" and has_colours():
             gdb.write(ask(f"show-in-colour {rest}"))
+        elif name in REVERSE:
+            gdb.execute(argument)
+        elif (reply := ask(argument)) == PLANNED:
+            gdb.execute("continue")
         else:
-            gdb.write(ask(argument))
+            gdb.write(monitor("messages") + reply)
 
 
 class Hooks:
@@ -224,6 +235,7 @@ class Hooks:
         gdb.events.breakpoint_modified.connect(self.send_conditions)
         gdb.events.breakpoint_deleted.connect(self.send_conditions)
         gdb.events.stop.connect(self.stopped)
+        gdb.events.memory_changed.connect(show_messages)
 
     def send_conditions(self, _event: object = None) -> None:
         for point in gdb.breakpoints():

@@ -22,6 +22,10 @@ ADOPTED = re.compile(r"1 /\* (.*) \*/", re.DOTALL)
 # lldb would show the new thread from another of its own, which spoils a step that has begun by then.
 THREAD_SELECTION = re.compile(r"\s*(?:t|thread select)\s+(\d+)\s*")
 
+# The emulator's reply to a command that the next `continue` carries out.
+PLANNED = "Continue to go there.\n"
+REVERSE = ("reverse-continue", "reverse-finish", "reverse-next", "reverse-step")
+
 # The breakpoints whose commands are our own callback.
 adopted_ids: set[int] = set()
 
@@ -143,13 +147,12 @@ def cl(
         elif name == "connect":
             debugger.HandleCommand(f"process connect {json.dumps('unix-connect://' + open_tunnel(rest))}")
             return
-        elif name == "item" and rest:
-            ask(context.GetFrame(), command)
+        elif (output := ask(context.GetFrame(), command)) == PLANNED:
             output = run(debugger, "process continue")
         elif name == "show" and debugger.GetUseColor() and os.isatty(1) and not os.environ.get("NO_COLOR"):
             output = ask(context.GetFrame(), f"show-in-colour {rest}")
         else:
-            output = ask(context.GetFrame(), command)
+            output = monitor(debugger, "messages") + output
         result.AppendMessage(output.rstrip("\n"))
     except (Failure, OSError) as error:
         result.SetError(str(error))
@@ -234,6 +237,8 @@ def set_up(debugger: lldb.SBDebugger) -> None:
 
 def __lldb_init_module(debugger: lldb.SBDebugger, _: dict[str, object]) -> None:
     run(debugger, f"command script add -f {__name__}.cl cl")
+    for name in REVERSE:
+        run(debugger, f"command alias {name} cl {name}")
     run(debugger, f"type summary add --skip-pointers -x '{VECTORS}' -F {__name__}.show_vector")
     run(debugger, f"type summary add --skip-pointers -x '{POINTERS}' -F {__name__}.show_pointer")
     follow_breakpoints(debugger.GetSelectedTarget())

@@ -20,8 +20,10 @@ pub struct Invitation {
     pub line: Option<Line>,
     /// The id of the finding at which it opens.
     pub finding: Option<u32>,
-    /// Whether launches belong to a host program, whose writes are then recorded.
+    /// Whether launches belong to a host program.
     pub is_program: bool,
+    /// The most bytes for the record of a launch that stands alone.
+    pub max_history: Option<u64>,
     /// Whether the process must leave Ctrl-C to the debugger.
     pub shares_terminal: bool,
     /// Whether a debugger that quits ends the launch, rather than lets it finish.
@@ -47,6 +49,7 @@ impl Invitation {
             line: self.line.clone(),
             finding: self.finding,
             is_program: self.is_program,
+            max_history: self.max_history,
         }
     }
 }

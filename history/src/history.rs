@@ -104,6 +104,11 @@ impl History {
         self.progress = Box::new(report);
     }
 
+    /// The recorder of this process, if that is the one that is followed.
+    pub fn recorder(&self) -> Option<&Recorder> {
+        self.recorder.as_deref()
+    }
+
     /// Reads what has been recorded since the last call.
     pub fn catch_up(&mut self) -> Result<()> {
         let mut segments = Segment::list(&self.folder)?;
@@ -155,6 +160,27 @@ impl History {
     pub fn find_launch(&self, number: u64) -> Option<Moment> {
         let found = self.launches().rfind(|(_, launch)| launch.number == number);
         found.map(|(moment, _)| moment)
+    }
+
+    /// The start of the last launch before a time that has work-items.
+    pub fn launch_before(&self, time: Moment) -> Option<Moment> {
+        (0..time.0).rev().map(Moment).find(|&it| self.has_work(it))
+    }
+
+    /// Likewise, of the first launch from a time on.
+    pub fn launch_from(&self, time: Moment) -> Option<Moment> {
+        (time.0..self.now().0)
+            .map(Moment)
+            .find(|&it| self.has_work(it))
+    }
+
+    fn has_work(&self, time: Moment) -> bool {
+        matches!(&self.index.events[time.0].entry, Entry::Launch(it) if it.range.group_count() > 0)
+    }
+
+    /// Whether the log still has a buffer. No other may be asked about.
+    pub fn has_buffer(&self, buffer: BufferId) -> bool {
+        self.index.sizes.contains_key(&buffer)
     }
 
     /// Panics unless a launch starts then.
@@ -312,10 +338,10 @@ impl Index {
                 }
                 return self.events[launch].outputs.push((contents, data));
             }
-            Entry::End(course) => {
+            Entry::End(course, has_findings) => {
                 let launch = *self.launches.last().expect("it follows its launch");
                 if let Entry::Launch(launch) = &mut self.events[launch].entry {
-                    launch.course = Some(course);
+                    (launch.course, launch.has_findings) = (Some(course), has_findings);
                 }
                 return;
             }

@@ -41,6 +41,9 @@ pub struct Memory {
 pub struct Moment(usize);
 
 impl Moment {
+    /// The time before all that the log holds.
+    pub const FIRST: Moment = Moment(0);
+
     /// The time just after that launch or call.
     pub fn next(self) -> Moment {
         Moment(self.0 + 1)
@@ -62,6 +65,15 @@ pub enum Error {
 impl From<OutOfMemory> for Error {
     fn from(error: OutOfMemory) -> Error {
         Error::Launch(error.into())
+    }
+}
+
+impl From<Error> for LaunchError {
+    fn from(error: Error) -> LaunchError {
+        match error {
+            Error::Launch(error) => error,
+            error => LaunchError::Invalid(error.to_string()),
+        }
     }
 }
 

@@ -46,7 +46,8 @@ pub enum Entry {
     Launch(RecordedLaunch),
     /// What the last launch left in a buffer, where a replay might give something else.
     Output(Contents),
-    End(Course),
+    /// With whether the launch had findings.
+    End(Course, bool),
 }
 
 /// Its data is all of the buffer's bytes, and then the two ends of each unwritten run. A blank buffer
@@ -96,6 +97,8 @@ pub struct RecordedLaunch {
     /// `None` until it has ended.
     #[serde(skip)]
     pub course: Option<Course>,
+    #[serde(skip)]
+    pub has_findings: bool,
     pub(crate) program: u64,
     pub(crate) kernel: usize,
     pub(crate) args: Vec<RecordedArgument>,
@@ -171,6 +174,15 @@ impl RecordedLaunch {
         all.sort();
         all.dedup();
         all
+    }
+
+    /// Whether it can reach any of some memory.
+    pub fn reaches(&self, memory: &crate::Memory) -> bool {
+        !crate::writers::places(self, memory).is_empty()
+    }
+
+    pub fn may_write(&self, memory: &crate::Memory) -> bool {
+        self.outputs.contains(&memory.buffer) && self.reaches(memory)
     }
 
     /// Those that make it leave the same bytes again, with no check that is not needed for that.

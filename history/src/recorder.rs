@@ -37,6 +37,7 @@ struct State {
     /// The launched programs, if a history in this process is to run them again.
     kept: Option<FxHashMap<u64, (Arc<Program>, Linked)>>,
     running: Option<Running>,
+    is_closed: bool,
 }
 
 struct OpenSegment {
@@ -211,6 +212,7 @@ impl Recorder {
                 range: launch.range,
                 sub_group_size: settings.sub_group_size,
                 course: None,
+                has_findings: false,
                 program,
                 kernel: launch.kernel,
                 args: launch.args.iter().map(|it| argument(it, &mut id)).collect(),
@@ -270,9 +272,26 @@ impl Recorder {
             for buffer in &running.outputs {
                 state.append_contents(buffer, true, Entry::Output)?;
             }
-            state.append(&Entry::End(course))
+            let has_findings = outcome.is_some_and(|it| !it.findings.is_empty());
+            state.append(&Entry::End(course, has_findings))
         };
         write().inspect_err(|_| self.forget_all(state))
+    }
+
+    /// Deletes the log, and records no more.
+    pub fn close(&self) {
+        let state = &mut *self.state.lock();
+        let last = state.segment_count;
+        *state = State {
+            is_closed: true,
+            ..State::default()
+        };
+        self.delete(last.wrapping_sub(1));
+        self.delete(last);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state.lock().is_closed
     }
 
     pub(crate) fn keep_programs(&self) {
@@ -298,6 +317,9 @@ impl Recorder {
         write: impl FnOnce(&mut State, &[BufferId]) -> io::Result<()>,
     ) -> io::Result<()> {
         let state = &mut *self.state.lock();
+        if state.is_closed {
+            return Ok(());
+        }
         let needed = |state: &mut State, segment| {
             let mut missing = buffers.to_vec();
             missing.sort_by_key(|buffer| Arc::as_ptr(buffer));

@@ -154,6 +154,29 @@ impl History {
         })
     }
 
+    /// The last call of the host in a stretch of time that changed any of some memory.
+    pub fn host_write(&self, memory: &Memory, time: Range<Moment>) -> Option<&HostCall> {
+        let touches = |run: &Range<u64>| overlap(run, &memory.bytes);
+        let events = self.index.events.get(time.start.0..time.end.0)?;
+        events.iter().rev().find_map(|event| {
+            let (buffer, is_touched, call) = match &event.entry {
+                Entry::Write(it) => (
+                    &it.buffer,
+                    it.runs.iter().any(|it| touches(&it.0)),
+                    &it.call,
+                ),
+                Entry::Fill {
+                    buffer, runs, call, ..
+                } => (buffer, runs.iter().any(touches), call),
+                Entry::Copy {
+                    buffer, runs, call, ..
+                } => (buffer, runs.iter().any(|it| touches(&it.0)), call),
+                _ => return None,
+            };
+            (*buffer == memory.buffer && is_touched).then_some(call)
+        })
+    }
+
     fn writer_in_launch(&mut self, start: Moment, memory: &Memory) -> Result<Option<Writer>> {
         let (course, mut last) = (self.launch(start).course, None);
         if course != Some(Course::CutShort) {
@@ -307,7 +330,10 @@ fn is_telling(bytes: &[u8], among: u64) -> bool {
 
 /// Each allocation through which a launch can reach some memory, the memory's addresses in it, and
 /// how far through the allocation they lie.
-fn places(launch: &RecordedLaunch, memory: &Memory) -> Vec<(Allocation, Range<u64>, f64)> {
+pub(crate) fn places(
+    launch: &RecordedLaunch,
+    memory: &Memory,
+) -> Vec<(Allocation, Range<u64>, f64)> {
     let args = (0..launch.args.len())
         .filter_map(|index| Some((Allocation::Parameter(index as u32), launch.argument(index)?)));
     let variables = launch.variables.iter().map(|&(number, buffer)| {

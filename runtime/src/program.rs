@@ -105,6 +105,12 @@ impl Program {
         })
     }
 
+    /// The same program and code, with the program-scope variables of the one that it was made from,
+    /// or of a copy of that.
+    pub(crate) fn with_storage_of(&self, other: &Program) -> Arc<Program> {
+        self.with_variables(other.storage.clone())
+    }
+
     fn bare(module: Arc<Verified>, host: Option<Hosted>, rewrite: Option<Arc<Rewrite>>) -> Program {
         Program {
             module,
@@ -270,6 +276,11 @@ impl Program {
             insts.any(|inst| matches!(inst.op, Op::Atomic(_)))
         };
         *(self.analyses.lock().atomics.entry(kernel)).or_insert_with(find)
+    }
+
+    /// A kernel's function, and all that it may call.
+    pub fn functions_of(&self, kernel: usize) -> Vec<FuncId> {
+        clstep_passes::callees_first(&self.module, self.module.kernels[kernel].function)
     }
 
     /// The index of a kernel.

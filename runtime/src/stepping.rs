@@ -178,14 +178,15 @@ static NEVER_STOPPED: AtomicU32 = AtomicU32::new(0);
 
 impl Stepper {
     /// Work-items are stepped in `stepped`, which is the launch's program or a
-    /// [`Program::with_module`] of it; places refer to its module.
+    /// [`Program::with_module`] of it; places refer to its module. The variables are the launch's.
     pub fn new(
         launch: &Launch,
         stepped: &Arc<Program>,
         settings: &Settings,
     ) -> Result<Stepper, LaunchError> {
         let mut setup = Setup::new(launch, settings)?;
-        let compiled = setup.compile_first(stepped, Flavour::Debug)?;
+        let stepped = stepped.with_storage_of(&launch.program);
+        let compiled = setup.compile_first(&stepped, Flavour::Debug)?;
         setup.watch_all(&compiled);
         let tables = &compiled.unit.tables;
         let statements = tables
@@ -197,7 +198,7 @@ impl Stepper {
             .collect();
         setup.assume_written(&compiled);
         let written = setup.written_buffers(&compiled);
-        let stepped = Worker::new(&setup, stepped.clone(), compiled)?;
+        let stepped = Worker::new(&setup, stepped, compiled)?;
         Ok(Stepper {
             idle: GroupState::new(&setup, &stepped)?,
             setup,
@@ -418,7 +419,7 @@ impl Stepper {
                     Flavour::Wide if !has_atomics && !has_silent_loads(program) => Flavour::Wide,
                     _ => Flavour::Scalar,
                 };
-                let program = program.clone();
+                let program = program.with_storage_of(&setup.launch.program);
                 empty.insert(Optimised::new(setup, program, flavour, checks_races)?)
             }
         };
@@ -544,21 +545,6 @@ impl Stepper {
         Ok(Snapshot {
             memory,
             log: self.log.clone(),
-        })
-    }
-
-    /// Each buffer that the kernel may write, with what a snapshot holds of it.
-    pub fn saved<'a>(
-        &'a self,
-        snapshot: &'a Snapshot,
-    ) -> impl Iterator<Item = (&'a Arc<Buffer>, &'a [u8])> {
-        let mut memory = snapshot.memory.iter();
-        self.written.iter().filter_map(move |(buffer, shadow)| {
-            let bytes = memory.next()?.bytes();
-            if shadow.is_some() {
-                memory.next();
-            }
-            Some((buffer, bytes))
         })
     }
 

@@ -1,15 +1,16 @@
 //! The life of a debugging session, from the first selected launch until the debugger leaves.
 
-use std::ops::Range;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use clstep_compiler::Linked;
-use clstep_runtime::{Buffer, End, Launch, LaunchError, Outcome, Program, Settings};
+use clstep_runtime::{End, Launch, LaunchError, Outcome, Program, Settings};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::timeline::{Goal, StopConditions};
-use crate::writers::Before;
 use crate::{DebugProgram, Session, Stop};
+
+const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 
 /// The part of a debugger's server that speaks its protocol. It owns the session.
 pub trait Protocol: Send {
@@ -86,10 +87,19 @@ impl Debuggee {
         }
     }
 
-    /// Records a write for `cl who`. `call` is the name of the API's function.
-    pub fn host_wrote(&self, buffer: &Arc<Buffer>, bytes: Range<u64>, call: &str) {
-        if let Some(mut state) = self.while_debugged() {
-            state.session().writers.host_wrote(buffer, bytes, call);
+    /// Whether the user is on the way to this launch, which then counts as selected.
+    pub fn awaits(&self, number: u64) -> bool {
+        let state = self.while_debugged();
+        state.is_some_and(|mut state| state.session().wants_launch(number, false))
+    }
+
+    /// Call it as the process exits. One who waits for a launch that has not come gets the last.
+    pub fn program_ending(&self) {
+        // A thread that is in a launch, or is killing the program, holds the lock.
+        let is_own = self.process == std::process::id();
+        let state = is_own.then(|| self.state.try_lock_for(LOCK_PATIENCE));
+        if let Some(mut state) = state.flatten().filter(|state| state.is_debugged()) {
+            let _ = state.serve_last_launch();
         }
     }
 
@@ -107,17 +117,11 @@ impl Debuggee {
         let Some(mut state) = self.while_debugged() else {
             return undebugged();
         };
-        if is_selected && launch.range.group_count() > 0 {
+        if state.session().wants_launch(number, is_selected) && launch.range.group_count() > 0 {
             return state.run(launch, settings, number, Arc::downgrade(&self.state));
         }
         drop(state);
-        let before = Before::new(launch);
-        let outcome = undebugged();
-        if let Some(mut state) = self.while_debugged() {
-            let writers = &mut state.session().writers;
-            writers.launch_ran(launch, number, before.pieces());
-        }
-        outcome
+        undebugged()
     }
 
     /// Whether the user has killed the program, which should end once it has reported the launch.
@@ -147,9 +151,7 @@ impl State {
         number: u64,
         shared: Weak<Mutex<State>>,
     ) -> Result<Outcome, LaunchError> {
-        while let Some(program) = self.session().load_next_program(&launch.program)? {
-            self.serve_between_launches(Event::ProgramLoaded(program))?;
-        }
+        self.load_programs(Some(&launch.program))?;
         self.session().begin_launch(launch, settings, number)?;
         let served = match self.attachment {
             Attachment::Awaited => self.open(shared),
@@ -170,12 +172,6 @@ impl State {
             timeline.advance(goal, &StopConditions::default())?;
             end = timeline.ending();
         }
-        let session = self.session();
-        if session.options.is_program {
-            let before = timeline.first_contents();
-            let before = before.map(|(buffer, bytes)| (buffer, 0, bytes));
-            session.writers.launch_ran(launch, number, before);
-        }
         Ok(Outcome {
             end,
             findings: timeline.findings(),
@@ -191,8 +187,8 @@ impl State {
             while let Some(state) = interrupts.recv().ok().and_then(|()| shared.upgrade()) {
                 // A launch holds the lock. If one has answered the interrupt, it is clear by now.
                 let mut state = state.lock();
-                if state.session().interrupt().is_raised() {
-                    let _ = state.serve_between_launches(Event::InterruptedInHost);
+                if state.is_debugged() && state.session().interrupt().is_raised() {
+                    let _ = state.pause_host();
                 }
             }
         };
@@ -204,9 +200,36 @@ impl State {
         self.serve(Event::Opened(stop))
     }
 
+    /// The user may go back from here, to launches of programs that the debugger has not seen yet.
+    fn pause_host(&mut self) -> Result<(), LaunchError> {
+        self.session().awaited = None;
+        self.load_programs(None)?;
+        self.serve_between_launches(Event::InterruptedInHost)
+    }
+
+    fn serve_last_launch(&mut self) -> Result<(), LaunchError> {
+        if self.session().awaited.is_none() {
+            return Ok(());
+        }
+        self.load_programs(None)?;
+        match self.session().await_last_launch() {
+            true => self.serve(Event::LaunchStarted),
+            false => Ok(()),
+        }
+    }
+
+    fn load_programs(&mut self, launched: Option<&Arc<Program>>) -> Result<(), LaunchError> {
+        while let Some(program) = self.session().load_next_program(launched)? {
+            self.serve_between_launches(Event::ProgramLoaded(program))?;
+        }
+        Ok(())
+    }
+
     fn serve_between_launches(&mut self, event: Event) -> Result<(), LaunchError> {
         let was_debugged = self.is_debugged();
-        self.serve(event)?;
+        let served = self.serve(event);
+        self.session().leave_past();
+        served?;
         if was_debugged && self.attachment == Attachment::Killed {
             self.session().host.kill();
         }
@@ -223,6 +246,7 @@ impl State {
             Next::Kill => Attachment::Killed,
         };
         self.protocol.disconnect();
+        self.session().close_record();
         Ok(())
     }
 }

@@ -7,6 +7,7 @@
 //! - This crate knows no protocol, no DWARF and no language's syntax. It takes a program's meaning
 //!   from the IR, and has `compiler` translate the user's expressions.
 //! - A debugger that changes nothing changes no result, and replays print nothing twice.
+//! - An earlier launch of a program is replayed on copies of its buffers.
 //! - Whenever the debugger goes away, the launch can go on to its end.
 //!
 //! Within this crate, an `item` is a work-item's linear local id in the present group.
@@ -19,8 +20,11 @@ mod program;
 mod session;
 mod timeline;
 mod work_item;
-mod writers;
 
+use std::sync::Arc;
+
+pub use clstep_history::HostCall;
+use clstep_history::Recorder;
 use clstep_runtime::Finding;
 
 pub use clstep_buffers as buffers;
@@ -29,8 +33,8 @@ pub use interrupt::Interrupt;
 pub use line::Line;
 pub use program::{DebugProgram, PointId, PointKind, Scopes, StopPoint, StopPoints};
 pub use session::{
-    Action, Breakpoint, Frame, Location, Options, Position, Reason, Reply, Session, Step, Stop,
-    Variable,
+    Action, Breakpoint, Destination, Frame, LaunchInfo, Location, Options, Position, Reason, Reply,
+    Session, Step, Stop, Store, Target, Variable, Who, Writer,
 };
 pub use timeline::{Phase, Watchpoint};
 pub use work_item::{WorkItem, private_offset};
@@ -43,4 +47,8 @@ pub trait Host: Send + Sync {
     fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool;
     /// The user has killed the program between two launches.
     fn kill(&self) {}
+    /// What records the program. Without it, the debugger knows no launch but the present one.
+    fn recorder(&self) -> Option<Arc<Recorder>> {
+        None
+    }
 }

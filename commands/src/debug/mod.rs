@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use clstep_gdb::Invitation;
-use clstep_host::{Exported, Selection};
+use clstep_host::{Exported, RecordingFlags, Selection};
 use clstep_runtime::{Control, End, Finding, Output};
 use clstep_session::EmulatorFlags;
 use clstep_stepping::{Host, Line, WorkItem};
@@ -29,6 +29,8 @@ use crate::loaded::Loaded;
 pub struct Args {
     #[command(flatten)]
     debugging: Flags,
+    #[command(flatten)]
+    recording: Exported<RecordingFlags>,
     #[command(flatten)]
     launch: LaunchArgs,
     #[command(flatten)]
@@ -93,6 +95,7 @@ fn debug_launch(args: Args) -> Result<i32> {
     }
     // Whoever has asked for results wants the launch to finish.
     let invitation = Invitation {
+        max_history: Some(args.recording.max_history),
         quitting_kills: loaded.results.is_empty(),
         ..Invitation::default()
     };
@@ -128,6 +131,7 @@ fn debug_program(args: Args) -> Result<i32> {
     let mut environment = Environment::emulating()?;
     exec::prepare_emulator(&args.emulator, &mut environment)?;
     let results = exec::ProgramResults::plan(&args.launch.results.buffers, &mut environment)?;
+    environment.extend(&args.recording.variables);
     let invitation = Invitation {
         is_program: true,
         ..Invitation::default()

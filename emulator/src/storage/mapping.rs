@@ -191,7 +191,6 @@ impl Storage {
         }
         if mapping.is_writable {
             self.record_write(command, region, addresses);
-            self.tell_debugger(command, region);
         }
     }
 

@@ -56,7 +56,6 @@ impl Storage {
         // SAFETY: the caller vouches for `source`.
         unsafe { storage.copy_in(region, source) };
         recording::created(&storage.buffer, region, source, function);
-        emulator().host_wrote(&storage.buffer, region.rows(), function);
         Ok(storage)
     }
 
@@ -79,7 +78,6 @@ impl Storage {
         storage.borrow_array();
         let array = region.shifted(storage.base());
         recording::created(&storage.buffer, region, array, function);
-        emulator().host_wrote(&storage.buffer, region.rows(), function);
         Ok(storage)
     }
 
@@ -145,7 +143,6 @@ impl Storage {
             false => self.note_outdated(command, region),
         }
         self.record_write(command, region, source);
-        self.tell_debugger(command, region);
     }
 
     /// The regions have the same extent.
@@ -170,7 +167,6 @@ impl Storage {
             it.copied(&self.buffer, &source.buffer, runs, command.host_call())
         });
         self.note_outdated(command, region);
-        self.tell_debugger(command, region);
     }
 
     pub fn fill(self: &Arc<Self>, command: &Arc<Command>, region: Region, pattern: &[u8]) {
@@ -178,7 +174,6 @@ impl Storage {
         region.rows().for_each(|row| self.buffer.fill(row, pattern));
         self.record_fill(command, region, pattern);
         self.note_outdated(command, region);
-        self.tell_debugger(command, region);
     }
 
     /// Makes a region as if nothing had written it.
@@ -307,10 +302,6 @@ impl Storage {
     fn record_fill(&self, command: &Command, region: Region, pattern: &[u8]) {
         let runs = || region.runs().collect();
         recording::record(|it| it.filled(&self.buffer, runs(), pattern, command.host_call()));
-    }
-
-    fn tell_debugger(&self, command: &Command, region: Region) {
-        emulator().host_wrote(&self.buffer, region.rows(), command.call.function);
     }
 }
 

@@ -28,22 +28,25 @@ impl Breakpoints {
 }
 
 impl Machine {
-    /// The breakpoints in the present launch's program. `only` is the work-item that is to run.
+    /// The breakpoints in all programs. `only` is the work-item that is to run.
     pub(super) fn session_breakpoints(&self, only: Option<u32>) -> Vec<Breakpoint> {
         let Breakpoints {
             addresses,
             conditions,
         } = &self.breakpoints;
-        let symbols = self.symbols().expect("a launch is running");
         // To step into a function, a debugger runs to a breakpoint of its own after the prologue.
         // A condition that the user has at the same address must not apply to it.
         let point = only.and_then(|item| self.session.position(item).stack.first().copied());
-        let entry = point.filter(|&point| symbols.points()[point].kind == PointKind::Entry);
-        let after_prologue = entry.map(|entry| symbols.address(entry) + SLOT_SIZE);
+        let place = self.symbols().zip(point);
+        let entry =
+            place.filter(|&(symbols, point)| symbols.points()[point].kind == PointKind::Entry);
+        let after_prologue = entry.map(|(symbols, entry)| symbols.address(entry) + SLOT_SIZE);
 
         let mut breakpoints = Vec::new();
-        for &address in addresses.range(symbols.addresses()) {
-            let Some((point, phase)) = symbols.point(address).zip(layout::phase(address)) else {
+        for &address in addresses {
+            let Some(((symbols, point), phase)) =
+                self.programs.point(address).zip(layout::phase(address))
+            else {
                 continue;
             };
             let conditions = conditions
@@ -51,7 +54,7 @@ impl Machine {
                 .filter(|_| Some(address) != after_prologue);
             for condition in conditions.map_or(&[None][..], Vec::as_slice) {
                 breakpoints.push(Breakpoint {
-                    location: Location::Point(point, phase),
+                    location: Location::Point(symbols.program.clone(), point, phase),
                     condition: condition.clone(),
                 });
             }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use clstep_stepping::DebugProgram;
+use clstep_stepping::{DebugProgram, PointId};
 
 use super::Machine;
 use super::layout::{CODE, JIT_ENTRIES, JIT_ENTRY_SIZE, JIT_FILE_SIZE, JIT_FILES, words};
@@ -45,14 +45,20 @@ impl JitPrograms {
         });
     }
 
-    /// The machine code of the slot that holds an address.
-    pub fn code(&self, address: u64) -> Option<&'static [u8]> {
+    /// The program and the stop point whose slot holds an address.
+    pub fn point(&self, address: u64) -> Option<(&Symbols, PointId)> {
         let is_before = |it: &Listed| it.symbols.addresses().end <= address;
         let symbols = &self
             .listed
             .get(self.listed.partition_point(is_before))?
             .symbols;
-        Some(symbols.code(symbols.point(address)?))
+        Some((symbols, symbols.point(address)?))
+    }
+
+    /// The machine code of that slot.
+    pub fn code(&self, address: u64) -> Option<&'static [u8]> {
+        self.point(address)
+            .map(|(symbols, point)| symbols.code(point))
     }
 
     /// `struct jit_descriptor`, which says that the last entry is new.

@@ -13,7 +13,7 @@ mod monitor;
 mod resume;
 mod threads;
 
-use clstep_stepping::{Reason, Session, Stop, WorkItem};
+use clstep_stepping::{Action, Reason, Session, Stop};
 
 use self::breakpoints::Breakpoints;
 use self::jit::JitPrograms;
@@ -32,8 +32,11 @@ pub struct Machine {
     pub stop: Stop,
     /// The work-item that the debugger has looked at last.
     pub selected: u32,
-    /// Where the next `continue` goes, after `cl item`. A `monitor` command cannot itself resume.
-    destination: Option<WorkItem>,
+    /// What the next `continue` does, after `cl item` or the like. A `monitor` command cannot
+    /// itself resume.
+    planned: Option<Action>,
+    /// The threads that the debugger has since taken off their breakpoints, as it does first.
+    stepped_off: Vec<u32>,
     /// The program counter of the first thread, while there is no launch.
     host_address: u64,
     /// The threads stay while a new program is announced, or lldb would number them anew.
@@ -51,7 +54,8 @@ impl Machine {
             continued: Vec::new(),
             stop: Stop::new(0, Reason::Step),
             selected: 0,
-            destination: None,
+            planned: None,
+            stepped_off: Vec::new(),
             host_address: layout::HOST,
             host_threads: 1,
         }

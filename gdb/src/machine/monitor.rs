@@ -39,8 +39,8 @@ impl Machine {
             ("show-in-colour", arguments) => self.session.draw(frame, arguments, true)?,
             _ => match self.session.command(frame, line)? {
                 Reply::Text(text) => clstep_ir::encoding::printable(&text).into(),
-                Reply::GoTo(id) => {
-                    self.destination = Some(id);
+                Reply::Resume(action) => {
+                    self.planned = Some(action);
                     "Continue to go there.\n".into()
                 }
             },

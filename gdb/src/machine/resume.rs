@@ -29,8 +29,23 @@ impl Machine {
     }
 
     pub fn run(&mut self, resume: Resume) -> Resumed {
+        if let Some(action) = self.planned.take() {
+            // A debugger first steps off a breakpoint, which must not move a work-item.
+            if let Resume::Step(item, _) = resume
+                && item < self.session.item_count()
+                && !self.stepped_off.contains(&item)
+            {
+                self.planned = Some(action);
+                self.stepped_off.push(item);
+                return Ok(Some(Stop::new(item, Reason::Step)));
+            }
+            self.stepped_off.clear();
+            if let Resume::Continue(_) = resume {
+                return self.act(action, None);
+            }
+        }
         let Some(symbols) = self.symbols() else {
-            return Ok(self.run_host(resume));
+            return self.run_host(resume);
         };
         let existing = |item: u32| if item < self.thread_count() { item } else { 0 };
         let confine =
@@ -38,10 +53,7 @@ impl Machine {
         match resume {
             Resume::Continue(only) => {
                 let only = confine(only);
-                match self.destination.take() {
-                    Some(id) => self.act(Action::GoTo(id), None),
-                    None => self.run_forwards(Action::Continue(only), only),
-                }
+                self.run_forwards(Action::Continue(only), only)
             }
             Resume::ContinueBack(only) => {
                 let only = confine(only);
@@ -86,19 +98,19 @@ impl Machine {
         self.session.resume(action, &breakpoints)
     }
 
-    fn run_host(&mut self, resume: Resume) -> Option<Stop> {
-        let reason = match resume {
-            Resume::Continue(_) => return None,
+    fn run_host(&mut self, resume: Resume) -> Resumed {
+        Ok(match resume {
+            Resume::Continue(_) => None,
             Resume::Step(..) if self.host_address == layout::JIT_HOOK => {
-                return Some(self.stop_in_host(layout::JIT_HOOK + 1, Reason::Step));
+                Some(self.stop_in_host(layout::JIT_HOOK + 1, Reason::Step))
             }
             Resume::Step(..) => {
                 self.session
                     .say("No kernel is running; `continue` lets the program go on.");
-                Reason::Finished
+                Some(Stop::new(0, Reason::Finished))
             }
-            Resume::ContinueBack(_) | Resume::StepBack(_) => Reason::StartOfHistory,
-        };
-        Some(Stop::new(0, reason))
+            Resume::ContinueBack(_) => self.act(Action::ContinueBack(None), None)?,
+            Resume::StepBack(_) => self.act(Action::StepBack(0, Step::Into), None)?,
+        })
     }
 }

@@ -28,7 +28,10 @@ impl Machine {
         let position = self.session.position(item);
         let in_kernel = position.stack.iter().map(|&point| symbols.address(point));
         let mut frames: Vec<u64> = in_kernel.chain([layout::FINISHED]).collect();
-        frames[0] += layout::offset_in_slot(position.phase);
+        frames[0] += match self.stepped_off.contains(&item) {
+            true => layout::offset_in_slot(position.phase) + 1,
+            false => layout::offset_in_slot(position.phase),
+        };
         frames
     }
 

@@ -39,6 +39,12 @@ pub struct DebugProgram {
 /// A compiled condition, or why it does not compile.
 type Condition = Result<Arc<Expression>, String>;
 
+impl std::fmt::Debug for DebugProgram {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.instrumented.fmt(formatter)
+    }
+}
+
 impl DebugProgram {
     /// Sources that are not files are written under `folder`.
     pub(crate) fn new(
@@ -73,6 +79,10 @@ impl DebugProgram {
         self.instrumented.module()
     }
 
+    pub(crate) fn linked(&self) -> &Linked {
+        &self.linked
+    }
+
     /// For a private variable, in work-item 0.
     pub fn address_of(&self, variable: VarId) -> u64 {
         self.instrumented.address_of(variable)
@@ -94,6 +104,13 @@ impl DebugProgram {
     /// The file that a debugger lists for a span, and the line in it.
     pub fn locate(&self, span: Span) -> (&Path, u32) {
         self.files.locate(&self.module().sources, span)
+    }
+
+    /// Whether a kernel, or anything that it calls, has one of these points.
+    pub(crate) fn reaches(&self, kernel: usize, points: &[PointId]) -> bool {
+        let called = self.instrumented.functions_of(kernel);
+        let mut functions = self.points.functions().iter();
+        functions.any(|(id, own)| called.contains(id) && points.iter().any(|it| own.contains(it)))
     }
 
     /// As `FILE:LINE`, without folders.

@@ -124,7 +124,7 @@ impl Session {
             return Ok(drawing.text(in_colour));
         };
         let kernel = &self.timeline().launch().kernel().name;
-        let moment = format!("during launch {}, {kernel}", self.launch_number);
+        let moment = format!("during launch {}, {kernel}", self.timeline().number);
         drawing.notes.insert(0, moment);
         let path = std::path::absolute(file).unwrap_or(file.into());
         write_picture(&path, &drawing.png())

@@ -1,6 +1,7 @@
 //! Looking at a stopped work-item: its frames, variables, expressions and memory.
 
 use clstep_compiler::Mode;
+use clstep_ir::address::{self, Allocation};
 use clstep_ir::{Space, TypeId, VarId};
 
 use super::Session;
@@ -98,13 +99,36 @@ impl Session {
     /// Reads at a kernel's address, up to the end of its allocation. Returns how many bytes.
     pub fn read(&self, address: u64, into: &mut [u8]) -> usize {
         let timeline = self.timeline.as_ref();
-        timeline.map_or(0, |it| it.read(it.group(), address, into))
+        match timeline.map_or(0, |it| it.read(it.group(), address, into)) {
+            0 => self.watchpoints.read(address, into),
+            count => count,
+        }
     }
 
-    /// Writes at a kernel's address, whole or not at all. In the past, this discards the future.
+    /// Writes at a kernel's address, whole or not at all. This discards the launch's future. In an
+    /// earlier launch it changes only a copy, and a message says so.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> bool {
-        let timeline = self.timeline.as_mut();
-        timeline.is_some_and(|timeline| timeline.write(address, bytes))
+        let Some(timeline) = &self.timeline else {
+            return false;
+        };
+        let (number, was_repeat) = (timeline.number, timeline.is_repeat());
+        let variable = match address::split(timeline.launch().by_number(address)).0 {
+            Allocation::Variable(id) => timeline.program().module().variables.get(id),
+            _ => None,
+        };
+        // A replay has no copy of these.
+        if self.is_in_past() && variable.is_some_and(|it| it.space == Space::Constant) {
+            self.say("A constant of the program cannot be changed in an earlier launch.");
+            return false;
+        }
+        let is_written = self.timeline_mut().write(address, bytes);
+        if is_written && was_repeat {
+            self.say(format!(
+                "Launch {number} has already run, so this changes only its replay, until you leave it. \
+                 The program keeps the results that it had."
+            ));
+        }
+        is_written
     }
 
     pub(super) fn subject(&self, item: u32) -> Subject<'_> {

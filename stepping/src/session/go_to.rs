@@ -1,4 +1,4 @@
-//! Going to a work-item, wherever in time it is.
+//! Going to a work-item, a line, a finding or the end of the present launch.
 
 use std::cmp::Ordering;
 
@@ -6,8 +6,8 @@ use clstep_runtime::stepping::Status;
 use clstep_runtime::{Finding, Kind, LaunchError};
 
 use super::{Reason, Session, Stop};
+use crate::Line;
 use crate::timeline::{ArmedBreakpoint, Goal, Halt, Hit, HitCause, StopConditions, Time};
-use crate::{Line, WorkItem};
 
 /// How far to look ahead for a line, which a work-item in an endless loop may never reach.
 const MOST_TICKS_TO_A_LINE: u64 = 1 << 28;
@@ -19,10 +19,7 @@ impl Session {
         let mut item = match self.options.item.map(|item| item.locate(&range)) {
             Some(Ok((group, item))) => self.go_to_item(group, item)?.item,
             None => self.restart(self.timeline().ordinal_of(0), Some(0))?.item,
-            Some(Err(problem)) => {
-                self.say(format!("Stopped at the start instead: {problem}."));
-                self.restart(0, None)?.item
-            }
+            Some(Err(problem)) => self.start_instead(&problem)?.item,
         };
         if let Some(id) = self.options.finding
             && let Some(stop) = self.go_to_reported(item, id)?
@@ -66,21 +63,46 @@ impl Session {
             format!("The work-item does not reach line {}.", line.number)
         } else {
             format!(
-                "--at names no file of this program, which has {}.",
+                "That is no file of this program, which has {}.",
                 names.join(", ")
             )
         }
     }
 
-    /// Goes to a work-item, which must be one of the launch's.
-    pub(super) fn go_to(&mut self, id: WorkItem) -> Result<Stop, LaunchError> {
-        let located = id.locate(&self.timeline().launch().range);
-        let (group, item) = located.map_err(LaunchError::Invalid)?;
-        self.go_to_item(group, item)
+    pub(super) fn start_instead(&mut self, problem: &str) -> Result<Stop, LaunchError> {
+        self.say(format!("Stopped at the start instead: {problem}."));
+        self.restart(0, None)
+    }
+
+    pub(super) fn go_to_end(&mut self) -> Result<Stop, LaunchError> {
+        self.shown.clear();
+        let Halt::Reached = self.timeline_mut().seek_end()? else {
+            return Ok(self.stop_interrupted());
+        };
+        Ok(Stop::new(self.timeline_mut().reopen()?, Reason::Selected))
+    }
+
+    pub(super) fn go_to_line(
+        &mut self,
+        group: u64,
+        item: u32,
+        line: &Line,
+    ) -> Result<Stop, LaunchError> {
+        let group = self.timeline().ordinal_of(group);
+        self.focus = Some((group, item));
+        let start = self.restart(group, Some(item))?;
+        if let Reason::Interrupt = start.reason {
+            return Ok(start);
+        }
+        let Some(hit) = self.find_line(item, line, None)? else {
+            self.say(self.explain_missing(line));
+            return Ok(start);
+        };
+        Ok(Stop::new(self.stop_at(hit).item, Reason::Selected))
     }
 
     /// A work-item that is under way stays where it is. Any other is met at its first statement.
-    fn go_to_item(&mut self, group: u64, item: u32) -> Result<Stop, LaunchError> {
+    pub(super) fn go_to_item(&mut self, group: u64, item: u32) -> Result<Stop, LaunchError> {
         let group = self.timeline().ordinal_of(group);
         self.focus = Some((group, item));
         let timeline = self.timeline();

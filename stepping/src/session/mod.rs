@@ -4,33 +4,42 @@ mod across;
 mod breakpoints;
 mod buffers;
 mod commands;
+mod crossing;
+mod destination;
 mod frames;
 mod go_to;
+mod launches;
 mod position;
 mod programs;
+mod record;
 mod resume;
 mod steps;
 mod stops;
+mod watchpoints;
 mod who;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clstep_runtime::{Finding, Launch, LaunchError, Program, Settings};
+use clstep_runtime::{Finding, Launch, LaunchError, Program};
 use rustc_hash::FxHashMap;
 
-use self::breakpoints::Watchpoints;
 pub use self::breakpoints::{Breakpoint, Location};
 pub use self::commands::Reply;
+pub use self::destination::{Destination, Target};
 pub use self::frames::{Frame, Variable};
+pub use self::launches::LaunchInfo;
+use self::launches::Launches;
 pub use self::position::Position;
 use self::position::Shown;
 use self::programs::Programs;
+use self::record::Record;
 pub use self::resume::Action;
 pub use self::steps::Step;
 pub use self::stops::{Reason, Stop};
+use self::watchpoints::Watchpoints;
+pub use self::who::{Store, Who, Writer};
 use crate::timeline::Timeline;
-use crate::writers::Writers;
 use crate::{DebugProgram, Host, Interrupt, Line, WorkItem};
 
 #[derive(Clone, Debug, Default)]
@@ -43,8 +52,10 @@ pub struct Options {
     pub line: Option<Line>,
     /// The id of the finding at which it opens.
     pub finding: Option<u32>,
-    /// Whether launches belong to a host program, whose writes are then recorded.
+    /// Whether launches belong to a host program.
     pub is_program: bool,
+    /// The most bytes for the record of a launch that stands alone. A program brings its own record.
+    pub max_history: Option<u64>,
 }
 
 /// The methods that take an `item` or a [`Frame`] need one of the present group: they panic if it
@@ -53,14 +64,16 @@ pub struct Session {
     pub(crate) options: Options,
     pub(crate) host: Arc<dyn Host>,
     pub(crate) programs: Programs,
-    pub(crate) writers: Writers,
+    record: Option<Record>,
+    launches: Launches,
     interrupt: Arc<Interrupt>,
     watchpoints: Watchpoints,
     /// For the debugger's console.
     messages: String,
-    /// `None` while the host program runs its own code.
+    /// That of the present launch; `None` while the host program runs its own code.
     timeline: Option<Timeline>,
-    launch_number: u64,
+    /// Where the user is going, in a launch that is yet to come.
+    pub(crate) awaited: Option<Destination>,
     /// The work-items that are shown elsewhere than where they have halted.
     shown: FxHashMap<u32, Shown>,
     /// The work-item of the last stop.
@@ -75,16 +88,18 @@ pub struct Session {
 
 impl Session {
     pub fn new(options: Options, host: Arc<dyn Host>) -> Session {
+        let interrupt = Arc::default();
         Session {
+            record: host.recorder().map(|it| Record::follow(&it, &interrupt)),
             options,
             host,
             programs: Programs::default(),
-            writers: Writers::default(),
-            interrupt: Arc::default(),
+            launches: Launches::default(),
+            interrupt,
             watchpoints: Watchpoints::default(),
             messages: String::new(),
             timeline: None,
-            launch_number: 0,
+            awaited: None,
             shown: FxHashMap::default(),
             last_stopped: 0,
             focus: None,
@@ -136,31 +151,9 @@ impl Session {
 
     pub(crate) fn load_next_program(
         &mut self,
-        launched: &Arc<Program>,
+        launched: Option<&Arc<Program>>,
     ) -> Result<Option<Arc<DebugProgram>>, LaunchError> {
         self.programs.load_next(launched, &self.options.folder)
-    }
-
-    pub(crate) fn begin_launch(
-        &mut self,
-        launch: &Launch,
-        settings: &Settings,
-        number: u64,
-    ) -> Result<(), LaunchError> {
-        let program = self.programs.of(&launch.program);
-        let program =
-            program.ok_or_else(|| LaunchError::Internal("the program is unknown".into()))?;
-        let (host, interrupt) = (self.host.clone(), self.interrupt.clone());
-        self.timeline = Some(Timeline::new(launch, settings, program, host, interrupt)?);
-        self.launch_number = number;
-        Ok(())
-    }
-
-    pub(crate) fn end_launch(&mut self) -> Timeline {
-        self.shown.clear();
-        self.late_findings.clear();
-        self.focus = None;
-        self.timeline.take().expect("a launch is running")
     }
 
     /// Keeps an error that ends the launch, for when the debugger resumes it. Returns its text.

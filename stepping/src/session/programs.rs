@@ -25,11 +25,11 @@ impl Programs {
     /// default, so `launched` comes last.
     pub fn load_next(
         &mut self,
-        launched: &Arc<Program>,
+        launched: Option<&Arc<Program>>,
         folder: &Path,
     ) -> Result<Option<Arc<DebugProgram>>, LaunchError> {
         self.built
-            .sort_by_key(|(program, _)| program.as_ptr() != Arc::as_ptr(launched));
+            .sort_by_key(|(program, _)| Some(program.as_ptr()) != launched.map(Arc::as_ptr));
         while let Some((program, linked)) = self.built.pop() {
             if let Some(alive) = program.upgrade() {
                 let loaded = Arc::new(DebugProgram::new(&alive, linked, folder)?);
@@ -40,9 +40,10 @@ impl Programs {
         Ok(None)
     }
 
-    pub fn of(&self, wanted: &Arc<Program>) -> Option<Arc<DebugProgram>> {
+    pub fn of(&self, wanted: &Arc<Program>) -> Result<Arc<DebugProgram>, LaunchError> {
         let mut loaded = self.loaded.iter();
         let found = loaded.rfind(|(program, _)| program.as_ptr() == Arc::as_ptr(wanted));
-        found.map(|(_, loaded)| loaded.clone())
+        let unknown = || LaunchError::Internal("the program is unknown".into());
+        found.map(|(_, loaded)| loaded.clone()).ok_or_else(unknown)
     }
 }

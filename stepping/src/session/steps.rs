@@ -117,7 +117,7 @@ impl Session {
             return Ok(Stop::new(item, Reason::Step));
         }
         if self.timeline().ticks_of(item) <= 1 {
-            return Ok(Stop::new(item, Reason::StartOfHistory));
+            return self.cross(|it| it.step_into_past(item));
         }
         self.shown.clear();
         if let Some(hit) = self.timeline_mut().step_back(item, stops)? {

@@ -23,11 +23,11 @@ pub enum Reason {
     /// Its report is among the session's messages.
     Finding(Arc<Finding>),
     Interrupt,
-    /// Going backwards has reached the start of the launch, or of the work-item.
+    /// Going backwards has reached the start of the first launch, or of the work-item.
     StartOfHistory,
     /// The one work-item that was to run has finished.
     Finished,
-    /// This is the work-item that the user has asked to go to.
+    /// This is where the user has asked to go, or a step back has led into another launch.
     Selected,
 }
 

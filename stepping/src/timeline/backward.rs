@@ -28,6 +28,27 @@ impl Timeline {
         )
     }
 
+    /// Goes to where the last work-item has finished, but stays in its group.
+    pub fn seek_end(&mut self) -> Result<Halt, LaunchError> {
+        loop {
+            // A deadlock ends the launch in an earlier group, which is known only then.
+            match self.seek(Time::end_of(self.group_limit() - 1))? {
+                Halt::Ended => {}
+                halt => return Ok(halt),
+            }
+        }
+    }
+
+    /// From the end of a group, takes the work-item that finished last back to its closing brace,
+    /// where its variables can still be seen. Returns that work-item.
+    pub fn reopen(&mut self) -> Result<u32, LaunchError> {
+        let item = self.running().last_to_run();
+        if self.status(item) == Status::Finished {
+            self.step_back(item, &StopConditions::default())?;
+        }
+        Ok(item)
+    }
+
     /// Goes to a time at which the launch has been. `goal` is that of the run that needs this.
     pub(super) fn rewind(&mut self, time: Time, goal: Goal) -> Result<(), LaunchError> {
         if time.group < self.group {

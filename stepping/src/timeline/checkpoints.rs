@@ -94,10 +94,6 @@ impl BetweenGroups {
         Ok(())
     }
 
-    pub fn first(&self) -> &Snapshot {
-        &self.snapshots[0].snapshot
-    }
-
     /// Forgets the checkpoints after a group's start, and gives the last that remains.
     pub fn back_to(&mut self, group: u64) -> &Checkpoint {
         self.snapshots

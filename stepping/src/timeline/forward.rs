@@ -76,7 +76,9 @@ impl Timeline {
             {
                 return Ok(Halt::Hit(hit.clone()));
             }
-            if now >= goal.until || (running.is_over && goal.step.or(stops.only).is_some()) {
+            let stays_in_group =
+                goal.until.group == now.group || goal.step.or(stops.only).is_some();
+            if now >= goal.until || (running.is_over && stays_in_group) {
                 return Ok(Halt::Reached);
             }
             if running.is_over {
@@ -168,7 +170,7 @@ impl Timeline {
         let budget = self.next_boundary(goal).min(checkpoint).tick - now.tick;
         let (is_new, is_unchecked) = (now >= self.history_end, now >= self.checked_until);
         let running = self.running.as_mut().expect("the group has been started");
-        if is_new && running.focus != goal.focus {
+        if is_new && !self.is_repeat && running.focus != goal.focus {
             running.focus = goal.focus;
             self.events
                 .entry(now)

@@ -66,6 +66,12 @@ impl RunningGroup {
         self.order[0]
     }
 
+    pub fn last_to_run(&self) -> u32 {
+        let items = 0..self.progress.len() as u32;
+        let last = items.max_by_key(|&item| self.progress[item as usize].since);
+        last.expect("a group has a work-item")
+    }
+
     /// The work-item to run next; `None` when all wait or have finished. With a `lockstep` width,
     /// the answer holds for one tick.
     pub fn pick(&mut self, stepper: &Stepper, lockstep: Option<usize>) -> Option<u32> {

@@ -14,6 +14,7 @@ mod group;
 mod look_ahead;
 mod observer;
 mod printer;
+mod repeat;
 mod stop_conditions;
 mod traps;
 mod undo;
@@ -24,13 +25,14 @@ use std::sync::Arc;
 use clstep_ir::Space;
 use clstep_ir::address::{self, Allocation};
 use clstep_runtime::stepping::{FaultKey, Group, Old, Place, Status, Stepper};
-use clstep_runtime::{Buffer, End, Finding, Findings, Launch, LaunchError, Schedule, Settings};
+use clstep_runtime::{End, Finding, Findings, Launch, LaunchError, Schedule, Settings};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::checkpoints::{BetweenGroups, WithinGroup};
 use self::group::RunningGroup;
 use self::printer::Printer;
-pub use self::stop_conditions::{ArmedBreakpoint, Phase, StopConditions, Watchpoint};
+pub use self::repeat::UserEvents;
+pub use self::stop_conditions::{ArmedBreakpoint, Phase, StopConditions, WatchedRange, Watchpoint};
 pub use self::traps::Trap;
 use crate::interrupt::Interrupt;
 use crate::{DebugProgram, Host, PointId};
@@ -47,6 +49,14 @@ impl Time {
 
     pub const fn start_of(group: u64) -> Time {
         Time { group, tick: 0 }
+    }
+
+    /// When all of a group's work-items have finished.
+    const fn end_of(group: u64) -> Time {
+        Time {
+            group,
+            tick: u64::MAX,
+        }
     }
 
     pub fn after(self, ticks: u64) -> Time {
@@ -107,6 +117,7 @@ pub enum HitCause {
 }
 
 /// Something that the user did.
+#[derive(Clone)]
 enum UserEvent {
     Focus(Option<u32>),
     Edit {
@@ -117,10 +128,12 @@ enum UserEvent {
 }
 
 pub struct Timeline {
+    /// The launch's number.
+    pub number: u64,
+    pub kernel: String,
     pub sub_group_size: u32,
     pub tracks_unwritten: bool,
     stepper: Stepper,
-    kernel: String,
     program: Arc<DebugProgram>,
     host: Arc<dyn Host>,
     interrupt: Arc<Interrupt>,
@@ -140,6 +153,8 @@ pub struct Timeline {
     /// Findings before this time have been counted, and a replay must not count them again.
     checked_until: Time,
     events: BTreeMap<Time, Vec<UserEvent>>,
+    /// Whether it repeats a launch that has ended, and the user has changed nothing since.
+    is_repeat: bool,
     /// The findings that have stopped the launch, to stop a replay too.
     findings: BTreeMap<Time, (FaultKey, Hit)>,
     known_causes: FxHashSet<FaultKey>,
@@ -158,6 +173,7 @@ pub struct Timeline {
 impl Timeline {
     pub fn new(
         launch: &Launch,
+        number: u64,
         settings: &Settings,
         program: Arc<DebugProgram>,
         host: Arc<dyn Host>,
@@ -187,6 +203,7 @@ impl Timeline {
                 .chain(variables.map(|(id, _)| Allocation::Variable(id)))
                 .collect(),
             stepper,
+            number,
             sub_group_size: settings.sub_group_size,
             tracks_unwritten: settings.checks.has(clstep_runtime::Kind::Uninitialized),
             kernel: launch.kernel().name.clone(),
@@ -204,6 +221,7 @@ impl Timeline {
             history_end: Time::default(),
             checked_until: Time::default(),
             events: BTreeMap::new(),
+            is_repeat: false,
             findings: BTreeMap::new(),
             known_causes: FxHashSet::default(),
             armed: FxHashMap::default(),
@@ -257,11 +275,6 @@ impl Timeline {
             }
             _ => false,
         })
-    }
-
-    /// Each buffer that the kernel may write, with what it held before the launch.
-    pub fn first_contents(&self) -> impl Iterator<Item = (&Arc<Buffer>, &[u8])> {
-        self.stepper.saved(self.between_groups.first())
     }
 
     pub fn is_global(&self, allocation: Allocation) -> bool {
@@ -359,7 +372,7 @@ impl Timeline {
         for (cause, _) in self.findings.split_off(&now.after(1)).into_values() {
             self.known_causes.remove(&cause);
         }
-        (self.history_end, self.checked_until) = (now, now);
+        (self.history_end, self.checked_until, self.is_repeat) = (now, now, false);
         self.printer
             .discard_after(self.print_count + self.running().print_count);
         let edit = UserEvent::Edit {

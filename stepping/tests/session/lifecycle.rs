@@ -3,7 +3,7 @@
 use std::sync::mpsc::channel;
 
 use clstep_runtime::End;
-use clstep_stepping::{Event, Next, Reason, Stop};
+use clstep_stepping::{Event, HostCall, Next, Reason, Stop};
 
 use crate::support::{Process, ROTATE, ROTATED, User, source};
 
@@ -22,14 +22,19 @@ fn a_breakpoint_on_a_line_applies_to_later_launches_which_know_earlier_writers()
             .unwrap();
         Next::Continue
     });
+    let (function, place) = ("clEnqueueFillBuffer".into(), None);
+    let (call, all) = (HostCall { function, place }, Vec::from_iter(Some(0..32)));
     process
-        .debuggee
-        .host_wrote(&process.out.buffer, 0..32, "clEnqueueFillBuffer");
+        .console
+        .1
+        .filled(&process.out.buffer, all, &[0], call)
+        .unwrap();
     process.launch(1);
     process.launch(2);
     let expected = [
         "5:12|out[7] was last written by the host's clEnqueueFillBuffer.\n|end",
-        "5:12|out[7] was last written by launch 1 (kernel rotate).\n|end",
+        "5:12|out[7] was last written by work-item [7,0,0] of group [1,0,0] in launch 1 of rotate, \
+         at test.cl:12:\n    out[i] = value;\n`cl launch 1 [7,0,0] test.cl:12` goes there.\n|end",
     ];
     assert_eq!(logged.try_iter().collect::<Vec<_>>(), expected);
 }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use clstep_compiler::{Linked, Source};
+use clstep_history::Recorder;
 use clstep_runtime::{
     Argument, Buffer, Finding, Launch, LaunchError, NdRange, Outcome, Program, Settings, View,
 };
@@ -28,8 +29,7 @@ kernel void rotate(global int *out) {
 }";
 pub const ROTATED: [i32; 8] = [1010, 1020, 1030, 1000, 1050, 1060, 1070, 1040];
 
-#[derive(Default)]
-pub struct Console(pub Mutex<String>);
+pub struct Console(pub Mutex<String>, pub Arc<Recorder>);
 
 impl Host for Console {
     fn print(&self, text: &[u8], _: &[u8]) {
@@ -38,6 +38,10 @@ impl Host for Console {
 
     fn is_suppressed(&self, _: &str, _: &Finding) -> bool {
         false
+    }
+
+    fn recorder(&self) -> Option<Arc<Recorder>> {
+        Some(self.1.clone())
     }
 }
 
@@ -78,7 +82,10 @@ impl Process {
         serve: impl FnMut(&mut Session, Event) -> Next + Send + 'static,
     ) -> Process {
         let program = Program::new(linked.module.clone()).unwrap();
-        let (folder, console) = (tempfile::tempdir().unwrap(), Arc::<Console>::default());
+        let folder = tempfile::tempdir().unwrap();
+        let recorder = Arc::new(Recorder::new(folder.path(), 1 << 30));
+        recorder.program_built(&program, linked);
+        let console = Arc::new(Console(Mutex::default(), recorder));
         let options = Options {
             folder: folder.path().into(),
             is_program: true,
@@ -111,9 +118,16 @@ impl Process {
         };
         let undebugged = || Err(LaunchError::Internal("the debugger has left".into()));
         let settings = Settings::default();
-        self.debuggee
+        let recorder = &self.console.1;
+        recorder
+            .begin_launch(&launch, &settings, number, true)
+            .unwrap();
+        let outcome = self
+            .debuggee
             .run(&launch, &settings, number, true, undebugged)
-            .unwrap()
+            .unwrap();
+        recorder.end_launch(&launch, Some(&outcome)).unwrap();
+        outcome
     }
 
     pub fn results(&self) -> Vec<i32> {
@@ -191,7 +205,7 @@ impl User<'_> {
     }
 
     pub fn go_to(&mut self, id: u64) -> String {
-        self.resume(Action::GoTo(WorkItem([id, 0, 0])))
+        self.resume(Action::GoTo(WorkItem([id, 0, 0]).into()))
     }
 
     pub fn step(&mut self, step: Step) -> String {
@@ -220,7 +234,7 @@ impl User<'_> {
     pub fn cl(&mut self, command: &str) -> String {
         match self.session.command(self.frame(), command).unwrap() {
             Reply::Text(text) => text,
-            Reply::GoTo(id) => self.resume(Action::GoTo(id)),
+            Reply::Resume(action) => self.resume(action),
         }
     }
 }

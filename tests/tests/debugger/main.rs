@@ -3,6 +3,7 @@
 mod backwards;
 mod cl_commands;
 mod editors;
+mod launches;
 mod programs;
 mod stepping;
 mod stops;

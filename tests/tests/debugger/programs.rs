@@ -47,7 +47,8 @@ fn cl_who_knows_earlier_launches_and_host_calls() {
     for debugger in BOTH {
         let commands = "cl who data[1]\ncl who data[5]\ncl who sums[1]\np get_global_id(0)";
         let expected = "
-            data[1] was last written by launch 1 (kernel fill).
+            data[1] was last written by work-item [1,0,0] of group [0,0,0] in launch 1 of fill, at ...:3
+            data[i] = STEP * (i + 1);
             data[5] was last written by the host's clEnqueueWriteBuffer.
             sums[1] was never written
             = 1";
@@ -63,23 +64,25 @@ fn cl_who_knows_earlier_launches_and_host_calls() {
 fn cl_who_knows_launches_that_ran_under_the_debugger() {
     let commands = "break add\ncontinue\ncl who data[1]\ncl who data[5]";
     Gdb.batch(PROGRAM, commands)
-        .shows("last written by launch 1 (kernel fill)\nthe host's clEnqueueWriteBuffer");
+        .shows("work-item [1,0,0]...in launch 1 of fill\nthe host's clEnqueueWriteBuffer");
 }
 
 #[test]
 #[ignore = "needs gdb, lldb and pyopencl"]
-fn a_watchpoint_holds_for_later_launches_of_its_kernel_alone() {
+fn a_watchpoint_follows_its_memory_into_other_kernels() {
     for debugger in BOTH {
         let commands = "
             awatch -l data[1] || watchpoint set expression -w read_write -s 4 -- &data[1]
             continue
             p data[1]
             continue
+            cl item
+            continue
             p data[1]
             cl item";
         debugger
             .batch(PROGRAM, commands)
-            .shows("= 2\n= 20\nlaunch 3 of fill");
+            .shows("= 2\nWork-item [1,0,0]...launch 2 of add\n= 20\nlaunch 3 of fill");
     }
 }
 

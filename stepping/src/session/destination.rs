@@ -1,0 +1,202 @@
+//! Going to a place in any launch: the present one, an earlier one, or one that is yet to come.
+
+use std::str::FromStr;
+
+use clstep_runtime::LaunchError;
+
+use super::resume::Resumed;
+use super::{LaunchInfo, Reason, Session, Stop};
+use crate::timeline::{Goal, Halt, StopConditions};
+use crate::{Line, WorkItem};
+
+#[derive(Clone, Debug)]
+pub struct Destination {
+    /// The launch's number; `None` for the present launch.
+    pub launch: Option<u64>,
+    pub target: Target,
+}
+
+/// A place in a launch.
+#[derive(Clone, Debug)]
+pub enum Target {
+    /// The first statement of the work-item that runs first.
+    Start,
+    /// A work-item where it is, if it is under way, and else at its first statement.
+    Item(WorkItem),
+    /// A work-item's finding on a line, or else where it first comes to the line.
+    Line(WorkItem, Line),
+    /// The closing brace of the work-item that runs last. All results are written by then.
+    End,
+}
+
+impl Destination {
+    /// Stands for the program's last launch, which is known only when the program ends.
+    pub const LAST_LAUNCH: u64 = u64::MAX;
+}
+
+impl From<WorkItem> for Destination {
+    fn from(id: WorkItem) -> Destination {
+        Destination {
+            launch: None,
+            target: Target::Item(id),
+        }
+    }
+}
+
+/// Written `N [X[,Y[,Z]] [[FILE:]LINE]]`, where `N` may be `last`.
+impl FromStr for Destination {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Destination, String> {
+        let (number, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        let launch = match number {
+            "last" => Ok(Destination::LAST_LAUNCH),
+            _ => number
+                .parse()
+                .map_err(|_| format!("`{number}` is no launch; write its number, or `last`")),
+        };
+        // An id may have spaces after its commas, and a file's name may have any.
+        let rest = rest.trim();
+        let ends_id = |&(at, _): &(usize, &str)| !rest[..at].trim_end().ends_with(',');
+        let target = match rest.match_indices(char::is_whitespace).find(ends_id) {
+            Some((at, _)) => Target::Line(rest[..at].parse()?, rest[at..].trim().parse()?),
+            None if rest.is_empty() => Target::Start,
+            None => Target::Item(rest.parse()?),
+        };
+        let launch = Some(launch?);
+        Ok(Destination { launch, target })
+    }
+}
+
+impl Session {
+    /// Says why one cannot go somewhere, as far as that is known before setting out.
+    pub fn check_destination(&mut self, destination: &Destination) -> Result<(), String> {
+        let launch = self.find_launch(destination.launch)?;
+        match (launch, &destination.target) {
+            (Some(launch), Target::Item(id) | Target::Line(id, _)) => {
+                id.locate(&launch.range).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` if the program may yet make that launch.
+    fn find_launch(&mut self, number: Option<u64>) -> Result<Option<LaunchInfo>, String> {
+        let number = number.or(self.launch_number());
+        let number = number.ok_or("no kernel is running")?;
+        let mut launches = self.launches();
+        if let Some(index) = launches.iter().position(|it| it.number == number) {
+            return Ok(Some(launches.swap_remove(index)));
+        }
+        let numbers = launches.iter().map(|it| it.number);
+        let (first, last) = (numbers.clone().min(), numbers.max().unwrap_or(0));
+        let is_running = self.options.is_program && !self.launches.has_program_ended;
+        let is_truncated = self.past().is_some_and(|history| history.is_truncated());
+        match first {
+            _ if number == 0 => Err("launches count from 1".into()),
+            _ if number > last && is_running => Ok(None),
+            _ if number == Destination::LAST_LAUNCH => launches
+                .pop()
+                .map(Some)
+                .ok_or_else(|| "no launch is in the record".into()),
+            _ if !self.options.is_program => Err(format!(
+                "launch {last} is debugged alone, without its program"
+            )),
+            _ if number > last => Err(format!("the program has ended after launch {last}")),
+            Some(first) if number < first && is_truncated => Err(format!(
+                "launch {number} is forgotten: within --max-history, the record goes back to launch {first}"
+            )),
+            _ => Err(format!(
+                "launch {number} has run no work-item in this process"
+            )),
+        }
+    }
+
+    /// Whether a launch is to run under the debugger. On the way to a later one, no other does.
+    pub(crate) fn wants_launch(&self, number: u64, is_selected: bool) -> bool {
+        let awaited = self.awaited.as_ref().and_then(|it| it.launch);
+        awaited.map_or(is_selected, |awaited| number == awaited)
+    }
+
+    /// `None` if the host program must go on first.
+    pub(super) fn go_to(&mut self, destination: Destination) -> Resumed {
+        let number = match self.find_launch(destination.launch) {
+            Ok(Some(launch)) => launch.number,
+            Ok(None) => return self.await_launch(destination),
+            Err(problem) => return Ok(Some(self.stay(&problem))),
+        };
+        if self.is_live(number) {
+            self.leave_past();
+        } else if self.launch_number() != Some(number) {
+            let start = self.past().and_then(|history| history.find_launch(number));
+            if let Err(error) = self.enter_past(start.expect("it is listed")) {
+                return Ok(Some(self.stay(&error.to_string())));
+            }
+        }
+        self.go_to_target(destination.target).map(Some)
+    }
+
+    fn stay(&mut self, problem: &str) -> Stop {
+        self.say(format!("Cannot go there: {problem}."));
+        match self.item_count() {
+            0 => Stop::new(0, Reason::Finished),
+            count => Stop::new(self.last_stopped.min(count - 1), Reason::Selected),
+        }
+    }
+
+    fn await_launch(&mut self, destination: Destination) -> Resumed {
+        self.leave_past();
+        if let Some(live) = &mut self.timeline
+            && let Halt::Interrupted = live.advance(Goal::END, &StopConditions::default())?
+        {
+            return Ok(Some(self.stop_interrupted()));
+        }
+        self.awaited = Some(destination);
+        Ok(None)
+    }
+
+    /// The program has ended before the launch that the user waits for. Enters its last launch
+    /// instead, and says whether that could be done.
+    pub(crate) fn await_last_launch(&mut self) -> bool {
+        self.launches.has_program_ended = true;
+        self.catch_up();
+        let last = self.past().and_then(|it| it.launch_before(it.now()));
+        if last.is_none_or(|start| self.enter_past(start).is_err()) {
+            return false;
+        }
+        let number = self.timeline().number;
+        self.say(format!(
+            "The program is about to exit. Its last launch was {number}."
+        ));
+        self.awaited.iter_mut().for_each(|it| it.launch = None);
+        true
+    }
+
+    fn go_to_target(&mut self, target: Target) -> Result<Stop, LaunchError> {
+        let (id, line) = match target {
+            Target::Start => return self.restart(0, None),
+            Target::End => return self.go_to_end().inspect(|stop| self.announce_end(stop)),
+            Target::Item(id) => (id, None),
+            Target::Line(id, line) => (id, Some(line)),
+        };
+        match (id.locate(&self.timeline().launch().range), line) {
+            (Ok((group, item)), None) => self.go_to_item(group, item),
+            (Ok((group, item)), Some(line)) => self.go_to_line(group, item, &line),
+            (Err(problem), _) => self.start_instead(&problem),
+        }
+    }
+
+    fn announce_end(&mut self, stop: &Stop) {
+        let timeline = self.timeline();
+        let findings = match timeline.unsuppressed_findings().next() {
+            Some(_) => " `cl findings` lists what is wrong with it.",
+            None => "",
+        };
+        let (number, kernel) = (timeline.number, &timeline.kernel);
+        if let Reason::Selected = stop.reason {
+            self.say(format!(
+                "Launch {number} of {kernel} is at its end.{findings}"
+            ));
+        }
+    }
+}

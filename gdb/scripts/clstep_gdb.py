@@ -177,10 +177,15 @@ class SetVariable(gdb.Command):
         super().__init__("set variable", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
+        # Messages would be swallowed with the value.
+        gdb.events.memory_changed.disconnect(show_messages)
         try:
             gdb.execute(with_workarounds("output", argument), to_string=True)
         except gdb.error as error:
             raise gdb.GdbError(str(error)) from None
+        finally:
+            gdb.events.memory_changed.connect(show_messages)
+            show_messages()
 
 
 class Cl(gdb.Command):
@@ -222,6 +227,65 @@ class Cl(gdb.Command):
             gdb.execute("continue")
         else:
             gdb.write(monitor("messages") + reply)
+
+
+class Pins:
+    """Keeps `watch in[5]` on the same memory in launches where `in` is another buffer, or none.
+    While gdb parses the expression, each pointer parameter is a macro for its present value."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.count = 0
+        # A command that fails runs no hook after it.
+        gdb.events.stop.connect(self.remove)
+
+    def add(self) -> None:
+        self.remove()
+        symbols: dict[str, gdb.Symbol] = {}
+        with contextlib.suppress(RuntimeError):
+            block: gdb.Block | None = gdb.selected_frame().block()
+            while block is not None and not block.is_global:
+                symbols = {**{symbol.name: symbol for symbol in block}, **symbols}
+                block = block.superblock
+        members: set[str] = set()
+        for symbol in symbols.values():
+            add_members(symbol.type, members, set())
+        for name, symbol in symbols.items():
+            if symbol.is_argument and not symbol.needs_frame and name not in members:
+                self.pin(name, symbol.value())
+
+    def pin(self, name: str, value: gdb.Value) -> None:
+        if value.type.strip_typedefs().code == gdb.TYPE_CODE_PTR:
+            self.count += 1
+            gdb.execute(f"set $clstep_pin_{self.count} = {name}")
+            gdb.execute(f"macro define {name} $clstep_pin_{self.count}")
+            self.names.append(name)
+
+    def finish(self) -> None:
+        """gdb would watch a bare macro by single steps."""
+        newest = gdb.breakpoints()[-1]
+        if (name := newest.expression or "") in self.names:
+            newest.delete()
+            gdb.write(f"`{name}` never changes, so that is deleted. Watch an element, such as `{name}[0]`.\n")
+        self.remove()
+
+    def remove(self, _event: object = None) -> None:
+        while self.names:
+            gdb.execute(f"macro undef {self.names.pop()}")
+
+
+def add_members(outer: gdb.Type | None, members: set[str], seen: set[str]) -> None:
+    """Adds the names of all members that can be reached from a type."""
+    if outer is None or str(outer) in seen:
+        return
+    seen.add(str(outer))
+    outer = outer.strip_typedefs()
+    if outer.code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ARRAY):
+        add_members(outer.target(), members, seen)
+    elif outer.code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION):
+        for field in outer.fields():
+            members.add(field.name or "")
+            add_members(field.type, members, seen)
 
 
 class Hooks:
@@ -313,5 +377,9 @@ SetVariable()
 clstep_hooks = Hooks()
 for name in RUNNING_TO_A_PLACE:
     gdb.execute(f"define hook-{name}\npython clstep_hooks.run_to_a_place({name != 'finish'})\nend")
+clstep_pins = Pins()
+for name in ("awatch", "rwatch", "watch"):
+    gdb.execute(f"define hook-{name}\npython clstep_pins.add()\nend")
+    gdb.execute(f"define hookpost-{name}\npython clstep_pins.finish()\nend")
 gdb.execute("define hook-continue\npython clstep_hooks.before_continuing()\nend")
 clstep_hooks.stopped()

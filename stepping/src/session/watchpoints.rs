@@ -22,13 +22,10 @@ pub struct Watchpoints {
     set: Vec<Watchpoint>,
     /// A debugger may remove a watchpoint and set it again where its address means nothing, so
     /// entries stay.
-    known: FxHashMap<Watchpoint, Watched>,
-}
-
-struct Watched {
-    scope: Scope,
-    /// What it holds, for a debugger that compares values in a launch without that address.
-    bytes: Vec<u8>,
+    scopes: FxHashMap<Watchpoint, Scope>,
+    /// The address and the value of the one that has just been hit, if the present launch does not
+    /// have that address. Debuggers read it to show what has changed.
+    last_hit: Option<(u64, Vec<u8>)>,
 }
 
 enum Scope {
@@ -39,14 +36,14 @@ enum Scope {
 }
 
 impl Watchpoints {
-    fn iter(&self) -> impl Iterator<Item = (Watchpoint, &Watched)> {
+    fn iter(&self) -> impl Iterator<Item = (Watchpoint, &Scope)> {
         let set = self.set.iter();
-        set.filter_map(|point| Some((*point, self.known.get(point)?)))
+        set.filter_map(|point| Some((*point, self.scopes.get(point)?)))
     }
 
     /// A private variable is gone with its work-item, so no other launch is searched for it.
     pub fn may_stop(&self, launch: &RecordedLaunch) -> bool {
-        self.iter().any(|(point, watched)| match &watched.scope {
+        self.iter().any(|(point, scope)| match scope {
             Scope::Buffer(memory) if point.reads => launch.reaches(memory),
             Scope::Buffer(memory) => launch.may_write(memory),
             Scope::Kernel { name, is_private } => !is_private && *name == launch.kernel_name,
@@ -55,11 +52,10 @@ impl Watchpoints {
 
     /// Reads watched memory that the present launch does not have.
     pub fn read(&self, address: u64, into: &mut [u8]) -> usize {
-        let rest = self.known.iter().filter_map(|(point, watched)| {
-            let offset = usize::try_from(address.checked_sub(point.address)?).ok()?;
-            watched.bytes.get(offset..)
+        let rest = self.last_hit.as_ref().and_then(|(start, bytes)| {
+            bytes.get(usize::try_from(address.checked_sub(*start)?).ok()?..)
         });
-        let rest = rest.max_by_key(|rest| rest.len()).unwrap_or_default();
+        let rest = rest.unwrap_or_default();
         let count = rest.len().min(into.len());
         into[..count].copy_from_slice(&rest[..count]);
         count
@@ -74,8 +70,8 @@ impl Session {
             return false;
         }
         self.watchpoints.set.push(watchpoint);
-        if let Some(watched) = self.resolve(watchpoint) {
-            self.watchpoints.known.insert(watchpoint, watched);
+        if let Some(scope) = self.resolve(watchpoint) {
+            self.watchpoints.scopes.insert(watchpoint, scope);
         }
         true
     }
@@ -92,35 +88,27 @@ impl Session {
     }
 
     /// `None` if it is known already, and the present launch does not have its address.
-    fn resolve(&self, point: Watchpoint) -> Option<Watched> {
+    fn resolve(&self, point: Watchpoint) -> Option<Scope> {
         let timeline = self.timeline.as_ref().filter(|it| it.has_group())?;
-        let mut bytes = vec![0; point.size.min(MOST_KEPT_BYTES) as usize];
-        let count = timeline.read(timeline.group(), point.address, &mut bytes);
-        if count == 0 && self.watchpoints.known.contains_key(&point) {
+        let is_there = timeline.read(timeline.group(), point.address, &mut [0]) > 0;
+        if !is_there && self.watchpoints.scopes.contains_key(&point) {
             return None;
         }
         let variable = match address::split(point.address).0 {
             Allocation::Variable(id) => timeline.program().module().variables.get(id),
             _ => None,
         };
-        // gdb watches `out[5]` together with the parameter `out`, and reads both at each hit.
-        bytes.truncate(if variable.is_some_and(|it| it.is_parameter) {
-            count
-        } else {
-            0
-        });
         let in_kernel = || Scope::Kernel {
             name: timeline.kernel.clone(),
             is_private: variable.is_some_and(|it| it.space == Space::Private),
         };
         let memory = self.memory_at(point.address, point.size);
-        let scope = memory.map_or_else(in_kernel, Scope::Buffer);
-        Some(Watched { scope, bytes })
+        Some(memory.map_or_else(in_kernel, Scope::Buffer))
     }
 
     pub(super) fn watched_ranges(&self) -> Vec<WatchedRange> {
         let timeline = self.timeline();
-        let ranges = |(point, watched): (Watchpoint, &Watched)| match &watched.scope {
+        let ranges = |(point, scope): (Watchpoint, &Scope)| match scope {
             Scope::Buffer(memory) => {
                 let all = self.addresses_of(memory).into_iter();
                 all.map(|addresses| WatchedRange { addresses, point })
@@ -153,8 +141,8 @@ impl Session {
     pub(super) fn host_write_before(&self, time: Moment) -> Option<(Watchpoint, HostCall)> {
         let history = self.past()?;
         let mut writes = self.watchpoints.iter().filter(|(point, _)| point.writes);
-        writes.find_map(|(point, watched)| {
-            let Scope::Buffer(memory) = &watched.scope else {
+        writes.find_map(|(point, scope)| {
+            let Scope::Buffer(memory) = scope else {
                 return None;
             };
             let since = history.launch_before(time).unwrap_or(Moment::FIRST);
@@ -162,21 +150,15 @@ impl Session {
         })
     }
 
-    /// Keeps the value of a watchpoint that has been hit, and forgets those that may be out of date.
+    /// Keeps the value of a watchpoint that has been hit at another address than its own.
     pub(super) fn keep_watched_value(&mut self, stop: Option<&Stop>) {
-        for watched in self.watchpoints.known.values_mut() {
-            if let Scope::Buffer(_) = watched.scope {
-                watched.bytes.clear();
-            }
-        }
+        self.watchpoints.last_hit = None;
         if let Some(Reason::Watchpoint(point)) = stop.map(|stop| &stop.reason)
             && self.read(point.address, &mut [0]) == 0
-            && let Some(Scope::Buffer(memory)) =
-                self.watchpoints.known.get(point).map(|it| &it.scope)
+            && let Some(Scope::Buffer(memory)) = self.watchpoints.scopes.get(point)
             && let Some(bytes) = self.read_memory(memory.clone())
-            && let Some(watched) = self.watchpoints.known.get_mut(point)
         {
-            watched.bytes = bytes;
+            self.watchpoints.last_hit = Some((point.address, bytes));
         }
     }
 

@@ -49,7 +49,7 @@ fn cl_who_knows_earlier_launches_and_host_calls() {
         let expected = "
             data[1] was last written by work-item [1,0,0] of group [0,0,0] in launch 1 of fill, at ...:3
             data[i] = STEP * (i + 1);
-            data[5] was last written by the host's clEnqueueWriteBuffer.
+            data[5] was last written by the host's clEnqueueWriteBuffer at pipeline.py:31.
             sums[1] was never written
             = 1";
         debugger

@@ -254,6 +254,15 @@ impl<'a> Array<'a> {
         self.ty.as_ref().is_some_and(is_record)
     }
 
+    /// Whether each element has three or four lanes or channels.
+    pub(crate) fn could_be_pixels(&self) -> bool {
+        matches!(self.layout.slots.len(), 3 | 4) && !self.has_records()
+    }
+
+    pub(crate) fn has_one_subscript(&self) -> bool {
+        self.inner_lengths.as_ref().is_some_and(Vec::is_empty)
+    }
+
     /// Its type with its lengths: `float[64]`, `int[8][8]`, `image2d_t rgba:float 640x480`.
     pub fn declaration(&self) -> String {
         if let Some(image) = self.image {

@@ -61,6 +61,14 @@ impl Mark {
     }
 }
 
+impl Tally {
+    /// `1 NaN: out[7]`, `3 NaNs, first out[7]`.
+    pub fn describe(self, mark: Mark, first: &str) -> String {
+        let which = if self.count == 1 { ":" } else { ", first" };
+        format!("{}{which} {first}", mark.counted(self.count))
+    }
+}
+
 impl Extreme {
     fn of(piece: &Piece, at: usize, slot: &Slot) -> Extreme {
         let (scalar, bits) = (slot.scalar, piece.bits(at, slot));

@@ -18,6 +18,13 @@ use serde::{Deserialize, Serialize};
 const MET_FILE: &str = "met-results";
 /// For each kernel that finished a selected launch, the buffers that it has.
 const BUFFERS_FILE: &str = "buffers";
+/// A message names no more kernels.
+const MOST_LISTED: usize = 20;
+
+/// For each kernel that has the buffer of a request, why it lacks the member.
+fn refusals_file(position: usize) -> String {
+    format!("refused-result-{position}")
+}
 
 /// One of the three flags.
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,7 +64,15 @@ impl Request {
         if shared.lines(MET_FILE).contains(&position.to_string()) {
             return None;
         }
-        Some(match shared.lines(BUFFERS_FILE).join("\n  ") {
+        let mut lines = shared.lines(&refusals_file(position));
+        if lines.is_empty() {
+            lines = shared.lines(BUFFERS_FILE);
+        }
+        if lines.len() > MOST_LISTED {
+            let rest = lines.split_off(MOST_LISTED);
+            lines.push(format!("and {} more kernels", rest.len()));
+        }
+        Some(match lines.join("\n  ") {
             kernels if kernels.is_empty() => "no selected launch ran to its end".into(),
             kernels => format!("no selected launch has that buffer\n  {kernels}"),
         })
@@ -66,6 +81,7 @@ impl Request {
     /// `None` if the launch has no such buffer. What is to be printed goes to `print`.
     fn serve(
         &self,
+        position: usize,
         ended: &Ended,
         print: &mut impl FnMut(&Contents) -> Result<()>,
     ) -> Option<Result<()>> {
@@ -90,7 +106,7 @@ impl Request {
                     Ok(drawing) => drawing,
                     // Kernels may give one name to buffers of several types.
                     Err(problem) if !subject.member.is_empty() => {
-                        ended.note(&problem);
+                        ended.note(&refusals_file(position), &problem);
                         return None;
                     }
                     Err(problem) => return Some(Err(anyhow!(problem))),
@@ -129,7 +145,7 @@ pub(crate) fn deliver(session: &Session, launch: &Launch, number: u64) {
         Ok(out.flush()?)
     };
     for (position, request) in REQUESTS.iter().enumerate() {
-        let Some(result) = request.serve(&ended, &mut print) else {
+        let Some(result) = request.serve(position, &ended, &mut print) else {
             continue;
         };
         note_once(MET_FILE, &position.to_string());
@@ -140,11 +156,14 @@ pub(crate) fn deliver(session: &Session, launch: &Launch, number: u64) {
     }
     let buffers = (0..launch.args.len()).filter(|&index| launch.args[index].view().is_some());
     let names = Vec::from_iter(buffers.map(|index| ended.signature().key(index))).join(", ");
-    ended.note(if names.is_empty() {
-        "no buffers"
-    } else {
-        &names
-    });
+    ended.note(
+        BUFFERS_FILE,
+        if names.is_empty() {
+            "no buffers"
+        } else {
+            &names
+        },
+    );
 }
 
 struct Ended<'a> {
@@ -187,11 +206,8 @@ impl Ended<'_> {
     }
 
     /// Keeps a line about this kernel, for a request that no launch meets.
-    fn note(&self, text: &str) {
-        note_once(
-            BUFFERS_FILE,
-            &format!("{}: {text}", self.launch.kernel().name),
-        );
+    fn note(&self, file: &str, text: &str) {
+        note_once(file, &format!("{}: {text}", self.launch.kernel().name));
     }
 }
 

@@ -170,11 +170,15 @@ def show_vector(vector: lldb.SBValue, _: dict[str, object]) -> str:
 
 def show_pointer(pointer: lldb.SBValue, _: dict[str, object]) -> str:
     """Gives its buffer and index, which lldb puts after the address."""
-    size = pointer.GetType().GetPointeeType().GetByteSize()
-    try:
-        return monitor(pointer.GetTarget().GetDebugger(), f"pointer {pointer.GetValueAsUnsigned()} {size}").strip()
-    except Failure:
-        return ""
+    address, pointee = pointer.GetValueAsUnsigned(), pointer.GetType().GetPointeeType()
+    text = ""
+    with contextlib.suppress(Failure):
+        text = monitor(pointer.GetTarget().GetDebugger(), f"pointer {address} {pointee.GetByteSize()}").strip()
+    # This takes the place of lldb's own summary of a string.
+    if not text and address and pointee.GetUnqualifiedType().GetName() == "char":
+        string = pointer.GetProcess().ReadCStringFromMemory(address, 1024, lldb.SBError())
+        return json.dumps(string, ensure_ascii=False) if string else ""
+    return text
 
 
 def connect(debugger: lldb.SBDebugger) -> None:

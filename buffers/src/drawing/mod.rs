@@ -2,78 +2,33 @@
 
 mod canvas;
 mod page;
+mod panel;
+mod scale;
 mod subject;
 mod terminal;
+mod tile;
 
 use clstep_ir::Scalar;
 use clstep_runtime::Launch;
 
 pub use self::canvas::is_drawing;
+use self::panel::Panel;
+pub use self::scale::colour;
 pub use self::subject::Subject;
-use crate::reduce::Plane;
-use crate::{Array, Mark, Picture, Statistics, shape};
-
-/// The colour of a value that lies this far along the scale, from 0 to 1.
-pub fn colour(fraction: f64) -> [u8; 3] {
-    let colour = colorous::VIRIDIS.eval_continuous(fraction.clamp(0.0, 1.0));
-    colour.into_array()
-}
-
-impl Mark {
-    /// None of them is near a colour of the scale.
-    pub fn colour(self) -> [u8; 3] {
-        match self {
-            Mark::Nan => [255, 0, 0],
-            Mark::Infinity => [255, 255, 255],
-            Mark::Unwritten => [140, 140, 140],
-        }
-    }
-}
+use crate::{Array, shape};
 
 /// An array with the choice of what is drawn of it.
 pub struct Drawing<'a> {
     array: Array<'a>,
     members: Vec<usize>,
+    /// The first three members as red, green and blue, without a map of each.
+    is_in_colours_alone: bool,
     /// The user's own ends of the scale.
     range: Option<[f64; 2]>,
     /// The shape is the user's, an image's, an array's or the launch's.
     shape: Vec<u64>,
     /// Lines for below the title, such as the moment that it shows.
     pub notes: Vec<String>,
-}
-
-/// One member, reduced.
-struct Panel {
-    /// Empty if the array has one member.
-    title: String,
-    member: usize,
-    picture: Picture,
-    scale: Option<Scale>,
-    /// Its extremes and its marks, in words.
-    captions: Vec<(Option<Mark>, String)>,
-}
-
-struct Scale {
-    range: [f64; 2],
-    /// For its two ends.
-    labels: [String; 2],
-    is_integer: bool,
-}
-
-impl Scale {
-    fn fraction(&self, value: f64) -> f64 {
-        fraction(self.range, value)
-    }
-}
-
-/// How far along a range a value lies, from 0 to 1.
-fn fraction(range: [f64; 2], value: f64) -> f64 {
-    // Halved, so that the difference of two doubles cannot overflow.
-    let [low, high] = range.map(|end| end / 2.0);
-    match low < high {
-        true => ((value / 2.0 - low) / (high - low)).clamp(0.0, 1.0),
-        false => 0.5,
-    }
 }
 
 impl<'a> Drawing<'a> {
@@ -101,7 +56,11 @@ impl<'a> Drawing<'a> {
             ));
         }
         let names = array.members();
+        let is_in_colours_alone = array.could_be_pixels() && subject.member == ".rgb";
         let is_wanted = |&member: &usize| {
+            if is_in_colours_alone {
+                return member < 3;
+            }
             let rest = names[member].strip_prefix(&subject.member);
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
@@ -133,6 +92,7 @@ impl<'a> Drawing<'a> {
         Ok(Drawing {
             array,
             members,
+            is_in_colours_alone,
             range: subject.range,
             shape,
             notes: Vec::new(),
@@ -160,10 +120,6 @@ impl<'a> Drawing<'a> {
         }
     }
 
-    fn plane(&self, shape: &[u64]) -> [u64; 2] {
-        Plane::new(shape, self.array.length).size
-    }
-
     /// The title, and the lines below it.
     fn heading(&self, shape: &[u64], panels: &[Panel]) -> Vec<String> {
         let mut title = format!("{}: {}", self.array.name, self.array.declaration());
@@ -171,7 +127,7 @@ impl<'a> Drawing<'a> {
             [width, height, slices] => {
                 title += &format!(", as {slices} slices of {width}x{height}, from left to right")
             }
-            [width, (2..)] if self.array.image.is_none() => {
+            [width, (2..)] if self.array.has_one_subscript() || shape != self.array.shape => {
                 title += &format!(", in rows of {width}")
             }
             _ => {}
@@ -197,74 +153,5 @@ impl<'a> Drawing<'a> {
             ));
         }
         lines
-    }
-
-    /// At most `most` of them. Where some must be left out, those with marks stay.
-    fn panels(&self, most: usize, shape: &[u64], size: [u32; 2]) -> Vec<Panel> {
-        let statistics = self.array.summary().members;
-        let worst_mark = |&member: &usize| {
-            let marks = Mark::ALL.into_iter();
-            std::cmp::Reverse(
-                marks
-                    .filter(|&it| statistics[member].tally(it).count > 0)
-                    .max(),
-            )
-        };
-        let mut members = self.members.clone();
-        members.sort_by_key(worst_mark);
-        members.truncate(most);
-        members.sort_unstable();
-        let pictures = self.array.reduce(&members, shape, size);
-        let panels = members.into_iter().zip(pictures);
-        Vec::from_iter(
-            panels.map(|(member, picture)| self.panel(member, picture, &statistics[member])),
-        )
-    }
-
-    fn panel(&self, member: usize, picture: Picture, statistics: &Statistics) -> Panel {
-        let slot = &self.array.layout.slots[member];
-        let place = |index| self.array.place(index) + &slot.member;
-        let extremes = statistics.least.as_ref().zip(statistics.greatest.as_ref());
-        let is_integer = !slot.scalar.is_float();
-        let scale = extremes.map(|(least, greatest)| match self.range {
-            Some(range @ [low, high]) => Scale {
-                range,
-                labels: [
-                    format!("{}{low}", if least.value < low { "<= " } else { "" }),
-                    format!("{}{high}", if greatest.value > high { ">= " } else { "" }),
-                ],
-                is_integer,
-            },
-            None => Scale {
-                range: [least.value, greatest.value],
-                labels: [least.text.clone(), greatest.text.clone()],
-                is_integer,
-            },
-        });
-        let mut captions = Vec::new();
-        match extremes {
-            Some((least, greatest)) if least.text != greatest.text => {
-                for (word, extreme) in [("least", least), ("greatest", greatest)] {
-                    let caption = format!("{word} {} = {}", place(extreme.index), extreme.text);
-                    captions.push((None, caption));
-                }
-            }
-            _ => captions.extend(statistics.range_text().map(|text| (None, text))),
-        }
-        for mark in Mark::ALL {
-            let tally = statistics.tally(mark);
-            if let Some(first) = tally.first {
-                let which = if tally.count == 1 { ":" } else { ", first" };
-                let caption = format!("{}{which} {}", mark.counted(tally.count), place(first));
-                captions.push((Some(mark), caption));
-            }
-        }
-        Panel {
-            title: slot.member.clone(),
-            member,
-            picture,
-            scale,
-            captions,
-        }
     }
 }

@@ -4,8 +4,10 @@ use std::fmt::Write;
 
 use clstep_ir::encoding::printable;
 
-use super::{Drawing, Panel, colour};
-use crate::{Cell, Mark};
+use super::Drawing;
+use super::panel::{Panel, Shade};
+use super::scale::{Key, colour};
+use crate::Mark;
 
 const COLUMNS: u32 = 64;
 /// From the least value to the greatest.
@@ -47,25 +49,13 @@ fn write_panel(out: &mut String, panel: &Panel, unit: Option<u64>, in_colour: bo
     let margin = label(u64::from(rows) - 1).len() + 2;
     // A character is twice as high as it is wide.
     let width = if 2 * columns <= COLUMNS { 2 } else { 1 };
-    for (cells, row) in picture.cells.chunks(columns as usize).zip(0..) {
+    for (shades, row) in panel.shades().chunks(columns as usize).zip(0..) {
         let mut line = format!("{:>margin$} ", label(row));
-        for cell in cells {
-            line += &match (cell, &panel.scale) {
-                (
-                    Some(Cell {
-                        mark: Some(mark), ..
-                    }),
-                    _,
-                ) => marked(*mark, width, in_colour),
-                (
-                    Some(Cell {
-                        value: Some(value), ..
-                    }),
-                    Some(scale),
-                ) => shaded(scale.fraction(*value), width, in_colour),
-                _ => " ".repeat(width),
-            };
-        }
+        line.extend(shades.iter().map(|&shade| match shade {
+            Some(Shade::Level(level)) => shaded(level, width, in_colour),
+            Some(Shade::Key(key)) => keyed(key, width, in_colour),
+            None => " ".repeat(width),
+        }));
         let _ = writeln!(out, "{}", line.trim_end());
     }
     let indent = " ".repeat(margin + 1);
@@ -76,8 +66,8 @@ fn write_panel(out: &mut String, panel: &Panel, unit: Option<u64>, in_colour: bo
         let [low, high] = &scale.labels;
         let _ = writeln!(out, "{indent}scale: {low} {bar} {high}");
     }
-    for (mark, caption) in &panel.captions {
-        let key = mark.map_or(String::new(), |mark| marked(mark, 1, in_colour) + "  ");
+    for (key, caption) in &panel.captions {
+        let key = key.map_or(String::new(), |key| keyed(key, 1, in_colour) + "  ");
         let _ = writeln!(out, "{indent}{key}{}", printable(caption));
     }
 }
@@ -92,14 +82,16 @@ fn shaded(fraction: f64, width: usize, in_colour: bool) -> String {
     }
 }
 
-fn marked(mark: Mark, width: usize, in_colour: bool) -> String {
-    let letter = match mark {
-        Mark::Nan => 'N',
-        Mark::Infinity => 'I',
-        Mark::Unwritten => '?',
+fn keyed(key: Key, width: usize, in_colour: bool) -> String {
+    let letter = match key {
+        Key::Mark(Mark::Nan) => 'N',
+        Key::Mark(Mark::Infinity) => 'I',
+        Key::Mark(Mark::Unwritten) => '?',
+        Key::Above => '^',
+        Key::Below => 'v',
     };
     match in_colour {
-        true => painted(letter, width, mark.colour()),
+        true => painted(letter, width, key.colour()),
         false => letter.to_string().repeat(width),
     }
 }

@@ -135,56 +135,7 @@ impl Session {
     /// `cl buffers`.
     pub(super) fn list_buffers(&self) -> String {
         let mut rows = vec![["name", "type", "length", "range", ""].map(String::from)];
-        for array in self.buffers() {
-            let (summary, members) = (array.summary(), array.members());
-            let row = |name: String,
-                       ty: String,
-                       length: String,
-                       statistics: &Statistics,
-                       member: &str| {
-                let marks = Mark::ALL.into_iter().filter_map(|mark| {
-                    let tally = statistics.tally(mark);
-                    let first = array.place(tally.first?) + member;
-                    Some(match tally.count {
-                        count if count == array.length => mark.counted(count),
-                        1 => format!("{}: {first}", mark.counted(1)),
-                        count => format!("{}, first {first}", mark.counted(count)),
-                    })
-                });
-                let range = statistics.range_text().unwrap_or_default();
-                [name, ty, length, range, Vec::from_iter(marks).join("; ")]
-            };
-            let (kind, length) = match array.image {
-                Some(image) => {
-                    let sizes = Vec::from_iter(array.shape.iter().map(u64::to_string));
-                    (image.shape.type_name(), sizes.join("x"))
-                }
-                None => (array.space.name(), array.length.to_string()),
-            };
-            let ty = format!("{kind} {}", array.element_type);
-            let mut whole = row(array.name.clone(), ty, length, &summary.all, "");
-            let has_members = array.has_records() && members.len() <= MOST_MEMBERS;
-            if has_members {
-                whole[3].clear();
-            }
-            rows.push(whole);
-            if has_members && summary.all.least.is_some() {
-                rows.extend(
-                    members
-                        .iter()
-                        .zip(&summary.members)
-                        .map(|(member, statistics)| {
-                            row(
-                                format!("  {member}"),
-                                String::new(),
-                                String::new(),
-                                statistics,
-                                member,
-                            )
-                        }),
-                );
-            }
-        }
+        rows.extend(self.buffers().iter().flat_map(rows_of));
         if rows.len() == 1 {
             return "This launch has no buffers.\n".into();
         }
@@ -224,6 +175,49 @@ impl Session {
     fn untracked_note(&self) -> Option<String> {
         (!self.timeline().tracks_unwritten).then(|| clstep_buffers::UNTRACKED.into())
     }
+}
+
+/// An array's name, type, length, range and marks; then a struct's members, if they are few.
+fn rows_of(array: &Array) -> Vec<[String; 5]> {
+    let (summary, members) = (array.summary(), array.members());
+    let values = |statistics: &Statistics, member: &str| {
+        let marks = Mark::ALL.into_iter().filter_map(|mark| {
+            let tally = statistics.tally(mark);
+            let first = array.place(tally.first?) + member;
+            Some(match tally.count == array.length {
+                true => mark.counted(tally.count),
+                false => tally.describe(mark, &first),
+            })
+        });
+        (
+            statistics.range_text().unwrap_or_default(),
+            Vec::from_iter(marks).join("; "),
+        )
+    };
+    let (kind, length) = match array.image {
+        Some(image) => {
+            let sizes = Vec::from_iter(array.shape.iter().map(u64::to_string));
+            (image.shape.type_name(), sizes.join("x"))
+        }
+        None => (array.space.name(), array.length.to_string()),
+    };
+    let (name, ty) = (array.name.clone(), format!("{kind} {}", array.element_type));
+    if !array.has_records() || members.len() > MOST_MEMBERS || summary.all.least.is_none() {
+        let (range, marks) = values(&summary.all, "");
+        return vec![[name, ty, length, range, marks]];
+    }
+    let mut rows = vec![[name, ty, length, String::new(), String::new()]];
+    for (member, statistics) in members.iter().zip(&summary.members) {
+        let (range, marks) = values(statistics, member);
+        rows.push([
+            format!("  {member}"),
+            String::new(),
+            String::new(),
+            range,
+            marks,
+        ]);
+    }
+    rows
 }
 
 /// The file follows the last space or `=`, or stands in quotes.

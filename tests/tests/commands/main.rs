@@ -8,6 +8,7 @@ mod oclgrind;
 mod outputs;
 mod results;
 mod usage;
+mod views;
 
 use clstep_tests::Scratch;
 

@@ -1,6 +1,7 @@
 //! `clstep debug`, driven through the real gdb and lldb.
 
 mod backwards;
+mod buffers;
 mod cl_commands;
 mod editors;
 mod launches;

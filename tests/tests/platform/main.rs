@@ -6,6 +6,7 @@ mod blameless;
 mod capture;
 mod harmless;
 mod launcher;
+mod results;
 mod selection;
 mod suites;
 mod support;

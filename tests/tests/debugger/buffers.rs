@@ -26,7 +26,7 @@ fn a_pointer_is_its_buffer_and_index() {
             own = ...&out[5]
             end = ...&out[8] (its end)
             before = ...&out[-1] (outside its 8)
-            none = 0x0
+            none = 0x0 || none = 0x0000000000000000
             age = ...&things[5].age
             byte = ...&out[5] + 1 byte
             word = 0x...\"word\"

@@ -11,6 +11,7 @@
 
 mod emit;
 pub mod image;
+pub mod json;
 mod lane;
 mod math;
 pub mod precision;

@@ -42,6 +42,12 @@ fn shortest_for_half(value: f16) -> f64 {
         .unwrap_or(exact)
 }
 
+/// The number in the first `size` bytes.
+pub fn bits(bytes: &[u8], size: u64) -> u64 {
+    let bytes = bytes[..size as usize].iter();
+    bytes.rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
 /// A value of any type from its bytes: `{1, 2, 3, 4}`, `{size = 3, mode = FAST}`.
 ///
 /// # Panics
@@ -58,12 +64,6 @@ pub fn value_with(
     pointer: &dyn Fn(u64, u64) -> Option<String>,
 ) -> String {
     let value = |ty, bytes: &[u8]| value_with(types, ty, bytes, pointer);
-    let bits = |bytes: &[u8], size: u64| {
-        bytes[..size as usize]
-            .iter()
-            .rev()
-            .fold(0, |bits, &byte| bits << 8 | u64::from(byte))
-    };
     let number = |of: Scalar, index: u64| {
         scalar(of, bits(&bytes[(index * of.size()) as usize..], of.size()))
     };

@@ -150,6 +150,8 @@ pub fn start_emulator(flags: &EmulatorFlags) -> Result<EmulatorFlags> {
     start(("--log", "CLSTEP_LOG"), &mut flags.log, b"")?;
     let printf_json = ("--printf-json", "CLSTEP_PRINTF_JSON");
     start(printf_json, &mut flags.printf_json, b"")?;
+    let header = flags.columns().header();
+    start(("--table", "CLSTEP_TABLE"), &mut flags.table, &header)?;
     let generated = ("--gen-suppressions", "CLSTEP_GEN_SUPPRESSIONS");
     start(generated, &mut flags.gen_suppressions, entries.as_bytes())?;
     Ok(flags)

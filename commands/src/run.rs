@@ -43,8 +43,8 @@ pub fn run(mut args: Args) -> Result<i32> {
     let prepared = loaded.prepare()?;
 
     let session = &loaded.session;
-    let outcome =
-        interrupt::catching(|control| session.run(&prepared.launch, session.settings(), control))?;
+    let settings = session.settings_for(loaded.number);
+    let outcome = interrupt::catching(|control| session.run(&prepared.launch, &settings, control))?;
     let has_findings = session.report(loaded.origin(), &outcome.findings) > 0;
     match outcome.end {
         End::Finished => loaded.finish(&prepared, has_findings),

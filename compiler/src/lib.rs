@@ -10,7 +10,7 @@ mod program;
 
 pub use clstep_frontend::{
     Expression, IncludedFile, Includes, Log, Message, Mode, OptionError, Options, Outcome, Place,
-    Probe, ProbeError, Severity, Source, Target, decode,
+    Probe, ProbeError, Severity, Source, Target, decode, split_condition,
 };
 pub use expressions::Expressions;
 pub use program::{Input, Linked, Recipe, Unit, build, compile, link};

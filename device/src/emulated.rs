@@ -139,7 +139,7 @@ impl Emulated {
         let shown = Settings {
             sub_group_size,
             is_serial: insts.iter().any(|inst| matches!(inst.op, Op::Atomic(_))),
-            ..session.settings().clone()
+            ..session.settings_for(origin.launch)
         };
         let has_prints = !build.probed.module().prints.is_empty();
         let (start, unseen) = (Instant::now(), Collector::default());

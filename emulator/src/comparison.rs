@@ -29,6 +29,7 @@ impl Comparison {
         let target = process().debug_target(number);
         let origin = origin(number, &snapshot.kernel, Some(&target));
         let emulated = COMPARER.emulate_for(session(), origin, snapshot, device);
+        probes::share_summaries(session());
         if emulated
             .as_ref()
             .is_err_and(|error| error.is::<Deadlocked>())
@@ -41,7 +42,7 @@ impl Comparison {
             let at = at.map_or(String::new(), |at| format!(" at {}:{}", at.file, at.line));
             let what = format!("{}{at}", finding.kind.name());
             summary::note_finding(number, origin.kernel, &what);
-            check_journal(journal::append(origin.kernel, finding));
+            check_journal(journal::append(origin, finding));
         }
         Comparison { number, emulated }
     }

@@ -6,7 +6,7 @@ use anyhow::Context;
 use clstep_gdb::Invitation;
 use clstep_history::Recorder;
 use clstep_host::{process, settings};
-use clstep_runtime::{Finding, Output};
+use clstep_runtime::{Finding, Output, Records};
 use clstep_session::Session;
 use clstep_stepping::{Debuggee, Host};
 
@@ -24,9 +24,9 @@ pub fn debuggee(session: &'static Session) -> Option<Debuggee> {
 struct Debugged(&'static Session);
 
 impl Host for Debugged {
-    fn print(&self, text: &[u8], json: &[u8]) {
+    fn print(&self, text: &[u8], records: &Records) {
         self.0.text(text);
-        self.0.json(json);
+        self.0.records(records);
     }
 
     fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool {

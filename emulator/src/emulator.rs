@@ -10,7 +10,7 @@ use clstep_launch::Profile;
 use clstep_os as os;
 use clstep_runtime::{
     self as runtime, AllocationTable, Checks, End, Finding, Kind, Launch, LaunchError, Outcome,
-    Settings,
+    ProbeSettings, Settings,
 };
 use clstep_session::{Origin, Session};
 use clstep_stepping::Debuggee;
@@ -65,6 +65,10 @@ pub fn emulator() -> &'static Emulator {
             unselected: Settings {
                 checks,
                 count_operations: false,
+                probes: ProbeSettings {
+                    is_on: false,
+                    ..own.probes.clone()
+                },
                 ..selected.clone()
             },
             selected,
@@ -134,10 +138,12 @@ impl Emulator {
         let _turn = turn.lock();
         numbered.is_selected |=
             (self.debuggee.as_ref()).is_some_and(|it| it.awaits(numbered.number));
-        let settings = if numbered.is_selected {
-            &self.selected
-        } else {
-            &self.unselected
+        let settings = &Settings {
+            launch: numbered.number,
+            ..match numbered.is_selected {
+                true => self.selected.clone(),
+                false => self.unselected.clone(),
+            }
         };
         let kernel = &launch.kernel().name;
         if !launch.module().prints.is_empty() {
@@ -149,6 +155,7 @@ impl Emulator {
         });
         let report = |mut outcome: Outcome| {
             recording::record(|it| it.end_launch(launch, Some(&outcome)));
+            crate::probes::share_summaries(self.session);
             let findings = std::mem::take(&mut outcome.findings);
             let triage = findings.triage(|finding| {
                 !numbered.is_selected && self.is_added_check(finding.kind)
@@ -250,9 +257,13 @@ impl Emulator {
 
     fn report(&self, origin: Origin, triage: &Triage) {
         for finding in &triage.shown {
-            match journal::append(origin.kernel, finding) {
-                Ok(false) if self.session.flags().log.is_none() => keep_if_redirected(finding),
-                // The log or the journal's reader shows it.
+            match journal::append(origin, finding) {
+                Ok(false)
+                    if self.session.flags().log.is_none() && !self.session.holds_back(finding) =>
+                {
+                    keep_if_redirected(origin, finding)
+                }
+                // The log, the command or the journal's reader shows it.
                 Ok(_) => {}
                 Err(error) => process().fail_once(format!("cannot write the journal: {error}")),
             }
@@ -266,17 +277,20 @@ impl Emulator {
 }
 
 /// Keeps a line about a finding for the command to repeat, the first time that the finding comes.
-fn keep_if_redirected(finding: &Finding) {
+fn keep_if_redirected(origin: Origin, finding: &Finding) {
     let (kind, message) = (finding.kind.name(), &finding.message);
-    let place = finding
-        .location()
-        .map_or(String::new(), |at| format!("{}:{}: ", at.file, at.line));
+    let place = |finding: &Finding| {
+        let at = finding.location();
+        at.map_or(String::new(), |at| format!("{}:{}: ", at.file, at.line))
+    };
     let call = match &finding.fault {
         Fault::Call(call) => format!("{} {}", call.function, call.code),
         _ => String::new(),
     };
-    if process().is_new_message(&format!("{kind}{place}{call}")) {
-        let line = format!("error[{kind}]: {place}{message}");
+    if process().is_new_message(&format!("{kind}{}{call}", place(finding))) {
+        let shown = session().with_files(origin, finding);
+        let note = String::from_iter(shown.notes.iter().map(|it| format!(" ({it})")));
+        let line = format!("error[{kind}]: {}{message}{note}", place(&shown));
         process().shared.keep_if_redirected(&line);
     }
 }

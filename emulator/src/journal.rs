@@ -5,15 +5,20 @@ use std::io::{self, Write};
 
 use clstep_device::Judgement;
 use clstep_runtime::Finding;
+use clstep_session::Origin;
 use serde_json::{Value, json};
+
+use crate::session;
 
 /// Read at each use, since the plugin may set it after a process's first call.
 const VARIABLE: &str = "CLSTEP_JOURNAL";
 
 /// Adds a line to the journal, and says whether there is one.
-pub fn append(kernel: &str, finding: &Finding) -> io::Result<bool> {
-    append_line(kernel, || {
+pub fn append(origin: Origin, finding: &Finding) -> io::Result<bool> {
+    append_line(origin.kernel, || {
+        let finding = session().with_files(origin, finding);
         let mut line = finding.to_json();
+        line["is_infinity"] = finding.is_infinity().into();
         line["text"] = finding.render(None, false).into();
         line
     })

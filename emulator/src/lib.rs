@@ -23,7 +23,7 @@ pub mod summary;
 
 pub use command::{Call, Command, Enqueued};
 pub use emulator::{Emulator, Unfinished, emulator};
-pub use probes::probe_failure;
+pub use probes::{probe_failure, probe_summaries};
 pub use region::Region;
 pub use session::session;
 pub use storage::{Mapping, Storage};

@@ -27,7 +27,7 @@ fn open() -> Result<Session> {
     };
     Options::parse(&flags.build_options.join(" ")).context("CLSTEP_BUILD_OPTIONS")?;
     process.set_exit_handler(finish);
-    let session = Session::open(&flags, like)?;
+    let session = Session::open(&flags, like)?.holding_infinities(process.shared.folder())?;
     Ok(session.reporting_failures(|error| clstep_host::process().fail_once(format!("{error:#}"))))
 }
 
@@ -35,10 +35,16 @@ fn open() -> Result<Session> {
 extern "C" fn finish() {
     crate::emulator::finish_debugging();
     crate::host_race::report_deferred();
-    if let Some((session, opener)) = SESSION.get()
-        && *opener == std::process::id()
-        && let Err(error) = session.finish()
-    {
+    let Some((session, _)) = SESSION.get().filter(|it| it.1 == std::process::id()) else {
+        return;
+    };
+    crate::probes::share_summaries(session);
+    let finished = match process().shared.folder() {
+        Some(_) => session.close(),
+        // No command is there to sum up the probes.
+        None => session.finish(),
+    };
+    if let Err(error) = finished {
         process().shared.fail(error);
     }
 }

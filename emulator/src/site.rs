@@ -106,6 +106,7 @@ impl Place {
                 column: text.chars().take_while(|it| it.is_whitespace()).count() as u32 + 1,
                 width: text.trim().chars().count() as u32,
                 line_text: text.into(),
+                compiled: None,
             },
         }
     }

@@ -360,7 +360,7 @@ impl Fault {
             Fault::DivisionByZero => (Kind::DivisionByZero, 0),
             Fault::Overflow { .. } | Fault::Beyond24Bits { .. } => (Kind::Overflow, 0),
             Fault::Conversion { .. } => (Kind::Conversion, 0),
-            Fault::NotFinite { .. } => (Kind::Nan, 0),
+            Fault::NotFinite { is_nan } => (Kind::Nan, u32::from(!is_nan)),
             Fault::Timeout { .. } => (Kind::Timeout, 0),
             Fault::Call(_) => (Kind::Api, 0),
             Fault::Host(fault) => (fault.misuse.kind(), 0),

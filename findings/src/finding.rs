@@ -1,6 +1,7 @@
 //! A finding as data, and its two presentations: text for people and JSON for programs.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use clstep_ir::encoding::{lossy, printable};
 use clstep_ir::{Sources, Span};
@@ -17,6 +18,16 @@ pub struct Location {
     /// How many characters of the line it covers.
     pub width: u32,
     pub line_text: String,
+    /// `None` for a place in the host program.
+    pub compiled: Option<Compiled>,
+}
+
+/// Where a place lies in the text that was compiled, which no `#line` changes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiled {
+    pub file: String,
+    pub text: Arc<str>,
+    pub line: u32,
 }
 
 impl Location {
@@ -29,6 +40,11 @@ impl Location {
             column: position.column,
             width: first_line.chars().count().max(1) as u32,
             line_text: lossy(file.line_text(file.line_index(span.start))),
+            compiled: file.has_text().then(|| Compiled {
+                file: file.name.clone(),
+                text: file.text.clone(),
+                line: sources.physical_position(span).line,
+            }),
         }
     }
 
@@ -98,6 +114,8 @@ pub struct Finding {
     /// How often it was met.
     pub count: u64,
     pub related: Vec<Related>,
+    /// What its places leave unsaid.
+    pub notes: Vec<String>,
     /// What to change.
     pub help: Option<String>,
 }
@@ -109,6 +127,7 @@ pub struct Identity {
     pub kind: Kind,
     /// A place in the source with its text, or a host call's message without its numbers.
     place: String,
+    pub is_infinity: bool,
 }
 
 impl Finding {
@@ -128,7 +147,13 @@ impl Finding {
             kernel: kernel.into(),
             kind: self.kind,
             place,
+            is_infinity: self.is_infinity(),
         }
+    }
+
+    /// Many kernels make infinities on purpose, so these are shown last.
+    pub fn is_infinity(&self) -> bool {
+        self.fault == Fault::NotFinite { is_nan: false }
     }
 
     pub fn location(&self) -> Option<&Location> {
@@ -178,6 +203,7 @@ impl Finding {
                 ));
             }
         }
+        self.notes.iter().cloned().for_each(&mut note);
         if let Some(help) = &self.help {
             note(format!("help: {help}"));
         }

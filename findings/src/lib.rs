@@ -22,7 +22,7 @@ pub use fault::{
     Accessor, Attempt, CollectiveMisuse, CopyMisuse, Cure, Deadlock, FailedCall, Fault, FaultKey,
     MAX_RESTRICTED, Party, Racing, Reason, Trace,
 };
-pub use finding::{Finding, Frame, Identity, Location, Related};
+pub use finding::{Compiled, Finding, Frame, Identity, Location, Related};
 pub use host::{Actor, Held, HostFault, Misuse};
 pub use kind::{Checks, Kind};
 pub use log::{Circumstances, Log, Precursors};

@@ -79,9 +79,8 @@ impl Suppressions {
             kind: Some(finding.kind.name().into()),
             kernel: Some(kernel.to_owned()).filter(|name| !name.is_empty()),
             code: finding.location().map(|at| at.line_text.trim().into()),
-            message: finding
-                .location()
-                .is_none()
+            // The line of an accepted infinity may yet make a NaN.
+            message: (finding.location().is_none() || finding.is_infinity())
                 .then(|| finding.message.clone()),
             ..Rule::default()
         };

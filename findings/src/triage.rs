@@ -97,6 +97,7 @@ impl Findings {
                 false => triage.folded.push(finding),
             }
         }
+        triage.shown.sort_by_key(Finding::is_infinity);
         triage
     }
 

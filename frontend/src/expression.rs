@@ -62,14 +62,13 @@ impl Expressions {
         let first_generation: u32 = earlier.map(|it| it.0.cx.macros.generation() + 1).sum();
         let dialect = Dialect::of(&unit.source);
         let snippet = Snippet {
-            text,
             cx: &unit.cx,
             macro_generation: linker.module.scopes[scope].macro_generation - first_generation,
             dialect,
             linker,
             scopes,
         };
-        let compiled = with_large_stack(|| snippet.compile(at, mode));
+        let compiled = with_large_stack(|| snippet.compile(text, at, mode));
         linker.define_dynamic_prints();
         let (function, ty) = compiled.map_err(|failure| failure.to_string())??;
         linker

@@ -34,7 +34,7 @@ pub use expression::{Expression, Expressions, Mode};
 pub use includes::{IncludedFile, Includes, decode};
 pub use options::{MacroOption, OptionError, Options, Standard};
 pub use preprocessor::preprocess;
-pub use probe::{Probe, ProbeError};
+pub use probe::{Probe, ProbeError, split_condition};
 pub use program::{Linked, Log, Outcome, build, compile, link};
 pub use source::{Source, Unit, own_text};
 pub use target::Target;

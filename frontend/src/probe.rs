@@ -1,4 +1,4 @@
-//! Requests to print an expression at a line, with no edit to the source.
+//! Requests to print expressions at a line, with no edit to the source.
 
 use std::fmt;
 use std::path::Path;
@@ -6,13 +6,16 @@ use std::str::FromStr;
 
 use clstep_ir::{FileId, Sources, Span};
 
-/// Prints an expression each time that a line is about to run. It is written `[FILE:]LINE:EXPR`.
+const USAGE: &str = "a probe is [FILE:]LINE:EXPR[,EXPR...] [if CONDITION], such as 12:sum";
+
+/// Prints expressions each time that a line is about to run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Probe {
     /// The end of a file's path; `None` for the main file.
     pub file: Option<String>,
     pub line: u32,
-    pub expression: String,
+    pub expressions: Vec<String>,
+    pub condition: Option<String>,
 }
 
 /// Why a program does not print a probe.
@@ -46,19 +49,60 @@ impl FromStr for Probe {
     fn from_str(text: &str) -> Result<Probe, String> {
         let starts = std::iter::once(0).chain(text.match_indices(':').map(|(at, _)| at + 1));
         let mut readings = starts.filter_map(|start| {
-            let (line, expression) = text[start..].split_once(':')?;
-            Some(Probe {
-                file: start.checked_sub(1).map(|end| text[..end].to_owned()),
-                line: line.parse().ok().filter(|&line| line > 0)?,
-                expression: Some(expression.trim())
-                    .filter(|rest| !rest.is_empty())?
-                    .to_owned(),
-            })
+            let (line, rest) = text[start..].split_once(':')?;
+            let file = start.checked_sub(1).map(|end| text[..end].to_owned());
+            Some((file, line.parse().ok().filter(|&line| line > 0)?, rest))
         });
-        readings
-            .next()
-            .ok_or_else(|| "a probe is [FILE:]LINE:EXPR, such as 12:sum".to_owned())
+        let (file, line, rest) = readings.next().ok_or(USAGE)?;
+        let (list, condition) = split_condition(rest)?;
+        let (mut expressions, mut start) = (Vec::new(), 0);
+        let commas = outermost(list).filter(|&at| list[at..].starts_with(','));
+        for end in commas.chain([list.len()]) {
+            match list[start..end].trim() {
+                "" => return Err(format!("an expression is missing; {USAGE}")),
+                expression => expressions.push(expression.to_owned()),
+            }
+            start = end + 1;
+        }
+        Ok(Probe {
+            file,
+            line,
+            expressions,
+            condition: condition.map(str::to_owned),
+        })
     }
+}
+
+/// Splits `EXPR [if CONDITION]`.
+pub fn split_condition(text: &str) -> Result<(&str, Option<&str>), String> {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
+    let keyword = outermost(text).find_map(|at| {
+        let (before, after) = (&text[..at], text[at..].strip_prefix("if")?);
+        let is_word = !before.ends_with(is_in_name) && !after.starts_with(is_in_name);
+        is_word.then(|| (before.trim(), after.trim()))
+    });
+    match keyword {
+        None => Ok((text.trim(), None)),
+        Some((_, "")) => Err("a condition must follow `if`".into()),
+        Some((before, condition)) => Ok((before, Some(condition))),
+    }
+}
+
+/// The positions of the characters that are outside brackets, quotes and the middle of `? :`.
+fn outermost(text: &str) -> impl Iterator<Item = usize> {
+    let (mut depth, mut quote, mut is_escaped) = (0, None, false);
+    text.char_indices().filter_map(move |(at, c)| {
+        match (quote, c) {
+            _ if is_escaped => is_escaped = false,
+            (Some(_), '\\') => is_escaped = true,
+            (Some(open), _) => quote = (c != open).then_some(open),
+            (None, '\'' | '"') => quote = Some(c),
+            (None, '(' | '[' | '{' | '?') => depth += 1,
+            (None, ')' | ']' | '}' | ':') => depth -= 1,
+            (None, _) => return (depth == 0).then_some(at),
+        }
+        None
+    })
 }
 
 impl fmt::Display for Probe {
@@ -66,6 +110,10 @@ impl fmt::Display for Probe {
         if let Some(file) = &self.file {
             write!(f, "{file}:")?;
         }
-        write!(f, "{}:{}", self.line, self.expression)
+        write!(f, "{}:{}", self.line, self.expressions.join(","))?;
+        match &self.condition {
+            Some(condition) => write!(f, " if {condition}"),
+            None => Ok(()),
+        }
     }
 }

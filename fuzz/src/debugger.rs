@@ -9,7 +9,7 @@ use clstep_compiler::{Source, build};
 use clstep_gdb::{Invitation, Stub};
 use clstep_launch::{Description, Range};
 use clstep_os::Stream;
-use clstep_runtime::{Finding, Program, Settings};
+use clstep_runtime::{Finding, Program, Records, Settings};
 use clstep_session::Prepared;
 use clstep_stepping::{Debuggee, Host};
 
@@ -37,7 +37,7 @@ static PROGRAM: LazyLock<(clstep_compiler::Linked, Arc<Program>)> = LazyLock::ne
 struct Silence;
 
 impl Host for Silence {
-    fn print(&self, _: &[u8], _: &[u8]) {}
+    fn print(&self, _: &[u8], _: &Records) {}
 
     fn is_suppressed(&self, _: &str, _: &Finding) -> bool {
         false

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use clstep_compiler::Source;
 use clstep_gdb::{Invitation, Stub};
 use clstep_os::Stream;
-use clstep_runtime::{Argument, Buffer, End, Finding, Launch, NdRange, Program, Settings, View};
+use clstep_runtime::{
+    Argument, Buffer, End, Finding, Launch, NdRange, Program, Records, Settings, View,
+};
 use clstep_stepping::{Debuggee, Host};
 
 const KERNEL: &str = "
@@ -38,7 +40,7 @@ const COMMANDS: [&str; 8] = [
 struct Quiet;
 
 impl Host for Quiet {
-    fn print(&self, _: &[u8], _: &[u8]) {}
+    fn print(&self, _: &[u8], _: &Records) {}
 
     fn is_suppressed(&self, _: &str, _: &Finding) -> bool {
         false

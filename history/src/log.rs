@@ -13,7 +13,7 @@ use clstep_builtins::image::Image;
 use clstep_compiler::Recipe;
 use clstep_ir::VarId;
 use clstep_ir::types::Permission;
-use clstep_runtime::{Buffer, Checks, Kind, NdRange, Schedule, Settings};
+use clstep_runtime::{Buffer, Checks, Kind, NdRange, ProbeSettings, Schedule, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::{BufferId, Result};
@@ -197,6 +197,10 @@ impl RecordedLaunch {
             sub_group_size: self.sub_group_size,
             is_repeatable: true,
             is_serial: self.course != Some(Course::Independent),
+            probes: ProbeSettings {
+                is_on: self.is_selected,
+                ..ProbeSettings::default()
+            },
             ..Settings::default()
         }
     }

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use parking_lot::Mutex;
-use xxhash_rust::xxh3::xxh3_64;
 
 const EXTENSIONS: [&str; 8] = ["cl", "ocl", "clc", "opencl", "clh", "h", "inc", "txt"];
 const MAX_DEPTH: u32 = 3;
@@ -53,7 +52,7 @@ pub fn name(text: &str, include_dirs: &[PathBuf]) -> String {
                 .and_then(|here| path.strip_prefix(here).ok());
             clstep_os::portable_path(relative.unwrap_or(path))
         }
-        None => format!("program-{:06x}.cl", xxh3_64(text.as_bytes()) & 0xff_ffff),
+        None => clstep_session::generated_name(text),
     }
 }
 

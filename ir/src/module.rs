@@ -44,6 +44,10 @@ pub struct Module {
 }
 
 impl Module {
+    pub fn has_probes(&self) -> bool {
+        (self.prints.values()).any(|print| matches!(print, Print::Probe { .. }))
+    }
+
     /// Whether it has variables that one launch can leave changed for the next.
     pub fn has_state(&self) -> bool {
         self.variables
@@ -159,8 +163,16 @@ pub enum Print {
         format: Vec<u8>,
         args: Vec<PrintArg>,
     },
-    /// A probe. Its one operand points to a private copy of the value.
-    Probe { expression: String, ty: TypeId },
+    /// A probe, with its index among those of the build. Each operand points to a private copy of
+    /// a value.
+    Probe { index: usize, values: Vec<Probed> },
+}
+
+/// An expression that a probe prints.
+#[derive(Clone, Debug)]
+pub struct Probed {
+    pub expression: String,
+    pub ty: TypeId,
 }
 
 /// An argument of `printf`, in its own type, before C's promotions.

@@ -121,6 +121,8 @@ pub enum Op {
     Call(FuncId),
     /// `(the operands that the print lists) -> I32`, printf's result.
     Print(PrintId),
+    /// `() -> Bool`: whether this launch evaluates its probes.
+    IsProbing,
     /// `()`: a statement is about to run, and a debugger may stop. Its span is the statement, or
     /// the controlling expression of an `if`, a loop or a `switch`. Each function has one after
     /// its parameters are stored, and every cycle of the control flow passes one.

@@ -10,6 +10,8 @@ pub struct Options {
     pub flavour: Flavour,
     pub checks: Checks,
     pub counts_operations: bool,
+    /// Makes `Op::IsProbing` false.
+    pub skips_probes: bool,
     /// For each parameter, if `uninitialized` is checked: whether its buffer has unwritten bytes.
     pub shadowed: Vec<bool>,
     /// For each parameter, if `races` are checked: the first whose buffer overlaps its own.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::footprint::Recorder;
-use crate::print::Stream;
+use crate::print::{Records, Stream};
 use crate::program::Compiled;
 use crate::schedule::{Order, nth_group};
 use crate::setup::Setup;
@@ -38,8 +38,8 @@ const CHUNKS_FOR_EACH_WORKER: u64 = 32;
 pub trait Output: Sync {
     /// Text that should reach the user now; it comes in large pieces.
     fn text(&self, bytes: &[u8]);
-    /// Whole lines of JSON, one for each print.
-    fn json(&self, _lines: &[u8]) {}
+    /// What else the prints have given.
+    fn records(&self, _records: &Records) {}
 }
 
 /// Lets another thread, or a signal handler, watch and stop a launch.

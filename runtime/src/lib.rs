@@ -31,5 +31,6 @@ pub use launch::{
     Argument, Launch, LaunchError, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE, NdRange, unflatten,
 };
 pub use mapped::{Coverage, Mapped};
+pub use print::{Components, Holder, Records, Series, Summaries, Summary, Table};
 pub use program::Program;
-pub use settings::{ItemFilter, Schedule, Settings};
+pub use settings::{ItemFilter, ProbeSettings, Schedule, Settings};

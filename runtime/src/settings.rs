@@ -7,8 +7,12 @@ use std::time::Duration;
 
 use clstep_findings::Checks;
 
+use crate::Table;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
+    /// The launch's number in its program, as prints name it.
+    pub launch: u64,
     pub checks: Checks,
     /// Whether two writes of the same value count as a race.
     pub uniform_writes: bool,
@@ -24,8 +28,9 @@ pub struct Settings {
     pub only_items: Vec<ItemFilter>,
     /// Starts each printed line with its work-item and its place.
     pub tag: bool,
-    /// Gives each print to [`Output::json`](crate::Output::json) as well.
+    /// Gives each print to [`Records::json`](crate::Records::json) as well.
     pub printf_json: bool,
+    pub probes: ProbeSettings,
     /// Fills [`Outcome::line_counts`](crate::Outcome::line_counts).
     pub count_operations: bool,
 }
@@ -33,6 +38,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Settings {
         Settings {
+            launch: 1,
             checks: Checks::DEFAULT,
             uniform_writes: false,
             schedule: Schedule::Forward,
@@ -43,7 +49,29 @@ impl Default for Settings {
             only_items: Vec::new(),
             tag: false,
             printf_json: false,
+            probes: ProbeSettings::default(),
             count_operations: false,
+        }
+    }
+}
+
+/// What becomes of the probes in a launch.
+#[derive(Clone, Debug)]
+pub struct ProbeSettings {
+    /// Without this they are not even evaluated.
+    pub is_on: bool,
+    /// Whether each gives a line of text.
+    pub prints: bool,
+    /// Gives each to [`Records::rows`](crate::Records::rows).
+    pub table: Option<Table>,
+}
+
+impl Default for ProbeSettings {
+    fn default() -> ProbeSettings {
+        ProbeSettings {
+            is_on: true,
+            prints: true,
+            table: None,
         }
     }
 }

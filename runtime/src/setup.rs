@@ -66,7 +66,7 @@ impl Setup {
         Ok(Setup {
             shadows: launch.args.iter().map(shadow).collect(),
             tags: OnceLock::new(),
-            printer: Printer::new(launch.module(), settings),
+            printer: Printer::new(launch.module(), &launch.kernel().name, settings),
             launch: launch.clone(),
             settings: Settings {
                 sub_group_size: (launch.kernel().required_sub_group_size)
@@ -173,6 +173,7 @@ impl Setup {
             flavour,
             checks,
             counts_operations: self.settings.count_operations,
+            skips_probes: !self.settings.probes.is_on && self.launch.module().has_probes(),
             shadowed: self.shadows.iter().map(Option::is_some).collect(),
             aliases: (0..self.launch.args.len() as u32).map(alias).collect(),
             restricted_overlaps: self.restricted_overlaps(),

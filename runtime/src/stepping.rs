@@ -16,7 +16,7 @@ pub use clstep_passes::Place;
 use clstep_passes::{Event, Flavour};
 use rustc_hash::FxHashMap;
 
-use crate::print::Printed;
+use crate::print::{Printed, Records};
 use crate::schedule::{self, Order};
 use crate::setup::Setup;
 use crate::worker::{Freed, GroupState, Memory, Sink, Turn, Worker};
@@ -61,8 +61,8 @@ pub trait Observer {
         false
     }
 
-    /// The text of a print, and its JSON line if the settings ask for one.
-    fn print(&mut self, _text: &[u8], _json: &[u8]) {}
+    /// The text of a print, and what else it gives.
+    fn print(&mut self, _text: &[u8], _records: &Records) {}
 }
 
 /// Memory as it is before an access.

@@ -8,7 +8,7 @@ use clstep_compiler::Probe;
 use clstep_host::settings::SEPARATOR;
 use clstep_launch::flags::{parse_bytes, parse_non_negative};
 use clstep_launch::{DeviceType, Profile};
-use clstep_runtime::{Checks, ItemFilter, Kind, Schedule};
+use clstep_runtime::{Checks, ItemFilter, Kind, Schedule, Table};
 
 /// Holds a [`Profile`] as JSON.
 pub const PROFILE_VARIABLE: &str = "CLSTEP_PROFILE";
@@ -70,10 +70,18 @@ pub struct EmulatorFlags {
     #[arg(long, env = "CLSTEP_TAG", value_parser = BoolishValueParser::new())]
     pub tag: bool,
 
-    /// Print an expression each time that a line is about to run
+    /// Print expressions each time that a line is about to run: '12:a,b if a > b'
     #[arg(long = "probe", value_name = "[FILE:]LINE:EXPR", env = "CLSTEP_PROBE")]
     #[arg(value_delimiter = SEPARATOR)]
     pub probes: Vec<Probe>,
+
+    /// Write the probes to this file as CSV, instead of printing them
+    #[arg(long, value_name = "FILE", env = "CLSTEP_TABLE")]
+    pub table: Option<PathBuf>,
+
+    /// Give each probe's count, least, greatest and NaNs at the end, instead of printing it
+    #[arg(long, env = "CLSTEP_SUMMARY", value_parser = BoolishValueParser::new())]
+    pub summary: bool,
 
     /// Also write each printf call to this file as JSON: work-item, line and typed values
     #[arg(long, value_name = "FILE", env = "CLSTEP_PRINTF_JSON")]
@@ -108,6 +116,11 @@ impl EmulatorFlags {
     /// The exit status after a finding or a difference.
     pub fn error_status(&self) -> i32 {
         self.error_exitcode.map_or(1, i32::from)
+    }
+
+    /// The columns of `--table`.
+    pub fn columns(&self) -> Table {
+        Table::new(self.probes.iter().flat_map(|probe| &probe.expressions))
     }
 
     /// The flags that another command needs in order to meet the same findings.

@@ -4,8 +4,10 @@
 
 mod flags;
 mod prepared;
+mod probes;
 mod session;
 
 pub use flags::{EmulatorFlags, LimitFlags, PROFILE_VARIABLE};
 pub use prepared::Prepared;
-pub use session::{Origin, SUPPRESSIONS_HEADER, Session};
+pub use probes::sum_up_probes;
+pub use session::{Origin, SUPPRESSIONS_HEADER, Session, generated_name, release_held};

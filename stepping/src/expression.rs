@@ -41,6 +41,18 @@ pub struct Subject<'a> {
     pub item: u32,
 }
 
+impl Subject<'_> {
+    /// A work-item of the present group, as it is.
+    pub fn now(timeline: &Timeline, item: u32) -> Subject<'_> {
+        let private = timeline.group();
+        Subject {
+            timeline,
+            private,
+            item,
+        }
+    }
+}
+
 impl Expression {
     /// `module` is the `program` with all that expressions have added to it.
     pub fn new(
@@ -90,9 +102,11 @@ impl Expression {
 
     /// Tests a condition. One that cannot be evaluated counts as true, so that the user sees why.
     pub fn may_hold(&self, subject: &Subject) -> bool {
-        Evaluation::new(self, subject)
-            .run()
-            .map_or(true, |bits| bits[0] != 0)
+        self.holds(subject).unwrap_or(true)
+    }
+
+    pub fn holds(&self, subject: &Subject) -> Result<bool, String> {
+        Ok(Evaluation::new(self, subject).run()?[0] != 0)
     }
 
     /// The address and the size of an lvalue.
@@ -105,6 +119,13 @@ impl Expression {
 
     /// The value as text.
     pub fn show(&self, subject: &Subject) -> Result<String, String> {
+        let bytes = self.bytes(subject)?;
+        let launch = subject.timeline.launch();
+        Ok(value_text(launch, &self.types, self.ty, &bytes))
+    }
+
+    /// The value as it would lie in memory.
+    pub fn bytes(&self, subject: &Subject) -> Result<Vec<u8>, String> {
         let mut evaluation = Evaluation::new(self, subject);
         let lanes = evaluation.run()?;
         let size = self.types.size(self.ty) as usize;
@@ -120,8 +141,7 @@ impl Expression {
             }
         };
         bytes.resize(size, 0);
-        let launch = subject.timeline.launch();
-        Ok(value_text(launch, &self.types, self.ty, &bytes))
+        Ok(bytes)
     }
 
     pub fn ty(&self) -> (&Types, TypeId) {

@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 pub use clstep_history::HostCall;
 use clstep_history::Recorder;
-use clstep_runtime::Finding;
+use clstep_runtime::{Finding, Records};
 
 pub use clstep_buffers as buffers;
 pub use debuggee::{Debuggee, Event, Next, Protocol};
@@ -33,8 +33,9 @@ pub use interrupt::Interrupt;
 pub use line::Line;
 pub use program::{DebugProgram, PointId, PointKind, Scopes, StopPoint, StopPoints};
 pub use session::{
-    Action, Breakpoint, Destination, Frame, LaunchInfo, Location, Options, Position, Reason, Reply,
-    Session, Step, Stop, Store, Target, Variable, Who, Writer,
+    Across, AcrossQuestion, Action, Breakpoint, Cell, Destination, Extent, Frame, LaunchInfo,
+    Location, Options, Position, Reason, Reply, Session, Step, Stop, Store, Target, Variable, Who,
+    Writer,
 };
 pub use timeline::{Phase, Watchpoint};
 pub use work_item::{WorkItem, private_offset};
@@ -42,7 +43,7 @@ pub use work_item::{WorkItem, private_offset};
 /// The process in which launches run.
 pub trait Host: Send + Sync {
     /// Shows prints now. Either part may be empty.
-    fn print(&self, text: &[u8], json: &[u8]);
+    fn print(&self, text: &[u8], records: &Records);
     /// Whether the user has suppressed a finding, which then stops nothing.
     fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool;
     /// The user has killed the program between two launches.

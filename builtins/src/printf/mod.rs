@@ -9,14 +9,14 @@ mod render;
 
 use std::mem::take;
 
-use clstep_ir::{PrintArg, Scalar};
+use clstep_ir::PrintArg;
 use serde_json::Value;
 
 use self::conversion::{Conversion, lanes_of, scalar_of};
 pub use self::recognise::printed_by;
 pub use self::render::ReadString;
+use crate::json;
 use crate::signature::number_name;
-use crate::text;
 
 #[derive(Clone, Debug)]
 pub struct Format {
@@ -127,11 +127,11 @@ impl Format {
         let typed = |((_, conversion), (arg, bits)): (&(_, Conversion), (_, &[u64]))| {
             let (type_name, value) = match arg {
                 PrintArg::Number { scalar, lanes: 1 } => {
-                    (scalar.name().into(), json(scalar, bits[0]))
+                    (scalar.name().into(), json::scalar(scalar, bits[0]))
                 }
                 PrintArg::Number { scalar, lanes } => (
                     number_name(scalar, lanes),
-                    bits.iter().map(|&b| json(scalar, b)).collect(),
+                    bits.iter().map(|&b| json::scalar(scalar, b)).collect(),
                 ),
                 PrintArg::Pointer if conversion.letter == b's' => {
                     let mut string = Vec::new();
@@ -157,18 +157,4 @@ impl Format {
             (arg, lanes)
         })
     }
-}
-
-/// By way of text, so that 0.1f is 0.1 and not 0.10000000149.
-fn json(scalar: Scalar, bits: u64) -> Value {
-    let text = text::scalar(scalar, bits);
-    let number = match scalar.is_float() {
-        true => text
-            .parse()
-            .ok()
-            .and_then(serde_json::Number::from_f64)
-            .map(Value::Number),
-        false => text.parse().ok(),
-    };
-    number.unwrap_or(Value::String(text))
 }

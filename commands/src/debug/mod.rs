@@ -15,7 +15,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use clstep_gdb::Invitation;
 use clstep_host::{Exported, RecordingFlags, Selection};
-use clstep_runtime::{Control, End, Finding, Output};
+use clstep_runtime::{Control, End, Finding, Output, Records};
 use clstep_session::EmulatorFlags;
 use clstep_stepping::{Host, Line, WorkItem};
 
@@ -106,14 +106,9 @@ fn debug_launch(args: Args) -> Result<i32> {
         let (launch, session) = (&prepared.launch, &loaded.session);
         let debuggee = invitation.accept(loaded.clone());
         debuggee.program_built(&loaded.program, &loaded.linked);
-        let undebugged = || session.run(launch, session.settings(), &Control::new());
-        let outcome = debuggee.run(
-            launch,
-            session.settings(),
-            loaded.origin().launch,
-            true,
-            undebugged,
-        )?;
+        let settings = session.settings_for(loaded.number);
+        let undebugged = || session.run(launch, &settings, &Control::new());
+        let outcome = debuggee.run(launch, &settings, loaded.origin().launch, true, undebugged)?;
         let has_findings = session.report(loaded.origin(), &outcome.findings) > 0;
         if outcome.end == End::Finished {
             return loaded.finish(&prepared, has_findings);
@@ -150,9 +145,9 @@ fn debug_program(args: Args) -> Result<i32> {
 }
 
 impl Host for Loaded {
-    fn print(&self, text: &[u8], json: &[u8]) {
+    fn print(&self, text: &[u8], records: &Records) {
         self.session.text(text);
-        self.session.json(json);
+        self.session.records(records);
     }
 
     fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool {

@@ -5,14 +5,14 @@ mod program;
 mod results;
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use clstep_compiler::Options;
 use clstep_host::trace::TraceFlags;
-use clstep_host::{Exported, Selection};
+use clstep_host::{Exported, Selection, SharedState};
 use clstep_session::{EmulatorFlags, Session};
 
 pub use self::environment::Environment;
@@ -106,15 +106,29 @@ pub fn prepare_emulator(
 
 /// Our status, once a program that had the emulator's flags has ended.
 pub fn conclude(host: &HostProgram, status: ExitStatus, flags: &EmulatorFlags) -> i32 {
-    for probe in flags
-        .probes
-        .iter()
-        .filter(|_| host.shared.is_reached.load(Relaxed))
+    if let Some(Err(error)) = host.shared.folder().map(clstep_session::release_held) {
+        host.shared.fail(error);
+    }
+    if host.shared.is_reached.load(Relaxed)
+        && let Err(error) = conclude_probes(&host.shared, flags)
     {
-        if let Some(reason) = clstep_emulator::probe_failure(&host.shared, probe) {
-            eprintln!("error: --probe {probe}: {reason}");
-            host.shared.failures.fetch_add(1, Relaxed);
-        }
+        host.shared.fail(error);
     }
     host.conclude(status, flags.error_status())
+}
+
+fn conclude_probes(shared: &SharedState, flags: &EmulatorFlags) -> Result<()> {
+    let summaries = clstep_emulator::probe_summaries(shared).context("cannot sum up the probes")?;
+    let summary = clstep_session::sum_up_probes(flags, &summaries);
+    let written = io::stdout().write_all(summary.unwrap_or_default().as_bytes());
+    for probe in &flags.probes {
+        if let Some(reason) = clstep_emulator::probe_failure(shared, probe) {
+            eprintln!("error: --probe {probe}: {reason}");
+            shared.failures.fetch_add(1, Relaxed);
+        }
+    }
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to stdout"),
+    }
 }

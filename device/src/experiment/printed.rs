@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use clstep_runtime::Output;
+use clstep_runtime::{Output, Records};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
@@ -28,8 +28,8 @@ impl Output for Collector {
         self.0.lock().text.extend_from_slice(bytes);
     }
 
-    fn json(&self, lines: &[u8]) {
-        self.0.lock().calls.extend_from_slice(lines);
+    fn records(&self, records: &Records) {
+        self.0.lock().calls.extend_from_slice(&records.json);
     }
 }
 

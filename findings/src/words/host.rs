@@ -24,6 +24,7 @@ impl From<HostFault> for Finding {
             work_item: None,
             count: 1,
             related,
+            notes: Vec::new(),
             help,
             fault: Fault::Host(fault.into()),
         }

@@ -9,7 +9,7 @@ mod race;
 
 use clstep_builtins::image::{self, Image};
 use clstep_ir::address::Allocation;
-use clstep_ir::{Array, FuncId, Kernel, Module, Scalar, Space, Ty};
+use clstep_ir::{Array, FuncId, Kernel, Module, Op, Scalar, Space, Ty};
 use clstep_passes::Use;
 
 use crate::{
@@ -56,6 +56,7 @@ impl From<FailedCall> for Finding {
             work_item: None,
             count: 1,
             related: Vec::new(),
+            notes: Vec::new(),
             help,
         }
     }
@@ -103,10 +104,26 @@ impl Describer<'_> {
             work_item: Some(work_item),
             count: 0,
             related,
+            notes: Vec::from_iter(self.probe_note(fault, trace)),
             help,
         };
         finding.add_repeats(count);
         finding
+    }
+
+    /// A probe's code has the place of its statement, which would otherwise get the blame.
+    fn probe_note(&self, fault: &Fault, trace: &Trace) -> Option<String> {
+        let mut places = trace.to_vec();
+        if let Fault::Race(racing) = fault {
+            places.extend(racing.sides.iter().flat_map(|side| &side.trace));
+        }
+        let is_probed = |&(function, span): &(FuncId, _)| {
+            let mut insts = self.module.functions[function].insts();
+            insts.any(|inst| inst.op == Op::IsProbing && inst.span == span)
+        };
+        (self.module.has_probes() && places.iter().any(is_probed)).then(|| {
+            "this may come from --probe, whose expressions are checked like the kernel's".into()
+        })
     }
 
     fn kernel(&self) -> &Kernel {

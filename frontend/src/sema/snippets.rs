@@ -1,6 +1,6 @@
 //! Expressions that come from outside the source: probes, and a debugger's expressions.
 
-use clstep_ir::{FuncId, Function, Op, Print, ScopeId, Span, Ty, TypeId, Values};
+use clstep_ir::{FuncId, Function, Op, Print, Probed, ScopeId, Span, Ty, TypeId, Value, Values};
 use rustc_hash::FxHashSet;
 
 use super::code::Code;
@@ -8,7 +8,7 @@ use super::expressions::{Operand, Rvalue};
 use super::linker::Linker;
 use super::scopes::{Meaning, Namespace, Scopes};
 use super::{Dialect, Lowerer, Placement, Reported, Result};
-use crate::ast::{Ast, ExprId};
+use crate::ast::{Ast, ExprId, ExprKind};
 use crate::context::Context;
 use crate::diagnostics::{Diagnostics, Severity};
 use crate::expression::Mode;
@@ -36,9 +36,8 @@ impl Probes {
     }
 }
 
-/// An expression's text, and all that it is compiled against.
+/// All that an expression's text is compiled against.
 pub(crate) struct Snippet<'a> {
-    pub text: &'a str,
     /// Its unit, and the generation of macros that it sees, as that unit numbers them.
     pub cx: &'a Context,
     pub macro_generation: u32,
@@ -48,20 +47,15 @@ pub(crate) struct Snippet<'a> {
 }
 
 impl Snippet<'_> {
-    /// Parses it, and lets `lower` add it to `code`. An error comes back as its message.
+    /// Parses a text, and lets `lower` add it to `code`. An error comes back as its message.
     fn lower<T>(
-        self,
+        &mut self,
+        text: &str,
         code: &mut Code,
         lower: impl FnOnce(&mut Lowerer, ExprId) -> Result<T>,
     ) -> std::result::Result<T, String> {
-        let Snippet {
-            text,
-            macro_generation,
-            dialect,
-            linker,
-            scopes,
-            ..
-        } = self;
+        let (macro_generation, dialect) = (self.macro_generation, self.dialect);
+        let (linker, scopes) = (&mut *self.linker, &mut *self.scopes);
         let mut cx = self.cx.clone();
         cx.diagnostics = Diagnostics::default();
         let tokens = cx.preprocess_snippet("<expression>", text, macro_generation);
@@ -101,19 +95,57 @@ impl Snippet<'_> {
         }
     }
 
-    /// A function with no parameters that computes it, and its type.
+    /// A function with no parameters that computes a text, and its type.
     pub fn compile(
-        self,
+        mut self,
+        text: &str,
         span: Span,
         mode: Mode,
     ) -> std::result::Result<(Function, TypeId), String> {
         let mut code = Code::new(Function::new("expression", span, &[], &[]));
-        let (results, ty) = self.lower(&mut code, |lowerer, expr| {
+        let (results, ty) = self.lower(text, &mut code, |lowerer, expr| {
             lowerer.lower_for_mode(expr, mode)
         })?;
         code.function.results = results.iter().map(|&result| code.ty(result)).collect();
         code.ret(&results);
         Ok((code.finish(), ty))
+    }
+
+    /// Adds a probe to `code`. Its expressions are evaluated only where its condition holds.
+    fn print(
+        mut self,
+        index: usize,
+        probe: &Probe,
+        code: &mut Code,
+    ) -> std::result::Result<(), String> {
+        let end = code.add_block(&[]);
+        let go_on_if = |code: &mut Code, holds| {
+            let then = code.add_block(&[]);
+            code.branch(holds, then, end);
+            code.switch_to(then);
+        };
+        let is_probing = code.value(Op::IsProbing, &[], Ty::Bool);
+        go_on_if(code, is_probing);
+        if let Some(text) = &probe.condition {
+            let holds = self.lower(text, code, |lowerer, expr| lowerer.probe_condition(expr))?;
+            go_on_if(code, holds);
+        }
+        let (mut pointers, mut values) = (Vec::new(), Vec::new());
+        for text in &probe.expressions {
+            let (pointer, ty) =
+                self.lower(text, code, |lowerer, expr| lowerer.probe_value(expr))?;
+            let expression = text.clone();
+            pointers.push(pointer);
+            values.push(Probed { expression, ty });
+        }
+        let print = self
+            .linker
+            .module
+            .prints
+            .push(Print::Probe { index, values });
+        code.value(Op::Print(print), &pointers, Ty::I32);
+        code.fall_into(end);
+        Ok(())
     }
 }
 
@@ -160,22 +192,20 @@ impl Lowerer<'_> {
             {
                 continue;
             }
-            let text = probe.expression.clone();
+            let probe = probe.clone();
             // It is lowered into scratch code first, so that a faulty probe leaves nothing in the function.
             let mut scratch = Code::scratch();
             let mut scopes = self.scopes.clone();
             self.at(loc);
             let mut print = |code: &mut Code, scopes: &mut Scopes| {
-                let (cx, dialect, linker) = (self.cx, self.dialect, &mut *self.linker);
                 let snippet = Snippet {
-                    text: &text,
-                    cx,
+                    cx: self.cx,
                     macro_generation: loc.macro_generation,
-                    dialect,
-                    linker,
+                    dialect: self.dialect,
+                    linker: self.linker,
                     scopes,
                 };
-                snippet.lower(code, |lowerer, expr| lowerer.print_probe(expr, &text))
+                snippet.print(index, &probe, code)
             };
             let placed =
                 print(&mut scratch, &mut scopes).and_then(|()| print(self.code, self.scopes));
@@ -185,16 +215,19 @@ impl Lowerer<'_> {
         }
     }
 
-    fn print_probe(&mut self, expr: ExprId, text: &str) -> Result<()> {
+    fn probe_condition(&mut self, expr: ExprId) -> Result<Value> {
+        let loc = self.loc(expr);
+        if let ExprKind::Assign(None, ..) = self.ast.exprs[expr].kind {
+            return self.fail(loc, "the condition assigns; compare with `==`");
+        }
+        let value = self.value(expr)?;
+        self.truth(&value, loc)
+    }
+
+    /// A pointer to a copy of the value, and its type.
+    fn probe_value(&mut self, expr: ExprId) -> Result<(Value, TypeId)> {
         let value = self.whole_value(expr)?;
-        let copy = self.spill(&value, self.loc(expr))?;
-        let print = Print::Probe {
-            expression: text.to_owned(),
-            ty: value.ty,
-        };
-        let print = self.linker.module.prints.push(print);
-        self.code.value(Op::Print(print), &[copy.pointer], Ty::I32);
-        Ok(())
+        Ok((self.spill(&value, self.loc(expr))?.pointer, value.ty))
     }
 }
 

@@ -102,9 +102,10 @@ fn a_probe_is_placed_once_or_says_why_not() {
     let module = &program.module;
     let insts = module.functions[module.kernels[0].function].insts();
     let printed = insts.filter_map(|inst| match inst.op {
-        Op::Print(id) if let Print::Probe { expression, .. } = &module.prints[id] => {
-            Some((module.sources.position(inst.span).line, expression.as_str()))
-        }
+        Op::Print(id) if let Print::Probe { values, .. } = &module.prints[id] => Some((
+            module.sources.position(inst.span).line,
+            values[0].expression.as_str(),
+        )),
         _ => None,
     });
     assert_eq!(printed.collect::<Vec<_>>(), [(6, "i"), (8, "i ? row : 0")]);
@@ -112,11 +113,30 @@ fn a_probe_is_placed_once_or_says_why_not() {
 
 #[test]
 fn probes_read_back_as_written() {
-    for text in ["12:a ? 1:2", "dir/a:b.cl:3:x"] {
+    for text in ["12:a ? 1:2", "dir/a:b.cl:3:x", "3:a,b if a > b"] {
         assert_eq!(text.parse::<Probe>().unwrap().to_string(), text);
     }
     assert_eq!("12:a ? 1:2".parse::<Probe>().unwrap().line, 12);
-    for text in ["", "12", "12:", "a.cl:x", "0:x"] {
+    for text in [
+        "", "12", "12:", "a.cl:x", "0:x", "3:a,", "3:,a", "3:a if", "3:if a",
+    ] {
         assert!(text.parse::<Probe>().is_err(), "{text}");
     }
+}
+
+#[test]
+fn only_the_outermost_commas_and_if_split_a_probe() {
+    let expressions = [
+        "min(a, b)",
+        "(int2)(1, 2).x",
+        "m[i, j]",
+        "(S){1, 2}",
+        "c ? a, b : d",
+        r#"s == ',' || s == '\'' || "( if ""#,
+        "diff + if_ + elif",
+    ];
+    let text = format!("7: {} if(f(a, b))", expressions.join(" , "));
+    let probe: Probe = text.parse().unwrap();
+    assert_eq!(probe.expressions, expressions);
+    assert_eq!(probe.condition.as_deref(), Some("(f(a, b))"));
 }

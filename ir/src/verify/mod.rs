@@ -216,6 +216,7 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
         (Op::Field(_) | Op::Confine { .. }, [Ptr], [Ptr])
         | (Op::Index { .. }, [Ptr, I64], [Ptr])
         | (Op::IsInSpace(_), [Ptr], [Bool])
+        | (Op::IsProbing, [], [Bool])
         | (Op::Zero(_), [Ptr], [])
         | (Op::Fence | Op::Barrier(Team::WorkGroup | Team::SubGroup), [I32, I32, I32], [])
         | (Op::WorkItem(_), [I32], [I64])
@@ -262,8 +263,9 @@ fn cast_takes(op: Cast, from: Ty, to: Ty) -> bool {
 }
 
 fn print_operands(print: &Print) -> Vec<Ty> {
-    let Print::Format { args, .. } = print else {
-        return vec![Ptr];
+    let args = match print {
+        Print::Format { args, .. } => args,
+        Print::Probe { values, .. } => return vec![Ptr; values.len()],
     };
     let operands = args.iter().flat_map(|arg| match *arg {
         PrintArg::Number { scalar, lanes } => std::iter::repeat_n(scalar.ty(), lanes.into()),

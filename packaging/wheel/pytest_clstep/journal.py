@@ -19,12 +19,13 @@ class Journal:
         self._environment.setenv("CLSTEP_JOURNAL", os.path.abspath(self._file.name))
 
     def take(self) -> str:
-        """The text of the findings since the last call, with one for each cause."""
+        """The text of the findings since the last call, with one for each cause, and infinities last."""
         *lines, self._unfinished = (self._unfinished + self._file.read()).split(b"\n")
         texts: dict[object, str] = {}
-        for finding in map(json.loads, lines):
+        for finding in sorted(map(json.loads, lines), key=lambda finding: finding.get("is_infinity", False)):
             place = (finding["file"], finding["line"], finding["column"]) if finding.get("file") else finding["message"]
-            texts.setdefault((finding["kernel"], finding["kind"], place), finding["text"].rstrip())
+            cause = (finding["kernel"], finding["kind"], finding.get("is_infinity"), place)
+            texts.setdefault(cause, finding["text"].rstrip())
         return "\n\n".join(texts.values())
 
     def close(self) -> None:

@@ -333,6 +333,10 @@ impl Lowering<'_> {
             Op::WriteImage(texel) => self.delegate(inst, Event::WriteImage(texel)),
             Op::QueryImage(query) => self.delegate(inst, Event::QueryImage(query)),
             Op::Print(print) => self.delegate(inst, Event::Print(print)),
+            Op::IsProbing => {
+                let is_on = !self.options.skips_probes;
+                smallvec![self.b.constant(Ty::Bool, is_on.into())]
+            }
             Op::Unsupported(ref what) => {
                 self.hook_always(Event::Unsupported(what.clone()), &[], &[]);
                 flat(&types)

@@ -1,18 +1,24 @@
 //! printf and probes: a [`Printer`] makes their text, and a [`Stream`] puts it in order.
 
+mod probe;
+mod records;
 mod stream;
+mod summary;
+mod table;
 
 use std::io::Write;
 use std::sync::OnceLock;
 
 use clstep_builtins::printf::Format;
-use clstep_builtins::text;
 use clstep_findings::item;
 use clstep_ir::{Module, Print, PrintId, Span};
 use serde_json::json;
 
-use crate::{ItemFilter, Settings};
+use crate::Settings;
+pub use records::{Records, Series, Summaries};
 pub(crate) use stream::{Pending, Stream};
+pub use summary::{Components, Holder, Summary};
+pub use table::Table;
 
 type GlobalId = [u64; 3];
 
@@ -25,7 +31,7 @@ pub(crate) type Read<'a> = dyn FnMut(u64, &mut [u8]) -> bool + 'a;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Printed {
     pub text: Vec<u8>,
-    pub json: Vec<u8>,
+    pub records: Records,
     /// Whose tagged line is not ended.
     open_line: Option<GlobalId>,
     /// If the text starts with a printf's tag: whose it is, and its length.
@@ -36,12 +42,12 @@ impl Printed {
     /// Forgets the output, but not that a line is open.
     pub fn clear(&mut self) {
         self.text.clear();
-        self.json.clear();
+        self.records.clear();
         self.first_tag = None;
     }
 
     fn size(&self) -> usize {
-        self.text.len() + self.json.len()
+        self.text.len() + self.records.byte_size()
     }
 
     fn end_line(&mut self) {
@@ -67,7 +73,7 @@ impl Printed {
 
     /// Gives what printing straight into this would have.
     fn append(&mut self, later: &Printed) {
-        self.json.extend_from_slice(&later.json);
+        self.records.append(&later.records);
         match later.first_tag {
             _ if later.text.is_empty() => return,
             Some((id, length)) if self.open_line == Some(id) => {
@@ -87,9 +93,8 @@ impl Printed {
 pub(crate) struct Printer {
     /// By `PrintId`. Each is prepared when it first runs.
     sites: Vec<OnceLock<Site>>,
-    only_items: Vec<ItemFilter>,
-    tags: bool,
-    writes_json: bool,
+    kernel: String,
+    settings: Settings,
 }
 
 #[derive(Clone, Debug)]
@@ -98,56 +103,54 @@ struct Site {
     line: u32,
     /// `FILE:LINE`
     place: String,
-    /// `None` for a probe.
-    format: Option<Format>,
+    content: Content,
+}
+
+#[derive(Clone, Debug)]
+enum Content {
+    Format(Format),
+    Probe(Vec<probe::Expression>),
+}
+
+/// One work-item's print.
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    site: &'a Site,
+    global_id: GlobalId,
+    operands: &'a [u64],
 }
 
 impl Site {
     fn new(module: &Module, id: PrintId, span: Span) -> Site {
         let position = module.sources.position(span);
         let (file, line) = (position.file.to_owned(), position.line);
-        let format = match &module.prints[id] {
+        let place = format!("{file}:{line}");
+        let content = match &module.prints[id] {
             Print::Format { format, args } => {
-                Some(Format::new(format, args).expect("the build checked the format"))
+                Content::Format(Format::new(format, args).expect("the build checked the format"))
             }
-            Print::Probe { .. } => None,
+            Print::Probe { index, values } => Content::Probe(probe::Expression::all(
+                &module.types,
+                *index,
+                &place,
+                values,
+            )),
         };
         Site {
-            place: format!("{file}:{line}"),
             file,
             line,
-            format,
+            place,
+            content,
         }
-    }
-
-    fn write_json(
-        &self,
-        kind: &str,
-        id: GlobalId,
-        text: &[u8],
-        values: serde_json::Value,
-        out: &mut Vec<u8>,
-    ) {
-        let record = json!({
-            "version": 1,
-            "type": kind,
-            "work_item": id,
-            "file": self.file,
-            "line": self.line,
-            "text": String::from_utf8_lossy(text),
-            "values": values,
-        });
-        let _ = writeln!(out, "{record}");
     }
 }
 
 impl Printer {
-    pub fn new(module: &Module, settings: &Settings) -> Printer {
+    pub fn new(module: &Module, kernel: &str, settings: &Settings) -> Printer {
         Printer {
             sites: vec![OnceLock::new(); module.prints.len()],
-            only_items: settings.only_items.clone(),
-            tags: settings.tag,
-            writes_json: settings.printf_json,
+            kernel: kernel.into(),
+            settings: settings.clone(),
         }
     }
 
@@ -166,66 +169,71 @@ impl Printer {
         read: &mut Read,
         into: &mut Printed,
     ) {
-        if !self.only_items.is_empty() && !self.only_items.iter().any(|f| f.matches(global_id)) {
+        let filters = &self.settings.only_items;
+        if !filters.is_empty() && !filters.iter().any(|it| it.matches(global_id)) {
             return;
         }
         let site = self.sites[id.as_u32() as usize].get_or_init(|| Site::new(module, id, span));
-        if let Some(format) = &site.format {
-            self.printf(site, format, global_id, operands, read, into);
-        } else if let Print::Probe { expression, ty } = &module.prints[id] {
-            let mut bytes = vec![0; module.types.size(*ty) as usize];
-            read(operands[0], &mut bytes);
-            let value = text::value(&module.types, *ty, &bytes);
-            let text = format!("{expression} = {value}\n");
-            into.end_line();
-            let _ = write!(into.text, "{} {}: {text}", item(global_id), site.place);
-            if self.writes_json {
-                let values = json!([{ "type": module.types.name(*ty), "value": value }]);
-                site.write_json("probe", global_id, text.as_bytes(), values, &mut into.json);
-            }
+        let call = Call {
+            site,
+            global_id,
+            operands,
+        };
+        match &site.content {
+            Content::Format(format) => self.printf(call, format, read, into),
+            Content::Probe(expressions) => self.probe(call, expressions, &module.types, read, into),
         }
     }
 
-    fn printf(
-        &self,
-        site: &Site,
-        format: &Format,
-        global_id: GlobalId,
-        operands: &[u64],
-        read: &mut Read,
-        into: &mut Printed,
-    ) {
+    fn printf(&self, call: Call, format: &Format, read: &mut Read, into: &mut Printed) {
         let start = into.text.len();
         let mut strings = Vec::new();
         let mut read_string = |pointer, out: &mut Vec<u8>| {
             let from = out.len();
             read_string(pointer, read, out);
-            if self.writes_json {
+            if self.settings.printf_json {
                 strings.push(out[from..].to_vec());
             }
         };
-        format.render(operands, &mut read_string, &mut into.text);
-        if self.writes_json {
+        format.render(call.operands, &mut read_string, &mut into.text);
+        if self.settings.printf_json {
             // Reading the strings again would count their faults twice.
             let mut strings = strings.into_iter();
-            let values = format.values(operands, &mut |_, out| {
+            let values = format.values(call.operands, &mut |_, out| {
                 out.extend(strings.next().into_iter().flatten())
             });
             let values = values
                 .iter()
                 .map(|v| json!({ "type": v.type_name, "value": v.value }));
-            site.write_json(
-                "printf",
-                global_id,
-                &into.text[start..],
-                values.collect(),
-                &mut into.json,
-            );
+            let (text, out) = (&into.text[start..], &mut into.records.json);
+            self.write_json("printf", call, text, values.collect(), out);
         }
-        if self.tags {
+        if self.settings.tag {
             let text = into.text.split_off(start);
-            into.push_tagged(global_id, &site.place, &text);
+            into.push_tagged(call.global_id, &call.site.place, &text);
         }
+    }
+
+    fn write_json(
+        &self,
+        kind: &str,
+        call: Call,
+        text: &[u8],
+        values: serde_json::Value,
+        out: &mut Vec<u8>,
+    ) {
+        let record = json!({
+            "version": 1,
+            "type": kind,
+            "launch": self.settings.launch,
+            "kernel": self.kernel,
+            "work_item": call.global_id,
+            "file": call.site.file,
+            "line": call.site.line,
+            "text": String::from_utf8_lossy(text),
+            "values": values,
+        });
+        let _ = writeln!(out, "{record}");
     }
 }
 
@@ -239,7 +247,7 @@ fn read_string(mut pointer: u64, read: &mut Read, out: &mut Vec<u8>) {
 
 #[cfg(test)]
 mod tests {
-    use clstep_ir::{PrintArg, Scalar, Type};
+    use clstep_ir::{PrintArg, Probed, Scalar, Type};
 
     use super::*;
 
@@ -258,10 +266,13 @@ mod tests {
         });
         let ty = module.types.intern(Type::Scalar(Scalar::Char));
         let probe = module.prints.push(Print::Probe {
-            expression: "c".into(),
-            ty,
+            index: 0,
+            values: vec![Probed {
+                expression: "c".into(),
+                ty,
+            }],
         });
-        let (printer, mut printed) = (Printer::new(&module, settings), Printed::default());
+        let (printer, mut printed) = (Printer::new(&module, "k", settings), Printed::default());
         for &(x, text) in calls {
             let mut read = |at: u64, into: &mut [u8]| {
                 text.as_bytes()
@@ -309,11 +320,12 @@ mod tests {
         let printed = printed(&settings, &[(0, "no"), (1, "\"yes\"\0no")]);
         assert_eq!(printed.text, b"\"yes\"");
         let expected = json!({
-            "version": 1, "type": "printf", "work_item": [1, 0, 0], "file": "k.cl", "line": 2,
+            "version": 1, "type": "printf", "launch": 1, "kernel": "k",
+            "work_item": [1, 0, 0], "file": "k.cl", "line": 2,
             "text": "\"yes\"", "values": [{ "type": "string", "value": "\"yes\"" }],
         });
         assert_eq!(
-            serde_json::from_slice::<serde_json::Value>(&printed.json).unwrap(),
+            serde_json::from_slice::<serde_json::Value>(&printed.records.json).unwrap(),
             expected
         );
     }

@@ -98,8 +98,8 @@ impl<'a> Stream<'a> {
         if !printed.text.is_empty() {
             self.output.text(&printed.text);
         }
-        if !printed.json.is_empty() {
-            self.output.json(&printed.json);
+        if printed.records.byte_size() > 0 {
+            self.output.records(&printed.records);
         }
         printed.clear();
     }

@@ -350,7 +350,7 @@ impl Turn<'_, '_> {
             Sink::Observer(observer, printed) => {
                 printed.clear();
                 render(printed);
-                observer.print(&printed.text, &printed.json);
+                observer.print(&printed.text, &printed.records);
             }
         }
         if let Some((pointer, size)) = failed {

@@ -3,6 +3,8 @@
 //! Files are only appended to, a whole entry at a time, so that several processes can share them.
 
 mod counts;
+mod generated;
+mod held;
 mod limits;
 mod progress;
 mod reports;
@@ -13,15 +15,20 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use clstep_findings::{Identity, Suppressions};
+use anyhow::{Context, Result, anyhow, ensure};
+use clstep_findings::{Identity, Kind, Suppressions};
 use clstep_launch::{Description, Profile, read_versioned};
 use clstep_os::Appender;
 use clstep_runtime::{
-    Control, End, Engine, Launch, LaunchError, MAX_BAD_ACCESSES, Outcome, Output, Settings,
+    Control, End, Engine, Launch, LaunchError, MAX_BAD_ACCESSES, Outcome, Output, ProbeSettings,
+    Records, Settings, Summaries,
 };
 use parking_lot::Mutex;
 
+use self::generated::Copies;
+pub use self::generated::generated_name;
+use self::held::Held;
+pub use self::held::release_held;
 use self::progress::Progress;
 pub use self::reports::Origin;
 use self::reports::Seen;
@@ -40,8 +47,14 @@ pub struct Session {
     report: Option<Appender>,
     log: Option<Appender>,
     printf_json: Option<Appender>,
+    table: Option<Appender>,
+    /// What the probes have met.
+    summaries: Mutex<Summaries>,
     generated: Option<Appender>,
     generated_entries: Mutex<BTreeSet<String>>,
+    copies: Copies,
+    /// Where infinities go, if not to the report and the log.
+    held: Option<Held>,
     progress: Progress,
     seen: Mutex<BTreeMap<Identity, Seen>>,
     /// The process that has seen those findings.
@@ -55,6 +68,11 @@ impl Session {
     /// `like` is the device to stand in for, where the caller knows one. A `--like` that names a
     /// device must be resolved by the caller, into that or into the flags' `profile`.
     pub fn open(flags: &EmulatorFlags, like: Option<Profile>) -> Result<Session> {
+        let replaces_lines = flags.table.is_some() || flags.summary;
+        ensure!(
+            !(replaces_lines && flags.probes.is_empty()),
+            "--table and --summary need a --probe, such as --probe 12:sum"
+        );
         let profile = like
             .or_else(|| flags.profile.as_deref().cloned())
             .unwrap_or_default();
@@ -62,6 +80,7 @@ impl Session {
         let defaults = Settings::default();
         let timeout = flags.timeout.filter(|&seconds| seconds > 0.0);
         let settings = Settings {
+            launch: defaults.launch,
             checks: flags.checks.unwrap_or(defaults.checks),
             uniform_writes: flags.uniform_writes,
             schedule: flags.schedule.unwrap_or(defaults.schedule),
@@ -72,6 +91,11 @@ impl Session {
             only_items: flags.only_items.clone(),
             tag: flags.tag,
             printf_json: flags.printf_json.is_some(),
+            probes: ProbeSettings {
+                is_on: true,
+                prints: !replaces_lines,
+                table: flags.table.as_ref().map(|_| flags.columns()),
+            },
             count_operations: flags.inst_counts,
         };
         let append = |path: &Option<PathBuf>| path.as_deref().map(Appender::open).transpose();
@@ -86,8 +110,12 @@ impl Session {
             report: append(&flags.report)?,
             log: append(&flags.log)?,
             printf_json: append(&flags.printf_json)?,
+            table: append(&flags.table)?,
+            summaries: Mutex::default(),
             generated: append(&flags.gen_suppressions)?,
             generated_entries: Mutex::default(),
+            copies: Copies::default(),
+            held: None,
             progress: Progress::new(),
             seen: Mutex::default(),
             seen_by: std::process::id().into(),
@@ -102,6 +130,16 @@ impl Session {
             on_failure: Some(on_failure),
             ..self
         }
+    }
+
+    /// Keeps findings of infinities in a command's folder, until it calls [`release_held`].
+    pub fn holding_infinities(self, folder: Option<&Path>) -> Result<Session> {
+        let folder = folder.filter(|_| self.settings.checks.has(Kind::Nan));
+        let held = folder.map(|folder| Held::open(folder, &self.flags));
+        Ok(Session {
+            held: held.transpose()?,
+            ..self
+        })
     }
 
     /// The device of the capture at `path`.
@@ -121,6 +159,14 @@ impl Session {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// The settings of the launch with this number.
+    pub fn settings_for(&self, launch: u64) -> Settings {
+        Settings {
+            launch,
+            ..self.settings.clone()
+        }
     }
 
     pub fn engine(&self) -> &Engine {
@@ -191,14 +237,27 @@ impl Session {
         }
     }
 
-    /// Says which findings came again, and fails if anything could not be written.
+    /// Takes what the probes have met so far.
+    pub fn take_summaries(&self) -> Summaries {
+        std::mem::take(&mut self.summaries.lock())
+    }
+
+    /// Sums up the probes, and then closes.
     pub fn finish(&self) -> Result<()> {
+        if let Some(summary) = crate::sum_up_probes(&self.flags, &self.take_summaries()) {
+            self.text(summary.as_bytes());
+        }
+        self.close()
+    }
+
+    /// Says which findings came again, and fails if anything could not be written.
+    pub fn close(&self) -> Result<()> {
         self.report_repeats();
         self.failure.lock().take().map_or(Ok(()), Err)
     }
 
     fn append(&self, appender: &Option<Appender>, bytes: &[u8]) {
-        if let Some(appender) = appender {
+        if let Some(appender) = appender.as_ref().filter(|_| !bytes.is_empty()) {
             self.note_failure(appender.append(bytes).map(drop).map_err(Into::into));
         }
     }
@@ -234,7 +293,9 @@ impl Output for Session {
         }
     }
 
-    fn json(&self, lines: &[u8]) {
-        self.append(&self.printf_json, lines);
+    fn records(&self, records: &Records) {
+        self.append(&self.printf_json, &records.json);
+        self.append(&self.table, &records.rows);
+        self.summaries.lock().merge(&records.summaries);
     }
 }

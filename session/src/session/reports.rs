@@ -5,7 +5,9 @@ use std::collections::btree_map::Entry;
 use std::sync::atomic::Ordering::Relaxed;
 
 use clstep_findings::{Fault, Finding, Findings, Suppressions, Triage};
+use clstep_ir::encoding::printable;
 use clstep_launch::{shell_words, use_color};
+use clstep_os::Appender;
 use serde_json::{Value, json};
 
 use super::Session;
@@ -94,33 +96,33 @@ impl Session {
 
     /// `is_plain` says whether its line and its work-item are enough to lead a debugger to it.
     fn report_one(&self, origin: Origin, finding: &Finding, is_plain: bool) {
-        let location = finding.location();
-        let label = match location {
-            Some(at) if origin.kernel.is_empty() => format!("at {}:{}", at.file, at.line),
-            Some(at) => format!("in {} at {}:{}", origin.kernel, at.file, at.line),
-            None => format!("\"{}\"", finding.message),
-        };
+        let is_infinity = finding.is_infinity();
         let (mut seen, process) = (self.seen.lock(), std::process::id());
         // A forked child has lines and counts of its own.
         if self.seen_by.swap(process, Relaxed) != process {
             seen.clear();
         }
-        let is_shown = self
-            .flags
-            .max_errors
-            .is_none_or(|most| (seen.len() as u64) < most);
+        let before = seen.keys().filter(|it| is_infinity || !it.is_infinity);
+        let is_shown = (self.flags.max_errors).is_none_or(|most| (before.count() as u64) < most);
         let entry = match seen.entry(finding.identity(origin.kernel)) {
             Entry::Occupied(earlier) => {
                 let earlier = earlier.into_mut();
                 earlier.repeats += 1;
                 earlier.count = earlier.count.saturating_add(finding.count);
-                return self.update_count(earlier);
+                return self.update_count(earlier, is_infinity);
             }
             Entry::Vacant(entry) => entry,
         };
 
+        let place = finding.location().map(|at| (&at.file, at.line));
+        let finding = self.with_files(origin, finding);
+        let label = match finding.location() {
+            Some(at) if origin.kernel.is_empty() => format!("at {}:{}", at.file, at.line),
+            Some(at) => format!("in {} at {}:{}", origin.kernel, at.file, at.line),
+            None => format!("\"{}\"", finding.message),
+        };
         let line = line_of("finding", origin, finding.to_json());
-        let written = self.report.as_ref().and_then(|report| {
+        let written = self.report_for(is_infinity).and_then(|report| {
             let text = format!("{line}{:ROOM_FOR_COUNT$}\n", "");
             let position = report
                 .append(text.as_bytes())
@@ -135,7 +137,7 @@ impl Session {
             written,
         });
         if is_shown {
-            let place = location.zip(finding.work_item);
+            let place = place.zip(finding.work_item);
             let target = origin.debug_target.map(|target| match is_plain {
                 false => format!("--finding {:06x} {target}", finding.id),
                 true => target.into(),
@@ -145,15 +147,33 @@ impl Session {
                 ..origin
             };
             let command =
-                place.and_then(|(at, item)| origin.debug_command(item, &at.file, at.line));
+                place.and_then(|((file, line), item)| origin.debug_command(item, file, line));
             let use_color = self.log.is_none() && use_color();
-            self.write_styled(&(finding.render(command.as_deref(), use_color) + "\n"));
+            let text = finding.render(command.as_deref(), use_color) + "\n";
+            self.write_finding(&text, is_infinity);
+        }
+    }
+
+    /// Whether a finding is shown only when the program has ended.
+    pub fn holds_back(&self, finding: &Finding) -> bool {
+        self.held.is_some() && finding.is_infinity()
+    }
+
+    fn report_for(&self, is_infinity: bool) -> Option<&Appender> {
+        let held = self.held.as_ref().filter(|_| is_infinity);
+        held.map_or(&self.report, |held| &held.report).as_ref()
+    }
+
+    fn write_finding(&self, text: &str, is_infinity: bool) {
+        match self.held.as_ref().filter(|_| is_infinity) {
+            Some(held) => self.append(&held.text, text.as_bytes()),
+            None => self.write_styled(text),
         }
     }
 
     /// Rewrites a finding's line of the report. This cannot wait, since a program may end unannounced.
-    fn update_count(&self, seen: &mut Seen) {
-        if let Some((report, (position, length))) = self.report.as_ref().zip(seen.written) {
+    fn update_count(&self, seen: &mut Seen, is_infinity: bool) {
+        if let Some((report, (position, length))) = self.report_for(is_infinity).zip(seen.written) {
             seen.line["count"] = seen.count.into();
             let mut text = seen.line.to_string().into_bytes();
             text.resize(length, b' ');
@@ -169,11 +189,9 @@ impl Session {
                 1 => "once more".into(),
                 repeats => format!("{repeats} more times"),
             };
-            self.write_message(&format!(
-                "note: the {} finding {} came {times}\n",
-                identity.kind.name(),
-                seen.label
-            ));
+            let (kind, label) = (identity.kind.name(), &seen.label);
+            let note = format!("note: the {kind} finding {label} came {times}\n");
+            self.write_finding(&printable(&note), identity.is_infinity);
         }
     }
 }

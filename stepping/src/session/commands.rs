@@ -11,7 +11,8 @@ cl item                    say which work-item, group and launch this is
 cl launch N [ID [LINE]]    go to an earlier or later launch, or to `last`; in it, to a work-item and line
 cl launch                  list the launches around this one
 cl end                     go to the end of this launch, where all its results are written
-cl across EXPR             show an expression for every work-item of the group
+cl across EXPR [if COND]   show an expression for every work-item of the group
+cl across --launch ...     the same for the whole launch, with the least, greatest and NaNs
 cl who EXPR                name the work-item and line, in any launch, or the host call that last wrote it
 cl print EXPR              show an expression in OpenCL C, which may call functions
 cl buffers                 list the buffers, with their ranges, NaNs and unwritten elements
@@ -68,7 +69,7 @@ impl Session {
             ) => {
                 return Err(format!("`cl {name}` takes no argument"));
             }
-            ("across", text) => self.across(frame, text)?,
+            ("across", text) => self.across_command(frame, text)?,
             ("who", text) => self
                 .who(frame, text)?
                 .describe(text, self.timeline().number),

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use clstep_history::{Course, Moment, RecordedLaunch};
-use clstep_runtime::{Finding, Kind, Launch, LaunchError, NdRange, Settings};
+use clstep_runtime::{Finding, Kind, Launch, LaunchError, NdRange, Records, Settings};
 use rustc_hash::FxHashMap;
 
 use super::Session;
@@ -57,7 +57,7 @@ pub struct Launches {
 struct Muted(Arc<dyn Host>);
 
 impl Host for Muted {
-    fn print(&self, _: &[u8], _: &[u8]) {}
+    fn print(&self, _: &[u8], _: &Records) {}
 
     fn is_suppressed(&self, kernel: &str, finding: &Finding) -> bool {
         self.0.is_suppressed(kernel, finding)

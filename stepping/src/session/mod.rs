@@ -24,6 +24,7 @@ use std::sync::Arc;
 use clstep_runtime::{Finding, Launch, LaunchError, Program};
 use rustc_hash::FxHashMap;
 
+pub use self::across::{Across, AcrossQuestion, Cell, Extent};
 pub use self::breakpoints::{Breakpoint, Location};
 pub use self::commands::Reply;
 pub use self::destination::{Destination, Target};

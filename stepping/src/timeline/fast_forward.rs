@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
-use clstep_runtime::{Control, End, LaunchError};
+use clstep_runtime::{Control, End, LaunchError, Records};
 
 use super::observer::{Prints, RunObserver};
 use super::{Goal, StopConditions, Time, Timeline, traps};
@@ -21,16 +21,16 @@ const LONGEST_HOLD: Duration = Duration::from_millis(250);
 /// much memory, or have waited too long in a group that may never end.
 pub struct HeldPrints {
     control: Arc<Control>,
-    prints: Vec<(Vec<u8>, Vec<u8>)>,
+    prints: Vec<(Vec<u8>, Records)>,
     size: usize,
     /// Dropping it cancels the timer.
     timer: Option<Sender<()>>,
 }
 
 impl HeldPrints {
-    pub fn add(&mut self, text: &[u8], json: &[u8]) {
-        self.prints.push((text.into(), json.into()));
-        self.size += text.len() + json.len() + size_of::<[Vec<u8>; 2]>();
+    pub fn add(&mut self, text: &[u8], records: &Records) {
+        self.prints.push((text.into(), records.clone()));
+        self.size += text.len() + records.byte_size() + size_of::<(Vec<u8>, Records)>();
         if self.size > MOST_HELD_BYTES {
             self.control.interrupt();
         }
@@ -153,7 +153,7 @@ impl Timeline {
             self.printer.show(
                 held.prints
                     .iter()
-                    .map(|(text, json)| (&text[..], &json[..])),
+                    .map(|(text, records)| (&text[..], records)),
             );
             self.note_ended(unfinished, is_deadlocked);
             self.note_progress(goal);

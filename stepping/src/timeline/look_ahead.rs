@@ -17,10 +17,21 @@ const MOST_REPLAYED_TICKS: u64 = 1 << 20;
 impl Timeline {
     /// How often a work-item has come to a point since the last barrier; 1 if that is not known.
     pub fn visits(&mut self, item: u32, point: PointId) -> Result<u64, LaunchError> {
-        let (now, tick) = (self.now(), self.running().released_at);
-        if now.tick - tick > MOST_REPLAYED_TICKS {
+        let tick = self.running().released_at;
+        if self.now().tick - tick > MOST_REPLAYED_TICKS {
             return Ok(1);
         }
+        Ok(self.visits_since(tick, item, point)?.max(1))
+    }
+
+    /// The same since its start. It counts the return from a call that the work-item is in.
+    pub fn all_visits(&mut self, item: u32, point: PointId) -> Result<u64, LaunchError> {
+        let is_in_call = self.stack(item).iter().skip(1).any(|&it| it == point);
+        Ok((self.visits_since(0, item, point)? + u64::from(is_in_call)).max(1))
+    }
+
+    fn visits_since(&mut self, tick: u64, item: u32, point: PointId) -> Result<u64, LaunchError> {
+        let now = self.now();
         let mut stops = StopConditions {
             only: Some(item),
             ..StopConditions::default()
@@ -36,7 +47,7 @@ impl Timeline {
         while let Halt::Hit(_) = self.advance(goal, &stops)? {
             visits += 1;
         }
-        Ok(visits.max(1))
+        Ok(visits)
     }
 
     /// Copies the group. In the copy, each work-item that has not moved since the last barrier runs

@@ -16,6 +16,7 @@ mod observer;
 mod printer;
 mod repeat;
 mod stop_conditions;
+mod survey;
 mod traps;
 mod undo;
 
@@ -33,6 +34,7 @@ use self::group::RunningGroup;
 use self::printer::Printer;
 pub use self::repeat::UserEvents;
 pub use self::stop_conditions::{ArmedBreakpoint, Phase, StopConditions, WatchedRange, Watchpoint};
+pub use self::survey::{Cut, LONGEST_SURVEY, Survey};
 pub use self::traps::Trap;
 use crate::interrupt::Interrupt;
 use crate::{DebugProgram, Host, PointId};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clstep_ir::address::{self, Allocation};
-use clstep_runtime::Finding;
 use clstep_runtime::stepping::{Access, FaultKey, Observer, Old};
+use clstep_runtime::{Finding, Records};
 use rustc_hash::FxHashSet;
 
 use super::fast_forward::HeldPrints;
@@ -102,12 +102,12 @@ impl Observer for RunObserver<'_> {
         true
     }
 
-    fn print(&mut self, text: &[u8], json: &[u8]) {
+    fn print(&mut self, text: &[u8], records: &Records) {
         self.print_count += 1;
         match &mut self.prints {
             Prints::Dropped => {}
-            Prints::Shown(printer) => printer.show([(text, json)]),
-            Prints::Held(held) => held.add(text, json),
+            Prints::Shown(printer) => printer.show([(text, records)]),
+            Prints::Held(held) => held.add(text, records),
         }
     }
 }

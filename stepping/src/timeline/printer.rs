@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use clstep_runtime::Records;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Host;
@@ -31,11 +32,11 @@ impl Printer {
         }
     }
 
-    /// Adds prints to the history. Each is its text and its JSON.
-    pub fn show<'a>(&mut self, prints: impl IntoIterator<Item = (&'a [u8], &'a [u8])>) {
-        let (mut all_text, mut all_json) = (Vec::new(), Vec::new());
-        for (text, json) in prints {
-            let hash = FxBuildHasher.hash_one((text, json));
+    /// Adds prints to the history. Each is its text and its records.
+    pub fn show<'a>(&mut self, prints: impl IntoIterator<Item = (&'a [u8], &'a Records)>) {
+        let (mut all_text, mut all_records) = (Vec::new(), Records::default());
+        for (text, records) in prints {
+            let hash = FxBuildHasher.hash_one((text, records));
             if self.recent.len() == MOST_REMEMBERED {
                 self.recent.pop_front();
             }
@@ -45,11 +46,11 @@ impl Printer {
                 Some(times) => *times -= 1,
                 None => {
                     all_text.extend(text);
-                    all_json.extend(json);
+                    all_records.append(records);
                 }
             }
         }
-        self.host.print(&all_text, &all_json);
+        self.host.print(&all_text, &all_records);
     }
 
     /// Cuts the history down to its first `count` prints.

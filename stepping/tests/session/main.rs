@@ -1,5 +1,6 @@
 //! Drives sessions as a protocol would, with no debugger.
 
+mod across;
 mod inspection;
 mod lifecycle;
 mod steps;

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use clstep_compiler::{Linked, Source};
 use clstep_history::Recorder;
 use clstep_runtime::{
-    Argument, Buffer, Finding, Launch, LaunchError, NdRange, Outcome, Program, Settings, View,
+    Argument, Buffer, Finding, Launch, LaunchError, NdRange, Outcome, Program, Records, Settings,
+    View,
 };
 use clstep_stepping::{
     Action, Breakpoint, Debuggee, Event, Frame, Host, Location, Next, Options, Protocol, Reply,
@@ -32,7 +33,7 @@ pub const ROTATED: [i32; 8] = [1010, 1020, 1030, 1000, 1050, 1060, 1070, 1040];
 pub struct Console(pub Mutex<String>, pub Arc<Recorder>);
 
 impl Host for Console {
-    fn print(&self, text: &[u8], _: &[u8]) {
+    fn print(&self, text: &[u8], _: &Records) {
         *self.0.lock().unwrap() += str::from_utf8(text).unwrap();
     }
 

@@ -6,6 +6,7 @@ mod files;
 mod manual;
 mod oclgrind;
 mod outputs;
+mod probes;
 mod results;
 mod usage;
 mod views;

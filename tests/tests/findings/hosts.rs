@@ -54,9 +54,16 @@ fn misused_buffers_get_their_reports() {
         "write_only",
     ] {
         let finished = host(fault).expect_status(1);
+        // The copy of the source lies in the user's own cache.
+        let lines = finished.stderr.split_inclusive('\n').map(|line| {
+            let copy = line.split_once("--> ").zip(line.split_once("/generated/"));
+            copy.map_or(line.into(), |((indent, _), (_, name))| {
+                format!("{indent}--> CACHE/generated/{name}")
+            })
+        });
         expect_text(
             &folder("host").join(fault).with_extension("stderr"),
-            &finished.stderr,
+            &lines.collect::<String>(),
         );
     }
     assert_eq!(host("none").clean_stdout(), "4096\n");

@@ -4,6 +4,7 @@
 //! its `.stderr` twin, and nothing when `REPAIRED` is defined. `UPDATE_EXPECTED=1` rewrites twins.
 
 mod examples;
+mod generated;
 mod hosts;
 mod races;
 mod suppressions;

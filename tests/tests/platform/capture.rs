@@ -105,7 +105,7 @@ fn a_source_is_not_named_after_its_capture() {
             .run("exec -- @faulty unwritten")
             .expect_status(1)
             .stderr,
-        "--> program-",
+        "/program-",
     );
 }
 

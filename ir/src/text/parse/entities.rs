@@ -5,7 +5,7 @@ use super::types::built_in;
 use super::{Entity, Parser, Result};
 use crate::{
     Binding, Build, Freedom, Initializer, InlinedCall, Kernel, Language, LineMark, Macro,
-    MathFunction, Parameter, Print, PrintArg, Relocation, Scope, Type, Variable,
+    MathFunction, Parameter, Print, PrintArg, Probed, Relocation, Scope, Type, Variable,
 };
 
 impl Parser<'_> {
@@ -151,9 +151,15 @@ impl Parser<'_> {
     }
 
     fn probe(&mut self) -> Result<Print> {
+        let probed = |it: &mut Self| {
+            Ok(Probed {
+                expression: it.string()?,
+                ty: it.after(":", Self::ty)?,
+            })
+        };
         Ok(Print::Probe {
-            expression: self.string()?,
-            ty: self.after(":", Self::ty)?,
+            index: self.number()?,
+            values: self.parenthesized(probed)?,
         })
     }
 

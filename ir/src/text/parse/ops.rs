@@ -66,6 +66,7 @@ impl Parser<'_> {
             "write_image" => Op::WriteImage(self.one_of(Texel::ALL, Texel::name)?),
             "query_image" => Op::QueryImage(self.one_of(ImageQuery::ALL, ImageQuery::name)?),
             "call" => Op::Call(self.function_id()?),
+            "is_probing" => Op::IsProbing,
             "print" => Op::Print(self.print_id()?),
             "statement" => Op::Statement(self.scope_id()?),
             "unsupported" => Op::Unsupported(self.string()?.into()),

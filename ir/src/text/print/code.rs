@@ -180,6 +180,7 @@ fn op(op: &Op, result: Option<Ty>, type_name: TypeNames) -> String {
         Op::WriteImage(texel) => format!("write_image {}", texel.name()),
         Op::QueryImage(query) => format!("query_image {}", query.name()),
         Op::Call(callee) => format!("call {callee}"),
+        Op::IsProbing => "is_probing".into(),
         Op::Print(print) => format!("print {print}"),
         Op::Statement(scope) => format!("statement {scope}"),
         Op::Unsupported(what) => format!("unsupported {}", quoted(&**what)),

@@ -6,7 +6,8 @@ use super::{clause, code, flags, list, place, quoted, word_for};
 use crate::text::PERMISSIONS;
 use crate::types::Qualifiers;
 use crate::{
-    Binding, Freedom, Kernel, Language, Module, Parameter, Print, PrintArg, Span, Type, TypeId,
+    Binding, Freedom, Kernel, Language, Module, Parameter, Print, PrintArg, Probed, Span, Type,
+    TypeId,
 };
 
 /// Everything in the module but the blocks that nothing reaches. Numbers follow the order of the
@@ -182,8 +183,10 @@ impl Printer<'_> {
                 Print::Format { format, args } => {
                     format!("format {id} {} ({})", quoted(format), list(args, arg))
                 }
-                Print::Probe { expression, ty } => {
-                    format!("probe {id} {}: {}", quoted(expression), self.ty(*ty))
+                Print::Probe { index, values } => {
+                    let probed =
+                        |it: &Probed| format!("{}: {}", quoted(&it.expression), self.ty(it.ty));
+                    format!("probe {id} {index} ({})", list(values, probed))
                 }
             });
         }

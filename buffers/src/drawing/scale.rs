@@ -165,7 +165,10 @@ pub fn round_step(least: f64) -> f64 {
 }
 
 pub fn rounded(value: f64, digits: usize) -> String {
-    let short = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    // Adding zero takes the sign off a zero.
-    text::scalar(Scalar::Double, (short + 0.0).to_bits())
+    let scientific = format!("{value:.*e}", digits - 1);
+    match scientific.parse::<f64>() {
+        // Adding zero takes the sign off a zero.
+        Ok(short) if short.is_finite() => text::scalar(Scalar::Double, (short + 0.0).to_bits()),
+        _ => scientific,
+    }
 }

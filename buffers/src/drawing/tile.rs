@@ -18,7 +18,7 @@ const TICK: i32 = 4;
 const BAR_WIDTH: i32 = 18;
 const PLOT_HEIGHT: i32 = 140;
 /// The diameter of the ring around a key that is small and alone.
-const RING: i32 = 21;
+const RING: i32 = 27;
 /// A key that is in more cells than this gets no rings.
 const MOST_RINGED: usize = 256;
 

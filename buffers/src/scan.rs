@@ -28,10 +28,15 @@ impl Array<'_> {
             bytes.resize((end - first).min(count as u64) as usize * element_size, 0);
             let offset = first * element_size as u64;
             self.memory.read(offset, &mut bytes);
+            let mut unwritten = self.memory.unwritten(offset..offset + bytes.len() as u64);
+            // Most pieces of a buffer with gaps have none, and are then read faster.
+            if unwritten.iter().fold(0, |any, mark| any | mark) == 0 {
+                unwritten.clear();
+            }
             look(&Piece {
                 first,
                 bytes: &bytes,
-                unwritten: self.memory.unwritten(offset..offset + bytes.len() as u64),
+                unwritten,
                 element_size,
             });
         }

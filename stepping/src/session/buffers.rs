@@ -38,8 +38,8 @@ impl Memory for Present<'_> {
 }
 
 impl Session {
-    /// The launch's buffers, images and local memory, and the variables outside functions that its
-    /// kernel uses. It reads none of them.
+    /// The launch's buffers, images and local memory, and its program's global variables and constant
+    /// arrays. It reads none of them.
     pub fn buffers(&self) -> Vec<Array<'_>> {
         let Some(launch) = self.launch() else {
             return Vec::new();
@@ -47,7 +47,11 @@ impl Session {
         let parameters = (0..launch.args.len() as u32).map(Allocation::Parameter);
         let variables = launch.module().variables.iter().filter(|(_, variable)| {
             let ty = launch.module().types.resolve(variable.ty);
-            variable.space != Space::Private && *ty != Type::Sampler
+            match variable.space {
+                Space::Private => false,
+                Space::Constant => matches!(ty, Type::Array { .. }),
+                _ => true,
+            }
         });
         let variables = variables.map(|(id, _)| Allocation::Variable(id));
         Vec::from_iter(

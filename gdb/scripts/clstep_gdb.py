@@ -102,7 +102,8 @@ class PointerPrinter:
     def find(value: gdb.Value) -> PointerPrinter | None:
         pointer = value.type.strip_typedefs()
         # With a format such as /x, the address itself is wanted. gdb tells of that from 13 on.
-        if pointer.code != gdb.TYPE_CODE_PTR or getattr(gdb, "print_options", dict)().get("format"):
+        has_format = hasattr(gdb, "print_options") and gdb.print_options().get("format")
+        if pointer.code != gdb.TYPE_CODE_PTR or has_format:
             return None
         try:
             text = monitor(f"pointer {int(value)} {pointer.target().sizeof}").strip()

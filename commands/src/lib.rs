@@ -30,6 +30,7 @@ mod outputs;
 mod results;
 mod run;
 mod trace;
+mod why;
 
 use std::ffi::OsString;
 use std::io;
@@ -53,6 +54,8 @@ struct Cli {
 enum Command {
     /// Run one kernel on the emulator, with checks
     Run(run::Args),
+    /// Follow a wrong value back to where it was made
+    Why(why::Args),
     /// Step through a kernel in gdb or lldb
     Debug(debug::Args),
     /// Run on a real device and on the emulator, and say where and why they differ
@@ -89,6 +92,7 @@ pub fn main(args: Vec<OsString>) -> i32 {
     };
     let status = match cli.command {
         Command::Run(_)
+        | Command::Why(_)
         | Command::Compare(_)
         | Command::Debug(_)
         | Command::Exec(_)
@@ -101,6 +105,7 @@ pub fn main(args: Vec<OsString>) -> i32 {
             ))
         }
         Command::Run(args) => run::run(args),
+        Command::Why(args) => why::run(args),
         Command::Build(args) => build::run(args),
         Command::Init(args) => init::run(args),
         Command::Devices(args) => devices::run(args),

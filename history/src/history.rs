@@ -140,6 +140,11 @@ impl History {
         self.segments.as_ref().is_some_and(|it| it.0.index > 1)
     }
 
+    /// The most bytes of buffers that it keeps.
+    pub fn memory_limit(&self) -> u64 {
+        self.versions.limit
+    }
+
     /// Whether launches were replayed more than once, for lack of memory.
     pub fn was_short_of_memory(&self) -> bool {
         self.versions.was_short

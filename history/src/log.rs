@@ -104,7 +104,6 @@ pub struct RecordedLaunch {
     pub(crate) args: Vec<RecordedArgument>,
     /// The program's `global` variables, by number.
     pub(crate) variables: Vec<(u32, BufferId)>,
-    /// The buffers that it may write, each once.
     pub(crate) outputs: Vec<BufferId>,
     pub(crate) tags: Vec<u32>,
     pub(crate) schedule: Schedule,
@@ -156,15 +155,35 @@ impl RecordedLaunch {
         Some(crate::Memory { buffer, bytes })
     }
 
+    /// The bytes of an argument that is passed by value.
+    pub fn value(&self, index: usize) -> Option<&[u8]> {
+        match self.args.get(index)? {
+            RecordedArgument::Value(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    pub fn image(&self, index: usize) -> Option<Image> {
+        match self.args.get(index)? {
+            RecordedArgument::View { image, .. } => *image,
+            _ => None,
+        }
+    }
+
     /// The buffer of a `global` variable of the program.
     pub fn variable(&self, variable: VarId) -> Option<BufferId> {
         let found = self.variables.iter().find(|it| it.0 == variable.as_u32());
         found.map(|&(_, buffer)| buffer)
     }
 
-    /// Equal for the launches of one kernel of one program.
+    /// Its program's number in the log, and the kernel's index in that program.
     pub fn kernel_id(&self) -> (u64, usize) {
         (self.program, self.kernel)
+    }
+
+    /// The buffers that it may write, each once.
+    pub fn outputs(&self) -> &[BufferId] {
+        &self.outputs
     }
 
     /// Every buffer that it can reach, each once.

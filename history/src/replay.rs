@@ -21,7 +21,7 @@ type Version = (usize, BufferId);
 pub(crate) struct Versions {
     kept: BTreeMap<Version, Arc<Buffer>>,
     size: u64,
-    limit: u64,
+    pub limit: u64,
     pub was_short: bool,
 }
 
@@ -257,7 +257,8 @@ impl History {
         Ok(vec![output])
     }
 
-    pub(crate) fn report_progress(&mut self, launch: u64) -> Result<()> {
+    /// Fails if the user has asked to stop.
+    pub fn report_progress(&mut self, launch: u64) -> Result<()> {
         let goes_on = (self.progress)(launch);
         goes_on.then_some(()).ok_or(Error::Interrupted)
     }

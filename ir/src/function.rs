@@ -150,6 +150,20 @@ impl Terminator {
             .chain(last)
     }
 
+    /// The edge that it takes when its condition, if it has one, has these bits.
+    pub fn taken(&self, condition: u64) -> Option<&Edge> {
+        match self {
+            Terminator::Open | Terminator::Return(_) => None,
+            Terminator::Jump(edge) => Some(edge),
+            Terminator::Branch { then, .. } if condition != 0 => Some(then),
+            Terminator::Branch { otherwise, .. } => Some(otherwise),
+            Terminator::Switch { cases, default, .. } => {
+                let case = cases.iter().find(|(case, _)| *case == condition);
+                Some(case.map_or(default, |(_, edge)| edge))
+            }
+        }
+    }
+
     /// The values that it uses itself, without those that its edges pass on.
     pub fn operands(&self) -> &[Value] {
         match self {

@@ -62,6 +62,10 @@ impl Control {
         self.stop.store(INTERRUPTED, Ordering::Relaxed);
     }
 
+    pub fn is_interrupted(&self) -> bool {
+        self.stop.load(Ordering::Relaxed) == INTERRUPTED
+    }
+
     pub fn groups_done(&self) -> u64 {
         self.groups_done.load(Ordering::Relaxed)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clstep_builtins::image::Image;
-use clstep_ir::{Kernel, Module, Space, Type};
+use clstep_ir::{Kernel, Module, Query, Space, Type};
 
 use crate::{OutOfMemory, Program, View};
 
@@ -175,6 +175,25 @@ impl Launch {
             Some(required) => required.into(),
             None => u64::from(width).min(self.range.local.iter().product()),
         }
+    }
+
+    /// What a work-item function gives to one work-item of a group.
+    pub fn query(&self, query: Query, dimension: u64, group: u64, item: u32, width: u32) -> u64 {
+        let range = &self.range;
+        let (values, beyond) = match query {
+            Query::WorkDim => return range.dimensions.into(),
+            Query::LocalLinearId => return item.into(),
+            Query::MaxSubGroupSize => return self.max_sub_group_size(width),
+            Query::GlobalId => (range.global_id(group, item), 0),
+            Query::LocalId => (range.local_id(group, item), 0),
+            Query::GroupId => (range.group_id(group), 0),
+            Query::GlobalOffset => (range.offset, 0),
+            Query::GlobalSize => (range.global, 1),
+            Query::LocalSize => (range.group_size(range.group_id(group)), 1),
+            Query::EnqueuedLocalSize => (range.local, 1),
+            Query::NumGroups => (range.groups(), 1),
+        };
+        values.get(dimension as usize).copied().unwrap_or(beyond)
     }
 
     /// Running a launch checks it too.

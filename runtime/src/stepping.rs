@@ -277,6 +277,12 @@ impl Stepper {
         stack
     }
 
+    /// What a work-item has brought to the collective function that it waits at or, once it is
+    /// released, what it takes away.
+    pub fn exchanged(&self, group: &Group, item: u32) -> u64 {
+        group.state.header(item).exchange[1]
+    }
+
     /// Sets or clears the stop at an `Op::Statement`, and says whether this kernel can reach it.
     pub fn arm(&mut self, statement: Place, is_armed: bool) -> bool {
         let event = self.statements.get(&statement);

@@ -92,16 +92,16 @@ pub fn run(
 }
 
 /// Starts the emulator's files and adds its variables. What the flags get wrong is found here,
-/// rather than in the middle of the program.
+/// rather than in the middle of the program. The session adds to the same files as the program's.
 pub fn prepare_emulator(
     flags: &Exported<EmulatorFlags>,
     environment: &mut Environment,
-) -> Result<()> {
+) -> Result<Session> {
     Options::parse(&flags.build_options.join(" ")).context("--build-options")?;
     environment.extend(&flags.variables);
     environment.debug_flags = flags.words_that_change_a_run();
     environment.extend(&like::variables(flags)?);
-    Session::open(&outputs::start_emulator(flags)?, None).map(drop)
+    Session::open(&outputs::start_emulator(flags)?, None)
 }
 
 /// Our status, once a program that had the emulator's flags has ended.

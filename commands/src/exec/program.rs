@@ -60,6 +60,14 @@ impl HostProgram {
         command
     }
 
+    /// The words after `clstep debug` that name one of its launches.
+    pub fn debug_target(&self, launch: u64) -> String {
+        format!(
+            "--launch {launch} {}",
+            debug_words(&self.program, &self.environment)
+        )
+    }
+
     /// Runs the program to its end.
     pub fn run(&self) -> Result<ExitStatus> {
         let mut command = self.command();

@@ -1,0 +1,262 @@
+//! Replays one work-group in the runtime, and keeps the shadows of some work-items in step with it.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use clstep_history::{Course, History};
+use clstep_ir::{FuncId, Module, Op, Pattern, Team, Ty};
+use clstep_runtime::Control;
+use clstep_runtime::stepping::{Observer, Status, Stepper};
+use rustc_hash::FxHashMap;
+
+use super::memory::Memory;
+use super::shadow::{Datum, Pause, Shadow};
+use super::{Item, Member, NodeId, Slot, Trace};
+use crate::launch::PastLaunch;
+use crate::{Error, Result};
+
+/// How many statements run between two chances to stop.
+const STATEMENTS_IN_SLICE: u64 = 1 << 20;
+
+struct Silence;
+
+impl Observer for Silence {}
+
+/// Reads that end a trace early, once the work-item has come to this many statements.
+pub struct Glance {
+    pub statements: u64,
+    pub reads: Vec<(u64, Ty)>,
+}
+
+pub struct Request<'a> {
+    pub launch: &'a Rc<PastLaunch>,
+    pub ordinal: u64,
+    pub locals: &'a [u32],
+    pub glance: Option<&'a Glance>,
+    /// Whether the groups before it must run, if it may depend on them.
+    pub is_exact: bool,
+    pub most_nodes: usize,
+}
+
+struct Follower<'a> {
+    shadow: Shadow<'a>,
+    /// Where the shadow is waiting for the runtime to come.
+    ahead: Option<Pause>,
+    statements: u64,
+    is_done: bool,
+    glanced: Vec<NodeId>,
+    turns: Vec<(u32, usize)>,
+    members: FxHashMap<NodeId, Vec<Member>>,
+}
+
+pub fn replay(history: &mut History, request: &Request) -> Result<Vec<Trace>> {
+    let Request {
+        launch: past,
+        ordinal,
+        ..
+    } = *request;
+    let (start, recorded) = (past.start, &past.recorded);
+    history.report_progress(recorded.number)?;
+    let launch = history.restore_at(start, start, recorded.outputs())?.launch;
+    let mut stepper = Stepper::new(&launch, &launch.program, &recorded.settings())?;
+    stepper.count_findings(false);
+    if request.is_exact && recorded.course != Some(Course::Independent) {
+        for earlier in 0..ordinal {
+            history.report_progress(recorded.number)?;
+            stepper.run_groups(earlier..earlier + 1, &mut Silence, &Control::new())?;
+        }
+    }
+    let memory = &mut Memory::new(past, &launch, stepper, ordinal)?;
+    let count = memory.group.item_count();
+    let locals = request.locals.iter().filter(|&&local| local < count);
+    let mut followers: Vec<_> = locals
+        .map(|&local| Follower::new(past.module(), memory, local))
+        .collect();
+
+    let order = memory.stepper.item_order(&memory.group);
+    let (mut effort, mut last_rounds) = (0, vec![0; count as usize]);
+    'rounds: loop {
+        for &local in &order {
+            if followers.iter().all(|it| it.is_done) {
+                break 'rounds;
+            }
+            let mut follower = followers
+                .iter_mut()
+                .find(|it| it.shadow.local == local && !it.is_done);
+            memory.stamps.is_shadowed = follower.is_some();
+            let is_ready = |memory: &Memory| {
+                !matches!(
+                    memory.stepper.status(&memory.group, local),
+                    Status::Waiting | Status::Finished
+                )
+            };
+            while is_ready(memory) {
+                last_rounds[local as usize] = memory.stamps.round;
+                effort += match &mut follower {
+                    Some(follower) if follower.is_done => break,
+                    Some(follower) => follower.advance(memory, request)?,
+                    None => resume(memory, local, STATEMENTS_IN_SLICE)?.1,
+                };
+                history.report_progress(recorded.number)?;
+            }
+            if let Some(follower) = follower {
+                follower
+                    .turns
+                    .push((memory.stamps.round, follower.shadow.nodes.len()));
+            }
+        }
+        followers
+            .iter_mut()
+            .for_each(|it| it.note_members(memory, &last_rounds));
+        memory.stamps.round += 1;
+        if !memory.stepper.release(&mut memory.group, &mut Silence) {
+            break;
+        }
+    }
+    let trace = |follower: Follower| Trace {
+        launch: past.clone(),
+        item: Item {
+            start,
+            ordinal,
+            local: follower.shadow.local,
+        },
+        group: memory.group.index(),
+        nodes: follower.shadow.nodes,
+        members: follower.members,
+        glanced: follower.glanced,
+        effort,
+        turns: follower.turns,
+        by_place: OnceCell::new(),
+    };
+    Ok(followers.into_iter().map(trace).collect())
+}
+
+fn resume(memory: &mut Memory, local: u32, budget: u64) -> Result<(Status, u64)> {
+    Ok((memory.stepper).resume(&mut memory.group, local, budget, &mut memory.stamps)?)
+}
+
+impl<'a> Follower<'a> {
+    fn new(module: &'a Module, memory: &mut Memory, local: u32) -> Follower<'a> {
+        Follower {
+            shadow: Shadow::new(module, memory, local),
+            ahead: None,
+            statements: 0,
+            is_done: false,
+            glanced: Vec::new(),
+            turns: Vec::new(),
+            members: FxHashMap::default(),
+        }
+    }
+
+    /// Runs until the work-item waits or ends, or for a slice. Gives the number of statements.
+    fn advance(&mut self, memory: &mut Memory, request: &Request) -> Result<u64> {
+        let (local, before) = (self.shadow.local, self.statements);
+        let is_released = memory.stepper.status(&memory.group, local) == Status::Released;
+        match self.ahead {
+            Some(Pause::Collective(node, _)) if is_released => {
+                self.shadow
+                    .receive(node, memory.stepper.exchanged(&memory.group, local));
+                self.ahead = None;
+            }
+            Some(Pause::Wait) if is_released => self.ahead = None,
+            // The runtime also waits at the head of some loops, which a shadow passes.
+            _ => {}
+        }
+        while self.statements - before < STATEMENTS_IN_SLICE {
+            if let Some(glance) = request.glance.filter(|it| it.statements <= self.statements) {
+                let load = |&(address, ty): &(u64, Ty)| {
+                    self.shadow.load(memory, Datum::constant(address), ty, 1)[0].node
+                };
+                self.glanced = glance.reads.iter().filter_map(load).collect();
+                self.is_done = true;
+                break;
+            }
+            if self.ahead.is_none() {
+                self.ahead = Some(self.shadow.run(memory)?);
+            }
+            if self.shadow.nodes.len() > request.most_nodes {
+                return Err(Error::TooLong(
+                    request.launch.recorded.number,
+                    request.most_nodes,
+                ));
+            }
+            match resume(memory, local, 1)?.0 {
+                Status::AtStatement if self.ahead == Some(Pause::Statement) => self.ahead = None,
+                Status::Waiting => break,
+                _ => self.is_done = true,
+            }
+            if self.is_done {
+                break;
+            }
+            self.statements += 1;
+        }
+        Ok(self.statements - before)
+    }
+
+    /// Before the release of a collective: notes whose values go into this work-item's result.
+    fn note_members(&mut self, memory: &Memory, rounds: &[u32]) {
+        let Some(Pause::Collective(node, argument)) = self.ahead else {
+            return;
+        };
+        let (place, ty) = (self.shadow.nodes[node].place, self.shadow.nodes[node].ty);
+        let block = &self.shadow.module.functions[place.function].blocks[place.block];
+        let Op::Collective { team, pattern, .. } = block.insts[place.inst as usize].op else {
+            return;
+        };
+        let Memory {
+            stepper,
+            group,
+            launch,
+            past,
+            ..
+        } = memory;
+        let width = match team {
+            Team::WorkGroup => group.item_count(),
+            _ => launch.max_sub_group_size(past.recorded.sub_group_size) as u32,
+        };
+        let own = u64::from(self.shadow.local % width);
+        let counts = |id: u64| match pattern {
+            Pattern::Broadcast | Pattern::Shuffle => id == argument,
+            Pattern::Reduce | Pattern::Ballot => true,
+            Pattern::ClusteredReduce => id / argument.max(1) == own / argument.max(1),
+            Pattern::ScanInclusive => id <= own,
+            Pattern::ScanExclusive => id < own,
+            Pattern::Uniform | Pattern::Block => id == own,
+        };
+        let first = self.shadow.local - own as u32;
+        let team =
+            (first..group.item_count().min(first + width)).filter(|it| counts((it - first).into()));
+        let present = team.filter(|&it| stepper.stack(group, it).first() == Some(&place));
+        let member = |local| Member {
+            local,
+            round: rounds[local as usize],
+            bits: stepper.exchanged(group, local) & ty.mask(),
+        };
+        self.members.insert(node, present.map(member).collect());
+    }
+}
+
+/// Runs a function that gives an address, as if it stood at the start of a launch's kernel, over the
+/// memory that the launch left. `module` is the program's, with that function added.
+pub fn address_of(
+    history: &mut History,
+    past: &PastLaunch,
+    module: &Module,
+    function: FuncId,
+) -> Result<u64> {
+    let launch = history
+        .restore_at(past.start, past.start.next(), past.recorded.outputs())?
+        .launch;
+    let stepper = Stepper::new(&launch, &launch.program, &past.recorded.settings())?;
+    let memory = &mut Memory::new(past, &launch, stepper, 0)?;
+    let mut shadow = Shadow::new(module, memory, 0);
+    shadow.run(memory)?;
+    shadow.restart(function);
+    for _ in 0..STATEMENTS_IN_SLICE {
+        if shadow.run(memory)? == Pause::End {
+            let Slot { address, .. } = memory.slot(shadow.results[0].bits, 0);
+            return Ok(address);
+        }
+    }
+    Err(Error::Question("the expression takes too long".into()))
+}

@@ -1,6 +1,7 @@
 //! The answer, as text and as JSON.
 
 use std::fmt;
+use std::path::Path;
 
 use clstep_ir::{Module, Span};
 use serde_json::{Value, json};
@@ -69,11 +70,13 @@ impl Step {
         (self.file, self.line) = (Some(position.file.into()), Some(position.line));
     }
 
-    pub(crate) fn place_text(&self) -> String {
-        let place = self.file.as_ref().zip(self.line);
-        place
-            .map(|(file, line)| format!("{file}:{line}"))
-            .unwrap_or_default()
+    /// A file below the present folder is named from there.
+    fn place_text(&self) -> Option<String> {
+        let (path, line) = (Path::new(self.file.as_ref()?), self.line?);
+        let relative = std::env::current_dir()
+            .ok()
+            .and_then(|it| path.strip_prefix(it).ok());
+        Some(format!("{}:{line}", relative.unwrap_or(path).display()))
     }
 
     /// Its fields in a report.
@@ -103,7 +106,7 @@ impl Step {
         if !is_same_launch || before.is_some_and(|it| it.work_item != self.work_item) {
             parts.extend(self.work_item.map(|id| work_item_text(id, self.dimensions)));
         }
-        parts.extend(Some(self.place_text()).filter(|it| !it.is_empty()));
+        parts.extend(self.place_text());
         parts.extend(self.notes.iter().cloned());
         parts.join(", ")
     }

@@ -64,6 +64,26 @@ impl Trace {
         std::iter::successors(outer(&definition), outer).filter(|&id| !self.is_loop_test(id))
     }
 
+    /// A guard, and then the earlier parts of its condition, as with `&&`.
+    pub fn whole_condition(&self, guard: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(guard), |&id| {
+            let (Kind::Branch { outer, .. }, (function, block)) =
+                (self[id].kind, self.block_of(id))
+            else {
+                return None;
+            };
+            let has_statement = function.blocks[block]
+                .insts
+                .iter()
+                .any(|it| matches!(it.op, Op::Statement(_)));
+            let leads_here = |it: &NodeId| {
+                self[*it].place.function == self[id].place.function
+                    && self[*it].bits == u64::from(block.as_u32())
+            };
+            outer.expand().filter(|it| leads_here(it) && !has_statement)
+        })
+    }
+
     fn is_loop_test(&self, branch: NodeId) -> bool {
         let (function, block) = self.block_of(branch);
         let loops_back = |&(at, data): &(Block, &clstep_ir::BlockData)| {

@@ -78,6 +78,10 @@ impl PastLaunch {
         }
     }
 
+    pub fn is_pixel(&self, slot: Slot) -> bool {
+        self.image(address::split(slot.address).0).is_some()
+    }
+
     pub fn is_temporary(&self, allocation: Allocation) -> bool {
         let Allocation::Variable(id) = allocation else {
             return false;

@@ -15,7 +15,7 @@ use crate::{Number, Result};
 const LEAST_PEERS: usize = 5;
 const SAMPLE: u64 = 64;
 /// A value stands out from this score on. For normally distributed peers it is five standard deviations.
-const OUTLIER: f64 = 4.0;
+pub const OUTLIER: f64 = 4.0;
 /// A branch is rare if at most one in this many go its way.
 const RARITY: usize = 10;
 

@@ -151,7 +151,6 @@ impl Walk<'_> {
             None => false,
         };
         let spans_launches = oldest.item.start != anchor.item.start;
-        let at = first.trace.step(anchor.node).place_text();
         let (end, next) = match pick(&links, is_start_odd) {
             Some((link, adjective)) => {
                 let launch = self.traces.launch(link.event.item.start)?.recorded.number;
@@ -166,7 +165,10 @@ impl Walk<'_> {
                 (format!("the {adjective} change is {when}"), next)
             }
             None => (
-                "most of it is older than those".into(),
+                match earliest.number == first.number {
+                    true => "it has been the same since the first".into(),
+                    false => "most of it was there before".into(),
+                },
                 Visit {
                     forced: operand,
                     ..Visit::to(start)
@@ -174,7 +176,7 @@ impl Walk<'_> {
             ),
         };
         Ok(Some(Recurrence {
-            note: format!("rewritten {laps} times at {at}; {end}"),
+            note: format!("rewritten {laps} times; {end}"),
             next,
             spans_launches,
         }))

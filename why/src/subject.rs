@@ -38,7 +38,9 @@ pub struct Stopped {
 pub struct Start {
     pub step: Step,
     pub arrival: Arrival,
-    pub is_outlier: bool,
+    /// What its definition should have stored, unless it was converted on its way.
+    pub stored: Option<Number>,
+    pub score: f64,
     pub used_at: Option<NodeId>,
 }
 
@@ -270,7 +272,7 @@ impl Walk<'_> {
 
     fn start_at_end(&mut self, subject: &Subject) -> Result<Start> {
         let (launch, end) = (self.traces.launch(subject.start)?, subject.start.next());
-        let (slot, number, is_outlier) = self.traces.oddest(&launch, subject)?;
+        let (slot, number, score) = self.traces.oddest(&launch, subject)?;
         let name = launch.name(slot, number.scalar.ty()).0;
         let step = Step {
             launch: Some(launch.recorded.number),
@@ -290,7 +292,8 @@ impl Walk<'_> {
         Ok(Start {
             step,
             arrival,
-            is_outlier,
+            stored: Some(number).filter(|_| !launch.is_pixel(slot)),
+            score,
             used_at: None,
         })
     }
@@ -330,7 +333,7 @@ impl Walk<'_> {
                 size,
             );
             if oddest.is_none_or(|(best, ..)| key > best) {
-                oddest = Some((key, load, standing.is_outlier()));
+                oddest = Some((key, load, standing.score.unwrap_or(0.0)));
             }
         }
         let missing = || {
@@ -339,7 +342,7 @@ impl Walk<'_> {
                 subject.text
             ))
         };
-        let (_, load, is_outlier) = oddest.ok_or_else(missing)?;
+        let (_, load, score) = oddest.ok_or_else(missing)?;
         let arrival = self.source(&trace, load)?;
         let used_at = arrival
             .definition
@@ -348,15 +351,16 @@ impl Walk<'_> {
         Ok(Start {
             step: trace.step(load),
             arrival,
-            is_outlier,
+            stored: trace.number_in_memory(load),
+            score,
             used_at,
         })
     }
 }
 
 impl Traces<'_> {
-    /// With whether it stands out in its buffer.
-    fn oddest(&mut self, launch: &PastLaunch, subject: &Subject) -> Result<(Slot, Number, bool)> {
+    /// With its score among the elements of its buffer.
+    fn oddest(&mut self, launch: &PastLaunch, subject: &Subject) -> Result<(Slot, Number, f64)> {
         let end = subject.start.next();
         let mut oddest: Option<(Oddness, Slot, Number)> = None;
         for &(first, scalar) in &subject.slots {
@@ -382,9 +386,15 @@ impl Traces<'_> {
         }
         let (_, slot, number) = oddest.expect("a subject holds a number");
         let sets = self.neighbours(launch, end, slot, number.scalar)?;
-        let mut norms = sets
+        let norms = sets
             .into_iter()
             .filter_map(|set| Norm::of(set, |bits| number.with(bits).to_f64()));
-        Ok((slot, number, norms.any(|it| it.is_outlier(number.to_f64()))))
+        Ok((
+            slot,
+            number,
+            norms
+                .map(|it| it.score(number.to_f64()))
+                .fold(0.0, f64::max),
+        ))
     }
 }

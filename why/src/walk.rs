@@ -30,7 +30,8 @@ pub struct Visit {
     pub event: Event,
     /// The load by which the same work-item used the value.
     pub used_at: Option<NodeId>,
-    pub is_outlier: bool,
+    /// How far the value is from its peers where it was last compared.
+    pub score: f64,
     /// An operand that is accounted for, and memory whose old value is.
     pub avoided: Option<NodeId>,
     pub avoided_slot: Option<Slot>,
@@ -42,7 +43,7 @@ impl Visit {
         Visit {
             event,
             used_at: None,
-            is_outlier: false,
+            score: 0.0,
             avoided: None,
             avoided_slot: None,
             forced: None,
@@ -148,9 +149,9 @@ impl<'a> Walk<'a> {
 
     pub fn explain(mut self, subject: &Subject) -> Result<Explanation> {
         let start = self.start(subject)?;
-        let mut next = self.arrive(start.arrival, start.step.value)?;
+        let mut next = self.arrive(start.arrival, start.stored)?;
         next.iter_mut()
-            .for_each(|it| (it.is_outlier, it.used_at) = (start.is_outlier, start.used_at));
+            .for_each(|it| (it.score, it.used_at) = (start.score, start.used_at));
         let mut is_first = true;
         while let Some(visit) = next {
             next = match self.visit(visit, std::mem::take(&mut is_first)) {
@@ -198,8 +199,8 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// Adds what lies between a use of `number` and its definition.
-    fn arrive(&mut self, arrival: Arrival, number: Number) -> Result<Option<Visit>> {
+    /// Adds what lies between a use and its definition, which should have stored `number`.
+    fn arrive(&mut self, arrival: Arrival, number: Option<Number>) -> Result<Option<Visit>> {
         for step in arrival.steps {
             let site = FxBuildHasher.hash_one((
                 &step.file,
@@ -214,7 +215,7 @@ impl<'a> Walk<'a> {
         };
         let trace = self.traces.get(event.item)?;
         if let Kind::Store { slot, .. } = trace[event.node].kind
-            && trace.launch.image(address::split(slot.address).0).is_none()
+            && let Some(number) = number.filter(|_| !trace.launch.is_pixel(slot))
             && u64::from(slot.size) == number.scalar.size()
             && trace[event.node].bits != number.bits
             && !(number.to_f64().is_nan() && trace.number(event.node).to_f64().is_nan())
@@ -257,14 +258,13 @@ impl<'a> Walk<'a> {
             visit = next;
         }
 
-        let mut choice = match visit.forced {
-            Some(operand) => Choice::of(operand),
-            None => self.choose(&definition, &visit)?,
-        };
+        let mut choice = self.choose(&definition, &visit)?;
         if let Some(wanted) = self.wished(&definition, &visit, choice.operand) {
             choice = Choice::of(wanted);
             self.summed_up.clear();
         }
+        // Nothing lies behind a work-item's id.
+        choice.operand.take_if(|it| definition.trace.is_id(*it));
         notes.extend(choice.note);
         let is_shown =
             is_first || choice.operand.is_none() || !notes.is_empty() || !definition.is_trivial();
@@ -289,12 +289,15 @@ impl<'a> Walk<'a> {
         });
 
         let arrival = self.source(trace, operand)?;
-        let next = self.arrive(arrival, trace.number(operand))?;
+        let next = self.arrive(arrival, trace.number_in_memory(operand))?;
         Ok(next.map(|next| {
             let is_near = next.event.item == trace.item;
             Visit {
                 used_at: is_near.then_some(operand),
-                is_outlier: choice.is_outlier || (visit.is_outlier && definition.is_copy()),
+                score: match definition.is_copy() {
+                    true => visit.score.max(choice.score.unwrap_or(0.0)),
+                    false => choice.score.unwrap_or(visit.score),
+                },
                 avoided_slot: visit.avoided_slot.filter(|_| is_near),
                 ..next
             }

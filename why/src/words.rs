@@ -93,6 +93,12 @@ impl Trace {
         })
     }
 
+    /// The value of a load, unless it was converted on its way from memory.
+    pub fn number_in_memory(&self, id: NodeId) -> Option<Number> {
+        matches!(self[id].kind, Kind::Load { slot, .. } if !self.launch.is_pixel(slot))
+            .then(|| self.number(id))
+    }
+
     pub fn name(&self, id: NodeId) -> String {
         let node = &self[id];
         match node.kind {
@@ -171,24 +177,33 @@ impl Trace {
     }
 
     fn reason(&self, guard: Guard, step: &Step) -> String {
-        let span = self.condition_span(guard.node);
-        let (text, value) = (self.quote(span), self.number(self.condition(guard.node)));
-        let outcome = match value.bits {
-            _ if self.is_switch(guard.node) => format!(" is {value}"),
-            0 => " is false".into(),
-            _ => String::new(),
+        let clause = |node| {
+            let (text, value) = (
+                self.quote(self.condition_span(node)),
+                self.number(self.condition(node)),
+            );
+            match value.bits {
+                _ if self.is_switch(node) => format!("{text} is {value}"),
+                0 => format!("{text} is false"),
+                _ => text,
+            }
         };
-        let line = self.module().sources.position(span).line;
+        let mut clauses: Vec<_> = self.whole_condition(guard.node).map(clause).collect();
+        clauses.reverse();
+        clauses.dedup();
+        let line = self
+            .module()
+            .sources
+            .position(self.condition_span(guard.node))
+            .line;
         let is_near = step.line.is_some_and(|own| line <= own && own - line <= 1);
         let place = if is_near {
             String::new()
         } else {
             format!(" (line {line})")
         };
-        format!(
-            "{}since {text}{outcome}{place}",
-            if guard.is_skip { "kept " } else { "" }
-        )
+        let kept = if guard.is_skip { "kept " } else { "" };
+        format!("{kept}since {}{place}", clauses.join(" and "))
     }
 }
 

@@ -3,10 +3,10 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use clstep_history::{Course, History};
-use clstep_ir::{FuncId, Module, Op, Pattern, Team, Ty};
-use clstep_runtime::Control;
+use clstep_history::{Course, History, Watch, Write};
+use clstep_ir::{FuncId, Module, Op, Pattern, Team, Ty, address};
 use clstep_runtime::stepping::{Observer, Status, Stepper};
+use clstep_runtime::{Control, Launch};
 use rustc_hash::FxHashMap;
 
 use super::memory::Memory;
@@ -49,6 +49,41 @@ struct Follower<'a> {
     members: FxHashMap<NodeId, Vec<Member>>,
 }
 
+/// The launch as a group finds it.
+fn before_group(
+    history: &mut History,
+    past: &PastLaunch,
+    ordinal: u64,
+) -> Result<(Launch, Stepper)> {
+    let (start, recorded) = (past.start, &past.recorded);
+    history.report_progress(recorded.number)?;
+    let launch = history.restore_at(start, start, recorded.outputs())?.launch;
+    let mut stepper = Stepper::new(&launch, &launch.program, &recorded.settings())?;
+    stepper.count_findings(false);
+    if recorded.course != Some(Course::Independent) {
+        for earlier in 0..ordinal {
+            history.report_progress(recorded.number)?;
+            stepper.run_groups(earlier..earlier + 1, &mut Silence, &Control::new())?;
+        }
+    }
+    Ok((launch, stepper))
+}
+
+/// As [`History::writes`], for a slot in one group's local memory.
+pub fn local_writes(
+    history: &mut History,
+    past: &PastLaunch,
+    ordinal: u64,
+    slot: Slot,
+    visit: &mut dyn FnMut(Write, u64),
+) -> Result<()> {
+    let (_, mut stepper) = before_group(history, past, ordinal)?;
+    stepper.observe(address::split(slot.address).0, false, true);
+    let mut watch = Watch::new(vec![slot.bytes()], ordinal, visit);
+    stepper.run_groups(ordinal..ordinal + 1, &mut watch, &Control::new())?;
+    Ok(())
+}
+
 pub fn replay(history: &mut History, request: &Request) -> Result<Vec<Trace>> {
     let Request {
         launch: past,
@@ -56,16 +91,8 @@ pub fn replay(history: &mut History, request: &Request) -> Result<Vec<Trace>> {
         ..
     } = *request;
     let (start, recorded) = (past.start, &past.recorded);
-    history.report_progress(recorded.number)?;
-    let launch = history.restore_at(start, start, recorded.outputs())?.launch;
-    let mut stepper = Stepper::new(&launch, &launch.program, &recorded.settings())?;
-    stepper.count_findings(false);
-    if request.is_exact && recorded.course != Some(Course::Independent) {
-        for earlier in 0..ordinal {
-            history.report_progress(recorded.number)?;
-            stepper.run_groups(earlier..earlier + 1, &mut Silence, &Control::new())?;
-        }
-    }
+    let (launch, stepper) =
+        before_group(history, past, if request.is_exact { ordinal } else { 0 })?;
     let memory = &mut Memory::new(past, &launch, stepper, ordinal)?;
     let count = memory.group.item_count();
     let locals = request.locals.iter().filter(|&&local| local < count);

@@ -24,7 +24,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::cache::{Traces, spread};
-pub use self::group::{Glance, address_of};
+pub use self::group::{Glance, address_of, local_writes};
 use crate::launch::PastLaunch;
 
 /// Nodes are numbered in order of time.

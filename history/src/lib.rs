@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use history::{History, Restored};
 pub use log::{Course, HostCall, RecordedLaunch};
 pub use recorder::Recorder;
-pub use writers::{Copied, Fetched, Origin, Write, Writer};
+pub use writers::{Copied, Fetched, Origin, Watch, Write, Writer};
 
 /// A root buffer of the program, or one of its program-scope variables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

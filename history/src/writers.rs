@@ -65,11 +65,27 @@ pub struct Fetched {
 }
 
 /// Passes on the stores to some addresses, with up to eight bytes that were there before.
-struct Watch<'a> {
+pub struct Watch<'a> {
     addresses: Vec<Range<u64>>,
     ordinal: u64,
     visit: &'a mut dyn FnMut(Write, u64),
     has_seen: bool,
+}
+
+impl<'a> Watch<'a> {
+    /// `ordinal` is the place in the schedule of the group that will run.
+    pub fn new(
+        addresses: Vec<Range<u64>>,
+        ordinal: u64,
+        visit: &'a mut dyn FnMut(Write, u64),
+    ) -> Self {
+        Watch {
+            addresses,
+            ordinal,
+            visit,
+            has_seen: false,
+        }
+    }
 }
 
 impl Observer for Watch<'_> {
@@ -211,12 +227,8 @@ impl History {
         for (allocation, ..) in &places {
             stepper.observe(*allocation, false, true);
         }
-        let mut watch = Watch {
-            addresses: places.iter().map(|it| it.1.clone()).collect(),
-            ordinal: 0,
-            visit: &mut visit,
-            has_seen: false,
-        };
+        let addresses = places.iter().map(|it| it.1.clone()).collect();
+        let mut watch = Watch::new(addresses, 0, &mut visit);
 
         // Without a race, the writer of an element is often where the element's place suggests, or
         // beside the last one that was found.

@@ -3,7 +3,7 @@
 use clstep_ir::{Binary, Op, Unary};
 
 use crate::definition::Definition;
-use crate::peers::{self, OUTLIER, Standing};
+use crate::peers::{self, Standing};
 use crate::trace::{Kind, NodeId, Source};
 use crate::walk::{Visit, Walk};
 use crate::{Number, Result};
@@ -12,8 +12,6 @@ use crate::{Number, Result};
 const MATERIAL: f64 = 0.25;
 /// Operands that contribute this share of the most are tied, as the factors of a product are.
 const TIED: f64 = 0.9;
-/// Plain arithmetic counts as the origin only of a value with at least this score.
-const WILD: f64 = 5.0 * OUTLIER;
 /// How many copies are looked through to see whether a kernel computed a value.
 const MOST_COPIES: usize = 8;
 
@@ -21,8 +19,7 @@ const MOST_COPIES: usize = 8;
 pub struct Choice {
     /// `None` if the value was made here.
     pub operand: Option<NodeId>,
-    /// How far the operand is from its peers, if it has any.
-    pub score: Option<f64>,
+    pub standing: Standing,
     pub note: Option<String>,
 }
 
@@ -36,7 +33,7 @@ impl Choice {
 
     fn judged((operand, standing): (NodeId, Standing)) -> Choice {
         Choice {
-            score: standing.score,
+            standing,
             ..Choice::of(operand)
         }
     }
@@ -111,22 +108,11 @@ impl Walk<'_> {
         let Some((operand, standing)) = best else {
             return Ok(Choice::default());
         };
-        let size = |number: Number| number.to_f64().abs();
         let is_made_here = match is_rare {
-            true => {
-                visit.score >= OUTLIER
-                    && standing.is_ordinary()
-                    && trace[operand].bits != definition.number.bits
-            }
-            false => {
-                let is_far_below = |id| OUTLIER * size(trace.number(id)) < size(definition.number);
-                visit.score >= WILD
-                    && judged
-                        .iter()
-                        .all(|it| it.1.is_ordinary() && is_far_below(it.0))
-            }
+            true => visit.standing.is_outlier() && standing.is_ordinary(),
+            false => visit.standing.is_alone() && judged.iter().all(|it| it.1.is_ordinary()),
         };
-        if is_made_here {
+        if is_made_here && trace[operand].bits != definition.number.bits {
             return Ok(Choice {
                 note: Some("it stands out from here on".into()),
                 ..Choice::default()

@@ -153,6 +153,16 @@ impl PastLaunch {
         (name, untyped)
     }
 
+    /// The same slot as the parameter of this name reaches it, if that was given the same buffer.
+    pub fn alias(&self, slot: Slot, name: &str) -> Option<Slot> {
+        let (allocation, offset) = address::split(slot.address);
+        let other = Allocation::Parameter(
+            self.kernel().params.iter().position(|it| it.name == name)? as u32,
+        );
+        let address = other.base().wrapping_add_signed(offset);
+        (self.extent(other)? == self.extent(allocation)?).then_some(Slot { address, ..slot })
+    }
+
     /// What a kernel reads from a slot that holds these bytes.
     pub fn decode(&self, slot: Slot, scalar: Scalar, bytes: &[u8]) -> Number {
         let (allocation, offset) = address::split(slot.address);

@@ -13,9 +13,11 @@ use crate::trace::{Kind, NodeId, Slot, Source, Trace, Traces, spread};
 use crate::{Number, Result};
 
 const LEAST_PEERS: usize = 5;
+/// A walk ends on the word of no fewer.
+const ENOUGH_PEERS: usize = 12;
 const SAMPLE: u64 = 64;
 /// A value stands out from this score on. For normally distributed peers it is five standard deviations.
-pub const OUTLIER: f64 = 4.0;
+const OUTLIER: f64 = 4.0;
 /// A branch is rare if at most one in this many go its way.
 const RARITY: usize = 10;
 
@@ -26,6 +28,9 @@ pub struct Norm<T> {
     centre: f64,
     /// Four fifths of the values are this close to the median.
     width: f64,
+    /// All but the furthest, which may be the value that is judged, are this close.
+    reach: f64,
+    count: usize,
 }
 
 impl<T: Copy> Norm<T> {
@@ -43,7 +48,12 @@ impl<T: Copy> Norm<T> {
         let width = *distances
             .select_nth_unstable_by((count - 1) * 4 / 5, f64::total_cmp)
             .1;
+        let reach = *distances
+            .select_nth_unstable_by(count - 2, f64::total_cmp)
+            .1;
         Some(Norm {
+            reach,
+            count,
             median,
             centre,
             width,
@@ -72,6 +82,9 @@ impl<T: Copy> Norm<T> {
 pub struct Standing {
     /// `None` if it has too few peers to tell.
     pub score: Option<f64>,
+    /// Whether some peer, in any set, is anywhere near as far out.
+    has_company: bool,
+    is_sure: bool,
     /// The bits that its peers would suggest.
     pub usual: u64,
     /// Whether it stands out in its own buffer, and so was odd before anything picked it.
@@ -85,19 +98,30 @@ impl Standing {
         self.score.is_some_and(|it| it >= OUTLIER)
     }
 
+    pub fn is_known(&self) -> bool {
+        self.is_sure || self.is_outlier()
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.is_outlier() && self.is_sure && !self.has_company
+    }
+
     pub fn is_ordinary(&self) -> bool {
-        self.score.is_some_and(|it| it < OUTLIER / 2.0) && !self.is_rarely_chosen
+        self.is_sure && !self.stands_out()
     }
 
     pub fn stands_out(&self) -> bool {
         self.is_outlier() || self.is_rarely_chosen
     }
 
-    fn compare(&mut self, number: Number, peers: impl IntoIterator<Item = u64>) -> bool {
+    /// Takes in one more set of peers, and says whether the number stands out among them.
+    pub fn compare(&mut self, number: Number, peers: impl IntoIterator<Item = u64>) -> bool {
         let Some(norm) = Norm::of(peers, |bits| number.with(bits).to_f64()) else {
             return false;
         };
         let score = Some(norm.score(number.to_f64()));
+        self.is_sure |= norm.count >= ENOUGH_PEERS;
+        self.has_company |= norm.distance(number.to_f64()) <= OUTLIER * norm.reach;
         if score > self.score {
             (self.score, self.usual) = (score, norm.median);
         }
@@ -114,6 +138,7 @@ impl Traces<'_> {
         if trace.is_id(leaf) {
             return Ok(Standing {
                 score: Some(0.0),
+                is_sure: true,
                 usual: number.bits,
                 ..standing
             });

@@ -7,7 +7,7 @@ use clstep_ir::{Op, Scalar, Space, Type, TypeId, Types};
 use rustc_hash::FxHashSet;
 
 use crate::launch::PastLaunch;
-use crate::peers::Norm;
+use crate::peers::{Norm, Standing};
 use crate::sources::{Arrival, Held};
 use crate::trace::{Glance, Item, NodeId, Slot, Traces, address_of};
 use crate::walk::Walk;
@@ -40,8 +40,13 @@ pub struct Start {
     pub arrival: Arrival,
     /// What its definition should have stored, unless it was converted on its way.
     pub stored: Option<Number>,
-    pub score: f64,
+    pub standing: Standing,
     pub used_at: Option<NodeId>,
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let parts = text.split(|it: char| !it.is_alphanumeric() && it != '_');
+    parts.filter(|word| !word.is_empty())
 }
 
 fn slots(address: u64, types: &Types, ty: TypeId) -> Vec<(Slot, Scalar)> {
@@ -61,9 +66,6 @@ impl Subject {
     /// The memory that an expression names when the last selected launch that has its names ends.
     /// `None` if no launch has them.
     pub fn find(history: &mut History, text: &str) -> Result<Option<Subject>> {
-        let words: Vec<_> = text
-            .split(|it: char| !it.is_alphanumeric() && it != '_')
-            .collect();
         let selected = history.launches().rev().filter(|it| it.1.is_selected);
         let mut kernels = FxHashSet::default();
         let starts: Vec<_> = selected
@@ -80,7 +82,7 @@ impl Subject {
                 .filter(|it| it.space == Space::Global);
             let mut names = (launch.kernel().params.iter().map(|it| &it.name))
                 .chain(globals.map(|it| &it.name));
-            if !names.any(|name| !name.is_empty() && words.contains(&&name[..])) {
+            if !names.any(|name| words(text).any(|word| word == name)) {
                 continue;
             }
             match Subject::in_launch(history, &launch, text)? {
@@ -272,8 +274,9 @@ impl Walk<'_> {
 
     fn start_at_end(&mut self, subject: &Subject) -> Result<Start> {
         let (launch, end) = (self.traces.launch(subject.start)?, subject.start.next());
-        let (slot, number, score) = self.traces.oddest(&launch, subject)?;
-        let name = launch.name(slot, number.scalar.ty()).0;
+        let (slot, number, standing) = self.traces.oddest(&launch, subject)?;
+        let named = words(&subject.text).find_map(|word| launch.alias(slot, word));
+        let name = launch.name(named.unwrap_or(slot), number.scalar.ty()).0;
         let step = Step {
             launch: Some(launch.recorded.number),
             kernel: Some(launch.recorded.kernel_name.clone()),
@@ -293,7 +296,7 @@ impl Walk<'_> {
             step,
             arrival,
             stored: Some(number).filter(|_| !launch.is_pixel(slot)),
-            score,
+            standing,
             used_at: None,
         })
     }
@@ -333,7 +336,7 @@ impl Walk<'_> {
                 size,
             );
             if oddest.is_none_or(|(best, ..)| key > best) {
-                oddest = Some((key, load, standing.score.unwrap_or(0.0)));
+                oddest = Some((key, load, standing));
             }
         }
         let missing = || {
@@ -342,7 +345,7 @@ impl Walk<'_> {
                 subject.text
             ))
         };
-        let (_, load, score) = oddest.ok_or_else(missing)?;
+        let (_, load, standing) = oddest.ok_or_else(missing)?;
         let arrival = self.source(&trace, load)?;
         let used_at = arrival
             .definition
@@ -352,15 +355,19 @@ impl Walk<'_> {
             step: trace.step(load),
             arrival,
             stored: trace.number_in_memory(load),
-            score,
+            standing,
             used_at,
         })
     }
 }
 
 impl Traces<'_> {
-    /// With its score among the elements of its buffer.
-    fn oddest(&mut self, launch: &PastLaunch, subject: &Subject) -> Result<(Slot, Number, f64)> {
+    /// With its standing among the elements of its buffer.
+    fn oddest(
+        &mut self,
+        launch: &PastLaunch,
+        subject: &Subject,
+    ) -> Result<(Slot, Number, Standing)> {
         let end = subject.start.next();
         let mut oddest: Option<(Oddness, Slot, Number)> = None;
         for &(first, scalar) in &subject.slots {
@@ -385,16 +392,10 @@ impl Traces<'_> {
             }
         }
         let (_, slot, number) = oddest.expect("a subject holds a number");
-        let sets = self.neighbours(launch, end, slot, number.scalar)?;
-        let norms = sets
-            .into_iter()
-            .filter_map(|set| Norm::of(set, |bits| number.with(bits).to_f64()));
-        Ok((
-            slot,
-            number,
-            norms
-                .map(|it| it.score(number.to_f64()))
-                .fold(0.0, f64::max),
-        ))
+        let mut standing = Standing::default();
+        for peers in self.neighbours(launch, end, slot, number.scalar)? {
+            standing.compare(number, peers);
+        }
+        Ok((slot, number, standing))
     }
 }

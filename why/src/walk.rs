@@ -11,6 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use crate::choice::Choice;
 use crate::definition::Definition;
 use crate::path::{Entry, Hop, Path};
+use crate::peers::Standing;
 use crate::recurrence::Habits;
 use crate::sources::{Arrival, unrepeatable};
 use crate::trace::{Event, Kind, NodeId, Slot, Source, Trace, Traces};
@@ -30,8 +31,8 @@ pub struct Visit {
     pub event: Event,
     /// The load by which the same work-item used the value.
     pub used_at: Option<NodeId>,
-    /// How far the value is from its peers where it was last compared.
-    pub score: f64,
+    /// That of the value, where it was last compared with peers.
+    pub standing: Standing,
     /// An operand that is accounted for, and memory whose old value is.
     pub avoided: Option<NodeId>,
     pub avoided_slot: Option<Slot>,
@@ -43,7 +44,7 @@ impl Visit {
         Visit {
             event,
             used_at: None,
-            score: 0.0,
+            standing: Standing::default(),
             avoided: None,
             avoided_slot: None,
             forced: None,
@@ -151,7 +152,7 @@ impl<'a> Walk<'a> {
         let start = self.start(subject)?;
         let mut next = self.arrive(start.arrival, start.stored)?;
         next.iter_mut()
-            .for_each(|it| (it.score, it.used_at) = (start.score, start.used_at));
+            .for_each(|it| (it.standing, it.used_at) = (start.standing, start.used_at));
         let mut is_first = true;
         while let Some(visit) = next {
             next = match self.visit(visit, std::mem::take(&mut is_first)) {
@@ -175,7 +176,7 @@ impl<'a> Walk<'a> {
                 Entry::Step(step) => step,
             };
             step.notes
-                .extend(count.map(|count| format!("the way back passes here {count} times")));
+                .extend(count.map(|count| format!("repeated {count} times on the way")));
             if steps.len() + 1 == KEPT_AT_START && left_out > 0 {
                 step.notes
                     .push(format!("the next {left_out} steps are left out"));
@@ -288,15 +289,17 @@ impl<'a> Walk<'a> {
             ),
         });
 
+        let is_known =
+            !choice.standing.is_known() || (definition.is_copy() && visit.standing.is_alone());
         let arrival = self.source(trace, operand)?;
         let next = self.arrive(arrival, trace.number_in_memory(operand))?;
         Ok(next.map(|next| {
             let is_near = next.event.item == trace.item;
             Visit {
                 used_at: is_near.then_some(operand),
-                score: match definition.is_copy() {
-                    true => visit.score.max(choice.score.unwrap_or(0.0)),
-                    false => choice.score.unwrap_or(visit.score),
+                standing: match is_known {
+                    true => visit.standing,
+                    false => choice.standing,
                 },
                 avoided_slot: visit.avoided_slot.filter(|_| is_near),
                 ..next

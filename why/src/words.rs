@@ -9,12 +9,14 @@ use crate::definition::Definition;
 use crate::explanation::work_item_text;
 use crate::guards::Guard;
 use crate::path::Hop;
-use crate::trace::{Kind, NodeId, Source, Trace};
+use crate::trace::{Kind, NodeId, Slot, Source, Trace};
 use crate::walk::Walk;
 use crate::{Number, Result, Step, layout, peers};
 
 /// Source text is cut short after this many characters.
 const LONGEST_QUOTE: usize = 60;
+/// How many steps back a pointer is traced to a parameter.
+const MOST_POINTERS: usize = 32;
 
 /// An operand that the user wants followed, as `NAME` or `LINE:NAME`.
 #[derive(Clone, Debug)]
@@ -102,7 +104,11 @@ impl Trace {
     pub fn name(&self, id: NodeId) -> String {
         let node = &self[id];
         match node.kind {
-            Kind::Load { slot, .. } | Kind::Store { slot, .. } => self.launch.name(slot, node.ty).0,
+            Kind::Load { slot, pointer, .. } | Kind::Store { slot, pointer, .. } => {
+                self.launch
+                    .name(self.as_named(slot, pointer.expand()), node.ty)
+                    .0
+            }
             Kind::Return { .. } => {
                 let function = &self.module().functions[node.place.function];
                 let lanes = Some(function.results.len()).filter(|&it| it > 1);
@@ -111,6 +117,29 @@ impl Trace {
             }
             _ => self.quote(self.span(id)),
         }
+    }
+
+    /// Of the parameters that were given one buffer, takes the one that a pointer was made from.
+    fn as_named(&self, slot: Slot, pointer: Option<NodeId>) -> Slot {
+        let origins = std::iter::successors(pointer, |&id| match self[id].kind {
+            Kind::Operation([base, ..]) => base.expand(),
+            Kind::Load {
+                source: Source::Own(value),
+                ..
+            }
+            | Kind::Store { value, .. }
+            | Kind::Return { value, .. } => Some(value),
+            _ => None,
+        });
+        let aliases = origins
+            .take(MOST_POINTERS)
+            .filter_map(|id| match self[id].kind {
+                Kind::Load { slot: variable, .. } => self
+                    .launch
+                    .alias(slot, &self.launch.name(variable, self[id].ty).0),
+                _ => None,
+            });
+        aliases.last().unwrap_or(slot)
     }
 
     /// Whether an operand is a work-item's id, in any integer type.
@@ -250,6 +279,7 @@ impl Walk<'_> {
             let function = trace[definition.node].place.function;
             let is_telling = |guard: &&Guard| {
                 trace[guard.node].place.function == function
+                    && (!guard.is_skip || definition.operands.is_empty())
                     && (is_return || !trace.has_passed_a_return(guard.node))
             };
             let reason = rare

@@ -19,7 +19,8 @@ const MOST_COPIES: usize = 8;
 pub struct Choice {
     /// `None` if the value was made here.
     pub operand: Option<NodeId>,
-    pub standing: Standing,
+    /// `None` unless it was compared with its peers.
+    pub standing: Option<Standing>,
     pub note: Option<String>,
 }
 
@@ -33,7 +34,7 @@ impl Choice {
 
     fn judged((operand, standing): (NodeId, Standing)) -> Choice {
         Choice {
-            standing,
+            standing: Some(standing),
             ..Choice::of(operand)
         }
     }

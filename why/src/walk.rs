@@ -289,18 +289,21 @@ impl<'a> Walk<'a> {
             ),
         });
 
-        let is_known =
-            !choice.standing.is_known() || (definition.is_copy() && visit.standing.is_alone());
+        // An operand with too few peers is taken to be as odd as its result.
+        let standing = match choice.standing {
+            Some(own) if own.is_known() && !(definition.is_copy() && visit.standing.is_alone()) => {
+                own
+            }
+            Some(_) => visit.standing,
+            None => Standing::default(),
+        };
         let arrival = self.source(trace, operand)?;
         let next = self.arrive(arrival, trace.number_in_memory(operand))?;
         Ok(next.map(|next| {
             let is_near = next.event.item == trace.item;
             Visit {
                 used_at: is_near.then_some(operand),
-                standing: match is_known {
-                    true => visit.standing,
-                    false => choice.standing,
-                },
+                standing,
                 avoided_slot: visit.avoided_slot.filter(|_| is_near),
                 ..next
             }

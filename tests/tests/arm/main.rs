@@ -93,7 +93,7 @@ fn aarch64_runs_the_examples_as_this_machine_does() {
     let examples = fs::read_dir(repository().join("kernels")).unwrap();
     for example in examples
         .map(|it| it.unwrap().path())
-        .filter(|it| it.is_dir())
+        .filter(|it| it.join("launch.toml").exists())
     {
         let [ours, theirs] = [clstep(), board_clstep("aarch64")].map(|mut command| {
             let done = finish(command.arg("run").arg(&example));

@@ -55,7 +55,7 @@ fn valid_examples() -> Vec<String> {
         .unwrap()
         .map(Result::unwrap);
     let names = entries
-        .filter(|entry| entry.path().is_dir())
+        .filter(|entry| entry.path().join("launch.toml").exists())
         .map(|entry| entry.file_name().into_string().unwrap());
     names
         .filter(|name| BUGS.iter().all(|(bug, ..)| bug != name))

@@ -153,7 +153,7 @@ fn ask_source(body: &str, flags: &[&str]) -> (clstep_tests::Finished, usize) {
                 "out[0]",
                 "k.cl",
                 "--global=1",
-                "--arg=out=1",
+                "--arg=out=[1]",
                 "--report=report",
             ],
             flags,

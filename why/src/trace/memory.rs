@@ -118,7 +118,7 @@ impl<'a> Memory<'a> {
     pub fn pointer(&self, allocation: Allocation, local: u32) -> u64 {
         let is_private = self.past.space(allocation) == Some(Space::Private);
         let is_own = is_private && matches!(allocation, Allocation::Variable(_));
-        (self.bases)(allocation) + (u64::from(is_own) * u64::from(local) << PRIVATE_ITEM_SHIFT)
+        (self.bases)(allocation) + u64::from(is_own) * (u64::from(local) << PRIVATE_ITEM_SHIFT)
     }
 
     pub fn slot(&mut self, pointer: u64, size: u8) -> Slot {

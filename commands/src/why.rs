@@ -75,7 +75,7 @@ fn ask_launch(args: Args) -> Result<i32> {
         is_repeatable: true,
         // A race that nothing looks for must come out the same in a replay.
         is_serial: !session.settings().checks.has(Kind::DataRace),
-        ..session.settings().clone()
+        ..session.settings_for(loaded.number)
     };
     launch.validate()?;
     recorder.program_built(&loaded.program, &loaded.linked);
@@ -151,7 +151,7 @@ impl Question {
         session: &Session,
         debug_target: &dyn Fn(u64) -> String,
     ) -> Result<bool> {
-        let explanation = interrupt::catching(|control| -> Result<_> {
+        let mut explanation = interrupt::catching(|control| -> Result<_> {
             let mut latest = None;
             for (index, history) in histories.iter_mut().enumerate() {
                 history.on_progress(|_| !control.is_interrupted());
@@ -172,6 +172,15 @@ impl Question {
             Ok(explanation)
         })?;
 
+        for step in &mut explanation.steps {
+            let copy = step
+                .source
+                .as_ref()
+                .and_then(|(program, span)| session.copy_of(program.module(), *span));
+            if let Some((file, line)) = copy {
+                (step.file, step.line) = (Some(file), Some(line));
+            }
+        }
         let mut text = explanation.to_string();
         if let Some((launch, item, file, line)) = explanation.last_statement() {
             let target = debug_target(launch);

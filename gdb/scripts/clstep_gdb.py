@@ -192,7 +192,7 @@ class SetVariable(gdb.Command):
 class Cl(gdb.Command):
     """Ask about the kernel's work-items. `cl help` lists the commands."""
 
-    NAMES = ("across", "break", "buffers", "end", "findings", "help", "item", "launch", "print", "show", "who")
+    NAMES = ("across", "break", "buffers", "end", "findings", "help", "item", "launch", "print", "show", "who", "why")
 
     def __init__(self) -> None:
         super().__init__("cl", gdb.COMMAND_USER)

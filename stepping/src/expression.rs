@@ -109,6 +109,10 @@ impl Expression {
         Ok(Evaluation::new(self, subject).run()?[0] != 0)
     }
 
+    pub fn resolved_type(&self) -> &Type {
+        self.types.resolve(self.ty)
+    }
+
     /// The address and the size of an lvalue.
     pub fn place(&self, subject: &Subject) -> Result<(u64, u64), String> {
         Ok((
@@ -342,24 +346,7 @@ impl<'a> Evaluation<'a> {
 
     fn query(&self, query: Query, dimension: u64) -> u64 {
         let Subject { timeline, item, .. } = *self.subject;
-        let (range, group) = (&timeline.launch().range, timeline.group().index());
-        let (values, beyond) = match query {
-            Query::WorkDim => return range.dimensions.into(),
-            Query::LocalLinearId => return item.into(),
-            Query::MaxSubGroupSize => {
-                return timeline
-                    .launch()
-                    .max_sub_group_size(timeline.sub_group_size);
-            }
-            Query::GlobalId => (range.global_id(group, item), 0),
-            Query::LocalId => (range.local_id(group, item), 0),
-            Query::GroupId => (range.group_id(group), 0),
-            Query::GlobalOffset => (range.offset, 0),
-            Query::GlobalSize => (range.global, 1),
-            Query::LocalSize => (range.group_size(range.group_id(group)), 1),
-            Query::EnqueuedLocalSize => (range.local, 1),
-            Query::NumGroups => (range.groups(), 1),
-        };
-        values.get(dimension as usize).copied().unwrap_or(beyond)
+        let (group, width) = (timeline.group().index(), timeline.sub_group_size);
+        (timeline.launch()).query(query, dimension, group, item, width)
     }
 }

@@ -28,6 +28,7 @@ use clstep_history::Recorder;
 use clstep_runtime::{Finding, Records};
 
 pub use clstep_buffers as buffers;
+pub use clstep_why as why;
 pub use debuggee::{Debuggee, Event, Next, Protocol};
 pub use interrupt::Interrupt;
 pub use line::Line;

@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
-use clstep_ir::{Module, Span};
+use clstep_ir::Span;
+use clstep_runtime::Program;
 use serde_json::{Value, json};
 
 use crate::Number;
@@ -32,6 +34,8 @@ pub struct Step {
     pub(crate) dimensions: u32,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// The place in a kernel that `file` and `line` stand for, so that a caller can name a file for it.
+    pub source: Option<(Arc<Program>, Span)>,
     pub notes: Vec<String>,
     /// The operands that were not followed.
     pub others: Vec<(String, Number)>,
@@ -55,6 +59,7 @@ impl Step {
             dimensions: 3,
             file: None,
             line: None,
+            source: None,
             notes: Vec::new(),
             others: Vec::new(),
         }
@@ -65,18 +70,10 @@ impl Step {
         self
     }
 
-    pub(crate) fn locate(&mut self, module: &Module, span: Span) {
-        let position = module.sources.position(span);
+    pub(crate) fn locate(&mut self, program: &Arc<Program>, span: Span) {
+        self.source = Some((program.clone(), span));
+        let position = program.module().sources.position(span);
         (self.file, self.line) = (Some(position.file.into()), Some(position.line));
-    }
-
-    /// A file below the present folder is named from there.
-    fn place_text(&self) -> Option<String> {
-        let (path, line) = (Path::new(self.file.as_ref()?), self.line?);
-        let relative = std::env::current_dir()
-            .ok()
-            .and_then(|it| path.strip_prefix(it).ok());
-        Some(format!("{}:{line}", relative.unwrap_or(path).display()))
     }
 
     /// Its fields in a report.
@@ -95,9 +92,9 @@ impl Step {
         })
     }
 
-    /// Where it is and what is said of it, without what the step before it has said.
-    pub fn details(&self, before: Option<&Step>) -> String {
-        let mut parts = Vec::new();
+    /// Where it is and what is said of it, without what earlier steps have said.
+    fn details(&self, earlier: &[Step]) -> String {
+        let (mut parts, before) = (Vec::new(), earlier.last());
         let is_same_launch = before.is_some_and(|it| it.launch == self.launch);
         if !is_same_launch {
             parts.extend(self.launch.map(|number| format!("launch {number}")));
@@ -106,7 +103,14 @@ impl Step {
         if !is_same_launch || before.is_some_and(|it| it.work_item != self.work_item) {
             parts.extend(self.work_item.map(|id| work_item_text(id, self.dimensions)));
         }
-        parts.extend(self.place_text());
+        if let Some((file, line)) = self.file.as_ref().zip(self.line) {
+            let is_known = earlier.iter().any(|it| it.file == self.file);
+            let name = Path::new(file).file_name().filter(|_| is_known);
+            parts.push(format!(
+                "{}:{line}",
+                name.unwrap_or(file.as_ref()).display()
+            ));
+        }
         parts.extend(self.notes.iter().cloned());
         parts.join(", ")
     }
@@ -131,13 +135,8 @@ impl fmt::Display for Explanation {
             .collect();
         let widths = heads.iter().map(|it| it.chars().count());
         let width = widths.filter(|&it| it <= WIDEST_COLUMN).max().unwrap_or(0);
-        let mut before = None;
-        for (step, head) in self.steps.iter().zip(heads) {
-            writeln!(
-                out,
-                "{head:width$}    {}",
-                step.details(before.replace(step))
-            )?;
+        for (at, (step, head)) in self.steps.iter().zip(heads).enumerate() {
+            writeln!(out, "{head:width$}    {}", step.details(&self.steps[..at]))?;
             let mut others: Vec<_> = (step.others.iter().take(MOST_OTHERS))
                 .map(|it| equation(&it.0, it.1))
                 .collect();

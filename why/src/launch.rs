@@ -15,7 +15,8 @@ use crate::{Number, Result, layout};
 pub struct PastLaunch {
     pub start: Moment,
     pub recorded: RecordedLaunch,
-    program: Arc<Program>,
+    /// With a debugger's stop points, if it has any.
+    pub program: Arc<Program>,
 }
 
 impl PastLaunch {

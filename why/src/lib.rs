@@ -19,6 +19,7 @@ mod path;
 mod peers;
 mod recurrence;
 mod sources;
+mod start;
 mod subject;
 mod trace;
 mod walk;
@@ -29,7 +30,7 @@ use clstep_runtime::LaunchError;
 
 pub use explanation::{Explanation, MAX_STEPS, Step};
 pub use number::Number;
-pub use subject::{Stopped, Subject};
+pub use subject::{Progress, Subject};
 pub use words::Follow;
 
 #[derive(Debug, thiserror::Error)]

@@ -29,7 +29,7 @@ impl Arrival {
         }
     }
 
-    fn end(step: Step) -> Arrival {
+    pub fn end(step: Step) -> Arrival {
         Arrival {
             steps: vec![step],
             ..Arrival::default()
@@ -144,7 +144,7 @@ impl Walk<'_> {
         let mut step = trace.step(load).noting("given as an argument");
         step.work_item = None;
         if let Some(span) = parameter_span(launch, address::split(slot.address).0) {
-            step.locate(launch.module(), span);
+            step.locate(&launch.program, span);
         }
         let bytes = &number.bits.to_le_bytes()[..slot.size.into()];
         let fetched = self
@@ -164,7 +164,7 @@ impl Walk<'_> {
         let Some(memory) = launch.memory(slot) else {
             let mut step = trace.step(load).noting("a constant of the program");
             if let Allocation::Variable(id) = address::split(slot.address).0 {
-                step.locate(launch.module(), launch.module().variables[id].span);
+                step.locate(&launch.program, launch.module().variables[id].span);
             }
             step.work_item = None;
             return Ok(Arrival::end(step));
@@ -274,7 +274,11 @@ impl Walk<'_> {
     }
 }
 
-fn store_of(writer: &Trace, slots: impl IntoIterator<Item = Slot>, round: Option<u32>) -> Arrival {
+pub fn store_of(
+    writer: &Trace,
+    slots: impl IntoIterator<Item = Slot>,
+    round: Option<u32>,
+) -> Arrival {
     let recorded = &writer.launch.recorded;
     match slots
         .into_iter()

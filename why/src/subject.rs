@@ -1,50 +1,51 @@
 //! The value that is asked about.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use clstep_compiler::{Expressions, Mode};
 use clstep_history::{History, Moment};
 use clstep_ir::address::{self, Allocation};
-use clstep_ir::{Op, Scalar, Space, Type, TypeId, Types};
+use clstep_ir::{Op, Scalar, Space, Ty, Type, TypeId, Types};
+use clstep_runtime::Program;
 use rustc_hash::FxHashSet;
 
+use crate::choice::greatest;
 use crate::launch::PastLaunch;
-use crate::peers::{Norm, Standing};
-use crate::sources::{Arrival, Held};
-use crate::trace::{Glance, Item, NodeId, Slot, Traces, address_of};
-use crate::walk::Walk;
-use crate::{Error, Number, Result, Step, layout};
+use crate::trace::{Slot, address_of};
+use crate::{Error, Number, Result, layout};
 
 /// Some memory at some time. If it holds several numbers, the oddest is followed.
 pub struct Subject {
-    start: Moment,
-    text: String,
+    pub(crate) start: Moment,
+    pub(crate) text: String,
     /// The numbers of its first element.
-    slots: Vec<(Slot, Scalar)>,
-    elements: u64,
-    stride: u64,
+    pub(crate) slots: Vec<(Slot, Scalar)>,
+    pub(crate) elements: u64,
+    pub(crate) stride: u64,
     /// `None` for the end of the launch.
-    stopped: Option<Stopped>,
+    pub(crate) stopped: Option<Stopped>,
 }
 
-/// A work-item that a debugger has stopped.
-#[derive(Clone, Copy)]
+/// A number as a debugger finds it in the middle of a launch.
 pub struct Stopped {
+    /// The launch's program with the debugger's stop points.
+    pub program: Arc<Program>,
+    pub number: Number,
+    pub writer: Option<Progress>,
+}
+
+/// How far a work-item has run.
+#[derive(Clone, Copy)]
+pub struct Progress {
     /// Its group's place in the schedule.
     pub ordinal: u64,
     pub local: u32,
-    /// How many statements it has come to.
-    pub statements: u64,
+    /// How often it has come to a stop point or a wait since the first; `u64::MAX` if it has ended.
+    pub ticks: u64,
 }
 
-pub struct Start {
-    pub step: Step,
-    pub arrival: Arrival,
-    /// What its definition should have stored, unless it was converted on its way.
-    pub stored: Option<Number>,
-    pub standing: Standing,
-    pub used_at: Option<NodeId>,
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     let parts = text.split(|it: char| !it.is_alphanumeric() && it != '_');
     parts.filter(|word| !word.is_empty())
 }
@@ -93,23 +94,75 @@ impl Subject {
         failure.map_or(Ok(None), Err)
     }
 
-    /// Memory as a stopped work-item sees it. The address is the kernel's own.
+    /// The `bytes` that a debugger has read at an address, whose tag is its allocation's number. Without
+    /// a `scalar`, they have the type that the memory is declared with. `program` has the debugger's
+    /// stop points. Call [`Subject::written_by`] unless the launch has not yet written them.
     pub fn at_stop(
+        history: &mut History,
         start: Moment,
-        stopped: Stopped,
+        program: Arc<Program>,
         text: &str,
-        address: u64,
-        types: &Types,
-        ty: TypeId,
-    ) -> Subject {
-        Subject {
+        (address, bytes): (u64, &[u8]),
+        scalar: Option<Scalar>,
+    ) -> Result<Subject> {
+        let launch = PastLaunch::new(history, start)?;
+        let (allocation, offset) = launch.split(address);
+        let pieces = match (launch.image(allocation), scalar) {
+            (Some(image), _) => (0..4)
+                .filter_map(|lane| layout::channel(image.format, image.format.texel(), lane))
+                .map(|(at, size)| (at, size, Ty::F32))
+                .collect(),
+            (None, Some(scalar)) => vec![(0, scalar.size() as u8, scalar.ty())],
+            (None, None) => {
+                let within = offset as u64..offset as u64 + bytes.len() as u64;
+                let pieces = layout::pieces(
+                    &launch.module().types,
+                    launch.element_type(allocation),
+                    within,
+                );
+                pieces
+                    .into_iter()
+                    .map(|(at, ty)| (at, ty.size() as u8, ty))
+                    .collect()
+            }
+        };
+        let number = |&(at, size, ty): &(u64, u8, Ty)| {
+            let slot = Slot {
+                address: address + at,
+                size,
+            };
+            let scalar = scalar.unwrap_or_else(|| launch.name(slot, ty).1);
+            Some((
+                slot,
+                launch.decode(slot, scalar, bytes.get(at as usize..)?.get(..size.into())?),
+            ))
+        };
+        let size = |it: &(Slot, Number)| it.1.to_f64().abs();
+        let (slot, number) = greatest(pieces.iter().filter_map(number), size)
+            .ok_or(Error::Question(format!("`{text}` holds no number")))?;
+        Ok(Subject {
             start,
             text: text.into(),
-            slots: slots(address, types, ty),
-            elements: 1,
+            slots: vec![(slot, number.scalar)],
+            elements: pieces.len() as u64,
             stride: 0,
-            stopped: Some(stopped),
-        }
+            stopped: Some(Stopped {
+                program,
+                number,
+                writer: None,
+            }),
+        })
+    }
+
+    /// The addresses of its first number.
+    pub fn bytes(&self) -> Range<u64> {
+        self.slots[0].0.bytes()
+    }
+
+    pub fn written_by(&mut self, writer: Progress) {
+        self.stopped
+            .iter_mut()
+            .for_each(|it| it.writer = Some(writer));
     }
 
     pub fn launch_start(&self) -> Moment {
@@ -222,7 +275,7 @@ impl Subject {
                 size,
             });
             let slots: Vec<_> = slots
-                .map(|slot| (slot, launch.name(slot, clstep_ir::Ty::F32).1))
+                .map(|slot| (slot, launch.name(slot, Ty::F32).1))
                 .collect();
             (!slots.is_empty()).then(|| Subject {
                 start: launch.start,
@@ -243,159 +296,4 @@ fn question(launch: &PastLaunch, text: &str, problem: &str) -> Error {
     Error::Question(format!(
         "`{text}` in launch {number} of `{kernel}`: {problem}"
     ))
-}
-
-/// Orders numbers by how odd they are: NaNs, then infinities, then by their distance from their peers.
-type Oddness = (u8, f64, f64);
-
-fn oddness(number: Number, norm: Option<Norm<u64>>) -> Oddness {
-    let value = number.to_f64();
-    match norm {
-        _ if !value.is_finite() => (1 + u8::from(value.is_nan()), 0.0, 0.0),
-        Some(norm) => (0, norm.score(value), norm.distance(value)),
-        None => (0, 0.0, value.abs()),
-    }
-}
-
-impl Walk<'_> {
-    pub(crate) fn start(&mut self, subject: &Subject) -> Result<Start> {
-        let mut start = match subject.stopped {
-            Some(stopped) => self.start_at_stop(subject, stopped)?,
-            None => self.start_at_end(subject)?,
-        };
-        if subject.elements * subject.slots.len() as u64 > 1 {
-            start
-                .step
-                .notes
-                .push(format!("the oddest number in {}", subject.text.trim()));
-        }
-        Ok(start)
-    }
-
-    fn start_at_end(&mut self, subject: &Subject) -> Result<Start> {
-        let (launch, end) = (self.traces.launch(subject.start)?, subject.start.next());
-        let (slot, number, standing) = self.traces.oddest(&launch, subject)?;
-        let named = words(&subject.text).find_map(|word| launch.alias(slot, word));
-        let name = launch.name(named.unwrap_or(slot), number.scalar.ty()).0;
-        let step = Step {
-            launch: Some(launch.recorded.number),
-            kernel: Some(launch.recorded.kernel_name.clone()),
-            ..Step::new(&name, number)
-        };
-        let memory = launch.memory(slot).expect("it is within its buffer");
-        let arrival = self.origin(
-            Held {
-                memory,
-                name,
-                number,
-            },
-            end,
-            Arrival::default(),
-        )?;
-        Ok(Start {
-            step,
-            arrival,
-            stored: Some(number).filter(|_| !launch.is_pixel(slot)),
-            standing,
-            used_at: None,
-        })
-    }
-
-    fn start_at_stop(&mut self, subject: &Subject, stopped: Stopped) -> Result<Start> {
-        let item = Item {
-            start: subject.start,
-            ordinal: stopped.ordinal,
-            local: stopped.local,
-        };
-        let reads = subject
-            .slots
-            .iter()
-            .map(|(slot, scalar)| (slot.address, scalar.ty()))
-            .collect();
-        self.traces.glance = Some((
-            item,
-            Glance {
-                statements: stopped.statements,
-                reads,
-            },
-        ));
-        let trace = self.traces.get(item)?;
-        let mut oddest: Option<(Oddness, _, _)> = None;
-        for &load in &trace.glanced {
-            let (number, standing) = (
-                trace.number(load),
-                self.traces.standing(&trace, load, load)?,
-            );
-            let (rank, _, size) = oddness(number, None);
-            let key = (
-                rank,
-                standing
-                    .score
-                    .filter(|_| standing.is_outlier())
-                    .unwrap_or(0.0),
-                size,
-            );
-            if oddest.is_none_or(|(best, ..)| key > best) {
-                oddest = Some((key, load, standing));
-            }
-        }
-        let missing = || {
-            Error::Question(format!(
-                "`{}` holds no number that a replay comes to",
-                subject.text
-            ))
-        };
-        let (_, load, standing) = oddest.ok_or_else(missing)?;
-        let arrival = self.source(&trace, load)?;
-        let used_at = arrival
-            .definition
-            .filter(|it| it.item == item)
-            .map(|_| load);
-        Ok(Start {
-            step: trace.step(load),
-            arrival,
-            stored: trace.number_in_memory(load),
-            standing,
-            used_at,
-        })
-    }
-}
-
-impl Traces<'_> {
-    /// With its standing among the elements of its buffer.
-    fn oddest(
-        &mut self,
-        launch: &PastLaunch,
-        subject: &Subject,
-    ) -> Result<(Slot, Number, Standing)> {
-        let end = subject.start.next();
-        let mut oddest: Option<(Oddness, Slot, Number)> = None;
-        for &(first, scalar) in &subject.slots {
-            let memory = launch.memory(first).expect("it is within its buffer");
-            let buffer = self.history.contents(&[memory.buffer], end)?.remove(0);
-            let [_, sample] = self.neighbours(launch, end, first, scalar)?;
-            let norm = Norm::of(sample, |bits| Number { scalar, bits }.to_f64());
-            for offset in (0..subject.elements).map(|index| index * subject.stride) {
-                let (slot, bytes) = (
-                    Slot {
-                        address: first.address + offset,
-                        ..first
-                    },
-                    &mut [0; 8][..first.size.into()],
-                );
-                buffer.read(memory.bytes.start + offset, bytes);
-                let number = launch.decode(slot, scalar, bytes);
-                let key = oddness(number, norm);
-                if oddest.is_none_or(|(best, ..)| key > best) {
-                    oddest = Some((key, slot, number));
-                }
-            }
-        }
-        let (_, slot, number) = oddest.expect("a subject holds a number");
-        let mut standing = Standing::default();
-        for peers in self.neighbours(launch, end, slot, number.scalar)? {
-            standing.compare(number, peers);
-        }
-        Ok((slot, number, standing))
-    }
 }

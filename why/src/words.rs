@@ -201,7 +201,7 @@ impl Trace {
             dimensions: recorded.range.dimensions,
             ..Step::new(&self.name(id), self.number(id))
         };
-        step.locate(self.module(), self.span(id));
+        step.locate(&self.launch.program, self.span(id));
         step
     }
 

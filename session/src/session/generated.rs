@@ -7,6 +7,7 @@ use std::{fs, io};
 
 use clstep_compiler::opencl_c::own_text;
 use clstep_findings::{Compiled, Finding, Location, Related};
+use clstep_ir::{Module, Span};
 use clstep_os as os;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
@@ -69,6 +70,15 @@ impl Session {
             finding.notes.insert(0, note);
         }
         finding
+    }
+
+    /// The file and the line in a copy, for a place in a source that has no name of its own.
+    pub fn copy_of(&self, module: &Module, span: Span) -> Option<(String, u32)> {
+        let at = Location::new(&module.sources, span);
+        let compiled = at
+            .compiled
+            .filter(|it| at.file == generated_name(&it.text))?;
+        Some((self.copies.path_of(&compiled).ok()?, compiled.line))
     }
 }
 

@@ -14,6 +14,7 @@ cl end                     go to the end of this launch, where all its results a
 cl across EXPR [if COND]   show an expression for every work-item of the group
 cl across --launch ...     the same for the whole launch, with the least, greatest and NaNs
 cl who EXPR                name the work-item and line, in any launch, or the host call that last wrote it
+cl why EXPR                follow its value back to where it was made; --follow NAME goes another way
 cl print EXPR              show an expression in OpenCL C, which may call functions
 cl buffers                 list the buffers, with their ranges, NaNs and unwritten elements
 cl show BUFFER [FILE.png]  draw a buffer, an image or an array, here or in a file
@@ -45,12 +46,14 @@ impl Session {
         let step_back = |step| Ok(Reply::Resume(Action::StepBack(frame.item, step)));
         let text = match (name, rest.trim()) {
             ("" | "help", _) => HELP.into(),
-            ("item" | "end" | "across" | "who" | "print" | "findings", _)
+            ("item" | "end" | "across" | "who" | "why" | "print" | "findings", _)
                 if self.timeline.is_none() =>
             {
                 return Err("no kernel is running".into());
             }
-            ("across" | "who" | "print", "") => return Err(format!("usage: cl {name} EXPR")),
+            ("across" | "who" | "why" | "print", "") => {
+                return Err(format!("usage: cl {name} EXPR"));
+            }
             ("item", "") => self.describe_item(frame.item),
             ("item", id) => return self.set_out(id.parse::<WorkItem>()?.into()),
             ("launch", "") => self.list_launches(),
@@ -73,6 +76,7 @@ impl Session {
             ("who", text) => self
                 .who(frame, text)?
                 .describe(text, self.timeline().number),
+            ("why", text) => self.describe_why(frame, text)?,
             ("print", text) => format!("{text} = {}\n", self.evaluate(frame, text)?),
             ("buffers" | "show", _) if self.group().is_none() => {
                 return Err("no kernel is running".into());

@@ -17,6 +17,7 @@ mod steps;
 mod stops;
 mod watchpoints;
 mod who;
+mod why;
 
 use std::path::PathBuf;
 use std::sync::Arc;

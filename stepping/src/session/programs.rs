@@ -42,7 +42,9 @@ impl Programs {
 
     pub fn of(&self, wanted: &Arc<Program>) -> Result<Arc<DebugProgram>, LaunchError> {
         let mut loaded = self.loaded.iter();
-        let found = loaded.rfind(|(program, _)| program.as_ptr() == Arc::as_ptr(wanted));
+        let found = loaded.rfind(|(program, it)| {
+            program.as_ptr() == Arc::as_ptr(wanted) || Arc::ptr_eq(&it.instrumented, wanted)
+        });
         let unknown = || LaunchError::Internal("the program is unknown".into());
         found.map(|(_, loaded)| loaded.clone()).ok_or_else(unknown)
     }

@@ -189,7 +189,10 @@ impl Session {
         }
     }
 
-    fn store_in_launch(&mut self, watchpoint: Watchpoint) -> Result<Option<Store>, String> {
+    pub(super) fn store_in_launch(
+        &mut self,
+        watchpoint: Watchpoint,
+    ) -> Result<Option<Store>, String> {
         let timeline = self.timeline_mut();
         let mut watched = watchpoint.ranges(timeline.launch());
         let is_global =

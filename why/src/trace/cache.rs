@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use clstep_history::{History, Moment};
+use clstep_runtime::Program;
 use rustc_hash::FxHashMap;
 
-use super::group::{self, Glance, Request};
+use super::group::{self, Request};
 use super::{Item, Node, Trace};
 use crate::launch::PastLaunch;
 use crate::{Error, Result};
@@ -23,8 +25,10 @@ const KEPT_PEERS: usize = 2;
 
 pub struct Traces<'a> {
     pub history: &'a mut History,
-    /// The work-item whose trace ends early, because a debugger has stopped there.
-    pub glance: Option<(Item, Glance)>,
+    /// A program's number in the log, and the form of it that a debugger steps.
+    pub stepped: Option<(u64, Arc<Program>)>,
+    /// A work-item that the debugger has halted, and after how many ticks.
+    pub halted: Option<(Item, u64)>,
     launches: FxHashMap<Moment, Rc<PastLaunch>>,
     kept: FxHashMap<Item, Rc<Trace>>,
     oldest_first: VecDeque<Item>,
@@ -36,7 +40,8 @@ impl<'a> Traces<'a> {
     pub fn new(history: &'a mut History) -> Traces<'a> {
         Traces {
             history,
-            glance: None,
+            stepped: None,
+            halted: None,
             launches: FxHashMap::default(),
             kept: FxHashMap::default(),
             oldest_first: VecDeque::new(),
@@ -49,8 +54,15 @@ impl<'a> Traces<'a> {
         if let Some(known) = self.launches.get(&start) {
             return Ok(known.clone());
         }
-        let launch = Rc::new(PastLaunch::new(self.history, start)?);
-        Ok(self.launches.entry(start).or_insert(launch).clone())
+        let mut launch = PastLaunch::new(self.history, start)?;
+        if let Some((_, program)) = self
+            .stepped
+            .as_ref()
+            .filter(|it| it.0 == launch.recorded.kernel_id().0)
+        {
+            launch.program = program.clone();
+        }
+        Ok(self.launches.entry(start).or_insert(launch.into()).clone())
     }
 
     pub fn get(&mut self, item: Item) -> Result<Rc<Trace>> {
@@ -68,11 +80,10 @@ impl<'a> Traces<'a> {
             launch: &self.launch(item.start)?,
             ordinal: item.ordinal,
             locals: &[item.local],
-            glance: self
-                .glance
-                .as_ref()
+            most_ticks: self
+                .halted
                 .filter(|it| it.0 == item)
-                .map(|it| &it.1),
+                .map_or(u64::MAX, |it| it.1),
             is_exact: true,
             most_nodes: (self.history.memory_limit() / 2 / size_of::<Node>() as u64)
                 .clamp(1 << 16, 1 << 31) as usize,
@@ -117,7 +128,7 @@ impl<'a> Traces<'a> {
                 launch: &of.launch,
                 ordinal,
                 locals,
-                glance: None,
+                most_ticks: u64::MAX,
                 is_exact: false,
                 most_nodes,
             };

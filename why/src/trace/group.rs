@@ -4,13 +4,13 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use clstep_history::{Course, History, Watch, Write};
-use clstep_ir::{FuncId, Module, Op, Pattern, Team, Ty, address};
+use clstep_ir::{FuncId, Module, Op, Pattern, Team, address};
 use clstep_runtime::stepping::{Observer, Status, Stepper};
 use clstep_runtime::{Control, Launch};
 use rustc_hash::FxHashMap;
 
 use super::memory::Memory;
-use super::shadow::{Datum, Pause, Shadow};
+use super::shadow::{Pause, Shadow};
 use super::{Item, Member, NodeId, Slot, Trace};
 use crate::launch::PastLaunch;
 use crate::{Error, Result};
@@ -22,17 +22,12 @@ struct Silence;
 
 impl Observer for Silence {}
 
-/// Reads that end a trace early, once the work-item has come to this many statements.
-pub struct Glance {
-    pub statements: u64,
-    pub reads: Vec<(u64, Ty)>,
-}
-
 pub struct Request<'a> {
     pub launch: &'a Rc<PastLaunch>,
     pub ordinal: u64,
     pub locals: &'a [u32],
-    pub glance: Option<&'a Glance>,
+    /// A trace ends after this many stops, not counting the first.
+    pub most_ticks: u64,
     /// Whether the groups before it must run, if it may depend on them.
     pub is_exact: bool,
     pub most_nodes: usize,
@@ -44,7 +39,6 @@ struct Follower<'a> {
     ahead: Option<Pause>,
     statements: u64,
     is_done: bool,
-    glanced: Vec<NodeId>,
     turns: Vec<(u32, usize)>,
     members: FxHashMap<NodeId, Vec<Member>>,
 }
@@ -58,7 +52,7 @@ fn before_group(
     let (start, recorded) = (past.start, &past.recorded);
     history.report_progress(recorded.number)?;
     let launch = history.restore_at(start, start, recorded.outputs())?.launch;
-    let mut stepper = Stepper::new(&launch, &launch.program, &recorded.settings())?;
+    let mut stepper = Stepper::new(&launch, &past.program, &recorded.settings())?;
     stepper.count_findings(false);
     if recorded.course != Some(Course::Independent) {
         for earlier in 0..ordinal {
@@ -150,7 +144,6 @@ pub fn replay(history: &mut History, request: &Request) -> Result<Vec<Trace>> {
         group: memory.group.index(),
         nodes: follower.shadow.nodes,
         members: follower.members,
-        glanced: follower.glanced,
         effort,
         turns: follower.turns,
         by_place: OnceCell::new(),
@@ -169,7 +162,6 @@ impl<'a> Follower<'a> {
             ahead: None,
             statements: 0,
             is_done: false,
-            glanced: Vec::new(),
             turns: Vec::new(),
             members: FxHashMap::default(),
         }
@@ -189,15 +181,7 @@ impl<'a> Follower<'a> {
             // The runtime also waits at the head of some loops, which a shadow passes.
             _ => {}
         }
-        while self.statements - before < STATEMENTS_IN_SLICE {
-            if let Some(glance) = request.glance.filter(|it| it.statements <= self.statements) {
-                let load = |&(address, ty): &(u64, Ty)| {
-                    self.shadow.load(memory, Datum::constant(address), ty, 1)[0].node
-                };
-                self.glanced = glance.reads.iter().filter_map(load).collect();
-                self.is_done = true;
-                break;
-            }
+        while !self.is_done && self.statements - before < STATEMENTS_IN_SLICE {
             if self.ahead.is_none() {
                 self.ahead = Some(self.shadow.run(memory)?);
             }
@@ -207,15 +191,14 @@ impl<'a> Follower<'a> {
                     request.most_nodes,
                 ));
             }
-            match resume(memory, local, 1)?.0 {
+            let status = resume(memory, local, 1)?.0;
+            self.statements += 1;
+            match status {
+                _ if self.statements > request.most_ticks => self.is_done = true,
                 Status::AtStatement if self.ahead == Some(Pause::Statement) => self.ahead = None,
                 Status::Waiting => break,
                 _ => self.is_done = true,
             }
-            if self.is_done {
-                break;
-            }
-            self.statements += 1;
         }
         Ok(self.statements - before)
     }

@@ -24,7 +24,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::cache::{Traces, spread};
-pub use self::group::{Glance, address_of, local_writes};
+pub use self::group::{address_of, local_writes};
 use crate::launch::PastLaunch;
 
 /// Nodes are numbered in order of time.
@@ -147,8 +147,6 @@ pub struct Trace {
     pub group: u64,
     pub nodes: PrimaryMap<NodeId, Node>,
     pub members: FxHashMap<NodeId, Vec<Member>>,
-    /// The loads of the [`Glance`] at which it ends, if it does.
-    pub glanced: Vec<NodeId>,
     /// How many statements the whole group had run when this work-item ended.
     pub effort: u64,
     /// Each round in which it ran, with the number of nodes that there were afterwards.

@@ -15,6 +15,7 @@ macro_rules! eprintln {
 mod build;
 mod capture;
 mod compare;
+mod dap;
 mod debug;
 mod devices;
 mod env;
@@ -58,6 +59,8 @@ enum Command {
     Why(why::Args),
     /// Step through a kernel in gdb or lldb
     Debug(debug::Args),
+    /// Let an editor debug kernels, through the Debug Adapter Protocol on stdin and stdout
+    Dap,
     /// Run on a real device and on the emulator, and say where and why they differ
     Compare(compare::Args),
     /// Run an unmodified host program, with the emulator as its only platform
@@ -95,6 +98,7 @@ pub fn main(args: Vec<OsString>) -> i32 {
         | Command::Why(_)
         | Command::Compare(_)
         | Command::Debug(_)
+        | Command::Dap
         | Command::Exec(_)
         | Command::Env(_)
             if !HAS_EMULATOR =>
@@ -113,6 +117,7 @@ pub fn main(args: Vec<OsString>) -> i32 {
         Command::Man(args) => manual::man(args),
         Command::Compare(args) => compare::run(args),
         Command::Debug(args) => debug::run(args),
+        Command::Dap => dap::run(),
         Command::Exec(args) => exec::run(args),
         Command::Env(args) => env::run(args),
         Command::Trace(args) => trace::run(args),

@@ -18,7 +18,16 @@ pub fn is_invited() -> bool {
 pub fn debuggee(session: &'static Session) -> Option<Debuggee> {
     let invitation = serde_json::from_str(&std::env::var(Invitation::VARIABLE).ok()?);
     let invitation: Invitation = settings::or_exit(invitation.context(Invitation::VARIABLE));
-    Some(invitation.accept(Arc::new(Debugged(session))))
+    Some(accept(invitation, Arc::new(Debugged(session))))
+}
+
+/// Puts this process under the debugger or the editor that has invited it.
+pub fn accept(invitation: Invitation, host: Arc<dyn Host>) -> Debuggee {
+    if !invitation.is_for_editor {
+        return invitation.accept(host);
+    }
+    let options = invitation.options();
+    Debuggee::new(clstep_dap::Stub::new(invitation.socket, options, host))
 }
 
 struct Debugged(&'static Session);

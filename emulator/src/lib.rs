@@ -22,6 +22,7 @@ mod storage;
 pub mod summary;
 
 pub use command::{Call, Command, Enqueued};
+pub use debugged::accept;
 pub use emulator::{Emulator, Unfinished, emulator};
 pub use probes::{probe_failure, probe_summaries};
 pub use region::Region;

@@ -7,7 +7,7 @@ use crate::sema::{Dialect, Linker, Snippet};
 use crate::stack::with_large_stack;
 
 /// What is wanted of an expression.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     /// One `Bool`.
     Condition,

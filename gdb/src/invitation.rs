@@ -24,6 +24,8 @@ pub struct Invitation {
     pub is_program: bool,
     /// The most bytes for the record of a launch that stands alone.
     pub max_history: Option<u64>,
+    /// Whether `clstep dap` waits at the socket, in place of gdb or lldb.
+    pub is_for_editor: bool,
     /// Whether the process must leave Ctrl-C to the debugger.
     pub shares_terminal: bool,
     /// Whether a debugger that quits ends the launch, rather than lets it finish.
@@ -42,7 +44,7 @@ impl Invitation {
         Debuggee::new(Stub::new(self, host))
     }
 
-    pub(crate) fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         Options {
             folder: self.folder.clone(),
             item: self.item,

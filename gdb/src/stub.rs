@@ -75,7 +75,8 @@ impl Protocol for Stub {
                     return Ok(Next::Detach);
                 }
                 must_report = false;
-                Some(stop)
+                // Even at a finding, the first stop is no signal.
+                Some(Stop::new(stop.item, Reason::Step))
             }
             Event::LaunchStarted => self.machine.start_launch()?,
             Event::InterruptedInHost => {

@@ -270,6 +270,10 @@ impl Types {
             .or_insert_with_key(|ty| self.types.push(ty.clone()))
     }
 
+    pub fn find(&self, ty: &Type) -> Option<TypeId> {
+        self.ids.get(ty).copied()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (TypeId, &Type)> {
         self.types.iter()
     }

@@ -56,7 +56,8 @@ pub use preloading::{
     spawn_preloaded, unreached_programs,
 };
 pub use process::{
-    at_exit, code, exit_at_once, has_crashed, monotonic_time, terminate, thread_id, tie_to_us, wait,
+    at_exit, code, exit_at_once, has_crashed, kill_with_descendants, monotonic_time, set_apart,
+    terminate, thread_id, tie_to_us, wait,
 };
 pub use shells::{Shell, portable_path};
 pub use sockets::{HAS_SOCKET_FILES, Listener, Stream};

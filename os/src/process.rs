@@ -11,6 +11,16 @@ pub fn tie_to_us(command: &mut Command) {
     system::tie_to_us(command);
 }
 
+/// Lets [`kill_with_descendants`] reach all that the program starts. It can no longer read the terminal.
+pub fn set_apart(command: &mut Command) {
+    system::set_apart(command);
+}
+
+/// Ends a process of clstep that was [`set_apart`], and all that it has started, at once.
+pub fn kill_with_descendants(child: &mut Child) {
+    system::kill_with_descendants(child);
+}
+
 /// Waits for the program. Interruptions that would end this process go to the program instead, so
 /// that clstep can still print its summary.
 pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {

@@ -181,7 +181,10 @@ impl State {
     }
 
     fn open(&mut self, shared: Weak<Mutex<State>>) -> Result<(), LaunchError> {
-        let stop = self.session().open()?;
+        let event = match self.session().opens_running {
+            true => Event::LaunchStarted,
+            false => Event::Opened(self.session().open()?),
+        };
         let interrupts = self.session().interrupt().subscribe();
         let pause_host = move || {
             while let Some(state) = interrupts.recv().ok().and_then(|()| shared.upgrade()) {
@@ -197,7 +200,7 @@ impl State {
         started
             .map_err(|error| LaunchError::Internal(format!("cannot start a thread: {error}")))?;
         self.attachment = Attachment::Attached;
-        self.serve(Event::Opened(stop))
+        self.serve(event)
     }
 
     /// The user may go back from here, to launches of programs that the debugger has not seen yet.

@@ -1,5 +1,7 @@
 //! Interprets a compiled expression for one work-item, without changing the launch.
 
+use std::sync::Arc;
+
 use clstep_buffers::Pointer;
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{
@@ -29,7 +31,7 @@ pub struct Expression {
     callees: FxHashMap<FuncId, Function>,
     /// The variables that belong to the evaluation, with their first contents.
     temporaries: FxHashMap<VarId, Vec<u8>>,
-    types: Types,
+    types: Arc<Types>,
     ty: TypeId,
 }
 
@@ -90,7 +92,7 @@ impl Expression {
             function,
             callees,
             temporaries,
-            types: module.types.clone(),
+            types: Arc::new(module.types.clone()),
             ty,
         }
     }
@@ -148,7 +150,7 @@ impl Expression {
         Ok(bytes)
     }
 
-    pub fn ty(&self) -> (&Types, TypeId) {
+    pub fn ty(&self) -> (&Arc<Types>, TypeId) {
         (&self.types, self.ty)
     }
 }

@@ -32,11 +32,11 @@ pub use clstep_why as why;
 pub use debuggee::{Debuggee, Event, Next, Protocol};
 pub use interrupt::Interrupt;
 pub use line::Line;
-pub use program::{DebugProgram, PointId, PointKind, Scopes, StopPoint, StopPoints};
+pub use program::{DebugProgram, PointId, PointKind, Scopes, Site, StopPoint, StopPoints};
 pub use session::{
-    Across, AcrossQuestion, Action, Breakpoint, Cell, Destination, Extent, Frame, LaunchInfo,
-    Location, Options, Position, Reason, Reply, Session, Step, Stop, Store, Target, Variable, Who,
-    Writer,
+    Across, AcrossQuestion, Action, Breakpoint, Cell, Contents, Destination, Extent, Frame,
+    LaunchInfo, Location, Options, Position, Reason, Reply, Session, Step, Stop, Store, Target,
+    Timestamp, Value, Variable, Who, Writer,
 };
 pub use timeline::{Phase, Watchpoint};
 pub use work_item::{WorkItem, private_offset};

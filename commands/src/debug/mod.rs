@@ -76,6 +76,9 @@ struct Flags {
     /// Write the debugger's scripts, and sources that are no files, to this folder
     #[arg(long, value_name = "DIR")]
     support_dir: Option<PathBuf>,
+    /// The socket of the `clstep dap` that has started this command
+    #[arg(long, hide = true, value_name = "SOCKET", conflicts_with_all = ["ex", "batch", "listen"])]
+    adapter: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<i32> {
@@ -99,12 +102,11 @@ fn debug_launch(args: Args) -> Result<i32> {
         quitting_kills: loaded.results.is_empty(),
         ..Invitation::default()
     };
-    let relay = Relay::open(args.debugging, invitation)?;
-    let invitation = relay.invitation();
+    let (invitation, relay) = invite(args.debugging, invitation)?;
     let loaded = Arc::new(loaded);
-    relay.run(|| {
+    relaying(relay, || {
         let (launch, session) = (&prepared.launch, &loaded.session);
-        let debuggee = invitation.accept(loaded.clone());
+        let debuggee = clstep_emulator::accept(invitation, loaded.clone());
         debuggee.program_built(&loaded.program, &loaded.linked);
         let settings = session.settings_for(loaded.number);
         let undebugged = || session.run(launch, &settings, &Control::new());
@@ -131,17 +133,47 @@ fn debug_program(args: Args) -> Result<i32> {
         is_program: true,
         ..Invitation::default()
     };
-    let relay = Relay::open(args.debugging, invitation)?;
-    let invitation =
-        serde_json::to_string(&relay.invitation()).context("a folder's name is not UTF-8")?;
+    let (invitation, relay) = invite(args.debugging, invitation)?;
+    let invitation = serde_json::to_string(&invitation).context("a folder's name is not UTF-8")?;
     environment.set(Invitation::VARIABLE, invitation);
     let mut host = HostProgram::new(&args.program, &args.selection, environment)?;
     host.needs_launches = true;
-    relay.run(|| {
+    relaying(relay, || {
         let status = host.run()?;
         results.finish(&host.shared);
         Ok(exec::conclude(&host, status, &args.emulator))
     })
+}
+
+/// Fills in the rest of an invitation. An editor's adapter needs no relay.
+fn invite(flags: Flags, what: Invitation) -> Result<(Invitation, Option<Relay>)> {
+    let what = Invitation {
+        item: flags.item,
+        line: flags.at.clone(),
+        finding: flags.finding,
+        ..what
+    };
+    let Some(socket) = flags.adapter.clone() else {
+        let relay = Relay::open(flags, what)?;
+        return Ok((relay.invitation(), Some(relay)));
+    };
+    let folder = flags
+        .support_dir
+        .unwrap_or(socket.with_file_name("sources"));
+    let invitation = Invitation {
+        socket,
+        folder: std::path::absolute(folder)?,
+        is_for_editor: true,
+        ..what
+    };
+    Ok((invitation, None))
+}
+
+fn relaying(relay: Option<Relay>, work: impl FnOnce() -> Result<i32>) -> Result<i32> {
+    match relay {
+        Some(relay) => relay.run(work),
+        None => work(),
+    }
 }
 
 impl Host for Loaded {

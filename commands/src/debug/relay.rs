@@ -60,9 +60,6 @@ impl Relay {
         let invitation = Invitation {
             socket,
             folder,
-            item: flags.item,
-            line: flags.at.clone(),
-            finding: flags.finding,
             shares_terminal: what.is_program && debugger.is_some(),
             awaits_attach: !what.quitting_kills && matches!(debugger, Some(Debugger::Lldb(_))),
             ..what

@@ -20,6 +20,15 @@ pub fn tie_to_us(command: &mut Command) {
     unsafe { command.pre_exec(tie) };
 }
 
+pub fn set_apart(command: &mut Command) {
+    command.process_group(0);
+}
+
+pub fn kill_with_descendants(child: &mut Child) {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::killpg(child.id() as libc::pid_t, libc::SIGKILL) };
+}
+
 pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
     extern "C" fn forward(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
         // SAFETY: the kernel gives a valid description, and `kill` is safe in a handler.

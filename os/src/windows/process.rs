@@ -52,6 +52,13 @@ pub fn tie_to_us(_: &mut Command) {
     limit_job(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE);
 }
 
+pub fn set_apart(_: &mut Command) {}
+
+/// A process of clstep keeps what it starts in a job, which ends with it.
+pub fn kill_with_descendants(child: &mut Child) {
+    let _ = child.kill();
+}
+
 pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
     // The console sends Ctrl-C to the program as well.
     let _handlers = super::interruptions::ignore_ctrl_c();

@@ -29,7 +29,7 @@ const POLL: Duration = Duration::from_millis(20);
 pub fn listen_at(path: &Path) -> io::Result<Socket> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     fs::write(path, listener.local_addr()?.port().to_string())?;
-    Ok(listener.into())
+    without_delay(listener.into())
 }
 
 pub fn accept(listener: &Socket, timeout: Duration) -> io::Result<Option<Socket>> {
@@ -51,7 +51,12 @@ pub fn connect(path: &Path) -> io::Result<Socket> {
     let port: u16 = fs::read_to_string(path)?
         .parse()
         .map_err(io::Error::other)?;
-    TcpStream::connect((Ipv4Addr::LOCALHOST, port)).map(Socket::from)
+    without_delay(TcpStream::connect((Ipv4Addr::LOCALHOST, port))?.into())
+}
+
+/// A socket file would not hold small messages back. A listener's connections inherit this.
+fn without_delay(socket: Socket) -> io::Result<Socket> {
+    socket.set_tcp_nodelay(true).map(|()| socket)
 }
 
 pub fn pair() -> io::Result<(Socket, Socket)> {

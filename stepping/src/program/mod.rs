@@ -3,6 +3,7 @@
 mod files;
 mod instrument;
 mod scopes;
+mod sites;
 mod stop_points;
 
 use std::path::Path;
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 
 use self::files::Files;
 pub use self::scopes::Scopes;
+pub use self::sites::Site;
 pub use self::stop_points::{PointId, PointKind, StopPoint, StopPoints};
 use crate::Line;
 use crate::expression::Expression;
@@ -33,11 +35,12 @@ pub struct DebugProgram {
     linked: Linked,
     /// Made when the first expression is compiled.
     expressions: Mutex<Option<Expressions>>,
-    conditions: Mutex<FxHashMap<(PointId, String), Condition>>,
+    compiled: Mutex<FxHashMap<(PointId, String, Mode), Compiled>>,
+    sites: Mutex<FxHashMap<Site, Arc<[PointId]>>>,
 }
 
-/// A compiled condition, or why it does not compile.
-type Condition = Result<Arc<Expression>, String>;
+/// An expression, or why it does not compile.
+type Compiled = Result<Arc<Expression>, String>;
 
 impl std::fmt::Debug for DebugProgram {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -71,7 +74,8 @@ impl DebugProgram {
             files,
             linked,
             expressions: Mutex::default(),
-            conditions: Mutex::default(),
+            compiled: Mutex::default(),
+            sites: Mutex::default(),
         })
     }
 
@@ -159,11 +163,20 @@ impl DebugProgram {
         ))
     }
 
-    /// Compiles a condition once, however often the launch is resumed.
-    pub(crate) fn condition(&self, text: &str, point: PointId) -> Condition {
-        let compile = || self.compile(text, point, Mode::Condition).map(Arc::new);
-        let mut conditions = self.conditions.lock();
-        let condition = conditions.entry((point, text.into()));
-        condition.or_insert_with(compile).clone()
+    /// Compiles an expression once, however often the launch is resumed.
+    pub(crate) fn compile_once(&self, text: &str, point: PointId, mode: Mode) -> Compiled {
+        let compile = || self.compile(text, point, mode).map(Arc::new);
+        let mut compiled = self.compiled.lock();
+        let known = compiled.entry((point, text.into(), mode));
+        known.or_insert_with(compile).clone()
+    }
+
+    pub(crate) fn condition(&self, text: &str, point: PointId) -> Compiled {
+        self.compile_once(text, point, Mode::Condition)
+    }
+
+    /// Says why a condition does not compile at a point.
+    pub fn check_condition(&self, text: &str, point: PointId) -> Result<(), String> {
+        self.condition(text, point).map(drop)
     }
 }

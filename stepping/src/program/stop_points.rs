@@ -101,7 +101,7 @@ impl StopPoints {
     }
 
     /// The point at which work-items halt before they run what lies at `point`.
-    pub(crate) fn halting_point(&self, point: PointId) -> PointId {
+    pub fn halting_point(&self, point: PointId) -> PointId {
         let owner = self.owner(self[point].places[0]);
         owner.expect("a point's instruction has an owner")
     }

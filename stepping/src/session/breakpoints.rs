@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Session;
 use crate::timeline::{ArmedBreakpoint, StopConditions};
-use crate::{DebugProgram, Line, Phase, PointId};
+use crate::{DebugProgram, Line, Phase, PointId, Site};
 
 #[derive(Clone, Debug)]
 pub struct Breakpoint {
@@ -18,6 +18,8 @@ pub struct Breakpoint {
 pub enum Location {
     /// Every statement on a line, in whichever program is launched.
     Line(Line),
+    /// One statement of a line or a function, in whichever program is launched.
+    Site(Site),
     /// A stop point of one program, and the phase in which the stop is shown.
     Point(Arc<DebugProgram>, PointId, Phase),
     /// The end of each work-item. It takes no condition.
@@ -31,6 +33,9 @@ impl Breakpoint {
             Location::Line(line) => program
                 .points_on(line)
                 .map(|point| (point, Phase::Arrived))
+                .collect(),
+            Location::Site(site) => (program.points_at(site).iter())
+                .map(|&point| (point, Phase::Arrived))
                 .collect(),
             Location::Point(own, point, phase) if Arc::ptr_eq(own, program) => {
                 vec![(*point, *phase)]

@@ -16,23 +16,24 @@ impl Session {
     /// Goes to where the debugger opens.
     pub(crate) fn open(&mut self) -> Result<Stop, LaunchError> {
         let range = self.timeline().launch().range;
-        let mut item = match self.options.item.map(|item| item.locate(&range)) {
+        let item = match self.options.item.map(|item| item.locate(&range)) {
             Some(Ok((group, item))) => self.go_to_item(group, item)?.item,
             None => self.restart(self.timeline().ordinal_of(0), Some(0))?.item,
             Some(Err(problem)) => self.start_instead(&problem)?.item,
         };
+        let mut stop = Stop::new(item, Reason::Step);
         if let Some(id) = self.options.finding
-            && let Some(stop) = self.go_to_reported(item, id)?
+            && let Some(found) = self.go_to_reported(item, id)?
         {
-            item = stop.item;
+            stop = found;
         } else if let Some(line) = self.options.line.clone() {
             match self.find_line(item, &line, None)? {
-                Some(hit) => item = self.stop_at(hit).item,
+                Some(hit) => stop = self.stop_at(hit),
                 None => self.say(self.explain_missing(&line)),
             }
         }
-        self.last_stopped = item;
-        Ok(Stop::new(item, Reason::Step))
+        self.last_stopped = stop.item;
+        Ok(stop)
     }
 
     /// Goes to a finding as the report has it. Which of its repeats that is shows only once the

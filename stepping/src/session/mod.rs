@@ -15,6 +15,7 @@ mod record;
 mod resume;
 mod steps;
 mod stops;
+mod values;
 mod watchpoints;
 mod who;
 mod why;
@@ -39,10 +40,14 @@ use self::record::Record;
 pub use self::resume::Action;
 pub use self::steps::Step;
 pub use self::stops::{Reason, Stop};
+pub use self::values::{Contents, Value};
 use self::watchpoints::Watchpoints;
 pub use self::who::{Store, Who, Writer};
 use crate::timeline::Timeline;
 use crate::{DebugProgram, Host, Interrupt, Line, WorkItem};
+
+/// A launch's number, a group's place in its schedule, and a tick of that group. A replay repeats it.
+pub type Timestamp = [u64; 3];
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -64,6 +69,8 @@ pub struct Options {
 /// is not below [`Session::item_count`].
 pub struct Session {
     pub(crate) options: Options,
+    /// Whether the first launch runs as later ones do, without stopping for the debugger to open.
+    pub(crate) opens_running: bool,
     pub(crate) host: Arc<dyn Host>,
     pub(crate) programs: Programs,
     record: Option<Record>,
@@ -94,6 +101,7 @@ impl Session {
         Session {
             record: host.recorder().map(|it| Record::follow(&it, &interrupt)),
             options,
+            opens_running: false,
             host,
             programs: Programs::default(),
             launches: Launches::default(),
@@ -113,6 +121,18 @@ impl Session {
     /// The means to pause the launch from another thread.
     pub fn interrupt(&self) -> &Arc<Interrupt> {
         &self.interrupt
+    }
+
+    /// Makes the first launch come as [`Event::LaunchStarted`](crate::Event::LaunchStarted), so that
+    /// nothing of it runs past a breakpoint or a finding.
+    pub fn open_running(&mut self) {
+        self.opens_running = true;
+    }
+
+    /// `None` while the host program runs its own code.
+    pub fn now(&self) -> Option<Timestamp> {
+        let timeline = self.timeline.as_ref()?;
+        Some([timeline.number, timeline.now().group, timeline.now().tick])
     }
 
     /// The present launch; `None` while the host program runs its own code.

@@ -19,13 +19,20 @@ export function sessionCommands(debuggee: Debuggee, views: Views) {
       named(argument) ??
       (isFromEditor ? atCursor() : undefined) ??
       (await vscode.window.showInputBox({ title, placeHolder: "out[5]", value: atCursor() }));
-    if (expression?.trim()) await views.ask({ kind, expression });
+    if (expression?.trim()) await views.ask({ kind, name: expression, memory: { expression } });
   };
   return {
     goToWorkItem: () => goToWorkItem(debuggee),
     goToLaunch: () => goToLaunch(debuggee),
     goToEnd: () => debuggee.request("goTo", { end: true }),
-    showGrid: (argument: Argument) => views.showGrid(named(argument) ?? atCursor() ?? ""),
+    showGrid: (argument: Argument) => {
+      // The keys alone return to an open grid: the cursor is only where the debugger left it.
+      const isMeant =
+        argument instanceof vscode.Uri ||
+        vscode.window.activeTextEditor?.selection.isEmpty === false;
+      const fromEditor = isMeant || !views.hasGrid ? atCursor() : undefined;
+      views.showGrid(named(argument) ?? fromEditor ?? "");
+    },
     showBuffer: async (argument: Argument) => {
       const { buffers } = await debuggee.request("buffers", {});
       const [, given, index] = /^(\w+)(?:\[(\d+)\])?/.exec(named(argument) ?? "") ?? [];

@@ -18,6 +18,7 @@ const vetted = new Set<string>();
 
 /** The program to use for a file or a folder. */
 export async function findClstep(resource: vscode.Uri | undefined): Promise<string> {
+  if (!vscode.workspace.isTrusted) throw new Error("clstep runs only in a trusted workspace.");
   const setting = vscode.workspace.getConfiguration("clstep", resource).get("path", "").trim();
   const folder = resource && vscode.workspace.getWorkspaceFolder(resource)?.uri.fsPath;
   const system = { path, home: os.homedir(), searchPath: process.env.PATH ?? "" };

@@ -50,7 +50,7 @@ export function activate(context: vscode.ExtensionContext): void {
     checker,
     debuggee,
     views,
-    new LaunchTree(debuggee),
+    new LaunchTree(debuggee, context.workspaceState),
     learnFromSessions(problems, buildOptions),
     enableCommands(debuggee),
     showResults(debuggee, views),

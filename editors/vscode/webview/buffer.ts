@@ -1,15 +1,15 @@
 // The page that shows one buffer or image.
 
 import type { State, Subjects } from "../src/shared/messages";
-import type { Buffer, Launch } from "../src/shared/protocol";
-import { bufferRange, bufferType, count } from "../src/shared/words";
-import { bufferSource } from "./bufferSource";
+import type { Buffer, Mark } from "../src/shared/protocol";
+import { bufferMarks, bufferRange, bufferType } from "../src/shared/words";
+import { bufferSource, describeElement } from "./bufferSource";
 import { button, el, field, fill } from "./dom";
 import { act, listen, request } from "./extension";
 import { Latest } from "./latest";
 import { showMenu } from "./menu";
 import { Notice, whyIdle } from "./notice";
-import { sentence, Viewer } from "./viewer/viewer";
+import { Viewer } from "./viewer/viewer";
 
 let state: State = { status: "ended" };
 /** Its index is cleared once it has been gone to. */
@@ -21,13 +21,15 @@ const refresher = new Latest(notice.fail);
 const facts = el("div", { className: "facts" });
 const index = field("Go to index", goTo);
 const rowLength = field("Row length", draw);
+const member = el("select", { ariaLabel: "What to draw", hidden: true, onchange: draw });
 const viewer = new Viewer({
+  onMode: offerMembers,
   onError: (error) => state.position && notice.fail(error),
   onChoose(at, cell, point) {
-    const expression = `${subject?.name ?? ""}[${at}]`;
-    showMenu(point, sentence(expression, cell), {
-      "Who wrote this?": () => act("ask", { kind: "who", expression }),
-      "Why?": () => act("ask", { kind: "why", expression }),
+    const asked = { name: cell.name ?? "", memory: { buffer: subject?.name ?? "", index: at } };
+    showMenu(point, describeElement(cell), {
+      "Who wrote this?": () => act("ask", { kind: "who", ...asked }),
+      "Why?": () => act("ask", { kind: "why", ...asked }),
       "Copy value": () => act("copy", cell.text),
     });
   },
@@ -35,7 +37,12 @@ const viewer = new Viewer({
 
 index.className = rowLength.className = "short";
 document.body.append(
-  el("header", {}, facts, el("div", { className: "bar" }, index, rowLength, viewer.mode.element)),
+  el(
+    "header",
+    {},
+    facts,
+    el("div", { className: "bar" }, index, rowLength, viewer.mode.element, member),
+  ),
   notice.element,
   viewer.element,
 );
@@ -71,7 +78,9 @@ async function refresh(): Promise<void> {
     return viewer.hide();
   }
   if (!buffer && found.kind === "image") viewer.mode.set("picture");
+  if (found.members.join() !== buffer?.members.join()) fill(member, ...memberOptions(found));
   buffer = found;
+  offerMembers();
   describe(found);
   draw();
   if (index !== undefined) viewer.select(index);
@@ -79,43 +88,41 @@ async function refresh(): Promise<void> {
 }
 
 function draw(): void {
-  const launch = state.position?.launch;
-  if (!buffer || !launch) return;
+  if (!buffer || !state.position?.launch) return;
   const typed = rowLength.value.trim();
   const isValid = /^(?:[1-9]\d*)?$/.test(typed);
   if (isValid) notice.say("");
   else notice.fail("The length of a row is a whole number, such as 640.");
-  const natural = naturalWidth(buffer, launch);
+  const natural = buffer.shape[0] < buffer.length ? buffer.shape[0] : undefined;
   rowLength.placeholder = natural ? `Rows of ${natural}` : "Row length";
-  viewer.show(bufferSource(buffer, typed && isValid ? Math.min(+typed, buffer.length) : natural));
+  const width = typed && isValid ? Math.min(Number(typed), buffer.length) : natural;
+  viewer.show(bufferSource(buffer, width, member.value ? Number(member.value) : undefined));
 }
 
-/** A buffer with an element for each work-item of a flat or solid launch likely has its shape. */
-function naturalWidth({ shape, length }: Buffer, { global: [x, y, z] }: Launch) {
-  if (shape && shape[0] < length) return shape[0];
-  return y * z > 1 && x > 1 && length === x * y * z ? x : undefined;
+/** A picture shows one number of each element, or an image's colours. */
+function memberOptions({ kind, members }: Buffer): HTMLOptionElement[] {
+  const options = members.map((name, at) => new Option(name, String(at)));
+  return kind === "image" && members.length > 2 ? [new Option("Colour", ""), ...options] : options;
+}
+
+function offerMembers(): void {
+  member.hidden = viewer.mode.value === "table" || member.length < 2;
 }
 
 function describe(it: Buffer): void {
-  const finder = (what: "nan" | "unwritten", label: string) =>
+  const finders = bufferMarks(it).map(([mark, phrase]) =>
     Object.assign(
-      button(label, () => find(what), `chip ${what}`),
+      button(phrase, () => find(mark), `chip ${mark}`),
       { title: "Go to the next one" },
-    );
-  const focused = [...facts.children].findIndex((child) => child === document.activeElement);
-  fill(
-    facts,
-    el("h1", {}, it.name),
-    el("span", {}, [bufferType(it), ...bufferRange(it)].join(" · ")),
-    it.nans > 0 && finder("nan", count(it.nans, "NaN")),
-    it.unwritten > 0 && finder("unwritten", count(it.unwritten, "unwritten", "unwritten")),
-    it.infinities > 0 &&
-      el("span", { className: "chip infinity" }, count(it.infinities, "infinity", "infinities")),
+    ),
   );
+  const focused = [...facts.children].findIndex((child) => child === document.activeElement);
+  const summary = [bufferType(it), ...bufferRange(it)].join(" · ");
+  fill(facts, el("h1", {}, it.name), el("span", {}, summary), ...finders);
   (facts.children[focused] as HTMLElement | undefined)?.focus();
 }
 
-function find(what: "nan" | "unwritten"): void {
+function find(what: Mark): void {
   if (!buffer) return;
   const start = (viewer.selected + 1) % buffer.length;
   request("find", { buffer: buffer.name, what, start }).then(({ index }) => {

@@ -1,21 +1,18 @@
 // A buffer or an image, for the viewer.
 
 import type { Buffer, Region } from "../src/shared/protocol";
+import { bufferMarks } from "../src/shared/words";
 import { request } from "./extension";
 import { cellOf, type Cell, type Source } from "./viewer/source";
 
-export function bufferSource(buffer: Buffer, width: number | undefined): Source {
+export function bufferSource(buffer: Buffer, width?: number, member?: number): Source {
   const { name, length } = buffer;
   const [least, greatest] = [Number(buffer.min ?? NaN), Number(buffer.max ?? NaN)];
-  const counts = { nan: buffer.nans, infinity: buffer.infinities, unwritten: buffer.unwritten };
   return {
     key: JSON.stringify([name, buffer.type, length, width]),
     length,
     width,
-    name(index) {
-      const place = width && width < length ? placeOf(index, width) : "";
-      return `${name}[${index}]${place}`;
-    },
+    describe: (_, cell) => describeElement(cell),
     columnLabel: (x) => (width ? String(x) : `+${x}`),
     rowLabel: (index) => String(width ? Math.floor(index / width) : index),
 
@@ -23,24 +20,30 @@ export function bufferSource(buffer: Buffer, width: number | undefined): Source 
       const runs = runsOf(region, rowLength, length);
       const answers = runs.map((run) => request("elements", { buffer: name, ...run }));
       const cells = new Map<number, Cell>();
-      for (const { start, values, unwritten } of await Promise.all(answers)) {
-        values.forEach((text, at) => cells.set(start + at, cellOf(text, least, greatest)));
-        for (const index of unwritten) cells.set(index, { text: "?", mark: "unwritten" });
+      for (const { start, names, values, unwritten } of await Promise.all(answers)) {
+        const isUnwritten = new Set(unwritten);
+        values.forEach((text, at) => {
+          const cell: Cell = isUnwritten.has(start + at)
+            ? { text: "?", mark: "unwritten" }
+            : cellOf(text, least, greatest);
+          cells.set(start + at, { ...cell, name: names[at] });
+        });
       }
       return (index) => cells.get(index);
     },
 
     async draw(region, rowLength) {
-      const { png, ...rest } = await request("picture", { buffer: name, width: rowLength, region });
+      const asked = { buffer: name, width: rowLength, region, member };
+      const { png, ...rest } = await request("picture", asked);
       const bytes = Uint8Array.from(atob(png), (character) => character.charCodeAt(0));
-      const marks = (["nan", "infinity", "unwritten"] as const).filter((it) => counts[it] > 0);
+      const marks = bufferMarks(buffer).map(([mark]) => mark);
       return { ...rest, region, marks, image: await createImageBitmap(new Blob([bytes])) };
     },
   };
 }
 
-function placeOf(index: number, width: number): string {
-  return ` (x ${index % width}, y ${Math.floor(index / width)})`;
+export function describeElement({ name = "", text, mark }: Cell): string {
+  return mark === "unwritten" ? `${name} has unwritten bytes` : `${name} = ${text}`;
 }
 
 /** The stretches of consecutive elements that make up a region. */

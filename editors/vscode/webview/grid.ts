@@ -15,7 +15,7 @@ let whole: Box | undefined;
 
 const notice = new Notice();
 const refresher = new Latest(fail);
-const input = field("An expression, such as sum or in[i] > 0", (text) => show(text, true));
+const input = field("An expression, such as sum, or v.x if isnan(v.y)", (text) => show(text, true));
 const scope = new Switch({ group: "Group", launch: "Launch" }, "group", () =>
   refresher.run(refresh),
 );
@@ -64,7 +64,8 @@ async function refresh(): Promise<void> {
   viewer.show(undefined);
   if (!launch) return notice.say(whyIdle(state));
 
-  const question = { expression, scope: scope.value };
+  const [value = "", condition] = expression.split(/\s+if\b\s*/);
+  const question = { expression: value, condition, scope: scope.value };
   const ask = (box?: Box) => request("grid", { ...question, ...box });
   const all = { origin: launch.offset, size: launch.global };
   const first = await ask(

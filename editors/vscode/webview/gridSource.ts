@@ -10,8 +10,9 @@ export const AT_ONCE = 2 ** 16;
 /** The side of the largest picture. A larger launch shows the middle of the visible part. */
 const MAX_SIDE = 1024;
 
-const COLOURS = { nan: "#ff00ff", infinity: "#ff3b30", absent: "#808080" };
-const SCALE = ["#1b2a6b", "#1f78a8", "#3fb8a0", "#f5e663"];
+/** As in the pictures of buffers, which clstep draws. */
+const COLOURS = { nan: "#ff0000", infinity: "#ffffff", absent: "#8c8c8c" };
+const SCALE = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
 
 interface Answer extends Grid {
   least: number;
@@ -33,9 +34,12 @@ export function gridSource(
   async function answerFor(region: Region, width: number): Promise<Answer> {
     const box = boxOf(region, width, whole);
     const last = idAt(box, volume(box.size) - 1);
-    let answer = answers.find((it) => contains(it, box.origin) && contains(it, last));
+    const holdsBox = (it: Box) => contains(it, box.origin) && contains(it, last);
+    let answer = answers.find(holdsBox);
     if (!answer) {
-      answer = withRange(await ask(volume(box.size) > 1 ? box : boxAround(box.origin, whole)));
+      const middle = perAxis((axis) => Math.floor((box.origin[axis] + last[axis]) / 2));
+      const ample = boxAround(middle, whole);
+      answer = withRange(await ask(holdsBox(ample) ? ample : box));
       answers = [answer, ...answers.slice(0, 2)];
     }
     return answer;
@@ -55,7 +59,10 @@ export function gridSource(
     width: hasRows ? whole.size[0] : undefined,
     block: hasRows ? { columns: local[0], rows: local[1] } : undefined,
     present: workItem && contains(whole, workItem) ? indexOf(whole, workItem) : undefined,
-    name: (index) => `${formatId(idAt(whole, index), dimensions)}: ${expression}`,
+    describe(index, { text, mark }) {
+      const value = mark === "absent" ? "no value here" : `${expression} = ${text}`;
+      return `Work-item ${formatId(idAt(whole, index), dimensions)}: ${value}`;
+    },
     columnLabel: (x) => (hasRows ? String(whole.origin[0] + x) : `+${x}`),
     rowLabel(index) {
       const [x, y, z] = idAt(whole, index);

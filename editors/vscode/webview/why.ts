@@ -32,16 +32,17 @@ listen<Subjects["why"]>({
 });
 
 function ask(question: Question, follow: string[]): void {
-  const { kind, expression } = question;
-  const code = el("code", {}, expression);
-  const words = kind === "who" ? ["Who wrote ", code, "?"] : ["Why has ", code, " this value?"];
-  const askWhy = button("Why?", () => ask({ kind: "why", expression }, []), "link");
+  const { kind } = question;
+  const code = el("code", {}, question.name);
+  const words =
+    kind === "who" ? ["Who wrote ", code, "?"] : ["Why does ", code, " have this value?"];
+  const askWhy = button("Why?", () => ask({ ...question, kind: "why" }, []), "link");
   fill(heading, el("h1", {}, ...words), kind === "who" && askWhy);
   fill(answer);
   if (!state.position?.launch) return notice.say(whyIdle(state));
   notice.say("Replaying…");
   asker.run(async () => {
-    const parts = await (kind === "who" ? who(expression) : why(expression, follow));
+    const parts = await (kind === "who" ? who(question) : why(question, follow));
     if (!code.isConnected) return;
     notice.say("");
     fill(answer, ...parts);
@@ -49,15 +50,15 @@ function ask(question: Question, follow: string[]): void {
   });
 }
 
-async function who(expression: string) {
-  const { text, place } = await request("who", { expression });
+async function who({ memory }: Question) {
+  const { text, place } = await request("who", memory);
   return [el("p", {}, text.trim()), place && link(place)];
 }
 
-async function why(expression: string, follow: string[]) {
-  const { text, steps } = await request("why", { expression, follow });
+async function why(question: Question, follow: string[]) {
+  const { steps, gaps } = await request("why", { ...question.memory, follow });
   const instead = (name: string) => {
-    const again = button(name, () => ask({ kind: "why", expression }, [...follow, name]), "link");
+    const again = button(name, () => ask(question, [...follow, name]), "link");
     return Object.assign(again, { title: `Follow ${name} instead` });
   };
   const row = ({ expression, value, note, place, others = [] }: Step) =>
@@ -74,7 +75,10 @@ async function why(expression: string, follow: string[]) {
         ...others.map(instead),
       ),
     );
-  return [steps.length > 0 ? el("ol", {}, ...steps.map(row)) : el("p", {}, text.trim())];
+  return [
+    el("ol", {}, ...steps.map(row)),
+    ...gaps.map((gap) => el("p", { className: "gap" }, gap)),
+  ];
 }
 
 function link(place: Place): HTMLElement {

@@ -3,8 +3,8 @@
 mod backwards;
 mod buffers;
 mod cl_commands;
-mod editors;
 mod launches;
+mod listen;
 mod programs;
 mod stepping;
 mod stops;

@@ -9,7 +9,15 @@ const ENDED: State = { status: "ended" };
 const RUNNING: State = { status: "running" };
 
 /** An adapter need not announce that these requests let the program run. */
-const RESUMING = ["continue", "next", "stepIn", "stepOut", "stepBack", "reverseContinue"];
+const RESUMING = [
+  "continue",
+  "next",
+  "stepIn",
+  "stepOut",
+  "stepBack",
+  "reverseContinue",
+  "restart",
+];
 
 interface Message {
   type: string;
@@ -88,13 +96,18 @@ export class Debuggee implements vscode.DebugAdapterTrackerFactory {
     vscode.Disposable.from(...this.subscriptions, this.changed).dispose();
   }
 
-  private onSelect(item: vscode.DebugThread | vscode.DebugStackFrame | undefined): void {
+  private async onSelect(item: vscode.DebugThread | vscode.DebugStackFrame | undefined) {
     if (!(item instanceof vscode.DebugStackFrame)) return;
     const session = this.sessions.get(item.session);
     if (session?.state.status !== "stopped" || session.frameId === item.frameId) return;
     // VS Code selects the innermost frame after each stop, which changes no answer.
     const isUsersChoice = session.frameId !== undefined;
     session.frameId = item.frameId;
-    if (isUsersChoice) this.changed.fire();
+    if (!isUsersChoice) return;
+    // The frame may be another work-item's. The request fails if the launch runs on meanwhile.
+    const position = await this.request("position", {}).catch(() => undefined);
+    if (!position || session.frameId !== item.frameId) return;
+    session.state = { status: "stopped", position };
+    this.changed.fire();
   }
 }

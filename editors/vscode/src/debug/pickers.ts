@@ -4,9 +4,12 @@ import * as vscode from "vscode";
 
 import { contains, formatId, idAt, indexOf, parseId, perAxis, volume } from "../shared/ids";
 import type { Id } from "../shared/ids";
-import type { Buffer, Launch } from "../shared/protocol";
-import { bufferOddities, bufferRange, bufferType } from "../shared/words";
+import type { Buffer, Destination, Launch } from "../shared/protocol";
+import { bufferSummary } from "../shared/words";
 import type { Debuggee } from "./debuggee";
+
+/** Earlier launches than this many are reached by their number. */
+const MAX_LISTED = 2000;
 
 /** One without a value explains what is wrong with the typed text, and cannot be chosen. */
 type Item<T> = vscode.QuickPickItem & { value?: T };
@@ -66,33 +69,35 @@ function workItemChoice({ offset, local, dimensions }: Launch, id: Id, name?: st
 export async function goToLaunch(debuggee: Debuggee): Promise<void> {
   const { launches, isProgram } = await debuggee.request("launches", {});
   const present = debuggee.launch?.number;
-  const known = launches.map(({ number, kernel }) => ({
+  const known = ({ number, kernel }: (typeof launches)[number]): Item<Destination> => ({
     label: `Launch ${number}`,
     description: number === present ? `${kernel} · present` : kernel,
-    value: number,
-  }));
-  const later = (number: number) => ({
-    label: `Launch ${number}`,
-    description: "run the program up to it",
-    alwaysShow: true,
-    value: number,
+    value: { launch: number },
   });
-  const chosen = await pick<number>(
+  const later = (label: string, value: Destination): Item<Destination>[] =>
+    isProgram ? [{ label, description: "run the program up to it", alwaysShow: true, value }] : [];
+  const next = (launches.at(-1)?.number ?? 0) + 1;
+  const chosen = await pick<Destination>(
     "Go to a Launch",
-    isProgram
-      ? "Type a number, earlier or later, or a kernel's name"
-      : "This session has one launch",
-    (text) => {
-      const next = (launches.at(-1)?.number ?? 0) + 1;
-      if (!/^[1-9]\d*$/.test(text.trim())) {
-        return [...(isProgram && !text ? [later(next)] : []), ...known.toReversed()];
+    isProgram ? "Type a number, earlier or later, or a kernel's name" : "There is only one launch",
+    (typed) => {
+      const text = typed.trim().toLowerCase();
+      if (/^[1-9]\d*$/.test(text)) {
+        const exact = launches.find(({ number }) => number === Number(text));
+        return exact ? [known(exact)] : later(`Launch ${text}`, { launch: Number(text) });
       }
-      const number = Number(text);
-      const exact = known.filter(({ value }) => value === number);
-      return exact.length === 0 && isProgram ? [later(number)] : exact;
+      const matching = launches.filter(({ kernel }) => kernel.toLowerCase().includes(text));
+      const ahead = [
+        ...later(`Launch ${next}`, { launch: next }),
+        ...later("End of the last launch", { launch: "last", end: true }),
+      ];
+      return [
+        ...ahead.filter(({ label }) => label.toLowerCase().includes(text)),
+        ...matching.slice(-MAX_LISTED).toReversed().map(known),
+      ];
     },
   );
-  if (chosen !== undefined) await debuggee.request("goTo", { launch: chosen });
+  if (chosen) await debuggee.request("goTo", chosen);
 }
 
 export async function pickBuffer(buffers: Buffer[]): Promise<string | undefined> {
@@ -100,9 +105,7 @@ export async function pickBuffer(buffers: Buffer[]): Promise<string | undefined>
   if (buffers.length === 1) return buffers[0]?.name;
   const items = buffers.map((buffer) => ({
     label: buffer.name,
-    description: [bufferType(buffer), ...bufferRange(buffer), ...bufferOddities(buffer)].join(
-      " · ",
-    ),
+    description: bufferSummary(buffer),
   }));
   return (await vscode.window.showQuickPick(items, { title: "View a Buffer" }))?.label;
 }

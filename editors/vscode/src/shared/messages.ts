@@ -1,13 +1,14 @@
 // What the extension and its pages say to each other.
 
-import type { Place, Position, Requests } from "./protocol";
+import type { Memory, Place, Position, Requests } from "./protocol";
 
 export type State =
   { status: "stopped"; position: Position } | { status: "running" | "ended"; position?: undefined };
 
 export interface Question {
   kind: "who" | "why";
-  expression: string;
+  name: string;
+  memory: Memory;
 }
 
 /** What each page can be told to show. */

@@ -37,8 +37,10 @@ export interface Buffer {
   kind: "buffer" | "image";
   space: string;
   type: string;
+  /** What selects each number of an element, such as `.pos.x`. */
+  members: string[];
   length: number;
-  shape?: Id | null;
+  shape: Id;
   min?: string | null;
   max?: string | null;
   nans: number;
@@ -48,6 +50,8 @@ export interface Buffer {
 
 export interface Elements {
   start: number;
+  /** Such as `out[5]` or `tile[1][2]`. */
+  names: string[];
   values: string[];
   nans: number[];
   unwritten: number[];
@@ -67,6 +71,8 @@ export interface Picture {
   height: number;
   /** A pixel stands for `step` × `step` elements. */
   step: number;
+  /** The one that is drawn. */
+  member?: string | null;
   min?: string | null;
   max?: string | null;
   /** The colours from `min` to `max`; none for a picture in its own colours. */
@@ -93,22 +99,24 @@ export interface Step {
 
 export type Scope = "group" | "launch";
 
-interface Question {
-  expression: string;
-  frameId?: number;
-}
+export type Mark = "nan" | "infinity" | "unwritten";
+
+export type Memory = { expression: string } | { buffer: string; index: number };
+
+export type Destination = Partial<Omit<Place, "launch">> & { launch?: number | "last"; end?: true };
 
 /** Each request's arguments and body, by its name after `clstep/`. */
 export interface Requests {
+  position: [object, Position];
   launches: [object, { launches: { number: number; kernel: string }[]; isProgram: boolean }];
-  goTo: [Partial<Place> & { end?: true }, object];
-  grid: [Question & Partial<Box> & { scope: Scope }, Grid];
+  goTo: [Destination, object];
+  grid: [Partial<Box> & { expression: string; condition?: string; scope: Scope }, Grid];
   buffers: [object, { buffers: Buffer[] }];
   elements: [{ buffer: string; start: number; count: number }, Elements];
-  find: [{ buffer: string; what: "nan" | "unwritten"; start: number }, { index: number | null }];
-  picture: [{ buffer: string; width: number; region: Region }, Picture];
-  who: [Question, { text: string; place?: Place | null }];
-  why: [Question & { follow?: string[] }, { text: string; steps: Step[] }];
+  find: [{ buffer: string; what: Mark; start: number }, { index: number | null }];
+  picture: [{ buffer: string; width: number; region: Region; member?: number }, Picture];
+  who: [Memory, { text: string; place?: Place | null }];
+  why: [Memory & { follow?: string[] }, { steps: Step[]; gaps: string[] }];
 }
 
 export interface Span {

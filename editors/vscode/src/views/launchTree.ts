@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import type { Debuggee } from "../debug/debuggee";
 import { formatId, formatSize } from "../shared/ids";
 import type { Buffer, Launch, Position } from "../shared/protocol";
-import { bufferOddities, bufferRange, bufferType } from "../shared/words";
+import { bufferSummary } from "../shared/words";
 
 /** Going through every buffer takes time, so it waits until the user stops stepping. */
 const SETTLE_MS = 200;
@@ -17,7 +17,10 @@ export class LaunchTree implements vscode.TreeDataProvider<vscode.TreeItem> {
   private readonly subscriptions: vscode.Disposable[];
   private timer?: NodeJS.Timeout;
 
-  constructor(private readonly debuggee: Debuggee) {
+  constructor(
+    private readonly debuggee: Debuggee,
+    private readonly memory: vscode.Memento,
+  ) {
     this.status.name = "OpenCL Work-Item";
     this.status.tooltip = "Go to another work-item";
     this.status.command = "clstep.goToWorkItem";
@@ -56,9 +59,17 @@ export class LaunchTree implements vscode.TreeDataProvider<vscode.TreeItem> {
     if (launch && workItem) {
       this.status.text = `$(target) ${launch.kernel} ${formatId(workItem, launch.dimensions)}`;
       this.status.show();
+      void this.introduce();
     } else {
       this.status.hide();
     }
+  }
+
+  /** VS Code adds a view collapsed. It is opened once, and then left as the user has it. */
+  private async introduce(): Promise<void> {
+    if (this.memory.get("introduced")) return;
+    await this.memory.update("introduced", true);
+    await vscode.commands.executeCommand("clstep.launch.focus", { preserveFocus: true });
   }
 }
 
@@ -79,10 +90,9 @@ function workItemRow({ workItem, group, localId }: Position, launch: Launch): vs
 }
 
 function bufferRow(buffer: Buffer): vscode.TreeItem {
-  const facts = [bufferType(buffer), ...bufferOddities(buffer), ...bufferRange(buffer)];
   const icon = buffer.kind === "image" ? "file-media" : "symbol-array";
   const view = { title: "View it", command: "clstep.showBuffer", arguments: [buffer.name] };
-  const item = row(buffer.name, facts.join(" · "), icon, view);
+  const item = row(buffer.name, bufferSummary(buffer), icon, view);
   if (buffer.nans > 0) {
     item.iconPath = new vscode.ThemeIcon(
       "warning",

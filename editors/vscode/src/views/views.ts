@@ -29,6 +29,11 @@ export class Views implements vscode.WebviewViewProvider {
     this.services = { debuggee, assets, ask: (question) => this.ask(question) };
   }
 
+  get hasGrid(): boolean {
+    return this.grids.size > 0;
+  }
+
+  /** Without an expression, an open grid keeps its own. */
   showGrid(expression: string): void {
     this.open("grid", this.grids, "Grid").show({ expression });
   }

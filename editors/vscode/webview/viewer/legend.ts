@@ -13,7 +13,7 @@ export function fillLegend(legend: HTMLElement, drawing: Drawing): void {
     ["nan", "NaN", drawing.nanColor],
     ["infinity", "infinity", drawing.infinityColor],
     ["unwritten", "unwritten", drawing.unwrittenColor],
-    ["absent", "not at this line", drawing.unwrittenColor],
+    ["absent", "no value", drawing.unwrittenColor],
   ] as const;
   const range =
     scale && min != null && max != null

@@ -6,10 +6,13 @@ import { Latest } from "../latest";
 import type { Point } from "../menu";
 import { fillLegend } from "./legend";
 import { clamp, clip, covers, wholeOf, type Drawing, type Source } from "./source";
+import { spotsOf, type Spot } from "./spots";
 import type { View, ViewEvents } from "./view";
 
 /** All in pixels: a cell at the most, the margin, and a move that makes a press a drag. */
 const [MAX_SCALE, MARGIN, DRAG] = [64, 8, 4];
+/** The least side of a NaN or an infinity, in pixels. */
+const SPOT = 6;
 const SETTLE_MS = 120;
 
 export class PictureView implements View {
@@ -39,7 +42,7 @@ export class PictureView implements View {
   private readonly loader: Latest;
   private source?: Source;
   private isLive = false;
-  private overview?: Drawing & { source: Source };
+  private overview?: Drawing & { source: Source; spots: Spot[] };
   private detail?: Drawing;
   /** The cell at the top left corner, and the pixels to a cell. */
   private camera = { x: 0, y: 0, scale: 1 };
@@ -180,7 +183,7 @@ export class PictureView implements View {
     if (this.overview?.source !== source) {
       const drawing = await source.draw(whole, whole.columns);
       if (!isWanted()) return;
-      [this.overview, this.detail] = [{ ...drawing, source }, undefined];
+      [this.overview, this.detail] = [{ ...drawing, source, spots: spotsOf(drawing) }, undefined];
       this.paint();
     }
     const region = clip(this.visible, whole);
@@ -204,13 +207,17 @@ export class PictureView implements View {
     for (const { image, region, step } of [this.overview, this.detail].filter((it) => !!it)) {
       const { x, y } = this.toCanvas(region.x, region.y);
       const { columns, rows } = region;
-      // Dropping pixels could drop the one NaN, so a picture that shrinks is blended.
       context.imageSmoothingEnabled = step * camera.scale * devicePixelRatio < 1;
       const [across, down] = [columns * camera.scale, Math.max(rows * camera.scale, 1)];
       context.drawImage(image, 0, 0, columns / step, rows / step, x, y, across, down);
     }
+    for (const spot of camera.scale < SPOT ? (this.overview?.spots ?? []) : []) {
+      const { x, y } = this.toCanvas(spot.x, spot.y);
+      context.fillStyle = spot.colour;
+      context.fillRect(x - SPOT / 2, y - SPOT / 2, SPOT, SPOT);
+    }
     // Black and white together show on any colour.
-    const side = Math.max(camera.scale, 6);
+    const side = Math.max(camera.scale, SPOT + 2);
     const { x, y } = this.toCanvas((selected % width) + 0.5, Math.floor(selected / width) + 0.5);
     for (const [colour, thickness] of Object.entries({ black: 4, white: 2 })) {
       Object.assign(context, { strokeStyle: colour, lineWidth: thickness });

@@ -1,10 +1,11 @@
 // What a viewer shows: numbered cells, which it lays out in rows of some width.
 
-import type { Picture, Region } from "../../src/shared/protocol";
+import type { Mark, Picture, Region } from "../../src/shared/protocol";
 
 export interface Cell {
+  name?: string;
   text: string;
-  mark?: "nan" | "infinity" | "unwritten" | "absent";
+  mark?: Mark | "absent";
   /** Where it lies between the least value, 0, and the greatest, 1. */
   heat?: number;
 }
@@ -30,7 +31,8 @@ export interface Source {
   block?: { columns: number; rows: number };
   /** The cell of the present work-item. */
   present?: number;
-  name(index: number): string;
+  /** A sentence about a cell. */
+  describe(index: number, cell: Cell): string;
   columnLabel(x: number): string;
   /** For the row that starts with this cell. */
   rowLabel(index: number): string;

@@ -12,18 +12,21 @@ export interface ViewerEvents {
   /** A click on a cell, or Enter. */
   onChoose: (index: number, cell: Cell, at: Point) => void;
   onError: (error: unknown) => void;
+  onMode?: () => void;
 }
 
 export class Viewer {
   readonly mode = new Switch({ table: "Table", picture: "Picture" }, "table", () => {
     this.show(this.source);
     this.select(this.selected);
+    this.events.onMode?.();
   });
   readonly element = el("main");
   private readonly status = el("footer", { role: "status" });
   private readonly views: Record<"table" | "picture", View>;
   private readonly describer: Latest;
   private source?: Source;
+  private described = 0;
   selected = 0;
 
   constructor(private readonly events: ViewerEvents) {
@@ -31,7 +34,7 @@ export class Viewer {
     this.describer = new Latest(onError);
     const viewEvents = {
       onError,
-      onHover: (index = this.selected) => this.describe(index),
+      onHover: (index = this.selected) => index !== this.described && this.describe(index),
       onClick: (index: number, at: Point) => {
         this.select(index, false);
         this.choose(index, at);
@@ -86,11 +89,12 @@ export class Viewer {
   }
 
   private describe(index: number): void {
+    this.described = index;
     this.describer.run(async () => {
       const { source } = this;
       const cell = source && (await this.cellAt(source, index));
       if (cell && source === this.source) {
-        this.status.textContent = sentence(source.name(index), cell);
+        this.status.textContent = source.describe(index, cell);
       }
     });
   }
@@ -127,9 +131,4 @@ export class Viewer {
     else return;
     event.preventDefault();
   }
-}
-
-export function sentence(name: string, { text, mark }: Cell): string {
-  if (mark === "absent") return `${name} does not come to this line`;
-  return mark === "unwritten" ? `${name} is unwritten, in whole or part` : `${name} = ${text}`;
 }

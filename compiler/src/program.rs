@@ -29,6 +29,12 @@ enum Object {
 }
 
 impl Unit {
+    /// Its file's name, and the options that it needs to compile.
+    pub fn name_and_options(&self) -> (&str, Vec<String>) {
+        let Object::OpenClC(unit) = &self.0;
+        (&unit.source().name, unit.source().options.essential_words())
+    }
+
     /// Every file that it included, so that it compiles again with no disk.
     pub fn includes(&self) -> &Includes {
         let Object::OpenClC(unit) = &self.0;

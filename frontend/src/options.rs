@@ -167,6 +167,27 @@ impl Options {
         Ok(options)
     }
 
+    /// The words for those of them that decide whether a source compiles.
+    pub fn essential_words(&self) -> Vec<String> {
+        let version = self.standard.number() / 10;
+        let mut words = vec![format!("-cl-std=CL{}.{}", version / 10, version % 10)];
+        words.extend(self.macros.iter().map(|option| match option {
+            MacroOption::Define { name, value } => format!("-D{name}={value}"),
+            MacroOption::Undefine(name) => format!("-U{name}"),
+        }));
+        words.extend((self.include_dirs.iter()).map(|folder| format!("-I{}", folder.display())));
+        words.extend((self.forced_includes.iter()).flat_map(|it| ["-include".into(), it.clone()]));
+        let switches = [
+            (
+                self.single_precision_constant,
+                "-cl-single-precision-constant",
+            ),
+            (self.fast_relaxed_math, "-cl-fast-relaxed-math"),
+        ];
+        words.extend(switches.iter().filter(|it| it.0).map(|it| it.1.into()));
+        words
+    }
+
     /// Takes an option that the compiler and the linker share.
     fn math_option(&mut self, word: &str) -> bool {
         match word {

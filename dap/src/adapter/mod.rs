@@ -114,6 +114,8 @@ pub fn serve(
         match received.recv_timeout(POLL) {
             Ok(Input::Request(request)) if request.command == "disconnect" => {
                 adapter.end_process();
+                // An editor may kill the adapter as soon as it has the answer.
+                drop(adapter.folder);
                 adapter.editor.answer(&request, Ok(json!({})));
                 return Ok(());
             }

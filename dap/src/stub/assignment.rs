@@ -1,6 +1,6 @@
 //! Changing a value.
 
-use clstep_ir::Type;
+use clstep_ir::{Type, Types};
 use clstep_stepping::{Contents, Value};
 use serde::Deserialize;
 use serde_json::json;
@@ -68,10 +68,22 @@ impl Debugger {
             }
             _ => types.name(ty),
         };
+        let is_vector = matches!(types.resolve(ty), Type::Vector(..));
+        if !is_vector && text.contains(',') && !text.contains(['(', '{', '\'']) {
+            return Err(format!(
+                "`{text}` is more than one value; a fraction has a point"
+            ));
+        }
+        let is_address = |types: &Types, ty| {
+            matches!(types.resolve(ty), Type::Pointer { .. } | Type::Array { .. })
+        };
         let evaluate = |text: &str| self.session.value(node.frame, text);
         let convert = |text: &str| match evaluate(text) {
             Ok(value) if value.types.name(value.ty) == types.name(ty) => Ok(value),
             _ if text.starts_with('{') => evaluate(&format!("({name}){text}")),
+            Ok(value) if is_address(&value.types, value.ty) && !is_address(types, ty) => Err(
+                format!("`{text}` is an address, and no `{}`", types.name(ty)),
+            ),
             Ok(_) => evaluate(&format!("({name})({text})")),
             Err(problem) => Err(problem),
         };

@@ -60,7 +60,8 @@ impl Debugger {
             return Err(format!("ask for at most {MOST_ELEMENTS} elements at once"));
         }
         let window = asked.start..asked.start.saturating_add(asked.count);
-        let elements = self.array(&asked.buffer)?.elements(window);
+        let array = self.array(&asked.buffer)?;
+        let elements = array.elements(window);
         let marked = |mark| {
             let has = |it: &&Element| it.numbers.iter().any(|number| number.mark == Some(mark));
             Vec::from_iter(elements.iter().filter(has).map(|it| it.index))
@@ -68,6 +69,7 @@ impl Debugger {
         Ok(json!({
             "start": asked.start,
             "values": Vec::from_iter(elements.iter().map(|it| &it.text)),
+            "names": Vec::from_iter(elements.iter().map(|it| array.place(it.index))),
             "nans": marked(Mark::Nan),
             "unwritten": marked(Mark::Unwritten),
         }))

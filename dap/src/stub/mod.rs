@@ -277,6 +277,7 @@ impl Debugger {
             "clstep/find" => self.find(request)?,
             "clstep/picture" => self.picture(request)?,
             "clstep/who" => self.who(request)?,
+            "clstep/why" => self.why(request)?,
             other => return Err(format!("clstep does not know the request `{other}`")),
         };
         Ok(Followed::Answer(body))

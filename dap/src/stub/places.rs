@@ -16,11 +16,11 @@ struct Asked {
     size: u64,
 }
 
-pub fn place(launch: u64, kernel: &str, item: WorkItem, file: &Path, line: u32) -> Value {
+pub fn place(launch: u64, kernel: &str, item: Option<WorkItem>, file: &Path, line: u32) -> Value {
     json!({
         "launch": launch,
         "kernel": kernel,
-        "workItem": item.0,
+        "workItem": item.map(|item| item.0),
         "file": file.to_string_lossy(),
         "line": line,
     })
@@ -37,15 +37,30 @@ impl Debugger {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Arguments {
-            launch: Option<u64>,
+            #[serde(default)]
+            launch: Value,
             work_item: Option<[u64; 3]>,
             file: Option<PathBuf>,
             line: Option<u32>,
             end: Option<bool>,
         }
         let asked: Arguments = request.arguments()?;
+        let launch = match &asked.launch {
+            Value::Null => None,
+            last if last == "last" => Some(Destination::LAST_LAUNCH),
+            number => Some(
+                number
+                    .as_u64()
+                    .ok_or("\"launch\" must be a number or \"last\"")?,
+            ),
+        };
+        let frame = self.frame_of(request).ok().filter(|&frame| {
+            let place = self.place_of(frame);
+            launch.is_none() && place.is_some() && place == asked.file.as_deref().zip(asked.line)
+        });
         let target = match (asked.work_item.map(WorkItem), asked.line) {
             _ if asked.end == Some(true) => Target::End,
+            (Some(item), _) if let Some(frame) = frame => self.session.beside(frame, item)?.target,
             (Some(item), Some(number)) => {
                 let file = asked.file.map(|file| self.as_listed(file));
                 Target::Line(item, Line { file, number })
@@ -53,7 +68,6 @@ impl Debugger {
             (Some(item), None) => Target::Item(item),
             (None, _) => Target::Start,
         };
-        let launch = asked.launch;
         let destination = Destination { launch, target };
         self.session.check_destination(&destination)?;
         Ok(self.moving(json!({}), Action::GoTo(destination)))
@@ -74,12 +88,52 @@ impl Debugger {
         let place = match &who.writer {
             Writer::WorkItem(it) => {
                 let file = self.as_in_editor(&it.file);
-                place(it.launch, &it.kernel, it.work_item, file, it.line)
+                place(it.launch, &it.kernel, Some(it.work_item), file, it.line)
             }
             _ => Value::Null,
         };
         let text = who.describe(&asked.name, self.session.launch_number().unwrap_or(0));
         Ok(json!({ "expression": asked.name, "text": text.trim_end(), "place": place }))
+    }
+
+    pub(super) fn why(&mut self, request: &Request) -> Answer {
+        #[derive(Deserialize)]
+        struct Arguments {
+            expression: Option<String>,
+            follow: Option<Vec<String>>,
+        }
+        let Arguments { expression, follow } = request.arguments()?;
+        let parse = |name: &String| name.parse().map_err(|why| format!("\"follow\": {why}"));
+        let follow = Result::<Vec<_>, _>::from_iter(follow.iter().flatten().map(parse))?;
+        let Asked {
+            name,
+            address,
+            size,
+        } = self.asked_memory(request)?;
+        let explanation = match expression.filter(|it| *it == name) {
+            Some(_) => self.session.why(self.frame_of(request)?, &name, &follow)?,
+            None => self.session.why_at(&name, address, size, &follow)?,
+        };
+        let steps = explanation.steps.iter().map(|step| {
+            let place = || {
+                let file = self.as_in_editor(Path::new(step.file.as_ref()?));
+                let (kernel, item) = (step.kernel.as_ref()?, step.work_item.map(WorkItem));
+                Some(place(step.launch?, kernel, item, file, step.line?))
+            };
+            json!({
+                "expression": step.expression,
+                "value": step.value.to_string(),
+                "note": (!step.notes.is_empty()).then(|| step.notes.join(", ")),
+                "place": place(),
+                "others": Vec::from_iter(step.others.iter().map(|(name, _)| name)),
+            })
+        });
+        Ok(json!({
+            "expression": name,
+            "text": explanation.to_string(),
+            "steps": Vec::from_iter(steps),
+            "gaps": explanation.gaps,
+        }))
     }
 
     /// An `expression`, or the element of a `buffer` at an `index`.

@@ -104,7 +104,7 @@ impl Debugger {
             body["place"] = place(
                 number,
                 &launch.kernel().name,
-                WorkItem([x, y, z]),
+                Some(WorkItem([x, y, z])),
                 &file,
                 line,
             );
@@ -136,12 +136,25 @@ impl Debugger {
         }
     }
 
+    /// The file and the options from which the host has built the present program, if it is one file.
+    fn build(&self) -> Option<(String, String)> {
+        let program = self.session.program().filter(|_| self.is_program)?;
+        let [unit] = &program.linked().units[..] else {
+            return None;
+        };
+        let (name, options) = unit.name_and_options();
+        let path = std::path::absolute(name).ok().filter(|it| it.is_file())?;
+        let options = shlex::try_join(options.iter().map(String::as_str)).ok()?;
+        Some((self.as_in_editor(&path).to_string_lossy().into(), options))
+    }
+
     /// The body of `clstep/position`.
     pub(super) fn position(&self, item: u32) -> Value {
         let (Ok(launch), Some(group)) = (self.launch(), self.session.group()) else {
             return wire::position_in_host();
         };
         let (range, place) = (&launch.range, self.place_of(self.innermost_frame(item)));
+        let (source, options) = self.build().unzip();
         json!({
             "launch": {
                 "number": self.session.launch_number(),
@@ -150,6 +163,8 @@ impl Debugger {
                 "global": range.global,
                 "local": range.local,
                 "offset": range.offset,
+                "source": source,
+                "options": options,
             },
             "workItem": range.global_id(group, item),
             "group": range.group_id(group),

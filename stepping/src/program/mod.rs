@@ -83,7 +83,7 @@ impl DebugProgram {
         self.instrumented.module()
     }
 
-    pub(crate) fn linked(&self) -> &Linked {
+    pub fn linked(&self) -> &Linked {
         &self.linked
     }
 

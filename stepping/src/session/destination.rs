@@ -5,9 +5,9 @@ use std::str::FromStr;
 use clstep_runtime::LaunchError;
 
 use super::resume::Resumed;
-use super::{LaunchInfo, Reason, Session, Stop};
+use super::{Frame, LaunchInfo, Reason, Session, Stop};
 use crate::timeline::{Goal, Halt, StopConditions};
-use crate::{Line, WorkItem};
+use crate::{Line, PointId, WorkItem};
 
 #[derive(Clone, Debug)]
 pub struct Destination {
@@ -25,6 +25,9 @@ pub enum Target {
     Item(WorkItem),
     /// A work-item's finding on a line, or else where it first comes to the line.
     Line(WorkItem, Line),
+    /// Where a work-item comes to a stop point of the present launch for the nth time, or else for
+    /// the last. [`Session::beside`] makes it.
+    Visit(WorkItem, PointId, u64),
     /// The closing brace of the work-item that runs last. All results are written by then.
     End,
 }
@@ -73,11 +76,23 @@ impl Session {
     pub fn check_destination(&mut self, destination: &Destination) -> Result<(), String> {
         let launch = self.find_launch(destination.launch)?;
         match (launch, &destination.target) {
-            (Some(launch), Target::Item(id) | Target::Line(id, _)) => {
+            (Some(launch), Target::Item(id) | Target::Line(id, _) | Target::Visit(id, ..)) => {
                 id.locate(&launch.range).map(drop)
             }
             _ => Ok(()),
         }
+    }
+
+    /// Where another work-item is at a frame's statement, in the same round of a loop.
+    pub fn beside(&mut self, frame: Frame, id: WorkItem) -> Result<Destination, String> {
+        let program = self.program().ok_or("no kernel is running")?;
+        let point = program.points().halting_point(frame.kernel_point()?);
+        let visits = self.timeline_mut().all_visits(frame.item, point);
+        let visits = visits.map_err(|error| self.fail(error))?;
+        Ok(Destination {
+            launch: None,
+            target: Target::Visit(id, point, visits),
+        })
     }
 
     /// `None` if the program may yet make that launch.
@@ -173,15 +188,15 @@ impl Session {
     }
 
     fn go_to_target(&mut self, target: Target) -> Result<Stop, LaunchError> {
-        let (id, line) = match target {
+        let id = match target {
             Target::Start => return self.restart(0, None),
             Target::End => return self.go_to_end().inspect(|stop| self.announce_end(stop)),
-            Target::Item(id) => (id, None),
-            Target::Line(id, line) => (id, Some(line)),
+            Target::Item(id) | Target::Line(id, _) | Target::Visit(id, ..) => id,
         };
-        match (id.locate(&self.timeline().launch().range), line) {
-            (Ok((group, item)), None) => self.go_to_item(group, item),
-            (Ok((group, item)), Some(line)) => self.go_to_line(group, item, &line),
+        match (id.locate(&self.timeline().launch().range), target) {
+            (Ok((group, item)), Target::Line(_, line)) => self.go_to_line(group, item, &line),
+            (Ok(located), Target::Visit(_, point, nth)) => self.go_to_visit(located, point, nth),
+            (Ok((group, item)), _) => self.go_to_item(group, item),
             (Err(problem), _) => self.start_instead(&problem),
         }
     }

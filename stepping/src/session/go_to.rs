@@ -6,8 +6,8 @@ use clstep_runtime::stepping::Status;
 use clstep_runtime::{Finding, Kind, LaunchError};
 
 use super::{Reason, Session, Stop};
-use crate::Line;
 use crate::timeline::{ArmedBreakpoint, Goal, Halt, Hit, HitCause, StopConditions, Time};
+use crate::{Line, PointId};
 
 /// How far to look ahead for a line, which a work-item in an endless loop may never reach.
 const MOST_TICKS_TO_A_LINE: u64 = 1 << 28;
@@ -100,6 +100,49 @@ impl Session {
             return Ok(start);
         };
         Ok(Stop::new(self.stop_at(hit).item, Reason::Selected))
+    }
+
+    pub(super) fn go_to_visit(
+        &mut self,
+        (group, item): (u64, u32),
+        point: PointId,
+        nth: u64,
+    ) -> Result<Stop, LaunchError> {
+        let group = self.timeline().ordinal_of(group);
+        self.focus = Some((group, item));
+        let first = self.restart(group, Some(item))?;
+        if let Reason::Interrupt = first.reason {
+            return Ok(first);
+        }
+        let timeline = self.timeline_mut();
+        let mut stops = StopConditions {
+            only: Some(item),
+            ..StopConditions::default()
+        };
+        stops.add_breakpoint(timeline.program(), ArmedBreakpoint::unconditional(point));
+        let start = timeline.now();
+        let goal = Goal {
+            until: start.after(MOST_TICKS_TO_A_LINE),
+            is_speculative: true,
+            ..Goal::END
+        };
+        let mut last = timeline.breakpoint(item, &stops);
+        let mut count = u64::from(last.is_some());
+        while count < nth
+            && let Halt::Hit(hit) = timeline.advance(goal, &stops)?
+        {
+            (last, count) = (Some(hit), count + 1);
+        }
+        timeline.seek(start)?;
+        timeline.seek(last.as_ref().map_or(start, |hit| hit.time))?;
+        if count < nth {
+            let line = self.timeline().program().name_line(point);
+            self.say(format!(
+                "This work-item's visits to {line} number {count}, and not {nth}."
+            ));
+        }
+        let item = last.map_or(item, |hit| self.stop_at(hit).item);
+        Ok(Stop::new(item, Reason::Selected))
     }
 
     /// A work-item that is under way stays where it is. Any other is met at its first statement.

@@ -80,6 +80,8 @@ impl Session {
         match step {
             Step::Within(points) => !points.contains(&point),
             _ if program.points()[point].kind == PointKind::Entry => false,
+            // Back from its end, a work-item is in the kernel again, and not in a call.
+            _ if from.stack.is_empty() => true,
             Step::Into => has_returned || is_in_callee || is_new_line(),
             Step::Over => has_returned || (!is_in_callee && is_new_line()),
             Step::Out => has_returned,

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { data, other, scratch, Session, shapes } from "./session";
+import { client, data, marked, other, scratch, Session, shapes } from "./session";
 
 test("a configuration that cannot start says why, and another may follow", async (t) => {
   const cwd = scratch(t);
@@ -60,6 +60,16 @@ test("terminate ends a kernel that never would", async (t) => {
   await session.ask("terminate");
   await session.event("terminated");
   assert.deepEqual((await session.ask("threads")).threads, []);
+});
+
+test("a session leaves no file behind", async (t) => {
+  const folder = scratch(t);
+  const editor = client(t, { ...process.env, TMPDIR: folder });
+  await editor.start();
+  await editor.hitBreakpoint(shapes, marked("shapes.cl", "sum"));
+  assert.equal(readdirSync(folder).length, 1);
+  await editor.stop();
+  assert.deepEqual(readdirSync(folder), []);
 });
 
 test("input that is not the protocol gives status 2", () => {

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 
-import { marked, scratch, Session, stages, until } from "./session";
+import { data, marked, scratch, Session, stages, until } from "./session";
 
 const FILE = "stages.cl";
 
@@ -69,6 +69,20 @@ test("the editor can go to any launch, and to who wrote a value", async (t) => {
     [4, { number: 4, kernel: "grow" }, true],
   );
   assert.equal(await session.finish(), 7);
+});
+
+test("the steps of why are places to go to", async (t) => {
+  const session = await Session.stopped(t, { ...stages(), stopOnEntry: true });
+  await session.move("clstep/goTo", { launch: "last", end: true });
+  const { source, options } = (await session.ask("clstep/position")).launch;
+  assert.equal(source, data(FILE));
+  assert.match(options, /-DFACTOR=10/);
+
+  const why = await session.ask("clstep/why", { buffer: "data", index: 7 });
+  assert.deepEqual([why.steps[0].expression, why.steps[0].value, why.gaps], ["data[7]", "76", []]);
+  assert.deepEqual(await session.ask("clstep/why", { expression: "data[7]" }), why);
+  const origin = why.steps.find((step) => step.value === "70");
+  assert.equal(await session.move("clstep/goTo", origin.place), "goto in 7 at fill");
 });
 
 test("source that is no file gets one", async (t) => {

@@ -49,9 +49,9 @@ export async function until<T>(what: string, look: () => T | undefined | null | 
   assert.fail(`waited in vain for ${what}`);
 }
 
-export function client(t: TestContext): DebugClient {
+export function client(t: TestContext, env = process.env): DebugClient {
   assert.ok(process.env.CLSTEP, "CLSTEP must name the binary");
-  const client = new DebugClient(process.env.CLSTEP, "dap", "clstep", undefined, true);
+  const client = new DebugClient(process.env.CLSTEP, "dap", "clstep", { env }, true);
   client.defaultTimeout = PATIENCE_MS;
   // An adapter that a test has disconnected would never answer again.
   let stopped: Promise<void> | undefined;

@@ -47,6 +47,8 @@ test("a work-item can be stepped to its end, and back to its start", async (t) =
   assert.equal(await session.move("stepOut"), "step in 0 at end");
   assert.equal(session.frame.name, "shapes (finished)");
   assert.equal(await session.value("out[0]"), "18");
+  assert.equal(await session.move("stepBack"), "step in 0 at end");
+  assert.equal(await session.move("stepBack"), "step in 0 at store");
   assert.equal(await session.move("next", { threadId: 3 }), "step in 2 at first");
 });
 

@@ -72,6 +72,8 @@ test("a value that is set is converted, and the kernel goes on with it", async (
   const shown = "{id = 8, at = {0.5, 1}, colour = RED}";
   assert.equal(await set(particles, "[1]", shown), shown);
   await assert.rejects(set(locals, "sum", "v"));
+  await assert.rejects(set(locals, "sum", "1,5"), /more than one value/);
+  await assert.rejects(set(locals, "sum", "out"), /an address/);
   await assert.rejects(set(particles, "[16]", shown));
 
   const { id: frameId } = session.frame;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
 
-import { marked, other, Session } from "./session";
+import { marked, other, Session, shapes } from "./session";
 
 const holes = other("holes", "--global 8,4 --local 4,2 --arg field=uninit:32");
 holes.flags.push("--arg", 'picture={ image = [8, 4], format = "rgba:unorm_int8" }');
@@ -24,7 +24,8 @@ test("buffers come with their NaNs and unwritten elements", async (t) => {
   const window = (start: number, count: number) =>
     session.ask("clstep/elements", { buffer: "field", start, count });
   const values = ["2", "nan", "4"];
-  assert.deepEqual(await window(9, 3), { start: 9, values, nans: [10], unwritten: [] });
+  const names = ["field[9]", "field[10]", "field[11]"];
+  assert.deepEqual(await window(9, 3), { start: 9, values, names, nans: [10], unwritten: [] });
   assert.deepEqual((await window(30, 100)).unwritten, [31]);
   await assert.rejects(window(0, 1e8), /at most/);
   const find = async (what: string, buffer = "field") =>
@@ -81,6 +82,13 @@ test("a grid has a value for each work-item that comes to the line", async (t) =
   const { path: file, line } = marked("others.cl", "field");
   const there = await session.move("clstep/goTo", { workItem: [6, 3, 0], file, line });
   assert.equal(there, "goto in 6,3 at field");
+});
+
+test("another work-item is met in the same round of a loop", async (t) => {
+  const session = await Session.stopped(t, shapes, "shapes.cl", { call: { hitCondition: "3" } });
+  const { path: file, line } = marked("shapes.cl", "call");
+  const there = await session.move("clstep/goTo", { workItem: [9, 0, 0], file, line });
+  assert.deepEqual([there, await session.value("k")], ["goto in 9 at call", "2"]);
 });
 
 test("who wrote an element is asked by its index in any kind of buffer", async (t) => {

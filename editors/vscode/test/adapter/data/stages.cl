@@ -1,6 +1,6 @@
 kernel void fill(global int *data) {
     int i = get_global_id(0);
-    data[i] = 10 * i; // @fill
+    data[i] = FACTOR * i; // @fill
 }
 
 kernel void grow(global int *data, int round) {

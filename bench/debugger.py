@@ -45,7 +45,6 @@ class Case:
     timed: list[str]
     # Text that shows that the commands did what is timed.
     proof: str
-    debuggers: tuple[str, ...] = ("gdb", "lldb")
 
 
 CASES = [
@@ -53,9 +52,11 @@ CASES = [
     Case("float condition", SCALE, [f"b 4 if value >= {LAST / 2}f"], ["c"], " 1048575"),
     Case("cl item, the last", SCALE, [], [f"cl item {LAST}"], " 1048575"),
     Case("cl who, first group", SCALE, [f"cl item {LAST}"], ["cl who y[0]"], "work-item [0,0,0]"),
+    Case("cl end", SCALE, [], ["cl end"], " 1048575"),
+    Case("back to a watchpoint, first group", SCALE, ["cl end", "watch -l y[77]"], ["reverse-continue"], " 77"),
     Case("next, 1,024 in the group", WIDE, [], ["next"] * REPEATS, "= 0"),
-    Case("reverse-next, early", LONG, ["next 40"], ["reverse-next"] * REPEATS, "= 0", ("gdb",)),
-    Case("reverse-next, late", LONG, ["b 13", "c"], ["reverse-next"] * REPEATS, "= 0", ("gdb",)),
+    Case("reverse-next, early", LONG, ["next"] * 40, ["reverse-next"] * REPEATS, "= 0"),
+    Case("reverse-next, late", LONG, ["b 13", "c"], ["reverse-next"] * REPEATS, "= 0"),
 ]
 
 
@@ -65,6 +66,7 @@ def measure(clstep: str, source: Path, case: Case, debugger: str) -> float:
     before = case.before
     if debugger == "lldb":
         before = [re.sub("^b (.* if )", r"cl break \1", command) for command in before]
+        before = [command.replace("watch -l", "watchpoint set variable") for command in before]
     commands = [
         *before,
         f"{python} import time; began = time.perf_counter()",
@@ -90,10 +92,7 @@ def main() -> None:
         source.write_text(SOURCE)
         print("| with the default checks | gdb, ms | lldb, ms |\n|---|---|---|")
         for case in CASES:
-            cells = [
-                f"{1e3 * measure(clstep, source, case, debugger):.0f}" if debugger in case.debuggers else ""
-                for debugger in ("gdb", "lldb")
-            ]
+            cells = [f"{1e3 * measure(clstep, source, case, debugger):.0f}" for debugger in ("gdb", "lldb")]
             print(f"| {case.name} | {' | '.join(cells)} |", flush=True)
 
 

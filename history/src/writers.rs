@@ -227,6 +227,7 @@ impl History {
         for (allocation, ..) in &places {
             stepper.observe(*allocation, false, true);
         }
+        stepper.narrow(places.iter().map(|it| it.1.clone()));
         let addresses = places.iter().map(|it| it.1.clone()).collect();
         let mut watch = Watch::new(addresses, 0, &mut visit);
 

@@ -69,6 +69,10 @@ pub struct Region {
     /// Reads that end beyond this go to the hook. It is the size, or 0 to hear of every read.
     pub read_end: u64,
     pub write_end: u64,
+    /// In the observed flavour, an access to any byte from the first to before the second goes to
+    /// the hook too.
+    pub watched_start: u64,
+    pub watched_end: u64,
     /// All ones for a private variable, else 0.
     pub private: u64,
     /// Added to a pointer that was made from its number, to give it its tag.

@@ -127,6 +127,8 @@ pub struct Stepper {
     log: Log,
     counts_findings: bool,
     checks_races: bool,
+    /// See [`Stepper::narrow`].
+    narrowed: FxHashMap<Allocation, Range<u64>>,
     printed: Printed,
 }
 
@@ -210,6 +212,7 @@ impl Stepper {
             log: Log::default(),
             counts_findings: true,
             checks_races: true,
+            narrowed: FxHashMap::default(),
             printed: Printed::default(),
         })
     }
@@ -300,6 +303,19 @@ impl Stepper {
             .layout
             .region(allocation.number().into());
         self.stepped.objects.observe(region, reads, writes);
+    }
+
+    /// Lets whole groups keep quiet about the other bytes of the allocations that these addresses lie
+    /// in, and so run at nearly full speed.
+    pub fn narrow(&mut self, addresses: impl IntoIterator<Item = Range<u64>>) {
+        self.narrowed.clear();
+        for Range { start, end } in addresses {
+            let (allocation, offset) = address::split(start);
+            let last = offset.saturating_add_unsigned(end - start);
+            let [start, end] = [offset, last].map(|offset| offset.max(0) as u64);
+            let bytes = self.narrowed.entry(allocation).or_insert(start..end);
+            *bytes = bytes.start.min(start)..bytes.end.max(end);
+        }
     }
 
     /// Whether the kernel has an instruction that may write to an allocation.
@@ -434,6 +450,8 @@ impl Stepper {
             let region = layout.region(object.allocation.number().into());
             let [reads, writes] = object.is_observed;
             worker.objects.observe(region, reads, writes);
+            let bytes = self.narrowed.get(&object.allocation).cloned();
+            worker.objects.narrow(region, bytes.unwrap_or_default());
         }
         let _mode = IeeeMode::enter();
         let count = setup.launch.range.group_count();

@@ -71,7 +71,14 @@ impl Machine {
             }
             Resume::StepBack(item) => {
                 let one_point = Step::Within(symbols.points_in(&(0..0)));
-                self.act(Action::StepBack(existing(item), one_point), None)
+                let item = existing(item);
+                // gdb may be stepping off its breakpoint, and aborts if another thread stops then.
+                if matches!(self.stop.reason, Reason::Breakpoint)
+                    && self.session.back_to_entry(item)
+                {
+                    return Ok(Some(Stop::new(item, Reason::Step)));
+                }
+                self.act(Action::StepBack(item, one_point), None)
             }
         }
     }
@@ -95,7 +102,20 @@ impl Machine {
 
     fn act(&mut self, action: Action, only: Option<u32>) -> Resumed {
         let breakpoints = self.session_breakpoints(only);
-        self.session.resume(action, &breakpoints)
+        let from = self
+            .session
+            .launch_number()
+            .filter(|_| self.session.group().is_some());
+        let stop = self.session.resume(action, &breakpoints)?;
+        // gdb's script names the launch itself.
+        if let Some((stop, number)) = stop.as_ref().zip(self.session.launch_number())
+            && from != Some(number)
+            && self.dialect == Dialect::Lldb
+        {
+            let place = self.session.describe_item(stop.item);
+            self.session.say(place.trim_end());
+        }
+        Ok(stop)
     }
 
     fn run_host(&mut self, resume: Resume) -> Resumed {

@@ -24,6 +24,8 @@ pub struct Target {
     pub end: clif::Value,
     /// Whether it is known not to go beyond that.
     pub is_within: bool,
+    /// The start and the end of bytes that may not be accessed here.
+    pub watched: Option<[clif::Value; 2]>,
     /// Whether no other thread can reach it.
     pub is_exclusive: bool,
 }
@@ -99,6 +101,19 @@ impl<'b> Emitter<'_, 'b> {
             let is_within = self.b.ins().icmp(IntCC::UnsignedLessThan, offset, limit);
             self.require(is_within, slow);
         }
+        if let Some([start, end]) = target.watched {
+            let own_end = self.b.ins().iadd_imm_u(offset, size as i64);
+            let is_before = self
+                .b
+                .ins()
+                .icmp(IntCC::UnsignedLessThanOrEqual, own_end, start);
+            let is_after = self
+                .b
+                .ins()
+                .icmp(IntCC::UnsignedLessThanOrEqual, end, offset);
+            let is_apart = self.b.ins().bor(is_before, is_after);
+            self.require(is_apart, slow);
+        }
     }
 
     /// The least offset at which `size` bytes no longer fit.
@@ -152,11 +167,18 @@ impl<'b> Emitter<'_, 'b> {
         }
         let space = known.and_then(|known| self.shared.unit.space(self.shared.source, known));
         let is_exclusive = matches!(space, Some(Space::Local | Space::Private));
+        let may_be_watched =
+            self.shared.flavour == Flavour::Observed && space != Some(Space::Private);
+        let fields = [
+            offset_of!(Region, watched_start),
+            offset_of!(Region, watched_end),
+        ];
         Target {
             start,
             shadow,
             shadow_reach,
             end,
+            watched: may_be_watched.then(|| fields.map(|field| self.region_field(region, field))),
             is_within: shape.is_within,
             is_exclusive,
         }

@@ -94,6 +94,8 @@ impl Objects {
                 start: 0,
                 read_end: 0,
                 write_end: 0,
+                watched_start: 0,
+                watched_end: 0,
                 private: 0,
                 address_shift: tags.map_or(0, |tags| {
                     address::base_of(tags.get(allocation)).wrapping_sub(allocation.base())
@@ -159,6 +161,14 @@ impl Objects {
         self.update_ends(index);
     }
 
+    /// In the observed flavour: only the accesses to these bytes need be observed. If there are
+    /// none, all must be.
+    pub fn narrow(&mut self, index: usize, bytes: std::ops::Range<u64>) {
+        let region = &mut self.regions[index];
+        (region.watched_start, region.watched_end) = (bytes.start, bytes.end);
+        self.update_ends(index);
+    }
+
     pub fn trap_writes(&mut self, is_on: bool) {
         if std::mem::replace(&mut self.traps_writes, is_on) != is_on {
             (0..self.objects.len()).for_each(|index| self.update_ends(index));
@@ -176,10 +186,11 @@ impl Objects {
 
     fn update_ends(&mut self, index: usize) {
         let (object, region) = (&self.objects[index], &mut self.regions[index]);
+        let is_narrowed = region.watched_start < region.watched_end;
         [region.read_end, region.write_end] = [0, 1].map(|way| {
             let is_trapped = way == 1 && self.traps_writes && object.space == Some(Space::Global);
             if object.is_restricted[way]
-                || object.is_observed[way]
+                || object.is_observed[way] && !is_narrowed
                 || object.is_misaligned
                 || is_trapped
             {

@@ -131,7 +131,8 @@ impl Session {
         }
     }
 
-    fn describe_item(&self, item: u32) -> String {
+    /// A line that names a work-item, its group and its launch.
+    pub fn describe_item(&self, item: u32) -> String {
         let timeline = self.timeline();
         let (launch, group) = (timeline.launch(), timeline.group().index());
         format!(

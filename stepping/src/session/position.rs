@@ -45,6 +45,19 @@ impl Session {
         self.show(item, self.position(item).stack, Phase::Started, false);
     }
 
+    /// Its counterpart backwards, for a work-item at its first statement, from where a real step would
+    /// leave the launch. It is shown at the kernel's entry. Says whether this applies.
+    pub fn back_to_entry(&mut self, item: u32) -> bool {
+        let Position { stack, phase } = self.position(item);
+        let is_first = self.is_at_first_statement(item) && phase == Phase::Arrived;
+        let (&[point], true) = (&stack[..], is_first) else {
+            return false;
+        };
+        let entry = self.timeline().program().points().entry_of(point);
+        self.show(item, vec![entry], Phase::Started, true);
+        true
+    }
+
     /// A thread's name: the work-item's global id, and what it is doing.
     pub fn item_name(&self, item: u32) -> String {
         let timeline = self.timeline();

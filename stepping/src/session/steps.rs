@@ -50,8 +50,12 @@ impl Session {
             ..StopConditions::default()
         };
         let from = self.position(item);
+        let leaves_launch = self.is_at_first_statement(item) && !matches!(step, Step::Out);
         loop {
             let stop = self.step_back_once(item, &stops)?;
+            if matches!(stop.reason, Reason::StartOfHistory) && leaves_launch {
+                return self.cross(|it| it.step_into_past(item));
+            }
             if !matches!(stop.reason, Reason::Step) {
                 return Ok(stop);
             }
@@ -88,6 +92,11 @@ impl Session {
         }
     }
 
+    /// Or not even there yet.
+    pub(super) fn is_at_first_statement(&self, item: u32) -> bool {
+        self.timeline().ticks_of(item) <= 1
+    }
+
     fn is_before_statement(&self, position: &Position) -> bool {
         let points = self.timeline().program().points();
         let kind = position.stack.first().map(|&point| points[point].kind);
@@ -118,8 +127,9 @@ impl Session {
             self.shown.remove(&item);
             return Ok(Stop::new(item, Reason::Step));
         }
-        if self.timeline().ticks_of(item) <= 1 {
-            return self.cross(|it| it.step_into_past(item));
+        if self.is_at_first_statement(item) {
+            self.shown.remove(&item);
+            return Ok(Stop::new(item, Reason::StartOfHistory));
         }
         self.shown.clear();
         if let Some(hit) = self.timeline_mut().step_back(item, stops)? {

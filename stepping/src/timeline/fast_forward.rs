@@ -116,6 +116,8 @@ impl Timeline {
         }
 
         self.arm(stops, false);
+        self.stepper
+            .narrow(stops.watched.iter().map(|it| it.addresses.clone()));
         let control = if goal.is_interruptible {
             self.interrupt.new_control()
         } else {

@@ -129,6 +129,25 @@ fn breakpoints_stop_in_other_launches_both_ways() {
 
 #[test]
 #[ignore = "needs gdb, lldb and pyopencl"]
+fn gdb_passes_hits_at_a_first_statement_backwards() {
+    let commands = "
+        break seed
+        ignore 1 2
+        reverse-continue
+        delete
+        set $wanted = 2
+        break gather if get_global_id(0) == $wanted
+        reverse-continue
+        reverse-next";
+    let expected = "
+        Work-item [5,0,0]...launch 5 of seed
+        Work-item [2,0,0]...launch 4 of gather
+        Work-item [1,0,0]...launch 3 of bump";
+    debug(Gdb, "--launch 6", commands).shows(expected);
+}
+
+#[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn a_watchpoint_meets_every_writer_of_its_memory() {
     for debugger in BOTH {
         let commands = "

@@ -21,7 +21,6 @@ use crate::{debugged, interrupt, journal, recording, results, session};
 pub struct Emulator {
     session: &'static Session,
     target: Target,
-    selected: Settings,
     /// For the launches that the selection leaves out.
     unselected: Settings,
     /// Launches take turns, so that their prints do not mix. A forked child makes a lock of its own,
@@ -42,22 +41,10 @@ pub fn emulator() -> &'static Emulator {
             || results::has_views())
             && session.settings().checks.has(Kind::Uninitialized);
         let own = session.settings();
-        let selected = Settings {
-            is_repeatable: recording::recorder().is_some(),
-            // A race that nothing looks for must come out the same in a replay.
-            is_serial: own.is_serial
-                || recording::recorder().is_some() && !own.checks.has(Kind::DataRace),
-            ..own.clone()
-        };
         let checks = match follows_unwritten {
             _ if recording::is_requested() => own.checks,
             true => Checks::BOUNDS.with(Kind::Uninitialized),
             false => Checks::BOUNDS,
-        };
-        // A launch with a race cannot be repeated, so its results must go into the record.
-        let checks = match debuggee.is_some() && own.checks.has(Kind::DataRace) {
-            true => checks.with(Kind::DataRace),
-            false => checks,
         };
         Emulator {
             session,
@@ -69,9 +56,8 @@ pub fn emulator() -> &'static Emulator {
                     is_on: false,
                     ..own.probes.clone()
                 },
-                ..selected.clone()
+                ..own.clone()
             },
-            selected,
             turn: Mutex::default(),
             allocations: Arc::default(),
             debuggee,
@@ -133,18 +119,10 @@ impl Emulator {
     }
 
     /// Runs a launch and reports its findings. Ends the program if it was the last that is wanted.
-    pub fn run(&self, launch: &Launch, mut numbered: NumberedLaunch) -> Result<(), Unfinished> {
+    pub fn run(&self, launch: &Launch, numbered: NumberedLaunch) -> Result<(), Unfinished> {
         let turn = self.own_turn();
         let _turn = turn.lock();
-        numbered.is_selected |=
-            (self.debuggee.as_ref()).is_some_and(|it| it.awaits(numbered.number));
-        let settings = &Settings {
-            launch: numbered.number,
-            ..match numbered.is_selected {
-                true => self.selected.clone(),
-                false => self.unselected.clone(),
-            }
-        };
+        let settings = &self.settings(numbered);
         let kernel = &launch.kernel().name;
         if !launch.module().prints.is_empty() {
             os::flush_streams();
@@ -158,8 +136,10 @@ impl Emulator {
             crate::probes::share_summaries(self.session);
             let findings = std::mem::take(&mut outcome.findings);
             let triage = findings.triage(|finding| {
-                !numbered.is_selected && self.is_added_check(finding.kind)
-                    || self.session.is_suppressed(kernel, finding)
+                // An unselected launch has more checks only for the sake of others, or of the debugger.
+                let is_added =
+                    finding.kind != Kind::OutOfBounds && settings.checks.has(finding.kind);
+                !numbered.is_selected && is_added || self.session.is_suppressed(kernel, finding)
             });
             self.report_launch(kernel, numbered, &triage);
             outcome
@@ -197,9 +177,25 @@ impl Emulator {
         result
     }
 
-    /// Whether an unselected launch is checked for this kind only for the sake of later ones.
-    fn is_added_check(&self, kind: Kind) -> bool {
-        kind != Kind::OutOfBounds && self.unselected.checks.has(kind)
+    fn settings(&self, numbered: NumberedLaunch) -> Settings {
+        let own = self.session.settings();
+        let mut settings = match numbered.is_selected {
+            true => own.clone(),
+            false => self.unselected.clone(),
+        };
+        settings.launch = numbered.number;
+        if (self.debuggee.as_ref()).is_some_and(|it| it.awaits(numbered.number)) {
+            settings.checks = own.checks;
+        }
+        if recording::recorder().is_some() {
+            settings.is_repeatable = true;
+            // A race must be found, so that its results are recorded, or come out the same in a replay.
+            match own.checks.has(Kind::DataRace) {
+                true => settings.checks = settings.checks.with(Kind::DataRace),
+                false => settings.is_serial = true,
+            }
+        }
+        settings
     }
 
     fn own_turn(&self) -> Arc<Mutex<()>> {

@@ -26,7 +26,7 @@ pub fn recorder() -> Option<&'static Arc<Recorder>> {
         let flags: RecordingFlags = or_exit(from_environment());
         Some(Arc::new(Recorder::new(folder, flags.max_history)))
     });
-    RECORDER.as_ref()
+    RECORDER.as_ref().filter(|recorder| !recorder.is_closed())
 }
 
 /// Does nothing unless the process is being recorded.

@@ -87,7 +87,7 @@ impl Debuggee {
         }
     }
 
-    /// Whether the user is on the way to this launch, which then counts as selected.
+    /// Whether the user is on the way to this launch, which is then debugged even if it is not selected.
     pub fn awaits(&self, number: u64) -> bool {
         let state = self.while_debugged();
         state.is_some_and(|mut state| state.session().wants_launch(number, false))

@@ -99,6 +99,9 @@ impl Session {
     fn find_launch(&mut self, number: Option<u64>) -> Result<Option<LaunchInfo>, String> {
         let number = number.or(self.launch_number());
         let number = number.ok_or("no kernel is running")?;
+        if let Some(present) = self.timeline.as_ref().filter(|it| it.number == number) {
+            return Ok(Some(present.into()));
+        }
         let mut launches = self.launches();
         if let Some(index) = launches.iter().position(|it| it.number == number) {
             return Ok(Some(launches.swap_remove(index)));

@@ -1,6 +1,6 @@
-//! Reverse execution, for which Debian's lldb has no commands.
+//! Reverse execution within a launch.
 
-use crate::support::Debugger::Gdb;
+use crate::support::{Debugger::Gdb, Debugger::Lldb};
 
 #[test]
 #[ignore = "needs gdb and lldb"]
@@ -31,6 +31,30 @@ fn steps_go_back_through_calls_and_barriers() {
         10...ring[place] = in[i]
         = 0";
     Gdb.batch("rotate.toml", commands).shows(expected);
+}
+
+#[test]
+#[ignore = "needs gdb and lldb"]
+fn lldb_goes_back_by_the_same_commands() {
+    let commands = "
+        b rotate.cl:13
+        continue
+        reverse-next
+        reverse-step
+        reverse-finish
+        p ring[1]
+        reverse-finish
+        p get_global_id(0)";
+    let expected = "
+        -> 13
+        -> 12
+        neighbour...rotate.cl:4
+        -> 11
+        = 0
+        start of the history
+        -> 8
+        = 0";
+    Lldb.batch("rotate.toml", commands).shows(expected);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::os::unix::process::CommandExt;
 use crate::support::{BOTH, Debugger, Debugger::Gdb, Running, Transcript, signal};
 
 const RELAY: &str = "-- /usr/bin/python3 relay.py";
+const FAULTY: &str = "-- /usr/bin/python3 faulty.py";
 
 /// Whatever the user does, the program prints what it would without a debugger, once.
 #[track_caller]
@@ -254,6 +255,59 @@ fn a_replay_repeats_what_the_user_changed_in_the_live_launch() {
         p cells[0]";
     let expected = "= 50\nin launch 1 of seed\nwas changed in the debugger\n= 50\nsums: [1226, 1228, 230, 264]";
     Gdb.batch(RELAY, commands).shows(expected).has(1, "seed 50");
+}
+
+#[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
+fn a_replay_keeps_the_order_that_the_user_gave_to_atomics() {
+    let commands = "
+        thread 3
+        next 2
+        cl launch 2
+        cl launch 1
+        thread 4
+        next 2
+        cl end
+        p order[0]
+        p order[7]";
+    Gdb.batch(FAULTY, commands)
+        .shows("(a replay)\n= 2\n= 3\norder: [2, 2, 0, 0, 1, 1, 3, 3]");
+}
+
+#[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
+fn findings_stop_in_earlier_launches_but_count_once() {
+    let commands =
+        "cl launch 4\nreverse-continue\nreverse-continue\np target\ncl launch 4\ncl who x[0]";
+    let expected = "
+        Work-item [0,0,0]...launch 4 of scale
+        error[data-race]
+        Launch 3 had a race
+        error[out-of-bounds]
+        Work-item [5,0,0]...launch 2 of overrun (a replay)
+        = 8
+        x[0] was last written by work-item [3,0,0]...in launch 3 of collide
+        That launch had a race";
+    let folder = tempfile::tempdir().unwrap();
+    let report = folder.path().join("report.jsonl");
+    Gdb.batch(&format!("--report {} {FAULTY}", report.display()), commands)
+        .shows(expected)
+        .ends_with_status(1);
+    let report = std::fs::read_to_string(report).unwrap();
+    assert_eq!(report.matches("\"kind\":").count(), 2, "{report}");
+}
+
+#[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
+fn going_to_a_launch_does_not_select_it() {
+    let commands = "cl launch 3\ncl end\ncl findings\ncl launch 4\ncl who x[0]";
+    Gdb.batch(
+        &format!("--launch 4,1 --probe large.cl:51:group {FAULTY}"),
+        commands,
+    )
+    .has(1, "error[data-race]")
+    .has(0, "group = ")
+    .shows("That launch had a race");
 }
 
 #[test]

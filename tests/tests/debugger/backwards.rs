@@ -157,5 +157,5 @@ fn the_end_of_a_long_launch_can_be_rewound_in_bounded_memory() {
         .lines()
         .filter_map(|line| line.strip_suffix(" kB")?.parse().ok())
         .collect();
-    assert!(peaks[1] - peaks[0] < 4_000, "{peaks:?}");
+    assert!(peaks[1] < peaks[0] + 4_000, "{peaks:?}");
 }

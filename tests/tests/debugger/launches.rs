@@ -306,7 +306,7 @@ fn going_to_a_launch_does_not_select_it() {
         commands,
     )
     .has(1, "error[data-race]")
-    .has(0, "group = ")
+    .has(0, "group = 1")
     .shows("That launch had a race");
 }
 

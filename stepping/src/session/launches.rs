@@ -135,9 +135,10 @@ impl Session {
         let history = &mut self.record.as_mut().expect("it has a moment").history;
         let program = self.programs.of(&history.program(start)?.0)?;
         let launch = history.restore(start)?.launch;
-        let (number, settings) = (history.launch(start).number, &self.launches.settings);
+        let (number, mut settings) = (history.launch(start).number, self.launches.settings.clone());
+        settings.probes.is_on = history.launch(start).is_selected;
         let (host, interrupt) = (Arc::new(Muted(self.host.clone())), self.interrupt.clone());
-        let timeline = Timeline::new(&launch, number, settings, program, host, interrupt)?;
+        let timeline = Timeline::new(&launch, number, &settings, program, host, interrupt)?;
         let events = self.launches.user_events.get(&number).cloned();
 
         self.leave_past();

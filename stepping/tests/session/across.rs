@@ -42,6 +42,10 @@ fn a_condition_a_window_and_a_limit_narrow_the_answer() {
         let odd = "i if value % 2";
         assert_eq!(ask(user, odd, Extent::Group, 8), ("0=0 2=2".into(), 2));
         assert_eq!(ask(user, odd, Extent::Launch, 3), ("0=0 2=2 4=4".into(), 4));
+        let refusal = user
+            .session
+            .command(user.frame(), "across --launch i if i = 3");
+        assert!(refusal.unwrap_err().ends_with("it would change memory"));
         let window = |ids| Extent::Window([ids, 0..1, 0..1]);
         assert_eq!(ask(user, "i", window(6..99), 8), ("6=6 7=7".into(), 2));
         assert_eq!(ask(user, "i", window(8..99), 8), (String::new(), 0));

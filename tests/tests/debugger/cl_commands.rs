@@ -40,6 +40,7 @@ fn cl_across_folds_runs_and_draws_grids() {
             continue
             cl across value
             cl across (int2)(i / 3, 1)
+            cl across --launch i if value % 4 == 0
             cl across nothing
             continue
             p i";
@@ -51,6 +52,8 @@ fn cl_across_folds_runs_and_draws_grids() {
             3 work-items are behind
             4-5:  {1, 1}
             6-7:  {2, 1}
+            [3,0,0]:  3
+            [7,0,0]:  7
             nothing
             = 5";
         debugger

@@ -53,6 +53,25 @@ fn unrelated_findings_stay_and_consequences_go() {
 }
 
 #[test]
+fn an_accepted_infinity_hides_no_nan_on_its_line() {
+    let scratch = Scratch::default();
+    let kernel = "kernel void k(global float *x) { x[get_global_id(0)] /= 0.0f; }";
+    scratch.write("k.cl", kernel);
+    let run = |flags: [&str; 2]| {
+        scratch.clstep(&[&["run", "k.cl", "--global=2", "--checks=nan"], &flags[..]].concat())
+    };
+    run(["--arg=x=[1,2]", "--gen-suppressions=rules"]).expect_status(1);
+    run(["--arg=x=[3,4]", "--suppressions=rules"]).clean_stdout();
+    let stderr = run(["--arg=x=[1,0]", "--suppressions=rules"])
+        .expect_status(1)
+        .stderr;
+    assert!(
+        stderr.contains("a NaN") && !stderr.contains("an infinity"),
+        "{stderr}"
+    );
+}
+
+#[test]
 fn generated_suppressions_silence_folded_findings_too() {
     for kernel in kernels_in("suppressed") {
         let scratch = Scratch::default();

@@ -47,7 +47,6 @@ impl Session {
         let problems = across.cells.iter().filter_map(|it| it.value.as_ref().err());
         let problems: Vec<&String> = problems.collect();
         if let [problem, ..] = problems[..]
-            && condition.is_none()
             && problems.len() == across.cells.len()
         {
             return Err(format!("`{line}`: {problem}"));

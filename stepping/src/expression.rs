@@ -234,6 +234,7 @@ impl<'a> Evaluation<'a> {
             Op::Address(id) => one(self.address(id, function)),
             Op::Call(callee) => self.call(&self.expression.callees[&callee], args),
             Op::WorkItem(query) => one(self.query(query, args[0])),
+            Op::IsProbing => one(0),
             Op::IsInSpace(space) => one((self.space_of(args[0]) == Some(space)).into()),
             Op::Load(_) => {
                 let lane = function.values[inst.results[0]].size() as usize;

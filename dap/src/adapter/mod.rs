@@ -368,7 +368,9 @@ impl Adapter {
         process.drain();
         let failed = self.starting.take_if(|_| status != 0);
         if let Some(request) = &failed {
-            self.editor.answer(request, Err(process.errors()));
+            let errors = Some(process.errors()).filter(|it| !it.is_empty());
+            let problem = errors.unwrap_or_else(|| format!("it has ended with status {status}"));
+            self.editor.answer(request, Err(problem));
         } else if let Some(request) = self.starting.take() {
             self.editor.answer(&request, Ok(json!({})));
         }

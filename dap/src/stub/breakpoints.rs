@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clstep_stepping::{self as stepping, DebugProgram, Location, PointId, Reason, Site, Stop};
+use clstep_stepping::{
+    self as stepping, DebugProgram, Location, PointId, Reason, Site, Stop, Timestamp,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Debugger;
-use super::hit_count::Hits;
+use super::hit_count::{HitCondition, Hits};
 use super::log_message::{self, Part};
 use super::text::Style;
 use super::watchpoints::Watched;
@@ -177,7 +179,7 @@ impl Debugger {
         let now = self.session.now().unwrap_or_default();
         let can_stop = |armed: &&Armed| match is_forwards {
             true => !armed.hits.as_ref().is_some_and(|hits| hits.are_spent(now)),
-            false => armed.wanted.log_message.is_none(),
+            false => armed.wanted.log_message.is_none() && armed.hits.is_none(),
         };
         let convert = |armed: &Armed| {
             Some(stepping::Breakpoint {
@@ -187,6 +189,22 @@ impl Debugger {
         };
         let breakpoints = self.breakpoints.iter().filter(can_stop);
         breakpoints.filter_map(convert).collect()
+    }
+
+    /// The last stop so far of a breakpoint in code with a hit count: its time, work-item and id.
+    /// To search backwards through all the hits after it would take too long.
+    pub(super) fn last_counted_stop(&self) -> Option<(Timestamp, u32, u32)> {
+        let now = self.session.now().unwrap_or([u64::MAX; 3]);
+        let can_stop = |it: &&Armed| it.site().is_some() && it.wanted.log_message.is_none();
+        let stops = self
+            .breakpoints
+            .iter()
+            .filter(can_stop)
+            .filter_map(|armed| {
+                let (time, item) = armed.hits.as_ref()?.last_before(now)?;
+                Some((time, item, armed.wanted.id))
+            });
+        stops.max()
     }
 
     /// Counts and logs the hits of a stop, and gives the ids of the breakpoints that stop there.
@@ -211,8 +229,17 @@ impl Debugger {
             } else if holds != Ok(true) {
                 continue;
             }
-            let hits = self.breakpoints[index].hits.as_mut();
-            if !hits.is_none_or(|hits| hits.admit(now, is_forwards)) {
+            let is_data = armed.watched().is_some();
+            let is_admitted = |hits: &mut Hits| match is_forwards {
+                true => hits.admit(now, stop.item),
+                // One in code is found by its time. An access has another time in each direction.
+                false => is_data,
+            };
+            if !self.breakpoints[index]
+                .hits
+                .as_mut()
+                .is_none_or(is_admitted)
+            {
                 continue;
             }
             let wanted = &self.breakpoints[index].wanted;
@@ -303,7 +330,7 @@ impl Debugger {
 /// Finds what is wrong with a breakpoint in any program.
 fn check(wanted: &Breakpoint) -> Result<(), String> {
     if let Some(condition) = &wanted.hit_condition {
-        condition.parse::<super::hit_count::HitCondition>()?;
+        condition.parse::<HitCondition>()?;
     }
     let message = wanted.log_message.as_deref().unwrap_or_default();
     log_message::parse(message).map(drop)

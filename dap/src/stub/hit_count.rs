@@ -34,36 +34,36 @@ impl FromStr for HitCondition {
     }
 }
 
-/// When a breakpoint was hit. A hit's number is its place among these, so a replay repeats it.
+/// When a breakpoint was hit, and by which work-item. A hit's number is its place among these, so
+/// a replay repeats it.
 pub struct Hits {
     condition: HitCondition,
-    times: Vec<Timestamp>,
+    known: Vec<(Timestamp, u32)>,
 }
 
 impl Hits {
     pub fn new(condition: HitCondition) -> Hits {
         Hits {
             condition,
-            times: Vec::new(),
+            known: Vec::new(),
         }
     }
 
-    /// Whether the hit at this time meets the condition. One that is first met going backwards
-    /// has no number, and does not.
-    pub fn admit(&mut self, now: Timestamp, is_forwards: bool) -> bool {
-        let index = match self.times.binary_search(&now) {
-            Ok(index) => index,
-            Err(index) if is_forwards => {
-                self.times.insert(index, now);
-                index
-            }
-            Err(_) => return false,
-        };
+    /// Counts a hit, unless that has been done, and says whether it meets the condition.
+    pub fn admit(&mut self, now: Timestamp, item: u32) -> bool {
+        let index = self.known.binary_search(&(now, item));
+        let index = index.unwrap_or_else(|index| {
+            self.known.insert(index, (now, item));
+            index
+        });
         let number = index as u64 + 1;
-        match self.condition {
-            HitCondition::Between(first, last) => (first..=last).contains(&number),
-            HitCondition::Every(step) => number.is_multiple_of(step),
-        }
+        self.last_number_until(number) == Some(number)
+    }
+
+    /// The last hit before a time that meets the condition.
+    pub fn last_before(&self, now: Timestamp) -> Option<(Timestamp, u32)> {
+        let count = self.known.partition_point(|&(time, _)| time < now);
+        Some(self.known[self.last_number_until(count as u64)? as usize - 1])
     }
 
     /// Whether no hit after this time can meet the condition.
@@ -72,11 +72,19 @@ impl Hits {
     }
 
     pub fn forget_after(&mut self, now: Timestamp) {
-        self.times.truncate(self.count(now));
+        self.known.truncate(self.count(now));
     }
 
     fn count(&self, until: Timestamp) -> usize {
-        self.times.partition_point(|&time| time <= until)
+        self.known.partition_point(|&(time, _)| time <= until)
+    }
+
+    fn last_number_until(&self, count: u64) -> Option<u64> {
+        let number = match self.condition {
+            HitCondition::Between(first, last) => (count >= first).then_some(count.min(last))?,
+            HitCondition::Every(step) => count - count % step,
+        };
+        (number > 0).then_some(number)
     }
 }
 
@@ -86,7 +94,7 @@ mod tests {
 
     fn stops(condition: &str) -> Vec<u64> {
         let mut hits = Hits::new(condition.parse().unwrap());
-        (1..=6).filter(|&n| hits.admit([1, 0, n], true)).collect()
+        (1..=6).filter(|&n| hits.admit([1, 0, n], 0)).collect()
     }
 
     #[test]

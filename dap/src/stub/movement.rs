@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clstep_runtime::LaunchError;
-use clstep_stepping::{Action, PointKind, Reason, Step, Stop};
+use clstep_stepping::{Action, Destination, PointKind, Reason, Step, Stop, Target, Timestamp};
 
 use super::Debugger;
 use super::connection::Activity;
@@ -60,6 +60,8 @@ impl Debugger {
             Action::ContinueBack(_) | Action::StepBack(..)
         );
         let (mut action, mut has_been_halted) = (movement.action.clone(), false);
+        let is_reversed = matches!(action, Action::ContinueBack(_));
+        let counted = self.last_counted_stop().filter(|_| is_reversed);
         loop {
             if !self.catch_up() {
                 return Ok(Moved::EditorLeft);
@@ -72,6 +74,11 @@ impl Debugger {
                 self.show_messages();
                 return Ok(Moved::LaunchEnded);
             };
+            if let Some((time, item, id)) = counted
+                && self.session.now().is_some_and(|now| now < time)
+            {
+                return self.return_to(time, item, id);
+            }
             let mut ids = Vec::new();
             let is_passed = match &stop.reason {
                 _ if self.connection.is_closed() => return Ok(Moved::EditorLeft),
@@ -111,6 +118,24 @@ impl Debugger {
             };
             (action, has_been_halted) = (rest, true);
         }
+    }
+
+    /// Goes forwards again, to a breakpoint's stop that has been passed on the way back.
+    fn return_to(&mut self, time: Timestamp, item: u32, id: u32) -> Result<Moved, LaunchError> {
+        self.connection.set_activity(Activity::Seeking);
+        self.session.interrupt().clear();
+        self.session.take_messages();
+        let destination = Destination {
+            launch: Some(time[0]),
+            target: Target::Time(time, item),
+        };
+        Ok(match self.session.resume(Action::GoTo(destination), &[])? {
+            Some(_) if self.session.now() == Some(time) => {
+                Moved::Stopped(Stop::new(item, Reason::Breakpoint), vec![id])
+            }
+            Some(stop) => Moved::Stopped(stop, Vec::new()),
+            None => Moved::LaunchEnded,
+        })
     }
 
     /// A work-item that is paused as it enters a function goes on to the first statement.

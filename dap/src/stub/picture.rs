@@ -10,6 +10,8 @@ use crate::wire::{Answer, Request};
 
 /// In pixels.
 const LONGEST_SIDE: u64 = 1024;
+/// No buffer has more elements.
+const LONGEST_ROW: u64 = 1 << 40;
 /// How many colours of the scale are given, for the editor to blend between.
 const SCALE_STOPS: u32 = 9;
 
@@ -38,7 +40,7 @@ impl Debugger {
         let all_rows = array.length.div_ceil(asked.width.max(1));
         let columns = asked.region.columns.min(asked.width.saturating_sub(*x));
         let rows = asked.region.rows.min(all_rows.saturating_sub(*y));
-        if columns == 0 || rows == 0 || asked.width > 1 << 40 {
+        if columns == 0 || rows == 0 || asked.width > LONGEST_ROW {
             return Err(format!("that region has no element of `{}`", array.name));
         }
         let step = columns.max(rows).div_ceil(LONGEST_SIDE);

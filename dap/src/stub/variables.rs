@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clstep_ir::{Type, VarId};
 use clstep_stepping::buffers::Element;
-use clstep_stepping::{Contents, Frame, PointKind, Value as Typed};
+use clstep_stepping::{Contents, DebugProgram, Frame, PointKind, Value as Typed};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -70,7 +70,7 @@ impl Debugger {
         let Some(program) = self.session.program().filter(|_| frame.point.is_some()) else {
             return Ok(json!({ "scopes": [] }));
         };
-        let has_globals = !program.scopes().at_program_scope().is_empty();
+        let has_globals = !globals(program).is_empty();
         let mut scope = |name, container| {
             let reference = self.containers.add(container);
             json!({ "name": name, "variablesReference": reference, "expensive": false })
@@ -189,7 +189,7 @@ impl Debugger {
                 }
                 locals
             }
-            Container::Globals(frame) => variables(frame, program.scopes().at_program_scope()),
+            Container::Globals(frame) => variables(frame, &globals(program)),
             Container::WorkItem(frame) => {
                 let axes = 0..self.launch().map_or(0, |launch| launch.range.dimensions);
                 let calls = WORK_ITEM_FUNCTIONS
@@ -265,4 +265,12 @@ impl Debugger {
         fields["variablesReference"] = json!(reference);
         fields
     }
+}
+
+/// Without the variable that pyopencl appends to each source.
+fn globals(program: &DebugProgram) -> Vec<VarId> {
+    let name = |id: VarId| &program.module().variables[id].name;
+    let all = program.scopes().at_program_scope().iter().copied();
+    let own = all.filter(|&id| !name(id).starts_with("pyopencl_defeat_cache_"));
+    own.collect()
 }

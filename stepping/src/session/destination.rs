@@ -5,8 +5,8 @@ use std::str::FromStr;
 use clstep_runtime::LaunchError;
 
 use super::resume::Resumed;
-use super::{Frame, LaunchInfo, Reason, Session, Stop};
-use crate::timeline::{Goal, Halt, StopConditions};
+use super::{Frame, LaunchInfo, Reason, Session, Stop, Timestamp};
+use crate::timeline::{Goal, Halt, StopConditions, Time};
 use crate::{Line, PointId, WorkItem};
 
 #[derive(Clone, Debug)]
@@ -28,6 +28,8 @@ pub enum Target {
     /// Where a work-item comes to a stop point of the present launch for the nth time, or else for
     /// the last. [`Session::beside`] makes it.
     Visit(WorkItem, PointId, u64),
+    /// A time at which the launch has stopped before, and the work-item of that stop.
+    Time(Timestamp, u32),
     /// The closing brace of the work-item that runs last. All results are written by then.
     End,
 }
@@ -194,6 +196,13 @@ impl Session {
         let id = match target {
             Target::Start => return self.restart(0, None),
             Target::End => return self.go_to_end().inspect(|stop| self.announce_end(stop)),
+            Target::Time([_, group, tick], item) => {
+                self.shown.clear();
+                return Ok(match self.timeline_mut().seek(Time { group, tick })? {
+                    Halt::Reached => Stop::new(item, Reason::Selected),
+                    _ => self.restart(0, None)?,
+                });
+            }
             Target::Item(id) | Target::Line(id, _) | Target::Visit(id, ..) => id,
         };
         match (id.locate(&self.timeline().launch().range), target) {

@@ -101,6 +101,14 @@ test("a hit count follows the condition, and is the same after going back", asyn
   assert.equal(await session.move("continue"), "breakpoint in 5 at store");
 });
 
+test("going back finds a counted hit among a million others", async (t) => {
+  const large = other("large", "--global 1048576 --arg data=zeros:1048576");
+  const session = await Session.stopped(t, large, "others.cl", { large: { hitCondition: "5" } });
+  await session.move("clstep/goTo", { end: true });
+  assert.equal(await session.move("reverseContinue"), "breakpoint in 4 at large");
+  assert.deepEqual([await session.value("data[3]"), await session.value("data[4]")], ["1.5", "0"]);
+});
+
 test("the stop on entry counts as a hit", async (t) => {
   const session = await Session.stopped(t, { ...shapes, stopOnEntry: true }, FILE, {
     first: { hitCondition: "3" },

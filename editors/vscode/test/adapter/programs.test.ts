@@ -52,6 +52,20 @@ test("breakpoints span the launches, in both directions", async (t) => {
   assert.match(session.output("stdout"), /\nround 1\nround 2\nround 3\nresult .* 56 -1 76\n$/);
 });
 
+test("a hit count spans the launches, in both directions", async (t) => {
+  const session = await Session.stopped(t, stages(), FILE, { grow: { hitCondition: "% 11" } });
+  assert.equal(session.place, "3: breakpoint in 2 at grow");
+  assert.equal(await session.move("continue"), "4: breakpoint in 5 at grow");
+  assert.equal(await session.move("reverseContinue"), "3: breakpoint in 2 at grow");
+  assert.equal(await session.value("data[1]"), "13");
+  assert.equal(await session.scope("Globals"), undefined);
+  assert.equal(await session.move("continue"), "4: breakpoint in 5 at grow");
+  await session.move("next");
+  assert.equal(await session.move("reverseContinue"), "4: breakpoint in 5 at grow");
+  assert.equal(await session.finish(), 7);
+  assert.match(session.output("stdout"), /\nround 1\nround 2\nround 3\nresult 6 16 26/);
+});
+
 test("the editor can go to any launch, and to who wrote a value", async (t) => {
   const session = await Session.stopped(t, { ...stages(), stopOnEntry: true });
   assert.equal(await session.move("clstep/goTo", { launch: 2 }), "2: goto in 0 at 7");

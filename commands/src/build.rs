@@ -41,10 +41,11 @@ pub struct SourceArgs {
 impl SourceArgs {
     /// The flags as they could be typed again.
     pub fn words(&self) -> Vec<String> {
+        let folders = Vec::from_iter(self.include_dirs.iter().map(clstep_os::portable_path));
         let flags = [
             ("-D", &self.defines),
             ("-U", &self.undefines),
-            ("-I", &self.include_dirs),
+            ("-I", &folders),
         ];
         let words =
             flags.map(|(flag, values)| values.iter().map(move |value| format!("{flag}{value}")));

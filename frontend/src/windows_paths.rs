@@ -5,11 +5,12 @@
 /// If the text starts with an option for such a path: that option as a shell would take it, with
 /// slashes, and the text after it.
 pub fn option(text: &str) -> Option<(String, &str)> {
+    let word = text.strip_prefix('"').unwrap_or(text);
     let flag = ["-I", "-isystem", "-include"]
         .into_iter()
-        .find(|flag| text.starts_with(flag))?;
-    let value = text[flag.len()..].trim_start();
-    let mut is_quoted = false;
+        .find(|flag| word.starts_with(flag))?;
+    let value = word[flag.len()..].trim_start();
+    let mut is_quoted = word.len() < text.len();
     let end = value.find(|character: char| {
         is_quoted ^= character == '"';
         character.is_whitespace() && !is_quoted
@@ -66,6 +67,7 @@ mod tests {
             r"-I \\server\share -I .\ -IC:\O'Brien\",
             &["//server/share", "./", "C:/O'Brien/"],
         );
+        check(r#""-IC:\a b\""#, &["C:/a b/"]);
     }
 
     #[test]

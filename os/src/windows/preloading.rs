@@ -191,7 +191,7 @@ unsafe extern "system" fn create(
             info,
             attributes,
         );
-        if let Some(parameters) = parameters.as_ref()
+        if let Some(parameters) = parameters.as_ref().filter(|it| it.has_pointers())
             && let Some(libraries) = parameters.variable(PRELOADING.variable)
         {
             let program = parameters.program();
@@ -213,7 +213,9 @@ unsafe extern "system" fn create(
 /// The start of `RTL_USER_PROCESS_PARAMETERS`.
 #[repr(C)]
 struct Parameters {
-    _before: [usize; 12],
+    _sizes: [u32; 2],
+    flags: u32,
+    _handles_and_folders: [usize; 10],
     program_bytes: u16,
     program: *const u16,
     _command_line: [usize; 2],
@@ -221,6 +223,12 @@ struct Parameters {
 }
 
 impl Parameters {
+    /// Otherwise it has offsets, which `CreateProcess` never passes.
+    fn has_pointers(&self) -> bool {
+        const NORMALIZED: u32 = 1;
+        self.flags & NORMALIZED != 0 && !self.program.is_null()
+    }
+
     fn program(&self) -> PathBuf {
         let length = usize::from(self.program_bytes / 2);
         // SAFETY: the system has filled both fields.

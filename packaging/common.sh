@@ -1,37 +1,15 @@
-# Sourced by the scripts that build a package: reads their options and lays out what both hold.
+# Sourced by the scripts that build a package for Linux: reads their options and lays out what both hold.
 #
 # Leaves $output (where the package goes), $version, $library (the one that the binary carries),
 # and a temporary folder $work with the trees usr/ and licenses/.
 
-packaging=$(cd "$(dirname "$0")" && pwd)
-checkout=$(dirname "$packaging")
-
-usage() {
-    echo "usage: $0 [-b BINARY] [-o FOLDER]" >&2
-    exit 2
-}
-
-binary=
-output=$checkout/target/packages
-while getopts b:o: option; do
-    case $option in
-        b) binary=$OPTARG ;;
-        o) output=$OPTARG ;;
-        *) usage ;;
-    esac
-done
-[ "$OPTIND" -gt $# ] || usage
+. "$(dirname "$0")/options.sh"
 
 if [ -z "$binary" ]; then
     target=${CARGO_TARGET_DIR:-$checkout/target}
     cargo build --locked --release --manifest-path "$checkout/cli/Cargo.toml" --target-dir "$target"
     binary=$target/release/clstep
 fi
-
-umask 022
-mkdir -p "$output"
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
 
 clstep=$work/usr/bin/clstep
 share=$work/usr/share

@@ -1,4 +1,4 @@
-"""Prints the licences of the crates in the binary, given the workspace's manifest."""
+"""Prints the licences of the crates in the binary, given the workspace's manifest and any other target than this one."""
 
 import json
 import subprocess
@@ -12,8 +12,8 @@ ROOTS = ("clstep", "clstep-library")
 LICENCE_NAMES = ("licen", "copying", "copyright", "notice")
 
 
-def linked_crates(manifest: str) -> Iterator[dict[str, Any]]:
-    command = ["cargo", "metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"]
+def linked_crates(manifest: str, target: str) -> Iterator[dict[str, Any]]:
+    command = ["cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={target}"]
     metadata = json.loads(subprocess.check_output([*command, "--manifest-path", manifest]))
     crates = {crate["id"]: crate for crate in metadata["packages"]}
     edges = {node["id"]: node["deps"] for node in metadata["resolve"]["nodes"]}
@@ -28,10 +28,10 @@ def linked_crates(manifest: str) -> Iterator[dict[str, Any]]:
     return (crates[crate] for crate in sorted(reached) if crates[crate]["source"])
 
 
-def main(manifest: str) -> None:
+def main(manifest: str, target: str = "host-tuple") -> None:
     lines = ["clstep is built from these crates. The licence texts that they come with follow.", ""]
     users = defaultdict(list)
-    for crate in linked_crates(manifest):
+    for crate in linked_crates(manifest, target):
         lines.append(f"{crate['name']} {crate['version']}: {crate['license']}")
         for path in sorted(Path(crate["manifest_path"]).parent.iterdir()):
             if path.is_file() and path.name.lower().startswith(LICENCE_NAMES):
@@ -42,4 +42,4 @@ def main(manifest: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import signal
+import subprocess
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -23,7 +25,8 @@ def attach(command: str, args: Sequence[str]) -> None:
     if command == "compare":
         flag, is_attached = "--clstep-compare", os.environ.get("CLSTEP_INTERCEPT") == "compare"
     else:
-        flag, is_attached = "--clstep", os.environ.get("OCL_ICD_FILENAMES", "").endswith("/libclstep.so")
+        driver = Path(os.environ.get("OCL_ICD_FILENAMES", ""))
+        flag, is_attached = "--clstep", driver.name == "libclstep.so" or driver.match("clstep/*/OpenCL.dll")
     is_watched = "CLSTEP_SHARED_STATE" in os.environ
     if is_pytest_command() and not is_watched:
         restart(command, args)
@@ -34,7 +37,7 @@ def attach(command: str, args: Sequence[str]) -> None:
 def is_pytest_command() -> bool:
     """A program that calls `pytest.main` may have done things that must not be done twice."""
     program = Path(sys.argv[0])
-    return program.name in ("pytest", "py.test", "pytest-3") or program.match("pytest/__main__.py")
+    return program.name in ("pytest", "pytest.exe", "py.test", "pytest-3") or program.match("pytest/__main__.py")
 
 
 def restart(command: str, args: Sequence[str]) -> NoReturn:
@@ -43,12 +46,17 @@ def restart(command: str, args: Sequence[str]) -> NoReturn:
     # The tests' outcomes give the status, so that a finding can be an expected failure.
     line = [binary(), command, "--error-exitcode=0", "--", sys.executable, *words]
     sys.stdout.flush()
-    os.execve(line[0], line, {**os.environ, RESTARTED: "1"})
+    environment = {**os.environ, RESTARTED: "1"}
+    if os.name == "nt":
+        # There, `execve` would end this process at once, and so lose the status.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        os._exit(subprocess.call(line, env=environment))
+    os.execve(line[0], line, environment)
 
 
 def binary() -> str:
     """The binary that came with this plugin, whether or not its folder is on the PATH."""
     for file in metadata.files("clstep") or []:
-        if file.match("bin/clstep") and Path(file.locate()).is_file():
+        if (file.match("bin/clstep") or file.name == "clstep.exe") and Path(file.locate()).is_file():
             return str(file.locate())
     raise pytest.UsageError("--clstep cannot find the clstep binary: install the wheel again")

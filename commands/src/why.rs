@@ -67,8 +67,7 @@ fn ask_launch(args: Args) -> Result<i32> {
     let mut loaded = args.launch.load(&args.selection, &args.emulator)?;
     let prepared = loaded.prepare()?;
     let (launch, session) = (&prepared.launch, &loaded.session);
-    let folder =
-        clstep_os::private_folder().context("cannot make a temporary folder; set TMPDIR")?;
+    let folder = clstep_os::private_folder().with_context(crate::no_temporary_folder)?;
     let recorder = Arc::new(Recorder::new(folder.path(), args.recording.max_history));
     let mut history = History::follow(&recorder, threads(&args.emulator));
     let settings = Settings {

@@ -52,8 +52,10 @@ fn cl_across_folds_runs_and_draws_grids() {
             3 work-items are behind
             4-5:  {1, 1}
             6-7:  {2, 1}
-            [3,0,0]:  3
-            [7,0,0]:  7
+            [3,0,0]:   3
+            [7,0,0]:   7
+            [11,0,0]:  11
+            3 of 12 work-items
             nothing
             = 5";
         debugger

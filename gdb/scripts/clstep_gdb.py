@@ -6,7 +6,9 @@ import contextlib
 import json
 import os
 import re
+import signal
 import sys
+from collections.abc import Iterator
 
 import gdb
 
@@ -63,8 +65,21 @@ def with_workarounds(command: str, expression: str) -> str:
     return f"{'with language c -- ' if needs_c_mode(expression) else ''}{command} {expression}"
 
 
+@contextlib.contextmanager
+def holding_ctrl_c(is_dropped: bool = False) -> Iterator[None]:
+    """Interrupted, gdb would leave the rest of a reply unread, and take it for the next one."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        if is_dropped and signal.SIGINT in signal.sigpending():
+            signal.sigwait([signal.SIGINT])
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 def monitor(command: str) -> str:
-    reply: str = gdb.execute(f"monitor {command}", to_string=True) or ""
+    with holding_ctrl_c():
+        reply: str = gdb.execute(f"monitor {command}", to_string=True) or ""
     if reply.startswith("error: "):
         raise gdb.GdbError(reply[len("error: ") :].strip())
     return reply
@@ -224,10 +239,14 @@ class Cl(gdb.Command):
             gdb.write(ask(f"show-in-colour {rest}"))
         elif name in REVERSE:
             gdb.execute(argument)
-        elif (reply := ask(argument)) == PLANNED:
-            gdb.execute("continue")
         else:
-            gdb.write(monitor("messages") + reply)
+            # The emulator hears of Ctrl-C from clstep, and answers with what it has.
+            with holding_ctrl_c(is_dropped=True):
+                reply = ask(argument)
+            if reply == PLANNED:
+                gdb.execute("continue")
+            else:
+                gdb.write(monitor("messages") + reply)
 
 
 class Pins:

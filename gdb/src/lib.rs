@@ -14,7 +14,7 @@ mod symbols;
 
 pub use invitation::Invitation;
 pub use machine::layout::executable;
-pub use protocol::exit_packet;
+pub use protocol::{CANCEL, CTRL_C, exit_packet};
 pub use stub::Stub;
 
 /// The files that set a debugger up, by the names under which they must lie in one folder.

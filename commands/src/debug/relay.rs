@@ -17,7 +17,6 @@ use super::address::{Address, listen, listen_at_path};
 use super::debugger::{self, Debugger};
 use crate::FAILURE;
 
-const CTRL_C: &[u8] = b"\x03";
 /// How often a waiting thread checks whether it should go on waiting.
 const POLL: Duration = Duration::from_millis(20);
 /// How long a debugger that has detached gets to quit by itself.
@@ -137,7 +136,11 @@ impl Relay {
             "the debugger ended before it had connected"
         );
         if let Some(debugger) = connection {
-            let passes_ctrl_c = matches!(self.debugger, Some(Debugger::Lldb(_)));
+            // lldb ignores Ctrl-C while a script's command runs, and gdb while it waits for an answer.
+            let ctrl_c = self.debugger.as_ref().map(|debugger| match debugger {
+                Debugger::Gdb(_) => clstep_gdb::CANCEL,
+                Debugger::Lldb(_) => clstep_gdb::CTRL_C,
+            });
             // A debugger that has let go of a program would compete with it for what is typed.
             let on_leaving = || {
                 if let Some((child, modes)) = child.as_mut().zip(modes.as_ref())
@@ -147,7 +150,7 @@ impl Relay {
                     modes.restore();
                 }
             };
-            relay(&stub, &debugger, status, passes_ctrl_c, on_leaving);
+            relay(&stub, &debugger, status, ctrl_c, on_leaving);
         }
         if let Some(mut child) = child {
             // Waiting for a program has put the usual handler back.
@@ -206,12 +209,12 @@ fn accept_once(
 }
 
 /// Either side may go away at any time, which is no error: the other then sees its stream end.
-/// lldb needs Ctrl-C passed on for it, since it ignores that while a script's command runs.
+/// `ctrl_c` is the byte that tells the stub of Ctrl-C, in the debugger's place.
 fn relay(
     mut stub: &Stream,
     mut debugger: &Stream,
     status: &OnceLock<i32>,
-    passes_ctrl_c: bool,
+    ctrl_c: Option<u8>,
     on_leaving: impl FnOnce(),
 ) {
     let pass = |mut from: &Stream, mut to: &Stream| {
@@ -231,8 +234,10 @@ fn relay(
             if let Some(on_leaving) = on_leaving.take_if(|_| to_stub.is_finished()) {
                 on_leaving();
             }
-            if os::take_ctrl_c() && passes_ctrl_c {
-                let _ = stub.write_all(CTRL_C);
+            if os::take_ctrl_c()
+                && let Some(byte) = ctrl_c
+            {
+                let _ = stub.write_all(&[byte]);
             }
             thread::sleep(POLL);
         };

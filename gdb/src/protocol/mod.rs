@@ -12,7 +12,7 @@ use hex::encode as hex;
 
 use self::standard::Standard;
 use self::target::{item_of, thread_of};
-pub use self::wire::Wire;
+pub use self::wire::{CANCEL, CTRL_C, Wire};
 use self::wire::{MAX_PACKET_SIZE, frame};
 use crate::machine::{Machine, Resume};
 use crate::{Dialect, Invitation};

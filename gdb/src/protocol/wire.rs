@@ -10,7 +10,9 @@ use clstep_stepping::Interrupt;
 use hex::encode as hex;
 
 pub const MAX_PACKET_SIZE: usize = 1 << 17;
-const CTRL_C: u8 = 3;
+pub const CTRL_C: u8 = 3;
+/// Our own addition: it interrupts a `monitor` command, and nothing else.
+pub const CANCEL: u8 = 0x18;
 
 /// A packet's body; `None` for one that is too long or has a wrong checksum.
 type Incoming = Option<Vec<u8>>;
@@ -101,8 +103,9 @@ fn checksum(body: &[u8]) -> u8 {
 
 fn read_packets(stream: Stream, sender: &SyncSender<Incoming>, interrupt: &Interrupt) {
     let mut bytes = BufReader::new(&stream).bytes().map_while(Result::ok);
+    let mut is_monitor = false;
     while let Some(byte) = bytes.next() {
-        if byte == CTRL_C {
+        if byte == CTRL_C || byte == CANCEL && is_monitor {
             interrupt.raise();
         } else if byte == b'$' {
             let mut whole = bytes.by_ref().take_while(|&byte| byte != b'#').fuse();
@@ -112,6 +115,7 @@ fn read_packets(stream: Stream, sender: &SyncSender<Incoming>, interrupt: &Inter
             let is_sound = is_short && sum.eq_ignore_ascii_case(hex([checksum(&body)]).as_bytes());
             // A debugger sends packets only to a machine that has stopped.
             interrupt.clear();
+            is_monitor = body.starts_with(b"qRcmd");
             if sender.send(is_sound.then_some(body)).is_err() {
                 return;
             }

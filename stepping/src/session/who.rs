@@ -280,7 +280,7 @@ impl Session {
         let doubt = launch.and_then(|launch| {
             let why = match launch.course? {
                 Course::Raced => "had a race",
-                Course::Edited => "was changed in the debugger",
+                Course::Edited => "was stepped or changed in the debugger",
                 Course::CutShort => "did not end",
                 Course::Independent | Course::Ordered => return None,
             };

@@ -253,7 +253,8 @@ fn a_replay_repeats_what_the_user_changed_in_the_live_launch() {
         cl launch 1
         cl end
         p cells[0]";
-    let expected = "= 50\nin launch 1 of seed\nwas changed in the debugger\n= 50\nsums: [1226, 1228, 230, 264]";
+    let expected =
+        "= 50\nin launch 1 of seed\nchanged in the debugger\n= 50\nsums: [1226, 1228, 230, 264]";
     Gdb.batch(RELAY, commands).shows(expected).has(1, "seed 50");
 }
 
@@ -351,6 +352,25 @@ fn the_past_can_be_visited_while_the_program_runs_its_own_code() {
         .finish()
         .shows("launch 4 of add (a replay)\n= 1020\nstdin: still here")
         .ends_with_status(0);
+}
+
+#[test]
+#[ignore = "needs gdb and lldb"]
+fn ctrl_c_cuts_a_long_question_short_and_gdb_goes_on() {
+    let mut command = Gdb.command(
+        "--batch large.cl --kernel spin --global 128 --local 64 --arg out=zeros:128",
+        "tbreak 19\ncontinue\necho asking\\n\ncl across --launch i\np i + 41\nnext\np out[0]",
+    );
+    command.process_group(0);
+    let mut running = Running::start(command);
+    running.wait_for("asking");
+    let group = format!("-- -{}", running.child.id());
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    signal("INT", &group);
+    running
+        .finish()
+        .shows("interrupted\n= 41\n= 0")
+        .has(0, "Quit");
 }
 
 #[test]

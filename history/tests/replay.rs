@@ -169,3 +169,44 @@ fn a_full_log_forgets_its_start_and_keeps_to_its_limit() {
     let sizes = files.map(|file| file.unwrap().metadata().unwrap().len());
     assert!(sizes.sum::<u64>() <= limit);
 }
+
+#[test]
+fn a_wide_store_is_the_writer_of_each_of_its_bytes_and_of_no_other() {
+    let source =
+        "kernel void spread(global int *out) { vstore3((int3)7, 0, out + 4 * get_global_id(0)); }";
+    let linked = clstep_compiler::build(&Source::new("spread.cl", source), &[]).product;
+    let linked = linked.unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let recorder = Arc::new(Recorder::new(folder.path(), 1 << 20));
+    let mut history = History::follow(&recorder, Some(1));
+    let buffer = Buffer::uninitialized(48).unwrap();
+    let launch = Launch {
+        program: Program::new(linked.module.clone()).unwrap(),
+        kernel: 0,
+        args: vec![Argument::Buffer(View::whole(buffer.clone()))],
+        range: NdRange {
+            dimensions: 1,
+            global: [3, 1, 1],
+            local: [3, 1, 1],
+            offset: [0; 3],
+            is_local_open: false,
+        },
+    };
+    recorder.program_built(&launch.program, &linked);
+    let settings = Settings::default();
+    recorder.begin_launch(&launch, &settings, 1, true).unwrap();
+    let outcome = Engine::new(Some(1)).run(&launch, &settings, &Silence, &Control::new());
+    recorder.end_launch(&launch, outcome.ok().as_ref()).unwrap();
+    history.catch_up().unwrap();
+
+    let buffer = history.identify(&buffer).unwrap();
+    for byte in 0..48 {
+        let bytes = byte..byte + 1;
+        let origin = history.origin(Memory { buffer, bytes }, history.now());
+        let item = match origin.unwrap().writer {
+            Writer::WorkItem(write) => Some(u64::from(write.item)),
+            _ => None,
+        };
+        assert_eq!(item, (byte % 16 < 12).then_some(byte / 16), "byte {byte}");
+    }
+}

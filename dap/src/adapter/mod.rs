@@ -12,7 +12,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use clstep_os::{self as os, Listener};
+use clstep_os as os;
 use clstep_stepping::Site;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -72,6 +72,8 @@ struct Adapter {
     deferred: Vec<(Request, Vec<u32>)>,
     /// The requests that the stub has yet to answer.
     forwarded: Vec<Request>,
+    /// Whether the configuration asks for a stop on entry that has yet to come.
+    stops_on_entry: bool,
     /// Whether the editor has paused a program before its first launch, which must then stop.
     is_paused: bool,
 }
@@ -98,6 +100,7 @@ pub fn serve(
         starting: None,
         deferred: Vec::new(),
         forwarded: Vec::new(),
+        stops_on_entry: false,
         is_paused: false,
     };
     std::thread::Builder::new().spawn(move || {
@@ -202,7 +205,7 @@ impl Adapter {
         Ok(())
     }
 
-    /// A restart that cannot start leaves the old process as it is.
+    /// A restart with a bad configuration leaves the old process as it is.
     fn start(&mut self, request: &Request) -> Result<(), String> {
         let configuration = match (&*request.command, &request.arguments["arguments"]) {
             ("launch", _) => Configuration::read(&request.arguments)?,
@@ -212,12 +215,10 @@ impl Adapter {
         self.run_count += 1;
         let socket = self.folder.path().join(self.run_count.to_string());
         let command = configuration.command(&self.clstep, &socket)?;
-        let listener = Listener::at_path(&socket)
-            .map_err(|error| format!("cannot make the socket '{}': {error}", socket.display()))?;
         if self.end_process().is_some() {
             self.editor.send(wire::continued());
         }
-        let process = Process::start(command, listener, &self.editor, self.inputs.clone())
+        let process = Process::start(command, socket, &self.editor, self.inputs.clone())
             .map_err(|error| format!("cannot run '{}': {error}", configuration.name()))?;
         let body = json!({
             "name": configuration.name(),
@@ -230,6 +231,7 @@ impl Adapter {
         } else {
             self.editor.answer(request, Ok(json!({})));
         }
+        self.stops_on_entry = configuration.stops_on_entry;
         (self.process, self.configuration) = (Some(process), Some(configuration));
         Ok(())
     }
@@ -295,20 +297,22 @@ impl Adapter {
             return;
         };
         process.drain();
-        match news {
-            News::Connected(stream) => match process.connect(stream) {
-                Ok(()) => self.greet_stub(),
-                Err(error) => {
-                    let text = format!("error: cannot serve the program: {error}\n");
-                    self.editor.send(wire::console(&text));
-                    process.end();
-                }
-            },
-            News::Messages(messages) => messages.into_iter().for_each(|it| self.pass_on(it)),
-            News::Disconnected => {
-                process.disconnect();
-                self.refuse_forwarded();
+        let served = match news {
+            News::Connected(stream) => process.connect(stream).map(|()| self.greet_stub()),
+            News::Messages(messages) => {
+                return messages.into_iter().for_each(|it| self.pass_on(it));
             }
+            News::Disconnected => {
+                let awaited = process.await_another_stub();
+                self.refuse_forwarded();
+                awaited
+            }
+        };
+        if let Err(error) = served {
+            let text = format!("error: cannot serve the program: {error}\n");
+            self.editor.send(wire::console(&text));
+            let status = self.end_process();
+            self.announce_end(status);
         }
     }
 
@@ -316,10 +320,11 @@ impl Adapter {
         if let Some(request) = self.starting.take() {
             self.editor.answer(&request, Ok(json!({})));
         }
+        let stops_on_entry = std::mem::take(&mut self.stops_on_entry);
         let is_paused = std::mem::take(&mut self.is_paused);
         self.tell_stub(ToStub::Start {
             client: self.client.clone(),
-            stops_on_entry: self.configuration.iter().any(|it| it.stops_on_entry),
+            stops_on_entry,
             is_paused,
         });
         for asked in std::mem::take(&mut self.deferred) {

@@ -2,10 +2,14 @@
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::process::Stdio;
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::thread;
+use std::time::{Duration, Instant};
 
-/// A pipe whose text a thread hands on.
+/// How long the start of a line waits for its end, so that no other stream comes between them.
+const REST_OF_LINE: Duration = Duration::from_millis(50);
+
+/// A pipe whose text is handed on as it comes.
 pub struct Output {
     /// A marker that is written here comes out after all that the process has written so far.
     writer: PipeWriter,
@@ -23,7 +27,9 @@ impl Output {
         let mut marker: Marker = std::array::from_fn(|_| fastrand::u8(..0xff));
         marker[0] = 0xff;
         let (seen, marker_seen) = channel();
-        thread::Builder::new().spawn(move || pass_on(reader, marker, &seen, show))?;
+        let (sender, chunks) = sync_channel(1);
+        thread::Builder::new().spawn(move || read(reader, &sender))?;
+        thread::Builder::new().spawn(move || pass_on(&chunks, marker, &seen, show))?;
         let theirs = writer.try_clone()?.into();
         let output = Output {
             writer,
@@ -41,23 +47,49 @@ impl Output {
     }
 }
 
-fn pass_on(mut pipe: PipeReader, marker: Marker, seen: &Sender<()>, mut show: impl FnMut(&str)) {
-    let (mut chunk, mut held) = (vec![0; 1 << 16], Vec::new());
+fn read(mut pipe: PipeReader, chunks: &SyncSender<Vec<u8>>) {
+    let mut chunk = vec![0; 1 << 16];
+    while let Ok(count @ 1..) = pipe.read(&mut chunk)
+        && chunks.send(chunk[..count].into()).is_ok()
+    {}
+}
+
+fn pass_on(
+    chunks: &Receiver<Vec<u8>>,
+    marker: Marker,
+    seen: &Sender<()>,
+    mut show: impl FnMut(&str),
+) {
     let mut show = |bytes: &[u8]| {
         if !bytes.is_empty() {
             show(&String::from_utf8_lossy(bytes));
         }
     };
-    while let Ok(count @ 1..) = pipe.read(&mut chunk) {
-        held.extend(&chunk[..count]);
-        while let Some(start) = memchr::memmem::find(&held, &marker) {
-            show(&held[..start]);
-            held.drain(..start + marker.len());
-            let _ = seen.send(());
+    while let Ok(mut held) = chunks.recv() {
+        let mut since = Instant::now();
+        loop {
+            while let Some(start) = memchr::memmem::find(&held, &marker) {
+                show(&held[..start]);
+                held.drain(..start + marker.len());
+                let _ = seen.send(());
+            }
+            let whole = whole_part(&held, &marker);
+            let lines = memchr::memrchr(b'\n', &held[..whole]).map_or(0, |last| last + 1);
+            let is_due = since.elapsed() >= REST_OF_LINE;
+            let shown = if is_due { whole } else { lines };
+            show(&held[..shown]);
+            held.drain(..shown);
+            if held.is_empty() {
+                break;
+            } else if shown > 0 {
+                since = Instant::now();
+            }
+            match chunks.recv_timeout(REST_OF_LINE) {
+                Ok(more) => held.extend(more),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
         }
-        let whole = whole_part(&held, &marker);
-        show(&held[..whole]);
-        held.drain(..whole);
     }
 }
 
@@ -83,6 +115,15 @@ mod tests {
         assert_eq!(whole_part(b"gr\xc3", &marker), 2);
         assert_eq!(whole_part(b"gr\xff123", &marker), 2);
         assert_eq!(whole_part(b"gr\xff\xfe", &marker), 4);
+    }
+
+    #[test]
+    fn a_line_without_an_end_is_shown_too() {
+        let (sender, shown) = channel();
+        let show = move |text: &str| sender.send(text.to_string()).unwrap();
+        let (mut output, _) = Output::open(show).unwrap();
+        output.writer.write_all(b"one\ntwo").unwrap();
+        assert_eq!(shown.iter().take(2).collect::<String>(), "one\ntwo");
     }
 
     #[test]

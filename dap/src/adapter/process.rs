@@ -2,6 +2,7 @@
 
 use std::io::{self, BufReader};
 use std::net::Shutdown;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Sender, SyncSender, channel};
 use std::sync::{Arc, Weak};
@@ -28,8 +29,29 @@ pub struct Process {
     errors: Arc<Mutex<String>>,
     /// `None` until the stub connects, at the first selected launch.
     stub: Option<Stub>,
-    /// The threads that serve this process hold it weakly, and so do their messages.
-    _life: Arc<()>,
+    door: Door,
+}
+
+/// Where stubs connect, one after another.
+struct Door {
+    socket: PathBuf,
+    /// The threads that serve the process hold it weakly, and so do their messages.
+    life: Arc<()>,
+    inputs: SyncSender<Input>,
+}
+
+impl Door {
+    /// Waits for one stub, in the background.
+    fn open(&self) -> io::Result<()> {
+        let _ = std::fs::remove_file(&self.socket);
+        let listener = Listener::at_path(&self.socket).map_err(|error| {
+            let socket = self.socket.display();
+            io::Error::other(format!("cannot make the socket '{socket}': {error}"))
+        })?;
+        let (life, inputs) = (Arc::downgrade(&self.life), self.inputs.clone());
+        let thread = thread::Builder::new().spawn(move || listen(&listener, &life, &inputs));
+        thread.map(drop)
+    }
 }
 
 struct Stub {
@@ -49,7 +71,7 @@ pub enum News {
 impl Process {
     pub fn start(
         mut command: Command,
-        listener: Listener,
+        socket: PathBuf,
         editor: &Editor,
         inputs: SyncSender<Input>,
     ) -> io::Result<Process> {
@@ -71,8 +93,12 @@ impl Process {
             kept.push_str(&text[..text.floor_char_boundary(room)]);
             show_error(text);
         })?;
-        let weak = Arc::downgrade(&life);
-        thread::Builder::new().spawn(move || listen(&listener, &weak, &inputs))?;
+        let door = Door {
+            socket,
+            life,
+            inputs,
+        };
+        door.open()?;
 
         command.stdin(Stdio::null());
         command.stdout(for_stdout).stderr(for_stderr);
@@ -83,7 +109,7 @@ impl Process {
             outputs: [stdout, stderr],
             errors,
             stub: None,
-            _life: life,
+            door,
         })
     }
 
@@ -95,7 +121,13 @@ impl Process {
         Ok(())
     }
 
-    pub fn disconnect(&mut self) {
+    /// The stub's process has ended, but a script may go on to start another.
+    pub fn await_another_stub(&mut self) -> io::Result<()> {
+        self.disconnect();
+        self.door.open()
+    }
+
+    fn disconnect(&mut self) {
         if let Some(stub) = self.stub.take() {
             let _ = stub.stream.shutdown(Shutdown::Both);
         }

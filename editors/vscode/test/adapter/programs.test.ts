@@ -132,6 +132,15 @@ for (const [where, next] of [
   });
 }
 
+test("the processes of a script are debugged one after another", async (t) => {
+  const args = ["-c", "/usr/bin/python3 stages.py; /usr/bin/python3 stages.py"];
+  const script = { ...stages(), program: "sh", args, stopOnEntry: true };
+  const session = await Session.stopped(t, script, FILE, { fill: { condition: "i == 1" } });
+  assert.equal(await session.move("continue"), "breakpoint in 1 at fill");
+  assert.equal(await session.move("continue"), "5: breakpoint in 1 at fill");
+  assert.equal(await session.finish(), 7);
+});
+
 test("a program that launches no kernel has not been debugged", async (t) => {
   const session = await Session.launch(t, { program: "true" });
   assert.equal(await session.finish(), 2);

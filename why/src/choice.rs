@@ -168,7 +168,7 @@ impl Walk<'_> {
             ));
         }
         found.retain(|it| it.1.stands_out());
-        Ok(greatest(found, |it| it.1.score.unwrap_or(0.0)))
+        Ok(greatest(found, |it| it.1.certainty()))
     }
 
     fn weigh(
@@ -187,10 +187,11 @@ impl Walk<'_> {
         };
         let effects: Vec<_> = operands.iter().map(|it| (*it, oddness(it))).collect();
         let most = effects.iter().map(|it| it.1).fold(0.0, f64::max);
-        let odd = effects
-            .into_iter()
-            .filter(|it| it.0.1.stands_out() && it.1 > most * MATERIAL);
-        if let Some((operand, _)) = greatest(odd, |it| it.1) {
+        let mut odd = effects;
+        odd.retain(|it| it.0.1.stands_out() && it.1 > most * MATERIAL);
+        // A score without bound would leave no say to the effect.
+        if let Some((operand, _)) = greatest(odd, |it| it.1 * it.0.1.certainty().clamp(1.0, 100.0))
+        {
             return Ok(Some(operand));
         }
 

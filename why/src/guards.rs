@@ -48,6 +48,15 @@ impl Trace {
             && matches!(function.blocks[block].end, Terminator::Switch { .. })
     }
 
+    /// All that a macro makes has the span of its use, so that span does not show the condition.
+    pub fn is_in_macro(&self, guard: NodeId) -> bool {
+        let (function, _) = self.block_of(guard);
+        matches!(self[guard].kind, Kind::Branch { .. }) && {
+            let insts = &function.blocks[Block::from_u32(self[guard].bits as u32)].insts;
+            insts.first().is_some_and(|it| it.span == self.span(guard))
+        }
+    }
+
     fn block_of(&self, id: NodeId) -> (&Function, Block) {
         let place = self[id].place;
         (&self.module().functions[place.function], place.block)

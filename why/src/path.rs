@@ -17,6 +17,8 @@ pub struct Hop {
     pub used_at: Option<NodeId>,
     pub followed: Option<NodeId>,
     pub notes: Vec<String>,
+    /// Whether it only loads a value into a variable, and so is the first to go if there are too many steps.
+    pub is_load: bool,
 }
 
 pub enum Entry {

@@ -82,6 +82,8 @@ impl<T: Copy> Norm<T> {
 pub struct Standing {
     /// `None` if it has too few peers to tell.
     pub score: Option<f64>,
+    /// Its score in the set where it is most at home.
+    least_score: Option<f64>,
     /// Whether some peer, in any set, is anywhere near as far out.
     has_company: bool,
     is_sure: bool,
@@ -114,12 +116,21 @@ impl Standing {
         self.is_outlier() || self.is_rarely_chosen
     }
 
+    /// Orders those that stand out. One set of peers may single a value out by chance, but hardly all.
+    pub fn certainty(&self) -> f64 {
+        let least = if self.is_rarely_chosen { OUTLIER } else { 0.0 };
+        self.least_score.unwrap_or(0.0).max(least)
+    }
+
     /// Takes in one more set of peers, and says whether the number stands out among them.
     pub fn compare(&mut self, number: Number, peers: impl IntoIterator<Item = u64>) -> bool {
         let Some(norm) = Norm::of(peers, |bits| number.with(bits).to_f64()) else {
             return false;
         };
         let score = Some(norm.score(number.to_f64()));
+        self.least_score = score
+            .filter(|&it| self.least_score.is_none_or(|least| it < least))
+            .or(self.least_score);
         self.is_sure |= norm.count >= ENOUGH_PEERS;
         self.has_company |= norm.distance(number.to_f64()) <= OUTLIER * norm.reach;
         if score > self.score {

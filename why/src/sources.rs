@@ -299,6 +299,7 @@ pub fn unrepeatable(number: u64, course: Option<Course>) -> String {
         Some(Course::Raced) => "it has a data race",
         Some(Course::Edited) => "a debugger has changed it",
         Some(Course::CutShort) => "it was stopped before its end",
+        None => "it has a fault, or a debugger has changed it",
         _ => "it has a fault, or the order of its work-items matters",
     };
     format!("a replay of launch {number} gives another value, because {reason}")

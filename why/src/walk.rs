@@ -165,6 +165,14 @@ impl<'a> Walk<'a> {
         }
 
         let mut entries = std::mem::take(&mut self.path).finish();
+        let (mut excess, mut left) = ((entries.len() + 1).saturating_sub(MAX_STEPS), entries.len());
+        entries.retain(|(entry, _)| {
+            left -= 1;
+            let is_minor = matches!(entry, Entry::Hop(hop) if hop.is_load && hop.notes.is_empty());
+            let goes = is_minor && excess > 0 && left >= KEPT_AT_START;
+            excess -= usize::from(goes);
+            !goes
+        });
         let left_out = (entries.len() + 1).saturating_sub(MAX_STEPS);
         if left_out > 0 {
             entries.drain(KEPT_AT_START..KEPT_AT_START + left_out);
@@ -234,6 +242,7 @@ impl<'a> Walk<'a> {
             event: visit.event,
             used_at: visit.used_at,
             followed: None,
+            is_load: definition.is_copy() && definition.space() == Some(Space::Private),
             notes,
         };
         let mut notes = Vec::new();

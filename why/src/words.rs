@@ -212,6 +212,7 @@ impl Trace {
                 self.number(self.condition(node)),
             );
             match value.bits {
+                _ if self.is_in_macro(node) => format!("a branch in {text} chose it"),
                 _ if self.is_switch(node) => format!("{text} is {value}"),
                 0 => format!("{text} is false"),
                 _ => text,

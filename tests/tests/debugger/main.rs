@@ -11,3 +11,4 @@ mod stops;
 mod support;
 mod tutorial;
 mod values;
+mod why;

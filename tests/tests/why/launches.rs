@@ -86,6 +86,10 @@ fn it_says_how_a_value_came_about() {
             "updated by 512 atomics; the largest change is in launch 1, work-item [301]",
         ),
         ("collectives", "work-item [99] gave -140, one of 64"),
+        (
+            "in_a_macro",
+            "since a branch in SCALED_ONCE(in[get_global_id(0)]) chose it",
+        ),
         ("structs", "out[6].hits[1] = -4000"),
         ("pixels", "out[5,6].x = 0.9"),
     ] {

@@ -212,3 +212,18 @@ kernel void between_groups(global float *out, global atomic_int *turn) {
     out[i] = i == 0 ? own : own + out[i - 1];
     atomic_store(turn, i + 1);
 }
+
+#define SCALED_ONCE(x) (get_global_id(0) == 21 ? (x) * 200 : (x))
+
+// out[21] --global 32 --arg in=random:32:1:2 --arg out=zeros:32
+kernel void in_a_macro(global const float *in, global float *out) {
+    float v = SCALED_ONCE(in[get_global_id(0)]); // in_a_macro
+    out[get_global_id(0)] = v;
+}
+
+// out[17] --global 64 --arg in=random:64:0:1000 --arg out=zeros:64
+kernel void plain_arithmetic(global const int *in, global int *out) {
+    int i = get_global_id(0), a = in[i];
+    int b = a + (i == 17) * 1000000; // plain_arithmetic
+    out[i] = b / 2 + a;
+}

@@ -163,6 +163,11 @@ impl Question {
             }
             let (_, index, subject) = latest.ok_or_else(|| self.unknown(&mut histories))?;
             let explanation = clstep_why::explain(&mut histories[index], &subject, &self.follow)?;
+            if histories[index].is_truncated() && explanation.gaps.is_empty() {
+                eprintln!(
+                    "note: the record has reached --max-history, but has all that this answer needs"
+                );
+            }
             if histories[index].was_short_of_memory() {
                 eprintln!(
                     "note: replays have reached the memory that --max-history allows, and so took longer"

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use crate::definition::Definition;
 use crate::launch::PastLaunch;
+use crate::sources::FORGOTTEN;
 use crate::trace::{Item, Kind, NodeId, Slot, Trace, local_writes};
 use crate::walk::{Visit, Walk};
 use crate::{Number, Result};
@@ -176,6 +177,9 @@ impl Walk<'_> {
         let mut run = tally.run;
         while let Some(memory) = memory.as_ref().filter(|_| !tally.has_plain_store) {
             let origin = self.traces.history.origin(memory.clone(), tally.start)?;
+            if let Writer::Forgotten = origin.writer {
+                self.gaps.push(FORGOTTEN.into());
+            }
             if !origin.copies.is_empty() || !matches!(origin.writer, Writer::WorkItem(_)) {
                 break;
             }

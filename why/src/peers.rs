@@ -4,6 +4,8 @@
 //! the same value in other work-items and in other iterations, the elements around it in its buffer,
 //! or the same argument in other launches.
 
+use std::iter::successors;
+
 use clstep_history::Moment;
 use clstep_ir::Scalar;
 use clstep_ir::address::{self, Allocation};
@@ -16,6 +18,7 @@ const LEAST_PEERS: usize = 5;
 /// A walk ends on the word of no fewer.
 const ENOUGH_PEERS: usize = 12;
 const SAMPLE: u64 = 64;
+const MOST_LAUNCHES_SEARCHED: usize = 2048;
 /// A value stands out from this score on. For normally distributed peers it is five standard deviations.
 const OUTLIER: f64 = 4.0;
 /// A branch is rare if at most one in this many go its way.
@@ -255,25 +258,25 @@ impl Traces<'_> {
         let (Allocation::Parameter(index), offset) = address::split(slot.address) else {
             return Vec::new();
         };
-        let is_peer = |it: &(Moment, &clstep_history::RecordedLaunch)| {
-            it.1.kernel_id() == launch.recorded.kernel_id()
+        let history = &*self.history;
+        let earlier = successors(history.launch_before(launch.start), |&it| {
+            history.launch_before(it)
+        });
+        let later = successors(history.launch_from(launch.start.next()), |it| {
+            history.launch_from(it.next())
+        });
+        let nearest = |side: &mut dyn Iterator<Item = Moment>| -> Vec<_> {
+            let launches = side
+                .take(MOST_LAUNCHES_SEARCHED)
+                .map(|it| history.launch(it));
+            launches
+                .filter(|it| it.kernel_id() == launch.recorded.kernel_id())
+                .take(SAMPLE as usize / 2)
+                .collect()
         };
-        let earlier = self
-            .history
-            .launches()
-            .rev()
-            .filter(|it| it.0 < launch.start)
-            .filter(is_peer);
-        let later = self
-            .history
-            .launches()
-            .filter(|it| it.0 > launch.start)
-            .filter(is_peer);
-        let nearest = earlier
-            .take(SAMPLE as usize / 2)
-            .chain(later.take(SAMPLE as usize / 2));
-        let values = nearest.filter_map(|it| {
-            it.1.value(index as usize)?
+        let nearest = [nearest(&mut { earlier }), nearest(&mut { later })].concat();
+        let values = nearest.iter().filter_map(|it| {
+            it.value(index as usize)?
                 .get(offset as usize..)?
                 .get(..slot.size.into())
         });
@@ -286,12 +289,7 @@ impl Traces<'_> {
 /// Whether few work-items ever go a guard's way, or this one does so in few of its iterations.
 pub fn is_rare(trace: &Trace, guard: NodeId, peers: &[Trace]) -> bool {
     let (node, outcome) = (&trace[guard], trace.outcome(guard));
-    let alike = |of: &Trace| {
-        of.occurrences(node)
-            .iter()
-            .filter(|&&it| of.outcome(it) == outcome)
-            .count()
-    };
+    let alike = |of: &Trace| of.times(node.place, outcome);
     let followers = peers.iter().filter(|peer| alike(peer) > 0).count();
     (peers.len() >= LEAST_PEERS && followers * RARITY <= peers.len())
         || alike(trace) * RARITY < trace.occurrences(node).len()

@@ -84,6 +84,7 @@ impl Walk<'_> {
     ) -> Result<Option<Recurrence>> {
         let first = self.definition(anchor)?;
         let (mut links, mut laps, mut oldest) = (Vec::new(), 0, (anchor, None, 0));
+        let mut gap = None;
         let (mut next, mut length, mut longest) = (Some(anchor), 0, None);
         while let Some(event) =
             next.filter(|_| length < longest.map_or(LONGEST_LAP, |it| 2 * it + 4))
@@ -113,10 +114,11 @@ impl Walk<'_> {
                 (oldest, length) = ((event, carried, links.len()), 0);
             }
             length += 1;
-            next = match carried {
-                Some(operand) => self.source(trace, operand)?.definition,
-                None => None,
-            };
+            let arrival = carried
+                .map(|it| self.source(trace, it))
+                .transpose()?
+                .unwrap_or_default();
+            (next, gap) = (arrival.definition, arrival.gap);
         }
         let least = if first.space() == Some(Space::Local) {
             LEAST_LAPS_IN_LOCAL_MEMORY
@@ -138,6 +140,7 @@ impl Walk<'_> {
             return Ok(None);
         }
 
+        self.gaps.extend(gap);
         let (start, operand) = match links.last().filter(|_| rest > 0) {
             Some(link) => (link.event, link.carried.map(|it| it.0)),
             None => (oldest, carried),

@@ -11,6 +11,9 @@ use crate::trace::{Event, Item, Kind, NodeId, Slot, Source, Trace};
 use crate::walk::Walk;
 use crate::{Number, Result, Step};
 
+pub const FORGOTTEN: &str =
+    "the record has reached `--max-history`, and has lost the start of the program";
+
 /// The way from a use back to a definition.
 #[derive(Clone, Default)]
 pub struct Arrival {
@@ -219,12 +222,22 @@ impl Walk<'_> {
             }
             let (step, gap) = match origin.writer {
                 Writer::WorkItem(write) => {
-                    let Arrival { definition, gap, .. } = self.written(origin.moment, write, &origin.memory)?;
-                    return Ok(Arrival { definition, gap, ..arrival });
+                    let Arrival {
+                        definition, gap, ..
+                    } = self.written(origin.moment, write, &origin.memory)?;
+                    return Ok(Arrival {
+                        definition,
+                        gap,
+                        ..arrival
+                    });
                 }
                 Writer::Host(call) => {
                     let step = held.host_step("written", &call);
-                    if let Some(fetched) = self.traces.history.fetched_for_write(origin.moment, &origin.memory)? {
+                    if let Some(fetched) = self
+                        .traces
+                        .history
+                        .fetched_for_write(origin.moment, &origin.memory)?
+                    {
                         arrival.steps.push(step);
                         (held, before) = self.fetched(fetched, held.number, &mut arrival)?;
                         continue;
@@ -234,13 +247,17 @@ impl Walk<'_> {
                 Writer::Initial => (held.step("it has been so from the start"), None),
                 Writer::Nothing => (held.step("never written, by a kernel or by the host"), None),
                 Writer::Launch => {
-                    let RecordedLaunch { number, course, .. } = *self.traces.history.launch(origin.moment);
-                    let step = Step { launch: Some(number), ..held.step("written by a work-item that a replay cannot find") };
+                    let RecordedLaunch { number, course, .. } =
+                        *self.traces.history.launch(origin.moment);
+                    let step = Step {
+                        launch: Some(number),
+                        ..held.step("written by a work-item that a replay cannot find")
+                    };
                     (step, Some(unrepeatable(number, course)))
                 }
                 Writer::Forgotten => (
                     held.step("written before the record starts"),
-                    Some("the record has reached `--max-history`, and has lost the start of the program".into()),
+                    Some(FORGOTTEN.into()),
                 ),
             };
             arrival.steps.push(step);

@@ -76,7 +76,7 @@ pub struct Walk<'a> {
     /// What the user has asked to follow and has not been, with whether the walk has gone there anyway.
     wishes: Vec<(&'a Follow, bool)>,
     path: Path,
-    gaps: Vec<String>,
+    pub gaps: Vec<String>,
     recent: VecDeque<Recent>,
     /// The values and the statements whose chains need not be looked at again.
     summed_up: FxHashSet<u64>,

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::group::{self, Request};
 use super::{Item, Node, Trace};
+use crate::Result;
 use crate::launch::PastLaunch;
-use crate::{Error, Result};
 
 /// A work-item's peers are up to this many of its group, and its twins in this many other groups.
 const PEERS_IN_GROUP: u32 = 20;
@@ -76,26 +76,25 @@ impl<'a> Traces<'a> {
                 .and_then(|it| self.kept.remove(&it));
             self.kept_nodes -= oldest.map_or(0, |it| it.nodes.len());
         }
+        let launch = self.launch(item.start)?;
         let request = Request {
-            launch: &self.launch(item.start)?,
             ordinal: item.ordinal,
             locals: &[item.local],
             most_ticks: self
                 .halted
                 .filter(|it| it.0 == item)
                 .map_or(u64::MAX, |it| it.1),
-            is_exact: true,
             most_nodes: (self.history.memory_limit() / 2 / size_of::<Node>() as u64)
                 .clamp(1 << 16, 1 << 31) as usize,
         };
-        let trace = Rc::new(group::replay(self.history, &request)?.remove(0));
+        let trace = Rc::new(group::replay(self.history, &launch, &request)?.remove(0));
         self.kept_nodes += trace.nodes.len();
         self.oldest_first.push_back(item);
         self.kept.insert(item, trace.clone());
         Ok(trace)
     }
 
-    /// Work-items to compare one with. They need not be exact, so no earlier group is run for them.
+    /// Work-items to compare one with.
     pub fn peers(&mut self, of: &Trace) -> Result<Rc<[Trace]>> {
         if let Some((_, kept)) = self.peers.iter().find(|it| it.0 == of.item) {
             return Ok(kept.clone());
@@ -115,30 +114,23 @@ impl<'a> Traces<'a> {
             .filter(|&it| it != own.local)
             .collect();
 
-        let mut peers = Vec::new();
         let twins = others
             .into_iter()
             .map(|ordinal| (ordinal, std::slice::from_ref(&own.local)));
-        for (ordinal, locals) in twins
-            .chain([(own.ordinal, &locals[..])])
-            .filter(|it| !it.1.is_empty())
-        {
-            let most_nodes = (4 * of.nodes.len()).max(NODES_OF_PEERS / PEERS_IN_GROUP as usize);
-            let request = Request {
-                launch: &of.launch,
-                ordinal,
-                locals,
-                most_ticks: u64::MAX,
-                is_exact: false,
-                most_nodes,
-            };
-            match group::replay(self.history, &request) {
-                Ok(traces) => peers.extend(traces),
-                // Work-items that do far more are no peers.
-                Err(Error::TooLong(..)) => {}
-                Err(error) => return Err(error),
-            }
-        }
+        // Work-items that do far more are no peers.
+        let most_nodes = (4 * of.nodes.len()).max(NODES_OF_PEERS / PEERS_IN_GROUP as usize);
+        let request = |(ordinal, locals)| Request {
+            ordinal,
+            locals,
+            most_ticks: u64::MAX,
+            most_nodes,
+        };
+        let requests: Vec<_> = [(own.ordinal, &locals[..])]
+            .into_iter()
+            .chain(twins)
+            .map(request)
+            .collect();
+        let peers = group::sample(self.history, &of.launch, &requests)?;
         self.peers.truncate(KEPT_PEERS - 1);
         self.peers.push_front((own, peers.into()));
         Ok(self.peers[0].1.clone())

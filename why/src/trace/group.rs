@@ -22,14 +22,12 @@ struct Silence;
 
 impl Observer for Silence {}
 
+/// Some work-items of one group.
 pub struct Request<'a> {
-    pub launch: &'a Rc<PastLaunch>,
     pub ordinal: u64,
     pub locals: &'a [u32],
     /// A trace ends after this many stops, not counting the first.
     pub most_ticks: u64,
-    /// Whether the groups before it must run, if it may depend on them.
-    pub is_exact: bool,
     pub most_nodes: usize,
 }
 
@@ -78,16 +76,46 @@ pub fn local_writes(
     Ok(())
 }
 
-pub fn replay(history: &mut History, request: &Request) -> Result<Vec<Trace>> {
-    let Request {
-        launch: past,
-        ordinal,
-        ..
-    } = *request;
-    let (start, recorded) = (past.start, &past.recorded);
-    let (launch, stepper) =
-        before_group(history, past, if request.is_exact { ordinal } else { 0 })?;
-    let memory = &mut Memory::new(past, &launch, stepper, ordinal)?;
+pub fn replay(
+    history: &mut History,
+    past: &Rc<PastLaunch>,
+    request: &Request,
+) -> Result<Vec<Trace>> {
+    let (launch, stepper) = before_group(history, past, request.ordinal)?;
+    run(
+        history,
+        past,
+        &mut Memory::new(past, &launch, stepper, request.ordinal)?,
+        request,
+    )
+}
+
+/// Runs some groups without the rest, which is not exact if they depend on those. It leaves out the
+/// groups that pass their bound.
+pub fn sample(
+    history: &mut History,
+    past: &Rc<PastLaunch>,
+    requests: &[Request],
+) -> Result<Vec<Trace>> {
+    let (launch, stepper) = before_group(history, past, 0)?;
+    let (memory, mut traces) = (&mut Memory::new(past, &launch, stepper, 0)?, Vec::new());
+    for request in requests {
+        memory.restart(request.ordinal)?;
+        match run(history, past, memory, request) {
+            Err(Error::TooLong(..)) => {}
+            found => traces.extend(found?),
+        }
+    }
+    Ok(traces)
+}
+
+fn run(
+    history: &mut History,
+    past: &Rc<PastLaunch>,
+    memory: &mut Memory,
+    request: &Request,
+) -> Result<Vec<Trace>> {
+    let (start, recorded, ordinal) = (past.start, &past.recorded, request.ordinal);
     let count = memory.group.item_count();
     let locals = request.locals.iter().filter(|&&local| local < count);
     let mut followers: Vec<_> = locals
@@ -147,6 +175,7 @@ pub fn replay(history: &mut History, request: &Request) -> Result<Vec<Trace>> {
         effort,
         turns: follower.turns,
         by_place: OnceCell::new(),
+        by_outcome: OnceCell::new(),
     };
     Ok(followers.into_iter().map(trace).collect())
 }
@@ -187,7 +216,7 @@ impl<'a> Follower<'a> {
             }
             if self.shadow.nodes.len() > request.most_nodes {
                 return Err(Error::TooLong(
-                    request.launch.recorded.number,
+                    memory.past.recorded.number,
                     request.most_nodes,
                 ));
             }

@@ -114,6 +114,13 @@ impl<'a> Memory<'a> {
         })
     }
 
+    /// Goes on to another group, with global memory as the last has left it.
+    pub fn restart(&mut self, ordinal: u64) -> Result<()> {
+        self.group = self.stepper.start_group(ordinal)?;
+        self.stamps.pages.clear();
+        Ok(())
+    }
+
     /// The pointer to an allocation that a work-item sees.
     pub fn pointer(&self, allocation: Allocation, local: u32) -> u64 {
         let is_private = self.past.space(allocation) == Some(Space::Private);

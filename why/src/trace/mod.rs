@@ -151,6 +151,7 @@ pub struct Trace {
     pub effort: u64,
     /// Each round in which it ran, with the number of nodes that there were afterwards.
     turns: Vec<(u32, usize)>,
+    by_outcome: OnceCell<FxHashMap<(Place, u64), usize>>,
     by_place: OnceCell<FxHashMap<(Place, u8), Vec<NodeId>>>,
 }
 
@@ -206,15 +207,11 @@ impl Trace {
         let index = self.by_place.get_or_init(|| {
             let mut index = FxHashMap::<_, Vec<_>>::default();
             for (id, node) in &self.nodes {
-                if matches!(
+                let is_named = !matches!(
                     node.kind,
-                    Kind::Load { .. }
-                        | Kind::Store { .. }
-                        | Kind::Return { .. }
-                        | Kind::Branch { .. }
-                        | Kind::Collective { .. }
-                ) || self.inst(id).is_some_and(|inst| inst.op == Op::Select)
-                {
+                    Kind::Constant | Kind::Id | Kind::Operation(_) | Kind::Chosen { .. }
+                );
+                if is_named || self.is_guard(id) {
                     index
                         .entry((node.place, node.series()))
                         .or_default()
@@ -226,6 +223,25 @@ impl Trace {
         index
             .get(&(like.place, like.series()))
             .map_or(&[], Vec::as_slice)
+    }
+
+    /// How often this work-item went one way at a guard.
+    pub fn times(&self, guard: Place, outcome: u64) -> usize {
+        let counts = self.by_outcome.get_or_init(|| {
+            let mut counts = FxHashMap::default();
+            for (id, node) in self.nodes.iter().filter(|it| self.is_guard(it.0)) {
+                *counts.entry((node.place, self.outcome(id))).or_default() += 1;
+            }
+            counts
+        });
+        counts.get(&(guard, outcome)).copied().unwrap_or(0)
+    }
+
+    fn is_guard(&self, id: NodeId) -> bool {
+        match self[id].kind {
+            Kind::Operation(_) => self.inst(id).is_some_and(|inst| inst.op == Op::Select),
+            kind => matches!(kind, Kind::Branch { .. }),
+        }
     }
 
     /// Its nodes up to the end of a round, or all of them, latest first.

@@ -48,12 +48,15 @@ impl Trace {
             && matches!(function.blocks[block].end, Terminator::Switch { .. })
     }
 
-    /// All that a macro makes has the span of its use, so that span does not show the condition.
+    /// What a macro makes has the span of its use, which shows the whole branch and not its condition.
     pub fn is_in_macro(&self, guard: NodeId) -> bool {
         let (function, _) = self.block_of(guard);
         matches!(self[guard].kind, Kind::Branch { .. }) && {
             let insts = &function.blocks[Block::from_u32(self[guard].bits as u32)].insts;
-            insts.first().is_some_and(|it| it.span == self.span(guard))
+            insts.first().is_some_and(|it| {
+                it.span.file == self.span(guard).file
+                    && self.span(guard).to(it.span) == self.span(guard)
+            })
         }
     }
 

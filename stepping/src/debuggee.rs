@@ -31,7 +31,8 @@ pub enum Event {
     Opened(Stop),
     /// A later launch is about to start. Nothing of it runs until the session is resumed.
     LaunchStarted,
-    /// The debugger has asked for a pause while the host program runs its own code.
+    /// The debugger has asked for a pause while the host program runs its own code, or the program
+    /// is ending and has no launch to show.
     InterruptedInHost,
 }
 
@@ -217,7 +218,7 @@ impl State {
         self.load_programs(None)?;
         match self.session().await_last_launch() {
             true => self.serve(Event::LaunchStarted),
-            false => Ok(()),
+            false => self.serve(Event::InterruptedInHost),
         }
     }
 

@@ -181,7 +181,12 @@ impl Session {
         self.launches.has_program_ended = true;
         self.catch_up();
         let last = self.past().and_then(|it| it.launch_before(it.now()));
-        if last.is_none_or(|start| self.enter_past(start).is_err()) {
+        let entered = last.map(|start| self.enter_past(start).map_err(|it| it.to_string()));
+        if let Err(problem) = entered.unwrap_or(Err("it needs a larger --max-history".into())) {
+            self.say(format!(
+                "The program is about to exit. Its last launch cannot be replayed: {problem}."
+            ));
+            self.awaited = None;
             return false;
         }
         let number = self.timeline().number;

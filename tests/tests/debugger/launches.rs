@@ -337,6 +337,17 @@ fn reaching_the_bound_of_the_record_is_said() {
 
 #[test]
 #[ignore = "needs gdb, lldb and pyopencl"]
+fn a_record_too_small_for_any_launch_harms_nothing() {
+    debug(
+        Gdb,
+        "--max-history 16",
+        "cl launch 2\ncl who in[0]\ncl launch last\ncontinue",
+    )
+    .shows("in[0] was not written for as far back\nIts last launch cannot be replayed");
+}
+
+#[test]
+#[ignore = "needs gdb, lldb and pyopencl"]
 fn the_past_can_be_visited_while_the_program_runs_its_own_code() {
     let mut command = Gdb.command(
         "--batch --launch 1 -- /usr/bin/python3 pipeline.py 0",

@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use clstep_ir::{
-    Binary, Block, BlockData, FuncId, Function, Inlined, Inst, Module, Op, Space, Span, Terminator,
-    Value, Values, VarId, Variable, Verified,
+    Binary, Block, BlockData, Builder, FuncId, Function, Inlined, Inst, Module, Op, Space, Span,
+    Terminator, Value, Values, VarId, Variable, Verified,
 };
 use clstep_runtime::stepping::Place;
 use clstep_runtime::{LaunchError, Program};
@@ -24,23 +24,15 @@ pub fn are_same(a: &[Trap], b: &[Trap]) -> bool {
 }
 
 /// Whether the kernel can test a condition itself without causing findings: the condition only reads
-/// the program's own memory, divides only by constants, and calls only arithmetic built-ins.
+/// the program's own memory, and calls only arithmetic built-ins.
 pub fn can_inline(condition: &Expression, module: &Module) -> bool {
     let (function, callees) = condition.functions();
-    let mut is_safe_divisor = SecondaryMap::<Value, bool>::new();
     let is_plain = |inst: &Inst| inst.op.is_pure() && !matches!(inst.op, Op::Address(_));
     let is_harmless = |inst: &Inst| match inst.op {
         Op::Address(id) => module
             .variables
             .get(id)
             .is_some_and(|it| !it.name.is_empty()),
-        Op::Const(bits) => {
-            is_safe_divisor[inst.results[0]] = bits != 0;
-            true
-        }
-        Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem) => {
-            is_safe_divisor[inst.args[1]]
-        }
         Op::Load(_) => true,
         Op::Call(id) => callees[&id].is_builtin && callees[&id].insts().all(is_plain),
         _ => is_plain(inst),
@@ -57,18 +49,14 @@ pub fn compile(program: &Program, traps: &[Trap]) -> Result<Arc<Program>, Launch
         for (&id, callee) in condition.iter().flat_map(|it| it.functions().1) {
             callees.insert(id, module.functions.push(without_freedoms(callee)));
         }
+        let condition = condition.as_ref().map(|it| {
+            let mut condition = without_freedoms(it.functions().0);
+            redirect(&mut condition, &callees, &mut module);
+            condition
+        });
         let function = &mut module.functions[place.function];
         let (rest, trap) = split(function, *place);
-        let test = condition.as_ref().map(|it| {
-            splice(
-                function,
-                &without_freedoms(it.functions().0),
-                &callees,
-                &module.variables,
-                trap,
-                rest,
-            )
-        });
+        let test = condition.map(|it| splice(function, &it, &module.variables, trap, rest));
         function.blocks[place.block].end = Terminator::Jump(test.unwrap_or(trap).into());
     }
     let module = Verified::new(module).map_err(|error| LaunchError::Internal(error.to_string()))?;
@@ -82,6 +70,27 @@ fn without_freedoms(function: &Function) -> Function {
         block.insts.iter_mut().for_each(|inst| inst.freedom = None);
     }
     copy
+}
+
+/// Makes a condition call the module's copies of its callees. Each division becomes a call of a
+/// built-in too, since no check looks into those.
+fn redirect(condition: &mut Function, callees: &FxHashMap<FuncId, FuncId>, module: &mut Module) {
+    for inst in condition.blocks.values_mut().flat_map(|it| &mut it.insts) {
+        let callee = match inst.op {
+            Op::Call(callee) => callees[&callee],
+            Op::Binary(op @ (Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem)) => {
+                let ty = condition.values[inst.results[0]];
+                let mut code = Builder::new(Function::new("divide", inst.span, &[ty; 2], &[ty]));
+                let operands = code.function.params().to_vec();
+                let result = code.binary(op, operands[0], operands[1]);
+                code.ret(&[result]);
+                code.function.is_builtin = true;
+                module.functions.push(code.finish())
+            }
+            _ => continue,
+        };
+        inst.op = Op::Call(callee);
+    }
 }
 
 /// Moves what follows a place to a new block. Returns that block, and one that traps before it.
@@ -117,7 +126,6 @@ fn split(function: &mut Function, place: Place) -> (Block, Block) {
 fn splice(
     function: &mut Function,
     condition: &Function,
-    callees: &FxHashMap<FuncId, FuncId>,
     variables: &PrimaryMap<VarId, Variable>,
     then: Block,
     otherwise: Block,
@@ -138,7 +146,6 @@ fn splice(
                 .chain(&mut inst.results)
                 .for_each(|value| *value = rename(*value));
             match &mut inst.op {
-                Op::Call(callee) => *callee = callees[callee],
                 Op::Address(id) => {
                     is_plain[inst.results[0]] = variables[*id].space == Space::Private
                 }

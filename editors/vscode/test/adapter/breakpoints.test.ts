@@ -75,6 +75,16 @@ test("a condition stops at the millionth work-item", async (t) => {
   assert.equal(await session.finish(), 0);
 });
 
+test("a condition may divide by a variable, even by zero, and cause no finding", async (t) => {
+  const large = other("large", "--global 1048576 --arg data=zeros:1048576");
+  const session = await Session.stopped(t, large, "others.cl", {
+    large: { condition: "i / (i % 2 * 1000) == 999 && i % get_local_size(0) == 63" },
+  });
+  assert.equal(session.place, "breakpoint in 999231 at large");
+  await session.setBreakpoints("others.cl", { large: { condition: "1 / (i - i)" } });
+  assert.equal(await session.finish(), 0);
+});
+
 test("a breakpoint that cannot work says why", async (t) => {
   const session = await Session.stopped(t, { ...shapes, stopOnEntry: true });
   const set = await session.setBreakpoints(FILE, {

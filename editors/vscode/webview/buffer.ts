@@ -73,11 +73,12 @@ async function refresh(): Promise<void> {
   const { name, index } = subject;
   const found = buffers.find((it) => it.name === name);
   if (!found?.length) {
+    buffer = undefined;
     fill(facts, el("h1", {}, name));
-    notice.say(`Launch ${launch.number}, of ${launch.kernel}, has no elements of ${name}.`);
-    return viewer.hide();
+    notice.say(`This launch, of ${launch.kernel}, has no buffer ${name}.`);
+    return viewer.show(undefined);
   }
-  if (!buffer && found.kind === "image") viewer.mode.set("picture");
+  if (!member.length && found.kind === "image") viewer.mode.set("picture");
   if (found.members.join() !== buffer?.members.join()) fill(member, ...memberOptions(found));
   buffer = found;
   offerMembers();

@@ -26,8 +26,13 @@ document.body.className = "why";
 document.body.append(el("header", {}, heading), notice.element, answer);
 
 listen<Subjects["why"]>({
-  // The answer stays while the user walks along its steps.
-  onState: (next) => (state = next),
+  // The answer stays while the user walks along its steps, but its names now mean other values.
+  onState(next) {
+    state = next;
+    for (const it of document.querySelectorAll<HTMLButtonElement>(".again")) {
+      Object.assign(it, { disabled: true, title: "The debugger has moved since this was asked" });
+    }
+  },
   onShow: (question) => ask(question, []),
 });
 
@@ -36,7 +41,7 @@ function ask(question: Question, follow: string[]): void {
   const code = el("code", {}, question.name);
   const words =
     kind === "who" ? ["Who wrote ", code, "?"] : ["Why does ", code, " have this value?"];
-  const askWhy = button("Why?", () => ask({ ...question, kind: "why" }, []), "link");
+  const askWhy = button("Why?", () => ask({ ...question, kind: "why" }, []), "link again");
   fill(heading, el("h1", {}, ...words), kind === "who" && askWhy);
   fill(answer);
   if (!state.position?.launch) return notice.say(whyIdle(state));
@@ -58,7 +63,7 @@ async function who({ memory }: Question) {
 async function why(question: Question, follow: string[]) {
   const { steps, gaps } = await request("why", { ...question.memory, follow });
   const instead = (name: string) => {
-    const again = button(name, () => ask(question, [...follow, name]), "link");
+    const again = button(name, () => ask(question, [...follow, name]), "link again");
     return Object.assign(again, { title: `Follow ${name} instead` });
   };
   const row = ({ expression, value, note, place, others = [] }: Step) =>
@@ -71,7 +76,7 @@ async function why(question: Question, follow: string[]) {
         "span",
         { className: "note" },
         note,
-        others.length > 0 && " also from",
+        others.length > 0 && (note ? "; others:" : "others:"),
         ...others.map(instead),
       ),
     );

@@ -14,7 +14,7 @@ test("F5 uses the launch file beside the kernel, and steps both ways", matmul, a
   await editor.open("matmul/matmul.cl", 14);
   await editor.press("F9", "F5");
   await editor.stopsAt("sum +=", "matmul [0,0]");
-  await editor.collapsePanes();
+  await editor.collapsePanes("OpenCL Launch");
   await editor.press("F5");
   await shows(editor.sideBar, /^k\s*=\s*1/);
   await editor.press("F10");
@@ -69,7 +69,9 @@ test("the picker goes to any launch of a program", { files: PROGRAM }, async (ed
   await editor.press("F9");
   await editor.debugProgram("python3 app.py");
   await editor.stopsAt("float glow", "shine [0,0]");
-  await editor.press("F9", "Control+k", "l");
+  // The kernel compiles only with the program's options, which the session has taught.
+  await editor.page.getByRole("button", { name: "No Problems" }).waitFor();
+  await editor.press("Control+k", "l");
   await editor.choose("30", "run the program up to it");
   await shows(editor.sideBar, "Launch 30: spread");
   await editor.press("Control+k", "l");

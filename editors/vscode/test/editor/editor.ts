@@ -231,8 +231,8 @@ export class Editor {
   }
 
   /** Leaves the side bar to the variables and the launch, since it has only the rows that fit. */
-  async collapsePanes() {
-    for (const title of ["Watch", "Call Stack", "Breakpoints"]) {
+  async collapsePanes(...more: string[]) {
+    for (const title of ["Watch", "Call Stack", "Breakpoints", ...more]) {
       await this.page.locator('.pane-header[aria-expanded="true"] h3', { hasText: title }).click();
     }
   }

@@ -130,31 +130,39 @@ test("an image is a picture", { copies: { set: "kernels/mandelbrot" } }, async (
   await shows((await editor.view("why")).locator(".place"), /:18 · mandelbrot \[12[78],9[56]\]/);
 });
 
-test("Why? follows a NaN through a program's launches", { files: PROGRAM }, async (editor) => {
-  await editor.open("heat.cl", 5);
-  await editor.press("F9");
-  await editor.debugProgram("python3 app.py");
-  await editor.stopsAt("float glow", "shine [0,0]");
-  await editor.collapsePanes();
-  await editor.press("F9", "Control+k", "l");
-  await editor.choose("last", "End of the last launch");
-  await shows(editor.sideBar, "Launch 40: spread");
-  await editor.sideBar.filter({ hasText: /^next.*NaNs/ }).click();
-  const view = await editor.view("buffer");
-  await press(view, "Picture");
-  await until("red NaNs", () => pixels(view, "r > 200 && g < 80 && b < 80"));
-  await view.getByRole("button", { name: /NaNs/ }).click();
-  await shows(view.locator("footer"), "nan");
-  await view.locator(".picture").press("Enter");
-  await view.getByRole("menuitem", { name: "Why?" }).click();
-  const steps = (await editor.view("why")).locator("li");
-  const origin = steps.filter({ hasText: "heat.cl:5 · shine [37,26] · launch 31" }).first();
-  await origin.waitFor();
-  await editor.screenshot("why");
-  await origin.locator(".place").click();
-  await editor.stopsAt("float glow", "shine [37,26]");
-  await shows(editor.sideBar, /^r\s*=\s*0/);
-});
+test(
+  "Why? follows a NaN through a program's launches",
+  { files: PROGRAM, settings: { "workbench.colorTheme": "Default Dark Modern" } },
+  async (editor) => {
+    await editor.open("heat.cl", 5);
+    await editor.press("F9");
+    await editor.debugProgram("python3 app.py");
+    await editor.stopsAt("float glow", "shine [0,0]");
+    await editor.collapsePanes();
+    await editor.press("Control+k", "l");
+    await editor.choose("last", "End of the last launch");
+    await shows(editor.sideBar, "Launch 40: spread");
+    await editor.sideBar.filter({ hasText: /^next.*NaNs/ }).click();
+    const view = await editor.view("buffer");
+    await press(view, "Picture");
+    await until("red NaNs", () => pixels(view, "r > 200 && g < 80 && b < 80"));
+    await view.getByRole("button", { name: /NaNs/ }).click();
+    await shows(view.locator("footer"), "nan");
+    await view.locator(".picture").press("Enter");
+    await view.getByRole("menuitem", { name: "Why?" }).click();
+    const steps = (await editor.view("why")).locator("li");
+    const origin = steps.filter({ hasText: "heat.cl:5 · shine [37,26] · launch 31" }).first();
+    await origin.waitFor();
+    await view.locator(".picture").press("Enter");
+    await view.getByRole("menu").waitFor();
+    await editor.screenshot("why");
+    await editor.press("Escape");
+    await origin.locator(".place").click();
+    await editor.stopsAt("float glow", "shine [37,26]");
+    await shows(editor.sideBar, /^r\s*=\s*0/);
+    await steps.locator(".again:disabled").first().waitFor();
+  },
+);
 
 const HUGE = {
   "k.cl": "kernel void touch(global int *v) {\n    v[0] = 0;\n}\n",

@@ -20,7 +20,7 @@ test("the scroll bar reaches both ends of 100 million rows", () => {
   assert.deepEqual(axis.visible, [0, 20]);
 });
 
-test("a near cell is scrolled to the edge, and a far one to the middle", () => {
+test("the next cell is scrolled to the edge, and a far one to the middle", () => {
   const axis = new Axis();
   axis.resize(1e8, 20, 400);
   axis.reveal(19);

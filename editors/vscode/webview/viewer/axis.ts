@@ -47,11 +47,11 @@ export class Axis {
     this.offset = clamp(offset, 0, this.count * this.cell - this.viewport);
   }
 
-  /** Scrolls a near cell just into view, and a far one to the middle. */
+  /** Scrolls the next cell just into view, and a farther one to the middle. */
   reveal(index: number): void {
     const start = index * this.cell;
     const nearest = Math.min(Math.max(this.offset, start + this.cell - this.viewport), start);
-    const isFar = Math.abs(nearest - this.offset) > this.viewport;
+    const isFar = Math.abs(nearest - this.offset) > this.cell;
     this.moveTo(isFar ? (index - Math.floor(this.viewport / this.cell / 2)) * this.cell : nearest);
   }
 

@@ -4,7 +4,7 @@ import type { State, Subjects } from "../src/shared/messages";
 import type { Buffer, Mark } from "../src/shared/protocol";
 import { bufferMarks, bufferRange, bufferType } from "../src/shared/words";
 import { bufferSource, describeElement } from "./bufferSource";
-import { button, el, field, fill } from "./dom";
+import { button, defaultFocus, el, field, fill } from "./dom";
 import { act, listen, request } from "./extension";
 import { Latest } from "./latest";
 import { showMenu } from "./menu";
@@ -34,6 +34,7 @@ const viewer = new Viewer({
     });
   },
 });
+const passFocusOn = defaultFocus(() => viewer.focus());
 
 index.className = rowLength.className = "short";
 document.body.append(
@@ -54,10 +55,7 @@ listen<Subjects["buffer"]>({
   },
   onShow(next) {
     subject = next;
-    refresher.run(async () => {
-      await refresh();
-      if (document.hasFocus()) viewer.focus();
-    });
+    refresher.run(refresh);
   },
 });
 
@@ -86,6 +84,7 @@ async function refresh(): Promise<void> {
   draw();
   if (index !== undefined) viewer.select(index);
   subject = { name };
+  passFocusOn();
 }
 
 function draw(): void {

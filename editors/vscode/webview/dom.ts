@@ -29,6 +29,18 @@ export function field(label: string, onSubmit: (text: string) => void): HTMLInpu
   return input;
 }
 
+/**
+ * VS Code focuses a page as a whole, where keys would do nothing. This passes the focus on, at such
+ * times and whenever the returned function is called.
+ */
+export function defaultFocus(focus: () => void): () => void {
+  const passOn = () => {
+    if (document.hasFocus() && document.activeElement === document.body) focus();
+  };
+  addEventListener("focus", passOn);
+  return passOn;
+}
+
 /** Gives an element `count` children. The old ones are kept, so that a click outlasts a redraw. */
 export function childrenOf(parent: HTMLElement, count: number): HTMLElement[] {
   while (parent.childElementCount > count) parent.lastElementChild?.remove();

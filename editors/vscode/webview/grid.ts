@@ -2,7 +2,7 @@
 
 import { idAt, type Box } from "../src/shared/ids";
 import type { State, Subjects } from "../src/shared/messages";
-import { el, field, Switch } from "./dom";
+import { defaultFocus, el, field, Switch } from "./dom";
 import { act, listen, request } from "./extension";
 import { boxAround, gridSource } from "./gridSource";
 import { Latest } from "./latest";
@@ -15,7 +15,7 @@ let whole: Box | undefined;
 
 const notice = new Notice();
 const refresher = new Latest(fail);
-const input = field("An expression, such as sum, or v.x if isnan(v.y)", (text) => show(text, true));
+const input = field("An expression, such as sum, or v.x if isnan(v.y)", show);
 const scope = new Switch({ group: "Group", launch: "Launch" }, "group", () =>
   refresher.run(refresh),
 );
@@ -28,6 +28,7 @@ const viewer = new Viewer({
     act("goTo", { workItem: idAt(whole, index), ...sameLine });
   },
 });
+defaultFocus(() => (viewer.element.hidden ? input : viewer).focus());
 
 input.className = "expression";
 const switches = el("div", { className: "bar" }, scope.element, viewer.mode.element);
@@ -38,19 +39,16 @@ listen<Subjects["grid"]>({
     state = next;
     refresher.run(refresh);
   },
-  onShow(subject) {
-    const text = subject.expression || expression;
-    show(text, document.hasFocus());
-    if (!text) input.focus();
-  },
+  onShow: (subject) => show(subject.expression || expression),
 });
 
-function show(text: string, takesFocus: boolean): void {
+function show(text: string): void {
   expression = input.value = text;
   act("title", text ? `Grid: ${text}` : "Grid");
   refresher.run(async () => {
     await refresh();
-    if (takesFocus && text) viewer.focus();
+    if (!text) input.focus();
+    else if (document.hasFocus()) viewer.focus();
   });
 }
 

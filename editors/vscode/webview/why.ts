@@ -3,7 +3,7 @@
 import { formatId } from "../src/shared/ids";
 import type { Question, State, Subjects } from "../src/shared/messages";
 import type { Place, Step } from "../src/shared/protocol";
-import { button, el, fill } from "./dom";
+import { button, defaultFocus, el, fill } from "./dom";
 import { act, listen, request } from "./extension";
 import { Latest } from "./latest";
 import { Notice, whyIdle } from "./notice";
@@ -14,6 +14,9 @@ const notice = new Notice();
 const asker = new Latest(notice.fail);
 const heading = el("div", { className: "facts" });
 const answer = el("section", { className: "answer" });
+const passFocusOn = defaultFocus(() =>
+  answer.querySelector<HTMLElement>(".place")?.focus({ preventScroll: true }),
+);
 
 answer.onkeydown = (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -51,7 +54,7 @@ function ask(question: Question, follow: string[]): void {
     if (!code.isConnected) return;
     notice.say("");
     fill(answer, ...parts);
-    if (document.hasFocus()) answer.querySelector<HTMLElement>(".place")?.focus();
+    passFocusOn();
   });
 }
 

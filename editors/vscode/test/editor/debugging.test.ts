@@ -23,7 +23,7 @@ test("F5 uses the launch file beside the kernel, and steps both ways", matmul, a
   await shows(editor.sideBar, /^sum\s*=\s*0/);
 
   await editor.page.locator(".view-line", { hasText: "sum +=" }).getByText("tile_b").hover();
-  await shows(editor.page.locator(".debug-hover-widget"), /^9/);
+  await shows(editor.page.locator(".debug-hover-widget .value"), /^9$/);
   await editor.screenshot("stepping");
 });
 

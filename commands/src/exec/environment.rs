@@ -5,7 +5,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clstep_host::InterceptMode;
 use clstep_icd::{LOADER_VARIABLE, Loader};
 use clstep_os::{OPENCL_LOADER, PRELOADING};
@@ -49,11 +49,20 @@ impl Environment {
         // First in the list, since ocl-icd leaves child processes only that entry.
         environment.prepend("OPENCL_LAYERS", &library);
         environment.preload(&library);
-        match Loader::find() {
-            Some(Loader { path, .. }) if path.starts_with(&folder) => anyhow::bail!(
-                "this shell is attached to the emulator, which hides the real devices; \
-                 use one without `clstep env`, or `clstep exec --trace`"
-            ),
+        let loader = Loader::find();
+        // Windows finds its own loader before ours, which programs would load all the same.
+        let listed = env::var_os(PRELOADING.variable).filter(|_| PRELOADING.is_by_injection);
+        let is_listed =
+            |list: OsString| env::split_paths(&list).any(|it| it.ends_with(OPENCL_LOADER));
+        ensure!(
+            !listed.is_some_and(is_listed)
+                && !loader
+                    .as_ref()
+                    .is_some_and(|it| it.path.starts_with(&folder)),
+            "this shell is attached to the emulator, which hides the real devices; \
+             use one without `clstep env`, or `clstep exec --trace`"
+        );
+        match loader {
             // Without layers, a program that opens the loader is reached only if we take its name.
             Some(Loader {
                 path,

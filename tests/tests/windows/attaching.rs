@@ -154,6 +154,16 @@ fn env_attaches_python_and_keeps_its_own_customisation() {
 }
 
 #[test]
+fn an_attached_shell_cannot_watch_a_device() {
+    let place = Place::with_loader().with_pipeline();
+    let mut trace = place.clstep(&["trace", "--", "pipeline", "describe"]);
+    trace.env("CLSTEP_PRELOAD", "C:\\cache\\OpenCL.dll");
+    place
+        .finish(&mut trace)
+        .expect_refusal(&["attached to the emulator"]);
+}
+
+#[test]
 fn the_host_must_wait_for_its_memory() {
     let place = Place::new();
     place.compile("host_races/twins.c", &["-lOpenCL"]);

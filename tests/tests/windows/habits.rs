@@ -80,6 +80,35 @@ fn examples_give_the_same_bits_and_words_as_on_linux() {
 }
 
 #[test]
+fn faulty_kernels_get_linuxs_reports_but_for_the_shells_quotes() {
+    let unquoted = |report: &str| {
+        let line = |line: &str| match line.contains("= debug: ") {
+            true => line.replace(['\'', '"', '\\'], ""),
+            false => line.into(),
+        };
+        Vec::from_iter(report.lines().map(line))
+    };
+    let (place, folder) = (
+        Place::new(),
+        repository().join("tests/tests/findings/faulty"),
+    );
+    let files = folder.read_dir().unwrap().map(|it| it.unwrap().path());
+    for kernel in files.filter(|it| it.extension().is_some_and(|end| end == "cl")) {
+        let source = fs::read_to_string(&kernel).unwrap();
+        let flags = source.lines().next().unwrap().trim_start_matches("//");
+        let mut command = place.clstep(&["run"]);
+        command
+            .current_dir(&folder)
+            .arg(kernel.file_name().unwrap());
+        let report = finish(command.args(flags.split_whitespace()))
+            .expect_status(1)
+            .stderr;
+        let expected = fs::read_to_string(kernel.with_extension("stderr")).unwrap();
+        assert_eq!(unquoted(&report), unquoted(&expected));
+    }
+}
+
+#[test]
 fn ctrl_c_stops_a_kernel_and_keeps_its_findings() {
     let place = Place::new();
     let source = "kernel void k(volatile global int *v) { v[1] = 0; printf(\"in\\n\"); for (ulong i = 0; ++i;) v[0] = i; }";

@@ -87,12 +87,22 @@ impl LaunchArgs {
 
     /// Refuses these flags beside a host program, which makes its own launches.
     pub fn refuse_for_program(&self) -> Result<()> {
+        self.refuse_inputs_for_program()?;
+        ensure!(
+            self.results.is_empty(),
+            "--print, --save and --view need a LAUNCH here; for a program, `exec` takes them"
+        );
+        Ok(())
+    }
+
+    /// The same for a command that can show a program's buffers.
+    pub fn refuse_inputs_for_program(&self) -> Result<()> {
         let has_sizes = [&self.global, &self.local, &self.offset]
             .iter()
             .any(|flag| flag.is_some());
         ensure!(
-            !has_sizes && self.args.is_empty() && self.results.is_empty(),
-            "a program makes its own launches: sizes, --arg, --print, --save, --view and --expect need a LAUNCH"
+            !has_sizes && self.args.is_empty() && self.results.expect.is_empty(),
+            "a program makes its own launches: sizes, --arg and --expect need a LAUNCH"
         );
         ensure!(
             self.source.words().is_empty(),

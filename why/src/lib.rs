@@ -43,7 +43,7 @@ pub enum Error {
     #[error("cannot follow a value through {0}")]
     Unsupported(String),
     #[error(
-        "a work-item of launch {0} computes more than {1} values, which is the limit that `--max-history` sets"
+        "a work-item of launch {0} computes more than {1} values, or its group writes as many: that is the limit that `--max-history` sets"
     )]
     TooLong(u64, usize),
 }

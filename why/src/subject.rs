@@ -67,7 +67,10 @@ impl Subject {
     /// The memory that an expression names when the last selected launch that has its names ends.
     /// `None` if no launch has them.
     pub fn find(history: &mut History, text: &str) -> Result<Option<Subject>> {
-        let selected = history.launches().rev().filter(|it| it.1.is_selected);
+        let selected = history
+            .launches()
+            .rev()
+            .filter(|it| it.1.is_selected && it.1.range.group_count() > 0);
         let mut kernels = FxHashSet::default();
         let starts: Vec<_> = selected
             .filter(|it| kernels.insert(it.1.kernel_id()))

@@ -52,7 +52,7 @@ impl fmt::Display for Follow {
 }
 
 impl Follow {
-    /// An operand goes by its name in a step, by the start of that, and by its text in the source.
+    /// An operand goes by its name in a step, by the start of that, by its member, and by its text in the source.
     pub(crate) fn names(&self, definition: &Definition, operand: NodeId) -> bool {
         let trace = &*definition.trace;
         let squeezed = |text: &str| text.replace(char::is_whitespace, "");
@@ -71,6 +71,7 @@ impl Follow {
         self.line.is_none_or(|it| it == line)
             && (starts(&name)
                 || starts(uncast)
+                || name.ends_with(&format!(".{wanted}"))
                 || squeezed(&trace.quote(trace.span(operand))) == wanted)
     }
 }

@@ -125,6 +125,7 @@ fn debug_launch(args: Args) -> Result<i32> {
 }
 
 fn debug_program(args: Args) -> Result<i32> {
+    args.launch.refuse_inputs_for_program()?;
     let mut environment = Environment::emulating()?;
     exec::prepare_emulator(&args.emulator, &mut environment)?;
     let results = exec::ProgramResults::plan(&args.launch.results.buffers, &mut environment)?;

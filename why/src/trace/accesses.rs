@@ -63,13 +63,21 @@ impl Shadow<'_> {
             Op::AsyncCopy { element_size } => {
                 let size = u64::from(element_size);
                 let pieces = pieces_at(memory, args[0], size);
-                for index in 0..args[2].bits.min(MOST_COPIED_ELEMENTS) {
+                for index in 0..args[2].bits {
                     let [to, from] = [0, 1].map(|side| {
                         advanced(
                             args[side],
                             index.wrapping_mul(args[3 + side].bits).wrapping_mul(size),
                         )
                     });
+                    let mut is_inside = |pointer: Datum| {
+                        let slot = memory.slot(pointer.bits, 1);
+                        memory.read_unstamped(slot.address, &mut [0]).is_some()
+                    };
+                    // A wrong count may be endless.
+                    if !is_inside(to) && !is_inside(from) {
+                        break;
+                    }
                     self.copy(memory, to, from, &pieces);
                 }
                 return constant(args[5].bits.max(1));
@@ -343,9 +351,6 @@ impl Shadow<'_> {
         self.add(0, Ty::Ptr, 0, false, Kind::Operation(operands))
     }
 }
-
-/// More elements than these fit in no local memory.
-const MOST_COPIED_ELEMENTS: u64 = 64 << 20;
 
 /// The scalars that cover some bytes, by the type of their allocation.
 fn pieces_at(memory: &mut Memory, pointer: Datum, size: u64) -> Vec<(u64, Ty)> {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::memory::Memory;
 use super::shadow::{Pause, Shadow};
-use super::{Item, Member, NodeId, Slot, Trace};
+use super::{Item, Member, Node, NodeId, Slot, Trace};
 use crate::launch::PastLaunch;
 use crate::{Error, Result};
 
@@ -147,6 +147,9 @@ fn run(
                     None => resume(memory, local, STATEMENTS_IN_SLICE)?.1,
                 };
                 history.report_progress(recorded.number)?;
+                if memory.stamps.byte_size() > request.most_nodes * size_of::<Node>() {
+                    return Err(Error::TooLong(recorded.number, request.most_nodes));
+                }
             }
             if let Some(follower) = follower {
                 follower

@@ -30,6 +30,10 @@ pub struct Stamps {
 }
 
 impl Stamps {
+    pub fn byte_size(&self) -> usize {
+        self.pages.len() * size_of::<[Option<Stamp>; PAGE as usize]>()
+    }
+
     fn get(&self, address: u64) -> Option<Stamp> {
         self.pages.get(&(address / PAGE))?[(address % PAGE) as usize]
     }

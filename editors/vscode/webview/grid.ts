@@ -28,7 +28,8 @@ const viewer = new Viewer({
     act("goTo", { workItem: idAt(whole, index), ...sameLine });
   },
 });
-defaultFocus(() => (viewer.element.hidden ? input : viewer).focus());
+const takeFocus = () => (expression && !viewer.element.hidden ? viewer : input).focus();
+defaultFocus(takeFocus);
 
 input.className = "expression";
 const switches = el("div", { className: "bar" }, scope.element, viewer.mode.element);
@@ -39,7 +40,10 @@ listen<Subjects["grid"]>({
     state = next;
     refresher.run(refresh);
   },
-  onShow: (subject) => show(subject.expression || expression),
+  onShow(subject) {
+    if (subject.expression && subject.expression !== expression) show(subject.expression);
+    else takeFocus();
+  },
 });
 
 function show(text: string): void {
@@ -47,8 +51,7 @@ function show(text: string): void {
   act("title", text ? `Grid: ${text}` : "Grid");
   refresher.run(async () => {
     await refresh();
-    if (!text) input.focus();
-    else if (document.hasFocus()) viewer.focus();
+    if (document.hasFocus()) takeFocus();
   });
 }
 

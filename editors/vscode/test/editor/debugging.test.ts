@@ -75,6 +75,8 @@ test("the picker goes to any launch of a program", { files: PROGRAM }, async (ed
   await editor.choose("30", "run the program up to it");
   await shows(editor.sideBar, "Launch 30: spread");
   await editor.press("Control+k", "l");
-  await editor.choose("shine", "Launch 7");
+  await editor.page.locator(".quick-input-box input").fill("shine");
+  await shows(editor.choices.first(), "Launch 29");
+  await editor.choices.filter({ hasText: "Launch 7" }).click();
   await shows(editor.sideBar, "Launch 7: shine");
 });

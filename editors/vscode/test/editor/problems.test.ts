@@ -24,14 +24,17 @@ async function hasNoProblems(editor: Editor) {
 }
 
 test("a compile error comes and goes on save", { files: { "k.cl": SCALE } }, async (editor) => {
-  await editor.open("k.cl", 2);
+  await editor.open("k.cl");
   await until("highlighting", async () => {
+    // On a busy machine VS Code gives up in the middle of a line, until it is edited.
+    await editor.press("Space", "Backspace");
     const words = ["float4", "void", "factor", "// float4"];
     const [vector, builtIn, name, comment] = await Promise.all(
       words.map((it) => colourOf(editor, it)),
     );
     return vector === builtIn && vector !== name && vector !== comment;
   });
+  await editor.press("ArrowDown");
   await editor.page.keyboard.insertText("missing++;");
   await editor.press("Control+s");
   await editor.command("Problems: Focus on Problems View");

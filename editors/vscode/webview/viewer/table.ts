@@ -10,6 +10,7 @@ import type { View, ViewEvents } from "./view";
 
 /** A column's least and greatest width, in characters. */
 const [MIN_CHARACTERS, MAX_CHARACTERS] = [3, 120];
+const SCREENS_AHEAD = 10;
 
 export class Table implements View {
   private readonly rows = el("div", { className: "rows" });
@@ -181,6 +182,7 @@ export class Table implements View {
     const { block } = source;
     const classes = [
       cell?.mark,
+      cell?.text.startsWith("{") && "composite",
       !exists && "beyond",
       index === source.present && "present",
       block && x > 0 && x % block.columns === 0 && "block-left",
@@ -195,11 +197,13 @@ export class Table implements View {
     if (index === this.selected) this.element.setAttribute("aria-activedescendant", element.id);
   }
 
-  /** Fetches two screens each way, once less than one is left. */
+  /** Fetches two margins each way, once less than one is left. */
   private load(source: Source, visible: Region): void {
     const { width } = this;
-    const around = (screens: number) => {
+    const around = (margins: number) => {
       const { x, y, columns, rows } = visible;
+      // Whole rows are consecutive cells, and so cheap to fetch far ahead of a quick scroll.
+      const screens = margins * (columns === width ? SCREENS_AHEAD : 1);
       const [left, top] = [x - screens * columns, y - screens * rows];
       const times = 2 * screens + 1;
       const region = { x: left, y: top, columns: times * columns, rows: times * rows };

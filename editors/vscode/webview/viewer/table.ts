@@ -10,7 +10,8 @@ import type { View, ViewEvents } from "./view";
 
 /** A column's least and greatest width, in characters. */
 const [MIN_CHARACTERS, MAX_CHARACTERS] = [3, 120];
-const SCREENS_AHEAD = 10;
+/** The least margin of cells that are fetched before they are visible, where rows are whole. */
+const CELLS_AHEAD = 1000;
 
 export class Table implements View {
   private readonly rows = el("div", { className: "rows" });
@@ -203,7 +204,8 @@ export class Table implements View {
     const around = (margins: number) => {
       const { x, y, columns, rows } = visible;
       // Whole rows are consecutive cells, and so cheap to fetch far ahead of a quick scroll.
-      const screens = margins * (columns === width ? SCREENS_AHEAD : 1);
+      const ahead = columns === width ? Math.ceil(CELLS_AHEAD / (columns * rows)) : 1;
+      const screens = margins * ahead;
       const [left, top] = [x - screens * columns, y - screens * rows];
       const times = 2 * screens + 1;
       const region = { x: left, y: top, columns: times * columns, rows: times * rows };

@@ -141,12 +141,18 @@ def overheads(pocl: str) -> None:
     table(["", "PoCL", "bounds", "default checks"], ([row, *(c[row] for c in columns)] for row in columns[0]))
 
 
+def why(_: str) -> None:
+    program = f"-- {sys.executable} ../kernels/bug-meters/meters.py"
+    alone, asked = (min(usage(f"clstep {it} {program}")[0] for _ in range(5)) for it in ("exec", "why bills[42]"))
+    table(["`exec`, s", "`why`, s", "ratio"], [[f"{alone:.2f}", f"{asked:.2f}", figure(asked / alone)]])
+
+
 def debugger(_: str) -> None:
     subprocess.run([sys.executable, HERE / "debugger.py"], check=True)
 
 
 def main() -> None:
-    tables = {job.__name__: job for job in (kernels, oclgrind, threads, memory, overheads, debugger)}
+    tables = {job.__name__: job for job in (kernels, oclgrind, threads, memory, overheads, why, debugger)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--pocl", default="", help="command prefix that chooses PoCL")
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))

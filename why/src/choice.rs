@@ -186,8 +186,19 @@ impl Walk<'_> {
             false => 0.0,
         };
         let effects: Vec<_> = operands.iter().map(|it| (*it, oddness(it))).collect();
-        let most = effects.iter().map(|it| it.1).fold(0.0, f64::max);
+        // An operand that pulls the result back towards the usual has not made it unusual.
+        let usual: Vec<_> = operands
+            .iter()
+            .filter(|it| it.1.score.is_some())
+            .map(|it| (it.0, it.1.usual))
+            .collect();
+        let is_above =
+            |changed: &[_]| definition.with(&[]).to_f64() > definition.with(changed).to_f64();
         let mut odd = effects;
+        odd.retain(|((id, standing), _)| {
+            standing.score.is_none() || is_above(&[(*id, standing.usual)]) == is_above(&usual)
+        });
+        let most = odd.iter().map(|it| it.1).fold(0.0, f64::max);
         odd.retain(|it| it.0.1.stands_out() && it.1 > most * MATERIAL);
         // A score without bound would leave no say to the effect.
         if let Some((operand, _)) = greatest(odd, |it| it.1 * it.0.1.certainty().clamp(1.0, 100.0))

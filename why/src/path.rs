@@ -40,21 +40,19 @@ pub struct Path {
 }
 
 impl Path {
-    /// Gives a handle for [`Path::hop_mut`]. An entry without a site is always kept.
-    pub fn push(&mut self, site: Option<Site>, entry: Entry) -> u64 {
+    /// Gives a handle for [`Path::hop_mut`].
+    pub fn push(&mut self, site: Site, entry: Entry) -> u64 {
         self.length += 1;
         let at = self.length;
-        if let Some(site) = site {
-            let visits = self.sites.entry(site).or_insert(Visits {
-                first: at,
-                last: at,
-                count: 0,
-            });
-            if visits.last != visits.first {
-                self.entries.remove(&visits.last);
-            }
-            (visits.last, visits.count) = (at, visits.count + 1);
+        let visits = self.sites.entry(site).or_insert(Visits {
+            first: at,
+            last: at,
+            count: 0,
+        });
+        if visits.last != visits.first {
+            self.entries.remove(&visits.last);
         }
+        (visits.last, visits.count) = (at, visits.count + 1);
         self.entries.insert(at, entry);
         at
     }

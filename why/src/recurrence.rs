@@ -38,7 +38,8 @@ pub struct Recurrence {
     pub note: String,
     /// Where to go on.
     pub next: Visit,
-    pub spans_launches: bool,
+    /// How many laps it has, if they lie in several launches.
+    pub laps_across_launches: usize,
 }
 
 /// For a statement, the operand through which a chain goes on.
@@ -181,7 +182,7 @@ impl Walk<'_> {
         Ok(Some(Recurrence {
             note: format!("rewritten {laps} times; {end}"),
             next,
-            spans_launches,
+            laps_across_launches: if spans_launches { laps } else { 0 },
         }))
     }
 }

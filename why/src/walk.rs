@@ -22,6 +22,9 @@ pub type Site = u64;
 
 /// How many steps back a value is known again as one that recurs.
 const RECENT: usize = 48;
+/// A chain across launches is walked to the start of the program. Once the chains have had this many laps,
+/// each statement gets no second one.
+const MOST_LAPS: usize = 5000;
 /// Of too many steps, this many at the start are kept, and the rest at the end.
 const KEPT_AT_START: usize = 12;
 
@@ -80,6 +83,7 @@ pub struct Walk<'a> {
     recent: VecDeque<Recent>,
     /// The values and the statements whose chains need not be looked at again.
     summed_up: FxHashSet<u64>,
+    laps_across_launches: usize,
 }
 
 impl Definition {
@@ -141,6 +145,7 @@ impl<'a> Walk<'a> {
             gaps: Vec::new(),
             recent: VecDeque::new(),
             summed_up: FxHashSet::default(),
+            laps_across_launches: 0,
         }
     }
 
@@ -216,7 +221,7 @@ impl<'a> Walk<'a> {
                 step.line,
                 step.notes.first().map(|it| it.split(' ').next()),
             ));
-            self.path.push(Some(site), Entry::Step(step));
+            self.path.push(site, Entry::Step(step));
         }
         self.gaps.extend(arrival.gap);
         let Some(event) = arrival.definition else {
@@ -253,13 +258,12 @@ impl<'a> Walk<'a> {
                 Some(earlier) => earlier.notes.push(note),
                 None if next.event == visit.event => notes.push(note),
                 None => {
-                    _ = self.path.push(
-                        None,
-                        Entry::Hop(Hop {
-                            followed: definition.earlier_self(),
-                            ..hop(vec![note])
-                        }),
-                    )
+                    let summary = Hop {
+                        followed: definition.earlier_self(),
+                        ..hop(vec![note])
+                    };
+                    // Summaries are folded apart from the changes that they lead to.
+                    self.path.push(!definition.site(), Entry::Hop(summary));
                 }
             }
             if notes.is_empty() {
@@ -278,12 +282,11 @@ impl<'a> Walk<'a> {
         notes.extend(choice.note);
         let is_shown =
             is_first || choice.operand.is_none() || !notes.is_empty() || !definition.is_trivial();
-        let site = Some(definition.site()).filter(|_| notes.is_empty());
         let entry = Entry::Hop(Hop {
             followed: choice.operand,
             ..hop(notes)
         });
-        let handle = is_shown.then(|| self.path.push(site, entry));
+        let handle = is_shown.then(|| self.path.push(definition.site(), entry));
         let (Some(operand), trace) = (choice.operand, &*definition.trace) else {
             return Ok(None);
         };
@@ -360,8 +363,8 @@ impl<'a> Walk<'a> {
         let Some(recurrence) = self.recurrence(anchor, habits)? else {
             return Ok(None);
         };
-        // Each such chain costs a replay of the whole program.
-        if recurrence.spans_launches {
+        self.laps_across_launches += recurrence.laps_across_launches;
+        if recurrence.laps_across_launches > 0 && self.laps_across_launches > MOST_LAPS {
             self.summed_up.insert(definition.site());
             self.summed_up.extend(
                 self.recent

@@ -1,11 +1,9 @@
 //! A drawing as a PNG file: a heading, and below it a tile for each member.
 
 use super::Drawing;
-use super::canvas::{BACKGROUND, Canvas, text_width};
-use super::scale::{colour, fraction};
+use super::canvas::{Canvas, text_width};
 use super::tile::{FAINT, Frame, LINE, MARGIN, TEXT};
 use crate::reduce::Plane;
-use crate::{Cell, Mark, Picture};
 
 const MOST_PANELS: usize = 16;
 /// Neither side of a map is shorter, if it has to be stretched for that.
@@ -57,23 +55,6 @@ impl Drawing<'_> {
         let words = heading.iter().chain(captions.map(|(_, caption)| caption));
         let description = Vec::from_iter(words.map(String::as_str)).join("\n");
         compose(&heading, &tiles).png(&description)
-    }
-}
-
-impl Picture {
-    /// One pixel for each cell, and nothing else. The scale spans `range`, or else its own.
-    pub fn png(&self, range: Option<[f64; 2]>) -> Vec<u8> {
-        let [width, height] = self.size.map(|size| size as i32);
-        let (mut canvas, range) = (Canvas::new(width, height), range.or(self.range));
-        let shade = |cell: Cell| {
-            let by_value = || Some(colour(fraction(range?, cell.value?)));
-            cell.mark.map(Mark::colour).or_else(by_value)
-        };
-        canvas.paint([0, 0], [width, height], |x, y| {
-            let cell = self.cells[(y * width + x) as usize];
-            cell.and_then(shade).unwrap_or(BACKGROUND)
-        });
-        canvas.png("")
     }
 }
 

@@ -63,11 +63,15 @@ def odd_argument():
         launch("scale", a, a, 3.0 if step == 11 else 1.01)
 
 
-def stencil(a=a, b=b):
+def stencil(a=a, b=b, kernel="spread"):
     launch("make", a, 0)
     for step in range(60):
-        launch("spread", a, b, step)
+        launch(kernel, a, b, step)
         a, b = b, a
+
+
+def diffusion():
+    stencil(kernel="conduct")
 
 
 def atomics():

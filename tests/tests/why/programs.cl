@@ -25,6 +25,15 @@ kernel void spread(global const float *old, global float *new, int step) {
     new[i] = v;
 }
 
+kernel void conduct(global const float *old, global float *new, int step) {
+    int i = get_global_id(0), n = get_global_size(0);
+    float own = old[i];
+    float flow = old[(i + n - 1) % n] + old[(i + 1) % n] - 2 * own;
+    if (step == 9 && i == 40)
+        flow = 5000; // conducted
+    new[i] = own + flow / 4;
+}
+
 kernel void count(global const float *made, global int *total) {
     atomic_add(total, (int)made[get_global_id(0)]);
 }

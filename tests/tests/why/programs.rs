@@ -40,6 +40,13 @@ fn each_walk_ends_in_the_launch_of_its_planted_bug() {
             11,
             "since step == 9 and i == 40",
         ),
+        (
+            "diffusion",
+            "new[46]",
+            "conducted",
+            11,
+            "since step == 9 and i == 40",
+        ),
         ("atomics", "total[0]", "made", 27, "updated by 1280 atomics"),
         ("images", "out[40]", "made", 1, "image[0,5].y = 75"),
     ] {

@@ -111,6 +111,14 @@ impl Standing {
         self.is_outlier() && self.is_sure && !self.has_company
     }
 
+    /// For one term of a sum that has this standing. That it is odd is likely, but not that it is alone.
+    pub fn of_term(self) -> Standing {
+        Standing {
+            has_company: true,
+            ..self
+        }
+    }
+
     pub fn is_ordinary(&self) -> bool {
         self.is_sure && !self.stands_out()
     }

@@ -252,7 +252,8 @@ impl<'a> Walk<'a> {
         };
         let mut notes = Vec::new();
         let mut visit = visit;
-        if let Some((note, next, handle)) = self.sum_up(&definition, &visit)? {
+        if let Some((note, mut next, handle)) = self.sum_up(&definition, &visit)? {
+            next.standing = visit.standing.of_term();
             self.recent.clear();
             match handle.and_then(|it| self.path.hop_mut(it)) {
                 Some(earlier) => earlier.notes.push(note),

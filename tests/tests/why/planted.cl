@@ -227,3 +227,14 @@ kernel void plain_arithmetic(global const int *in, global int *out) {
     int b = a + (i == 17) * 1000000; // plain_arithmetic
     out[i] = b / 2 + a;
 }
+
+// out[9] --global 32 --arg in=random:512:-1:1 --arg out=zeros:32
+kernel void one_term(global const float *in, global float *out) {
+    int i = get_global_id(0);
+    float sum = 0;
+    for (int k = 0; k < 16; k++) {
+        float x = in[16 * i + k];
+        sum += x * (i == 9 && k == 5 ? 9000 : 1); // one_term
+    }
+    out[i] = sum;
+}

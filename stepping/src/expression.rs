@@ -5,8 +5,7 @@ use std::sync::Arc;
 use clstep_buffers::Pointer;
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{
-    Block, Edge, FuncId, Function, Inst, Module, Op, Query, Space, Terminator, Type, TypeId, Types,
-    VarId, eval,
+    Block, FuncId, Function, Inst, Module, Op, Query, Space, Type, TypeId, Types, VarId, eval,
 };
 use clstep_runtime::stepping::Group;
 use clstep_runtime::{Argument, Launch};
@@ -201,24 +200,9 @@ impl<'a> Evaluation<'a> {
                     .zip(results)
                     .for_each(|(to, bits)| values[index(to)] = bits);
             }
-            let edge: &Edge = match &data.end {
-                Terminator::Jump(edge) => edge,
-                Terminator::Branch {
-                    condition, then, ..
-                } if values[index(condition)] != 0 => then,
-                Terminator::Branch { otherwise, .. } => otherwise,
-                Terminator::Switch {
-                    value,
-                    cases,
-                    default,
-                } => {
-                    let case = cases.iter().find(|(case, _)| *case == values[index(value)]);
-                    case.map_or(default, |(_, edge)| edge)
-                }
-                Terminator::Return(results) => {
-                    return Ok(results.iter().map(|result| values[index(result)]).collect());
-                }
-                Terminator::Open => unreachable!("the function is verified"),
+            let operands = data.end.operands().iter().map(|it| values[index(it)]);
+            let Some(edge) = data.end.taken(operands.clone().next().unwrap_or(0)) else {
+                return Ok(operands.collect());
             };
             args = edge.args.iter().map(|arg| values[index(arg)]).collect();
             block = edge.block;

@@ -28,8 +28,9 @@ impl Session {
             }
             _ => None,
         };
-        let (address, size) = self.locate(frame, text)?;
-        self.explain(text, (address, size), scalar, follow)
+        let place = expression.place(&self.subject(frame.item));
+        let place = place.map_err(|problem| format!("`{text}`: {problem}"))?;
+        self.explain(text, place, scalar, follow)
     }
 
     /// The same for an element of a buffer or a pixel, which the user calls `name`.

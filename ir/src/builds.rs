@@ -12,6 +12,8 @@ pub enum Language {
     Ir,
     /// With its version, where 120 stands for 1.2.
     OpenClC(u32),
+    /// A shader for Vulkan.
+    Shader,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -66,6 +66,8 @@ pub enum Property {
     ShadowMask,
     /// Its own bit, if it is a private variable that a pointer may outlive, and else 0.
     MortalBit,
+    /// In bytes.
+    Size,
 }
 
 impl Machine {
@@ -91,6 +93,7 @@ impl fmt::Display for Machine {
             Machine::Describe(Property::Space) => write!(out, "space_of"),
             Machine::Describe(Property::ShadowMask) => write!(out, "shadow_mask_of"),
             Machine::Describe(Property::MortalBit) => write!(out, "mortal_bit_of"),
+            Machine::Describe(Property::Size) => write!(out, "size_of"),
             Machine::Undefined(variable) => write!(out, "undefined {variable}"),
             Machine::Read(access) => write!(out, "read {access}"),
             Machine::Write(access) => write!(out, "write {access}"),

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
+use crate::types::{ImageShape, Permission};
 use crate::{
-    Builds, Freedom, FreedomId, Function, InlinedCalls, Scalar, Sources, Space, Span, TypeId, Types,
+    Builds, Freedom, FreedomId, Function, InlinedCalls, Scalar, Sources, Space, Span, Type, TypeId,
+    Types,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -132,6 +134,40 @@ pub struct Kernel {
     pub attributes: String,
     /// Whether the local size need not divide the global size.
     pub allows_non_uniform_groups: bool,
+    /// Each shader has this, and no other kernel.
+    pub robustness: Option<Robustness>,
+}
+
+impl Kernel {
+    /// Whether Vulkan's rules hold for it.
+    pub fn is_shader(&self) -> bool {
+        self.robustness.is_some()
+    }
+}
+
+/// The resources in which a Vulkan program has made it legal to reach past a descriptor's range.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+)]
+pub struct Robustness {
+    /// Storage texel buffers too.
+    pub storage_buffers: bool,
+    /// Uniform texel buffers too.
+    pub uniform_buffers: bool,
+    pub images: bool,
+}
+
+impl Robustness {
+    /// Whether it holds for a parameter of this type.
+    pub fn covers(self, ty: &Type) -> bool {
+        match *ty {
+            Type::Pointer { space, .. } if space == Space::Constant => self.uniform_buffers,
+            Type::Image(ImageShape::D1Buffer, Permission::ReadOnly) => self.uniform_buffers,
+            Type::Pointer { .. } | Type::Image(ImageShape::D1Buffer, _) => self.storage_buffers,
+            Type::Image(..) => self.images,
+            _ => false,
+        }
+    }
 }
 
 /// One input of a kernel. A launch gives them in order, and the kernel's function takes them so.
@@ -149,8 +185,13 @@ pub struct Parameter {
 pub enum Binding {
     /// By its position, as in OpenCL.
     Argument,
-    /// A buffer, an image or a sampler in a descriptor set, as in Vulkan.
-    Descriptor { set: u32, binding: u32 },
+    /// A buffer, an image or a sampler in a descriptor set, as in Vulkan. `element` counts
+    /// within an array of descriptors. An image and a sampler may share one.
+    Descriptor {
+        set: u32,
+        binding: u32,
+        element: u32,
+    },
     /// The one struct that Vulkan passes by value.
     PushConstants,
 }

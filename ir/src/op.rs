@@ -67,6 +67,8 @@ pub enum Op {
     },
     /// `(Ptr) -> Bool`: whether it points into that space.
     IsInSpace(Space),
+    /// `(Ptr) -> I64`: the bytes from there to the end of its allocation, which may be negative.
+    BytesLeft,
 
     /// `()`: a private variable's declaration is reached. It reads as zero and is uninitialised.
     Declare(VarId),
@@ -110,12 +112,17 @@ pub enum Op {
     WaitForCopies,
 
     /// `(image: Ptr, sampler: I32, x, y, z) -> four lanes`. Coordinates are all `I32` or all `F32`;
-    /// the layer of an array follows its last coordinate, and unused ones are 0.
+    /// the layer of an array follows its last coordinate, and unused ones are 0. In this, a write
+    /// and a query, the offset of `image` is a mip level.
     ReadImage(Texel),
     /// `(image: Ptr, x, y, z: I32, four lanes)`
     WriteImage(Texel),
     /// `(image: Ptr) -> I32`
     QueryImage(ImageQuery),
+    /// `(image: Ptr, sampler: I32, four coordinates, level, reference: F32, three offsets: I32) -> four
+    /// lanes`, by Vulkan's rules. The layer follows the last coordinate. Six more `F32`s may give the
+    /// gradients along x and along y; `level` is then the least that they may choose.
+    SampleImage(Sampling),
 
     /// `(the callee's parameters) -> its results`
     Call(FuncId),
@@ -183,6 +190,17 @@ impl Access {
             is_silent: false,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sampling {
+    pub texel: Texel,
+    /// The image's layers are the faces of cubes, and the coordinates are a direction.
+    pub is_cube: bool,
+    /// Each depth is compared with the reference.
+    pub compares: bool,
+    /// It gives this lane of each of the four pixels that a filter would mix.
+    pub gathered: Option<u8>,
 }
 
 /// A pure function of the host, for arithmetic that is too long to inline. Operands and the result
@@ -357,7 +375,7 @@ named_cases! {
         /// Those of a sub-group that a device which runs it in lockstep would have here together.
         /// Where its work-items have parted, those that are earliest in the order of
         /// [`Function::blocks`](crate::Function) go first, and all end one iteration of a loop
-        /// before any starts the next. It has no barrier.
+        /// before any starts the next.
         Active = "active",
     }
 }
@@ -429,6 +447,10 @@ named_cases! {
         ChannelOrder = "channel_order",
         ChannelType = "channel_type",
         StoredLanes = "stored_lanes",
+        Levels = "levels",
+        /// The bytes from one pixel to the next along the second coordinate, and along the third.
+        YPitch = "y_pitch",
+        ZPitch = "z_pitch",
     }
 }
 

@@ -83,6 +83,7 @@ pub struct Region {
     pub shadow_mask: u64,
     pub space: u64,
     pub mortal_bit: u64,
+    pub size: u64,
 }
 
 /// How each frame starts. A frame holds all that a batch needs in order to go on later.

@@ -63,7 +63,7 @@ impl SubGroupFlow {
 
     fn is_non_uniform(&self, inst: &Inst) -> bool {
         match inst.op {
-            Op::Collective { team, .. } => team == Team::Active,
+            Op::Barrier(team) | Op::Collective { team, .. } => team == Team::Active,
             Op::Call(callee) => self.non_uniform.contains(&callee),
             _ => false,
         }

@@ -60,8 +60,7 @@ impl Summary {
                                     .team()
                                     .is_some_and(|team| team != clstep_ir::Team::WorkGroup);
                                 summary.has_barriers |= matches!(event, Event::Barrier(_));
-                                summary.has_sub_group_barriers |=
-                                    matches!(event, Event::Barrier(clstep_ir::Team::SubGroup));
+                                summary.has_sub_group_barriers |= matches!(event, Event::Barrier(team) if *team != clstep_ir::Team::WorkGroup);
                             }
                         }
                     }

@@ -7,7 +7,7 @@ use clstep_ir::address::Allocation;
 use clstep_ir::machine::{AccessId, EventId, Machine};
 use clstep_ir::{
     Array, Atomic, Block, Combine, FuncId, Function, ImageQuery, InlinedCalls, Inst, Module, Op,
-    Pattern, PrintId, Space, Span, Team, Texel, Ty, Type, TypeId, Value, VarId,
+    Pattern, PrintId, Sampling, Space, Span, Team, Texel, Ty, Type, TypeId, Value, VarId,
 };
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -305,6 +305,8 @@ pub enum Event {
     ReadImage(Texel),
     WriteImage(Texel),
     QueryImage(ImageQuery),
+    /// As for `ReadImage`.
+    SampleImage(Sampling),
     Unsupported(Arc<str>),
     /// `()`: this many operations of the source have run.
     Operations(u32),

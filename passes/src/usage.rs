@@ -113,7 +113,9 @@ impl Slice<'_> {
                             (Some(packed(args[2])), Some(packed(args[1])), args.len())
                         }
                         Event::Zero { .. } => (None, Some(packed(args[1])), args.len()),
-                        Event::ReadImage(_) => (Some(packed(args[1])), None, args.len()),
+                        Event::ReadImage(_) | Event::SampleImage(_) => {
+                            (Some(packed(args[1])), None, args.len())
+                        }
                         Event::WriteImage(_) => (None, Some(packed(args[1])), 5),
                         _ => (None, None, 0),
                     },

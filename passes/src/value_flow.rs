@@ -106,7 +106,7 @@ impl Taint<'_> {
                             }
                             false
                         }
-                        Event::ReadImage(_) => is_source || is_fed,
+                        Event::ReadImage(_) | Event::SampleImage(_) => is_source || is_fed,
                         _ => is_fed,
                     },
                     _ => is_fed,

@@ -155,6 +155,7 @@ fn kernel(op: &Op, arity: usize, from: Ty, to: Ty) -> Option<Verified> {
         required_sub_group_size: None,
         attributes: String::new(),
         allows_non_uniform_groups: false,
+        robustness: None,
     });
     Verified::new(module).ok()
 }

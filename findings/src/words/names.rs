@@ -104,7 +104,7 @@ impl Describer<'_> {
             _ => None,
         };
         match (self.bare_name(allocation), binding.map(|it| it.binding)) {
-            ("", Some(Binding::Descriptor { set, binding })) => {
+            ("", Some(Binding::Descriptor { set, binding, .. })) => {
                 format!("binding {binding} of set {set}")
             }
             ("", Some(Binding::PushConstants)) => "the block of push constants".into(),

@@ -206,6 +206,7 @@ impl Lowerer<'_> {
             required_sub_group_size: attributes.required_sub_group_size,
             attributes: attributes.of_kernel.join(" "),
             allows_non_uniform_groups: self.dialect.allows_non_uniform_groups,
+            robustness: None,
         });
     }
 

@@ -141,8 +141,9 @@ fn check_kernel(module: &Module, kernel: &Kernel) -> Checked {
             (Binding::PushConstants, ty) => matches!(ty, Type::Record(_)),
         };
         require(suits, "a parameter's type does not suit its binding")?;
+        let is_sampler = *module.types.resolve(param.ty) == Type::Sampler;
         require(
-            bindings.insert(param.binding),
+            bindings.insert((param.binding, is_sampler)),
             "two parameters share a binding",
         )?;
     }

@@ -204,6 +204,12 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
             (at == [I32; 3] || at == [F32; 3]) && lanes == pixel(*texel)
         }
         (Op::WriteImage(texel), [Ptr, I32, I32, I32, lanes @ ..], []) => lanes == pixel(*texel),
+        (Op::SampleImage(sampling), [Ptr, I32, rest @ ..], lanes) => {
+            let gradients = rest.strip_prefix(&[F32, F32, F32, F32, F32, F32, I32, I32, I32]);
+            gradients.is_some_and(|it| it.is_empty() || it == [F32; 6])
+                && sampling.gathered.is_none_or(|lane| lane < 4)
+                && lanes == pixel(sampling.texel)
+        }
         (Op::Call(callee), args, results) => module.functions.get(*callee).is_some_and(|callee| {
             let params = callee.params().iter().map(|&param| &callee.values[param]);
             params.eq(args) && callee.results == results
@@ -216,9 +222,10 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
         (Op::Field(_) | Op::Confine { .. }, [Ptr], [Ptr])
         | (Op::Index { .. }, [Ptr, I64], [Ptr])
         | (Op::IsInSpace(_), [Ptr], [Bool])
+        | (Op::BytesLeft, [Ptr], [I64])
         | (Op::IsProbing, [], [Bool])
         | (Op::Zero(_), [Ptr], [])
-        | (Op::Fence | Op::Barrier(Team::WorkGroup | Team::SubGroup), [I32, I32, I32], [])
+        | (Op::Fence | Op::Barrier(_), [I32, I32, I32], [])
         | (Op::WorkItem(_), [I32], [I64])
         | (Op::AsyncCopy { .. }, [Ptr, Ptr, I64, I64, I64, I64], [I64])
         | (Op::WaitForCopies, [I32, Ptr], [])

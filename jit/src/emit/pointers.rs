@@ -57,6 +57,7 @@ impl Emitter<'_, '_> {
                         Property::Space => offset_of!(Region, space),
                         Property::ShadowMask => offset_of!(Region, shadow_mask),
                         Property::MortalBit => offset_of!(Region, mortal_bit),
+                        Property::Size => offset_of!(Region, size),
                     },
                 )
             }

@@ -280,6 +280,10 @@ impl Lowering<'_> {
                     .machine(Machine::Describe(Property::Space), &args[..1], Ty::I64);
                 smallvec![self.b.compare_with(Compare::Eq, found, space as u64)]
             }
+            Op::BytesLeft => {
+                let size = (self.b).machine(Machine::Describe(Property::Size), &args[..1], Ty::I64);
+                smallvec![self.b.binary(Binary::Sub, size, args[1])]
+            }
             Op::Select if gives_pointer => (1..3)
                 .map(|part| self.b.select(args[0], args[part], args[part + 2]))
                 .collect(),
@@ -332,6 +336,7 @@ impl Lowering<'_> {
             Op::ReadImage(texel) => self.delegate(inst, Event::ReadImage(texel)),
             Op::WriteImage(texel) => self.delegate(inst, Event::WriteImage(texel)),
             Op::QueryImage(query) => self.delegate(inst, Event::QueryImage(query)),
+            Op::SampleImage(sampling) => self.delegate(inst, Event::SampleImage(sampling)),
             Op::Print(print) => self.delegate(inst, Event::Print(print)),
             Op::IsProbing => {
                 let is_on = !self.options.skips_probes;

@@ -168,7 +168,10 @@ impl Instrumenter<'_> {
                             true
                         }
                         Op::Machine(Machine::Hook(event)) => {
-                            matches!(self.unit.tables.events[event], Event::ReadImage(_))
+                            matches!(
+                                self.unit.tables.events[event],
+                                Event::ReadImage(_) | Event::SampleImage(_)
+                            )
                         }
                         _ => inst.args.iter().any(|&arg| is_suspect[arg]),
                     };
@@ -260,7 +263,7 @@ impl Instrumenter<'_> {
                 self.require(&operands[..4], Use::Address, None);
                 self.require_stored_lanes(operands[0], &operands[4..]);
             }
-            Event::ReadImage(_) => {
+            Event::ReadImage(_) | Event::SampleImage(_) => {
                 self.require(operands, Use::Address, None);
                 let shadow = self.b.function.values.push(Ty::I32);
                 inst.results

@@ -35,7 +35,7 @@ pub fn in_code(module: &Module, unit: &Unit, function: &Function) -> bool {
                         | Event::AsyncCopy { .. }
                         | Event::WaitForCopies
                         | Event::Collective { .. }
-                        | Event::Barrier(Team::SubGroup)
+                        | Event::Barrier(Team::SubGroup | Team::Active)
                         | Event::Reconverge { .. }
                         | Event::Yield
                 ),

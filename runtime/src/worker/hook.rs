@@ -290,6 +290,9 @@ impl Turn<'_, '_> {
             Event::NameCopies => self.name_copies(site, item, operands[0], unpack(1)),
             Event::ReadImage(texel) => self.read_image(site, item, texel, operands, results),
             Event::WriteImage(texel) => self.write_image(site, item, texel, operands),
+            Event::SampleImage(_) => self.fail(LaunchError::Unsupported(
+                "the emulator cannot sample an image with Vulkan's samplers".into(),
+            )),
             Event::QueryImage(query) => {
                 results[0] = self
                     .image(site, item, operands[0])

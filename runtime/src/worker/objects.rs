@@ -105,6 +105,7 @@ impl Objects {
                 shadow_mask: 0,
                 space: space.map_or(u64::MAX, |space| space as u64),
                 mortal_bit: unit.tables.mortal_bit(allocation),
+                size: 0,
             };
             match allocation {
                 Allocation::Null => {}
@@ -144,6 +145,7 @@ impl Objects {
             object.is_misaligned = space == Some(Space::Global)
                 && !region.start.is_multiple_of(size_of::<u64>())
                 && compiled.summary.may_update(allocation);
+            region.size = object.size;
             all.objects.push(object);
             all.regions.push(region);
             all.update_ends(all.objects.len() - 1);

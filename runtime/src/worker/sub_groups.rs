@@ -34,8 +34,12 @@ impl Turn<'_, '_> {
             freed.extend(yielding);
         } else if !parted.is_empty() {
             let active = self.furthest_behind(parted);
-            if let Some(Event::Collective { .. }) = self.event_at(active[0]) {
-                self.collective(sub_group, active.iter().copied(), active[0]);
+            match self.event_at(active[0]) {
+                Some(Event::Collective { .. }) => {
+                    self.collective(sub_group, active.iter().copied(), active[0])
+                }
+                Some(Event::Barrier(_)) => self.order_sub_group(sub_group, active[0]),
+                _ => {}
             }
             freed.extend(active);
         } else if let Some(&first) = whole.first() {
@@ -62,6 +66,7 @@ impl Turn<'_, '_> {
             Some(Event::Collective {
                 team: Team::Active, ..
             }) => self.collective(sub_group.clone(), sub_group.clone(), first),
+            Some(Event::Barrier(Team::Active)) => self.order_sub_group(sub_group.clone(), first),
             Some(Event::Collective { .. }) if sub_group.clone().any(has_mask) => return false,
             Some(Event::Collective { .. } | Event::Barrier(_)) => {
                 self.meet(sub_group.clone(), sub_group.clone(), first)
@@ -71,6 +76,12 @@ impl Turn<'_, '_> {
         }
         freed.extend(sub_group);
         true
+    }
+
+    /// A barrier of the active work-items counts for the others too, which can hide a race of theirs.
+    fn order_sub_group(&mut self, sub_group: Range<u32>, leader: u32) {
+        let flags = self.group.header(leader).exchange[1] as u32;
+        self.watch_barrier(flags, Some(sub_group));
     }
 
     fn furthest_behind(&self, batches: Vec<u32>) -> Vec<u32> {

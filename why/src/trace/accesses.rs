@@ -89,6 +89,14 @@ impl Shadow<'_> {
                 let allocation = address::split(memory.slot(args[0].bits, 0).address).0;
                 return constant((memory.past.space(allocation) == Some(space)).into());
             }
+            Op::BytesLeft => {
+                let (allocation, offset) = address::split(memory.slot(args[0].bits, 0).address);
+                let size = match allocation {
+                    Allocation::Parameter(index) => memory.launch.args[index as usize].view(),
+                    _ => None,
+                };
+                return constant(size.map_or(0, |it| it.size).wrapping_sub(offset as u64));
+            }
             Op::QueryImage(query) => {
                 let image = memory.past.image(address::split(args[0].bits).0);
                 return constant(image.map_or(0, |it| it.query(query)).into());

@@ -5,7 +5,8 @@ use super::types::built_in;
 use super::{Entity, Parser, Result};
 use crate::{
     Binding, Build, Freedom, Initializer, InlinedCall, Kernel, Language, LineMark, Macro,
-    MathFunction, Parameter, Print, PrintArg, Probed, Relocation, Scope, Type, Variable,
+    MathFunction, Parameter, Print, PrintArg, Probed, Relocation, Robustness, Scope, Type,
+    Variable,
 };
 
 impl Parser<'_> {
@@ -54,7 +55,11 @@ impl Parser<'_> {
     fn build(&mut self, first: usize) -> Result<()> {
         let version = self.clause("opencl_c", Self::number)?;
         let build = Build {
-            language: version.map_or(Language::Ir, Language::OpenClC),
+            language: match version {
+                Some(version) => Language::OpenClC(version),
+                None if self.accept("shader") => Language::Shader,
+                None => Language::Ir,
+            },
             allows_contraction: self.accept("contraction"),
             allows_flushing: self.accept("flushing"),
             allows_unsafe_math: self.accept("unsafe_math"),
@@ -210,6 +215,11 @@ impl Parser<'_> {
             required_group_size: self.clause("group_size", size)?,
             required_sub_group_size: self.clause("sub_group_size", Self::number)?,
             allows_non_uniform_groups: self.accept("non_uniform"),
+            robustness: self.accept("shader").then(|| Robustness {
+                storage_buffers: self.accept("robust_storage"),
+                uniform_buffers: self.accept("robust_uniform"),
+                images: self.accept("robust_images"),
+            }),
             attributes: self.clause("attributes", Self::string)?.unwrap_or_default(),
         };
         self.module.kernels.push(kernel);
@@ -225,6 +235,7 @@ impl Parser<'_> {
                 Some(set) => Binding::Descriptor {
                     set,
                     binding: self.after("binding", Self::number)?,
+                    element: self.clause("element", Self::number)?.unwrap_or(0),
                 },
                 None if self.accept("push_constants") => Binding::PushConstants,
                 None => Binding::Argument,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::tokens::TokenKind;
 use super::{Parser, Result};
 use crate::{
-    Access, Array, Atomic, Binary, Cast, Combine, Compare, ImageQuery, Op, Pattern, Query, Team,
-    Texel, Ty, Unary,
+    Access, Array, Atomic, Binary, Cast, Combine, Compare, ImageQuery, Op, Pattern, Query,
+    Sampling, Team, Texel, Ty, Unary,
 };
 
 impl Parser<'_> {
@@ -65,6 +65,13 @@ impl Parser<'_> {
             "read_image" => Op::ReadImage(self.one_of(Texel::ALL, Texel::name)?),
             "write_image" => Op::WriteImage(self.one_of(Texel::ALL, Texel::name)?),
             "query_image" => Op::QueryImage(self.one_of(ImageQuery::ALL, ImageQuery::name)?),
+            "sample_image" => Op::SampleImage(Sampling {
+                texel: self.one_of(Texel::ALL, Texel::name)?,
+                is_cube: self.accept("cube"),
+                compares: self.accept("compare"),
+                gathered: self.clause("gather", Self::number)?,
+            }),
+            "bytes_left" => Op::BytesLeft,
             "call" => Op::Call(self.function_id()?),
             "is_probing" => Op::IsProbing,
             "print" => Op::Print(self.print_id()?),

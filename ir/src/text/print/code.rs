@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{flags, list, place, quoted, word_for};
+use super::{clause, flags, list, place, quoted, word_for};
 use crate::text::VALUE_TYPES;
 use crate::{
     Access, Block, Edge, Function, Graph, Inlined, Inst, Module, Op, Span, Terminator, Ty, TypeId,
@@ -62,7 +62,7 @@ pub(super) fn definition(module: &Module, function: &Function, type_name: TypeNa
         "{}{}{}{} {}",
         flags(&[("builtin", function.is_builtin)]),
         results(function),
-        super::clause("returns", function.return_type.map(type_name)),
+        clause("returns", function.return_type.map(type_name)),
         place(module, function.span),
         body(&renumbered, renumbered.blocks.keys(), type_name, &origin)
     )
@@ -178,6 +178,13 @@ fn op(op: &Op, result: Option<Ty>, type_name: TypeNames) -> String {
         Op::WaitForCopies => "wait_for_copies".into(),
         Op::ReadImage(texel) => format!("read_image {}", texel.name()),
         Op::WriteImage(texel) => format!("write_image {}", texel.name()),
+        Op::SampleImage(sampling) => format!(
+            "sample_image {}{}{}",
+            sampling.texel.name(),
+            flags(&[("cube", sampling.is_cube), ("compare", sampling.compares)]),
+            super::clause("gather", sampling.gathered)
+        ),
+        Op::BytesLeft => "bytes_left".into(),
         Op::QueryImage(query) => format!("query_image {}", query.name()),
         Op::Call(callee) => format!("call {callee}"),
         Op::IsProbing => "is_probing".into(),

@@ -79,6 +79,7 @@ impl Printer<'_> {
         for (from, build) in self.module.builds.iter() {
             let language = match build.language {
                 Language::Ir => String::new(),
+                Language::Shader => " shader".into(),
                 Language::OpenClC(version) => format!(" opencl_c {version}"),
             };
             let liberties = flags(&[
@@ -227,6 +228,14 @@ impl Printer<'_> {
         line += &clause("group_size", size.map(|[x, y, z]| format!("{x} {y} {z}")));
         line += &clause("sub_group_size", kernel.required_sub_group_size);
         line += &flags(&[("non_uniform", kernel.allows_non_uniform_groups)]);
+        if let Some(robustness) = kernel.robustness {
+            line += &flags(&[
+                ("shader", true),
+                ("robust_storage", robustness.storage_buffers),
+                ("robust_uniform", robustness.uniform_buffers),
+                ("robust_images", robustness.images),
+            ]);
+        }
         let attributes = Some(&kernel.attributes).filter(|text| !text.is_empty());
         self.line(line + &clause("attributes", attributes.map(quoted)));
     }
@@ -234,7 +243,14 @@ impl Printer<'_> {
     fn parameter(&self, param: &Parameter) -> String {
         let binding = match param.binding {
             Binding::Argument => String::new(),
-            Binding::Descriptor { set, binding } => format!(" set {set} binding {binding}"),
+            Binding::Descriptor {
+                set,
+                binding,
+                element,
+            } => {
+                let element = clause("element", Some(element).filter(|&it| it != 0));
+                format!(" set {set} binding {binding}{element}")
+            }
             Binding::PushConstants => " push_constants".into(),
         };
         let (name, ty) = (quoted(&param.name), self.ty(param.ty));

@@ -6,7 +6,7 @@ use clstep_ir::{Builder, Module, Values};
 
 use crate::lane::{Code, values};
 use crate::site::{Call, Defined, Site};
-use crate::table;
+use crate::{glsl, table};
 
 /// Remembers the functions that it has added to a module, so each module needs its own.
 #[derive(Debug, Default)]
@@ -24,7 +24,12 @@ impl Emitter {
         builder: &mut Builder,
         module: &mut Module,
     ) -> Values {
-        let family = table::find(&call.name).expect("a resolved call names a built-in");
+        let find = if call.is_glsl {
+            glsl::find
+        } else {
+            table::find
+        };
+        let family = find(&call.name).expect("a resolved call names a built-in");
         let builder = RefCell::new(builder);
         values(&(family.body)(&Site {
             code: Code(&builder),

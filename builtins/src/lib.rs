@@ -1,4 +1,4 @@
-//! The built-in functions of OpenCL C: their overloads, their code, and the parts of `printf` and
+//! The built-in functions of OpenCL C and GLSL: their overloads, their code, and the parts of `printf` and
 //! of images that need no running kernel.
 //!
 //! - There is no header to parse: a name's overloads are expanded from a table when it is called.
@@ -10,6 +10,7 @@
 //!   whose result is undefined, such as `convert_int` out of range.
 
 mod emit;
+mod glsl;
 pub mod image;
 pub mod json;
 mod lane;
@@ -23,6 +24,6 @@ mod table;
 pub mod text;
 
 pub use emit::Emitter;
-pub use resolve::{ResolveError, is_builtin, resolve};
+pub use resolve::{ResolveError, is_builtin, resolve, resolve_glsl};
 pub use signature::{ArgType, Pointee};
 pub use site::Call;

@@ -9,6 +9,7 @@ use clstep_ir::types::Permission;
 use clstep_ir::{Scalar, Space};
 use smallvec::SmallVec;
 
+use crate::glsl;
 use crate::signature::{ArgType, Binding, Form, Pattern, Pointee};
 use crate::site::Call;
 use crate::table::{self, Family};
@@ -82,6 +83,19 @@ pub fn resolve(name: &str, args: &[ArgType], version: u32) -> Result<Call, Resol
         result: best.result,
         warnings,
         name: name.into(),
+        is_glsl: false,
+    })
+}
+
+/// The overload of a function of GLSL that takes just these types.
+pub fn resolve_glsl(name: &str, args: &[ArgType]) -> Option<Call> {
+    let candidates = viable(&glsl::find(name)?.without_conversions(), args);
+    Some(Call {
+        params: args.to_vec(),
+        result: candidates.first()?.result,
+        warnings: Vec::new(),
+        name: name.into(),
+        is_glsl: true,
     })
 }
 

@@ -21,6 +21,7 @@ pub struct Call {
     pub result: ArgType,
     pub warnings: Vec<String>,
     pub(crate) name: String,
+    pub(crate) is_glsl: bool,
 }
 
 /// The math functions that a module already has, by name.

@@ -292,6 +292,17 @@ impl Fault {
         }
     }
 
+    /// The allocation whose end it passes, if robust access could make that legal.
+    pub fn overrun(&self) -> Option<Allocation> {
+        match *self {
+            Fault::OutOfBounds(attempt) | Fault::Forbidden(attempt, Reason::Null) => {
+                Some(attempt.allocation)
+            }
+            Fault::Image(image, fault) if fault.is_out_of_range() => Some(image),
+            _ => None,
+        }
+    }
+
     /// Whether it is a read that was not made, and gave zero instead.
     pub(crate) fn is_failed_read(&self) -> bool {
         matches!(

@@ -111,6 +111,8 @@ pub struct Finding {
     pub stack: Vec<Frame>,
     /// The global id of the lowest work-item that met it.
     pub work_item: Option<[u64; 3]>,
+    /// Whether that is a shader's invocation.
+    pub is_invocation: bool,
     /// How often it was met.
     pub count: u64,
     pub related: Vec<Related>,
@@ -176,9 +178,14 @@ impl Finding {
             .map(|at| at.line.to_string().len() + 1)
             .max()
             .unwrap_or(2);
+        let who = if self.is_invocation {
+            "invocation"
+        } else {
+            "work-item"
+        };
         let mut label = self
             .work_item
-            .map_or(String::new(), |id| format!("work-item {}", item(id)));
+            .map_or(String::new(), |id| format!("{who} {}", item(id)));
         if let Some(location) = self.location() {
             if self.count > 1 {
                 let _ = write!(label, ", the first of {} times", self.count);

@@ -64,7 +64,10 @@ impl Kind {
 
 /// The kinds of finding that are looked for. Bounds always are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Checks(u16);
+pub struct Checks(u32);
+
+/// Beside the kinds' bits: the overruns that Vulkan's robust access makes legal are reported too.
+const ROBUST_ACCESS: u32 = 1 << 31;
 
 impl Checks {
     pub const BOUNDS: Checks = Checks(0).with(Kind::OutOfBounds);
@@ -79,21 +82,25 @@ impl Checks {
         .with(Kind::DivisionByZero)
         .with(Kind::Api)
         .with(Kind::HostRace);
-    pub const ALL: Checks = Checks::DEFAULT
+    pub const ALL: Checks = Checks(Checks::DEFAULT.0 | ROBUST_ACCESS)
         .with(Kind::Overflow)
         .with(Kind::Conversion)
         .with(Kind::Nan);
 
     pub const fn with(self, kind: Kind) -> Checks {
-        Checks(self.0 | 1 << kind as u16)
+        Checks(self.0 | 1 << kind as u32)
     }
 
     fn without(self, kind: Kind) -> Checks {
-        Checks(self.0 & !(1 << kind as u16)).with(Kind::OutOfBounds)
+        Checks(self.0 & !(1 << kind as u32)).with(Kind::OutOfBounds)
     }
 
     pub fn has(self, kind: Kind) -> bool {
         self.with(kind) == self
+    }
+
+    pub fn has_robust_access(self) -> bool {
+        self.0 & ROBUST_ACCESS != 0
     }
 
     fn kinds(self) -> impl Iterator<Item = Kind> {
@@ -110,6 +117,8 @@ impl FromStr for Checks {
                 "bounds" => Ok(checks),
                 "default" => Ok(Checks(checks.0 | Checks::DEFAULT.0)),
                 "all" => Ok(Checks::ALL),
+                "robust-access" => Ok(Checks(checks.0 | ROBUST_ACCESS)),
+                "no-robust-access" => Ok(Checks(checks.0 & !ROBUST_ACCESS)),
                 word => match Checks::ALL
                     .kinds()
                     .find(|it| it.name() == word.strip_prefix("no-").unwrap_or(word))
@@ -129,6 +138,8 @@ impl FromStr for Checks {
 
 impl fmt::Display for Checks {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.kinds().map(Kind::name).collect::<Vec<_>>().join(","))
+        let mut words: Vec<_> = self.kinds().map(Kind::name).collect();
+        words.extend(self.has_robust_access().then_some("robust-access"));
+        formatter.write_str(&words.join(","))
     }
 }

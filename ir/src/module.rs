@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
+use crate::address::Allocation;
 use crate::types::{ImageShape, Permission};
 use crate::{
     Builds, Freedom, FreedomId, Function, InlinedCalls, Scalar, Sources, Space, Span, Type, TypeId,
@@ -143,6 +144,14 @@ impl Kernel {
     pub fn is_shader(&self) -> bool {
         self.robustness.is_some()
     }
+
+    /// Whether it may reach past the end of this allocation.
+    pub fn is_robust(&self, types: &Types, allocation: Allocation) -> bool {
+        let (Some(robustness), Allocation::Parameter(index)) = (self.robustness, allocation) else {
+            return false;
+        };
+        (self.params.get(index as usize)).is_some_and(|it| robustness.covers(types.resolve(it.ty)))
+    }
 }
 
 /// The resources in which a Vulkan program has made it legal to reach past a descriptor's range.
@@ -159,7 +168,7 @@ pub struct Robustness {
 
 impl Robustness {
     /// Whether it holds for a parameter of this type.
-    pub fn covers(self, ty: &Type) -> bool {
+    fn covers(self, ty: &Type) -> bool {
         match *ty {
             Type::Pointer { space, .. } if space == Space::Constant => self.uniform_buffers,
             Type::Image(ImageShape::D1Buffer, Permission::ReadOnly) => self.uniform_buffers,

@@ -218,6 +218,8 @@ pub enum Type {
 pub struct Record {
     pub name: Option<String>,
     pub is_union: bool,
+    /// It is all of a shader's buffer, and no element of one. An array of length 0 may end it.
+    pub is_block: bool,
     pub is_complete: bool,
     pub fields: Vec<Field>,
     pub size: u64,

@@ -129,6 +129,7 @@ impl EmulatorFlags {
             Kind::ALL
                 .iter()
                 .any(|&kind| checks.has(kind) && !Checks::DEFAULT.has(kind))
+                || checks.has_robust_access()
         };
         let words = [
             self.checks

@@ -93,9 +93,13 @@ impl Conversion {
         }
     }
 
+    pub fn is_within_limit(&self) -> bool {
+        self.width.max(self.precision.unwrap_or(0)) <= MAX_FIELD
+    }
+
     /// An error, a warning, or neither.
     pub fn check(&self, arg: PrintArg) -> Result<Option<String>, String> {
-        if self.width.max(self.precision.unwrap_or(0)) > MAX_FIELD {
+        if !self.is_within_limit() {
             return Err(format!(
                 "has a width or precision above the limit of {MAX_FIELD}"
             ));

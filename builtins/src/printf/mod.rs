@@ -6,6 +6,7 @@
 mod conversion;
 mod recognise;
 mod render;
+pub mod shader;
 
 use std::mem::take;
 

@@ -6,10 +6,10 @@ use crate::lane::Lanes;
 use crate::signature::WIDTHS;
 use crate::site::Site;
 
-pub(super) const UNARY: &[&str] = &["Tn(Tn)"];
-pub(super) const BINARY: &[&str] = &["Tn(Tn, Tn)"];
-pub(super) const TERNARY: &[&str] = &["Tn(Tn, Tn, Tn)"];
-pub(super) const BINARY_OR_SCALAR: &[&str] = &["Tn(Tn, Tn)", "Tn(Tn, T)"];
+pub(crate) const UNARY: &[&str] = &["Tn(Tn)"];
+pub(crate) const BINARY: &[&str] = &["Tn(Tn, Tn)"];
+pub(crate) const TERNARY: &[&str] = &["Tn(Tn, Tn, Tn)"];
+pub(crate) const BINARY_OR_SCALAR: &[&str] = &["Tn(Tn, Tn)", "Tn(Tn, T)"];
 
 type Body = dyn for<'a> Fn(&Site<'a>) -> Lanes<'a>;
 
@@ -28,7 +28,7 @@ pub(crate) struct Family {
 }
 
 impl Family {
-    pub(super) fn new(
+    pub(crate) fn new(
         scalars: &'static [Scalar],
         forms: &[impl AsRef<str>],
         body: impl for<'a> Fn(&Site<'a>) -> Lanes<'a> + 'static,
@@ -45,7 +45,7 @@ impl Family {
     }
 
     /// A family whose forms have no `T`.
-    pub(super) fn fixed(
+    pub(crate) fn fixed(
         forms: &[impl AsRef<str>],
         body: impl for<'a> Fn(&Site<'a>) -> Lanes<'a> + 'static,
     ) -> Family {
@@ -53,7 +53,7 @@ impl Family {
     }
 
     /// Marks it as a formula that a device may compute by other steps, each off by up to `ulp`.
-    pub(super) fn formula(self, ulp: u32) -> Family {
+    pub(crate) fn formula(self, ulp: u32) -> Family {
         let steps = self.body;
         let body: Box<Body> = Box::new(move |site| {
             let name = site.call.name.clone();
@@ -62,18 +62,18 @@ impl Family {
         Family { body, ..self }
     }
 
-    pub(super) fn widths(self, widths: &'static [u8]) -> Family {
+    pub(crate) fn widths(self, widths: &'static [u8]) -> Family {
         Family { widths, ..self }
     }
 
-    pub(super) fn without_conversions(self) -> Family {
+    pub(crate) fn without_conversions(self) -> Family {
         Family {
             converts: false,
             ..self
         }
     }
 
-    pub(super) fn since(self, since: u32) -> Family {
+    pub(crate) fn since(self, since: u32) -> Family {
         Family { since, ..self }
     }
 }

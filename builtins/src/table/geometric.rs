@@ -43,18 +43,21 @@ pub(super) fn find(name: &str) -> Option<Family> {
     })
 }
 
-fn widened<'a>(site: &Site<'a>, index: usize) -> Lanes<'a> {
+pub(crate) fn widened<'a>(site: &Site<'a>, index: usize) -> Lanes<'a> {
     site.lanes(index).into_iter().map(Lane::widened).collect()
 }
 
-fn narrowed<'a>(site: &Site<'a>, lanes: impl IntoIterator<Item = Lane<'a>>) -> Lanes<'a> {
+pub(crate) fn narrowed<'a>(
+    site: &Site<'a>,
+    lanes: impl IntoIterator<Item = Lane<'a>>,
+) -> Lanes<'a> {
     lanes
         .into_iter()
         .map(|lane| lane.to(site.result().0))
         .collect()
 }
 
-fn dot<'a>(x: &[Lane<'a>], y: &[Lane<'a>]) -> Lane<'a> {
+pub(crate) fn dot<'a>(x: &[Lane<'a>], y: &[Lane<'a>]) -> Lane<'a> {
     (1..x.len()).fold(x[0] * y[0], |sum, i| sum + x[i] * y[i])
 }
 

@@ -8,7 +8,7 @@ mod collective;
 mod common;
 mod convert;
 mod family;
-mod geometric;
+pub(crate) mod geometric;
 mod image;
 mod integer;
 mod integer_dot;
@@ -19,7 +19,7 @@ mod relational;
 mod shuffle;
 mod work_item;
 
-pub(crate) use self::family::Family;
+pub(crate) use self::family::{Family, TERNARY, UNARY};
 
 pub(crate) fn find(name: &str) -> Option<Family> {
     let sections = [

@@ -22,6 +22,7 @@ impl From<HostFault> for Finding {
             message,
             stack: actors.first().map_or(Vec::new(), |it| it.stack.clone()),
             work_item: None,
+            is_invocation: false,
             count: 1,
             related,
             notes: Vec::new(),

@@ -6,6 +6,7 @@ mod host;
 mod names;
 mod pointers;
 mod race;
+mod shader;
 
 use clstep_builtins::image::{self, Image};
 use clstep_ir::address::Allocation;
@@ -54,6 +55,7 @@ impl From<FailedCall> for Finding {
             message,
             stack: Vec::new(),
             work_item: None,
+            is_invocation: false,
             count: 1,
             related: Vec::new(),
             notes: Vec::new(),
@@ -102,11 +104,15 @@ impl Describer<'_> {
             message,
             stack: trace.iter().map(frame).collect(),
             work_item: Some(work_item),
+            is_invocation: self.kernel().is_shader(),
             count: 0,
             related,
             notes: Vec::from_iter(self.probe_note(fault, trace)),
             help,
         };
+        if finding.is_invocation {
+            self.for_shader(&mut finding);
+        }
         finding.add_repeats(count);
         finding
     }
@@ -231,7 +237,8 @@ impl Describer<'_> {
         let (name, size) = (self.name(attempt.allocation), self.size(attempt.allocation));
         let extent = match self
             .element(attempt.allocation)
-            .map(|ty| (self.module.types.size(ty), self.module.types.name(ty)))
+            .filter(|&ty| !self.is_block(ty))
+            .map(|ty| (self.module.types.size(ty), self.type_name(ty)))
         {
             Some((element, ty)) if element > 0 && size.is_multiple_of(element) => {
                 format!(

@@ -34,6 +34,12 @@ impl Describer<'_> {
             allocation,
         ) {
             _ if name.is_empty() => {}
+            _ if let Some(block) = self.element(allocation).filter(|&ty| self.is_block(ty)) => {
+                let member = u64::try_from(offset).map(|offset| self.member(block, offset, size));
+                if let Some(member) = member.ok().filter(|it| !it.is_empty()) {
+                    return format!("`{name}{member}`");
+                }
+            }
             (Some(ty), _) => {
                 let [first, last] =
                     [0, size as i64 - 1].map(|by| (offset + by).div_euclid(stride(ty)));
@@ -92,10 +98,18 @@ impl Describer<'_> {
             }
             _ => None,
         };
-        let inner = inner.filter(|&(_, ty, start)| offset + size <= start + types.size(ty));
+        let inner = inner.filter(|&(_, ty, start)| {
+            let is_endless = matches!(types.resolve(ty), Type::Array { length: 0, .. });
+            is_endless || offset + size <= start + types.size(ty)
+        });
         inner.map_or(String::new(), |(step, ty, start)| {
             step + &self.member(ty, offset - start, size)
         })
+    }
+
+    pub(super) fn is_block(&self, ty: TypeId) -> bool {
+        let types = &self.module.types;
+        matches!(*types.resolve(ty), Type::Record(id) if types.records[id].is_block)
     }
 
     pub(crate) fn name(&self, allocation: Allocation) -> String {
@@ -176,7 +190,7 @@ impl Describer<'_> {
         clstep_passes::space_of(self.module, self.kernel, allocation)
     }
 
-    fn image(&self, allocation: Allocation) -> Option<&clstep_builtins::image::Image> {
+    pub(super) fn image(&self, allocation: Allocation) -> Option<&clstep_builtins::image::Image> {
         let Allocation::Parameter(index) = allocation else {
             return None;
         };

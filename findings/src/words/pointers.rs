@@ -53,6 +53,9 @@ impl Describer<'_> {
             return None;
         };
         let (types, ty) = (&self.module.types, self.element(attempt.allocation)?);
+        if self.is_block(ty) {
+            return None;
+        }
         let (size, padded) = (self.size(attempt.allocation), types.size(ty));
         let index = u64::try_from(attempt.offset).ok()?.checked_div(padded)?;
         let explains = |&packed: &u64| {
@@ -71,7 +74,7 @@ impl Describer<'_> {
             "{size} bytes hold {} of {packed} bytes, but with its padding `{}` takes {padded}: \
              give the host's type the same layout",
             count(size / packed, "element"),
-            types.name(ty),
+            self.type_name(ty),
         ))
     }
 }

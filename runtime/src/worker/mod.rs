@@ -232,6 +232,14 @@ impl<'a, 'b> Turn<'a, 'b> {
 
     /// Counts a fault of a work-item that is at `site`.
     fn report(&mut self, site: &Site, item: u32, fault: Fault) {
+        let (kernel, types) = (self.setup.launch.kernel(), &self.setup.module().types);
+        if fault
+            .overrun()
+            .is_some_and(|it| kernel.is_robust(types, it))
+            && !self.setup.settings.checks.has_robust_access()
+        {
+            return;
+        }
         let trace = |worker: &Worker, group: &GroupState| worker.trace(site, group.frame_of(item));
         // Most faults are in the kernel's own body, and repeat often: these need no trace.
         let is_called =

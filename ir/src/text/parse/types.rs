@@ -136,6 +136,7 @@ impl Parser<'_> {
         let mut record = Record {
             name: self.tag(label)?,
             is_union,
+            is_block: self.accept("block"),
             ..Record::default()
         };
         if let Some(size) = self.clause("size", Self::number)? {

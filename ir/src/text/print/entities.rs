@@ -116,7 +116,8 @@ impl Printer<'_> {
     fn records(&mut self) {
         for (id, record) in &self.module.types.records {
             let keyword = if record.is_union { "union" } else { "struct" };
-            let head = format!("{keyword} {id} {}", tag(&record.name));
+            let block = flags(&[("block", record.is_block)]);
+            let head = format!("{keyword} {id} {}{block}", tag(&record.name));
             if !record.is_complete {
                 self.line(head);
                 continue;

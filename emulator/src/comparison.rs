@@ -38,13 +38,15 @@ impl Comparison {
         }
         for finding in emulated.iter().flat_map(|ours| &ours.findings) {
             process().shared.faults.fetch_add(1, Relaxed);
-            let at = finding.location();
-            let at = at.map_or(String::new(), |at| format!(" at {}:{}", at.file, at.line));
-            let what = format!("{}{at}", finding.kind.name());
-            summary::note_finding(number, origin.kernel, &what);
+            summary::note_finding(number, origin.kernel, finding);
             check_journal(journal::append(origin, finding));
         }
         Comparison { number, emulated }
+    }
+
+    /// Whether the launch ran to its end on the emulator.
+    pub fn has_result(&self) -> bool {
+        self.emulated.is_ok()
     }
 
     /// Judges the device's outcome, and reports the verdict.

@@ -120,9 +120,23 @@ impl Emulator {
 
     /// Runs a launch and reports its findings. Ends the program if it was the last that is wanted.
     pub fn run(&self, launch: &Launch, numbered: NumberedLaunch) -> Result<(), Unfinished> {
+        let sub_group_size = self.session.settings().sub_group_size;
+        self.run_with(launch, numbered, sub_group_size).map(drop)
+    }
+
+    /// The same with sub-groups of this size. Gives how it ended.
+    pub fn run_with(
+        &self,
+        launch: &Launch,
+        numbered: NumberedLaunch,
+        sub_group_size: u32,
+    ) -> Result<End, Unfinished> {
         let turn = self.own_turn();
         let _turn = turn.lock();
-        let settings = &self.settings(numbered);
+        let settings = &Settings {
+            sub_group_size,
+            ..self.settings(numbered)
+        };
         let kernel = &launch.kernel().name;
         if !launch.module().prints.is_empty() {
             os::flush_streams();
@@ -141,7 +155,7 @@ impl Emulator {
                     finding.kind != Kind::OutOfBounds && settings.checks.has(finding.kind);
                 !numbered.is_selected && is_added || self.session.is_suppressed(kernel, finding)
             });
-            self.report_launch(kernel, numbered, &triage);
+            self.report_launch(kernel, numbered.number, &triage);
             outcome
         };
         let run = || {
@@ -156,13 +170,13 @@ impl Emulator {
         let result = match outcome.map(|outcome| outcome.end) {
             Ok(End::Finished) if numbered.is_selected => {
                 results::deliver(self.session, launch, numbered.number);
-                Ok(())
+                Ok(End::Finished)
             }
-            Ok(End::Finished | End::TimedOut) => Ok(()),
+            Ok(end @ (End::Finished | End::TimedOut)) => Ok(end),
             // Its results are not whole, even if its findings are suppressed.
-            Ok(End::GivenUp | End::Deadlocked) => {
+            Ok(end @ (End::GivenUp | End::Deadlocked)) => {
                 process().shared.faults.fetch_add(1, Relaxed);
-                Ok(())
+                Ok(end)
             }
             Ok(End::Interrupted) => Err(Unfinished),
             Err(error) => {
@@ -206,12 +220,21 @@ impl Emulator {
         turn.1.clone()
     }
 
-    fn report_launch(&self, kernel: &str, numbered: NumberedLaunch, triage: &Triage) {
+    /// Reports what was found out about a launch from outside it. Gives the finding, unless it is
+    /// suppressed.
+    pub fn report_finding(&self, kernel: &str, launch: u64, finding: Finding) -> Option<Finding> {
+        let findings = Findings::from(finding);
+        let mut triage = findings.triage(|it| self.session.is_suppressed(kernel, it));
+        self.report_launch(kernel, launch, &triage);
+        triage.shown.pop()
+    }
+
+    fn report_launch(&self, kernel: &str, launch: u64, triage: &Triage) {
         if !triage.shown.is_empty() {
-            let target = process().debug_target(numbered.number);
+            let target = process().debug_target(launch);
             self.report(
                 Origin {
-                    launch: numbered.number,
+                    launch,
                     kernel,
                     debug_target: Some(&target),
                 },

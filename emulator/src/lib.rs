@@ -13,7 +13,7 @@ pub mod host_race;
 mod interrupt;
 mod journal;
 mod probes;
-mod recording;
+pub mod recording;
 mod region;
 pub mod results;
 mod session;

@@ -19,10 +19,13 @@ pub fn is_requested() -> bool {
     std::env::var_os(RecordingFlags::VARIABLE).is_some()
 }
 
+pub fn is_wanted() -> bool {
+    is_requested() || debugged::is_invited()
+}
+
 pub fn recorder() -> Option<&'static Arc<Recorder>> {
     static RECORDER: LazyLock<Option<Arc<Recorder>>> = LazyLock::new(|| {
-        let is_wanted = is_requested() || debugged::is_invited();
-        let folder = process().shared.folder().filter(|_| is_wanted)?;
+        let folder = process().shared.folder().filter(|_| is_wanted())?;
         let flags: RecordingFlags = or_exit(from_environment());
         Some(Arc::new(Recorder::new(folder, flags.max_history)))
     });
@@ -37,7 +40,7 @@ pub fn record(add: impl FnOnce(&Recorder) -> io::Result<()>) {
 }
 
 /// The host has given a new buffer its contents, from `source` in its own memory.
-pub fn created(buffer: &Arc<Buffer>, region: Region, source: Region, function: &str) {
+pub(crate) fn created(buffer: &Arc<Buffer>, region: Region, source: Region, function: &str) {
     record(|it| {
         let call = host_call(function, Some(&Site::capture()));
         it.wrote(buffer, pair(region, source), call)
@@ -45,7 +48,7 @@ pub fn created(buffer: &Arc<Buffer>, region: Region, source: Region, function: &
 }
 
 /// The runs of a region, each with its start in another of the same extent.
-pub fn pair(region: Region, other: Region) -> Vec<(Range<u64>, u64)> {
+pub(crate) fn pair(region: Region, other: Region) -> Vec<(Range<u64>, u64)> {
     let mut runs = Vec::<(Range<u64>, u64)>::new();
     for (row, twin) in region.rows().zip(other.rows()) {
         match runs.last_mut() {

@@ -6,6 +6,7 @@ use std::fmt;
 
 use clstep_device::Verdict;
 use clstep_host::{SharedState, process};
+use clstep_runtime::Finding;
 
 const FILE: &str = "verdicts";
 /// Takes the place of a verdict in the note of a finding.
@@ -24,8 +25,11 @@ pub(crate) fn note_verdict(launch: u64, kernel: &str, verdict: Verdict, why: Opt
     note(launch, kernel, verdict.name(), why);
 }
 
-pub(crate) fn note_finding(launch: u64, kernel: &str, what: &str) {
-    note(launch, kernel, FINDING, Some(what));
+pub fn note_finding(launch: u64, kernel: &str, finding: &Finding) {
+    let at = finding.location();
+    let at = at.map_or(String::new(), |at| format!(" at {}:{}", at.file, at.line));
+    let what = format!("{}{at}", finding.kind.name());
+    note(launch, kernel, FINDING, Some(&what));
 }
 
 fn note(launch: u64, kernel: &str, verdict: &str, why: Option<&str>) {

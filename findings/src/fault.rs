@@ -10,7 +10,7 @@ use clstep_ir::{Array, FuncId, Span, Ty, VarId};
 use clstep_passes::Use;
 use rustc_hash::FxBuildHasher;
 
-use crate::{HostFault, Kind};
+use crate::{Hazard, HostFault, Kind};
 
 /// The running functions with the place in each, innermost first.
 pub type Trace = Vec<(FuncId, Span)>;
@@ -111,6 +111,7 @@ pub enum Fault {
     },
     Call(Box<FailedCall>),
     Host(Box<HostFault>),
+    Hazard(Box<Hazard>),
 }
 
 /// A call of the host program that gave an error.
@@ -374,6 +375,7 @@ impl Fault {
             Fault::NotFinite { is_nan } => (Kind::Nan, u32::from(!is_nan)),
             Fault::Timeout { .. } => (Kind::Timeout, 0),
             Fault::Call(_) => (Kind::Api, 0),
+            Fault::Hazard(_) => (Kind::DataRace, 0),
             Fault::Host(fault) => (fault.misuse.kind(), 0),
         };
         FaultKey { kind, span, detail }

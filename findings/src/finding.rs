@@ -142,6 +142,10 @@ impl Finding {
                     .map(|at| format!("{}:{} ", at.file, at.line))
                     .collect()
             }
+            // A line may miss several barriers, and have a race of its own too.
+            Some(at) if let Fault::Hazard(hazard) = &self.fault => {
+                format!("{}:{} {}", at.file, at.line, hazard.identity())
+            }
             Some(at) => format!("{}:{}:{} {}", at.file, at.line, at.column, at.line_text),
             None => self.message.replace(|c: char| c.is_ascii_digit(), ""),
         };

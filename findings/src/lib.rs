@@ -10,6 +10,7 @@
 mod causes;
 mod fault;
 mod finding;
+mod hazard;
 mod host;
 mod kind;
 mod log;
@@ -23,6 +24,7 @@ pub use fault::{
     MAX_RESTRICTED, Party, Racing, Reason, Trace,
 };
 pub use finding::{Compiled, Finding, Frame, Identity, Location, Related};
+pub use hazard::{Hazard, HazardSide, Lack, Touch};
 pub use host::{Actor, Held, HostFault, Misuse};
 pub use kind::{Checks, Kind};
 pub use log::{Circumstances, Log, Precursors};

@@ -163,8 +163,7 @@ impl History {
 
     /// The start of the launch with this number.
     pub fn find_launch(&self, number: u64) -> Option<Moment> {
-        let found = self.launches().rfind(|(_, launch)| launch.number == number);
-        found.map(|(moment, _)| moment)
+        self.index.find_launch(number).map(Moment)
     }
 
     /// The start of the last launch before a time that has work-items.
@@ -246,6 +245,18 @@ impl History {
         let mut bytes = vec![0; (memory.bytes.end - memory.bytes.start) as usize];
         self.contents(&[memory.buffer], time)?[0].read(memory.bytes.start, &mut bytes);
         Ok(bytes)
+    }
+
+    /// What a device left in some memory, where its results have replaced those of a launch.
+    pub fn device_result(&mut self, start: Moment, memory: &Memory) -> Result<Option<Vec<u8>>> {
+        let (number, changes) = (
+            self.launch(start).number,
+            &self.index.changes[&memory.buffer],
+        );
+        let next = changes.get(changes.partition_point(|&index| index <= start.0));
+        let is_own = |&index: &usize| matches!(self.index.events[index].entry, Entry::Replace(_, it) if it == number);
+        let replacement = next.copied().filter(is_own);
+        (replacement.map(|index| self.read(memory, Moment(index).next()))).transpose()
     }
 
     /// The program of a launch, which is built again if it was another process's.
@@ -359,6 +370,14 @@ impl Index {
                 Vec::new()
             }
             Entry::Write(ref transfer) => vec![transfer.buffer],
+            Entry::Replace(ref transfer, number) => {
+                if let Some(start) = self.find_launch(number)
+                    && let Entry::Launch(launch) = &mut self.events[start].entry
+                {
+                    launch.is_replaced = true;
+                }
+                vec![transfer.buffer]
+            }
             Entry::Fill { buffer, .. } | Entry::Copy { buffer, .. } => vec![buffer],
             Entry::Launch(ref launch) => {
                 self.launches.push(index);
@@ -373,6 +392,11 @@ impl Index {
             data,
             outputs: Vec::new(),
         });
+    }
+
+    fn find_launch(&self, number: u64) -> Option<usize> {
+        let is_it = |&index: &usize| matches!(&self.events[index].entry, Entry::Launch(it) if it.number == number);
+        self.launches.iter().copied().rfind(is_it)
     }
 
     /// The events before a time that may have changed a buffer. Before the log first mentions a

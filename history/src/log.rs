@@ -29,6 +29,9 @@ pub enum Entry {
     /// Its data is the bytes of the runs.
     Write(Transfer),
     Read(Transfer),
+    /// A device has run the launch with this number too, and the program goes on with its results.
+    /// The data is as for a write, but most of it is what the launch has left.
+    Replace(Transfer, u64),
     Fill {
         buffer: BufferId,
         runs: Vec<Range<u64>>,
@@ -41,7 +44,8 @@ pub enum Entry {
         source: BufferId,
         /// Each with its start in the source.
         runs: Vec<(Range<u64>, u64)>,
-        call: HostCall,
+        /// `None` if the program made no copy, and the buffer only takes over from the source.
+        call: Option<HostCall>,
     },
     Launch(RecordedLaunch),
     /// What the last launch left in a buffer, where a replay might give something else.
@@ -72,7 +76,7 @@ pub struct Transfer {
 }
 
 /// A call of the host program to its API.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostCall {
     pub function: String,
     /// The host's own file and line, where its stack gives them.
@@ -99,6 +103,9 @@ pub struct RecordedLaunch {
     pub course: Option<Course>,
     #[serde(skip)]
     pub has_findings: bool,
+    /// Whether the program went on with a device's results, which are not the same.
+    #[serde(skip)]
+    pub is_replaced: bool,
     pub(crate) program: u64,
     pub(crate) kernel: usize,
     pub(crate) args: Vec<RecordedArgument>,
@@ -231,7 +238,9 @@ impl Entry {
             Entry::Buffer(contents) | Entry::Output(contents) => {
                 contents.gaps.map_or(0, |gaps| contents.size + 16 * gaps)
             }
-            Entry::Write(transfer) => transfer.runs.iter().map(|(it, _)| it.end - it.start).sum(),
+            Entry::Write(transfer) | Entry::Replace(transfer, _) => {
+                transfer.runs.iter().map(|(it, _)| it.end - it.start).sum()
+            }
             _ => 0,
         }
     }

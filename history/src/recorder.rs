@@ -116,6 +116,29 @@ impl Recorder {
         runs: Vec<(Range<u64>, u64)>,
         call: HostCall,
     ) -> io::Result<()> {
+        self.record_bytes(buffer, runs, call, Entry::Write)
+    }
+
+    /// These runs now hold what a device made of the launch with this number.
+    pub fn replaced(
+        &self,
+        buffer: &Arc<Buffer>,
+        runs: Vec<Range<u64>>,
+        launch: u64,
+    ) -> io::Result<()> {
+        let runs = runs.into_iter().map(|run| (run, 0)).collect();
+        self.record_bytes(buffer, runs, HostCall::default(), |it| {
+            Entry::Replace(it, launch)
+        })
+    }
+
+    fn record_bytes(
+        &self,
+        buffer: &Arc<Buffer>,
+        runs: Vec<(Range<u64>, u64)>,
+        call: HostCall,
+        entry: impl FnOnce(Transfer) -> Entry,
+    ) -> io::Result<()> {
         let size = runs.iter().map(|(run, _)| run.end - run.start).sum();
         self.record(&[buffer], true, size, |state, ids| {
             let data: Vec<_> = runs.iter().map(|(run, _)| run.clone()).collect();
@@ -124,7 +147,7 @@ impl Recorder {
                 runs,
                 call,
             };
-            state.append(&Entry::Write(transfer))?;
+            state.append(&entry(transfer))?;
             state.append_runs(buffer, data)
         })
     }
@@ -160,14 +183,16 @@ impl Recorder {
         })
     }
 
-    /// Each run comes with its start in the source.
+    /// Each run comes with its start in the source. Without a call, the program has copied nothing:
+    /// the buffer stands for the source's memory from now on.
     pub fn copied(
         &self,
         buffer: &Arc<Buffer>,
         source: &Arc<Buffer>,
         runs: Vec<(Range<u64>, u64)>,
-        call: HostCall,
+        call: impl Into<Option<HostCall>>,
     ) -> io::Result<()> {
+        let call = call.into();
         self.record(&[buffer, source], true, 0, |state, ids| {
             state.append(&Entry::Copy {
                 buffer: ids[0],
@@ -213,6 +238,7 @@ impl Recorder {
                 sub_group_size: settings.sub_group_size,
                 course: None,
                 has_findings: false,
+                is_replaced: false,
                 program,
                 kernel: launch.kernel,
                 args: launch.args.iter().map(|it| argument(it, &mut id)).collect(),

@@ -93,7 +93,7 @@ impl Index {
         let is_whole = |buffer, size: u64| size == self.sizes[buffer];
         let buffers = match &event.entry {
             Entry::Write(it) if is_whole(&it.buffer, event.entry.data_size()) => Vec::new(),
-            Entry::Write(it) => vec![it.buffer],
+            Entry::Write(it) | Entry::Replace(it, _) => vec![it.buffer],
             Entry::Fill { buffer, runs, .. } => {
                 let size = runs.iter().map(|run| run.end - run.start).sum();
                 Vec::from_iter((!is_whole(buffer, size)).then_some(*buffer))
@@ -205,7 +205,7 @@ impl History {
         };
         let output = match &event.entry {
             Entry::Buffer(contents) => (contents.buffer, event.data.load_contents(*contents)?),
-            Entry::Write(transfer) => {
+            Entry::Write(transfer) | Entry::Replace(transfer, _) => {
                 let (id, buffer) = writable(&transfer.buffer)?;
                 let runs = transfer.runs.iter().map(|(run, _)| run.clone());
                 event.data.load_runs(&buffer, runs)?;

@@ -113,6 +113,8 @@ impl History {
     /// The last writer of any of the bytes before a time, through the host's copies between buffers.
     pub fn origin(&mut self, mut memory: Memory, mut before: Moment) -> Result<Origin> {
         let mut copies = Vec::new();
+        // The launch in which a device has changed them, though the emulator may not have.
+        let mut replaced = None;
         let (moment, writer) = loop {
             let changes = self.index.changes_before(memory.buffer, before);
             let index = changes[changes.len() - 1];
@@ -148,15 +150,25 @@ impl History {
                             buffer: *source,
                             bytes: moved(memory.bytes.start)..moved(memory.bytes.end),
                         };
-                        copies.push(Copied {
+                        let to = std::mem::replace(&mut memory, source);
+                        copies.extend(call.clone().map(|call| Copied {
                             moment: before,
-                            call: call.clone(),
-                            to: std::mem::replace(&mut memory, source),
-                        });
+                            call,
+                            to,
+                        }));
                     }
                     None
                 }
-                _ => self.writer_in_launch(before, &memory)?,
+                &Entry::Replace(ref it, number) => {
+                    if it.runs.iter().any(|(run, _)| touches(run))
+                        && self.read(&memory, before)? != self.read(&memory, before.next())?
+                    {
+                        replaced = self.find_launch(number);
+                    }
+                    None
+                }
+                _ => (self.writer_in_launch(before, &memory)?)
+                    .or((replaced == Some(before)).then_some(Writer::Launch)),
             };
             if let Some(writer) = writer {
                 break (before, writer);
@@ -185,7 +197,10 @@ impl History {
                     buffer, runs, call, ..
                 } => (buffer, runs.iter().any(touches), call),
                 Entry::Copy {
-                    buffer, runs, call, ..
+                    buffer,
+                    runs,
+                    call: Some(call),
+                    ..
                 } => (buffer, runs.iter().any(|it| touches(&it.0)), call),
                 _ => return None,
             };

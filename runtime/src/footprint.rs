@@ -3,6 +3,7 @@
 //! A dry run changes nothing and prints nothing. It writes only to copies of the buffers that steer
 //! the kernel, and drops every other write to global memory.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -24,8 +25,37 @@ pub struct ArgumentUse {
     pub is_feedback: bool,
 }
 
-/// For each argument, the sorted runs of its root buffer that were read, and that were written.
-pub type Footprint = Vec<[Vec<Range<u64>>; 2]>;
+/// One for each argument.
+pub type Footprint = Vec<Touched>;
+
+/// The sorted runs of a root buffer that were read, and that were written.
+#[derive(Clone, Debug, Default)]
+pub struct Touched {
+    pub plain: [Vec<Range<u64>>; 2],
+    pub atomic: [Vec<Range<u64>>; 2],
+}
+
+impl Touched {
+    /// The sorted runs of both kinds of access.
+    pub fn runs(&self, is_write: bool) -> Cow<'_, [Range<u64>]> {
+        let [plain, atomic] = [&self.plain, &self.atomic].map(|it| &it[usize::from(is_write)]);
+        if atomic.is_empty() {
+            return plain.into();
+        }
+        let mut all = [&plain[..], atomic].concat();
+        all.sort_by_key(|run| run.start);
+        all.dedup_by(|next, run| {
+            let is_joined = next.start <= run.end;
+            run.end = if is_joined {
+                run.end.max(next.end)
+            } else {
+                run.end
+            };
+            is_joined
+        });
+        all.into()
+    }
+}
 
 impl Launch {
     /// One for each argument.
@@ -91,8 +121,8 @@ impl Launch {
 pub(crate) struct Recorder(Vec<Option<Recorded>>);
 
 struct Recorded {
-    /// A bit for each byte of the view: for reads, and for writes.
-    bits: [Pages; 2],
+    /// A bit for each byte of the view: for plain and atomic accesses, each for reads and writes.
+    bits: [[Pages; 2]; 2],
     start: u64,
     takes_writes: bool,
 }
@@ -106,7 +136,7 @@ impl Recorder {
             };
             let bits = || Pages::zeroed(view.size.div_ceil(64) * 8);
             Ok(Some(Recorded {
-                bits: [bits()?, bits()?],
+                bits: [[bits()?, bits()?], [bits()?, bits()?]],
                 start: view.offset,
                 takes_writes: used.is_feedback,
             }))
@@ -116,14 +146,21 @@ impl Recorder {
     }
 
     /// Notes an access to global or constant memory, and says whether it is to be made.
-    pub fn note(&self, allocation: Allocation, bytes: Range<u64>, is_write: bool) -> bool {
+    pub fn note(
+        &self,
+        allocation: Allocation,
+        bytes: Range<u64>,
+        is_write: bool,
+        is_atomic: bool,
+    ) -> bool {
         let Allocation::Parameter(index) = allocation else {
             return !is_write;
         };
         let Some(recorded) = &self.0[index as usize] else {
             return !is_write;
         };
-        let (words, mut at) = (words(&recorded.bits[usize::from(is_write)]), bytes.start);
+        let bits = &recorded.bits[usize::from(is_atomic)][usize::from(is_write)];
+        let (words, mut at) = (words(bits), bytes.start);
         while at < bytes.end {
             let count = (64 - at % 64).min(bytes.end - at);
             let (word, mask) = (&words[at as usize / 64], !0 >> (64 - count) << (at % 64));
@@ -136,7 +173,12 @@ impl Recorder {
     }
 
     pub fn footprint(&self) -> Footprint {
-        let both = |it: &Recorded| it.bits.each_ref().map(|bits| runs(words(bits), it.start));
+        let both = |it: &Recorded| {
+            let of_kind =
+                |bits: &[Pages; 2]| bits.each_ref().map(|bits| runs(words(bits), it.start));
+            let [plain, atomic] = it.bits.each_ref().map(of_kind);
+            Touched { plain, atomic }
+        };
         let all = self.0.iter();
         all.map(|it| it.as_ref().map(both).unwrap_or_default())
             .collect()

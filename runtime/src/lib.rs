@@ -19,6 +19,7 @@ mod schedule;
 mod settings;
 mod setup;
 pub mod stepping;
+mod touch;
 mod worker;
 
 pub use allocations::AllocationTable;
@@ -26,7 +27,7 @@ pub use buffer::{Buffer, View};
 pub use clstep_findings::{Checks, Finding, Findings, Frame, Kind, Location, Related};
 pub use clstep_os::OutOfMemory;
 pub use engine::{Control, End, Engine, LineCount, MAX_BAD_ACCESSES, Outcome, Output};
-pub use footprint::{ArgumentUse, Footprint};
+pub use footprint::{ArgumentUse, Footprint, Touched};
 pub use launch::{
     Argument, Launch, LaunchError, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE, NdRange, unflatten,
 };

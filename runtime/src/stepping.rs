@@ -597,6 +597,10 @@ impl Stepper {
         self.checks_races = is_on;
     }
 
+    pub(crate) fn describer(&self) -> clstep_findings::Describer<'_> {
+        self.setup.describer(self.stepped.module())
+    }
+
     /// The findings so far.
     pub fn findings(&self) -> Findings {
         self.setup.findings(self.stepped.module(), self.log.clone())

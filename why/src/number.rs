@@ -66,6 +66,17 @@ impl Number {
         self.to_f64().is_finite()
     }
 
+    /// Whether a reader would take the two for the same, as when a device rounds otherwise.
+    pub(crate) fn is_near(self, other: Number) -> bool {
+        let [own, theirs] = [self, other].map(Number::to_f64);
+        let is_close = (own - theirs).abs() <= 1e-3 * own.abs().min(theirs.abs());
+        self == other || self.scalar.is_float() && (is_close || own.is_nan() && theirs.is_nan())
+    }
+
+    pub(crate) fn left_by_device(self) -> String {
+        format!("the device left {self} there, and the program went on with that")
+    }
+
     /// A JSON number, or a string for what JSON has none for.
     pub fn to_json(self) -> serde_json::Value {
         let text = self.to_string();

@@ -49,9 +49,15 @@ impl Walk<'_> {
     fn start_at_end(&mut self, subject: &Subject) -> Result<Start> {
         let (launch, end) = (self.traces.launch(subject.start)?, subject.start.next());
         let (slot, number, standing) = self.traces.oddest(&launch, subject)?;
-        let step = first_step(&launch, subject, slot, number);
+        let mut step = first_step(&launch, subject, slot, number);
         let name = step.expression.clone();
         let memory = launch.memory(slot).expect("it is within its buffer");
+        let theirs = self.traces.history.device_result(subject.start, &memory)?;
+        let theirs = theirs
+            .filter(|_| !launch.is_pixel(slot))
+            .map(|bytes| Number::from_bytes(number.scalar, &bytes));
+        let theirs = theirs.filter(|&it| !number.is_near(it));
+        step.notes.extend(theirs.map(Number::left_by_device));
         let arrival = self.origin(
             Held {
                 memory,

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
-use clstep_history::History;
+use clstep_history::{Course, History};
 use clstep_ir::Space;
 use clstep_ir::address;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -235,10 +235,32 @@ impl<'a> Walk<'a> {
             && !(number.to_f64().is_nan() && trace.number(event.node).to_f64().is_nan())
         {
             let recorded = &trace.launch.recorded;
-            self.gaps
-                .push(unrepeatable(recorded.number, recorded.course));
+            if recorded.is_replaced && recorded.course.is_some_and(Course::is_repeatable) {
+                self.note_device_value(&trace, event, number);
+            } else {
+                self.gaps
+                    .push(unrepeatable(recorded.number, recorded.course));
+            }
         }
         Ok(Some(Visit::to(event)))
+    }
+
+    /// The program went on with `theirs`, where the emulator's store gives another number.
+    fn note_device_value(&mut self, trace: &Trace, store: Event, theirs: Number) {
+        let (ours, launch) = (
+            theirs.with(trace[store.node].bits),
+            trace.launch.recorded.number,
+        );
+        if !(theirs.scalar.is_float() && theirs.is_finite() && ours.is_finite()) {
+            self.gaps.push(format!(
+                "launch {launch} left {theirs} on the device, where the emulator computes {ours}: \
+                 `clstep compare --launch {launch}` says why"
+            ));
+        } else if !ours.is_near(theirs) {
+            let step = trace.step(store.node).noting(theirs.left_by_device());
+            let site = FxBuildHasher.hash_one((&step.file, step.line));
+            self.path.push(site, Entry::Step(step));
+        }
     }
 
     fn visit(&mut self, visit: Visit, is_first: bool) -> Result<Option<Visit>> {

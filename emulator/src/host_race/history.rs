@@ -49,7 +49,7 @@ impl Access {
             _ if !self.may(write) => Cow::Borrowed(&[]),
             Extent::Argument(launch, index) => {
                 let footprint = launch.footprint();
-                Cow::Borrowed(footprint.map_or(&[], |all| &all[*index][usize::from(write)]))
+                footprint.map_or(Cow::Borrowed(&[]), |all| all[*index].runs(write))
             }
             _ => self.region.runs().collect(),
         }

@@ -2,6 +2,7 @@
 
 mod collective;
 mod deadlock;
+mod hazard;
 mod host;
 mod names;
 mod pointers;
@@ -207,6 +208,7 @@ impl Describer<'_> {
             }
             Fault::Call(ref call) => failed_call(call),
             Fault::Host(ref fault) => host::words(fault),
+            Fault::Hazard(ref hazard) => hazard::words(hazard),
         }
     }
 

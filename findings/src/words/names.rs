@@ -63,7 +63,7 @@ impl Describer<'_> {
     }
 
     /// The innermost element or member that holds a byte.
-    pub(super) fn element_at(&self, allocation: Allocation, offset: u64) -> String {
+    pub fn element_at(&self, allocation: Allocation, offset: u64) -> String {
         match self.image(allocation) {
             Some(_) => format!("a pixel of {}", self.name(allocation)),
             None => self.part(Attempt {

@@ -40,6 +40,18 @@ impl<'a> Turn<'a, '_> {
         size: u64,
         is_write: bool,
     ) -> Option<Memory<'a>> {
+        self.admit_as(site, item, pointer, size, is_write, false)
+    }
+
+    fn admit_as(
+        &mut self,
+        site: &Site,
+        item: u32,
+        pointer: Pointer,
+        size: u64,
+        is_write: bool,
+        is_atomic: bool,
+    ) -> Option<Memory<'a>> {
         let object =
             self.worker.objects.objects[self.worker.compiled.code.layout.region(pointer.number)];
         let attempt = self.attempt(pointer, size, is_write);
@@ -72,7 +84,7 @@ impl<'a> Turn<'a, '_> {
             && object.is_observed[usize::from(is_write)]
         {
             let bytes = memory.offset..memory.offset + size;
-            let is_made = recorder.note(object.allocation, bytes, is_write);
+            let is_made = recorder.note(object.allocation, bytes, is_write, is_atomic);
             return is_made.then_some(memory);
         }
         if object.is_restricted[usize::from(is_write)]
@@ -192,9 +204,10 @@ impl<'a> Turn<'a, '_> {
         operands: &[u64],
     ) -> Option<u64> {
         let size = ty.size().into();
-        let mut memory = self.admit(site, item, pointer, size, !matches!(op, Atomic::Load))?;
+        let mut memory =
+            self.admit_as(site, item, pointer, size, !matches!(op, Atomic::Load), true)?;
         if !matches!(op, Atomic::Load | Atomic::Store) {
-            memory = self.admit(site, item, pointer, size, false)?;
+            memory = self.admit_as(site, item, pointer, size, false, true)?;
         }
         let combine = |op, old| Some(eval::binary(op, ty, old, operands[0]));
         let next = |old: u64| match op {

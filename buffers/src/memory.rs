@@ -40,7 +40,7 @@ pub(crate) struct Pixels<'a> {
 
 impl<'a> Pixels<'a> {
     pub fn new(image: Image, stored: Box<dyn Memory + 'a>) -> Pixels<'a> {
-        let mut lanes = image.format.order.lanes().to_vec();
+        let mut lanes: Vec<usize> = image.format.lanes().collect();
         lanes.sort_unstable();
         Pixels {
             image,

@@ -192,7 +192,11 @@ impl Ended<'_> {
         let index = self.position(name)?;
         let view = self.launch.args[index].view()?;
         let arg = match self.launch.args[index] {
-            Argument::Image(_, image) => Arg::Image { memory: 0, image },
+            Argument::Image(_, image) => Arg::Image {
+                memory: 0,
+                offset: 0,
+                image,
+            },
             _ => Arg::Buffer {
                 memory: 0,
                 range: 0..view.size,

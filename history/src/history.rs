@@ -294,6 +294,7 @@ impl History {
             RecordedArgument::Null => Argument::Null,
             RecordedArgument::Local(size) => Argument::Local(*size),
             RecordedArgument::Sampler(bits) => Argument::Sampler(*bits),
+            RecordedArgument::VulkanSampler(sampler) => Argument::VulkanSampler(*sampler),
             RecordedArgument::View {
                 buffer,
                 bytes,

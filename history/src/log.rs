@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use clstep_builtins::image::Image;
+use clstep_builtins::image::{Image, VulkanSampler};
 use clstep_compiler::Recipe;
 use clstep_ir::VarId;
 use clstep_ir::types::Permission;
@@ -129,6 +129,7 @@ pub enum RecordedArgument {
     Null,
     Local(u64),
     Sampler(u32),
+    VulkanSampler(VulkanSampler),
 }
 
 /// How a launch went, as far as that matters to a replay.

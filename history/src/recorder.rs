@@ -509,6 +509,7 @@ fn argument(arg: &Argument, mut id: impl FnMut(&Arc<Buffer>) -> BufferId) -> Rec
         Argument::Null => return RecordedArgument::Null,
         Argument::Local(size) => return RecordedArgument::Local(*size),
         Argument::Sampler(bits) => return RecordedArgument::Sampler(*bits),
+        Argument::VulkanSampler(sampler) => return RecordedArgument::VulkanSampler(*sampler),
         Argument::Buffer(view) => (view, None),
         Argument::Image(view, image) => (view, Some(*image)),
     };

@@ -87,7 +87,7 @@ pub fn decode(bytes: &[u8]) -> Option<(BinaryType, Vec<Source>)> {
             text,
             options,
             includes: Includes { headers, files },
-            linked: Vec::new(),
+            ..Source::default()
         }
     };
     let units = stored.units.into_iter().map(load).collect();

@@ -245,6 +245,6 @@ fn count_of(numbers: usize) -> String {
     }
 }
 
-fn parse_hex(text: &str) -> Result<Vec<u8>> {
+pub(crate) fn parse_hex(text: &str) -> Result<Vec<u8>> {
     hex::decode(text).map_err(|_| anyhow!("'{text}' is not two hexadecimal digits for each byte"))
 }

@@ -1,14 +1,19 @@
 //! A launch as the user describes it, and the step from there to a [`Snapshot`].
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use clstep_ir::Module;
+use clstep_ir::{Binding, Module, Robustness};
 
 use crate::bind::Binder;
 use crate::capture::integrity::{hash_in_name, read_checked};
-use crate::file::{self, LAUNCH_FILE, LaunchFile, OUTPUTS_FILE, OutputsFile, StoredSource};
-use crate::{NamedValue, Outcome, Profile, Range, Signature, Snapshot, Source, Value, sim};
+use crate::contents::parse_hex;
+use crate::dispatch::Place;
+use crate::file::{self, LAUNCH_FILE, LaunchFile, OUTPUTS_FILE, OutputsFile, Robust, StoredSource};
+use crate::{
+    Dispatch, NamedValue, Outcome, Profile, Range, Signature, Snapshot, Source, Value, sim,
+};
 
 /// What a launch file, a `.sim` file or a source says. Flags change it before it is bound.
 #[derive(Default)]
@@ -16,11 +21,16 @@ pub struct Description {
     pub source: Option<Source>,
     pub kernel: Option<String>,
     pub range: Range,
+    /// A shader's sizes in groups, where `range` does not give them.
+    pub groups: Vec<u64>,
+    pub base: Vec<u64>,
     pub seed: u64,
     /// A capture's number in its program.
     pub number: Option<u64>,
     pub args: Vec<NamedValue>,
     pub expect: Vec<NamedValue>,
+    /// The entries of `[memory]`.
+    memories: Vec<NamedValue>,
     /// The device that a capture was made on.
     pub device: Option<Profile>,
     /// The folder of a launch file.
@@ -104,6 +114,21 @@ impl Description {
                 .into_iter()
                 .map(|unit| unit.read(folder))
                 .collect::<Result<_>>()?;
+            let places = file.args.keys().filter_map(|key| Place::parse(key));
+            places.for_each(|place| source.note_descriptor(place.binding));
+        }
+        if let Some(spirv) = source.as_mut().and_then(|source| source.spirv.as_mut()) {
+            spirv.entry = file.kernel.clone();
+            spirv.sub_group_size = file.sub_group_size;
+            spirv.robustness = Robustness {
+                storage_buffers: file.robust.contains(&Robust::StorageBuffers),
+                uniform_buffers: file.robust.contains(&Robust::UniformBuffers),
+                images: file.robust.contains(&Robust::Images),
+            };
+            for (id, value) in &file.spec {
+                let bytes = value.word()?.trim_start_matches("bytes:");
+                spirv.constants.insert(id.parse()?, parse_hex(bytes)?);
+            }
         }
         Ok(Description {
             source,
@@ -113,6 +138,9 @@ impl Description {
                 local: sizes("local", file.local)?,
                 offset: sizes("offset", file.offset)?.unwrap_or_default(),
             },
+            groups: sizes("groups", file.groups)?.unwrap_or_default(),
+            base: sizes("base", file.base)?.unwrap_or_default(),
+            memories: file::given(file.memory, folder),
             seed: file.seed.unwrap_or(0),
             number: file.launch,
             args: file::given(file.args, folder),
@@ -126,15 +154,17 @@ impl Description {
 
     /// The files that it is read from, apart from includes that only the compiler finds.
     pub fn files(&self) -> Vec<PathBuf> {
-        let values = self.args.iter().chain(&self.expect);
+        let values = self.args.iter().chain(&self.expect).chain(&self.memories);
         let mut files = Vec::from_iter(values.flat_map(NamedValue::files));
         files.extend(self.source.iter().flat_map(Source::files));
         files.extend_from_slice(&self.own_files);
         if let Some(folder) = &self.folder {
             let outputs = file::read_versioned::<OutputsFile>(&folder.join(OUTPUTS_FILE)).ok();
-            let listed = outputs
-                .into_iter()
-                .flat_map(|it| it.buffers.into_values().chain(it.printed));
+            let listed = outputs.into_iter().flat_map(|it| {
+                let stored = it.memory.into_values();
+                let stored = stored.filter_map(|value| Some(value.strip_prefix('@')?.into()));
+                it.buffers.into_values().chain(it.printed).chain(stored)
+            });
             files.extend(
                 listed
                     .chain([OUTPUTS_FILE.into()])
@@ -146,14 +176,11 @@ impl Description {
 
     /// Fails if a data file of a capture is not as it was saved.
     fn check_integrity(&self) -> Result<()> {
-        for (index, given) in self.args.iter().enumerate() {
-            if self.args[index + 1..]
-                .iter()
-                .all(|later| later.name != given.name)
-            {
-                for file in given.files().iter().filter(|it| hash_in_name(it).is_some()) {
-                    read_checked(file, hash_in_name(file))?;
-                }
+        let latest = self.args.iter().map(|given| (&given.name, given));
+        let latest: BTreeMap<_, _> = latest.collect();
+        for given in latest.into_values().chain(&self.memories) {
+            for file in given.files().iter().filter(|it| hash_in_name(it).is_some()) {
+                read_checked(file, hash_in_name(file))?;
             }
         }
         Ok(())
@@ -162,7 +189,12 @@ impl Description {
     /// Makes the arguments, with the types that the compiled source gives them.
     pub fn bind(&self, module: &Module) -> Result<Bound> {
         let signature = Signature::find(module, self.kernel.as_deref())?;
-        let range = self.checked_range(signature)?;
+        let is_shader = signature.kernel.is_shader();
+        let dispatch = is_shader.then(|| self.dispatch(signature)).transpose()?;
+        let range = match &dispatch {
+            Some(dispatch) => dispatch.range(signature.kernel)?,
+            None => self.checked_range(signature)?,
+        };
         if self.number.is_some() {
             self.check_integrity()?;
         }
@@ -171,13 +203,17 @@ impl Description {
             None => Default::default(),
         };
         given.extend(self.args.iter().cloned());
+        if is_shader && self.number.is_some() {
+            given = as_in_a_program(signature, given);
+        }
         let binder = Binder {
             module,
             signature,
             range: &range,
             seed: self.seed,
         };
-        let (args, memories) = binder.bind(&given)?;
+        let mut memories = binder.memories(&self.memories)?;
+        let args = binder.bind(&given, &mut memories)?;
 
         let mut expected = Vec::new();
         for given in &self.expect {
@@ -206,11 +242,34 @@ impl Description {
                 source,
                 kernel,
                 range,
-                memories,
+                memories: memories.all,
                 args,
+                addressed: memories.addressed,
+                dispatch,
             },
             expected,
             dumps,
+        })
+    }
+
+    fn dispatch(&self, signature: Signature) -> Result<Dispatch> {
+        let counts = |counts: &[u64], unused: u32| -> Result<[u32; 3]> {
+            ensure!(counts.len() <= 3, "a dispatch has at most 3 dimensions");
+            let mut all = [unused; 3];
+            for (count, &given) in all.iter_mut().zip(counts) {
+                *count = given.try_into().context("a count of groups has 32 bits")?;
+            }
+            Ok(all)
+        };
+        Ok(Dispatch {
+            groups: counts(&self.groups, 1)?,
+            base: counts(&self.base, 0)?,
+            bindings: signature
+                .kernel
+                .params
+                .iter()
+                .map(|it| it.binding)
+                .collect(),
         })
     }
 
@@ -268,7 +327,25 @@ impl Description {
             );
         }
         let mut memories: Vec<_> = snapshot.memories.iter().map(|m| m.bytes.clone()).collect();
+        let own = self.memories.iter().filter(|entry| entry.is_storage());
+        for (entry, memory) in own.zip(&mut memories) {
+            let (name, stored) = (&entry.name, file.memory.get(&entry.name));
+            let lacks = || format!("the capture is damaged: its {OUTPUTS_FILE} lacks '{name}'");
+            let stored = stored.with_context(lacks)?;
+            let bytes = match stored.strip_prefix('@').map(|it| folder.join(it)) {
+                Some(path) => read_checked(&path, hash_in_name(&path))?,
+                None => parse_hex(stored.trim_start_matches("bytes:"))?,
+            };
+            ensure!(
+                bytes.len() == memory.len(),
+                "the recorded output does not have the size of '{name}'"
+            );
+            *memory = bytes;
+        }
         for (name, path) in file.buffers {
+            if is_unused(signature, &name) {
+                continue;
+            }
             let bytes = read_checked(&folder.join(&path), hash_in_name(&path))?;
             let window = snapshot.args[signature.position(&name)?].window();
             match window.map(|(memory, _)| &mut memories[memory]) {
@@ -285,6 +362,27 @@ impl Description {
             .transpose()?;
         Ok(Outcome { memories, printed })
     }
+}
+
+/// A program may bind more than its shader uses, and leave unbound what the shader never reaches.
+fn as_in_a_program(signature: Signature, given: Vec<NamedValue>) -> Vec<NamedValue> {
+    let unbound = signature.kernel.params.iter().map(|param| NamedValue {
+        name: Place::of_parameter(signature.types, param).to_string(),
+        value: Value::Word(match param.binding {
+            Binding::PushConstants => "bytes:".into(),
+            _ => "null".into(),
+        }),
+        folder: PathBuf::new(),
+    });
+    let used = given
+        .into_iter()
+        .filter(|it| !is_unused(signature, &it.name));
+    unbound.chain(used).collect()
+}
+
+fn is_unused(signature: Signature, name: &str) -> bool {
+    let place = Place::parse(name).filter(|_| signature.kernel.is_shader());
+    place.is_some_and(|place| signature.at_place(place).is_none())
 }
 
 fn launch_file_in(folder: &Path) -> Result<PathBuf> {

@@ -28,6 +28,15 @@ pub(crate) struct LaunchFile {
     pub global: Option<Value>,
     pub local: Option<Value>,
     pub offset: Option<Value>,
+    pub groups: Option<Value>,
+    pub base: Option<Value>,
+    pub sub_group_size: Option<u32>,
+    #[serde(default)]
+    pub robust: Vec<Robust>,
+    #[serde(default)]
+    pub spec: BTreeMap<String, Value>,
+    #[serde(default)]
+    pub memory: BTreeMap<String, Value>,
     pub seed: Option<u64>,
     /// A capture's number in its program.
     pub launch: Option<u64>,
@@ -39,6 +48,15 @@ pub(crate) struct LaunchFile {
     #[serde(default)]
     pub link: Vec<StoredSource>,
     pub device: Option<Profile>,
+}
+
+/// One kind of resource in which an access out of bounds is legal.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Robust {
+    StorageBuffers,
+    UniformBuffers,
+    Images,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +89,9 @@ pub(crate) struct OutputsFile {
     /// The raw file of each memory, by the argument that starts it.
     #[serde(default)]
     pub buffers: BTreeMap<String, PathBuf>,
+    /// The same for the entries of `[memory]`, as `@FILE` or `bytes:HEX`.
+    #[serde(default)]
+    pub memory: BTreeMap<String, String>,
 }
 
 /// Reads a TOML file of ours, and refuses a version that a later clstep wrote.

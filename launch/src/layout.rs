@@ -1,6 +1,6 @@
 //! The numbers inside an element of a buffer.
 
-use clstep_builtins::image::{ChannelType, Format};
+use clstep_builtins::image::Format;
 use clstep_ir::{Scalar, Type, TypeId, Types};
 
 /// Larger elements are taken as plain bytes, so that a layout stays small.
@@ -70,17 +70,7 @@ impl Layout {
 
     /// The channels of a pixel, as they are stored.
     pub fn of_pixel(format: Format) -> Layout {
-        use ChannelType::*;
-        let scalar = match format.ty {
-            SnormInt8 | SignedInt8 => Scalar::Char,
-            UnormInt8 | UnsignedInt8 => Scalar::UChar,
-            SnormInt16 | SignedInt16 => Scalar::Short,
-            UnormInt16 | UnsignedInt16 | UnormShort565 | UnormShort555 => Scalar::UShort,
-            SignedInt32 => Scalar::Int,
-            UnsignedInt32 | UnormInt101010 => Scalar::UInt,
-            HalfFloat => Scalar::Half,
-            Float => Scalar::Float,
-        };
+        let scalar = format.stored_scalar();
         let count = format.pixel_size() / scalar.size() as usize;
         let mut layout = Layout {
             size: format.pixel_size(),

@@ -65,6 +65,15 @@ impl Default for Profile {
 }
 
 impl Profile {
+    /// What a Vulkan device's own answers are added to.
+    pub fn vulkan() -> Profile {
+        Profile {
+            version: "Vulkan".into(),
+            extensions: Vec::new(),
+            ..Profile::default()
+        }
+    }
+
     /// What the front end lets a source see of this device.
     pub fn target(&self) -> Target {
         let defined = self

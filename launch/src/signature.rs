@@ -11,6 +11,7 @@ use clstep_ir::{Kernel, Module, Scalar, Space, Type, TypeId, Types};
 use toml_edit::Value;
 
 use crate::contents::{Element, named_fields};
+use crate::dispatch::Place;
 use crate::{Arg, Layout, toml_counts};
 
 #[derive(Clone, Copy)]
@@ -62,10 +63,30 @@ impl<'a> Signature<'a> {
     /// The parameter with this name, or at this position counted from 0.
     pub fn position(&self, name: &str) -> Result<usize> {
         let params = &self.kernel.params;
+        if self.kernel.is_shader() {
+            let by_name = params.iter().position(|param| param.name == name);
+            let found = by_name.or_else(|| self.at_place(Place::parse(name)?));
+            return found.ok_or_else(|| anyhow!("the shader uses no binding '{name}'\n  {self}"));
+        }
         let by_name = params.iter().position(|param| param.name == name);
         by_name
             .or_else(|| name.parse().ok().filter(|&index| index < params.len()))
             .ok_or_else(|| anyhow!("the kernel has no parameter '{name}'\n  {self}"))
+    }
+
+    /// A sampler that has a binding to itself needs no `.sampler`.
+    pub(crate) fn at_place(&self, place: Place) -> Option<usize> {
+        let find = |place| {
+            let mut params = self.kernel.params.iter();
+            params.position(|param| Place::of_parameter(self.types, param) == place)
+        };
+        let is_sampler = true;
+        find(place).or_else(|| {
+            find(Place {
+                is_sampler,
+                ..place
+            })
+        })
     }
 
     pub(crate) fn resolved(&self, index: usize) -> &'a Type {

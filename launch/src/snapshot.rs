@@ -3,21 +3,24 @@
 use std::ops::Range as Span;
 
 use anyhow::{Result, anyhow};
-use clstep_builtins::image::Image;
+use clstep_builtins::image::{Image, VulkanSampler};
 use clstep_ir::types::Permission;
 
-use crate::Source;
+use crate::{Dispatch, Source};
 
 /// Everything that decides what a launch does.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     /// `None` where the program came from a binary whose source was never seen.
     pub source: Option<Source>,
     pub kernel: String,
     pub range: Range,
     pub memories: Vec<Memory>,
-    /// One for each parameter.
+    /// One for each parameter; in a dispatch, once it is [arranged](Snapshot::arrange).
     pub args: Vec<Arg>,
+    pub addressed: Vec<Addressed>,
+    /// `None` in OpenCL.
+    pub dispatch: Option<Dispatch>,
 }
 
 impl Snapshot {
@@ -32,11 +35,9 @@ impl Snapshot {
             ..Range::default()
         };
         let mut snapshot = Snapshot {
-            source: None,
             kernel: kernel.into(),
             range,
-            memories: Vec::new(),
-            args: Vec::new(),
+            ..Snapshot::default()
         };
         buffers
             .into_iter()
@@ -46,17 +47,33 @@ impl Snapshot {
 
     /// Appends an argument.
     pub fn add_buffer(&mut self, bytes: Vec<u8>) {
-        let (memory, range) = (self.memories.len(), 0..bytes.len() as u64);
+        let range = 0..bytes.len() as u64;
+        let memory = self.add_memory(bytes);
         self.args.push(Arg::Buffer {
             memory,
             range,
             access: Permission::ReadWrite,
         });
+    }
+
+    /// Gives the index of a new memory, which is all written.
+    pub fn add_memory(&mut self, bytes: Vec<u8>) -> usize {
         self.memories.push(Memory {
             bytes,
             unwritten: Vec::new(),
         });
+        self.memories.len() - 1
     }
+}
+
+/// Bytes of a memory that a kernel reaches through their address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Addressed {
+    /// If it is empty, the allocations are `shared1`, `shared2` and so on.
+    pub name: String,
+    pub address: u64,
+    pub memory: usize,
+    pub range: Span<u64>,
 }
 
 /// The work-items of a launch. `local`, and `offset` unless it is empty, are as long as `global`.
@@ -90,10 +107,13 @@ pub enum Arg {
     Local(u64),
     Image {
         memory: usize,
+        /// Its first byte in that memory.
+        offset: u64,
         image: Image,
     },
     /// `CLK_` bits.
     Sampler(u32),
+    VulkanSampler(VulkanSampler),
 }
 
 impl Arg {
@@ -103,7 +123,14 @@ impl Arg {
             Arg::Buffer { memory, range, .. } => {
                 Some((*memory, range.start as usize..range.end as usize))
             }
-            Arg::Image { memory, image } => Some((*memory, 0..image.byte_size() as usize)),
+            Arg::Image {
+                memory,
+                offset,
+                image,
+            } => Some((
+                *memory,
+                *offset as usize..(offset + image.byte_size()) as usize,
+            )),
             _ => None,
         }
     }

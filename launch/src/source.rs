@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clstep_compiler::{self as compiler, Includes, Message, Options, Probe, Target};
 use clstep_ir::Verified;
 
+use crate::Spirv;
 use crate::data::read_text;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub struct Source {
     pub includes: Includes,
     /// The other units of a program that was compiled in parts.
     pub linked: Vec<Source>,
+    /// A module, which stands in place of the text.
+    pub spirv: Option<Spirv>,
 }
 
 pub struct Compiled {
@@ -72,6 +75,9 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> Result<Source> {
+        if (path.extension()).is_some_and(|it| it.eq_ignore_ascii_case("spv")) {
+            return Source::read_spirv(path);
+        }
         Ok(Source::new(
             clstep_os::portable_path(path),
             read_text(path)?,

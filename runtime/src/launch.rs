@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clstep_builtins::image::Image;
+use clstep_builtins::image::{Image, VulkanSampler};
 use clstep_ir::{Kernel, Module, Query, Space, Type};
 
 use crate::{OutOfMemory, Program, View};
@@ -29,6 +29,8 @@ pub enum Argument {
     Image(View, Image),
     /// Its `CLK_` bits.
     Sampler(u32),
+    /// The kernel holds it as the index of its parameter.
+    VulkanSampler(VulkanSampler),
 }
 
 impl Argument {
@@ -168,6 +170,23 @@ impl Launch {
         &self.module().kernels[self.kernel]
     }
 
+    /// The state behind a shader's sampler. `None` for a null descriptor.
+    pub fn sampler(&self, value: u32) -> Option<VulkanSampler> {
+        match self.args.get(value as usize)? {
+            Argument::VulkanSampler(sampler) => Some(*sampler),
+            _ => None,
+        }
+    }
+
+    /// What the kernel holds for a parameter, if that is a sampler.
+    pub fn sampler_value(&self, index: usize) -> Option<u32> {
+        let ty = self.module().types.resolve(self.kernel().params[index].ty);
+        match self.args[index] {
+            Argument::Sampler(bits) => Some(bits),
+            _ => (*ty == Type::Sampler).then_some(index as u32),
+        }
+    }
+
     /// What `get_max_sub_group_size` gives, on a device whose sub-groups have `width` work-items.
     /// Unless the kernel requires a size, a sub-group is no wider than its group.
     pub fn max_sub_group_size(&self, width: u32) -> u64 {
@@ -216,6 +235,8 @@ impl Launch {
                 ) => matches!(arg, Argument::Local(_)),
                 (Type::Pointer { .. }, arg) => matches!(arg, Argument::Buffer(_) | Argument::Null),
                 (Type::Image(shape, _), Argument::Image(_, image)) => *shape == image.shape,
+                (Type::Image(..) | Type::Sampler, Argument::Null)
+                | (Type::Sampler, Argument::VulkanSampler(_)) => kernel.is_shader(),
                 (Type::Sampler, arg) => matches!(arg, Argument::Sampler(_)),
                 (Type::Image(..), _) => false,
                 (_, Argument::Value(bytes)) => bytes.len() as u64 == types.size(param.ty),

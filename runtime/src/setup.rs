@@ -49,10 +49,10 @@ impl Setup {
         launch.validate()?;
         let (argument_offsets, size) = argument_offsets(launch.module(), launch.kernel());
         let mut arguments = Pages::zeroed((size.next_multiple_of(4) + CLAIM_BYTES).into())?;
-        for (arg, &offset) in launch.args.iter().zip(&argument_offsets) {
-            let bytes = match arg {
-                Argument::Value(bytes) => bytes,
-                Argument::Sampler(bits) => &bits.to_le_bytes()[..],
+        for (index, (arg, &offset)) in launch.args.iter().zip(&argument_offsets).enumerate() {
+            let bytes = match (arg, launch.sampler_value(index)) {
+                (Argument::Value(bytes), _) => bytes,
+                (_, Some(sampler)) => &sampler.to_le_bytes()[..],
                 _ => continue,
             };
             arguments.bytes_mut()[offset as usize..][..bytes.len()].copy_from_slice(bytes);

@@ -89,7 +89,19 @@ impl Prepared {
             }),
             Arg::Null => Argument::Null,
             Arg::Local(size) => Argument::Local(*size),
-            Arg::Image { memory, image } => Argument::Image(whole(memory), *image),
+            Arg::Image {
+                memory,
+                offset,
+                image,
+            } => {
+                let view = View {
+                    offset: *offset,
+                    size: image.byte_size(),
+                    ..whole(memory)
+                };
+                Argument::Image(view, *image)
+            }
+            Arg::VulkanSampler(sampler) => Argument::VulkanSampler(*sampler),
             Arg::Sampler(bits) => Argument::Sampler(*bits),
         });
         let padded = |sizes: &[u64], unused| [0, 1, 2].map(|at| *sizes.get(at).unwrap_or(&unused));

@@ -10,7 +10,7 @@ use super::layout::{Image, coordinate_count};
 pub enum Fault {
     #[error("pixel {} is outside the image", point(*at, *dimensions))]
     OutOfRange { at: [i64; 3], dimensions: usize },
-    #[error("an image of format {format} needs the function that ends in `{}`", suffix(format.texel()))]
+    #[error("an image of format {format} needs {}", accessor(*format))]
     WrongType { format: Format },
     #[error(
         "a block cannot be read or written in an image of format {format}, whose pixels have over 4 bytes"
@@ -38,10 +38,12 @@ fn point(at: [i64; 3], dimensions: usize) -> String {
     format!("({})", parts.join(", "))
 }
 
-fn suffix(texel: Texel) -> &'static str {
-    match texel {
-        Texel::Float => "imagef",
-        Texel::Signed => "imagei",
-        Texel::Unsigned | Texel::Byte => "imageui",
+fn accessor(format: Format) -> &'static str {
+    match (format, format.texel()) {
+        (Format::Vulkan(_), Texel::Float) => "to be declared with floats",
+        (Format::Vulkan(_), _) => "to be declared with integers",
+        (_, Texel::Float) => "the function that ends in `imagef`",
+        (_, Texel::Signed) => "the function that ends in `imagei`",
+        (_, Texel::Unsigned | Texel::Byte) => "the function that ends in `imageui`",
     }
 }

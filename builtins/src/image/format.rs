@@ -1,13 +1,12 @@
-//! Pixel formats, and conversion between a pixel's bytes and a colour.
+//! Pixel formats: OpenCL's orders and types, and what they share with Vulkan's formats.
 
 use std::fmt;
 use std::str::FromStr;
 
-use clstep_ir::Texel;
-use half::f16;
+use clstep_ir::{Scalar, Texel};
 
-/// The bits of red, green, blue and alpha, as floats or integers.
-pub type Color = [u32; 4];
+use super::packing::{ALPHA, Color, Encoding, Packing};
+use super::vulkan_format::VulkanFormat;
 
 /// A text that names no format or sampler.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -79,11 +78,9 @@ coded_cases! {
     }
 }
 
-const ALPHA: usize = 3;
-
 impl ChannelOrder {
     /// The colour's lane for each channel, from the pixel's lowest bits up.
-    pub fn lanes(self) -> &'static [usize] {
+    fn lanes(self) -> &'static [usize] {
         use ChannelOrder::*;
         match self {
             R | Intensity | Luminance => &[0],
@@ -103,18 +100,9 @@ impl ChannelOrder {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Encoding {
-    Unorm,
-    Snorm,
-    Signed,
-    Unsigned,
-    Float,
-}
-
 impl ChannelType {
     /// With the bits of each channel.
-    fn encoding(self) -> (Encoding, [u32; 4]) {
+    fn encoding(self) -> (Encoding, [u8; 4]) {
         use ChannelType::*;
         match self {
             SnormInt8 => (Encoding::Snorm, [8; 4]),
@@ -136,85 +124,110 @@ impl ChannelType {
     }
 }
 
-impl Encoding {
-    fn decode(self, field: u32, bits: u32) -> u32 {
-        let greatest = u32::MAX >> (32 - bits);
-        let signed = (field << (32 - bits)) as i32 >> (32 - bits);
-        match self {
-            Encoding::Unorm => (field as f32 / greatest as f32).to_bits(),
-            Encoding::Snorm => (signed as f32 / (greatest / 2) as f32).max(-1.0).to_bits(),
-            Encoding::Signed => signed as u32,
-            Encoding::Float if bits == 16 => f16::from_bits(field as u16).to_f32().to_bits(),
-            Encoding::Unsigned | Encoding::Float => field,
-        }
-    }
-
-    fn encode(self, lane: u32, bits: u32) -> u32 {
-        let (greatest, float) = (u32::MAX >> (32 - bits), f32::from_bits(lane));
-        let half_range = (greatest / 2) as i32;
-        let saturated = |value: i32| value.clamp(-half_range - 1, half_range) as u32 & greatest;
-        match self {
-            Encoding::Unorm => (libm::rintf(float * greatest as f32) as u32).min(greatest),
-            Encoding::Snorm => saturated(libm::rintf(float * half_range as f32) as i32),
-            Encoding::Signed => saturated(lane as i32),
-            Encoding::Float if bits == 16 => f16::from_f32(float).to_bits().into(),
-            Encoding::Unsigned | Encoding::Float => lane.min(greatest),
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Format {
-    pub order: ChannelOrder,
-    pub ty: ChannelType,
+pub enum Format {
+    OpenCl {
+        order: ChannelOrder,
+        ty: ChannelType,
+    },
+    Vulkan(VulkanFormat),
 }
 
 impl Format {
-    /// Every supported format.
+    /// Every supported format of OpenCL.
     pub fn all() -> impl Iterator<Item = Format> {
-        let with_types = |&order| ChannelType::ALL.iter().map(move |&ty| Format { order, ty });
-        ChannelOrder::ALL
-            .iter()
-            .flat_map(with_types)
-            .filter(|format| format.is_valid())
+        let with_types = |&order| types_of(order).map(move |ty| Format::OpenCl { order, ty });
+        ChannelOrder::ALL.iter().flat_map(with_types)
     }
 
-    /// `None` unless it is supported.
+    /// From OpenCL's order and type. `None` unless it is supported.
     pub fn from_codes(order: u32, ty: u32) -> Option<Format> {
-        Format::all().find(|format| (format.order.code(), format.ty.code()) == (order, ty))
+        Format::all().find(|format| format.opencl_codes() == Some((order, ty)))
     }
 
-    fn is_valid(self) -> bool {
-        use ChannelOrder::*;
-        let bits = self.ty.encoding().1;
-        let is_packed = bits[ALPHA] == 0;
-        match self.order {
-            Rgb => is_packed,
-            Bgra | Argb | Abgr => bits[0] == 8,
-            Srgba | Sbgra => self.ty == ChannelType::UnormInt8,
-            Intensity | Luminance => !is_packed && self.texel() == Texel::Float,
-            R | A | Rg | Ra | Rgba => !is_packed,
+    /// From a `VkFormat`. `None` if it is compressed, has channels of 64 bits, or has several
+    /// aspects or planes.
+    pub fn from_vulkan(code: u32) -> Option<Format> {
+        VulkanFormat::from_code(code).map(Format::Vulkan)
+    }
+
+    /// What a copy of one aspect or plane of a `VkFormat` gives, and the divisors of its width and
+    /// height.
+    pub fn of_aspect(code: u32, aspect: u32) -> Option<(Format, [u64; 2])> {
+        let (format, divisors) = VulkanFormat::of_aspect(code, aspect)?;
+        Some((Format::Vulkan(format), divisors))
+    }
+
+    /// From SPIR-V's `ImageFormat`.
+    pub fn from_spirv(format: u32) -> Option<Format> {
+        VulkanFormat::from_spirv(format).map(Format::Vulkan)
+    }
+
+    /// Its order and its type.
+    pub fn opencl_codes(self) -> Option<(u32, u32)> {
+        match self {
+            Format::OpenCl { order, ty } => Some((order.code(), ty.code())),
+            Format::Vulkan(_) => None,
         }
     }
 
+    pub fn vulkan_code(self) -> Option<u32> {
+        match self {
+            Format::OpenCl { .. } => None,
+            Format::Vulkan(format) => Some(format.code()),
+        }
+    }
+
+    fn packing(self) -> Packing {
+        match self {
+            Format::OpenCl { order, ty } => {
+                let (encoding, widths) = ty.encoding();
+                let encoding = if order.is_srgb() {
+                    Encoding::Srgb
+                } else {
+                    encoding
+                };
+                Packing::new(
+                    encoding,
+                    order.lanes().iter().copied().map(Some).zip(widths),
+                )
+            }
+            Format::Vulkan(format) => format.packing(),
+        }
+    }
+
+    /// The colour's lane for each channel, from the pixel's lowest bits up.
+    pub fn lanes(self) -> impl Iterator<Item = usize> {
+        let packing = self.packing();
+        (0..packing.channels().len()).map(move |at| packing.channels()[at].lane.into())
+    }
+
+    /// The bits of each channel, in the order of [`Format::lanes`].
+    pub fn widths(self) -> impl Iterator<Item = u32> {
+        let packing = self.packing();
+        (0..packing.channels().len()).map(move |at| packing.channels()[at].bits.into())
+    }
+
     pub fn channels(self) -> usize {
-        self.order.lanes().len()
+        self.packing().channels().len()
     }
 
     pub fn pixel_size(self) -> usize {
-        self.ty.encoding().1[..self.channels()]
-            .iter()
-            .sum::<u32>()
-            .div_ceil(8) as usize
+        self.packing().size()
     }
 
     /// The type of its colours' lanes.
     pub fn texel(self) -> Texel {
-        match self.ty.encoding().0 {
-            Encoding::Signed => Texel::Signed,
-            Encoding::Unsigned => Texel::Unsigned,
-            _ => Texel::Float,
-        }
+        self.packing().texel()
+    }
+
+    /// The type of a stored channel; for packed channels, of the word that holds them.
+    pub fn stored_scalar(self) -> Scalar {
+        self.packing().scalar()
+    }
+
+    pub(super) fn is_unorm(self) -> bool {
+        self.packing().is_unorm()
     }
 
     /// The colour outside the image under `CLK_ADDRESS_CLAMP`: black, and opaque if pixels have no
@@ -225,73 +238,46 @@ impl Format {
 
     /// The colour of the pixel at the start of these bytes.
     pub fn decode(self, pixel: &[u8]) -> Color {
-        let (mut bytes, size) = ([0; 16], self.pixel_size());
-        bytes[..size].copy_from_slice(&pixel[..size]);
-        let (mut fields, (encoding, widths)) = (u128::from_le_bytes(bytes), self.ty.encoding());
-        let mut color = [
-            0,
-            0,
-            0,
-            if self.texel() == Texel::Float {
-                1f32.to_bits()
-            } else {
-                1
-            },
-        ];
-        for (&lane, bits) in self.order.lanes().iter().zip(widths) {
-            color[lane] = encoding.decode(fields as u32 & (u32::MAX >> (32 - bits)), bits);
-            fields >>= bits;
-        }
-        match self.order {
+        let color = self.packing().decode(pixel);
+        let Format::OpenCl { order, .. } = self else {
+            return color;
+        };
+        match order {
             ChannelOrder::Intensity => [color[0]; 4],
             ChannelOrder::Luminance => [color[0], color[0], color[0], color[ALPHA]],
-            order if order.is_srgb() => map_rgb(color, from_srgb),
             _ => color,
         }
     }
 
     /// Writes a pixel to the start of these bytes. It rounds to the nearest, and saturates.
     pub fn encode(self, color: Color, pixel: &mut [u8]) {
-        let color = if self.order.is_srgb() {
-            map_rgb(color, to_srgb)
-        } else {
-            color
-        };
-        let ((encoding, widths), size) = (self.ty.encoding(), self.pixel_size());
-        let channels = self.order.lanes().iter().zip(widths).rev();
-        let fields = channels.fold(0, |fields: u128, (&lane, bits)| {
-            fields << bits | u128::from(encoding.encode(color[lane], bits))
-        });
-        pixel[..size].copy_from_slice(&fields.to_le_bytes()[..size]);
+        self.packing().encode(color, pixel);
     }
 }
 
-fn map_rgb(mut color: Color, curve: fn(f32) -> f32) -> Color {
-    for lane in &mut color[..ALPHA] {
-        *lane = curve(f32::from_bits(*lane)).to_bits();
-    }
-    color
-}
-
-fn from_srgb(value: f32) -> f32 {
-    if value <= 0.04045 {
-        value / 12.92
-    } else {
-        pxfm::f_powf((value + 0.055) / 1.055, 2.4)
-    }
-}
-
-fn to_srgb(value: f32) -> f32 {
-    if value < 0.0031308 {
-        value * 12.92
-    } else {
-        1.055 * pxfm::f_powf(value, 1.0 / 2.4) - 0.055
-    }
+/// The types that an order goes with.
+fn types_of(order: ChannelOrder) -> impl Iterator<Item = ChannelType> {
+    use ChannelOrder::*;
+    ChannelType::ALL.iter().copied().filter(move |&ty| {
+        let (encoding, bits) = ty.encoding();
+        let is_packed = bits[ALPHA] == 0;
+        let is_integer = matches!(encoding, Encoding::Signed | Encoding::Unsigned);
+        match order {
+            Rgb => is_packed,
+            Bgra | Argb | Abgr => bits[0] == 8,
+            Srgba | Sbgra => ty == ChannelType::UnormInt8,
+            Intensity | Luminance => !is_packed && !is_integer,
+            R | A | Rg | Ra | Rgba => !is_packed,
+        }
+    })
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}", self.order.name(), self.ty.name())
+        match self {
+            Format::OpenCl { order, ty } => write!(f, "{}:{}", order.name(), ty.name()),
+            Format::Vulkan(format) => f.write_str(format.name()),
+        }
     }
 }
 
@@ -299,23 +285,20 @@ impl FromStr for Format {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Format, ParseError> {
-        let (order, ty) = text.split_once(':').ok_or_else(|| {
-            ParseError(format!(
-                "`{text}` is no image format; write ORDER:TYPE, such as rgba:float"
-            ))
-        })?;
-        let order = ChannelOrder::named(order, "channel order")?;
-        let format = Format {
-            order,
-            ty: ChannelType::named(ty, "channel type")?,
+        let Some((order, ty)) = text.split_once(':') else {
+            return VulkanFormat::named(text).map(Format::Vulkan).ok_or_else(|| {
+                ParseError(format!(
+                    "`{text}` is no image format; write ORDER:TYPE, such as rgba:float, or for a \
+                     shader a name such as rgba8 or r32g32_sfloat"
+                ))
+            });
         };
-        if format.is_valid() {
-            return Ok(format);
+        let order = ChannelOrder::named(order, "channel order")?;
+        let ty = ChannelType::named(ty, "channel type")?;
+        if types_of(order).any(|suited| suited == ty) {
+            return Ok(Format::OpenCl { order, ty });
         }
-        let types: Vec<_> = Format::all()
-            .filter(|f| f.order == order)
-            .map(|f| f.ty.name())
-            .collect();
+        let types: Vec<_> = types_of(order).map(ChannelType::name).collect();
         Err(ParseError(format!(
             "`{text}` is no image format; `{}` goes with {}",
             order.name(),

@@ -4,6 +4,7 @@ use clstep_ir::ImageQuery;
 use clstep_ir::types::ImageShape;
 
 use super::format::Format;
+use super::swizzle::Swizzle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Image {
@@ -15,6 +16,9 @@ pub struct Image {
     pub row_pitch: u64,
     /// The distance between slices or layers, those of a 1D array too.
     pub slice_pitch: u64,
+    /// Mip levels, at least 1. Each further level is packed, and follows the one before.
+    pub levels: u32,
+    pub swizzle: Swizzle,
 }
 
 /// The coordinates of a pixel, its layer included.
@@ -53,11 +57,41 @@ impl Image {
             size,
             row_pitch,
             slice_pitch: row_pitch.saturating_mul(rows),
+            levels: 1,
+            swizzle: Swizzle::IDENTITY,
         }
     }
 
-    /// With the gap after the last row or slice. It saturates.
+    /// Where a mip level starts, and that level as an image of its own.
+    pub fn level(&self, level: u32) -> Option<(u64, Image)> {
+        let (mut start, mut image) = (0, Image { levels: 1, ..*self });
+        for _ in 0..level.min(self.levels) {
+            start = image.level_size().saturating_add(start);
+            let size = std::array::from_fn(|axis| match axis < self.dimensions() {
+                true => (image.size[axis] / 2).max(1),
+                false => image.size[axis],
+            });
+            image = Image {
+                swizzle: self.swizzle,
+                ..Image::packed(self.shape, self.format, size)
+            };
+        }
+        (level < self.levels).then_some((start, image))
+    }
+
+    /// The levels of a whole chain, which ends in one pixel.
+    pub fn max_levels(&self) -> u32 {
+        let longest = self.size[..self.dimensions()].iter().max();
+        longest.map_or(1, |length| length.ilog2() + 1)
+    }
+
+    /// Of all its levels, with the gap after the last row or slice. It saturates.
     pub fn byte_size(&self) -> u64 {
+        let (start, last) = self.level(self.levels - 1).expect("it has that level");
+        start.saturating_add(last.level_size())
+    }
+
+    fn level_size(&self) -> u64 {
         match self.shape {
             ImageShape::D1Array => self.slice_pitch.saturating_mul(self.size[1]),
             ImageShape::D2Array | ImageShape::D3 => self.slice_pitch.saturating_mul(self.size[2]),
@@ -88,23 +122,23 @@ impl Image {
             ImageQuery::Height => size(1),
             ImageQuery::Depth => size(2),
             ImageQuery::ArraySize => self.size.get(self.dimensions()).map_or(1, |&n| n as u32),
-            ImageQuery::Levels => 1,
+            ImageQuery::Levels => self.levels,
             ImageQuery::YPitch => self.offset([0, 1, 0]) as u32,
             ImageQuery::ZPitch => self.offset([0, 0, 1]) as u32,
-            ImageQuery::ChannelOrder => self.format.order.code(),
-            ImageQuery::ChannelType => self.format.ty.code(),
-            ImageQuery::StoredLanes => self.format.order.lanes().iter().map(|lane| 1 << lane).sum(),
+            ImageQuery::ChannelOrder => self.format.opencl_codes().unwrap_or_default().0,
+            ImageQuery::ChannelType => self.format.opencl_codes().unwrap_or_default().1,
+            ImageQuery::StoredLanes => self.format.lanes().map(|lane| 1 << lane).sum(),
         }
     }
 
     /// The coordinates that are filtered: all but the layer.
-    pub(super) fn dimensions(&self) -> usize {
+    pub fn dimensions(&self) -> usize {
         let is_array = matches!(self.shape, ImageShape::D1Array | ImageShape::D2Array);
         coordinate_count(self.shape) - usize::from(is_array)
     }
 
     /// The first byte of a pixel, unless it is outside the image.
-    pub(super) fn locate(&self, at: [i64; 3]) -> Option<u64> {
+    pub fn locate(&self, at: [i64; 3]) -> Option<u64> {
         let at = at.map(|coordinate| coordinate as u64);
         (0..3)
             .all(|axis| at[axis] < self.size[axis])

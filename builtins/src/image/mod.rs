@@ -5,14 +5,24 @@
 mod fault;
 mod format;
 mod layout;
+mod lookup;
+mod packing;
 mod sampler;
+mod swizzle;
+mod vulkan_format;
+mod vulkan_sampler;
 
 use clstep_ir::Texel;
 
 pub use self::fault::Fault;
-pub use self::format::{ChannelOrder, ChannelType, Color, Format, ParseError};
+pub use self::format::{ChannelOrder, ChannelType, Format, ParseError};
 pub use self::layout::{Image, coordinate_count};
+pub use self::lookup::{Lod, Lookup};
+pub use self::packing::Color;
 pub use self::sampler::{Addressing, Coordinates, Filter, Sampler};
+pub use self::swizzle::Swizzle;
+pub use self::vulkan_format::VulkanFormat;
+pub use self::vulkan_sampler::{AddressMode, Border, CompareOp, Reduction, VulkanSampler};
 
 const MAX_PIXEL_SIZE: usize = 16;
 
@@ -35,10 +45,15 @@ impl Image {
             Some(offset) => {
                 let pixel = &mut [0; MAX_PIXEL_SIZE][..self.format.pixel_size()];
                 fetch(offset, pixel);
-                self.format.decode(pixel)
+                self.swizzle.apply(self.format.decode(pixel), texel)
             }
-            None => self.format.border(),
+            None => self.outside(),
         })
+    }
+
+    /// The colour beyond its edges, where a read there is defined.
+    pub fn outside(&self) -> Color {
+        (self.swizzle).apply(self.format.border(), self.format.texel())
     }
 
     /// `store` gets a byte offset and the pixel.

@@ -6,8 +6,9 @@ use std::str::FromStr;
 use clstep_ir::Texel;
 
 use super::fault::Fault;
-use super::format::{Color, ParseError};
+use super::format::ParseError;
 use super::layout::{Image, coordinate_count};
+use super::packing::Color;
 
 /// The layer of an array follows the last coordinate.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,10 +28,19 @@ pub enum Addressing {
 }
 
 /// The values are those of the `CLK_FILTER_` constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Filter {
     Nearest = 0x10,
     Linear = 0x20,
+}
+
+impl Filter {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Filter::Nearest => "nearest",
+            Filter::Linear => "linear",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -211,11 +221,7 @@ fn layer(index: i64, count: i64) -> Taps {
 
 impl fmt::Display for Sampler {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let filter = if self.filter == Filter::Linear {
-            "linear"
-        } else {
-            "nearest"
-        };
+        let filter = self.filter.name();
         let addressing = ADDRESSING_NAMES[self.addressing as usize / 2].1;
         write!(
             f,

@@ -123,10 +123,8 @@ fn every_format_keeps_its_pixels_and_its_name() {
         format.encode(format.decode(&bytes), &mut pixel);
         assert_eq!(pixel, bytes[..pixel.len()], "{format}");
         assert_eq!(format.to_string().parse(), Ok(format));
-        assert_eq!(
-            Format::from_codes(format.order.code(), format.ty.code()),
-            Some(format)
-        );
+        let (order, ty) = format.opencl_codes().unwrap();
+        assert_eq!(Format::from_codes(order, ty), Some(format));
     }
     let error = "srgba:float".parse::<Format>().unwrap_err().to_string();
     assert_eq!(

@@ -237,7 +237,7 @@ impl Case<'_> {
             return (memory, window.start + index * layout.size);
         };
         let pixel = clstep_runtime::unflatten(index as u64, image.size);
-        (memory, image.offset(pixel) as usize)
+        (memory, window.start + image.offset(pixel) as usize)
     }
 
     /// Visits each number in which two results differ, with its parameter.

@@ -49,7 +49,7 @@ impl DeviceProgram for BuiltProgram {
                         false => others.push_mut(queue.sub_buffer(root, region)?).handle,
                     }
                 }
-                Arg::Image { memory, image } => {
+                Arg::Image { memory, image, .. } => {
                     let (made, store) = queue.image(&image, &snapshot.memories[memory].bytes)?;
                     others.extend(store);
                     images.push_mut((memory, image, made)).2.handle

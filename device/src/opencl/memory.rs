@@ -122,9 +122,11 @@ impl Queue {
             Some(_) => (CL_MEM_READ_WRITE, null(), [0, 0]),
             None => (FROM_HOST, bytes.as_ptr().cast(), pitches(image)),
         };
+        let (image_channel_order, image_channel_data_type) = (image.format.opencl_codes())
+            .ok_or_else(|| anyhow::anyhow!("OpenCL has no image format {}", image.format))?;
         let format = cl_image_format {
-            image_channel_order: image.format.order.code(),
-            image_channel_data_type: image.format.ty.code(),
+            image_channel_order,
+            image_channel_data_type,
         };
         let description = cl_image_desc {
             image_type,

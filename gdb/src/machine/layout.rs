@@ -136,7 +136,10 @@ impl ImageRecord {
     pub const SIZE: u64 = 40;
 
     pub fn format_code(format: Format) -> u32 {
-        format.order.code() << 16 | format.ty.code()
+        match format {
+            Format::OpenCl { order, ty } => order.code() << 16 | ty.code(),
+            Format::Vulkan(format) => format.code(),
+        }
     }
 
     pub fn bytes(image: &Image, pixels: u64) -> Vec<u8> {

@@ -1,6 +1,6 @@
 //! OpenCL's types in DWARF.
 
-use clstep_builtins::image::{Format, Sampler};
+use clstep_builtins::image::{Format, Sampler, VulkanFormat};
 use clstep_ir::types::{ImageShape, Qualifiers, Record};
 use clstep_ir::{Scalar, Type, TypeId, Types};
 use gimli::write::{AttributeValue as Value, Unit, UnitEntryId};
@@ -257,7 +257,8 @@ impl<'a> TypeWriter<'a> {
         for (axis, name) in sizes.iter().enumerate() {
             self.member(record, Some(name), number, axis as u64 * 8);
         }
-        let formats = Format::all().map(|f| (f.to_string(), ImageRecord::format_code(f).into()));
+        let formats = Format::all().chain(VulkanFormat::all().map(Format::Vulkan));
+        let formats = formats.map(|f| (f.to_string(), ImageRecord::format_code(f).into()));
         let format = self.enumeration(None, Scalar::UInt, formats);
         self.member(record, Some("format"), Some(format), ImageRecord::FORMAT);
         let pixels = self.pointer(None, Qualifiers::default());

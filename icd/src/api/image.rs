@@ -279,11 +279,18 @@ pub fn formats(
         CL_INVALID_VALUE,
         "{image_type:#x} is no image type"
     );
-    let codes = |format: Format| cl_image_format {
-        image_channel_order: format.order.code(),
-        image_channel_data_type: format.ty.code(),
+    let codes = |format: Format| {
+        let (image_channel_order, image_channel_data_type) = codes_of(format).into();
+        cl_image_format {
+            image_channel_order,
+            image_channel_data_type,
+        }
     };
     enumerate(&Format::all().map(codes).collect::<Vec<_>>(), list, count)
+}
+
+fn codes_of(format: Format) -> [u32; 2] {
+    format.opencl_codes().expect("OpenCL made it").into()
 }
 
 pub fn layout(memory: &Memory) -> Result<Image> {
@@ -301,7 +308,7 @@ pub fn info(id: Id<Memory>, name: u32) -> Result<Info> {
     let image = layout(&memory)?;
     let [width, height, depth, layers] = image.extents();
     Ok(match name {
-        CL_IMAGE_FORMAT => Info::list(&[image.format.order.code(), image.format.ty.code()]),
+        CL_IMAGE_FORMAT => Info::list(&codes_of(image.format)),
         CL_IMAGE_ELEMENT_SIZE => Info::of(image.format.pixel_size()),
         CL_IMAGE_ROW_PITCH => Info::size(image.row_pitch),
         CL_IMAGE_SLICE_PITCH if image.shape.has_slices() => Info::size(image.slice_pitch),

@@ -1,11 +1,11 @@
 //! Arguments that are images or samplers.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clstep_builtins::image::{Format, Image, Sampler, coordinate_count};
 use clstep_ir::types::ImageShape;
 use clstep_ir::{Op, Texel};
 
-use super::{Binder, mark_unwritten};
+use super::{Binder, Memories, mark_unwritten};
 use crate::contents::{Element, Reader};
 use crate::data::picture::Picture;
 use crate::snapshot::zeroed;
@@ -18,12 +18,17 @@ impl Binder<'_> {
         reader: &Reader,
         value: &Value,
         shape: ImageShape,
-    ) -> Result<(Image, Memory)> {
+        memories: &mut Memories,
+    ) -> Result<Arg> {
         let table = match value {
             Value::Table(table) => table.clone(),
             file => Table::from([("data".into(), file.clone())]),
         };
-        check_keys(&table, &["image", "format", "data", "unwritten"])?;
+        let mut keys = vec!["image", "format", "data", "unwritten", "memory", "offset"];
+        if self.signature.kernel.is_shader() {
+            keys.extend(["levels", "swizzle"]);
+        }
+        check_keys(&table, &keys)?;
         let picture = table
             .get("data")
             .and_then(|data| picture(reader, data))
@@ -55,21 +60,41 @@ impl Binder<'_> {
             }
             (None, None) => bail!("the image needs a format, such as \"rgba:float\""),
         };
-        let format: Format = format.parse().map_err(|error| anyhow!("{error}"))?;
+        let format: Format = format.parse()?;
+        ensure!(
+            self.signature.kernel.is_shader() || format.opencl_codes().is_some(),
+            "`{format}` is a shader's format; write ORDER:TYPE, such as rgba:float"
+        );
 
-        let pixel_count = lengths.iter().fold(1, |all: u64, &n| all.saturating_mul(n));
-        let blank = zeroed(pixel_count, format.pixel_size() as u64)?;
         let size = [0, 1, 2].map(|axis| lengths.get(axis).copied().unwrap_or(1));
-        let image = Image::packed(shape, format, size);
-        let mut memory = match table.get("data") {
-            Some(data) => pixels(reader, data, &image)?,
-            None => Memory {
-                bytes: blank,
-                unwritten: Vec::new(),
-            },
+        let image = view(Image::packed(shape, format, size), &table)?;
+        let (memory, offset) = match table.get("memory") {
+            Some(name) => {
+                let offset = table.get("offset").map_or(Ok(0), Value::count)?;
+                (memories.find(name)?, offset)
+            }
+            None => {
+                let mut memory = match table.get("data") {
+                    Some(data) => pixels(reader, data, &image)?,
+                    None => Memory {
+                        bytes: zeroed(image.byte_size(), 1)?,
+                        unwritten: Vec::new(),
+                    },
+                };
+                mark_unwritten(&mut memory, &table)?;
+                (memories.add(memory), 0)
+            }
         };
-        mark_unwritten(&mut memory, &table)?;
-        Ok((image, memory))
+        let (needed, room) = (image.byte_size(), memories.size(memory));
+        ensure!(
+            needed.saturating_add(offset) <= room,
+            "its {needed} bytes from {offset} on exceed the memory's {room}"
+        );
+        Ok(Arg::Image {
+            memory,
+            offset,
+            image,
+        })
     }
 
     /// The kind of channel that the source reads, where it reads only one.
@@ -90,6 +115,22 @@ impl Binder<'_> {
             "unorm"
         }
     }
+}
+
+/// With the levels and the swizzle that a table gives it.
+fn view(mut image: Image, table: &Table) -> Result<Image> {
+    if let Some(levels) = table.get("levels") {
+        let (levels, most) = (levels.count()?, image.max_levels());
+        ensure!(
+            (1..=most.into()).contains(&levels),
+            "an image of this size has 1 to {most} levels, not {levels}"
+        );
+        image.levels = levels as u32;
+    }
+    if let Some(swizzle) = table.get("swizzle") {
+        image.swizzle = swizzle.word()?.parse()?;
+    }
+    Ok(image)
 }
 
 fn picture(reader: &Reader, value: &Value) -> Option<Result<Picture>> {
@@ -133,7 +174,7 @@ pub(super) fn pixels(reader: &Reader, value: &Value, image: &Image) -> Result<Me
     Ok(memory)
 }
 
-pub(super) fn sampler(value: &Value) -> Result<Arg> {
+pub(super) fn sampler(value: &Value, is_shader: bool) -> Result<Arg> {
     let words = match value {
         Value::Table(table) => {
             check_keys(table, &["sampler"])?;
@@ -148,9 +189,8 @@ pub(super) fn sampler(value: &Value) -> Result<Arg> {
         .iter()
         .map(Value::word)
         .collect::<Result<Vec<_>>>()?;
-    let sampler: Sampler = words
-        .join(",")
-        .parse()
-        .map_err(|error| anyhow!("{error}"))?;
-    Ok(Arg::Sampler(sampler.bits()))
+    Ok(match is_shader {
+        true => Arg::VulkanSampler(words.join(",").parse()?),
+        false => Arg::Sampler(words.join(",").parse::<Sampler>()?.bits()),
+    })
 }

@@ -1,6 +1,7 @@
 //! Gives each of a kernel's parameters the value that the user wrote for it.
 
 mod image;
+mod memories;
 
 use std::path::PathBuf;
 
@@ -9,7 +10,8 @@ use clstep_ir::types::Permission;
 use clstep_ir::{Module, Space, Type};
 
 use self::image::{pixels, sampler};
-use crate::contents::{Reader, named_fields};
+pub(crate) use self::memories::Memories;
+use crate::contents::{Reader, named_fields, parse_hex};
 use crate::generate::seed_for;
 use crate::number::parse_count;
 use crate::value::{Table, check_keys};
@@ -32,8 +34,8 @@ pub(crate) struct Binder<'a> {
 }
 
 impl Binder<'_> {
-    /// The arguments and their memories. Of two values for one parameter, the later wins.
-    pub fn bind(&self, given: &[NamedValue]) -> Result<(Vec<Arg>, Vec<Memory>)> {
+    /// Of two values for one parameter, the later wins.
+    pub fn bind(&self, given: &[NamedValue], memories: &mut Memories) -> Result<Vec<Arg>> {
         let mut values = vec![None; self.signature.kernel.params.len()];
         for given in given {
             values[self.signature.position(&given.name)?] = Some(given);
@@ -53,7 +55,7 @@ impl Binder<'_> {
             );
         }
 
-        let (mut args, mut memories) = (vec![None; values.len()], Vec::new());
+        let mut args = vec![None; values.len()];
         let mut waiting: Vec<(usize, &NamedValue)> =
             values.into_iter().flatten().enumerate().collect();
         // An alias waits for the argument that it names.
@@ -70,14 +72,14 @@ impl Binder<'_> {
             };
             let (index, given) = waiting.remove(ready);
             let arg = self
-                .argument(index, given, &args, &mut memories)
+                .argument(index, given, &args, memories)
                 .map_err(|error| {
                     let name = self.signature.name_of(index);
                     anyhow!("argument '{name}': {error:#}{}", self.help(&[index]))
                 })?;
             args[index] = Some(arg);
         }
-        Ok((args.into_iter().flatten().collect(), memories))
+        Ok(args.into_iter().flatten().collect())
     }
 
     /// What a buffer or an image would hold if it had been given this value.
@@ -115,7 +117,11 @@ impl Binder<'_> {
     }
 
     fn reader<'a>(&'a self, index: usize, given: &'a NamedValue) -> Reader<'a> {
-        let seed = seed_for(self.seed, self.signature.name_of(index));
+        self.reader_for(self.signature.name_of(index), given)
+    }
+
+    fn reader_for<'a>(&'a self, name: &str, given: &'a NamedValue) -> Reader<'a> {
+        let seed = seed_for(self.seed, name);
         Reader {
             types: self.signature.types,
             folder: &given.folder,
@@ -145,7 +151,7 @@ impl Binder<'_> {
             Some(_) => fields.iter().all(|field| field.name != *key),
             None => false,
         };
-        ["buffer", "alias", "local_bytes"]
+        ["buffer", "alias", "memory", "local_bytes"]
             .iter()
             .any(describes_buffer)
             .then_some(table)
@@ -165,12 +171,13 @@ impl Binder<'_> {
         index: usize,
         given: &NamedValue,
         args: &[Option<Arg>],
-        memories: &mut Vec<Memory>,
+        memories: &mut Memories,
     ) -> Result<Arg> {
         let (reader, value) = (self.reader(index, given), &given.value);
         let element = self.signature.element(index);
         let word = value.word().unwrap_or_default();
         let table = self.buffer_table(index, value);
+        let is_shader = self.signature.kernel.is_shader();
         match *self.signature.resolved(index) {
             Type::Pointer {
                 space: Space::Local,
@@ -205,6 +212,9 @@ impl Binder<'_> {
                         Some(Arg::Buffer { memory, range, .. }) => (*memory, range.start),
                         _ => bail!("{} is not a buffer", target.describe()),
                     }
+                } else if let Some(name) = table.get("memory") {
+                    check_keys(table, &["memory", "offset", "size", "access"])?;
+                    (memories.find(name)?, 0)
                 } else {
                     check_keys(table, &["buffer", "size", "access", "unwritten"])?;
                     let mut memory = match table.get("buffer") {
@@ -221,20 +231,19 @@ impl Binder<'_> {
                         contents => reader.buffer(contents.unwrap_or(value), &element)?,
                     };
                     mark_unwritten(&mut memory, table)?;
-                    memories.push(memory);
-                    (memories.len() - 1, 0)
+                    (memories.add(memory), 0)
                 };
-                window(table, memory, start, memories[memory].bytes.len() as u64)
+                window(table, memory, start, memories.size(memory))
             }
-            Type::Image(shape, _) => {
-                let (image, memory) = self.image(&reader, value, shape)?;
-                memories.push(memory);
-                Ok(Arg::Image {
-                    memory: memories.len() - 1,
-                    image,
-                })
+            Type::Image(..) | Type::Sampler if word == "null" && is_shader => Ok(Arg::Null),
+            Type::Image(shape, _) => self.image(&reader, value, shape, memories),
+            Type::Sampler => sampler(value, is_shader),
+            _ if is_shader && let Some(hex) = word.strip_prefix("bytes:") => {
+                // A pipeline may have more push constants than its shader uses.
+                let mut bytes = parse_hex(hex)?;
+                bytes.resize(element.layout.size, 0);
+                Ok(Arg::Value(bytes))
             }
-            Type::Sampler => sampler(value),
             _ => Ok(Arg::Value(
                 reader.single(value, self.signature.kernel.params[index].ty)?,
             )),

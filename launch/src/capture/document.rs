@@ -4,28 +4,32 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::Result;
-use clstep_builtins::image::{Image, Sampler, coordinate_count};
+use clstep_builtins::image::{Image, Sampler, Swizzle, coordinate_count};
 use clstep_builtins::text;
 use clstep_ir::encoding::to_bytes;
 use clstep_ir::types::Permission;
 use clstep_ir::{Scalar, Type};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value};
 
+use super::memories::{self, MemoryTable};
 use super::{Folder, integrity};
+use crate::dispatch::Place;
 use crate::file::{VERSION, toml_count, toml_counts};
 use crate::signature::without_pitches;
-use crate::{Arg, Memory, Outcome, Profile, Signature, Snapshot, Source, number};
+use crate::{Arg, Memory, Outcome, Profile, Signature, Snapshot, Source, Spirv, number};
 
 /// The argument under whose name a memory is saved. Other buffers in that memory are its aliases.
 pub(super) struct Owner {
     name: String,
-    arg: Arg,
+    /// `None` for an entry of `[memory]`.
+    arg: Option<Arg>,
 }
 
 /// A snapshot, with the names and types of its arguments where they are known.
 pub(super) struct Launch<'a> {
     snapshot: &'a Snapshot,
     signature: Option<Signature<'a>>,
+    table: MemoryTable<'a>,
     /// One for each memory; `None` if no argument uses it.
     pub owners: Vec<Option<Owner>>,
 }
@@ -35,6 +39,7 @@ impl<'a> Launch<'a> {
         let mut launch = Launch {
             snapshot,
             signature,
+            table: MemoryTable::new(snapshot),
             owners: Vec::new(),
         };
         let memories = 0..snapshot.memories.len();
@@ -44,6 +49,9 @@ impl<'a> Launch<'a> {
 
     /// The buffer that starts first in a memory, or else an image.
     fn owner_of(&self, memory: usize) -> Option<Owner> {
+        if let Some(name) = self.table.names[memory].clone() {
+            return Some(Owner { name, arg: None });
+        }
         let args = &self.snapshot.args;
         let users = args.iter().enumerate().filter_map(|(index, arg)| {
             let (_, window) = arg.window().filter(|(used, _)| *used == memory)?;
@@ -52,39 +60,47 @@ impl<'a> Launch<'a> {
         let (.., index) = users.min()?;
         Some(Owner {
             name: self.name_of(index),
-            arg: args[index].clone(),
+            arg: Some(args[index].clone()),
         })
     }
 
     fn name_of(&self, index: usize) -> String {
-        match self.signature {
-            Some(signature) => signature.key(index),
-            None => index.to_string(),
+        match (&self.snapshot.dispatch, self.signature) {
+            (Some(dispatch), _) => {
+                Place::of_arg(dispatch.bindings[index], &self.snapshot.args[index]).to_string()
+            }
+            (None, Some(signature)) => signature.key(index),
+            (None, None) => index.to_string(),
         }
     }
 
     /// Writes the sources and the data, and gives the launch file.
     pub fn write(&self, folder: &mut Folder, number: u64, device: &Profile) -> Result<DocumentMut> {
-        let Snapshot { source, range, .. } = self.snapshot;
+        let Snapshot {
+            source, dispatch, ..
+        } = self.snapshot;
         let mut file = versioned();
         file["launch"] = toml_count(number).into();
         if let Some(source) = source {
-            write_source(folder, source, "kernel", &mut file)?;
+            let stem = dispatch.as_ref().map_or("kernel", |_| "shader");
+            write_source(folder, source, stem, &mut file)?;
         }
         file["kernel"] = self.snapshot.kernel.as_str().into();
-        file["global"] = toml_counts(&range.global).into();
-        if let Some(local) = &range.local {
-            file["local"] = toml_counts(local).into();
-        }
-        if range.offset.iter().any(|&offset| offset > 0) {
-            file["offset"] = toml_counts(&range.offset).into();
+        self.write_sizes(&mut file);
+        if let Some(spirv) = source.as_ref().and_then(|source| source.spirv.as_ref()) {
+            write_specialization(spirv, &mut file);
         }
 
         let mut args = Table::new();
-        for index in 0..self.snapshot.args.len() {
-            args[&self.name_of(index)] = self.argument(folder, index)?.into();
+        for (index, arg) in self.snapshot.args.iter().enumerate() {
+            if dispatch.is_none() || !matches!(arg, Arg::Null) {
+                args[&self.name_of(index)] = self.argument(folder, index)?.into();
+            }
         }
         file["args"] = args.into();
+        let mut memory = self.table.write(folder)?;
+        memory.set_implicit(true);
+        file["memory"] = memory.into();
 
         let mut links = ArrayOfTables::new();
         for (at, unit) in (1..).zip(source.iter().flat_map(|source| &source.linked)) {
@@ -102,6 +118,24 @@ impl<'a> Launch<'a> {
         Ok(file)
     }
 
+    fn write_sizes(&self, file: &mut Table) {
+        let range = &self.snapshot.range;
+        if let Some(dispatch) = &self.snapshot.dispatch {
+            file["groups"] = toml_counts(&dispatch.groups.map(u64::from)).into();
+            if dispatch.base != [0; 3] {
+                file["base"] = toml_counts(&dispatch.base.map(u64::from)).into();
+            }
+            return;
+        }
+        file["global"] = toml_counts(&range.global).into();
+        if let Some(local) = &range.local {
+            file["local"] = toml_counts(local).into();
+        }
+        if range.offset.iter().any(|&offset| offset > 0) {
+            file["offset"] = toml_counts(&range.offset).into();
+        }
+    }
+
     fn argument(&self, folder: &mut Folder, index: usize) -> Result<Value> {
         let entry = |key: &str, value: Value| Value::from_iter([(key, value)]);
         Ok(match &self.snapshot.args[index] {
@@ -117,15 +151,28 @@ impl<'a> Launch<'a> {
                 }
             }
             &Arg::Sampler(bits) => entry("sampler", Sampler::from_bits(bits).to_string().into()),
-            Arg::Image { memory, image } => {
-                write_image(folder, image, &self.snapshot.memories[*memory])?.into()
+            Arg::VulkanSampler(sampler) => entry("sampler", sampler.to_string().into()),
+            Arg::Image {
+                memory,
+                offset,
+                image,
+            } => {
+                let mut table = image_keys(image);
+                table.extend(match self.table.place(*memory, *offset) {
+                    Some(place) => place,
+                    None => write_pixels(folder, image, &self.snapshot.memories[*memory])?,
+                });
+                table.into()
             }
             Arg::Buffer {
                 memory,
                 range,
                 access,
             } => {
-                let mut table = self.buffer_contents(folder, index, *memory, range.start)?;
+                let mut table = match self.table.part(*memory, range) {
+                    Some(part) => part,
+                    None => self.buffer_contents(folder, index, *memory, range.start)?,
+                };
                 if range.end < self.snapshot.memories[*memory].bytes.len() as u64 {
                     table.insert("size", toml_count(range.end - range.start));
                 }
@@ -155,7 +202,8 @@ impl<'a> Launch<'a> {
             table.insert("buffer", format!("@{file}").into());
             add_unwritten(&mut table, memory, start);
         } else {
-            let owner_start = owner.arg.window().map_or(0, |(_, window)| window.start);
+            let window = owner.arg.as_ref().and_then(Arg::window);
+            let owner_start = window.map_or(0, |(_, window)| window.start);
             table.insert("alias", owner.name.as_str().into());
             table.insert("offset", toml_count(start - owner_start as u64));
         }
@@ -182,8 +230,8 @@ impl Owner {
     /// The part of its memory that is saved.
     fn saved_part<'m>(&self, memory: &'m [u8]) -> Cow<'m, [u8]> {
         match &self.arg {
-            Arg::Image { image, .. } => without_pitches(image, memory),
-            Arg::Buffer { range, .. } => memory[range.start as usize..].into(),
+            Some(Arg::Image { image, .. }) => all_pixels(image, memory),
+            Some(Arg::Buffer { range, .. }) => memory[range.start as usize..].into(),
             _ => memory.into(),
         }
     }
@@ -201,13 +249,19 @@ pub(super) fn write_outcome(
         file["printed"] = "printf.txt".into();
         file["printed_hash"] = integrity::hash_of(printed).into();
     }
-    let mut buffers = Table::new();
+    let (mut buffers, mut listed) = (Table::new(), Table::new());
     for (owner, bytes) in owners.iter().zip(&outcome.memories) {
-        if let Some(owner) = owner {
-            buffers[&owner.name] = folder.store(&owner.saved_part(bytes))?.into();
+        match owner {
+            Some(Owner { name, arg: None }) => {
+                listed[name] = memories::contents(folder, bytes)?.into()
+            }
+            Some(owner) => buffers[&owner.name] = folder.store(&owner.saved_part(bytes))?.into(),
+            None => {}
         }
     }
     file["buffers"] = buffers.into();
+    listed.set_implicit(true);
+    file["memory"] = listed.into();
     Ok(file)
 }
 
@@ -219,8 +273,11 @@ fn versioned() -> DocumentMut {
 
 /// Writes a source and its includes, and adds the keys that name them.
 fn write_source(folder: &mut Folder, source: &Source, stem: &str, keys: &mut Table) -> Result<()> {
-    let name = format!("{stem}.cl");
-    folder.write(&name, &to_bytes(&source.text))?;
+    let name = format!("{stem}.{}", source.spirv.as_ref().map_or("cl", |_| "spv"));
+    match &source.spirv {
+        Some(spirv) => folder.write(&name, bytemuck::cast_slice(&spirv.words))?,
+        None => folder.write(&name, &to_bytes(&source.text))?,
+    }
     keys["source"] = name.into();
 
     let headers = source.includes.headers.iter();
@@ -256,12 +313,51 @@ fn write_source(folder: &mut Folder, source: &Source, stem: &str, keys: &mut Tab
     Ok(())
 }
 
-fn write_image(folder: &mut Folder, image: &Image, memory: &Memory) -> Result<InlineTable> {
-    let pixels = without_pitches(image, &memory.bytes);
-    let size = &image.size[..coordinate_count(image.shape)];
+fn write_specialization(spirv: &Spirv, file: &mut Table) {
+    if let Some(size) = spirv.sub_group_size {
+        file["sub_group_size"] = i64::from(size).into();
+    }
+    let kinds = [
+        ("storage-buffers", spirv.robustness.storage_buffers),
+        ("uniform-buffers", spirv.robustness.uniform_buffers),
+        ("images", spirv.robustness.images),
+    ];
+    let robust: Array = kinds.iter().filter(|it| it.1).map(|it| it.0).collect();
+    if !robust.is_empty() {
+        file["robust"] = robust.into();
+    }
+    let constant =
+        |(id, bytes): (&u32, _)| (id.to_string(), format!("bytes:{}", hex::encode(bytes)));
+    let mut constants: Table = spirv.constants.iter().map(constant).collect();
+    constants.set_implicit(true);
+    file["spec"] = constants.into();
+}
+
+fn image_keys(image: &Image) -> InlineTable {
     let mut table = InlineTable::new();
+    let size = &image.size[..coordinate_count(image.shape)];
     table.insert("image", toml_counts(size));
     table.insert("format", image.format.to_string().into());
+    if image.levels > 1 {
+        table.insert("levels", toml_count(image.levels.into()));
+    }
+    if image.swizzle != Swizzle::IDENTITY {
+        table.insert("swizzle", image.swizzle.to_string().into());
+    }
+    table
+}
+
+/// An image with several levels has no gaps.
+fn all_pixels<'m>(image: &Image, memory: &'m [u8]) -> Cow<'m, [u8]> {
+    match image.levels {
+        1 => without_pitches(image, memory),
+        _ => memory.into(),
+    }
+}
+
+fn write_pixels(folder: &mut Folder, image: &Image, memory: &Memory) -> Result<InlineTable> {
+    let pixels = all_pixels(image, &memory.bytes);
+    let mut table = InlineTable::new();
     table.insert("data", format!("@{}", folder.store(&pixels)?).into());
     // The ranges count bytes of the memory, so they do not hold once its gaps are left out.
     if pixels.len() == memory.bytes.len() {
@@ -271,7 +367,7 @@ fn write_image(folder: &mut Folder, image: &Image, memory: &Memory) -> Result<In
 }
 
 /// Adds a memory's unwritten ranges, counted from its byte `start`.
-fn add_unwritten(table: &mut InlineTable, memory: &Memory, start: u64) {
+pub(super) fn add_unwritten(table: &mut InlineTable, memory: &Memory, start: u64) {
     let ranges = memory.unwritten.iter().filter(|range| range.end > start);
     let ranges: Array = ranges
         .map(|range| toml_counts(&[range.start.saturating_sub(start), range.end - start]))

@@ -6,6 +6,7 @@
 mod document;
 mod earlier;
 pub(crate) mod integrity;
+mod memories;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -54,8 +55,8 @@ impl CaptureWriter {
         }
     }
 
-    /// Writes a launch's inputs. With the `module` that its source compiles to, arguments have
-    /// names and readable values; the includes are those in the snapshot's source.
+    /// Writes a launch's inputs. With the `module` that its source compiles to, a kernel's arguments
+    /// have names and readable values; the includes are those in the snapshot's source.
     pub fn save(
         &self,
         number: u64,
@@ -63,10 +64,23 @@ impl CaptureWriter {
         module: Option<&Module>,
         device: &Profile,
     ) -> Result<Saved> {
+        self.save_as(number, &snapshot.kernel, snapshot, module, device)
+    }
+
+    /// The same, in a folder that is named after something other than the kernel.
+    pub fn save_as(
+        &self,
+        number: u64,
+        name: &str,
+        snapshot: &Snapshot,
+        module: Option<&Module>,
+        device: &Profile,
+    ) -> Result<Saved> {
+        let module = module.filter(|_| snapshot.dispatch.is_none());
         let signature =
             module.and_then(|module| Signature::find(module, Some(&snapshot.kernel)).ok());
         let signature = signature.filter(|found| found.kernel.params.len() == snapshot.args.len());
-        let kernel = snapshot.kernel.replace(|c: char| !c.is_alphanumeric(), "_");
+        let kernel = name.replace(|c: char| !c.is_alphanumeric(), "_");
         let name = format!(
             "{number:04}-{}",
             kernel.chars().take(100).collect::<String>()

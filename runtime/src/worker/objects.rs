@@ -251,7 +251,7 @@ fn describe_argument(
         }
         Argument::Local(size) => object.size = *size,
         Argument::Null => object.space = None,
-        Argument::Sampler(_) => {}
+        Argument::Sampler(_) | Argument::VulkanSampler(_) => {}
         Argument::Buffer(view) | Argument::Image(view, _) => {
             (region.start, object.size) = (
                 view.buffer.as_ptr() as usize + view.offset as usize,

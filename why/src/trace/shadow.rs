@@ -89,7 +89,9 @@ impl<'a> Shadow<'a> {
                     let lanes = crate::layout::scalars(&module.types, param.ty).len();
                     shadow.load(memory, pointer, ty, lanes)
                 }
-                (Argument::Sampler(bits), _) => smallvec![Datum::constant((*bits).into())],
+                _ if let Some(sampler) = memory.launch.sampler_value(index as usize) => {
+                    smallvec![Datum::constant(sampler.into())]
+                }
                 _ => smallvec![pointer],
             };
             (data.into_iter().zip(&mut params)).for_each(|(datum, &to)| shadow.set(to, datum));

@@ -224,7 +224,11 @@ fn image_argument(id: Id<Memory>, image: Image, storages: &mut Vec<Storage>) -> 
         storages.push(Storage::Image(id, image));
         storages.len() - 1
     });
-    Arg::Image { memory, image }
+    Arg::Image {
+        memory,
+        offset: 0,
+        image,
+    }
 }
 
 fn describe_image(id: Id<Memory>, shape: clstep_ir::types::ImageShape) -> Result<Image> {

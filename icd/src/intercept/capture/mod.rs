@@ -190,6 +190,7 @@ fn describe(
         range,
         memories: storages.iter().map(blank).collect(),
         args,
+        ..Snapshot::default()
     };
     let device = device(id)?;
     let query = device

@@ -1,5 +1,6 @@
 //! A command of the host program, as the checks know it.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -62,9 +63,9 @@ impl Call {
         Enqueued { call: self, site }
     }
 
-    fn kernel(&self) -> Option<&str> {
+    fn kernel(&self) -> Option<Cow<'_, str>> {
         let (_, program, index) = self.launch.as_ref()?;
-        Some(&program.module().kernels[*index].name)
+        Some(program.module().kernels[*index].title())
     }
 
     pub(crate) fn counts(&self) -> &'static Counts {

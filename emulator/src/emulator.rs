@@ -137,7 +137,7 @@ impl Emulator {
             sub_group_size,
             ..self.settings(numbered)
         };
-        let kernel = &launch.kernel().name;
+        let kernel = &launch.kernel().title();
         if !launch.module().prints.is_empty() {
             os::flush_streams();
         }

@@ -135,7 +135,7 @@ pub(crate) fn deliver(session: &Session, launch: &Launch, number: u64) {
         launch,
         number,
     };
-    let (kernel, types) = (&launch.kernel().name, &launch.module().types);
+    let (kernel, types) = (&launch.kernel().title(), &launch.module().types);
     let mut heading = Some(format!("launch {number}, {kernel}:\n"));
     let mut print = |contents: &Contents| {
         clstep_os::flush_streams();
@@ -211,7 +211,7 @@ impl Ended<'_> {
 
     /// Keeps a line about this kernel, for a request that no launch meets.
     fn note(&self, file: &str, text: &str) {
-        note_once(file, &format!("{}: {text}", self.launch.kernel().name));
+        note_once(file, &format!("{}: {text}", self.launch.kernel().title()));
     }
 }
 

@@ -11,6 +11,7 @@ mod builds;
 mod context;
 mod diagnostics;
 mod expression;
+mod foreign;
 mod includes;
 mod lexer;
 mod limits;
@@ -31,6 +32,7 @@ mod windows_paths;
 
 pub use diagnostics::{Message, Place, Severity};
 pub use expression::{Expression, Expressions, Mode};
+pub use foreign::{ForeignExpressions, add_probes};
 pub use includes::{IncludedFile, Includes, decode};
 pub use options::{MacroOption, OptionError, Options, Standard};
 pub use preprocessor::preprocess;

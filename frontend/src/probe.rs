@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use clstep_ir::{FileId, Sources, Span};
+use clstep_ir::{Sources, Span};
 
 const USAGE: &str = "a probe is [FILE:]LINE:EXPR[,EXPR...] [if CONDITION], such as 12:sum";
 
@@ -29,14 +29,14 @@ pub enum ProbeError {
 
 impl Probe {
     /// Whether a place of a unit lies on its line.
-    pub(crate) fn names(&self, sources: &Sources, span: Span) -> bool {
+    pub(crate) fn names(&self, sources: &Sources, span: Span, is_in_main_file: bool) -> bool {
         let position = sources.position(span);
         let is_in_file = match &self.file {
             Some(file) => {
                 let (wanted, found) = (Path::new(file), Path::new(position.file));
                 found.ends_with(wanted) || wanted.ends_with(found)
             }
-            None => span.file == FileId::default(),
+            None => is_in_main_file,
         };
         position.line == self.line && is_in_file
     }

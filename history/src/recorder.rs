@@ -232,7 +232,7 @@ impl Recorder {
             let mut id = |buffer: &Arc<Buffer>| BufferId(state.buffers.get(buffer).id);
             let recorded = RecordedLaunch {
                 number,
-                kernel_name: launch.kernel().name.clone(),
+                kernel_name: launch.kernel().title().into_owned(),
                 is_selected,
                 range: launch.range,
                 sub_group_size: settings.sub_group_size,

@@ -7,6 +7,7 @@
 //!   command that started it, if any, reads the outcome from the [`SharedState`].
 
 pub mod capture;
+mod kernel_pattern;
 mod process;
 mod recording;
 mod selection;
@@ -14,6 +15,7 @@ pub mod settings;
 mod shared;
 pub mod trace;
 
+pub use kernel_pattern::LaunchedKernel;
 pub use process::{COMMAND_VARIABLE, HostProcess, NumberedLaunch, process};
 pub use recording::RecordingFlags;
 pub use selection::{LaunchPattern, Selection};

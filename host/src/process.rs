@@ -1,15 +1,17 @@
 //! This process as part of a host program: it numbers launches and applies the selection.
 
 use std::cell::Cell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Result, ensure};
+use clstep_ir::demangle;
 use clstep_launch::shell_words;
 use clstep_os as os;
 use parking_lot::Mutex;
 
+use crate::LaunchedKernel;
 use crate::Selection;
 use crate::settings::{from_environment, or_exit};
 use crate::shared::{MAX_NAMED_KERNELS, SharedState};
@@ -93,18 +95,22 @@ impl HostProcess {
     }
 
     /// Gives a launch the next number. Exits if another process has met `--stop-after`.
-    pub fn number_launch(&self, kernel: &str) -> NumberedLaunch {
+    pub fn number_launch<'a>(&self, kernel: impl Into<LaunchedKernel<'a>>) -> NumberedLaunch {
+        let kernel = kernel.into();
         if self.shared.is_stopped.load(Relaxed) {
             os::exit_at_once(0);
         }
         let number = self.shared.launches.fetch_add(1, Relaxed) + 1;
-        let ordinal = self
-            .counter(kernel)
-            .map_or(0, |count| count.fetch_add(1, Relaxed) + 1);
-        let is_selected = self.selection.selects(kernel, number, ordinal);
+        let ordinals: HashMap<_, _> = (self.counters(kernel))
+            .map(|(name, count)| (name, count.fetch_add(1, Relaxed) + 1))
+            .collect();
+        let is_selected = (self.selection).selects(number, |name| ordinals.get(name).copied());
         self.shared.selected.fetch_add(is_selected.into(), Relaxed);
-        if !self.selection.is_everything() && self.launched_kernels.lock().insert(kernel.into()) {
-            self.shared.append_line(KERNELS_FILE, kernel);
+        if !self.selection.is_everything()
+            && self.launched_kernels.lock().insert(kernel.symbol.into())
+        {
+            self.shared
+                .append_line(KERNELS_FILE, &demangle::kernel(kernel.symbol));
         }
         let count_of = |kernel: &str| self.counter(kernel).map_or(0, |count| count.load(Relaxed));
         let launch = NumberedLaunch {
@@ -123,9 +129,16 @@ impl HostProcess {
         // If a later launch has its number already, this one's stays unused.
         let _ = launches.compare_exchange(launch.number, launch.number - 1, Relaxed, Relaxed);
         selected.fetch_sub(launch.is_selected.into(), Relaxed);
-        if let Some(count) = self.counter(kernel) {
+        for (_, count) in self.counters(kernel.into()) {
             count.fetch_sub(1, Relaxed);
         }
+    }
+
+    /// Those of the selection's names that fit a kernel, each with its count of launches.
+    fn counters(&self, kernel: LaunchedKernel) -> impl Iterator<Item = (&str, &AtomicU64)> {
+        let names = self.named_kernels.iter().map(String::as_str);
+        let counters = names.zip(&self.shared.launches_by_kernel);
+        counters.filter(move |(name, _)| kernel.is_named_by(name))
     }
 
     fn counter(&self, kernel: &str) -> Option<&AtomicU64> {

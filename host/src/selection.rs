@@ -9,7 +9,7 @@ use clap::builder::BoolishValueParser;
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Selection")]
 pub struct Selection {
-    /// The kernel to run; in a program, only launches of these kernels
+    /// The kernel to run; in a program, only launches of these kernels, or of those that run [FILE:]LINE
     #[arg(
         long = "kernel",
         value_name = "NAME",
@@ -38,11 +38,13 @@ impl Selection {
         self.kernels.is_empty() && self.launches.is_empty()
     }
 
-    /// Whether launch `number` of the program, which is launch `ordinal` of `kernel`, is selected.
-    pub fn selects(&self, kernel: &str, number: u64, ordinal: u64) -> bool {
-        let is_named = self.kernels.is_empty() || self.kernels.iter().any(|name| name == kernel);
+    /// Whether launch `number` of the program is selected. For each name that fits its kernel,
+    /// `ordinal` tells which of the launches of that name it is.
+    pub fn selects(&self, number: u64, ordinal: impl Fn(&str) -> Option<u64>) -> bool {
+        let is_named =
+            self.kernels.is_empty() || self.kernels.iter().any(|name| ordinal(name).is_some());
         let matches = |pattern: &LaunchPattern| match &pattern.kernel {
-            Some(name) => name == kernel && pattern.range.contains(&ordinal),
+            Some(name) => ordinal(name).is_some_and(|it| pattern.range.contains(&it)),
             None => pattern.range.contains(&number),
         };
         is_named && (self.launches.is_empty() || self.launches.iter().any(matches))
@@ -72,7 +74,7 @@ impl FromStr for LaunchPattern {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (kernel, numbers) = match text.split_once(':') {
+        let (kernel, numbers) = match text.rsplit_once(':') {
             Some((kernel, numbers)) => (Some(kernel.to_owned()), numbers),
             None => (None, text),
         };

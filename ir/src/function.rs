@@ -3,7 +3,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use crate::{FreedomId, Inlined, Op, Span, TypeId};
+use crate::{FreedomId, Inlined, Op, ScopeId, Span, TypeId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Value(u32);
@@ -252,6 +252,14 @@ impl Function {
         self.blocks.push(BlockData {
             params,
             ..BlockData::default()
+        })
+    }
+
+    /// The scope and the span of its first statement. Built-ins and library code have none.
+    pub fn first_statement(&self) -> Option<(ScopeId, Span)> {
+        self.insts().find_map(|inst| match inst.op {
+            Op::Statement(scope) => Some((scope, inst.span)),
+            _ => None,
         })
     }
 

@@ -12,6 +12,7 @@
 pub mod address;
 mod builder;
 mod builds;
+pub mod demangle;
 pub mod encoding;
 pub mod eval;
 mod freedom;
@@ -34,6 +35,6 @@ pub use graph::Graph;
 pub use inlined::{Inlined, InlinedCall, InlinedCalls};
 pub use module::*;
 pub use op::*;
-pub use source::{FileId, LineMark, Position, SourceFile, Sources, Span};
+pub use source::{FileId, FileRole, LineMark, Position, SourceFile, Sources, Span};
 pub use types::{Scalar, Space, Type, TypeId, Types};
 pub use verify::{Verified, VerifyError};

@@ -1,5 +1,7 @@
 //! A linked program: its functions, its storage, and what a debugger needs to know of both.
 
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,8 +10,8 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use crate::address::Allocation;
 use crate::types::{ImageShape, Permission};
 use crate::{
-    Builds, Freedom, FreedomId, Function, InlinedCalls, Scalar, Sources, Space, Span, Type, TypeId,
-    Types,
+    Builds, Freedom, FreedomId, Function, Inlined, InlinedCalls, Op, Scalar, Sources, Space, Span,
+    Type, TypeId, Types,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,7 +38,12 @@ pub struct Module {
     /// No function calls itself, however indirectly.
     pub functions: PrimaryMap<FuncId, Function>,
     pub variables: PrimaryMap<VarId, Variable>,
+    /// The variables that have no memory of their own. No instruction names them.
+    pub aliases: BTreeMap<VarId, Alias>,
     pub scopes: PrimaryMap<ScopeId, Scope>,
+    /// The scopes that hold an inlined function's parameters, each with its call. The parent of one
+    /// is the scope of that call.
+    pub inlined_scopes: BTreeMap<ScopeId, Inlined>,
     /// In order of definition.
     pub macros: Vec<Macro>,
     /// The calls that were inlined before the module was made.
@@ -56,6 +63,41 @@ impl Module {
         self.variables
             .values()
             .any(|variable| variable.space == Space::Global)
+    }
+
+    /// A function and all that it calls, however indirectly, in the order of their first calls.
+    pub fn reached_from(&self, root: FuncId) -> Vec<FuncId> {
+        let (mut reached, mut seen, mut pending) = (Vec::new(), BTreeSet::new(), vec![root]);
+        while let Some(id) = pending.pop() {
+            if !seen.insert(id) {
+                continue;
+            }
+            reached.push(id);
+            let first = pending.len();
+            pending.extend(self.functions[id].insts().filter_map(|inst| match inst.op {
+                Op::Call(callee) => Some(callee),
+                _ => None,
+            }));
+            pending[first..].reverse();
+        }
+        reached
+    }
+
+    /// The function that the user takes for a kernel. SYCL calls that from code of its own, which
+    /// has no statements.
+    pub fn own_function(&self, kernel: &Kernel) -> FuncId {
+        let has_statement = |&id: &FuncId| self.functions[id].first_statement().is_some();
+        let root = Some(kernel.function).filter(has_statement);
+        root.or_else(|| (self.reached_from(kernel.function).into_iter()).find(has_statement))
+            .unwrap_or(kernel.function)
+    }
+
+    /// A scope and those whose names it sees, from the innermost outwards.
+    pub fn scopes_around(&self, innermost: ScopeId) -> impl Iterator<Item = ScopeId> {
+        std::iter::successors(Some(innermost), |scope| {
+            let parent = self.scopes[*scope].parent;
+            parent.filter(|_| !self.inlined_scopes.contains_key(scope))
+        })
     }
 
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
@@ -81,6 +123,22 @@ pub struct Variable {
     pub is_parameter: bool,
     /// The first contents of a constant or global variable.
     pub initial: Initializer,
+}
+
+impl Variable {
+    /// Whether a place in its scope comes after its declaration.
+    pub fn is_declared_by(&self, place: Span) -> bool {
+        self.span.file != place.file || self.span.start <= place.start
+    }
+}
+
+/// Where a variable lies that only names other memory, as a lambda's capture or a reference does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alias {
+    /// No alias itself.
+    pub base: VarId,
+    /// The first is added to the address of `base`. Before each further one, a pointer is loaded.
+    pub offsets: Vec<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -176,6 +234,13 @@ impl Robustness {
             Type::Image(..) => self.images,
             _ => false,
         }
+    }
+}
+
+impl Kernel {
+    /// Its name for people. That of a SYCL kernel is mangled.
+    pub fn title(&self) -> Cow<'_, str> {
+        crate::demangle::kernel(&self.name)
     }
 }
 

@@ -132,7 +132,8 @@ pub enum Op {
     IsProbing,
     /// `()`: a statement is about to run, and a debugger may stop. Its span is the statement, or
     /// the controlling expression of an `if`, a loop or a `switch`. Each function has one after
-    /// its parameters are stored, and every cycle of the control flow passes one.
+    /// its parameters are stored, and every cycle of the control flow passes one. Built-ins and a
+    /// library's code have none.
     Statement(ScopeId),
     /// `() -> anything`: fails the launch that reaches it, naming what is not supported.
     Unsupported(Arc<str>),

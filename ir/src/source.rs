@@ -55,11 +55,24 @@ pub struct LineMark {
     pub line: u32,
 }
 
+/// What a file is to the user.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FileRole {
+    #[default]
+    Own,
+    /// The user's, but it has changed on disk since it was compiled, so it has no text here.
+    Changed,
+    /// A header of the language's library, such as SYCL's. What happens in it is put down to the
+    /// user's call, and debuggers step over it.
+    Library,
+}
+
 #[derive(Clone, Debug)]
 pub struct SourceFile {
     pub name: String,
     /// Empty if the file has none.
     pub text: Arc<str>,
+    pub role: FileRole,
     /// In order of offset.
     pub line_marks: Vec<LineMark>,
     /// Empty if the file has no text.
@@ -129,6 +142,7 @@ impl Sources {
             name: name.into(),
             continuation_bytes: continuations.map(|at| at as u32).collect(),
             line_starts: std::iter::once(0).chain(after_newlines).collect(),
+            role: FileRole::Own,
             line_marks: Vec::new(),
             text,
         })
@@ -138,10 +152,19 @@ impl Sources {
         self.files.push(SourceFile {
             name: name.into(),
             text: "".into(),
+            role: FileRole::Own,
             line_marks: Vec::new(),
             line_starts: Vec::new(),
             continuation_bytes: Vec::new(),
         })
+    }
+
+    pub fn set_role(&mut self, file: FileId, role: FileRole) {
+        self.files[file].role = role;
+    }
+
+    pub fn is_in_library(&self, span: Span) -> bool {
+        (self.files.get(span.file)).is_some_and(|file| file.role == FileRole::Library)
     }
 
     /// Adds the files of `other` after its own, and tells how many came before them.

@@ -54,6 +54,7 @@ impl Layout {
         let lasting = module
             .variables
             .iter()
+            .filter(|(id, _)| !module.aliases.contains_key(id))
             .filter(|(_, variable)| match variable.space {
                 Space::Global | Space::Constant => true,
                 _ => {

@@ -27,9 +27,14 @@ impl<'a> Signature<'a> {
             module
                 .kernels
                 .iter()
-                .map(|k| k.name.as_str())
+                .map(Kernel::title)
                 .collect::<Vec<_>>()
                 .join(", ")
+        };
+        // Of SYCL's two kernels for a range, the one with the shorter name has no wrapper.
+        let by_title = |name| {
+            let titled = module.kernels.iter().filter(|it| it.title() == name);
+            titled.min_by_key(|it| it.name.len())
         };
         let kernel = match (name, module.kernels.as_slice()) {
             (_, []) => bail!("the source has no kernel"),
@@ -38,9 +43,12 @@ impl<'a> Signature<'a> {
                 "the source has several kernels; choose with --kernel: {}",
                 names()
             ),
-            (Some(name), _) => module.kernel(name).ok_or_else(|| {
-                anyhow!("there is no kernel '{name}'; the source has: {}", names())
-            })?,
+            (Some(name), _) => module
+                .kernel(name)
+                .or_else(|| by_title(name))
+                .ok_or_else(|| {
+                    anyhow!("there is no kernel '{name}'; the source has: {}", names())
+                })?,
         };
         Ok(Signature {
             types: &module.types,

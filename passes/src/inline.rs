@@ -2,8 +2,8 @@
 
 use clstep_ir::machine::Machine;
 use clstep_ir::{
-    Block, BlockData, Edge, FuncId, Function, Inlined, InlinedCall, Inst, Op, Span, Terminator,
-    Value,
+    Block, BlockData, Edge, FuncId, Function, Inlined, InlinedCall, Inst, Op, Sources, Span,
+    Terminator, Value,
 };
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
@@ -19,6 +19,7 @@ pub fn inside_builtin() -> Span {
 /// Says whether there was one.
 pub fn inline<'a>(
     caller: &mut Function,
+    sources: &Sources,
     tables: &mut Tables,
     mut choose: impl FnMut(FuncId) -> Option<&'a Function>,
 ) -> bool {
@@ -30,7 +31,7 @@ pub fn inline<'a>(
             if let Op::Machine(Machine::Invoke(id, _)) = inst.op
                 && let Some(callee) = choose(id)
             {
-                block = splice(caller, block, &inst, id, callee, tables);
+                block = splice(caller, block, &inst, id, callee, sources, tables);
                 changed = true;
             } else {
                 caller.blocks[block].insts.push(inst);
@@ -49,6 +50,7 @@ fn splice(
     call: &Inst,
     id: FuncId,
     callee: &Function,
+    sources: &Sources,
     tables: &mut Tables,
 ) -> Block {
     let after = caller.blocks.push(BlockData {
@@ -59,7 +61,9 @@ fn splice(
     caller.values.extend(callee.values.values().copied());
     let value = |value: Value| Value::new(first_value + value.index());
     let mut chains = FxHashMap::default();
-    let mut source = |span, inlined| match callee.is_builtin {
+    let is_users_call = !sources.is_in_library(call.span);
+    let is_hidden = |span| callee.is_builtin || is_users_call && sources.is_in_library(span);
+    let mut source = |span, inlined| match is_hidden(span) {
         true => (call.span, call.inlined),
         false => (span, rebase(inlined, call, id, tables, &mut chains)),
     };

@@ -124,7 +124,7 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
         let mut function = lower::lower(module, id, plan, options, context.tables);
         if options.flavour != Flavour::Debug {
             let mut size = edit::size(&function).min(MAX_INLINED_SIZE / 2);
-            inline::inline(&mut function, context.tables, |callee| {
+            inline::inline(&mut function, &module.sources, context.tables, |callee| {
                 let callee = Some(&functions[&callee])
                     .filter(|body| !body.is_builtin && flow.may_inline(callee))?;
                 let (more, entities) = (
@@ -146,7 +146,7 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
         if let Some(rewrite) = rewrite.filter(|_| !function.is_builtin) {
             rewrite(module, id, &mut function);
         }
-        inline::inline(&mut function, context.tables, |callee| {
+        inline::inline(&mut function, &module.sources, context.tables, |callee| {
             functions.get(&callee).filter(|callee| callee.is_builtin)
         });
         simplify(context, &mut function, Rules::Faithful);

@@ -13,8 +13,8 @@
 use std::collections::BTreeMap;
 
 use clstep_ir::{
-    Block, Cast, FuncId, Function, Inst, Module, Op, ScopeId, Space, Terminator, Ty, Type, Value,
-    VarId,
+    Block, Cast, FuncId, Function, Inst, Language, Module, Op, ScopeId, Space, Terminator, Ty,
+    Type, Value, VarId, Variable,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -98,6 +98,16 @@ impl Provenance {
 /// A scope and those around it.
 pub fn enclosing(module: &Module, scope: Option<ScopeId>) -> impl Iterator<Item = ScopeId> {
     std::iter::successors(scope, |&scope| module.scopes[scope].parent)
+}
+
+/// The scope for which a private variable lives. A compiled module's blocks are only good for a
+/// debugger, since code is moved across them, so there it lives as long as its function.
+pub fn lifetime(module: &Module, variable: VarId) -> Option<ScopeId> {
+    let Variable { scope, span, .. } = module.variables[variable];
+    match module.builds.at(span).language {
+        Language::Ir | Language::OpenClC(_) => scope,
+        _ => enclosing(module, scope).last(),
+    }
 }
 
 /// The first value of each of a kernel's parameters.
@@ -221,7 +231,7 @@ impl Flow {
 
     /// Whether a pointer to a private variable may get out of the variable's block.
     fn may_outlive(&self, module: &Module, root: FuncId, variable: VarId) -> bool {
-        let Some(scope) = module.variables[variable].scope else {
+        let Some(scope) = lifetime(module, variable) else {
             return false;
         };
         let function = module.scopes[scope].function;

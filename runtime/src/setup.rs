@@ -66,7 +66,7 @@ impl Setup {
         Ok(Setup {
             shadows: launch.args.iter().map(shadow).collect(),
             tags: OnceLock::new(),
-            printer: Printer::new(launch.module(), &launch.kernel().name, settings),
+            printer: Printer::new(launch.module(), &launch.kernel().title(), settings),
             launch: launch.clone(),
             settings: Settings {
                 sub_group_size: (launch.kernel().required_sub_group_size)

@@ -101,7 +101,7 @@ impl<'a> Drawing<'a> {
 
     /// Says that it shows the end of a launch, and whether unwritten bytes were followed until then.
     pub fn after(mut self, launch: &Launch, number: u64, is_tracked: bool) -> Drawing<'a> {
-        let moment = format!("after launch {number}, {}", launch.kernel().name);
+        let moment = format!("after launch {number}, {}", launch.kernel().title());
         self.notes.push(moment);
         self.notes
             .extend((!is_tracked).then(|| crate::UNTRACKED.into()));

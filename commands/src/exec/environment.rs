@@ -38,6 +38,10 @@ impl Environment {
         environment.override_if_set("OCL_ICD_DEFAULT_PLATFORM", "0");
         environment.override_if_set("PYOPENCL_CTX", "0");
         environment.override_if_set(InterceptMode::VARIABLE, "");
+        // SYCL's compiler ships a list that hides other vendors' devices, and a user's choice
+        // of device would name one that is now hidden.
+        environment.set("SYCL_DEVICE_ALLOWLIST", "");
+        environment.set("ONEAPI_DEVICE_SELECTOR", "opencl:*");
         Ok(environment)
     }
 

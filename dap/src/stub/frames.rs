@@ -67,9 +67,7 @@ impl Debugger {
 
     fn end_of_kernel(&self) -> Option<PointId> {
         let (launch, program) = self.session.launch().zip(self.session.program())?;
-        let mut functions = program.points().functions().iter();
-        let (_, points) = functions.find(|(id, _)| *id == launch.kernel().function)?;
-        let last = PointId::from_u32(points.end.as_u32() - 1);
+        let last = program.points().end_of(launch.kernel())?;
         (program.points()[last].kind == PointKind::Exit).then_some(last)
     }
 
@@ -113,9 +111,7 @@ impl Debugger {
                 "id": id, "name": "finished", "line": 0, "column": 0, "presentationHint": "label",
             });
         };
-        let module = program.module();
-        let function = module.scopes[program.points()[point].scope].function;
-        let mut name = module.functions[function].name.clone();
+        let mut name = program.function_at(point).name.clone();
         if self.session.position(frame.item).stack.is_empty() {
             name += " (finished)";
         }

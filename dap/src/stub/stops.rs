@@ -103,7 +103,7 @@ impl Debugger {
             let (file, line) = self.listed_place(&at.file, at.line);
             body["place"] = place(
                 number,
-                &launch.kernel().name,
+                &launch.kernel().title(),
                 Some(WorkItem([x, y, z])),
                 &file,
                 line,
@@ -115,7 +115,7 @@ impl Debugger {
         }
         body["type"] = json!("finding");
         body["launch"] = json!(number);
-        body["kernel"] = json!(launch.kernel().name);
+        body["kernel"] = json!(launch.kernel().title());
         body["flags"] = json!(flags);
         self.connection.send(event("clstep/finding", body));
     }
@@ -158,7 +158,7 @@ impl Debugger {
         json!({
             "launch": {
                 "number": self.session.launch_number(),
-                "kernel": launch.kernel().name,
+                "kernel": launch.kernel().title(),
                 "dimensions": range.dimensions,
                 "global": range.global,
                 "local": range.local,

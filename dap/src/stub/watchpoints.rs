@@ -88,7 +88,7 @@ impl Debugger {
             };
             Ok(Data {
                 name: node.path,
-                kernel: self.launch()?.kernel().name.clone(),
+                kernel: self.launch()?.kernel().title().into_owned(),
                 address,
                 size: super::assignment::size_in_use(&node.value),
                 owner: number.zip(group).filter(|_| is_private),
@@ -112,7 +112,10 @@ impl Debugger {
         for unwanted in self.watchpoints.extract_if(.., |it| !is_wanted(it)) {
             self.session.remove_watchpoint(unwanted);
         }
-        let kernel = self.session.launch().map(|it| it.kernel().name.clone());
+        let kernel = self
+            .session
+            .launch()
+            .map(|it| it.kernel().title().into_owned());
         for watched in wanted.filter(|it| Some(&it.data.kernel) == kernel.as_ref()) {
             if self.watchpoints.contains(&watched.watchpoint) {
                 continue;

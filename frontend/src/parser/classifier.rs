@@ -106,7 +106,10 @@ impl<'a> Classifier<'a> {
         if token.kind != TokenKind::Identifier {
             return Terminal::of_kind(token.kind);
         }
+        let before = index.checked_sub(1).map(|it| self.tokens[it].kind);
         match self.meaning(token.spelling) {
+            // A struct of another language may have a member such as `local`.
+            _ if matches!(before, Some(TokenKind::Dot | TokenKind::Arrow)) => Terminal::NAME,
             // OpenCL C does not reserve these two, so they may be the names of variables.
             Terminal::Keyword(Keyword::Asm | Keyword::TypeOf) if !self.has_operands(index) => {
                 Terminal::NAME

@@ -26,7 +26,12 @@ use crate::ast::{Ast, ExprId};
 use crate::context::Context;
 use crate::lexer::Token;
 use crate::names::Symbol;
+use crate::options::Standard;
 use crate::sema::is_builtin_type;
+
+pub fn is_keyword(word: &str) -> bool {
+    Terminal::of_keyword(word, Standard::Cl3_0).is_some()
+}
 
 pub fn parse_unit(cx: &mut Context, tokens: &[Token]) -> Ast {
     let mut ast = Ast::default();

@@ -70,10 +70,19 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn variable_place(&mut self, id: VarId, ty: Qualified) -> Place {
-        let (pointer, space) = (
-            self.code.address(id),
-            self.linker.module.variables[id].space,
-        );
+        let module = &self.linker.module;
+        let (base, offsets) = match module.aliases.get(&id) {
+            Some(alias) => (alias.base, &alias.offsets[..]),
+            None => (id, &[][..]),
+        };
+        let (mut pointer, mut space) = (self.code.address(base), module.variables[base].space);
+        for (step, &offset) in offsets.iter().enumerate() {
+            if step > 0 {
+                pointer = self.code.load(pointer, Ty::Ptr, 1, Access::aligned(8))[0];
+                space = Space::Generic;
+            }
+            pointer = self.code.field(pointer, offset);
+        }
         self.place(
             pointer,
             Pointer {
@@ -246,7 +255,10 @@ impl Lowerer<'_> {
         index: Value,
         array: Option<Array>,
     ) -> Place {
-        let stride = self.size(ty);
+        let stride = match *self.resolve(whole.ty) {
+            Type::Array { stride, .. } => stride,
+            _ => self.size(ty),
+        };
         Place {
             pointer: self.code.index(whole.pointer, index, stride, array),
             ty,

@@ -1,12 +1,12 @@
 //! What each name means. Bindings outlive their scopes, so that a debugger can reopen any.
 
-use clstep_ir::{FuncId, ScopeId, Span, TypeId, VarId};
+use clstep_ir::{FuncId, Module, ScopeId, Span, Type, TypeId, VarId};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::typing::Qualified;
 use crate::location::Loc;
-use crate::names::Symbol;
+use crate::names::{Names, Symbol};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Namespace {
@@ -113,6 +113,36 @@ impl Scopes {
     pub(super) fn names(&self) -> impl Iterator<Item = Symbol> {
         let ordinary = self.visible[Namespace::Ordinary as usize].iter();
         ordinary.filter_map(|(symbol, binding)| binding.map(|_| symbol))
+    }
+
+    /// The names of a module that another front end has made: its types, and these variables.
+    pub fn of_module(
+        module: &Module,
+        variables: impl Iterator<Item = (String, VarId)>,
+        names: &mut Names,
+        innermost: ScopeId,
+    ) -> Scopes {
+        let mut scopes = Scopes::default();
+        let mut bind = |name: &str, meaning| {
+            let symbol = names.intern(name);
+            scopes.bind(Namespace::Ordinary, symbol, Loc::default(), meaning);
+        };
+        for (id, ty) in module.types.iter() {
+            match ty {
+                Type::Named { name, .. } => bind(name, Meaning::Typedef(id.into())),
+                Type::Enum(cases) => {
+                    for (name, value) in &module.types.enums[*cases].enumerators {
+                        bind(name, Meaning::Enumerator(*value, id));
+                    }
+                }
+                _ => {}
+            }
+        }
+        for (name, id) in variables {
+            bind(&name, Meaning::Variable(id, module.variables[id].ty.into()));
+        }
+        scopes.enter(innermost);
+        scopes
     }
 
     /// The names that a statement at `at` saw, given its scopes from the innermost outwards.

@@ -1,6 +1,8 @@
 //! Expressions that come from outside the source: probes, and a debugger's expressions.
 
-use clstep_ir::{FuncId, Function, Op, Print, Probed, ScopeId, Span, Ty, TypeId, Value, Values};
+use clstep_ir::{
+    FileId, FuncId, Function, Op, Print, Probed, ScopeId, Span, Ty, TypeId, Value, Values,
+};
 use rustc_hash::FxHashSet;
 
 use super::code::Code;
@@ -111,11 +113,27 @@ impl Snippet<'_> {
         Ok((code.finish(), ty))
     }
 
-    /// Adds a probe to `code`. Its expressions are evaluated only where its condition holds.
+    /// A function with no parameters that prints a probe.
+    pub fn probe_function(
+        self,
+        index: usize,
+        probe: &Probe,
+        labels: &[String],
+        span: Span,
+    ) -> std::result::Result<Function, String> {
+        let mut code = Code::new(Function::new("probe", span, &[], &[]));
+        self.print(index, probe, labels, &mut code)?;
+        code.ret(&[]);
+        Ok(code.finish())
+    }
+
+    /// Adds a probe to `code`. Its expressions are evaluated only where its condition holds, and
+    /// are printed as their `labels`.
     fn print(
         mut self,
         index: usize,
         probe: &Probe,
+        labels: &[String],
         code: &mut Code,
     ) -> std::result::Result<(), String> {
         let end = code.add_block(&[]);
@@ -131,10 +149,10 @@ impl Snippet<'_> {
             go_on_if(code, holds);
         }
         let (mut pointers, mut values) = (Vec::new(), Vec::new());
-        for text in &probe.expressions {
+        for (text, label) in probe.expressions.iter().zip(labels) {
             let (pointer, ty) =
                 self.lower(text, code, |lowerer, expr| lowerer.probe_value(expr))?;
-            let expression = text.clone();
+            let expression = label.clone();
             pointers.push(pointer);
             values.push(Probed { expression, ty });
         }
@@ -187,7 +205,11 @@ impl Lowerer<'_> {
         for index in 0..self.probes.wanted.len() {
             let probe = &self.probes.wanted[index];
             if self.code.is_scratch()
-                || !probe.names(&self.cx.sources, loc.span)
+                || !probe.names(
+                    &self.cx.sources,
+                    loc.span,
+                    loc.span.file == FileId::default(),
+                )
                 || !self.probes.tried.insert((index, function))
             {
                 continue;
@@ -205,7 +227,7 @@ impl Lowerer<'_> {
                     linker: self.linker,
                     scopes,
                 };
-                snippet.print(index, &probe, code)
+                snippet.print(index, &probe, &probe.expressions, code)
             };
             let placed =
                 print(&mut scratch, &mut scopes).and_then(|()| print(self.code, self.scopes));

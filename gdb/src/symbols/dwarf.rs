@@ -131,7 +131,7 @@ impl Writer<'_> {
             let mut parent = entry;
             for block in self.blocks_around(point) {
                 let (entry, ranges) = blocks.entry(block).or_insert_with(|| {
-                    let entry = self.out.add(parent, DW_TAG_lexical_block, None);
+                    let entry = self.block(parent, block);
                     self.variables(entry, block);
                     order.push(block);
                     (entry, Vec::new())
@@ -149,16 +149,31 @@ impl Writer<'_> {
         }
     }
 
+    fn block(&mut self, parent: UnitEntryId, block: Block) -> UnitEntryId {
+        let call = match block {
+            Block::Scope(scope) => self.module.inlined_scopes.get(&scope),
+            Block::Shadowing(_) => None,
+        };
+        let Some(call) = call.and_then(|&call| self.module.inlined_calls[call]) else {
+            return self.out.add(parent, DW_TAG_lexical_block, None);
+        };
+        let name = &self.module.functions[call.callee].name;
+        let entry = self.out.add(parent, DW_TAG_inlined_subroutine, Some(name));
+        self.set_place(entry, [DW_AT_call_file, DW_AT_call_line], call.span);
+        entry
+    }
+
     /// Outermost first, without the function's own scope.
     fn blocks_around(&self, point: &StopPoint) -> Vec<Block> {
         let mut blocks = Vec::new();
-        for scope in Scopes::outwards(self.module, point.scope) {
+        let outwards = |&scope: &ScopeId| self.module.scopes[scope].parent;
+        for scope in std::iter::successors(Some(point.scope), outwards) {
             let (shadowing, plain): (Vec<_>, Vec<_>) = self
                 .scopes
                 .declared_in(scope)
                 .iter()
                 .partition(|&&variable| self.scopes.shadows(self.module, variable));
-            let is_visible = |id: &&VarId| Scopes::is_declared_by(self.module, **id, point.span);
+            let is_visible = |id: &&VarId| self.module.variables[**id].is_declared_by(point.span);
             blocks.extend(
                 shadowing
                     .iter()
@@ -167,7 +182,8 @@ impl Writer<'_> {
                     .copied()
                     .map(Block::Shadowing),
             );
-            if !plain.is_empty() && self.module.scopes[scope].parent.is_some() {
+            let is_inlined = self.module.inlined_scopes.contains_key(&scope);
+            if is_inlined || !plain.is_empty() && self.module.scopes[scope].parent.is_some() {
                 blocks.push(Block::Scope(scope));
             }
         }
@@ -206,6 +222,15 @@ impl Writer<'_> {
     }
 
     fn location(&self, id: VarId) -> Expression {
+        if let Some(alias) = self.module.aliases.get(&id) {
+            let mut location = self.location(alias.base);
+            location.op_plus_uconst(alias.offsets[0]);
+            for &offset in &alias.offsets[1..] {
+                location.op_deref();
+                location.op_plus_uconst(offset);
+            }
+            return location;
+        }
         let variable = &self.module.variables[id];
         let base = self.symbols.program.address_of(id);
         let mut location = Expression::new();
@@ -259,12 +284,14 @@ impl Writer<'_> {
     }
 
     fn set_declaration(&mut self, entry: UnitEntryId, span: Span) {
+        self.set_place(entry, [DW_AT_decl_file, DW_AT_decl_line], span);
+    }
+
+    fn set_place(&mut self, entry: UnitEntryId, [of_file, of_line]: [DwAt; 2], span: Span) {
         let (path, line) = self.symbols.program.locate(span);
         let file = lines::add_file(&mut self.out.unit.line_program, path);
-        self.out
-            .set(entry, DW_AT_decl_file, Value::FileIndex(Some(file)));
-        self.out
-            .set(entry, DW_AT_decl_line, Value::Udata(line.into()));
+        self.out.set(entry, of_file, Value::FileIndex(Some(file)));
+        self.out.set(entry, of_line, Value::Udata(line.into()));
     }
 
     fn set_addresses(&mut self, entry: UnitEntryId, addresses: Range<u64>) {

@@ -74,10 +74,15 @@ impl Symbols {
     }
 
     pub fn elf(&self, dialect: Dialect) -> Result<Vec<u8>, gimli::write::Error> {
-        let symbols = self.functions().map(|(function, addresses)| Symbol {
-            name: &self.module().functions[function].name,
-            addresses,
-            is_function: true,
+        let symbols = self.functions().flat_map(|(function, addresses)| {
+            // A function of C++ may be named without its class or namespace.
+            let name = self.module().functions[function].name.as_str();
+            let names = [Some(name), name.rsplit_once("::").map(|it| it.1)];
+            names.into_iter().flatten().map(move |name| Symbol {
+                name,
+                addresses: addresses.clone(),
+                is_function: true,
+            })
         });
         let text = self.points().iter().flat_map(|(point, _)| self.code(point));
         let elf = Elf {
@@ -106,7 +111,7 @@ impl Symbols {
     fn main_file(&self) -> &Path {
         let module = self.module();
         let kernel = module.kernels.first();
-        let span = kernel.map(|kernel| module.functions[kernel.function].span);
+        let span = kernel.map(|kernel| module.functions[module.own_function(kernel)].span);
         self.program.locate(span.unwrap_or_default()).0
     }
 }

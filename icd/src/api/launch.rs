@@ -29,14 +29,14 @@ fn enqueue(
     let kernel = id.get()?;
     command.check_context(&kernel.program.context, "the kernel")?;
     let bound = kernel.bind()?;
-    let in_kernel = |error: Error| error.about(format_args!("`{}`", kernel.signature().name));
+    let in_kernel = |error: Error| error.about(format_args!("`{}`", kernel.signature().title()));
     let range = checked_range(kernel.signature(), sizes).map_err(in_kernel)?;
     if range.global.contains(&0) {
         return command.synchronise(kind);
     }
     check_resources(&kernel, &bound)?;
     let (program, index) = (kernel.executable.clone(), kernel.index);
-    let numbered = process().number_launch(&kernel.signature().name);
+    let numbered = process().number_launch((program.module(), kernel.signature()));
     let aliased = aliased_images(&kernel, &bound);
     command
         .launching(numbered, &kernel)

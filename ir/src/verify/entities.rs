@@ -25,6 +25,20 @@ pub(super) fn check(module: &Module) -> Result<(), VerifyError> {
             return Err(VerifyError::new(id, problem));
         }
     }
+    for (&id, alias) in &module.aliases {
+        let are_known = module.variables.is_valid(id) && module.variables.is_valid(alias.base);
+        if !are_known || module.aliases.contains_key(&alias.base) || alias.offsets.is_empty() {
+            let problem = "an alias needs a variable with memory, and an offset";
+            return Err(VerifyError::new(id, problem));
+        }
+    }
+    for (&id, &call) in &module.inlined_scopes {
+        let has_parent = module.scopes.get(id).is_some_and(|it| it.parent.is_some());
+        if !has_parent || !module.inlined_calls.is_valid(call) || call == Default::default() {
+            let problem = "an inlined function's scope needs a parent and a call";
+            return Err(VerifyError::new(id, problem));
+        }
+    }
     for (id, call) in module.inlined_calls.iter() {
         if !module.functions.is_valid(call.callee) || call.outer >= id {
             let problem = "an inlined call needs a callee, and must follow the call around it";

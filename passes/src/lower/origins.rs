@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::Lowering;
 use crate::Event;
 use crate::edit::Edit;
-use crate::provenance::{Node, enclosing};
+use crate::provenance::{Node, enclosing, lifetime};
 
 /// In a function with more pairs of a block and a pointer variable, variables forget origins.
 const MAX_HELD: usize = 50_000;
@@ -270,8 +270,10 @@ impl Lowering<'_> {
     fn alive(&mut self) -> Value {
         let (module, scope) = (self.module, self.origins.state.scope);
         let is_alive = |&id: &VarId| {
-            scope.is_none()
-                || enclosing(module, scope).any(|it| module.variables[id].scope == Some(it))
+            lifetime(module, id).is_some_and(|own| match scope {
+                None => module.scopes[own].function == self.place.function,
+                Some(_) => enclosing(module, scope).any(|it| it == own),
+            })
         };
         let mortals = self.provenance.mortals.iter().enumerate();
         let bits = mortals

@@ -139,7 +139,8 @@ impl Worker {
         }
     }
 
-    /// The source's call stack, for a batch that is at `site`.
+    /// The source's call stack, for a batch that is at `site`. It has a library's frames only if
+    /// it has none of the user's.
     pub fn trace(&self, site: &Site, frame: &[u8]) -> Trace {
         let callers: Vec<&Site> = self
             .suspended_at(frame)
@@ -153,6 +154,10 @@ impl Worker {
                 (span, chain) = (call.span, call.outer);
             }
             trace.push((site.function, span));
+        }
+        let is_users = |&(_, span): &(_, Span)| !self.module().sources.is_in_library(span);
+        if trace.iter().any(is_users) {
+            trace.retain(is_users);
         }
         trace
     }
@@ -245,7 +250,8 @@ impl<'a, 'b> Turn<'a, 'b> {
         let is_called =
             site.function != self.worker.compiled.unit.root || site.inlined != Inlined::default();
         let calls = is_called.then(|| trace(self.worker, self.group));
-        self.report_in(Circumstances::of(&calls), site.span, item, fault, trace);
+        let span = calls.as_ref().map_or(site.span, |calls| calls[0].1);
+        self.report_in(Circumstances::of(&calls), span, item, fault, trace);
     }
 
     fn report_at(

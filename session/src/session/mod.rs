@@ -184,21 +184,21 @@ impl Session {
         if outcome.end == End::GivenUp {
             self.write_message(&format!(
                 "note: `{}` seems to loop for ever, and was stopped after {MAX_BAD_ACCESSES} bad accesses in one work-group\n",
-                launch.kernel().name
+                launch.kernel().title()
             ));
         }
         if outcome.end == End::Deadlocked {
-            let kernel = &launch.kernel().name;
+            let kernel = &launch.kernel().title();
             self.write_message(&format!(
                 "note: `{kernel}` was stopped, because it could never end\n"
             ));
         }
         if self.flags.show_lanes {
-            let (kernel, lanes) = (&launch.kernel().name, outcome.lanes);
+            let (kernel, lanes) = (&launch.kernel().title(), outcome.lanes);
             self.write_message(&format!("note: `{kernel}` ran {lanes} at a time\n"));
         }
         if settings.count_operations {
-            self.print_counts(&launch.kernel().name, &outcome);
+            self.print_counts(&launch.kernel().title(), &outcome);
         }
         Ok(outcome)
     }

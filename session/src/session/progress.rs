@@ -32,7 +32,7 @@ impl Progress {
             return run();
         }
         let (running, ended) = mpsc::channel::<()>();
-        let (start, name) = (Instant::now(), &launch.kernel().name);
+        let (start, name) = (Instant::now(), &launch.kernel().title());
         let total = launch.range.group_count();
         std::thread::scope(|scope| {
             scope.spawn(move || {

@@ -23,7 +23,7 @@ impl Files {
             marked: FxHashMap::default(),
         };
         for (id, file) in module.sources.iter() {
-            files.paths[id] = if is_on_disk(file) {
+            files.paths[id] = if !file.has_text() || is_on_disk(file) {
                 std::path::absolute(&file.name)?
             } else {
                 write_copy(module, id, folder)?

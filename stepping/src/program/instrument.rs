@@ -6,7 +6,7 @@ use clstep_ir::{
     Terminator, Ty, TypeId, Value, Values, VarId, Variable,
 };
 use clstep_runtime::stepping::Place;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::PointKind;
 
@@ -25,9 +25,10 @@ pub fn add(module: &mut Module) -> Added {
         .iter()
         .filter(|(_, scope)| scope.parent.is_none());
     let bodies: FxHashMap<FuncId, (ScopeId, Span)> = bodies
-        .filter(|(_, scope)| !module.functions[scope.function].is_builtin)
+        .filter(|(_, scope)| module.functions[scope.function].first_statement().is_some())
         .map(|(id, scope)| (scope.function, (id, scope.span)))
         .collect();
+    let stopping = with_callers(module, bodies.keys().copied());
     for id in module.functions.keys() {
         let Some(&(scope, body)) = bodies.get(&id) else {
             continue;
@@ -68,7 +69,7 @@ pub fn add(module: &mut Module) -> Added {
                 rewrite.point(PointKind::Entry, scope, function.span);
             }
             for inst in insts {
-                rewrite.copy(inst, |callee| bodies.contains_key(&callee));
+                rewrite.copy(inst, |callee| stopping.contains(&callee));
             }
             if let Terminator::Return(values) = function.blocks[block].end.clone() {
                 if let Some(result) = result {
@@ -85,6 +86,24 @@ pub fn add(module: &mut Module) -> Added {
     added
 }
 
+/// Some functions, and all that lead to them: a library's function may call back into the user's.
+fn with_callers(module: &Module, functions: impl Iterator<Item = FuncId>) -> FxHashSet<FuncId> {
+    let mut callers = FxHashMap::<FuncId, Vec<FuncId>>::default();
+    for (caller, function) in &module.functions {
+        for inst in function.insts() {
+            if let Op::Call(callee) = inst.op {
+                callers.entry(callee).or_default().push(caller);
+            }
+        }
+    }
+    let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(functions));
+    while let Some(id) = pending.pop() {
+        found.insert(id);
+        pending.extend(callers.remove(&id).unwrap_or_default());
+    }
+    found
+}
+
 /// The new instructions of one block.
 struct Rewrite<'a> {
     place: Place,
@@ -94,12 +113,12 @@ struct Rewrite<'a> {
 }
 
 impl Rewrite<'_> {
-    fn copy(&mut self, inst: Inst, has_source: impl Fn(FuncId) -> bool) {
+    fn copy(&mut self, inst: Inst, may_stop: impl Fn(FuncId) -> bool) {
         let (op, span) = (inst.op.clone(), inst.span);
         self.insts.push(inst);
         match op {
             Op::Statement(scope) => self.scope = scope,
-            Op::Call(callee) if has_source(callee) => {
+            Op::Call(callee) if may_stop(callee) => {
                 self.point(PointKind::Return(callee), self.scope, span);
             }
             _ => {}

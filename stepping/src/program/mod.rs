@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clstep_compiler::{Expressions, Linked, Mode};
-use clstep_ir::{FuncId, Module, Span, VarId, Verified};
+use clstep_ir::{FuncId, Function, Module, Span, VarId, Verified};
 use clstep_runtime::{LaunchError, Program};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -143,6 +143,34 @@ impl DebugProgram {
             PointKind::Entry => &self.points[point.next()],
             _ => &self.points[point],
         }
+    }
+
+    /// A point, and then one for each inlined call that it lies in.
+    pub fn with_inlined_calls(&self, point: PointId) -> impl Iterator<Item = PointId> {
+        let module = self.module();
+        let scopes = std::iter::successors(Some(self.points[point].scope), |&scope| {
+            module.scopes[scope].parent
+        });
+        let calls = scopes.filter_map(move |scope| {
+            let call = module.inlined_calls[*module.inlined_scopes.get(&scope)?]?;
+            let (caller, line) = (module.scopes[scope].parent?, self.locate(call.span));
+            let entry = self.points.entry_of(point).as_u32();
+            (entry..self.points.count())
+                .map(PointId::from_u32)
+                .find(|&it| {
+                    self.points[it].scope == caller && self.locate(self.points[it].span) == line
+                })
+        });
+        std::iter::once(point).chain(calls)
+    }
+
+    /// The function whose source a point lies in, which may have been inlined.
+    pub fn function_at(&self, point: PointId) -> &Function {
+        let (module, scope) = (self.module(), self.points[point].scope);
+        let outermost = module.scopes_around(scope).last().unwrap_or(scope);
+        let call = module.inlined_scopes.get(&outermost);
+        let inlined = call.and_then(|&call| Some(module.inlined_calls[call]?.callee));
+        &module.functions[inlined.unwrap_or(module.scopes[scope].function)]
     }
 
     /// Compiles an expression as if it stood at a stop point.

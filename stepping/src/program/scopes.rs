@@ -33,22 +33,11 @@ impl Scopes {
         &self.in_scope[scope]
     }
 
-    /// A scope and those around it, from the innermost outwards.
-    pub fn outwards(module: &Module, innermost: ScopeId) -> impl Iterator<Item = ScopeId> {
-        std::iter::successors(Some(innermost), |&scope| module.scopes[scope].parent)
-    }
-
-    /// Whether a variable of an enclosing scope has been declared by the time of a place.
-    pub fn is_declared_by(module: &Module, variable: VarId, place: Span) -> bool {
-        let name = module.variables[variable].span;
-        name.file != place.file || name.start <= place.start
-    }
-
     /// Whether an enclosing scope has a variable of the same name.
     pub fn shadows(&self, module: &Module, id: VarId) -> bool {
         let variable = &module.variables[id];
         let own = variable.scope.into_iter();
-        let outer = own.flat_map(|scope| Scopes::outwards(module, scope).skip(1));
+        let outer = own.flat_map(|scope| module.scopes_around(scope).skip(1));
         let mut others = outer.flat_map(|scope| self.declared_in(scope));
         others.any(|&other| module.variables[other].name == variable.name)
     }
@@ -56,9 +45,10 @@ impl Scopes {
     /// The parameters and local variables that a place can name, outermost first.
     pub fn visible(&self, module: &Module, scope: ScopeId, place: Span) -> Vec<VarId> {
         let mut names = rustc_hash::FxHashSet::default();
-        let mut visible: Vec<VarId> = Scopes::outwards(module, scope)
+        let mut visible: Vec<VarId> = module
+            .scopes_around(scope)
             .flat_map(|scope| self.declared_in(scope).iter().rev().copied())
-            .filter(|&id| Scopes::is_declared_by(module, id, place))
+            .filter(|&id| module.variables[id].is_declared_by(place))
             .filter(|&id| names.insert(&module.variables[id].name))
             .collect();
         visible.reverse();

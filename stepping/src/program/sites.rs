@@ -42,7 +42,10 @@ impl DebugProgram {
             Site::Line { path, line, column } => self.first_points_from(path, *line, *column),
             Site::Function(name) => {
                 let functions = self.points.functions().iter();
-                let named = functions.filter(|(id, _)| self.module().functions[*id].name == *name);
+                let named = functions.filter(|(id, _)| {
+                    let outer = self.module().functions[*id].name.strip_suffix(name);
+                    outer.is_some_and(|outer| outer.is_empty() || outer.ends_with("::"))
+                });
                 named.map(|(_, points)| points.start.next()).collect()
             }
         };
@@ -66,6 +69,9 @@ impl DebugProgram {
     pub fn column(&self, point: PointId) -> u32 {
         let span = self.points[point].span;
         let file = &self.module().sources[span.file];
+        if !file.has_text() {
+            return self.module().sources.position(span).column;
+        }
         let start = file.line_starts()[file.line_index(span.start)];
         let before = file.text.get(start as usize..span.start as usize);
         before.unwrap_or_default().encode_utf16().count() as u32 + 1

@@ -5,7 +5,7 @@
 
 use std::ops::{Index, Range};
 
-use clstep_ir::{Block, FuncId, Function, Graph, Module, Op, ScopeId, Span};
+use clstep_ir::{Block, FuncId, Function, Graph, Kernel, Module, Op, ScopeId, Span};
 use clstep_runtime::stepping::Place;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
@@ -49,6 +49,8 @@ pub struct StopPoints {
     functions: Vec<(FuncId, Range<PointId>)>,
     /// The point of each instruction of a block, and then that of its terminator.
     owners: SecondaryMap<FuncId, SecondaryMap<Block, Vec<u32>>>,
+    /// For each kernel's function, the last point of the one that the user takes for it.
+    ends: FxHashMap<FuncId, PointId>,
 }
 
 impl StopPoints {
@@ -60,6 +62,12 @@ impl StopPoints {
         entries.sort();
         for entry in entries {
             points.add_function(Draft::of(module, entry, added), entry.function);
+        }
+        let last = |(id, all): &(FuncId, Range<PointId>)| (*id, PointId(all.end.0 - 1));
+        let lasts: FxHashMap<_, _> = points.functions.iter().map(last).collect();
+        for kernel in &module.kernels {
+            let end = lasts.get(&module.own_function(kernel));
+            points.ends.extend(end.map(|&end| (kernel.function, end)));
         }
         points
     }
@@ -94,6 +102,11 @@ impl StopPoints {
         &self.functions
     }
 
+    /// The last point of a kernel, as the user wrote it.
+    pub fn end_of(&self, kernel: &Kernel) -> Option<PointId> {
+        self.ends.get(&kernel.function).copied()
+    }
+
     /// The entry of the function that a point is in.
     pub fn entry_of(&self, point: PointId) -> PointId {
         let index = self.functions.partition_point(|(_, all)| all.end <= point);
@@ -107,8 +120,13 @@ impl StopPoints {
     }
 
     /// The points of a call stack of instructions, innermost first, without built-ins. A caller is
-    /// shown at the point to which its call returns.
+    /// shown at the point to which its call returns. Library code around the user's kernel, such as
+    /// that of a reduction, is shown as that kernel's end.
     pub(crate) fn stack(&self, places: &[Place]) -> Vec<PointId> {
+        if places.iter().all(|it| self.owner(*it).is_none()) {
+            let end = places.last().and_then(|root| self.ends.get(&root.function));
+            return Vec::from_iter(end.copied());
+        }
         let mut places = places.iter().filter(|it| self.owner(**it).is_some());
         let innermost = places.next().copied();
         let callers = places.map(|call| Place {

@@ -127,7 +127,7 @@ impl Session {
         let Some(file) = file else {
             return Ok(drawing.text(in_colour));
         };
-        let kernel = &self.timeline().launch().kernel().name;
+        let kernel = &self.timeline().launch().kernel().title();
         let moment = format!("during launch {}, {kernel}", self.timeline().number);
         drawing.notes.insert(0, moment);
         let path = std::path::absolute(file).unwrap_or(file.into());

@@ -141,7 +141,7 @@ impl Session {
             WorkItem(launch.range.local_id(group, item)),
             WorkItem(launch.range.group_id(group)),
             timeline.number,
-            launch.kernel().name,
+            launch.kernel().title(),
             if self.is_in_past() { " (a replay)" } else { "" },
         )
     }

@@ -34,8 +34,10 @@ pub struct Variable {
 impl Session {
     /// Innermost first.
     pub fn frames(&self, item: u32) -> Vec<Frame> {
-        let points = self.position(item).stack.into_iter().map(Some);
-        points.map(|point| Frame { item, point }).collect()
+        let (stack, program) = (self.position(item).stack, self.timeline().program());
+        let points = (stack.into_iter()).flat_map(|it| program.with_inlined_calls(it));
+        let frame = |point| Frame { item, point };
+        points.map(Some).map(frame).collect()
     }
 
     /// The parameters and local variables that a frame can name.
@@ -66,6 +68,14 @@ impl Session {
 
     /// The address of a variable, as a work-item sees it.
     pub fn address_of(&self, variable: VarId, item: u32) -> u64 {
+        if let Some(alias) = self.timeline().program().module().aliases.get(&variable) {
+            let first = self.address_of(alias.base, item) + alias.offsets[0];
+            return alias.offsets[1..].iter().fold(first, |at, &offset| {
+                let mut pointer = [0; 8];
+                self.read(at, &mut pointer);
+                u64::from_le_bytes(pointer).wrapping_add(offset)
+            });
+        }
         let base = self.timeline().program().address_of(variable);
         match self.timeline().program().module().variables[variable].space {
             Space::Private => base + private_offset(item),

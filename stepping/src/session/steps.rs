@@ -77,8 +77,11 @@ impl Session {
         let Some(&point) = to.stack.first() else {
             return true;
         };
-        let has_returned = to.stack.len() < from.stack.len();
-        let is_in_callee = to.stack.len() > from.stack.len();
+        let depth = |position: &Position| {
+            let points = position.stack.iter();
+            (points.flat_map(|&it| program.with_inlined_calls(it))).count()
+        };
+        let (has_returned, is_in_callee) = (depth(to) < depth(from), depth(to) > depth(from));
         let line = |&point: &PointId| program.locate(program.points()[point].span);
         let is_new_line = || Some(line(&point)) != from.stack.first().map(line);
         match step {

@@ -219,7 +219,8 @@ impl Session {
             _ => return Ok(None),
         };
         let (timeline, program) = (self.timeline(), self.timeline().program());
-        let kernel = &program.module().functions[timeline.launch().kernel().function];
+        let kernel =
+            &program.module().functions[program.module().own_function(timeline.launch().kernel())];
         let point = hit.stack.first();
         let span = point.map_or(kernel.span, |&point| program.points()[point].span);
         Ok(Some(Store::new(

@@ -208,7 +208,7 @@ impl Timeline {
             number,
             sub_group_size: settings.sub_group_size,
             tracks_unwritten: settings.checks.has(clstep_runtime::Kind::Uninitialized),
-            kernel: launch.kernel().name.clone(),
+            kernel: launch.kernel().title().into_owned(),
             program,
             host,
             interrupt,

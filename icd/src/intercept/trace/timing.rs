@@ -83,7 +83,7 @@ impl LaunchHook for Timing {
                 }
                 if numbered.is_selected {
                     let launch = Launched {
-                        kernel,
+                        kernel: clstep_ir::demangle::kernel(&kernel).into(),
                         number: numbered.number,
                         queue: call.queue,
                         time,

@@ -4,8 +4,8 @@ use super::tokens::TokenKind;
 use super::types::built_in;
 use super::{Entity, Parser, Result};
 use crate::{
-    Binding, Build, Freedom, Initializer, InlinedCall, Kernel, Language, LineMark, Macro,
-    MathFunction, Parameter, Print, PrintArg, Probed, Relocation, Robustness, Scope, Type,
+    Alias, Binding, Build, FileRole, Freedom, Initializer, InlinedCall, Kernel, Language, LineMark,
+    Macro, MathFunction, Parameter, Print, PrintArg, Probed, Relocation, Robustness, Scope, Type,
     Variable,
 };
 
@@ -35,12 +35,18 @@ impl Parser<'_> {
 
     fn file(&mut self) -> Result<()> {
         let (label, name) = (self.label()?, self.string()?);
+        let role = match (self.accept("library"), self.accept("changed")) {
+            (true, _) => FileRole::Library,
+            (_, true) => FileRole::Changed,
+            _ => FileRole::Own,
+        };
         let id = if self.peek(0).text == "{" {
             let text = self.braced(Self::string)?.concat();
             self.module.sources.add(name, text)
         } else {
             self.module.sources.add_without_text(name)
         };
+        self.module.sources.set_role(id, role);
         self.define(label, Entity::File(id))
     }
 
@@ -95,12 +101,14 @@ impl Parser<'_> {
 
     fn inlined_call(&mut self, first: usize) -> Result<()> {
         let label = self.label()?;
+        let (callee, scope) = (self.function_id()?, self.clause("as", Self::scope_id)?);
         let call = InlinedCall {
-            callee: self.function_id()?,
+            callee,
             outer: self.clause("within", Self::inlined_id)?.unwrap_or_default(),
             span: self.place(first)?,
         };
         let id = self.module.inlined_calls.push(call);
+        (self.module.inlined_scopes).extend(scope.map(|scope| (scope, id)));
         self.define(label, Entity::Inlined(id))
     }
 
@@ -109,6 +117,7 @@ impl Parser<'_> {
         let name = self.name_or(self.tokens[label].text)?;
         let (space, ty) = (self.after(":", Self::space)?, self.ty()?);
         let align = self.clause("align", Self::number)?;
+        let alias = self.clause("alias", Self::alias)?;
         let variable = Variable {
             name,
             ty,
@@ -119,8 +128,16 @@ impl Parser<'_> {
             initial: self.initializer()?,
             span: self.place(first)?,
         };
-        self.module.variables.push(variable);
+        let id = self.module.variables.push(variable);
+        self.module.aliases.extend(alias.map(|alias| (id, alias)));
         Ok(())
+    }
+
+    fn alias(&mut self) -> Result<Alias> {
+        Ok(Alias {
+            base: self.variable_id()?,
+            offsets: self.parenthesized(Self::number)?,
+        })
     }
 
     fn initializer(&mut self) -> Result<Initializer> {

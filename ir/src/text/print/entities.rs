@@ -6,8 +6,8 @@ use super::{clause, code, flags, list, place, quoted, word_for};
 use crate::text::PERMISSIONS;
 use crate::types::Qualifiers;
 use crate::{
-    Binding, Freedom, Kernel, Language, Module, Parameter, Print, PrintArg, Probed, Span, Type,
-    TypeId,
+    Binding, FileRole, Freedom, Kernel, Language, Module, Parameter, Print, PrintArg, Probed, Span,
+    Type, TypeId,
 };
 
 /// Everything in the module but the blocks that nothing reaches. Numbers follow the order of the
@@ -62,7 +62,11 @@ impl Printer<'_> {
 
     fn files(&mut self) {
         for (id, file) in self.module.sources.iter() {
-            let head = format!("file {id} {}", quoted(&file.name));
+            let role = flags(&[
+                ("library", file.role == FileRole::Library),
+                ("changed", file.role == FileRole::Changed),
+            ]);
+            let head = format!("file {id} {}{role}", quoted(&file.name));
             if file.has_text() {
                 self.braced(head, file.text.split_inclusive('\n').map(quoted).collect());
             } else {
@@ -154,7 +158,9 @@ impl Printer<'_> {
         for (id, call) in self.module.inlined_calls.iter() {
             let outer = self.module.inlined_calls[call.outer].map(|_| call.outer);
             let (outer, at) = (clause("within", outer), place(self.module, call.span));
-            self.line(format!("inlined {id} {}{outer}{at}", call.callee));
+            let mut scopes = self.module.inlined_scopes.iter();
+            let scope = clause("as", scopes.find(|it| *it.1 == id).map(|it| it.0));
+            self.line(format!("inlined {id} {}{scope}{outer}{at}", call.callee));
         }
     }
 
@@ -163,6 +169,10 @@ impl Printer<'_> {
             let (name, space) = (quoted(&variable.name), variable.space.name());
             let mut line = format!("var {id} {name}: {space} {}", self.ty(variable.ty));
             line += &clause("align", Some(variable.align));
+            if let Some(alias) = self.module.aliases.get(&id) {
+                let offsets = list(&alias.offsets, u64::to_string);
+                line += &format!(" alias {} ({offsets})", alias.base);
+            }
             line += &clause("in", variable.scope);
             line += &flags(&[("parameter", variable.is_parameter)]);
             let bytes = &variable.initial.bytes;

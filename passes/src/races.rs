@@ -223,6 +223,12 @@ impl Survey<'_> {
                         Event::Zero { .. } | Event::WriteImage(_) => {
                             add(number_in(inst.args[1]), write)
                         }
+                        // OpenCL orders images by a flag of their own, which is not followed.
+                        Event::ReadImage(_) | Event::SampleImage(_)
+                            if self.module.kernels[self.unit.kernel].is_shader() =>
+                        {
+                            add(number_in(inst.args[1]), read)
+                        }
                         Event::Copy { .. } => {
                             add(number_in(inst.args[1]), write);
                             add(number_in(inst.args[2]), read);

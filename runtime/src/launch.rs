@@ -188,10 +188,11 @@ impl Launch {
     }
 
     /// What `get_max_sub_group_size` gives, on a device whose sub-groups have `width` work-items.
-    /// Unless the kernel requires a size, a sub-group is no wider than its group.
+    /// Unless the kernel is a shader or requires a size, a sub-group is no wider than its group.
     pub fn max_sub_group_size(&self, width: u32) -> u64 {
         match self.kernel().required_sub_group_size {
             Some(required) => required.into(),
+            None if self.kernel().is_shader() => width.into(),
             None => u64::from(width).min(self.range.local.iter().product()),
         }
     }

@@ -15,6 +15,7 @@ mod error;
 mod limits;
 mod listing;
 mod scalar;
+pub mod shader;
 
 /// Khronos' names for opcodes and for the values of operands.
 pub use rspirv::spirv as names;

@@ -10,6 +10,8 @@ use super::layout::{Image, coordinate_count};
 pub enum Fault {
     #[error("pixel {} is outside the image", point(*at, *dimensions))]
     OutOfRange { at: [i64; 3], dimensions: usize },
+    #[error("mip level {level} is outside the image, whose last is {}", levels - 1)]
+    NoSuchLevel { level: i64, levels: u32 },
     #[error("an image of format {format} needs {}", accessor(*format))]
     WrongType { format: Format },
     #[error(
@@ -29,7 +31,7 @@ impl Fault {
     }
 
     pub fn is_out_of_range(&self) -> bool {
-        matches!(self, Fault::OutOfRange { .. })
+        matches!(self, Fault::OutOfRange { .. } | Fault::NoSuchLevel { .. })
     }
 }
 

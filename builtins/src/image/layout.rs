@@ -3,6 +3,7 @@
 use clstep_ir::ImageQuery;
 use clstep_ir::types::ImageShape;
 
+use super::fault::Fault;
 use super::format::Format;
 use super::swizzle::Swizzle;
 
@@ -77,6 +78,25 @@ impl Image {
             };
         }
         (level < self.levels).then_some((start, image))
+    }
+
+    /// Likewise, for a level that a shader names.
+    pub fn checked_level(&self, level: i64) -> Result<(u64, Image), Fault> {
+        let found = u32::try_from(level).ok().and_then(|it| self.level(it));
+        found.ok_or(Fault::NoSuchLevel {
+            level,
+            levels: self.levels,
+        })
+    }
+
+    /// The count of levels is that of the whole image. A level that it lacks has the size 0.
+    pub fn query_level(&self, level: i64, query: ImageQuery) -> u32 {
+        match level {
+            0 => self.query(query),
+            _ => self
+                .checked_level(level)
+                .map_or(0, |(_, it)| it.query(query)),
+        }
     }
 
     /// The levels of a whole chain, which ends in one pixel.

@@ -26,6 +26,24 @@ pub struct Lookup {
     pub gather: Option<usize>,
 }
 
+impl Lookup {
+    /// From the bits of those operands of [`Op::SampleImage`](clstep_ir::Op) that follow the sampler.
+    pub fn of(sampling: clstep_ir::Sampling, operands: &[u64]) -> Lookup {
+        let float = |index: usize| f32::from_bits(operands[index] as u32);
+        let gradients = (operands.len() > 9)
+            .then(|| Lod::Gradients(from_fn(|i| float(9 + i)), from_fn(|i| float(12 + i))));
+        Lookup {
+            at: from_fn(float),
+            is_cube: sampling.is_cube,
+            lod: gradients.unwrap_or(Lod::Level(float(4))),
+            min_lod: gradients.map(|_| float(4)),
+            offset: from_fn(|axis| operands[6 + axis] as i32),
+            reference: sampling.compares.then(|| float(5)),
+            gather: sampling.gathered.map(usize::from),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Lod {
     Level(f32),

@@ -290,13 +290,11 @@ impl Turn<'_, '_> {
             Event::NameCopies => self.name_copies(site, item, operands[0], unpack(1)),
             Event::ReadImage(texel) => self.read_image(site, item, texel, operands, results),
             Event::WriteImage(texel) => self.write_image(site, item, texel, operands),
-            Event::SampleImage(_) => self.fail(LaunchError::Unsupported(
-                "the emulator cannot sample an image with Vulkan's samplers".into(),
-            )),
+            Event::SampleImage(sampling) => {
+                self.sample_image(site, item, sampling, operands, results)
+            }
             Event::QueryImage(query) => {
-                results[0] = self
-                    .image(site, item, operands[0])
-                    .map_or(0, |(_, image)| image.query(query).into())
+                results[0] = self.query_image(site, item, query, operands[0]).into()
             }
             Event::Unsupported(ref what) => {
                 let Location { file, line, .. } =

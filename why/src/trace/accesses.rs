@@ -1,6 +1,6 @@
 //! A shadow's accesses to memory. Each becomes loads and stores of scalars.
 
-use clstep_builtins::image::Coordinates;
+use clstep_builtins::image::{Color, Coordinates, Image, Lookup};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{Atomic, Binary, Op, Space, Texel, Ty, eval};
 use smallvec::smallvec;
@@ -98,11 +98,33 @@ impl Shadow<'_> {
                 return constant(size.map_or(0, |it| it.size).wrapping_sub(offset as u64));
             }
             Op::QueryImage(query) => {
-                let image = memory.past.image(address::split(args[0].bits).0);
-                return constant(image.map_or(0, |it| it.query(query)).into());
+                let (allocation, level) = address::split(args[0].bits);
+                let image = memory.past.image(allocation);
+                return constant(image.map_or(0, |it| it.query_level(level, query)).into());
             }
             Op::ReadImage(texel) => {
-                return self.read_image(memory, texel, args, types[2], results[0]);
+                let at = [2, 3, 4].map(|index| args[index].bits as u32);
+                let at = match types[2] {
+                    Ty::F32 => Coordinates::Float(at.map(f32::from_bits)),
+                    _ => Coordinates::Int(at.map(u32::cast_signed)),
+                };
+                return self.read_image(memory, texel, args, results[0], |image, fetch| {
+                    image.read(texel, args[1].bits as u32, at, fetch).ok()
+                });
+            }
+            Op::SampleImage(sampling) => {
+                let sampler = memory.launch.sampler(args[1].bits as u32);
+                let lookup = Lookup::of(
+                    sampling,
+                    &Vec::from_iter(args[2..].iter().map(|it| it.bits)),
+                );
+                return self.read_image(
+                    memory,
+                    sampling.texel,
+                    args,
+                    results[0],
+                    |image, fetch| image.sample(sampling.texel, &sampler?, &lookup, fetch).ok(),
+                );
             }
             Op::WriteImage(texel) => self.write_image(memory, texel, args, types[4]),
             _ => unreachable!("a verified module has no other operation"),
@@ -284,20 +306,15 @@ impl Shadow<'_> {
         memory: &mut Memory,
         texel: Texel,
         args: &[Datum],
-        coordinate: Ty,
         ty: Ty,
+        read: impl FnOnce(&Image, &mut dyn FnMut(u64, &mut [u8])) -> Option<Color>,
     ) -> Data {
-        let Some(image) = memory.past.image(address::split(args[0].bits).0) else {
+        let Some((start, image)) = level_of(memory, args[0].bits) else {
             return smallvec![Datum::default(); 4];
         };
-        let at = [2, 3, 4].map(|index| args[index].bits as u32);
-        let at = match coordinate {
-            Ty::F32 => Coordinates::Float(at.map(f32::from_bits)),
-            _ => Coordinates::Int(at.map(u32::cast_signed)),
-        };
         let mut pixels = Vec::new();
-        let color = image.read(texel, args[1].bits as u32, at, |offset, pixel| {
-            memory.read_unstamped(args[0].bits + offset, pixel);
+        let color = read(&image, &mut |offset, pixel| {
+            memory.read_unstamped(start + offset, pixel);
             let is_whole = pixel.len() == image.format.pixel_size();
             pixels.push((offset, is_whole.then(|| image.format.decode(pixel))));
         });
@@ -311,7 +328,7 @@ impl Shadow<'_> {
                 return Datum::constant(bits.into());
             };
             let slot = Slot {
-                address: args[0].bits + offset + first,
+                address: start + offset + first,
                 size,
             };
             let source = memory.read(slot, self.local).1;
@@ -326,13 +343,11 @@ impl Shadow<'_> {
     }
 
     fn write_image(&mut self, memory: &mut Memory, texel: Texel, args: &[Datum], ty: Ty) {
-        let Some(image) = memory.past.image(address::split(args[0].bits).0) else {
+        let Some((start, image)) = level_of(memory, args[0].bits) else {
             return;
         };
         let (at, mut pixel) = ([1, 2, 3].map(|index| args[index].bits as i32), None);
-        _ = image.write(texel, at, [0; 4], |offset, _| {
-            pixel = Some(args[0].bits + offset)
-        });
+        _ = image.write(texel, at, [0; 4], |offset, _| pixel = Some(start + offset));
         let pointer = self.coordinates(&args[1..4]);
         for (lane, &value) in args[4..].iter().enumerate() {
             if let Some((pixel, (first, size))) =
@@ -358,6 +373,17 @@ impl Shadow<'_> {
         let operands = [0, 1, 2].map(|axis| at[axis].node.into());
         self.add(0, Ty::Ptr, 0, false, Kind::Operation(operands))
     }
+}
+
+/// The address of the mip level that a handle names, and the image from there on.
+fn level_of(memory: &Memory, handle: u64) -> Option<(u64, Image)> {
+    let (allocation, level) = address::split(handle);
+    let whole = memory.past.image(allocation)?;
+    let (start, image) = whole.checked_level(level).ok()?;
+    Some((
+        allocation.base() + start,
+        if level == 0 { whole } else { image },
+    ))
 }
 
 /// The scalars that cover some bytes, by the type of their allocation.

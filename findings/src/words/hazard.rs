@@ -23,6 +23,7 @@ impl From<Hazard> for Finding {
             message,
             stack: Vec::from_iter(first.map(|it| it.frame.clone())),
             work_item: first.map(|it| it.work_item),
+            is_invocation: true,
             count: 1,
             related: related.collect(),
             notes: Vec::new(),

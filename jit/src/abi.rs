@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU32;
 use clstep_ir::machine::{AccessId, EventId};
 use clstep_ir::{Atomic, FuncId, Inlined, Query, Span, Ty};
 
-use crate::TagSlot;
+use crate::{Inbox, NoticeLayout, TagSlot};
 
 /// The most work-items that run in one batch.
 pub const MAX_LANES: usize = 16;
@@ -25,6 +25,8 @@ pub struct Context {
     /// For the hook's own use.
     pub owner: *mut c_void,
     pub scratch: *mut u8,
+    /// Only code that has a site of [`Action::Watch`] needs one.
+    pub inbox: *mut Inbox,
     /// The launch is given up when this is not zero.
     pub stop: *const AtomicU32,
     pub arguments: *const u8,
@@ -133,6 +135,10 @@ pub enum Action {
     Update(Atomic, AccessId),
     /// With the instruction's operands after its condition.
     Hook(EventId),
+    /// An access that goes to the inbox, and never to the hook.
+    Watch(AccessId, NoticeLayout),
+    /// The hook must empty the inbox.
+    InboxFull,
     /// The launch was stopped while the batch was here.
     Stopped,
     /// A wait or a stop. It never reaches the hook, nor does an `Invoke`.

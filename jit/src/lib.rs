@@ -8,6 +8,7 @@
 mod abi;
 mod code;
 mod emit;
+mod inbox;
 mod layout;
 mod liveness;
 mod tags;
@@ -16,5 +17,6 @@ pub use abi::{
     Action, Batch, Context, FrameHeader, MAX_LANES, Region, SPARE_SHADOW, Site, lane_size,
 };
 pub use code::{Code, CompileError, supports_lanes};
+pub use inbox::{INBOX_SIZE, Inbox, Notice, NoticeLayout};
 pub use layout::{FunctionLayout, Layout, Private};
 pub use tags::{TagIndex, TagSlot};

@@ -347,7 +347,7 @@ impl Job<'_> {
                 .groups_done
                 .fetch_add(done - before, Ordering::Relaxed);
         }
-        group.end(setup);
+        group.retire(setup);
         let mut totals = self.totals.lock();
         totals.log.merge(log);
         totals.counts.extend(worker.counts);

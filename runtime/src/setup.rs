@@ -202,13 +202,14 @@ impl Setup {
             }
         }
         if proved < compiled.unit.watched.len() {
-            self.watch_all(compiled);
+            let detector = RaceDetector::new(&self.launch, &self.settings, compiled, false);
+            self.detector = Some(detector);
         }
     }
 
-    /// Sets up the race check for code that has no less to watch than any other that will run.
+    /// Sets up a debugger's race check, for code that has no less to watch than any other that will run.
     pub fn watch_all(&mut self, compiled: &Compiled) {
-        let detector = || RaceDetector::new(&self.launch, &self.settings, compiled);
+        let detector = || RaceDetector::new(&self.launch, &self.settings, compiled, true);
         self.detector = (!compiled.unit.watched.is_empty()).then(detector);
     }
 

@@ -16,8 +16,12 @@ impl Emitter<'_, '_> {
     /// always taken has any.
     pub(super) fn hook(&mut self, inst: &Inst, event: EventId) {
         let (action, operands) = (Action::Hook(event), &inst.args[1..]);
+        let notice = self.notice_of(inst, event);
         if self.constant(inst.args[0]) == Some(1) {
             let lanes = self.active_lanes();
+            if let Some(notice) = notice {
+                return self.post(inst, notice, lanes);
+            }
             let results = self.call_hook(inst, action, lanes, operands);
             if matches!(
                 self.shared.unit.tables.events[event],
@@ -39,7 +43,10 @@ impl Emitter<'_, '_> {
             } else {
                 condition
             };
-            this.call_hook(inst, action, lanes, operands);
+            match notice {
+                Some(notice) => this.post(inst, notice, lanes),
+                None => drop(this.call_hook(inst, action, lanes, operands)),
+            }
             this.b.ins().jump(next, &[]);
         });
     }
@@ -70,22 +77,7 @@ impl Emitter<'_, '_> {
             self.context,
             offset_of!(Context, scratch) as i32,
         );
-        for (index, &operand) in operands.iter().enumerate() {
-            let parts = if self.shared.unit.wide.is_some() {
-                self.vectors(operand)
-            } else {
-                let (bits, size) = (
-                    self.scalar(operand),
-                    lane_size(self.function.values[operand]),
-                );
-                Parts::from_elem(self.widen_bits(bits, if size == 4 { I32 } else { I64 }), 1)
-            };
-            for (part, bits) in parts.into_iter().enumerate() {
-                self.b
-                    .ins()
-                    .store(PLAIN, bits, scratch, (index * slot_size + part * 16) as i32);
-            }
-        }
+        self.store_operands(operands, scratch, 0);
         let site = self.add_site(inst, action, operands);
         let site = self.b.ins().iconst(I32, i64::from(site));
         self.b
@@ -113,6 +105,31 @@ impl Emitter<'_, '_> {
             }
         }
         results
+    }
+
+    /// Lays values out as [`Site::operands`] says, from `start` bytes after an address.
+    pub(super) fn store_operands(
+        &mut self,
+        operands: &[Value],
+        address: clif::Value,
+        start: usize,
+    ) {
+        let slot_size = 8 * self.shared.layout.lanes as usize;
+        for (index, &operand) in operands.iter().enumerate() {
+            let parts = if self.shared.unit.wide.is_some() {
+                self.vectors(operand)
+            } else {
+                let (bits, size) = (
+                    self.scalar(operand),
+                    lane_size(self.function.values[operand]),
+                );
+                Parts::from_elem(self.widen_bits(bits, if size == 4 { I32 } else { I64 }), 1)
+            };
+            for (part, bits) in parts.into_iter().enumerate() {
+                let at = start + index * slot_size + part * 16;
+                self.b.ins().store(PLAIN, bits, address, at as i32);
+            }
+        }
     }
 
     pub(super) fn add_site(&mut self, inst: &Inst, action: Action, operands: &[Value]) -> u32 {

@@ -10,6 +10,7 @@ mod pointers;
 mod scalar;
 mod suspend;
 mod values;
+mod watch;
 mod wide;
 
 use std::mem::offset_of;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clstep_findings::{Accessor, Fault, Log, Racing, Trace};
 use clstep_ir::address::Allocation;
 use clstep_ir::{Language, Space, Span, VarId};
+use clstep_passes::{Event, Unit};
 use parking_lot::Mutex;
 
 use super::sites::Sites;
@@ -27,8 +28,23 @@ pub(crate) struct RaceDetector {
     unwritten: Mutex<BTreeSet<(u32, u32, [u64; 2])>>,
 }
 
+/// Granules are words, unless the kernel has smaller elements to watch.
+fn granule_shift(unit: &Unit) -> u32 {
+    let shifts = unit.tables.events.values().map(|event| match *event {
+        Event::Watch { access, .. } => unit.tables.accesses[access].size.trailing_zeros(),
+        _ => u32::MAX,
+    });
+    shifts.fold(2, u32::min)
+}
+
 impl RaceDetector {
-    pub fn new(launch: &Launch, settings: &Settings, compiled: &Compiled) -> RaceDetector {
+    /// With `is_stepped`, each race is known at its second access.
+    pub fn new(
+        launch: &Launch,
+        settings: &Settings,
+        compiled: &Compiled,
+        is_stepped: bool,
+    ) -> RaceDetector {
         let module = launch.module();
         let variables = module.variables.iter();
         let variables: Vec<VarId> = variables
@@ -56,6 +72,7 @@ impl RaceDetector {
             has_sub_group_barriers: summary.has_sub_group_barriers,
             barriers_span_device: matches!(language, Language::OpenClC(..200)),
             may_regroup: is_open && summary.has_barriers && !synchronizes,
+            screen_shift: (!is_stepped && !synchronizes).then(|| granule_shift(&compiled.unit)),
         };
         RaceDetector {
             races: Races::new(setup, sites.clone()),

@@ -20,6 +20,9 @@
 //! may order other accesses, the order in time matters; such a launch runs on one tracker, which
 //! keeps the accesses of all groups itself.
 //!
+//! That is slow, so most launches put a [`screen`] before the tracker, which passes on only the
+//! accesses that may race. Those under a debugger, and those with such atomics, do not.
+//!
 //! Where the host leaves the local size open, a second tracker sees the same accesses to global
 //! memory and none of the barriers, since a driver could put the two work-items in different groups.
 //!
@@ -39,8 +42,10 @@ mod graph;
 mod lanes;
 mod ledger;
 mod line;
+mod monitor;
 mod order;
 mod records;
+mod screen;
 mod sites;
 mod sparse;
 mod sync;
@@ -59,8 +64,11 @@ use found::Found;
 use found::{Race, Side};
 pub(crate) use lanes::Lanes;
 use ledger::Ledger;
+pub(crate) use monitor::Monitor;
+pub(crate) use screen::{Pattern, PatternId, Screen};
 use sites::{SiteCache, SiteFacts};
-pub(crate) use tracker::{AtomicAccess, Tracker};
+pub(crate) use tracker::AtomicAccess;
+use tracker::Tracker;
 
 #[derive(Clone, Debug)]
 struct Setup {
@@ -77,6 +85,8 @@ struct Setup {
     barriers_span_device: bool,
     /// Whether there are barriers, and another local size could part work-items that they hold.
     may_regroup: bool,
+    /// If accesses are screened: the logarithm of the granule in global memory.
+    screen_shift: Option<u32>,
 }
 
 impl Setup {
@@ -93,6 +103,8 @@ pub(crate) struct Races {
     sites: SiteCache,
     ledger: Ledger,
     ended: Mutex<Ended>,
+    /// Of the workers that have retired.
+    journals: Mutex<Vec<screen::Journal>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -109,16 +121,18 @@ impl Races {
             sites: SiteCache::new(sites),
             ledger: Ledger::default(),
             ended: Mutex::default(),
+            journals: Mutex::default(),
         }
     }
 
-    pub fn worker(&self) -> Tracker {
-        Tracker::new(&self.setup, &self.sites)
+    pub fn is_local(&self, memory: u32) -> bool {
+        self.setup.is_local.get(memory as usize) == Some(&true)
     }
 
     /// The races of the groups that have ended. `can_seed` says whether the value that a site loads
     /// has any way to a compare-and-swap.
     pub fn so_far(&self, can_seed: impl Fn(u32) -> bool) -> Vec<Race> {
+        screen::reconcile(self, &std::mem::take(&mut *self.journals.lock()));
         let mut found = self.ended.lock().found.clone();
         self.ledger.find(self.setup.uniform_writes, &mut found);
         found.into_races(can_seed)

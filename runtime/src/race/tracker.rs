@@ -34,13 +34,13 @@ pub(crate) struct AtomicAccess {
 }
 
 /// Address spaces, as indices.
-const GLOBAL: usize = 0;
-const LOCAL: usize = 1;
+pub(super) const GLOBAL: usize = 0;
+pub(super) const LOCAL: usize = 1;
 const BOTH_FLAGS: u32 = memory::GLOBAL_FENCE | memory::LOCAL_FENCE;
 const FENCE_FLAGS: [u32; 2] = [memory::GLOBAL_FENCE, memory::LOCAL_FENCE];
 
 #[derive(Clone, Debug)]
-pub(crate) struct Tracker {
+pub(super) struct Tracker {
     /// Of the group that was last begun.
     ordinal: u64,
     is_running: bool,
@@ -70,7 +70,7 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
-    pub(super) fn new(setup: &Setup, sites: &SiteCache) -> Tracker {
+    pub fn new(setup: &Setup, sites: &SiteCache) -> Tracker {
         let order = |is_local| {
             let is_needed =
                 (setup.synchronizes || setup.has_fences) && setup.is_local.contains(&is_local);
@@ -147,17 +147,23 @@ impl Tracker {
             let crowd = self.global_lines.line(place).crowd.iter_mut();
             crowd.for_each(|crowd| crowd.thin_out(&self.orders[GLOBAL]));
         }
-        let Sparse { places, lines, .. } = &mut self.global_lines;
         let range = &races.setup.range;
-        let has_accesses = !places.is_empty() && !self.spans_groups && range.global != range.local;
+        let has_accesses = !self.global_lines.places.is_empty()
+            && !self.spans_groups
+            && range.global != range.local;
         if !has_accesses && self.found.is_empty() {
             return;
         }
-        let is_new = races.admit(self.ordinal, &self.found);
-        if is_new && has_accesses {
-            lines[..places.len()].iter_mut().for_each(Line::finish);
-            races.ledger.enter(self.orders[GLOBAL].group, places, lines);
+        if races.admit(self.ordinal, &self.found) && has_accesses {
+            self.enter_in_ledger(races);
         }
+    }
+
+    /// Leaves the group's accesses to global memory for other groups to be compared with.
+    pub fn enter_in_ledger(&mut self, races: &Races) {
+        let Sparse { places, lines, .. } = &mut self.global_lines;
+        lines[..places.len()].iter_mut().for_each(Line::finish);
+        races.ledger.enter(self.orders[GLOBAL].group, places, lines);
     }
 
     pub fn access(&mut self, races: &Races, lanes: Lanes) {
@@ -288,30 +294,38 @@ impl Tracker {
     }
 
     pub fn fence(&mut self, item: u32, flags: u32, order: u32, scope: u32) {
+        for space in [GLOBAL, LOCAL] {
+            self.fence_in(space, item, flags, order, scope);
+        }
+    }
+
+    pub fn fence_in(&mut self, space: usize, item: u32, flags: u32, order: u32, scope: u32) {
         let fence = Fence {
             order,
             scope,
             has_both_flags: flags & BOTH_FLAGS == BOTH_FLAGS,
         };
-        for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
-            if flags & flag != 0
-                && order != memory::RELAXED
-                && let Some((synchronizer, moment)) = space.step(item)
-            {
-                synchronizer.fence(moment, fence);
-            }
+        if flags & FENCE_FLAGS[space] != 0
+            && order != memory::RELAXED
+            && let Some((synchronizer, moment)) = self.orders[space].step(item)
+        {
+            synchronizer.fence(moment, fence);
         }
     }
 
     /// `sub_group` holds the members, unless the whole group takes part.
     pub fn barrier(&mut self, flags: u32, sub_group: Option<Range<u32>>) {
-        for (space, flag) in self.orders.iter_mut().zip(FENCE_FLAGS) {
-            space.barrier(
-                flags & flag != 0,
-                flags & BOTH_FLAGS == BOTH_FLAGS,
-                sub_group.clone(),
-            );
+        for space in [GLOBAL, LOCAL] {
+            self.barrier_in(space, flags, sub_group.clone());
         }
+    }
+
+    pub fn barrier_in(&mut self, space: usize, flags: u32, sub_group: Option<Range<u32>>) {
+        let (has_flag, has_both) = (
+            flags & FENCE_FLAGS[space] != 0,
+            flags & BOTH_FLAGS == BOTH_FLAGS,
+        );
+        self.orders[space].barrier(has_flag, has_both, sub_group);
     }
 
     /// The plain reads of a memory that are still remembered, as sites and bytes. Of lines that

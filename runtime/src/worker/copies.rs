@@ -144,7 +144,7 @@ impl Turn<'_, '_> {
     }
 
     fn watch_copy(&mut self, copy: &Copy) {
-        if self.group.tracker.is_none() {
+        if self.group.monitor.is_none() {
             return;
         }
         let (item, size) = (copy.first_item, copy.element_size);

@@ -10,7 +10,7 @@ use super::Worker;
 use super::copies::Copies;
 use crate::LaunchError;
 use crate::launch::MAX_PRIVATE_MEMORY;
-use crate::race::Tracker;
+use crate::race::Monitor;
 use crate::setup::Setup;
 
 /// All of a group but global memory. It is plain data: a clone goes on where this one is.
@@ -32,7 +32,7 @@ pub(crate) struct GroupState {
     pub(super) precursors: Precursors,
     /// The allocations whose unwritten bytes the group has used.
     pub(super) unwritten_origins: Vec<Allocation>,
-    pub(super) tracker: Option<Tracker>,
+    pub(super) monitor: Option<Monitor>,
     frames: Pages,
     frame_size: usize,
     /// Between the frames of two batches; 0 if none is ever suspended, and so all can share one.
@@ -90,10 +90,10 @@ impl GroupState {
             positions: Default::default(),
             precursors: Precursors::default(),
             unwritten_origins: Vec::new(),
-            tracker: setup
+            monitor: setup
                 .detector
                 .as_ref()
-                .map(|detector| detector.races.worker()),
+                .map(|detector| Monitor::new(&detector.races)),
             frames: Pages::zeroed(frames * frame_size)?,
             frame_size: frame_size as usize,
             frame_stride: if code.suspends {
@@ -139,15 +139,23 @@ impl GroupState {
         self.copies.clear();
         self.precursors.clear();
         self.unwritten_origins.clear();
-        self.tracker
+        self.monitor
             .iter_mut()
-            .for_each(|tracker| tracker.begin_group(ordinal, index));
+            .for_each(|monitor| monitor.begin_group(ordinal, index));
     }
 
     /// Hands in what the race check has seen, also of a group that was stopped.
     pub fn end(&mut self, setup: &Setup) {
-        if let Some((detector, tracker)) = setup.detector.as_ref().zip(self.tracker.as_mut()) {
-            tracker.end_group(&detector.races);
+        if let Some((detector, monitor)) = setup.detector.as_ref().zip(self.monitor.as_mut()) {
+            monitor.end_group(&detector.races);
+        }
+    }
+
+    /// The same after a worker's last group.
+    pub fn retire(&mut self, setup: &Setup) {
+        self.end(setup);
+        if let Some((detector, monitor)) = setup.detector.as_ref().zip(self.monitor.take()) {
+            monitor.retire(&detector.races);
         }
     }
 
@@ -225,6 +233,6 @@ impl GroupState {
             + self.frames.bytes().len()
             + self.local.bytes().len()
             + self.overlaps.byte_size()
-            + self.tracker.as_ref().map_or(0, Tracker::byte_size)
+            + self.monitor.as_ref().map_or(0, Monitor::byte_size)
     }
 }

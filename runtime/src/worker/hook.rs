@@ -54,9 +54,12 @@ pub fn each_lane(mut lanes: u32) -> impl Iterator<Item = u32> {
 impl Turn<'_, '_> {
     fn answer(&mut self, site: &Site, tables: &clstep_passes::Tables, first_item: u32, lanes: u32) {
         if let Action::Hook(event) = site.action
-            && let Event::Watch { access, is_write } = tables.events[event]
+            && let Event::Watch { access, .. } = tables.events[event]
         {
-            return self.watch_lanes(site, &tables.accesses[access], is_write, first_item, lanes);
+            return self.watch_lanes(site, &tables.accesses[access], first_item, lanes);
+        }
+        if let Action::InboxFull = site.action {
+            return self.empty_inbox();
         }
         let mut values = std::mem::take(&mut self.worker.operands);
         // A lane's results may overwrite other lanes' operands of another size, so all are read first.

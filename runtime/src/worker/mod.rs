@@ -7,6 +7,7 @@ mod copies;
 mod group;
 mod hook;
 mod images;
+mod inbox;
 mod lockstep;
 mod memory;
 mod objects;
@@ -54,6 +55,7 @@ pub(crate) struct Worker {
     /// Reused by the hook.
     operands: Vec<u64>,
     race_context: races::RaceContext,
+    reader: inbox::Reader,
 }
 
 /// Where prints go.
@@ -90,6 +92,7 @@ impl Worker {
             counts: BTreeMap::new(),
             operands: Vec::new(),
             race_context: races::RaceContext::new(setup, &compiled),
+            reader: inbox::Reader::new(&compiled.code.sites),
             program,
             compiled,
             scratch,
@@ -172,10 +175,10 @@ impl<'a, 'b> Turn<'a, 'b> {
         sink: Sink<'a, 'b>,
         stop: &'a AtomicU32,
     ) -> Turn<'a, 'b> {
-        if let Some((tracker, detector)) = group.tracker.as_mut().zip(setup.detector.as_ref())
+        if let Some((monitor, detector)) = group.monitor.as_mut().zip(setup.detector.as_ref())
             && matches!(sink, Sink::Observer(..))
         {
-            tracker.probe_ledger(&detector.races);
+            monitor.probe_ledger(&detector.races);
         }
         Turn {
             setup,
@@ -207,6 +210,7 @@ impl<'a, 'b> Turn<'a, 'b> {
                 .start()
                 .as_ptr()
                 .wrapping_add(SPARE_SHADOW),
+            inbox: self.worker.reader.inbox(),
             stop: self.stop,
             arguments: self.setup.arguments.start().as_ptr(),
             regions: self.worker.objects.regions.as_ptr(),
@@ -224,6 +228,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         // batches its frames. The hook is the only user of `self` meanwhile, and moves none of that.
         let is_complete = unsafe { (*code).run(&raw mut context, batches) };
         self.budget = context.budget;
+        self.empty_inbox();
         is_complete
     }
 

@@ -3,18 +3,14 @@
 use clstep_findings::Fault;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Atomic, memory};
-use clstep_jit::{SPARE_SHADOW, Site, lane_size};
-use clstep_passes::Shape;
+use clstep_jit::Site;
 use rustc_hash::FxHashMap;
 
-use super::hook::each_lane;
 use super::memory::Pointer;
 use super::{Memory, Sink, Turn};
 use crate::program::Compiled;
-use crate::race::{AtomicAccess, Lanes};
+use crate::race::{AtomicAccess, Lanes, Monitor, Races};
 use crate::setup::Setup;
-
-const MAX_LANES: usize = 32;
 
 /// What a worker keeps for the race check.
 #[derive(Default)]
@@ -23,13 +19,12 @@ pub(super) struct RaceContext {
     targets: Vec<Option<Target>>,
     /// By a hash of the code's site, the calls that led to it, and the direction.
     sites: FxHashMap<usize, u32>,
-    values: Vec<u8>,
 }
 
 #[derive(Clone, Copy)]
-struct Target {
-    memory: u32,
-    start: u64,
+pub(super) struct Target {
+    pub memory: u32,
+    pub start: u64,
 }
 
 impl RaceContext {
@@ -55,83 +50,19 @@ impl RaceContext {
         }
     }
 
-    fn target(&self, region: usize) -> Option<Target> {
+    pub fn target(&self, region: usize) -> Option<Target> {
         *self.targets.get(region)?
     }
 }
 
 impl Turn<'_, '_> {
-    /// Takes all lanes of a load or a store at once, straight from the scratch.
-    pub(super) fn watch_lanes(
-        &mut self,
-        site: &Site,
-        shape: &Shape,
-        is_write: bool,
-        first_item: u32,
-        lanes: u32,
-    ) {
-        let (worker, size) = (&*self.worker, shape.size as usize);
-        let slot_size = 8 * worker.compiled.code.layout.lanes as usize;
-        let number = self.operand(0, site.operands[0], lanes.trailing_zeros());
-        let region = worker.compiled.code.layout.region(number);
-        let last = worker.objects.objects[region].size.checked_sub(size as u64);
-        let (Some(target), Some(last)) = (worker.race_context.target(region), last) else {
-            return;
-        };
-        let race_site = self.race_site(site, first_item, is_write);
-
-        let worker = &mut *self.worker;
-        let slots = &worker.scratch.bytes()[SPARE_SHADOW..];
-        let (mut offsets, mut mask) = ([0; MAX_LANES], lanes);
-        for (lane, bytes) in slots[slot_size..][..slot_size]
-            .as_chunks()
-            .0
-            .iter()
-            .enumerate()
-        {
-            let offset = u64::from_le_bytes(*bytes);
-            mask &= !(u32::from(offset > last) << lane);
-            offsets[lane] = offset.wrapping_add(target.start);
+    /// Tells the check something, after the accesses that came before it.
+    pub(super) fn tell(&mut self, what: impl FnOnce(&mut Monitor, &Races)) {
+        self.empty_inbox();
+        let detector = self.setup.detector.as_ref();
+        if let Some((detector, monitor)) = detector.zip(self.group.monitor.as_mut()) {
+            what(monitor, &detector.races);
         }
-        let values = match &shape.pieces[..] {
-            _ if !is_write => &[],
-            [piece] if lane_size(piece.ty) == size => &slots[2 * slot_size..],
-            pieces => {
-                let values = &mut worker.race_context.values;
-                values.resize(MAX_LANES * size, 0);
-                for (piece, slot) in pieces.iter().zip(slots[2 * slot_size..].chunks(slot_size)) {
-                    for lane in each_lane(mask).map(|lane| lane as usize) {
-                        let (to, length) = (
-                            lane * size + piece.offset as usize,
-                            piece.ty.size() as usize,
-                        );
-                        values[to..][..length]
-                            .copy_from_slice(&slot[lane * lane_size(piece.ty)..][..length]);
-                    }
-                }
-                &values[..]
-            }
-        };
-        if let Some((detector, tracker)) = self
-            .setup
-            .detector
-            .as_ref()
-            .zip(self.group.tracker.as_mut())
-        {
-            let (memory, offsets, size) = (target.memory, &offsets, shape.size);
-            let lanes = Lanes {
-                site: race_site,
-                memory,
-                first_item,
-                mask,
-                offsets,
-                size,
-                is_write,
-                values,
-            };
-            tracker.access(&detector.races, lanes);
-        }
-        self.announce_race();
     }
 
     /// An access that the runtime has made for the work-item at `site`.
@@ -147,14 +78,6 @@ impl Turn<'_, '_> {
         let Some(target) = self.worker.race_context.target(memory.region) else {
             return;
         };
-        let Some((detector, tracker)) = self
-            .setup
-            .detector
-            .as_ref()
-            .zip(self.group.tracker.as_mut())
-        else {
-            return;
-        };
         for (index, values) in memory.to_vec().chunks(PART).enumerate() {
             let offsets = &[target.start + memory.offset + (index * PART) as u64];
             let (memory, size) = (target.memory, values.len() as u32);
@@ -168,9 +91,9 @@ impl Turn<'_, '_> {
                 is_write,
                 values,
             };
-            tracker.access(&detector.races, lanes);
+            self.tell(|monitor, races| monitor.access(races, lanes));
         }
-        self.announce_race();
+        self.after_watching();
     }
 
     /// `operands` are those of `Event::WatchAtomic`.
@@ -211,28 +134,26 @@ impl Turn<'_, '_> {
             wrote: operands[4] != 0,
             is_checked: target.is_some(),
         };
-        self.group
-            .tracker
-            .iter_mut()
-            .for_each(|tracker| tracker.atomic(&detector.races, access));
-        self.announce_race();
+        self.tell(|monitor, races| monitor.atomic(races, access));
+        self.after_watching();
     }
 
     pub(super) fn watch_fence(&mut self, item: u32, operands: &[u64]) {
         let [flags, order, scope] = [0, 1, 2].map(|index| operands[index] as u32);
-        self.group
-            .tracker
-            .iter_mut()
-            .for_each(|tracker| tracker.fence(item, flags, order, scope));
+        self.tell(|monitor, _| monitor.fence(item, flags, order, scope));
+        self.after_watching();
     }
 
     /// `sub_group` holds the members, unless the whole group has met.
     pub(super) fn watch_barrier(&mut self, flags: u32, sub_group: Option<std::ops::Range<u32>>) {
-        let Some(tracker) = &mut self.group.tracker else {
+        if self.group.monitor.is_none() {
             return;
-        };
+        }
         let is_whole = sub_group.is_none();
-        tracker.barrier(flags, sub_group);
+        self.tell(|monitor, races| {
+            monitor.barrier(races, flags, sub_group);
+            monitor.limit_logs(races);
+        });
         if is_whole && flags & (memory::LOCAL_FENCE | memory::GLOBAL_FENCE) != 0 {
             self.watch_open_copies();
         }
@@ -262,18 +183,15 @@ impl Turn<'_, '_> {
 
     /// A debugger hears of a race at its second access. Other runs gather theirs in the end.
     #[inline]
-    fn announce_race(&mut self) {
+    pub(super) fn after_watching(&mut self) {
+        self.tell(Monitor::limit_logs);
         if matches!(self.sink, Sink::Observer(..)) {
             self.announce_to_observer();
         }
     }
 
     fn announce_to_observer(&mut self) {
-        if let Some(race) = self
-            .group
-            .tracker
-            .as_mut()
-            .and_then(|tracker| tracker.take_new())
+        if let Some(race) = self.group.monitor.as_mut().and_then(Monitor::take_new)
             && let Some(detector) = &self.setup.detector
         {
             let racing = detector.racing(&self.setup.launch, &race);

@@ -9,11 +9,11 @@ use super::memory::Pointer;
 impl Turn<'_, '_> {
     /// When a group has ended, compares what the race check saw it read with the shadows.
     pub(super) fn note_unwritten_reads(&self) {
-        let Some((detector, tracker)) = self
+        let Some((detector, monitor)) = self
             .setup
             .detector
             .as_ref()
-            .zip(self.group.tracker.as_ref())
+            .zip(self.group.monitor.as_ref())
         else {
             return;
         };
@@ -21,7 +21,7 @@ impl Turn<'_, '_> {
             let Some((memory, start)) = detector.locate(&self.setup.launch, origin) else {
                 continue;
             };
-            for (site, bytes) in tracker.reads(memory) {
+            for (site, bytes) in monitor.reads(memory) {
                 let pointer = Pointer {
                     number: origin.number().into(),
                     offset: bytes.start.wrapping_sub(start) as i64,

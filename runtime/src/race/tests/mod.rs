@@ -1,4 +1,5 @@
 mod random;
+mod screened;
 
 use clstep_findings::Cure;
 use clstep_ir::Atomic;
@@ -29,28 +30,32 @@ struct Run {
     tracker: Tracker,
 }
 
+fn setup(synchronizes: bool, uniform_writes: bool) -> Setup {
+    let local = [GROUP_SIZE.into(), 1, 1];
+    Setup {
+        is_local: vec![false, true, false],
+        range: NdRange {
+            dimensions: 1,
+            global: [1 << 20, 1, 1],
+            local,
+            offset: [0; 3],
+            is_local_open: false,
+        },
+        sub_group_size: 4,
+        uniform_writes,
+        synchronizes,
+        has_fences: true,
+        has_sub_group_barriers: true,
+        barriers_span_device: false,
+        may_regroup: false,
+        screen_shift: None,
+    }
+}
+
 impl Run {
     fn new(synchronizes: bool, uniform_writes: bool) -> Run {
-        let local = [GROUP_SIZE.into(), 1, 1];
-        let setup = Setup {
-            is_local: vec![false, true, false],
-            range: NdRange {
-                dimensions: 1,
-                global: [1 << 20, 1, 1],
-                local,
-                offset: [0; 3],
-                is_local_open: false,
-            },
-            sub_group_size: 4,
-            uniform_writes,
-            synchronizes,
-            has_fences: true,
-            has_sub_group_barriers: true,
-            barriers_span_device: false,
-            may_regroup: false,
-        };
-        let races = Races::new(setup, Arc::new(EarlyUses));
-        let mut tracker = races.worker();
+        let races = Races::new(setup(synchronizes, uniform_writes), Arc::new(EarlyUses));
+        let mut tracker = Tracker::new(&races.setup, &races.sites);
         tracker.begin_group(0, 0);
         Run { races, tracker }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::*;
 
-fn pick<T: Copy>(seed: &mut u64, choices: &[T]) -> T {
+pub(super) fn pick<T: Copy>(seed: &mut u64, choices: &[T]) -> T {
     *seed = seed
         .wrapping_mul(6364136223846793005)
         .wrapping_add(1442695040888963407);

@@ -1,0 +1,320 @@
+//! Reads the loads and stores that generated code shows to the race check.
+
+use clstep_jit::{Action, Inbox, Notice, NoticeLayout, SPARE_SHADOW, Site, lane_size};
+use clstep_passes::{Shape, Spread};
+
+use super::Turn;
+use super::hook::each_lane;
+use crate::race::{Lanes, Pattern, PatternId, Screen};
+
+const MAX_LANES: usize = u32::BITS as usize;
+
+/// A worker's inbox, and what makes it quick to read.
+#[derive(Default)]
+pub(super) struct Reader {
+    inbox: Option<Box<Inbox>>,
+    /// By the code's site: where its last notice went.
+    routes: Vec<Option<Route>>,
+    values: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+struct Route {
+    /// The allocation's.
+    number: u32,
+    pattern: PatternId,
+    stride: Option<i32>,
+    /// The highest offset that is in bounds and fits in 32 bits.
+    last: u64,
+}
+
+/// One access, by the lanes of a batch.
+struct Watched<'a> {
+    notice: Notice,
+    spread: Spread,
+    /// Those that differ by lane.
+    offsets: &'a [u8],
+    /// A write's, one after the other.
+    values: &'a [u8],
+}
+
+impl Reader {
+    pub fn new(sites: &[Site]) -> Reader {
+        if !sites
+            .iter()
+            .any(|it| matches!(it.action, Action::Watch(..)))
+        {
+            return Reader::default();
+        }
+        Reader {
+            // SAFETY: an inbox is plain bytes and a count.
+            inbox: Some(unsafe { Box::new_zeroed().assume_init() }),
+            routes: vec![None; sites.len()],
+            values: Vec::new(),
+        }
+    }
+
+    pub fn inbox(&mut self) -> *mut Inbox {
+        (self.inbox.as_mut()).map_or(std::ptr::null_mut(), |inbox| &raw mut **inbox)
+    }
+}
+
+impl Turn<'_, '_> {
+    /// It must come before anything else that the race check is told.
+    #[inline]
+    pub(super) fn empty_inbox(&mut self) {
+        let inbox = self.worker.reader.inbox();
+        // SAFETY: the worker owns the inbox, and its code is stopped or in the hook.
+        if let Some(inbox) = unsafe { inbox.as_mut() }.filter(|it| it.used != 0) {
+            let used = std::mem::take(&mut inbox.used);
+            self.read_notices(&inbox.bytes[..used]);
+        }
+    }
+
+    fn read_notices(&mut self, mut bytes: &[u8]) {
+        // SAFETY: the worker holds the code for longer than this call, and never changes it.
+        let compiled = unsafe { &*std::sync::Arc::as_ptr(&self.worker.compiled) };
+        let mut values = std::mem::take(&mut self.worker.reader.values);
+        while let Some(header) = bytes.first_chunk::<{ size_of::<Notice>() }>() {
+            // SAFETY: any bytes are a valid notice.
+            let notice: Notice = unsafe { std::mem::transmute(*header) };
+            let site = &compiled.code.sites[notice.site as usize];
+            let Action::Watch(access, layout) = site.action else {
+                unreachable!("only such sites post notices")
+            };
+            let NoticeLayout {
+                values_at, size, ..
+            } = layout;
+            let (own, shape) = (
+                &bytes[..size as usize],
+                &compiled.unit.tables.accesses[access],
+            );
+            let slots = &own[values_at as usize..];
+            let watched = Watched {
+                notice,
+                spread: layout.offsets,
+                offsets: &own[header.len()..],
+                values: self.gather(site, shape, slots, notice.lanes, &mut values),
+            };
+            let mut route = self.worker.reader.routes[notice.site as usize];
+            if route.is_none_or(|it| it.number != notice.number) {
+                route = self.route(site, shape, &watched);
+                self.worker.reader.routes[notice.site as usize] = route;
+            }
+            self.send(site, shape, route, &watched);
+            bytes = &bytes[size as usize..];
+        }
+        self.worker.reader.values = values;
+        self.after_watching();
+    }
+
+    /// An access that came by the hook.
+    pub(super) fn watch_lanes(&mut self, site: &Site, shape: &Shape, first_item: u32, lanes: u32) {
+        self.empty_inbox();
+        let slot_size = 8 * self.worker.compiled.code.layout.lanes as usize;
+        let scratch = &raw const self.worker.scratch.bytes()[SPARE_SHADOW + slot_size..];
+        // SAFETY: nothing writes to the scratch meanwhile.
+        let (offsets, slots) = unsafe { &*scratch }.split_at(slot_size);
+        let mut values = std::mem::take(&mut self.worker.reader.values);
+        let watched = Watched {
+            notice: Notice {
+                site: 0,
+                lanes,
+                first_item,
+                number: self.operand(0, site.operands[0], lanes.trailing_zeros()) as u32,
+                base: 0,
+                index: 0,
+            },
+            spread: Spread::Varying,
+            offsets,
+            values: self.gather(site, shape, slots, lanes, &mut values),
+        };
+        let route = self.route(site, shape, &watched);
+        self.send(site, shape, route, &watched);
+        self.worker.reader.values = values;
+        self.after_watching();
+    }
+
+    /// The bytes that each lane writes, from a slot for each piece.
+    #[inline]
+    fn gather<'v>(
+        &self,
+        site: &Site,
+        shape: &Shape,
+        slots: &'v [u8],
+        lanes: u32,
+        values: &'v mut Vec<u8>,
+    ) -> &'v [u8] {
+        let (count, size) = (self.worker.compiled.code.layout.lanes, shape.size as usize);
+        match &shape.pieces[..] {
+            _ if !is_write(site) => &[],
+            [piece] if lane_size(piece.ty) == size => &slots[..count as usize * size],
+            pieces => {
+                values.clear();
+                values.resize(count as usize * size, 0);
+                for (piece, slot) in pieces.iter().zip(slots.chunks(8 * count as usize)) {
+                    let to = &mut values[piece.offset as usize..];
+                    match piece.ty.size() {
+                        1 => spread_out::<1, 4>(slot, to, size, lanes),
+                        2 => spread_out::<2, 4>(slot, to, size, lanes),
+                        4 => spread_out::<4, 4>(slot, to, size, lanes),
+                        _ => spread_out::<8, 8>(slot, to, size, lanes),
+                    }
+                }
+                values
+            }
+        }
+    }
+
+    /// `None` if there is no screen, or nothing to watch.
+    #[inline(never)]
+    fn route(&mut self, site: &Site, shape: &Shape, watched: &Watched) -> Option<Route> {
+        self.group.monitor.as_ref()?.screen.as_ref()?;
+        let (pattern, last) = self.pattern(site, shape, watched)?;
+        let is_local = self.setup.detector.as_ref()?.races.is_local(pattern.memory);
+        let screen = self.group.monitor.as_mut()?.screen.as_mut()?;
+        Some(Route {
+            number: watched.notice.number,
+            pattern: screen.pattern(pattern, is_local),
+            stride: pattern.stride,
+            last: last.min(u32::MAX.into()),
+        })
+    }
+
+    /// With the highest offset that is in bounds.
+    fn pattern(&mut self, site: &Site, shape: &Shape, watched: &Watched) -> Option<(Pattern, u64)> {
+        let (worker, notice) = (&*self.worker, &watched.notice);
+        let region = worker.compiled.code.layout.region(notice.number.into());
+        let target = worker.race_context.target(region)?;
+        let last = (worker.objects.objects[region].size).checked_sub(shape.size.into())?;
+        let pattern = Pattern {
+            site: self.race_site(site, notice.first_item, is_write(site)),
+            memory: target.memory,
+            size: shape.size,
+            is_write: is_write(site),
+            base: target.start,
+            stride: watched.stride(),
+        };
+        Some((pattern, last))
+    }
+
+    #[inline]
+    fn send(&mut self, site: &Site, shape: &Shape, route: Option<Route>, watched: &Watched) {
+        let screen = (self.group.monitor.as_mut()).and_then(|it| it.screen.as_deref_mut());
+        let is_sent = (screen.zip(route)).is_some_and(|(to, route)| watched.send(to, route, shape));
+        if !is_sent {
+            self.send_slowly(site, shape, watched);
+        }
+    }
+
+    #[inline(never)]
+    fn send_slowly(&mut self, site: &Site, shape: &Shape, watched: &Watched) {
+        let Some((pattern, last)) = self.pattern(site, shape, watched) else {
+            return;
+        };
+        let (mut offsets, mut mask) = ([0; MAX_LANES], watched.notice.lanes);
+        for lane in each_lane(mask) {
+            let offset = watched.offset(lane as usize);
+            mask &= !(u32::from(offset > last) << lane);
+            offsets[lane as usize] = offset.wrapping_add(pattern.base);
+        }
+        let lanes = Lanes {
+            site: pattern.site,
+            memory: pattern.memory,
+            first_item: watched.notice.first_item,
+            mask,
+            offsets: &offsets,
+            size: shape.size,
+            is_write: pattern.is_write,
+            values: watched.values,
+        };
+        self.tell(|monitor, races| monitor.access(races, lanes));
+    }
+}
+
+/// Only a write has operands after its number and its offset.
+fn is_write(site: &Site) -> bool {
+    site.operands.len() > 2
+}
+
+/// Copies `SIZE` bytes of each lane of a slot, where they lie `PITCH` apart.
+fn spread_out<const SIZE: usize, const PITCH: usize>(
+    slot: &[u8],
+    to: &mut [u8],
+    distance: usize,
+    lanes: u32,
+) {
+    for lane in each_lane(lanes).map(|lane| lane as usize) {
+        to[lane * distance..][..SIZE].copy_from_slice(&slot[lane * PITCH..][..SIZE]);
+    }
+}
+
+impl Watched<'_> {
+    fn stride(&self) -> Option<i32> {
+        match self.spread {
+            Spread::Uniform => Some(0),
+            Spread::Affine(stride) => stride.try_into().ok(),
+            Spread::Scaled { stride, scale, .. } => (stride? * scale).try_into().ok(),
+            Spread::Varying => None,
+        }
+    }
+
+    #[inline(always)]
+    fn offset(&self, lane: usize) -> u64 {
+        let Notice { base, index, .. } = self.notice;
+        let from_base = match self.spread {
+            Spread::Uniform => 0,
+            Spread::Affine(stride) => stride * lane as i64,
+            Spread::Scaled {
+                stride,
+                is_signed,
+                scale,
+            } => {
+                let index = match stride {
+                    Some(stride) => index.wrapping_add((stride * lane as i64) as u32),
+                    None => u32::from_le_bytes(self.offsets.as_chunks().0[lane]),
+                };
+                match is_signed {
+                    true => scale * i64::from(index as i32),
+                    false => scale * i64::from(index),
+                }
+            }
+            Spread::Varying => return u64::from_le_bytes(self.offsets.as_chunks().0[lane]),
+        };
+        base.wrapping_add(from_base) as u64
+    }
+
+    /// Does nothing, and gives `false`, unless every lane is within the route's bounds.
+    #[inline]
+    fn send(&self, screen: &mut Screen, route: Route, shape: &Shape) -> bool {
+        let Notice {
+            lanes, first_item, ..
+        } = self.notice;
+        let (Some(high), low) = (lanes.checked_ilog2(), lanes.trailing_zeros()) else {
+            return true;
+        };
+        if let Some(stride) = route.stride {
+            let [first, last] = [low, high].map(|lane| self.offset(lane as usize));
+            // An index that wraps between the lanes breaks the stride.
+            let is_even =
+                last.wrapping_sub(first) as i64 == i64::from(stride) * i64::from(high - low);
+            let is_within = first <= route.last && last <= route.last && is_even;
+            if is_within {
+                let values = self.values.get((low * shape.size) as usize..);
+                let (item, values) = (first_item + low, values.unwrap_or_default());
+                screen.strided(route.pattern, item, lanes >> low, first as u32, values);
+            }
+            return is_within;
+        }
+        let (mut offsets, mut highest) = ([0; MAX_LANES], 0);
+        for lane in each_lane(lanes).map(|lane| lane as usize) {
+            let offset = self.offset(lane);
+            (offsets[lane], highest) = (offset as u32, offset.max(highest));
+        }
+        if highest <= route.last {
+            let offsets = &offsets[..(high as usize + 1).next_power_of_two()];
+            screen.scattered(route.pattern, first_item, lanes, offsets, self.values);
+        }
+        highest <= route.last
+    }
+}

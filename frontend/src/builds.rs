@@ -11,6 +11,7 @@ pub fn of_unit(cx: &Context, text: &Preprocessed) -> Builds {
     let options = &cx.options;
     let build = |is_pragma_on: bool| Build {
         language: Language::OpenClC(options.standard.number()),
+        is_precompiled: false,
         allows_contraction: is_pragma_on || options.mad_enable,
         allows_flushing: options.denorms_are_zero,
         allows_unsafe_math: options.unsafe_math_optimizations,

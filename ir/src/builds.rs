@@ -19,6 +19,8 @@ pub enum Language {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Build {
     pub language: Language,
+    /// Another compiler has translated it, as to SPIR-V, and may have moved code between blocks.
+    pub is_precompiled: bool,
     /// A product and a sum may be rounded once.
     pub allows_contraction: bool,
     /// Denormals may be taken as zero, even by a device that has them.

@@ -40,6 +40,8 @@ pub struct Module {
     pub variables: PrimaryMap<VarId, Variable>,
     /// The variables that have no memory of their own. No instruction names them.
     pub aliases: BTreeMap<VarId, Alias>,
+    /// The variables at program scope that the host may read and write, by the names that it gives.
+    pub host_variables: BTreeMap<String, VarId>,
     pub scopes: PrimaryMap<ScopeId, Scope>,
     /// The scopes that hold an inlined function's parameters, each with its call. The parent of one
     /// is the scope of that call.

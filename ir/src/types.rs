@@ -220,6 +220,8 @@ pub struct Record {
     pub is_union: bool,
     /// It is all of a shader's buffer, and no element of one. An array of length 0 may end it.
     pub is_block: bool,
+    /// It holds a lambda's captures, which the source names without it.
+    pub is_closure: bool,
     pub is_complete: bool,
     pub fields: Vec<Field>,
     pub size: u64,
@@ -309,6 +311,22 @@ impl Types {
             Type::Record(record) => self.records[record].align.max(1),
             _ => self.size(id) as u32,
         }
+    }
+
+    /// A path such as `object.member[2]` into an object of this type, as the source would write it.
+    pub fn without_closure<'a>(&self, mut id: TypeId, mut path: &'a str) -> &'a str {
+        let whole = path;
+        while let Type::Record(record) = *self.resolve(id)
+            && let Some((_, members)) = path.split_once('.')
+        {
+            let (record, name) = (&self.records[record], members.split(['.', '[']).next());
+            match record.fields.iter().find(|it| it.name.as_deref() == name) {
+                _ if record.is_closure => return members,
+                Some(field) => (id, path) = (field.ty, members),
+                None => break,
+            }
+        }
+        whole
     }
 
     /// The type as the source would spell it in a cast.

@@ -13,8 +13,8 @@
 use std::collections::BTreeMap;
 
 use clstep_ir::{
-    Block, Cast, FuncId, Function, Inst, Language, Module, Op, ScopeId, Space, Terminator, Ty,
-    Type, Value, VarId, Variable,
+    Block, Cast, FuncId, Function, Inst, Module, Op, ScopeId, Space, Terminator, Ty, Type, Value,
+    VarId, Variable,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -104,9 +104,9 @@ pub fn enclosing(module: &Module, scope: Option<ScopeId>) -> impl Iterator<Item 
 /// debugger, since code is moved across them, so there it lives as long as its function.
 pub fn lifetime(module: &Module, variable: VarId) -> Option<ScopeId> {
     let Variable { scope, span, .. } = module.variables[variable];
-    match module.builds.at(span).language {
-        Language::Ir | Language::OpenClC(_) => scope,
-        _ => enclosing(module, scope).last(),
+    match module.builds.at(span).is_precompiled {
+        false => scope,
+        true => enclosing(module, scope).last(),
     }
 }
 

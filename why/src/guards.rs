@@ -49,7 +49,11 @@ impl Trace {
     }
 
     /// What a macro makes has the span of its use, which shows the whole branch and not its condition.
+    /// So has what a library's function does.
     pub fn is_in_macro(&self, guard: NodeId) -> bool {
+        if self.is_in_library(guard) {
+            return true;
+        }
         let (function, _) = self.block_of(guard);
         matches!(self[guard].kind, Kind::Branch { .. }) && {
             let insts = &function.blocks[Block::from_u32(self[guard].bits as u32)].insts;

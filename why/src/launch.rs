@@ -6,7 +6,7 @@ use clstep_builtins::image::{Image, coordinate_count};
 use clstep_history::{History, Memory, Moment, RecordedLaunch};
 use clstep_ir::address::{self, Allocation, PRIVATE_ITEM_SHIFT};
 use clstep_ir::types::ImageShape;
-use clstep_ir::{Kernel, Module, Scalar, Space, Texel, Ty, Type, TypeId, VarId};
+use clstep_ir::{FuncId, Kernel, Module, Scalar, Space, Texel, Ty, Type, TypeId, VarId};
 use clstep_runtime::Program;
 
 use crate::trace::Slot;
@@ -17,14 +17,19 @@ pub struct PastLaunch {
     pub recorded: RecordedLaunch,
     /// With a debugger's stop points, if it has any.
     pub program: Arc<Program>,
+    /// See [`Module::own_function`].
+    pub own_function: FuncId,
 }
 
 impl PastLaunch {
     pub fn new(history: &mut History, start: Moment) -> Result<PastLaunch> {
+        let (recorded, program) = (history.launch(start).clone(), history.program(start)?.0);
+        let module = program.module();
         Ok(PastLaunch {
             start,
-            recorded: history.launch(start).clone(),
-            program: history.program(start)?.0,
+            own_function: module.own_function(&module.kernels[recorded.kernel_id().1]),
+            recorded,
+            program,
         })
     }
 
@@ -142,7 +147,7 @@ impl PastLaunch {
                 .ok()
                 .and_then(|within| layout::scalar_at(types, declared, within, suits, &mut path));
             if let Some(scalar) = scalar {
-                return (path, scalar);
+                return (types.without_closure(declared, &path).into(), scalar);
             }
         }
         let space = self.space(allocation).unwrap_or(Space::Private).name();

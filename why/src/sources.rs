@@ -327,16 +327,17 @@ fn parameter_span(launch: &PastLaunch, argument: Allocation) -> Option<Span> {
     let (Allocation::Parameter(index), module) = (argument, launch.module()) else {
         return None;
     };
-    let kernel = launch.kernel();
+    let (kernel, head) = (launch.kernel(), module.functions[launch.own_function].span);
     let mut variables = module
         .variables
         .values()
-        .filter(|it| it.is_parameter && it.name == kernel.params[index as usize].name);
+        .filter(|it| it.is_parameter || it.is_declared_by(head))
+        .filter(|it| it.name == kernel.params[index as usize].name);
     Some(
         variables
             .find(|it| {
                 it.scope
-                    .is_some_and(|scope| module.scopes[scope].function == kernel.function)
+                    .is_some_and(|scope| module.scopes[scope].function == launch.own_function)
             })?
             .span,
     )

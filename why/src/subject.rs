@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clstep_compiler::{Expressions, Mode};
 use clstep_history::{History, Moment};
 use clstep_ir::address::{self, Allocation};
-use clstep_ir::{Op, Scalar, Space, Ty, Type, TypeId, Types};
+use clstep_ir::{Scalar, Space, Ty, Type, TypeId, Types, Variable};
 use clstep_runtime::Program;
 use rustc_hash::FxHashSet;
 
@@ -83,7 +83,7 @@ impl Subject {
                 .module()
                 .variables
                 .values()
-                .filter(|it| it.space == Space::Global);
+                .filter(|it| it.space == Space::Global || is_given(&launch, it));
             let mut names = (launch.kernel().params.iter().map(|it| &it.name))
                 .chain(globals.map(|it| &it.name));
             if !names.any(|name| words(text).any(|word| word == name)) {
@@ -184,13 +184,8 @@ impl Subject {
                 .map_err(|problem| question(launch, text, &problem));
         }
         let mut expressions = Expressions::new(&history.program(launch.start)?.1);
-        let mut insts = launch.module().functions[launch.kernel().function].insts();
-        let (scope, span) = insts
-            .find_map(|inst| match inst.op {
-                Op::Statement(scope) => Some((scope, inst.span)),
-                _ => None,
-            })
-            .expect("each function has a statement");
+        let first = launch.module().functions[launch.own_function].first_statement();
+        let (scope, span) = first.expect("each kernel has a statement");
         let value = expressions.compile(text, scope, span, Mode::Value);
         let is_pointer = value.is_ok_and(|it| {
             matches!(
@@ -292,6 +287,14 @@ impl Subject {
         let [width, height, depth] = image.size;
         Some(parse().ok_or(format!("name a pixel of this {width} x {height} x {depth} image, as in `{name}[0,0]` or `{name}[0,0].x`")))
     }
+}
+
+/// Whether a variable is there when the user's kernel starts, as a lambda's capture is.
+fn is_given(launch: &PastLaunch, variable: &Variable) -> bool {
+    let function = &launch.module().functions[launch.own_function];
+    let scope = variable.scope.map(|it| &launch.module().scopes[it]);
+    scope.is_some_and(|it| it.function == launch.own_function)
+        && variable.is_declared_by(function.span)
 }
 
 fn question(launch: &PastLaunch, text: &str, problem: &str) -> Error {

@@ -116,6 +116,7 @@ impl Trace {
                 let lane = lanes.map(|lanes| layout::lane_name(node.lane.into(), lanes));
                 format!("{}(){}", function.name, lane.unwrap_or_default())
             }
+            Kind::Id if self.is_in_library(id) => "the work-item's id".into(),
             _ => self.quote(self.span(id)),
         }
     }

@@ -11,7 +11,7 @@ mod shader;
 
 use clstep_builtins::image::{self, Image};
 use clstep_ir::address::Allocation;
-use clstep_ir::{Array, FuncId, Kernel, Module, Op, Scalar, Space, Ty};
+use clstep_ir::{Array, FileRole, FuncId, Kernel, Module, Op, Scalar, Space, Ty};
 use clstep_passes::Use;
 
 use crate::{
@@ -113,6 +113,11 @@ impl Describer<'_> {
         };
         if finding.is_invocation {
             self.for_shader(&mut finding);
+        }
+        let file = &self.module.sources[trace[0].1.file];
+        if file.role == FileRole::Changed {
+            let note = "has changed since it was compiled, so its lines are not shown";
+            finding.notes.push(format!("{} {note}", file.name));
         }
         finding.add_repeats(count);
         finding

@@ -52,10 +52,9 @@ impl Describer<'_> {
             (None, Allocation::Variable(id))
                 if offset >= 0 && offset as u64 + size <= self.size(allocation) =>
             {
-                return format!(
-                    "`{name}{}`",
-                    self.member(self.module.variables[id].ty, offset as u64, size)
-                );
+                let ty = self.module.variables[id].ty;
+                let path = format!("{name}{}", self.member(ty, offset as u64, size));
+                return format!("`{}`", types.without_closure(ty, &path));
             }
             _ => {}
         }

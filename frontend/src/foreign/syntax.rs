@@ -191,6 +191,13 @@ impl<'a> Rewriter<'a> {
 
     fn variable(&mut self, name: String, ty: TypeId) -> Result<String, String> {
         let types = &self.module.types;
+        // Launch files and findings take a block of one array for that array.
+        if let &Type::Record(id) = types.resolve(ty)
+            && let (true, [only]) = (types.records[id].is_block, &types.records[id].fields[..])
+            && let (Some(member), true) = (&only.name, self.rest.starts_with('['))
+        {
+            return Ok(format!("{name}.{member}"));
+        }
         let Type::Named { name: class, .. } = &types[ty] else {
             return Ok(name);
         };

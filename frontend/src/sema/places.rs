@@ -1,7 +1,9 @@
 //! Lvalues: finding them, reading them and writing them.
 
 use clstep_ir::types::Qualifiers;
-use clstep_ir::{Access, Array, Initializer, Op, Space, Ty, Type, TypeId, Value, Values, VarId};
+use clstep_ir::{
+    Access, Array, Initializer, Language, Op, Space, Ty, Type, TypeId, Value, Values, VarId,
+};
 use smallvec::smallvec;
 
 use super::code::Known;
@@ -143,6 +145,7 @@ impl Lowerer<'_> {
 
     pub(super) fn member(&mut self, base: Operand, name: Name, loc: Loc) -> Result<Operand> {
         self.at(loc);
+        let base = self.as_shaders_vector(base);
         if let Some(vector) = self.vector(base.ty()) {
             return match swizzle::parse(self.text(name.symbol), vector.lanes) {
                 Ok(lanes) => Ok(self.components(base, vector, lanes)),
@@ -188,6 +191,21 @@ impl Lowerer<'_> {
             }
         }
         Ok(Operand::Place(place))
+    }
+
+    /// In a shader's buffer, a vector of three lanes is an array if a member follows in its fourth.
+    fn as_shaders_vector(&mut self, base: Operand) -> Operand {
+        let language = self.linker.module.builds.at(self.code.span).language;
+        match (base, language) {
+            (Operand::Place(place), Language::Shader)
+                if let Some((element, 3)) = self.array(place.ty)
+                    && let Type::Scalar(lane) = *self.resolve(element) =>
+            {
+                let ty = self.intern(Type::Vector(lane, 3));
+                Operand::Place(Place { ty, ..place })
+            }
+            (base, _) => base,
+        }
     }
 
     /// `base[index]`, where `base` is what `base_expr` was lowered to.

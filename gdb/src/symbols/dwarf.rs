@@ -221,9 +221,9 @@ impl Writer<'_> {
             .set(entry, DW_AT_location, Value::Exprloc(self.location(id)));
     }
 
-    fn location(&self, id: VarId) -> Expression {
+    fn address(&self, id: VarId) -> Expression {
         if let Some(alias) = self.module.aliases.get(&id) {
-            let mut location = self.location(alias.base);
+            let mut location = self.address(alias.base);
             location.op_plus_uconst(alias.offsets[0]);
             for &offset in &alias.offsets[1..] {
                 location.op_deref();
@@ -243,7 +243,12 @@ impl Writer<'_> {
         } else {
             location.op_breg(layout::PRIVATE_OFFSET_REGISTER, base as i64);
         }
-        if let Type::Image(..) = self.module.types.resolve(variable.ty) {
+        location
+    }
+
+    fn location(&self, id: VarId) -> Expression {
+        let mut location = self.address(id);
+        if let Type::Image(..) = self.module.types.resolve(self.module.variables[id].ty) {
             location.op_deref();
             location.op_constu(OFFSET_BITS.into());
             location.op(DW_OP_shr);

@@ -1,6 +1,6 @@
 //! Which variables a place can name.
 
-use clstep_ir::{Module, ScopeId, Span, VarId};
+use clstep_ir::{Module, ScopeId, Span, VarId, Variable};
 use cranelift_entity::SecondaryMap;
 
 /// The named variables of a module, by scope, in order of declaration.
@@ -33,13 +33,17 @@ impl Scopes {
         &self.in_scope[scope]
     }
 
-    /// Whether an enclosing scope has a variable of the same name.
+    /// Whether an enclosing scope has a variable of the same name. Where a module tells no blocks
+    /// apart, an earlier one of its own scope may have it too.
     pub fn shadows(&self, module: &Module, id: VarId) -> bool {
         let variable = &module.variables[id];
         let own = variable.scope.into_iter();
-        let outer = own.flat_map(|scope| module.scopes_around(scope).skip(1));
+        let outer = own.flat_map(|scope| module.scopes_around(scope));
         let mut others = outer.flat_map(|scope| self.declared_in(scope));
-        others.any(|&other| module.variables[other].name == variable.name)
+        others.any(|&other| {
+            let Variable { name, scope, .. } = &module.variables[other];
+            *name == variable.name && (*scope != variable.scope || other < id)
+        })
     }
 
     /// The parameters and local variables that a place can name, outermost first.

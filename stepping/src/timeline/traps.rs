@@ -29,6 +29,7 @@ pub fn can_inline(condition: &Expression, module: &Module) -> bool {
     let (function, callees) = condition.functions();
     let is_plain = |inst: &Inst| inst.op.is_pure() && !matches!(inst.op, Op::Address(_));
     let is_harmless = |inst: &Inst| match inst.op {
+        Op::Address(id) if module.aliases.values().any(|it| it.base == id) => true,
         Op::Address(id) => module
             .variables
             .get(id)

@@ -174,6 +174,7 @@ fn run(
         },
         group: memory.group.index(),
         nodes: follower.shadow.nodes,
+        users_calls: follower.shadow.users_calls,
         members: follower.members,
         effort,
         turns: follower.turns,
@@ -292,7 +293,8 @@ pub fn address_of(
     let stepper = Stepper::new(&launch, &launch.program, &past.recorded.settings())?;
     let memory = &mut Memory::new(past, &launch, stepper, 0)?;
     let mut shadow = Shadow::new(module, memory, 0);
-    shadow.run(memory)?;
+    // A library's code may wait before the user's begins.
+    while matches!(shadow.run(memory)?, Pause::Wait | Pause::Collective(..)) {}
     shadow.restart(function);
     for _ in 0..STATEMENTS_IN_SLICE {
         if shadow.run(memory)? == Pause::End {

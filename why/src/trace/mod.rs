@@ -151,6 +151,7 @@ pub struct Trace {
     pub effort: u64,
     /// Each round in which it ran, with the number of nodes that there were afterwards.
     turns: Vec<(u32, usize)>,
+    users_calls: Vec<(NodeId, Option<Span>)>,
     by_outcome: OnceCell<FxHashMap<(Place, u64), usize>>,
     by_place: OnceCell<FxHashMap<(Place, u8), Vec<NodeId>>>,
 }
@@ -194,7 +195,21 @@ impl Trace {
             .get(inst as usize)
     }
 
+    /// What a library does has the span of the user's call, or else that of the user's kernel.
     pub fn span(&self, id: NodeId) -> Span {
+        if !self.is_in_library(id) {
+            return self.own_span(id);
+        }
+        let earlier = &self.users_calls[..self.users_calls.partition_point(|it| it.0 <= id)];
+        let kernel = || self.module().functions[self.launch.own_function].span;
+        earlier.last().and_then(|it| it.1).unwrap_or_else(kernel)
+    }
+
+    pub fn is_in_library(&self, id: NodeId) -> bool {
+        self.module().sources.is_in_library(self.own_span(id))
+    }
+
+    fn own_span(&self, id: NodeId) -> Span {
         let Place {
             function, block, ..
         } = self[id].place;

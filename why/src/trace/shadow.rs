@@ -1,7 +1,7 @@
 //! Interprets one work-item, a statement ahead of the runtime, and adds a node for each value.
 
 use clstep_ir::address::Allocation;
-use clstep_ir::{Block, FuncId, Inst, Module, Op, Terminator, Ty, Value};
+use clstep_ir::{Block, FuncId, Inst, Module, Op, Span, Terminator, Ty, Value};
 use clstep_runtime::Argument;
 use clstep_runtime::stepping::Place;
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -52,6 +52,8 @@ struct Frame {
     outer: Option<NodeId>,
     /// The call, while the function is storing its parameters.
     call: Option<Place>,
+    /// The user's innermost call that has led here.
+    users_call: Option<Span>,
 }
 
 pub struct Shadow<'a> {
@@ -60,6 +62,8 @@ pub struct Shadow<'a> {
     pub nodes: PrimaryMap<NodeId, Node>,
     /// What the outermost function returned.
     pub results: Data,
+    /// The user's call for the nodes that a library's code makes, from each of these nodes on.
+    pub users_calls: Vec<(NodeId, Option<Span>)>,
     frames: Vec<Frame>,
     constants: FxHashMap<(u64, Ty), NodeId>,
     joins: FxHashMap<FuncId, Joins>,
@@ -74,6 +78,7 @@ impl<'a> Shadow<'a> {
             local,
             nodes: PrimaryMap::new(),
             results: Data::new(),
+            users_calls: Vec::new(),
             frames: Vec::new(),
             constants: FxHashMap::default(),
             joins: FxHashMap::default(),
@@ -108,6 +113,10 @@ impl<'a> Shadow<'a> {
     fn enter(&mut self, id: FuncId, args: &[Datum]) {
         let function = &self.module.functions[id];
         let call = self.frames.last().map(|it| it.place);
+        let (sources, callers) = (&self.module.sources, self.frames.last());
+        let span = call.map(|it| self.span_at(it));
+        let users_call = (span.filter(|&it| !sources.is_in_library(it)))
+            .or(callers.and_then(|it| it.users_call));
         self.frames.push(Frame {
             place: Place {
                 function: id,
@@ -117,9 +126,15 @@ impl<'a> Shadow<'a> {
             values: vec![Datum::default(); function.values.len()],
             guards: Vec::new(),
             outer: call.and_then(|_| self.guard()),
-            call,
+            call: call.filter(|_| function.is_builtin || !sources.is_in_library(function.span)),
+            users_call,
         });
         (function.params().iter().zip(args)).for_each(|(&to, &datum)| self.set(to, datum));
+    }
+
+    fn span_at(&self, place: Place) -> Span {
+        let data = &self.module.functions[place.function].blocks[place.block];
+        (data.insts.get(place.inst as usize)).map_or(data.end_span, |inst| inst.span)
     }
 
     fn frame(&mut self) -> &mut Frame {
@@ -147,6 +162,11 @@ impl<'a> Shadow<'a> {
             Some(call) => (call, lane + 4 * frame.place.inst as usize + 16),
             None => (frame.place, lane),
         };
+        let call = self.frame().users_call;
+        let is_noted = self.users_calls.last().and_then(|it| it.1) == call;
+        if !is_noted && self.module.sources.is_in_library(self.span_at(place)) {
+            self.users_calls.push((self.nodes.next_key(), call));
+        }
         let node = Node {
             bits,
             ty,
@@ -348,7 +368,7 @@ impl<'a> Shadow<'a> {
     fn leave_function(&mut self, mut results: Data) {
         let function = &self.module.functions[self.frame().place.function];
         for (lane, (result, &ty)) in results.iter_mut().zip(&function.results).enumerate() {
-            if !function.is_builtin {
+            if !function.is_builtin && !self.module.sources.is_in_library(function.span) {
                 let (value, guard) = (self.node(*result, ty), self.guard().into());
                 let is_tainted = self.is_tainted(*result);
                 *result = self.add(

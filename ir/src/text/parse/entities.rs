@@ -66,6 +66,7 @@ impl Parser<'_> {
                 None if self.accept("shader") => Language::Shader,
                 None => Language::Ir,
             },
+            is_precompiled: self.accept("precompiled"),
             allows_contraction: self.accept("contraction"),
             allows_flushing: self.accept("flushing"),
             allows_unsafe_math: self.accept("unsafe_math"),

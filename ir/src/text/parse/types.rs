@@ -137,6 +137,7 @@ impl Parser<'_> {
             name: self.tag(label)?,
             is_union,
             is_block: self.accept("block"),
+            is_closure: self.accept("closure"),
             ..Record::default()
         };
         if let Some(size) = self.clause("size", Self::number)? {

@@ -87,6 +87,7 @@ impl Printer<'_> {
                 Language::OpenClC(version) => format!(" opencl_c {version}"),
             };
             let liberties = flags(&[
+                ("precompiled", build.is_precompiled),
                 ("contraction", build.allows_contraction),
                 ("flushing", build.allows_flushing),
                 ("unsafe_math", build.allows_unsafe_math),
@@ -120,7 +121,7 @@ impl Printer<'_> {
     fn records(&mut self) {
         for (id, record) in &self.module.types.records {
             let keyword = if record.is_union { "union" } else { "struct" };
-            let block = flags(&[("block", record.is_block)]);
+            let block = flags(&[("block", record.is_block), ("closure", record.is_closure)]);
             let head = format!("{keyword} {id} {}{block}", tag(&record.name));
             if !record.is_complete {
                 self.line(head);

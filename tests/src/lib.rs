@@ -1,5 +1,6 @@
 //! Support for the tests that drive the `clstep` binary as a user would.
 
+mod editor;
 mod scratch;
 
 use std::os::unix::process::CommandExt;
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
+pub use editor::Editor;
 pub use scratch::Scratch;
 
 /// The root of the checkout.

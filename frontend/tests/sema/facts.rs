@@ -63,6 +63,7 @@ fn each_unit_keeps_its_own_options() {
         ..Build::default()
     };
     let relaxed = Build {
+        is_precompiled: false,
         language: Language::OpenClC(300),
         allows_contraction: true,
         allows_flushing: true,

@@ -1,10 +1,10 @@
 //! Debuggers and editors, which run on Linux and connect to `clstep.exe`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
-use clstep_tests::finish;
-use serde_json::{Value, json};
+use clstep_tests::{Editor, finish};
+use serde_json::json;
 
 use crate::support::{Place, assert_has, on_drive};
 
@@ -46,76 +46,6 @@ fn gdb_steps_a_launch_and_a_program_through_a_port() {
         .expect_refusal(&["clstep dap", "--listen"]);
 }
 
-/// The editor's end of `clstep dap`.
-struct Editor {
-    adapter: Child,
-    from_adapter: BufReader<ChildStdout>,
-    unread: Vec<Value>,
-    console: String,
-    requests: u32,
-}
-
-impl Editor {
-    fn start(place: &Place) -> Editor {
-        let mut command = place.clstep(&["dap"]);
-        let mut adapter = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        Editor {
-            from_adapter: BufReader::new(adapter.stdout.take().unwrap()),
-            adapter,
-            unread: Vec::new(),
-            console: String::new(),
-            requests: 0,
-        }
-    }
-
-    fn send(&mut self, command: &str, arguments: Value) {
-        self.requests += 1;
-        let request = json!({"seq": self.requests, "type": "request", "command": command, "arguments": arguments});
-        let (text, mut input) = (request.to_string(), self.adapter.stdin.as_ref().unwrap());
-        write!(input, "Content-Length: {}\r\n\r\n{text}", text.len()).unwrap();
-    }
-
-    /// The body of the next message that has this `command` or `event`.
-    fn receive(&mut self, key: &str, name: &str) -> Value {
-        loop {
-            if let Some(at) = self.unread.iter().position(|it| it[key] == name) {
-                return self.unread.remove(at)["body"].take();
-            }
-            let mut header = String::new();
-            while !header.ends_with("\r\n\r\n") {
-                assert_ne!(
-                    self.from_adapter.read_line(&mut header).unwrap(),
-                    0,
-                    "{}",
-                    self.console
-                );
-            }
-            let mut body = vec![0; header.split(':').nth(1).unwrap().trim().parse().unwrap()];
-            self.from_adapter.read_exact(&mut body).unwrap();
-            let message: Value = serde_json::from_slice(&body).unwrap();
-            assert_ne!(message["success"], false, "{message}\n{}", self.console);
-            self.console += message["body"]["output"].as_str().unwrap_or_default();
-            self.unread.push(message);
-        }
-    }
-
-    fn ask(&mut self, command: &str, arguments: Value) -> Value {
-        self.send(command, arguments);
-        self.receive("command", command)
-    }
-
-    /// Waits for a stop, and gives its thread and its frame.
-    fn stop(&mut self) -> (Value, Value) {
-        let thread = json!({"threadId": self.receive("event", "stopped")["threadId"]});
-        let frame = self.ask("stackTrace", thread.clone())["stackFrames"][0].take();
-        (thread, frame)
-    }
-}
-
 #[test]
 fn an_editor_steps_a_kernel_with_printf() {
     let place = Place::new().with_pipeline();
@@ -129,7 +59,7 @@ fn an_editor_steps_a_kernel_with_printf() {
         json!({"launch": path, "cwd": cwd, "flags": ["--global=4", "--arg=values=range:4:1"]});
     let program = json!({"program": ".\\pipeline.exe", "args": ["kernels", "report"], "cwd": cwd});
     for configuration in [launch, program] {
-        let mut editor = Editor::start(&place);
+        let mut editor = Editor::start(place.clstep(&["dap"]));
         editor.ask("initialize", json!({"adapterID": "clstep"}));
         editor.send("launch", configuration);
         editor.receive("event", "initialized");
@@ -154,9 +84,7 @@ fn an_editor_steps_a_kernel_with_printf() {
         editor.ask("continue", thread);
         assert_eq!(editor.receive("event", "exited")["exitCode"], 0);
         assert_has(&editor.console, "twice is 8\n");
-        editor.ask("disconnect", json!({}));
-        drop(editor.adapter.stdin.take());
-        assert!(editor.adapter.wait().unwrap().success());
+        editor.quit();
     }
 }
 

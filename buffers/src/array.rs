@@ -63,7 +63,8 @@ pub(crate) struct Declared {
     pub name: String,
     pub space: Space,
     /// The type of what its first subscript gives, or its own if it takes none.
-    pub element: TypeId,
+    /// `None` for bytes.
+    pub element: Option<TypeId>,
     pub stride: Option<u64>,
     pub size: u64,
 }
@@ -74,6 +75,18 @@ impl Declared {
         let types = &module.types;
         match allocation {
             Allocation::Null => None,
+            Allocation::Shared(index) => {
+                let (name, element) = launch.shared_name(index)?;
+                let stride = element.map_or(1, |it| types.size(it));
+                let (space, size) = (Space::Global, launch.view_of(allocation)?.size);
+                Some(Declared {
+                    name,
+                    space,
+                    element,
+                    stride: Some(stride),
+                    size,
+                })
+            }
             Allocation::Parameter(index) => {
                 let param = launch.kernel().params.get(index as usize)?;
                 let size = match &launch.args[index as usize] {
@@ -90,7 +103,7 @@ impl Declared {
                         name => name.into(),
                     },
                     space,
-                    element,
+                    element: Some(element),
                     stride: Some(types.size(element).max(1)),
                     size,
                 })
@@ -106,7 +119,7 @@ impl Declared {
                 Some(Declared {
                     name: variable.name.clone(),
                     space: variable.space,
-                    element,
+                    element: Some(element),
                     stride,
                     size: types.size(variable.ty),
                 })
@@ -144,8 +157,12 @@ impl<'a> Array<'a> {
         {
             return Some(array.into_image(image));
         }
-        let types = Cow::Borrowed(&launch.module().types);
-        array.set_type(types, declared.element, declared.stride);
+        let mut types = Cow::Borrowed(&launch.module().types);
+        let element = declared.element.unwrap_or_else(|| {
+            types = Cow::Owned(Types::default());
+            types.to_mut().intern(Type::Scalar(Scalar::UChar))
+        });
+        array.set_type(types, element, declared.stride);
         Some(array)
     }
 

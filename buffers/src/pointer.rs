@@ -41,7 +41,9 @@ impl Pointer {
                 text.extend(subscripted.map(|_| format!("[{index}]")));
                 let within = offset.rem_euclid(stride as i64) as u64;
                 let types = &launch.module().types;
-                descend(&mut text, types, declared.element, within, pointee_size) as i64
+                declared.element.map_or(0, |it| {
+                    descend(&mut text, types, it, within, pointee_size) as i64
+                })
             }
         };
         if rest != 0 {

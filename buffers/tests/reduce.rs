@@ -16,6 +16,7 @@ fn launch_of(values: &[Option<f32>]) -> Launch {
         value.inspect(|value| buffer.write(offset + 4 * at, &value.to_le_bytes()));
     }
     Launch {
+        shared: Default::default(),
         program: Program::new(built.product.unwrap().module.clone()).unwrap(),
         kernel: 0,
         args: vec![Argument::Buffer(View {

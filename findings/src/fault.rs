@@ -315,9 +315,21 @@ impl Fault {
         ) && self.is_write() == Some(false)
     }
 
+    /// The allocation that its words are about.
+    pub fn allocation(&self) -> Option<Allocation> {
+        match *self {
+            Fault::OutOfBounds(attempt)
+            | Fault::Forbidden(attempt, _)
+            | Fault::Misaligned(attempt, _) => Some(attempt.allocation),
+            Fault::Uninitialized { origin, .. } => origin,
+            Fault::Race(ref racing) => Some(racing.allocation),
+            _ => None,
+        }
+    }
+
     pub fn key(&self, span: Span) -> FaultKey {
         let (kind, detail) = match self {
-            Fault::OutOfBounds(attempt) => (Kind::OutOfBounds, attempt.allocation.number()),
+            Fault::OutOfBounds(attempt) => (Kind::OutOfBounds, detail_of(attempt.allocation)),
             Fault::Subscript { span, .. } => (Kind::OutOfBounds, !span.end),
             Fault::MemberOverrun { .. } => (Kind::OutOfBounds, 0),
             // The mistake is in the arguments, wherever the kernel meets it.
@@ -339,17 +351,17 @@ impl Fault {
                 return FaultKey {
                     kind: Kind::InvalidAccess,
                     span: Span::default(),
-                    detail: attempt.allocation.number(),
+                    detail: detail_of(attempt.allocation),
                 };
             }
-            Fault::Forbidden(attempt, _) => (Kind::InvalidAccess, attempt.allocation.number()),
-            Fault::Misaligned(attempt, _) => (Kind::Misaligned, attempt.allocation.number()),
+            Fault::Forbidden(attempt, _) => (Kind::InvalidAccess, detail_of(attempt.allocation)),
+            Fault::Misaligned(attempt, _) => (Kind::Misaligned, detail_of(attempt.allocation)),
             Fault::Image(image, fault) if fault.is_out_of_range() => {
                 (Kind::OutOfBounds, image.number())
             }
             Fault::Image(image, _) => (Kind::InvalidAccess, image.number()),
             Fault::Uninitialized { origin, .. } => {
-                (Kind::Uninitialized, origin.map_or(0, Allocation::number))
+                (Kind::Uninitialized, origin.map_or(0, detail_of))
             }
             Fault::UndefinedResult(_) => (Kind::Uninitialized, u32::MAX),
             Fault::Divergence(_) => (Kind::BarrierDivergence, 0),
@@ -379,5 +391,13 @@ impl Fault {
             Fault::Host(fault) => (fault.misuse.kind(), 0),
         };
         FaultKey { kind, span, detail }
+    }
+}
+
+/// One mistake may reach every node of a list, and which of them is met first depends on threads.
+fn detail_of(allocation: Allocation) -> u32 {
+    match allocation {
+        Allocation::Shared(_) => Allocation::Shared(0).number(),
+        other => other.number(),
     }
 }

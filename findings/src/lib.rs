@@ -30,4 +30,4 @@ pub use kind::{Checks, Kind};
 pub use log::{Circumstances, Log, Precursors};
 pub use suppressions::Suppressions;
 pub use triage::{Findings, Triage};
-pub use words::{Describer, Extent, item};
+pub use words::{Describer, Extent, Lifetime, SharedExtent, item};

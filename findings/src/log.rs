@@ -144,6 +144,10 @@ pub struct Log {
 }
 
 impl Log {
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.entries.values().map(|entry| &entry.fault)
+    }
+
     pub fn record(
         &mut self,
         key: FaultKey,

@@ -117,6 +117,7 @@ fn no_stream_of_packets_panics_or_changes_the_results() {
             is_local_open: false,
         };
         let launch = Launch {
+            shared: Default::default(),
             program: program.clone(),
             kernel: 0,
             args: vec![Argument::Buffer(out.clone())],

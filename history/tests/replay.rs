@@ -77,6 +77,7 @@ fn run(seed: u64, recorder: &Recorder) -> (Vec<Arc<Buffer>>, Vec<State>) {
                 let view = |index: usize| Argument::Buffer(View::whole(buffers[index].clone()));
                 let every = Argument::Value(every.to_le_bytes().into());
                 let launch = Launch {
+                    shared: Default::default(),
                     program: program.clone(),
                     kernel: 0,
                     args: vec![view(from), view(to), every],
@@ -181,6 +182,7 @@ fn a_wide_store_is_the_writer_of_each_of_its_bytes_and_of_no_other() {
     let mut history = History::follow(&recorder, Some(1));
     let buffer = Buffer::uninitialized(48).unwrap();
     let launch = Launch {
+        shared: Default::default(),
         program: Program::new(linked.module.clone()).unwrap(),
         kernel: 0,
         args: vec![Argument::Buffer(View::whole(buffer.clone()))],

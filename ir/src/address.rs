@@ -9,9 +9,13 @@
 //! | below 32 | nothing of ours: the host's own addresses lie here |
 //! | below [`TABLE_TAGS`] | a kernel's parameters, in order, and then the module's variables |
 //! | [`TABLE_TAGS`] | in a host program: buffers, local memory and program-scope variables |
+//! | the rest | what debuggers call shared allocations, which no kernel sees |
 //!
 //! Compiled code knows an allocation by its *number*, which follows from the kernel alone. A number
 //! is also the allocation's tag, unless the launch gives it one from the runtime's table.
+//!
+//! Shared memory is the exception. The host or its driver has chosen its addresses, and a pointer to
+//! it is such an address. Compiled code looks the number up when it loads or casts a pointer.
 //!
 //! Each work-item's copy of a private variable starts at its own offset, so that a debugger sees
 //! one flat address space.
@@ -33,6 +37,14 @@ pub const TABLE_TAGS: Range<u32> = 1 << 18..1 << 19;
 /// and shifting the sum into a pointer gives the tag again.
 pub const FOREIGN: u32 = 1 << (64 - OFFSET_BITS);
 
+/// The number of a launch's first shared allocation. It lies above every tag, foreign or not.
+pub const FIRST_SHARED: u32 = 2 * FOREIGN + TABLE_TAGS.end;
+/// How many shared allocations have a [base](Allocation::base) of their own.
+pub const MAX_DEBUGGED_SHARED: u32 = FOREIGN - TABLE_TAGS.end;
+/// The addresses that have one of our tags.
+pub const TAGGED: Range<u64> = ((FIRST_PARAMETER as u64) << OFFSET_BITS) - MAX_OFFSET as u64
+    ..(TABLE_TAGS.end as u64) << OFFSET_BITS;
+
 const FIRST_PARAMETER: u32 = 32;
 const FIRST_VARIABLE: u32 = FIRST_PARAMETER + MAX_PARAMETERS;
 const _: () = assert!(FIRST_VARIABLE + MAX_VARIABLES <= TABLE_TAGS.start);
@@ -44,6 +56,8 @@ pub enum Allocation {
     /// The buffer, image, local memory or struct that the kernel's parameter was given.
     Parameter(u32),
     Variable(VarId),
+    /// Shared memory, counted in the order in which the launch has come to it.
+    Shared(u32),
 }
 
 impl Allocation {
@@ -52,6 +66,7 @@ impl Allocation {
             Allocation::Null => 0,
             Allocation::Parameter(index) => FIRST_PARAMETER + index,
             Allocation::Variable(variable) => FIRST_VARIABLE + variable.as_u32(),
+            Allocation::Shared(index) => FIRST_SHARED + index,
         }
     }
 
@@ -82,6 +97,7 @@ pub fn split(pointer: u64) -> (Allocation, i64) {
         _ if (FIRST_VARIABLE..TABLE_TAGS.start).contains(&tag) => {
             Allocation::Variable(VarId::from_u32(tag - FIRST_VARIABLE))
         }
+        _ if tag >= TABLE_TAGS.end => Allocation::Shared(tag - TABLE_TAGS.end),
         _ => Allocation::Null,
     };
     (allocation, offset)

@@ -87,6 +87,7 @@ impl fmt::Display for Machine {
             Machine::Number(Allocation::Null) => write!(out, "number null"),
             Machine::Number(Allocation::Parameter(index)) => write!(out, "number param{index}"),
             Machine::Number(Allocation::Variable(variable)) => write!(out, "number {variable}"),
+            Machine::Number(Allocation::Shared(index)) => write!(out, "number shared{index}"),
             Machine::Pack => write!(out, "pack"),
             Machine::NumberOf => write!(out, "number_of"),
             Machine::OffsetOf => write!(out, "offset_of"),

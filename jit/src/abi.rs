@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU32;
 use clstep_ir::machine::{AccessId, EventId};
 use clstep_ir::{Atomic, FuncId, Inlined, Query, Span, Ty};
 
-use crate::{Inbox, NoticeLayout, TagSlot};
+use crate::{Cached, Inbox, NoticeLayout, TagSlot};
 
 /// The most work-items that run in one batch.
 pub const MAX_LANES: usize = 16;
@@ -14,8 +14,11 @@ pub const MAX_LANES: usize = 16;
 /// The bytes that a region with no shadow lends to accesses that expect one.
 pub const SPARE_SHADOW: usize = 8192;
 
+/// In place of a site: asks the hook for the number of the address in [`Context::located`].
+pub const LOCATE: u32 = u32::MAX;
+
 /// One worker's view of a launch. While generated code runs, only `batch`, `budget` and `pause`
-/// change.
+/// change, and whatever concerns shared memory.
 #[repr(C)]
 #[derive(Debug)]
 pub struct Context {
@@ -30,13 +33,22 @@ pub struct Context {
     /// The launch is given up when this is not zero.
     pub stop: *const AtomicU32,
     pub arguments: *const u8,
-    /// One for each of [`Layout::allocations`](crate::Layout).
+    /// One for each of [`Layout::allocations`](crate::Layout), and then `shared_count` for shared
+    /// memory. The hook may move them, but leaves the old ones readable.
     pub regions: *const Region,
     /// [`Layout::region_of_number`](crate::Layout).
     pub region_of_number: *const u32,
     /// Of a [`TagIndex`](crate::TagIndex).
     pub tag_slots: *const TagSlot,
     pub tag_mask: u64,
+    pub shared_count: u64,
+    /// Of an [`AddressCache`](crate::AddressCache).
+    pub cached: *const Cached,
+    pub cache_mask: u64,
+    /// Not zero if shared memory may lie at addresses that have a tag of ours.
+    pub has_tagged_shared: u64,
+    /// The address that [`LOCATE`] is asked about, and then the number of its allocation.
+    pub located: u64,
     /// The batch that is running.
     pub batch: *const Batch,
     /// How many more statements a stepped work-item may arrive at.

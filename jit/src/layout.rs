@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clstep_ir::address::Allocation;
+use clstep_ir::address::{Allocation, FIRST_SHARED};
 use clstep_ir::{FuncId, Module, Space, VarId};
 use clstep_passes::{Flavour, Unit};
 use rustc_hash::FxHashMap;
@@ -12,6 +12,7 @@ use crate::FrameHeader;
 #[derive(Debug)]
 pub struct Layout {
     /// The allocations that the kernel can reach, in order: null, every parameter, and variables.
+    /// The regions of shared ones follow theirs.
     pub allocations: Vec<Allocation>,
     /// An index into `allocations` for each number; the last is 0, and serves all greater numbers.
     pub region_of_number: Vec<u32>,
@@ -44,6 +45,7 @@ pub struct FunctionLayout {
 impl Layout {
     pub(crate) fn new(module: &Module, unit: &Unit, flavour: Flavour) -> Layout {
         let mut allocations = unit.allocations();
+        allocations.retain(|it| !matches!(it, Allocation::Shared(_)));
         let parameters = 0..module.kernels[unit.kernel].params.len() as u32;
         allocations.extend(
             parameters
@@ -137,6 +139,9 @@ impl Layout {
 
     #[inline]
     pub fn region(&self, number: u64) -> usize {
+        if let Some(index) = number.checked_sub(FIRST_SHARED.into()) {
+            return self.allocations.len() + index as usize;
+        }
         self.region_of_number
             .get(number as usize)
             .map_or(0, |&index| index as usize)

@@ -6,6 +6,7 @@
 //! - Generated code never traps, and reaches memory only through its frame and its regions.
 
 mod abi;
+mod cache;
 mod code;
 mod emit;
 mod inbox;
@@ -14,8 +15,9 @@ mod liveness;
 mod tags;
 
 pub use abi::{
-    Action, Batch, Context, FrameHeader, MAX_LANES, Region, SPARE_SHADOW, Site, lane_size,
+    Action, Batch, Context, FrameHeader, LOCATE, MAX_LANES, Region, SPARE_SHADOW, Site, lane_size,
 };
+pub use cache::{AddressCache, Cached};
 pub use code::{Code, CompileError, supports_lanes};
 pub use inbox::{INBOX_SIZE, Inbox, Notice, NoticeLayout};
 pub use layout::{FunctionLayout, Layout, Private};

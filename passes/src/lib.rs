@@ -19,6 +19,7 @@ mod promote;
 mod provenance;
 mod races;
 
+mod shared;
 mod simplify;
 mod spins;
 mod sub_groups;
@@ -42,6 +43,7 @@ pub use influence::Influence;
 pub use loops::Loops;
 pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};
 pub use paths::lies_between;
+pub use shared::{Given, SharedOptions};
 use simplify::{Context, Rules, simplify};
 pub use summary::Summary;
 pub use unit::space_of;
@@ -92,6 +94,19 @@ pub fn for_analysis(module: &Verified, kernel: usize) -> Unit {
         },
         None,
     )
+}
+
+/// The form that [`Usage`] reads, for launches that give these addresses.
+pub fn for_usage(module: &Verified, kernel: usize, given: &[Given]) -> Unit {
+    let shared = SharedOptions {
+        given: given.into(),
+        ..SharedOptions::default()
+    };
+    let options = Options {
+        shared: Some(shared),
+        ..Options::default()
+    };
+    to_ssa(module, kernel, &options, None)
 }
 
 /// Lowers, inlines and promotes, and keeps every operation of the source that a check may look at.
@@ -159,6 +174,7 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
         functions,
         tables,
         has_shadows: false,
+        shares_memory: options.shared.is_some(),
         origins,
         watched,
         claims: Vec::new(),

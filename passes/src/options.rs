@@ -18,6 +18,8 @@ pub struct Options {
     pub aliases: Vec<u32>,
     /// The pairs of parameters whose buffers overlap though one of the two is `restrict`.
     pub restricted_overlaps: Vec<[u32; 2]>,
+    /// `None` unless the launch can reach shared memory.
+    pub shared: Option<crate::SharedOptions>,
     /// Known only in the wide flavour.
     pub group: Option<GroupShape>,
 }

@@ -73,7 +73,10 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
             && (memories.contains(&None)
                 || memories.contains(&Some(survey.first_alias(allocation))))
     };
-    let watched = unit.allocations().into_iter().filter(is_watched).collect();
+    let mut watched: Vec<_> = unit.allocations().into_iter().filter(is_watched).collect();
+    if unit.shares_memory && memories.contains(&None) {
+        watched.insert(0, Allocation::Null);
+    }
     let racing = touches.iter().filter(|(_, touch)| racy.contains(touch));
     let claims = match memories.contains(&None) {
         true => Vec::new(),
@@ -391,6 +394,9 @@ impl Survey<'_> {
         match allocation {
             Allocation::Parameter(index) => {
                 Allocation::Parameter(self.options.aliases[index as usize])
+            }
+            Allocation::Shared(index) if let Some(shared) = &self.options.shared => {
+                shared.aliases[index as usize]
             }
             other => other,
         }

@@ -33,9 +33,11 @@ pub struct Unit {
     pub tables: Tables,
     /// Whether private and local memory have shadows.
     pub has_shadows: bool,
+    /// Whether a pointer in memory may be an address of shared memory.
+    pub shares_memory: bool,
     /// What each mark in a shadow stands for.
     pub origins: Vec<Allocation>,
-    /// The allocations in which races are looked for.
+    /// The allocations in which races are looked for. Null stands for all shared ones.
     pub watched: Vec<Allocation>,
     /// Those of them that a launch may prove to have no race.
     pub claims: Vec<crate::Claim>,
@@ -75,8 +77,14 @@ impl Unit {
     /// The mark of an allocation's unwritten bytes. The last mark is shared by all that lack one.
     pub fn mark(&self, allocation: Allocation) -> u8 {
         let index = self.origins.binary_search(&allocation).ok();
-        let mark = index.and_then(|index| self.marks().nth(index));
-        mark.unwrap_or(u8::MAX)
+        index
+            .and_then(|index| self.nth_mark(index))
+            .unwrap_or(u8::MAX)
+    }
+
+    /// The marks after those of `origins` are free for the runtime to give out.
+    pub fn nth_mark(&self, index: usize) -> Option<u8> {
+        self.marks().nth(index)
     }
 
     /// The mark that a finding names, of those in a value's shadow.
@@ -111,6 +119,7 @@ impl Unit {
 pub fn space_of(module: &Module, kernel: usize, allocation: Allocation) -> Option<Space> {
     match allocation {
         Allocation::Null => None,
+        Allocation::Shared(_) => Some(Space::Global),
         Allocation::Variable(variable) => Some(module.variables[variable].space),
         Allocation::Parameter(index) => Some(
             match module

@@ -21,6 +21,11 @@ impl Allocations {
         self.meets(Some(allocation))
     }
 
+    /// Whether the kernel reaches one of them through a pointer whose allocation is not known.
+    pub fn has_unknown(&self) -> bool {
+        self.0.contains(&None)
+    }
+
     fn meets(&self, target: Option<Allocation>) -> bool {
         match target {
             None => !self.0.is_empty(),
@@ -37,7 +42,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// `unit` comes from [`for_analysis`](crate::for_analysis).
+    /// `unit` comes from [`for_usage`](crate::for_usage).
     pub fn of(unit: &Unit) -> Usage {
         let mut slice = Slice {
             unit,

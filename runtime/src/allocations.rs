@@ -130,6 +130,7 @@ impl Tags {
             let space = clstep_passes::space_of(module, launch.kernel, allocation);
             let tag = match (arg, program.table()) {
                 (Argument::Null, _) => Allocation::Null.number(),
+                (Argument::Buffer(view), _) if view.address.is_some() => continue,
                 (Argument::Buffer(view), Some(table)) => table.tag(view)?,
                 // A kernel may compare its arguments to see whether it works in place.
                 (Argument::Buffer(view), None) => *defaults
@@ -166,7 +167,7 @@ impl Launch {
     fn owners(&self) -> impl Iterator<Item = View> {
         let program = &self.program;
         let args = (0..).zip(&self.args).filter_map(|(index, arg)| match arg {
-            Argument::Buffer(view) => Some(view.clone()),
+            Argument::Buffer(view) if view.address.is_none() => Some(view.clone()),
             Argument::Local(_) => {
                 program.owner_of_local(Some(self.kernel), Allocation::Parameter(index))
             }
@@ -197,12 +198,22 @@ impl Launch {
     /// The pointer to the start of an allocation that the kernel sees.
     pub fn addresses(&self) -> Result<impl Fn(Allocation) -> u64 + use<>, LaunchError> {
         let tags = Tags::of(self)?;
-        Ok(move |allocation| address::base_of(tags.get(allocation)))
+        let launch = self.clone();
+        Ok(move |allocation| {
+            let shared = match allocation {
+                Allocation::Shared(index) => launch.shared.get(index).map(|it| it.address),
+                _ => launch.view_of(allocation).and_then(|view| view.address),
+            };
+            shared.unwrap_or_else(|| address::base_of(tags.get(allocation)))
+        })
     }
 
     /// The address with its allocation's number in place of its tag, so that [`address::split`] names
     /// that allocation. A [`Stepper`](crate::stepping::Stepper) takes either form.
     pub fn by_number(&self, pointer: u64) -> u64 {
+        if let Some(shared) = self.shared.by_number(pointer) {
+            return shared;
+        }
         let (tag, offset) = address::tag_and_offset(pointer);
         let tags = TABLE_TAGS.contains(&tag).then(|| Tags::of(self).ok());
         let mut all = tags.flatten().into_iter().flat_map(|tags| tags.0);

@@ -19,7 +19,8 @@ pub(crate) const UNWRITTEN: u8 = 0xff;
 pub struct Buffer {
     start: NonNull<u8>,
     size: u64,
-    _owned: Option<Pages>,
+    /// Keeps the bytes alive, unless the host does.
+    _owner: Option<Box<dyn std::any::Any + Send + Sync>>,
     written: Mutex<Written>,
 }
 
@@ -47,7 +48,7 @@ impl Buffer {
         Ok(Arc::new(Buffer {
             start: pages.start(),
             size,
-            _owned: Some(pages),
+            _owner: Some(Box::new(pages)),
             written,
         }))
     }
@@ -66,9 +67,32 @@ impl Buffer {
         Arc::new(Buffer {
             start,
             size,
-            _owned: None,
+            _owner: None,
             written: Mutex::new(Written::All),
         })
+    }
+
+    /// Likewise, in memory that lasts as long as `owner`.
+    ///
+    /// # Safety
+    /// `size` bytes at `start` must be valid for reads and writes until `owner` is dropped.
+    pub unsafe fn owned_by(
+        owner: impl Send + Sync + 'static,
+        start: NonNull<u8>,
+        size: u64,
+    ) -> Arc<Buffer> {
+        Arc::new(Buffer {
+            start,
+            size,
+            _owner: Some(Box::new(owner)),
+            written: Mutex::new(Written::All),
+        })
+    }
+
+    /// A buffer of no bytes.
+    pub fn empty() -> Arc<Buffer> {
+        // SAFETY: no byte is reached.
+        unsafe { Buffer::from_host(NonNull::dangling(), 0) }
     }
 
     /// Another buffer with the same bytes, which all count as written.
@@ -144,6 +168,11 @@ impl Buffer {
 
     pub fn mark_unwritten(&self, range: Range<u64>) {
         self.mark(range, UNWRITTEN);
+    }
+
+    /// Whether every byte is.
+    pub fn is_written(&self) -> bool {
+        matches!(*self.settled(), Written::All)
     }
 
     /// The runs of bytes within a range that were never written.
@@ -277,6 +306,9 @@ pub struct View {
     pub mapped: Option<Arc<crate::Mapped>>,
     /// The host released it after making it an argument.
     pub is_released: bool,
+    /// Set in an argument that is a pointer to shared memory. The view then runs from there to the
+    /// end of the allocation, but the kernel can reach all of that.
+    pub address: Option<u64>,
 }
 
 impl View {
@@ -287,6 +319,7 @@ impl View {
             permission: Permission::ReadWrite,
             mapped: None,
             is_released: false,
+            address: None,
             buffer,
         }
     }

@@ -4,6 +4,7 @@
 //! the kernel, and drops every other write to global memory.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -11,8 +12,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use clstep_ir::Space;
 use clstep_ir::address::Allocation;
 use clstep_os::{OutOfMemory, Pages};
+use clstep_passes::{Given, Usage};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Argument, Buffer, Launch};
+use crate::{Argument, Launch, View};
 
 /// What a kernel may do with one argument.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,7 +28,7 @@ pub struct ArgumentUse {
     pub is_feedback: bool,
 }
 
-/// One for each argument.
+/// One for each of a launch's [memories](Launch::memories).
 pub type Footprint = Vec<Touched>;
 
 /// The sorted runs of a root buffer that were read, and that were written.
@@ -58,40 +61,76 @@ impl Touched {
 }
 
 impl Launch {
-    /// One for each argument.
+    /// Each argument, and then each shared allocation that it has come to, with its view.
+    pub fn memories(&self) -> impl Iterator<Item = (Allocation, Option<View>)> {
+        let arguments = (0..self.args.len() as u32).map(Allocation::Parameter);
+        let shared = (0..self.shared.count()).map(Allocation::Shared);
+        arguments.chain(shared).map(|it| (it, self.view_of(it)))
+    }
+
+    fn usage(&self) -> Arc<Usage> {
+        let given = self.shared.given().iter();
+        let given = given.map(|&(given, _)| Given {
+            low_zeros: 0,
+            ..given
+        });
+        self.program.usage(self.kernel, given.collect())
+    }
+
+    /// Whether the kernel may read, and whether it may write, shared memory that no argument
+    /// points to.
+    pub fn follows_pointers(&self) -> [bool; 2] {
+        let usage = self.usage();
+        [&usage.read, &usage.written].map(|it| self.shared.is_reachable() && it.has_unknown())
+    }
+
+    /// One for each of its [memories](Launch::memories).
     pub fn uses(&self) -> Vec<ArgumentUse> {
-        let usage = self.program.usage(self.kernel);
-        let own = |(index, arg): (u32, &Argument)| {
-            let parameter = Allocation::Parameter(index);
-            arg.view().map_or_else(Default::default, |_| ArgumentUse {
-                is_read: usage.read.may_hold(parameter),
-                is_written: usage.written.may_hold(parameter),
-                steers: usage.steering.may_hold(parameter),
-                is_feedback: false,
+        let usage = self.usage();
+        let own = |(allocation, view): (Allocation, Option<View>)| {
+            let allocation = match allocation {
+                Allocation::Parameter(index) => self
+                    .shared
+                    .target_of(index)
+                    .map_or(allocation, Allocation::Shared),
+                _ => allocation,
+            };
+            view.map_or_else(Default::default, |view| {
+                let used = ArgumentUse {
+                    is_read: usage.read.may_hold(allocation),
+                    is_written: usage.written.may_hold(allocation),
+                    steers: usage.steering.may_hold(allocation),
+                    is_feedback: false,
+                };
+                (used, Arc::as_ptr(&view.buffer).addr())
             })
         };
-        let mut uses: Vec<_> = (0..).zip(&self.args).map(own).collect();
-        let buffer = |index: usize| self.args[index].view().map(|it| Arc::as_ptr(&it.buffer));
-        let any_alias = |uses: &[ArgumentUse], index, test: fn(&ArgumentUse) -> bool| {
-            (0..uses.len()).any(|other| test(&uses[other]) && buffer(other) == buffer(index))
+        let mut uses: Vec<_> = self.memories().map(own).collect();
+        let buffers = |uses: &[(ArgumentUse, usize)], test: fn(&ArgumentUse) -> bool| {
+            FxHashSet::from_iter(uses.iter().filter(|it| test(&it.0)).map(|it| it.1))
         };
         // The analysis takes parameters to be apart, so it has not followed such a write.
-        let steers_by_alias = (0..uses.len()).any(|index| {
-            uses[index].is_written && !uses[index].steers && any_alias(&uses, index, |it| it.steers)
-        });
-        for it in uses.iter_mut().filter(|_| steers_by_alias) {
-            it.steers |= it.is_read;
+        let steering = buffers(&uses, |it| it.steers);
+        if uses
+            .iter()
+            .any(|(it, buffer)| it.is_written && !it.steers && steering.contains(buffer))
+        {
+            uses.iter_mut().for_each(|(it, _)| it.steers |= it.is_read);
         }
-        for index in 0..uses.len() {
-            uses[index].is_feedback = any_alias(&uses, index, |it| it.steers)
-                && any_alias(&uses, index, |it| it.is_written);
-        }
-        uses
+        let (steering, written) = (
+            buffers(&uses, |it| it.steers),
+            buffers(&uses, |it| it.is_written),
+        );
+        let finish = |(used, buffer)| ArgumentUse {
+            is_feedback: steering.contains(&buffer) && written.contains(&buffer),
+            ..used
+        };
+        uses.into_iter().map(finish).collect()
     }
 
     /// Whether a variable that outlasts launches may decide which bytes this one reaches.
     pub(crate) fn is_steered_by_variable(&self) -> bool {
-        let usage = self.program.usage(self.kernel);
+        let usage = self.usage();
         self.module().variables.iter().any(|(id, variable)| {
             variable.space == Space::Global && usage.steering.may_hold(Allocation::Variable(id))
         })
@@ -99,26 +138,42 @@ impl Launch {
 
     /// The same launch, with a copy of each buffer that is [feedback](ArgumentUse::is_feedback).
     pub fn detached(&self) -> Result<Launch, OutOfMemory> {
-        let (mut launch, mut copies) = (self.clone(), Vec::<(_, Arc<Buffer>)>::new());
-        for (arg, used) in launch.args.iter_mut().zip(self.uses()) {
-            if let Argument::Buffer(view) | Argument::Image(view, _) = arg
-                && used.is_feedback
+        let mut copies = FxHashMap::default();
+        for ((_, view), used) in self.memories().zip(self.uses()) {
+            if let Some(View { buffer, .. }) = view.filter(|_| used.is_feedback)
+                && let Entry::Vacant(entry) = copies.entry(Arc::as_ptr(&buffer))
             {
-                let original = Arc::as_ptr(&view.buffer);
-                let known = copies.iter().find(|(from, _)| *from == original);
-                view.buffer = match known {
-                    Some((_, copy)) => copy.clone(),
-                    None => view.buffer.duplicate()?,
-                };
-                copies.push((original, view.buffer.clone()));
+                entry.insert(buffer.duplicate()?);
             }
         }
-        Ok(launch)
+        Ok(self.with_views(|_, view| {
+            if let Some(copy) = copies.get(&Arc::as_ptr(&view.buffer)) {
+                view.buffer = copy.clone();
+            }
+        }))
+    }
+
+    /// The same launch, with the view that `change` leaves each of its [memories](Launch::memories),
+    /// which it is given by position. It reaches no further shared memory.
+    pub fn with_views(&self, mut change: impl FnMut(usize, &mut View)) -> Launch {
+        let mut launch = self.clone();
+        for (index, arg) in launch.args.iter_mut().enumerate() {
+            if let Argument::Buffer(view) | Argument::Image(view, _) = arg {
+                change(index, view);
+            }
+        }
+        launch.shared = self
+            .shared
+            .with_views(|index, view| change(self.args.len() + index as usize, view));
+        launch
     }
 }
 
 /// Collects a footprint from all workers.
-pub(crate) struct Recorder(Vec<Option<Recorded>>);
+pub(crate) struct Recorder {
+    memories: Vec<Option<Recorded>>,
+    first_shared: usize,
+}
 
 struct Recorded {
     /// A bit for each byte of the view: for plain and atomic accesses, each for reads and writes.
@@ -130,8 +185,8 @@ struct Recorded {
 impl Recorder {
     /// `launch` is [detached](Launch::detached).
     pub fn new(launch: &Launch) -> Result<Recorder, OutOfMemory> {
-        let recorded = |(arg, used): (&Argument, ArgumentUse)| {
-            let Some(view) = arg.view() else {
+        let recorded = |((_, view), used): ((_, Option<View>), ArgumentUse)| {
+            let Some(view) = view else {
                 return Ok(None);
             };
             let bits = || Pages::zeroed(view.size.div_ceil(64) * 8);
@@ -141,22 +196,21 @@ impl Recorder {
                 takes_writes: used.is_feedback,
             }))
         };
-        let all = launch.args.iter().zip(launch.uses()).map(recorded);
-        all.collect::<Result<_, _>>().map(Recorder)
+        let all = launch.memories().zip(launch.uses()).map(recorded);
+        Ok(Recorder {
+            memories: all.collect::<Result<_, _>>()?,
+            first_shared: launch.args.len(),
+        })
     }
 
     /// Notes an access to global or constant memory, and says whether it is to be made.
-    pub fn note(
-        &self,
-        allocation: Allocation,
-        bytes: Range<u64>,
-        is_write: bool,
-        is_atomic: bool,
-    ) -> bool {
-        let Allocation::Parameter(index) = allocation else {
-            return !is_write;
+    pub fn note(&self, allocation: Allocation, bytes: Range<u64>, is_write: bool, is_atomic: bool) -> bool {
+        let index = match allocation {
+            Allocation::Parameter(index) => index as usize,
+            Allocation::Shared(index) => self.first_shared + index as usize,
+            _ => return !is_write,
         };
-        let Some(recorded) = &self.0[index as usize] else {
+        let Some(recorded) = &self.memories[index] else {
             return !is_write;
         };
         let bits = &recorded.bits[usize::from(is_atomic)][usize::from(is_write)];
@@ -179,7 +233,7 @@ impl Recorder {
             let [plain, atomic] = it.bits.each_ref().map(of_kind);
             Touched { plain, atomic }
         };
-        let all = self.0.iter();
+        let all = self.memories.iter();
         all.map(|it| it.as_ref().map(both).unwrap_or_default())
             .collect()
     }

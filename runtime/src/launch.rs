@@ -142,6 +142,8 @@ pub struct Launch {
     pub kernel: usize,
     pub args: Vec<Argument>,
     pub range: NdRange,
+    /// See [`Launch::with_allocations`].
+    pub shared: crate::Shared,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -1,7 +1,7 @@
 //! Runs kernels: memory, launches, scheduling, printf and checks.
 //!
 //! - It knows nothing of debuggers' protocols or of OpenCL's C API.
-//! - A kernel reaches no memory but its own allocations, however wrong it is.
+//! - A kernel reaches no memory but its own allocations and shared memory, however wrong it is.
 //! - Results, prints and findings do not depend on the number of threads or on how the kernel was
 //!   compiled, unless the kernel has a race or depends on the order of atomics.
 
@@ -15,9 +15,11 @@ mod mapped;
 mod print;
 mod program;
 mod race;
+mod reached;
 mod schedule;
 mod settings;
 mod setup;
+mod shared;
 pub mod stepping;
 mod touch;
 mod worker;
@@ -35,3 +37,4 @@ pub use mapped::{Coverage, Mapped};
 pub use print::{Components, Holder, Records, Series, Summaries, Summary, Table};
 pub use program::Program;
 pub use settings::{ItemFilter, ProbeSettings, Schedule, Settings};
+pub use shared::{AddressSpace, Shared, SharedAllocation, margin};

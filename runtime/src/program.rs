@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Verified};
 use clstep_jit::{Code, CompileError};
-use clstep_passes::{Influence, Options, Rewrite, Summary, Unit, Usage, ValueFlow};
+use clstep_passes::{Given, Influence, Options, Rewrite, Summary, Unit, Usage, ValueFlow};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -43,7 +43,7 @@ struct Analyses {
     /// By kernel. `None` if it could not be prepared.
     units: FxHashMap<usize, Option<Unit>>,
     atomics: FxHashMap<usize, bool>,
-    usages: FxHashMap<usize, Arc<Usage>>,
+    usages: FxHashMap<(usize, Vec<Given>), Arc<Usage>>,
     reaches: FxHashMap<(usize, Span), Arc<ValueFlow>>,
     adapting: FxHashMap<usize, FxHashSet<Span>>,
 }
@@ -209,16 +209,16 @@ impl Program {
             .clone()
     }
 
-    pub(crate) fn usage(&self, kernel: usize) -> Arc<Usage> {
+    pub(crate) fn usage(&self, kernel: usize, given: Vec<Given>) -> Arc<Usage> {
         let analyse = || {
             self.check_size(kernel)?;
-            let unit = clstep_passes::for_analysis(&self.module, kernel);
+            let unit = clstep_passes::for_usage(&self.module, kernel, &given);
             Ok(Usage::of(&unit))
         };
         let find = || on_large_stack(analyse).unwrap_or_else(|_| Usage::unknown());
         let usages = &mut self.analyses.lock().usages;
         usages
-            .entry(kernel)
+            .entry((kernel, given.clone()))
             .or_insert_with(|| find().into())
             .clone()
     }

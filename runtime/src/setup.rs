@@ -7,7 +7,7 @@ use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Space};
 use clstep_os::Pages;
 use clstep_passes::{
-    CLAIM_BYTES, Facts, Flavour, GroupShape, MAX_WIDE_ID, Options, argument_offsets,
+    Facts, Flavour, Given, GroupShape, MAX_WIDE_ID, Options, SharedOptions, argument_offsets,
 };
 use parking_lot::Mutex;
 
@@ -17,6 +17,7 @@ use crate::footprint::Recorder;
 use crate::print::Printer;
 use crate::program::Compiled;
 use crate::race::RaceDetector;
+use crate::reached::ReachedList;
 use crate::{Argument, Buffer, Kind, Launch, LaunchError, NdRange, Program, Schedule, Settings};
 
 /// A smaller launch is over before vector code would have been compiled. The choice must not
@@ -33,6 +34,7 @@ pub(crate) struct Setup {
     pub shadows: Vec<Option<Arc<Pages>>>,
     /// Looked up for the first code that uses addresses, so that other kernels use up no tags.
     tags: OnceLock<Result<Tags, LaunchError>>,
+    pub reached: ReachedList,
     pub printer: Printer,
     /// The race check, if it has anything to see.
     pub detector: Option<RaceDetector>,
@@ -48,7 +50,16 @@ impl Setup {
     pub fn new(launch: &Launch, settings: &Settings) -> Result<Setup, LaunchError> {
         launch.validate()?;
         let (argument_offsets, size) = argument_offsets(launch.module(), launch.kernel());
-        let mut arguments = Pages::zeroed((size.next_multiple_of(4) + CLAIM_BYTES).into())?;
+        let given = launch.shared.given();
+        let mut arguments = Pages::zeroed(Given::slot(size, given.len()).into())?;
+        for (index, &(Given { target, .. }, address)) in given.iter().enumerate() {
+            let start = target
+                .and_then(|it| launch.shared.get(it))
+                .map_or(0, |it| it.address);
+            let words = [address, address.wrapping_sub(start)].map(u64::to_le_bytes);
+            arguments.bytes_mut()[Given::slot(size, index) as usize..][..Given::SLOT as usize]
+                .copy_from_slice(words.as_flattened());
+        }
         for (index, (arg, &offset)) in launch.args.iter().zip(&argument_offsets).enumerate() {
             let bytes = match (arg, launch.sampler_value(index)) {
                 (Argument::Value(bytes), _) => bytes,
@@ -66,6 +77,7 @@ impl Setup {
         Ok(Setup {
             shadows: launch.args.iter().map(shadow).collect(),
             tags: OnceLock::new(),
+reached: ReachedList::default(),
             printer: Printer::new(launch.module(), &launch.kernel().title(), settings),
             launch: launch.clone(),
             settings: Settings {
@@ -177,7 +189,28 @@ impl Setup {
             shadowed: self.shadows.iter().map(Option::is_some).collect(),
             aliases: (0..self.launch.args.len() as u32).map(alias).collect(),
             restricted_overlaps: self.restricted_overlaps(),
+            shared: self
+                .launch
+                .shared
+                .is_reachable()
+                .then(|| self.shared_options()),
             group: (flavour == Flavour::Wide).then_some(group),
+        }
+    }
+
+    fn shared_options(&self) -> SharedOptions {
+        let (launch, shared) = (&self.launch, &self.launch.shared);
+        let given = 0..shared.given_count();
+        let has_shadow = |index| self.reached(index).is_some_and(|it| it.shadow.is_some());
+        let shadowed: Vec<bool> = given.clone().map(has_shadow).collect();
+        let is_checked = self.settings.checks.has(Kind::Uninitialized);
+        SharedOptions {
+            given: shared.given().iter().map(|&(given, _)| given).collect(),
+            aliases: given
+                .filter_map(|index| launch.first_alias_of_shared(index))
+                .collect(),
+            may_be_unwritten: is_checked && (shadowed.contains(&true) || shared.may_be_unwritten()),
+            shadowed,
         }
     }
 
@@ -308,10 +341,21 @@ impl Setup {
         if log.is_empty() {
             return Findings::default();
         }
-        Findings::new(log, &self.describer(module), &LaunchEvidence(self))
+        let describer = self.describer(module, log.faults());
+        Findings::new(log, &describer, &LaunchEvidence(self))
     }
 
-    pub fn describer<'a>(&self, module: &'a Module) -> Describer<'a> {
+    pub fn describer<'a, 'f>(
+        &self,
+        module: &'a Module,
+        faults: impl IntoIterator<Item = &'f Fault>,
+    ) -> Describer<'a> {
+        let shared = faults
+            .into_iter()
+            .filter_map(|fault| match fault.allocation()? {
+                Allocation::Shared(index) => Some((index, self.launch.shared_extent(index)?)),
+                _ => None,
+            });
         let extent = |arg: &Argument| Extent {
             size: match arg {
                 Argument::Value(bytes) => bytes.len() as u64,
@@ -336,6 +380,7 @@ impl Setup {
             module,
             kernel: self.launch.kernel,
             arguments: self.launch.args.iter().map(extent).collect(),
+            shared: shared.collect(),
             last_group: [0, 1, 2].map(last_group),
             global_size: global,
         }

@@ -17,6 +17,7 @@ use clstep_passes::{Event, Flavour};
 use rustc_hash::FxHashMap;
 
 use crate::print::{Printed, Records};
+use crate::reached::Saved;
 use crate::schedule::{self, Order};
 use crate::setup::Setup;
 use crate::worker::{Freed, GroupState, Memory, Sink, Turn, Worker};
@@ -104,12 +105,14 @@ impl Group {
 pub struct Snapshot {
     /// Each buffer that the kernel may write, and then its shadow if it has one.
     memory: Vec<Pages>,
+    shared: Vec<Saved>,
     log: Log,
 }
 
 impl Snapshot {
     pub fn byte_size(&self) -> usize {
-        self.memory.iter().map(|pages| pages.bytes().len()).sum()
+        let shared = self.shared.iter().map(Saved::byte_size);
+        self.memory.iter().map(Pages::size).chain(shared).sum()
     }
 }
 
@@ -129,6 +132,8 @@ pub struct Stepper {
     checks_races: bool,
     /// See [`Stepper::narrow`].
     narrowed: FxHashMap<Allocation, Range<u64>>,
+    /// Whether any memory that groups share is observed, if that is known.
+    is_observed: Option<bool>,
     printed: Printed,
 }
 
@@ -137,6 +142,8 @@ struct Optimised {
     worker: Worker,
     group: GroupState,
     order: Order,
+    /// Whether it has yet to be told what is observed.
+    is_outdated: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -161,6 +168,7 @@ impl Optimised {
             group: GroupState::new(setup, &worker)?,
             worker,
             order: Order::default(),
+            is_outdated: true,
         })
     }
 }
@@ -213,6 +221,7 @@ impl Stepper {
             counts_findings: true,
             checks_races: true,
             narrowed: FxHashMap::default(),
+            is_observed: None,
             printed: Printed::default(),
         })
     }
@@ -296,6 +305,13 @@ impl Stepper {
 
     /// Chooses which accesses to an allocation are reported to the observer. Those run slower.
     pub fn observe(&mut self, allocation: Allocation, reads: bool, writes: bool) {
+        if let Allocation::Shared(index) = allocation {
+            self.stepped.add_shared(&self.setup, index + 1);
+            if self.stepped.objects.shared.count <= index {
+                return;
+            }
+        }
+        self.note_observation();
         let region = self
             .stepped
             .compiled
@@ -305,10 +321,27 @@ impl Stepper {
         self.stepped.objects.observe(region, reads, writes);
     }
 
+    /// Likewise for every shared allocation, also those that the launch has yet to come to.
+    pub fn observe_shared(&mut self, reads: bool, writes: bool) {
+        self.stepped.objects.shared.is_observed = [reads, writes];
+        self.note_observation();
+        for index in 0..self.stepped.objects.shared.count {
+            self.observe(Allocation::Shared(index), reads, writes);
+        }
+    }
+
+    fn note_observation(&mut self) {
+        self.is_observed = None;
+        self.optimised
+            .values_mut()
+            .for_each(|it| it.is_outdated = true);
+    }
+
     /// Lets whole groups keep quiet about the other bytes of the allocations that these addresses lie
     /// in, and so run at nearly full speed.
     pub fn narrow(&mut self, addresses: impl IntoIterator<Item = Range<u64>>) {
         self.narrowed.clear();
+        self.note_observation();
         for Range { start, end } in addresses {
             let (allocation, offset) = address::split(start);
             let last = offset.saturating_add_unsigned(end - start);
@@ -418,7 +451,10 @@ impl Stepper {
         let group_schedule = self.group_schedule();
         let objects = self.stepped.objects.objects.iter();
         let shared = objects.filter(|object| object.space != Some(Space::Private));
-        let is_observed = shared.clone().any(|it| it.is_observed != [false; 2]);
+        let further = self.stepped.objects.shared.is_observed;
+        let is_observed = *self.is_observed.get_or_insert_with(|| {
+            further != [false; 2] || shared.clone().any(|it| it.is_observed != [false; 2])
+        });
         let checks_races = self.checks_races;
         let variant = Variant {
             is_observed,
@@ -429,6 +465,7 @@ impl Stepper {
             worker,
             group,
             order,
+            is_outdated,
         } = match self.optimised.entry(variant) {
             Entry::Occupied(optimised) => optimised.into_mut(),
             Entry::Vacant(empty) => {
@@ -445,7 +482,23 @@ impl Stepper {
                 empty.insert(Optimised::new(setup, program, flavour, checks_races)?)
             }
         };
-        for object in shared {
+        if *is_outdated {
+            worker.add_shared(setup, self.stepped.objects.shared.count);
+            worker.objects.shared.is_observed = further;
+            for index in self.stepped.objects.shared.count..worker.objects.shared.count {
+                let region = worker
+                    .compiled
+                    .code
+                    .layout
+                    .region(Allocation::Shared(index).number().into());
+                worker.objects.observe(region, further[0], further[1]);
+            }
+        }
+        for object in shared.take(if std::mem::take(is_outdated) {
+            usize::MAX
+        } else {
+            0
+        }) {
             let layout = &worker.compiled.code.layout;
             let region = layout.region(object.allocation.number().into());
             let [reads, writes] = object.is_observed;
@@ -492,6 +545,9 @@ impl Stepper {
 
     /// As [`Launch::by_number`], but quicker.
     fn by_number(&self, address: u64) -> u64 {
+        if let Some(shared) = self.launch().shared.by_number(address) {
+            return shared;
+        }
         let (tag, offset) = address::tag_and_offset(address);
         let number = self.stepped.objects.tag_index.number(tag).unwrap_or(tag);
         address::base_of(number).wrapping_add_signed(offset)
@@ -535,6 +591,10 @@ impl Stepper {
     /// The memory from an address to the end of its allocation.
     fn rest<'a>(&'a self, group: &'a GroupState, address: u64) -> Option<Memory<'a>> {
         let (allocation, offset) = address::split(self.by_number(address));
+        if let Allocation::Shared(index) = allocation {
+            // The setup keeps it alive.
+            return Memory::of_shared(&self.setup.reached(index)?, offset.try_into().ok()?);
+        }
         let object = &self.stepped.objects.objects[self
             .stepped
             .compiled
@@ -568,6 +628,7 @@ impl Stepper {
         }
         Ok(Snapshot {
             memory,
+            shared: self.setup.save_shared()?,
             log: self.log.clone(),
         })
     }
@@ -583,6 +644,7 @@ impl Stepper {
             // SAFETY: a buffer and its shadow have this size, and slicing checks the copy's.
             unsafe { target.copy_from(saved.bytes()[..size].as_ptr(), size) }
         }
+        self.setup.restore_shared(&snapshot.shared);
         self.log = snapshot.log.clone();
     }
 

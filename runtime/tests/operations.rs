@@ -166,6 +166,7 @@ fn run(module: Verified, samples: &[u64], schedule: Schedule) -> Vec<u64> {
         Buffer::uninitialized((8 * SIDE * SIDE * (2 + CONSTANTS.len())) as u64).unwrap(),
     );
     let launch = Launch {
+        shared: Default::default(),
         program: Program::new(module).unwrap(),
         kernel: 0,
         args: vec![

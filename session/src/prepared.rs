@@ -121,6 +121,7 @@ impl Prepared {
             is_local_open: snapshot.range.local.is_none(),
         };
         let launch = Launch {
+            shared: Default::default(),
             program: program.clone(),
             kernel,
             args: args.collect(),

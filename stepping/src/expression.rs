@@ -284,6 +284,7 @@ impl<'a> Evaluation<'a> {
         let launch = self.subject.timeline.launch();
         match address::split(launch.by_number(address)).0 {
             Allocation::Null => None,
+            Allocation::Shared(_) => Some(Space::Global),
             Allocation::Variable(id) => Some(
                 launch
                     .module()

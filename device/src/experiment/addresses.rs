@@ -12,7 +12,7 @@ pub(crate) fn ensure_no_addresses(case: &Case, ours: &[Vec<u8>]) -> Result<()> {
     let is_address = |bits: u64| {
         let (allocation, offset) = address::split(bits);
         let size = match allocation {
-            Allocation::Null => None,
+            Allocation::Null | Allocation::Shared(_) => None,
             Allocation::Variable(id) => module.variables.get(id).map(|it| module.types.size(it.ty)),
             Allocation::Parameter(index) => (case.snapshot.args.get(index as usize))
                 .and_then(|arg| arg.window())

@@ -8,12 +8,16 @@ mod names;
 mod pointers;
 mod race;
 mod shader;
+mod shared;
+
+use std::collections::BTreeMap;
 
 use clstep_builtins::image::{self, Image};
 use clstep_ir::address::Allocation;
 use clstep_ir::{Array, FileRole, FuncId, Kernel, Module, Op, Scalar, Space, Ty};
 use clstep_passes::Use;
 
+pub use self::shared::{Lifetime, SharedExtent};
 use crate::{
     Attempt, CopyMisuse, FailedCall, Fault, Finding, Frame, Kind, Location, MAX_RESTRICTED, Party,
     Reason, Related, Trace,
@@ -32,6 +36,8 @@ pub struct Describer<'a> {
     /// An index into the module's kernels.
     pub kernel: usize,
     pub arguments: Vec<Extent>,
+    /// By index, the shared allocations that the faults are about.
+    pub shared: BTreeMap<u32, SharedExtent>,
     /// For each axis with several groups, the first global id of the last one.
     pub last_group: [Option<u64>; 3],
     pub global_size: [u64; 3],
@@ -120,6 +126,7 @@ impl Describer<'_> {
             finding.notes.push(format!("{} {note}", file.name));
         }
         finding.add_repeats(count);
+        self.identify_shared(&mut finding);
         finding
     }
 
@@ -307,6 +314,10 @@ impl Describer<'_> {
                 through("a pointer into memory that this launch was not given"),
                 Some(KEPT_POINTER),
             ),
+            Reason::Freed if self.shared(attempt.allocation).is_some() => (
+                which("has been freed"),
+                Some("free it only after the last launch that can reach it has ended"),
+            ),
             Reason::Freed => (
                 through("a pointer into a buffer that has been freed"),
                 Some(KEPT_POINTER),
@@ -329,6 +340,10 @@ impl Describer<'_> {
             Reason::WriteOnly => (
                 which("is write-only"),
                 Some("create it with CL_MEM_READ_WRITE"),
+            ),
+            Reason::Mapped if self.shared(attempt.allocation).is_some() => (
+                which("is still mapped by the host"),
+                Some("call clEnqueueSVMUnmap before the launch"),
             ),
             Reason::Mapped => (
                 which("is still mapped by the host"),
@@ -358,6 +373,9 @@ impl Describer<'_> {
             Some(Space::Private) => format!("give {name} a value on every path that leads here"),
             Some(Space::Local) => "local memory does not start as zero: \
                 write it, and pass a barrier, before reading it"
+                .into(),
+            _ if self.shared(origin).is_some() => "a new allocation does not start as zero: \
+                 fill it, or copy to it, before this launch"
                 .into(),
             _ if self.holds_structs(origin) => "a new buffer does not start as zero, \
                 and a struct that is stored whole takes its unset members along: \

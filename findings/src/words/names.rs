@@ -129,6 +129,7 @@ impl Describer<'_> {
     pub(super) fn bare_name(&self, allocation: Allocation) -> &str {
         match allocation {
             Allocation::Null => "NULL",
+            Allocation::Shared(_) => self.shared(allocation).map_or("", |it| &it.name),
             Allocation::Parameter(index) => self
                 .kernel()
                 .params
@@ -159,6 +160,7 @@ impl Describer<'_> {
         let types = &self.module.types;
         match allocation {
             Allocation::Null => None,
+            Allocation::Shared(_) => self.shared(allocation)?.element,
             Allocation::Parameter(index) => {
                 match types.resolve(self.kernel().params.get(index as usize)?.ty) {
                     Type::Pointer { pointee, .. } => {
@@ -180,6 +182,7 @@ impl Describer<'_> {
     pub(super) fn size(&self, allocation: Allocation) -> u64 {
         match allocation {
             Allocation::Null => 0,
+            Allocation::Shared(_) => self.shared(allocation).map_or(0, |it| it.size),
             Allocation::Variable(id) => self.module.types.size(self.module.variables[id].ty),
             Allocation::Parameter(index) => self.arguments[index as usize].size,
         }

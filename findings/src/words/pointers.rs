@@ -49,7 +49,7 @@ impl Describer<'_> {
     /// The help for an overrun of an argument whose size the host seems to have worked out without
     /// the padding of its elements.
     pub(super) fn missing_padding(&self, attempt: Attempt) -> Option<String> {
-        let Allocation::Parameter(_) = attempt.allocation else {
+        let (Allocation::Parameter(_) | Allocation::Shared(_)) = attempt.allocation else {
             return None;
         };
         let (types, ty) = (&self.module.types, self.element(attempt.allocation)?);

@@ -149,6 +149,7 @@ fn check(module: &Verified, case: &Case, flavour: Flavour) {
     };
     let program = Program::new(module.clone()).unwrap();
     let launch = Launch {
+        shared: Default::default(),
         kernel: program.find_kernel(case.kernel).expect(case.kernel),
         program,
         args: case.args.iter().map(argument).collect(),

@@ -146,7 +146,8 @@ impl Lowering<'_> {
 
     fn arguments(&mut self, kernel: usize) -> Values {
         let kernel = &self.module.kernels[kernel];
-        let (offsets, _) = argument_offsets(self.module, kernel);
+        let (offsets, size) = argument_offsets(self.module, kernel);
+        let shared = self.options.shared.as_ref();
         let mut types = self.source_types(self.source.params()).into_iter();
         let mut values = Values::new();
         for (index, (param, offset)) in kernel.params.iter().zip(offsets).enumerate() {
@@ -156,6 +157,13 @@ impl Lowering<'_> {
             };
             for (lane, ty) in (0..lanes).zip(&mut types) {
                 match ty {
+                    Ty::Ptr
+                        if let Some(at) =
+                            shared.and_then(|it| it.address_of(size, index as u32)) =>
+                    {
+                        let address = self.b.machine(Machine::Argument(at), &[], Ty::I64);
+                        values.extend(self.unpack(address));
+                    }
                     Ty::Ptr => values.extend(self.start_of(Allocation::Parameter(index as u32))),
                     _ => values.push(self.b.machine(
                         Machine::Argument(offset + lane * ty.size()),

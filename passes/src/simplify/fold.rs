@@ -23,6 +23,10 @@ impl Folder<'_, '_> {
             (&Op::Cast(op), &[a]) => self.fold_cast(op, a, ty),
             (Op::Select, &[condition, a, b]) => self.fold_select(condition, a, b, ty),
             (&Op::WorkItem(query), &[dimension]) => self.fold_query(query, dimension),
+            (Op::Machine(Machine::OffsetOf), &[pointer]) => {
+                let folded = self.fold_machine(Machine::OffsetOf, &[pointer], ty);
+                folded.or_else(|| self.offset_by_number(pointer))
+            }
             (&Op::Machine(op), args) => self.fold_machine(op, args, ty),
             _ => None,
         }
@@ -220,10 +224,45 @@ impl Folder<'_, '_> {
         }
     }
 
+    /// An argument that is an address of shared memory, as its allocation and its offset.
+    fn given_pointer(&mut self, place: u32) -> Option<Value> {
+        let (module, kernel) = (self.context.module, self.context.kernel);
+        let (given, place) = self
+            .context
+            .options
+            .shared
+            .as_ref()?
+            .find(module, kernel, place)?;
+        let number = Machine::Number(Allocation::Shared(given.target?));
+        let number = self.pure(Op::Machine(number), &[], Ty::I64);
+        let offset = match u64::MAX.checked_shl(given.low_zeros) {
+            None => self.constant(Ty::I64, 0),
+            Some(mask) => {
+                let offset = self.pure(Op::Machine(Machine::Argument(place)), &[], Ty::I64);
+                self.binary_with(Binary::And, offset, mask)
+            }
+        };
+        Some(self.pure(Op::Machine(Machine::Pack), &[number, offset], Ty::I64))
+    }
+
+    /// Looking for shared memory is costly, so a pointer's offset shares the search for its number.
+    fn offset_by_number(&mut self, pointer: Value) -> Option<Value> {
+        self.context
+            .options
+            .shared
+            .as_ref()
+            .and(self.facts.as_ref())?;
+        let number = self.pure(Op::Machine(Machine::NumberOf), &[pointer], Ty::I64);
+        let zero = self.constant(Ty::I64, 0);
+        let start = self.pure(Op::Machine(Machine::Pack), &[number, zero], Ty::I64);
+        Some(self.pure(Op::Binary(Binary::Sub), &[pointer, start], Ty::I64))
+    }
+
     fn fold_machine(&mut self, op: Machine, args: &[Value], ty: Ty) -> Option<Value> {
         let pack = &Op::Machine(Machine::Pack);
         match op {
             Machine::Undefined(_) if self.facts.is_some() => Some(self.constant(ty, 0)),
+            Machine::Argument(place) if ty == Ty::I64 => self.given_pointer(place),
             Machine::NumberOf | Machine::OffsetOf => match self.definition(args[0])? {
                 (found, parts) if found == pack => {
                     Some(parts[usize::from(op == Machine::OffsetOf)])

@@ -10,7 +10,7 @@ use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;
 use clstep_ir::{
     Block, BlockData, FreedomId, Function, Graph, Inlined, Inst, Module, Op, Space, Span,
-    Terminator, Ty, Unary, Value, Values,
+    Terminator, Ty, Type, Unary, Value, Values,
 };
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -154,9 +154,45 @@ impl Folder<'_, '_> {
                 }
                 return;
             }
+            if let Some(places) = self.argument_pieces(&inst) {
+                for (&result, place) in inst.results.iter().zip(places) {
+                    let ty = self.function.values[result];
+                    let argument = self.pure(Op::Machine(Machine::Argument(place)), &[], ty);
+                    self.aliases.set(result, argument);
+                }
+                return;
+            }
             self.prove_within(&mut inst);
         }
         self.function.blocks[self.block].insts.push(inst);
+    }
+
+    /// For a read at a known place of a struct that is passed by value: where its pieces lie among
+    /// the arguments.
+    fn argument_pieces(&self, read: &Inst) -> Option<Vec<u32>> {
+        let Op::Machine(Machine::Read(access)) = read.op else {
+            return None;
+        };
+        let Allocation::Parameter(index) = self.allocation(read.args[1])? else {
+            return None;
+        };
+        let (module, shape) = (self.context.module, &self.context.tables.accesses[access]);
+        let kernel = &module.kernels[self.context.kernel];
+        let ty = kernel.params[index as usize].ty;
+        let (guard, offset) = (self.bits(read.args[0])?, self.bits(read.args[2])?);
+        let is_by_value = matches!(
+            module.types.resolve(ty),
+            Type::Record(_) | Type::Array { .. }
+        );
+        let fits = offset.checked_add(shape.size.into())? <= module.types.size(ty);
+        (guard == 1 && is_by_value && fits && !shape.is_shadowed).then(|| {
+            let start = crate::argument_offsets(module, kernel).0[index as usize] + offset as u32;
+            shape
+                .pieces
+                .iter()
+                .map(|piece| start + piece.offset)
+                .collect()
+        })
     }
 
     /// What a read at a known place of a constant variable gives.

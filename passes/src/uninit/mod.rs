@@ -32,9 +32,11 @@ use crate::{Event, Options, Role, Shape, Unit, Use, inline, known_numbers};
 const EVERY_BYTE: u64 = 0x0101_0101_0101_0101;
 
 pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
+    let shared = options.shared.as_ref();
     let has_shadow = |allocation| match (allocation, space_of(module, unit.kernel, allocation)) {
         (_, Some(Space::Private | Space::Local)) => true,
         (Allocation::Parameter(index), _) => options.shadowed[index as usize],
+        (Allocation::Shared(index), _) => shared.is_some_and(|it| it.shadowed[index as usize]),
         _ => false,
     };
     let shadowed: BTreeSet<_> = unit
@@ -42,6 +44,10 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
         .into_iter()
         .filter(|&each| has_shadow(each))
         .collect();
+    let may_reach_unwritten = shared.is_some_and(|it| it.may_be_unwritten)
+        && unit
+            .insts()
+            .any(|inst| inst.op == Op::Machine(Machine::NumberOf));
     let mut origins: BTreeSet<_> = shadowed.iter().copied().collect();
     origins.extend(unit.insts().filter_map(|inst| match inst.op {
         Op::Machine(Machine::Undefined(variable)) => Some(Allocation::Variable(variable)),
@@ -57,8 +63,9 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
         Allocation::Variable(id) => module.variables[id].is_parameter || initialized.contains(&id),
         _ => false,
     };
-    unit.has_shadows =
-        !origins.is_empty() || unit.tables.events.values().any(Event::may_be_undefined);
+    unit.has_shadows = may_reach_unwritten
+        || !origins.is_empty()
+        || unit.tables.events.values().any(Event::may_be_undefined);
     unit.origins = origins
         .into_iter()
         .filter(|origin| !is_set(origin))
@@ -84,6 +91,7 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
                 numbers,
                 packed_numbers,
                 shadowed: &shadowed,
+                is_any_shadowed: may_reach_unwritten || !shadowed.is_empty(),
                 exact: &exact,
                 shadows,
                 extended_from: SecondaryMap::new(),
@@ -106,6 +114,8 @@ struct Instrumenter<'a> {
     /// Likewise for packed pointers.
     packed_numbers: SecondaryMap<Value, Option<Allocation>>,
     shadowed: &'a BTreeSet<Allocation>,
+    /// Whether an allocation that is not known may have a shadow.
+    is_any_shadowed: bool,
     /// The places of the operations that follow single bits.
     exact: &'a FxHashSet<Span>,
     /// `None` for a value that is sure to be initialised.
@@ -192,9 +202,7 @@ impl Instrumenter<'_> {
     }
 
     fn has_shadow(&self, number: Value) -> bool {
-        self.numbers[number].map_or(!self.shadowed.is_empty(), |known| {
-            self.shadowed.contains(&known)
-        })
+        self.numbers[number].map_or(self.is_any_shadowed, |known| self.shadowed.contains(&known))
     }
 
     fn terminator(&mut self, shadowed_params: &SecondaryMap<Block, Vec<usize>>) {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::sites::Sites;
 use super::{Race, Races, Setup, Side};
 use crate::program::Compiled;
-use crate::{Launch, MAX_GROUP_SIZE, Settings};
+use crate::{Launch, MAX_GROUP_SIZE, Settings, View};
 
 /// The work-item that asynchronous copies count as, since they are ordered with none.
 pub(crate) const COPIER: u32 = MAX_GROUP_SIZE as u32;
@@ -21,7 +21,8 @@ pub(crate) const COPIER: u32 = MAX_GROUP_SIZE as u32;
 /// Its numbers are the same for every compiled form of the kernel.
 pub(crate) struct RaceDetector {
     pub races: Races,
-    /// The memories after those of the parameters.
+    /// The memories after those of the parameters. Then comes one for each shared allocation that an
+    /// argument points to, and one for all others, in which an offset is an address.
     variables: Vec<VarId>,
     sites: Arc<Sites>,
     /// By memory and site: bytes that were read, and were not all written when their group ended.
@@ -54,6 +55,7 @@ impl RaceDetector {
         let parameters = (0..launch.args.len() as u32).map(Allocation::Parameter);
         let is_local = parameters
             .chain(variables.iter().copied().map(Allocation::Variable))
+            .chain((0..=launch.shared.given_count()).map(Allocation::Shared))
             .map(|each| clstep_passes::space_of(module, launch.kernel, each) == Some(Space::Local));
         let (summary, synchronizes) = (&compiled.summary, compiled.unit.synchronizes);
         let language = module
@@ -86,6 +88,28 @@ impl RaceDetector {
     pub fn locate(&self, launch: &Launch, allocation: Allocation) -> Option<(u32, u64)> {
         match allocation {
             Allocation::Null => None,
+            Allocation::Shared(index) => {
+                let offset = launch.shared.get(index)?.view.offset;
+                let first = match launch.first_alias_of_shared(index)? {
+                    Allocation::Shared(first) => first,
+                    argument => return Some((self.locate(launch, argument)?.0, offset)),
+                };
+                let (base, given) = (
+                    (launch.args.len() + self.variables.len()) as u32,
+                    launch.shared.given_count(),
+                );
+                if first < given {
+                    return Some((base + first, offset));
+                }
+                let first = launch.shared.get(first)?;
+                Some((
+                    base + given,
+                    first
+                        .address
+                        .wrapping_sub(first.view.offset)
+                        .wrapping_add(offset),
+                ))
+            }
             Allocation::Variable(id) => Some((
                 (launch.args.len() + self.variables.binary_search(&id).ok()?) as u32,
                 0,
@@ -127,25 +151,27 @@ impl RaceDetector {
     }
 
     pub fn racing(&self, launch: &Launch, race: &Race) -> Racing {
-        let holds = |index: u32| {
-            let (memory, start) = self.locate(launch, Allocation::Parameter(index))?;
-            let size = launch.args[index as usize]
-                .view()
-                .map_or(u64::MAX, |view| view.size);
+        let holds = |(allocation, view): (Allocation, Option<View>)| {
+            let (memory, start) = self.locate(launch, allocation)?;
+            // The allocation that such a parameter points to is among the memories too.
+            let size = view.map_or(
+                u64::MAX,
+                |it| if it.address.is_some() { 0 } else { it.size },
+            );
+            let is_freed = size == u64::MAX && matches!(allocation, Allocation::Shared(_));
             let offset = race
                 .offset
                 .checked_sub(start)
                 .filter(|&offset| offset < size)?;
-            (memory == race.memory).then_some((Allocation::Parameter(index), offset))
+            (memory == race.memory && !is_freed).then_some((allocation, offset))
         };
-        let (allocation, offset) = (0..launch.args.len() as u32)
-            .find_map(holds)
-            .unwrap_or_else(|| {
-                let variable = self.variables[race.memory as usize - launch.args.len()];
-                (Allocation::Variable(variable), race.offset)
-            });
-        let mut holders = (0..launch.args.len() as u32).filter_map(holds);
-        let alias = holders.nth(1).map(|(alias, _)| alias);
+        let mut holders = launch.memories().filter_map(holds);
+        let (allocation, offset) = holders.next().unwrap_or_else(|| {
+            let variable = self.variables[race.memory as usize - launch.args.len()];
+            (Allocation::Variable(variable), race.offset)
+        });
+        let alias = holders.next().map(|(alias, _)| alias);
+        let alias = alias.filter(|it| matches!(it, Allocation::Parameter(_)));
         let accessor = |side: Side| Accessor {
             trace: self.sites.trace(side.site),
             item: launch.range.global_id(side.group, side.item % COPIER),

@@ -16,6 +16,7 @@ use clstep_passes::{Shape, Use};
 
 use super::memory::{Memory, Pointer};
 use super::{Sink, Turn};
+use crate::LaunchError;
 use crate::buffer::UNWRITTEN;
 use crate::stepping::{Access, Old};
 
@@ -65,6 +66,7 @@ impl<'a> Turn<'a, '_> {
                         table.map_or(Reason::Wild, |table| table.reason(tag)),
                     )
                 }
+                (None, Allocation::Shared(_)) => Fault::Forbidden(attempt, Reason::Freed),
                 (None, _) => Fault::Forbidden(attempt, Reason::Null),
                 (Some(Space::Private), _)
                     if let Some(offset) = self.in_other_item(item, pointer, size) =>
@@ -104,6 +106,13 @@ impl<'a> Turn<'a, '_> {
             } else {
                 0
             };
+            if matches!(
+                object.allocation,
+                Allocation::Shared(address::MAX_DEBUGGED_SHARED..)
+            ) {
+                self.fail(LaunchError::TooLarge(format!("a launch that is debugged can reach {} shared allocations, and this one reaches more", address::MAX_DEBUGGED_SHARED)));
+                return Some(memory);
+            }
             let address = object.allocation.base() + copy + memory.offset;
             let access = Access {
                 address,
@@ -143,10 +152,7 @@ impl<'a> Turn<'a, '_> {
             is_write,
         }: Attempt,
     ) -> Option<Reason> {
-        let Allocation::Parameter(index) = allocation else {
-            return None;
-        };
-        let view = self.setup.launch.args[index as usize].view()?;
+        let view = self.setup.launch.view_of(allocation)?;
         let start = view.offset + offset as u64;
         let is_mapped =
             (view.mapped.as_ref()).is_some_and(|it| it.forbids(&(start..start + size), is_write));
@@ -327,7 +333,7 @@ impl<'a> Turn<'a, '_> {
         if mark == Some(clstep_passes::Unit::UNDEFINED_MARK) {
             return self.report(site, item, Fault::UndefinedResult(used_for));
         }
-        let origin = mark.and_then(|mark| unit.origin(mark));
+        let origin = mark.and_then(|mark| self.worker.origin(mark));
         let known = &mut self.group.unwritten_origins;
         known.extend(origin.filter(|origin| !known.contains(origin)));
         self.report(site, item, Fault::Uninitialized { origin, used_for });

@@ -131,7 +131,7 @@ impl Turn<'_, '_> {
 
     /// Stops at the first element that is out of bounds.
     fn make_copy(&mut self, site: &Site, item: u32, size: u64, operands: &[u64]) {
-        let ends = [0, 1].map(|index| self.worker.unpack(item, operands[index]));
+        let ends = [0, 1].map(|index| self.unpack(item, operands[index]));
         for [from, to] in elements(ends, size, operands) {
             let Some(source) = self.admit(site, item, from, size, false) else {
                 return;

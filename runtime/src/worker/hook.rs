@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use clstep_findings::{Fault, Reason};
 use clstep_ir::{Atomic, PrintId, Space, Ty, eval};
-use clstep_jit::{Action, Context, SPARE_SHADOW, Site, lane_size};
+use clstep_jit::{Action, Context, LOCATE, SPARE_SHADOW, Site, lane_size};
 use clstep_passes::{Event, Use};
 
 use super::memory::Pointer;
@@ -26,6 +26,10 @@ pub unsafe extern "C" fn hook(context: *mut Context, site: u32, lanes: u32) {
     // SAFETY: the worker holds the code for longer than this call, and never changes it.
     let compiled = unsafe { &*std::sync::Arc::as_ptr(&turn.worker.compiled) };
     let answer = || {
+        if site == LOCATE {
+            // SAFETY: the code has set this field, and reads it afresh.
+            return unsafe { (*context).located = turn.locate((*context).located) };
+        }
         turn.answer(
             &compiled.code.sites[site as usize],
             &compiled.unit.tables,
@@ -37,6 +41,10 @@ pub unsafe extern "C" fn hook(context: *mut Context, site: u32, lanes: u32) {
         turn.fail(LaunchError::Internal(
             "the runtime failed while a kernel ran".into(),
         ));
+    }
+    if compiled.unit.shares_memory {
+        // SAFETY: as above.
+        unsafe { turn.renew(context) };
     }
     // SAFETY: as above; the code reads this field afresh.
     unsafe { (*context).pause = turn.is_pause_wanted.into() }
@@ -167,7 +175,6 @@ impl Turn<'_, '_> {
         operands: &[u64],
         results: &mut [u64],
     ) {
-        let unpack = |index: usize| self.worker.unpack(item, operands[index]);
         match *event {
             Event::Subscript {
                 ref array,
@@ -280,9 +287,13 @@ impl Turn<'_, '_> {
             Event::Fence => self.watch_fence(item, operands),
 
             Event::Print(print) => self.print(site, print, item, operands),
-            Event::Copy { ty } => self.copy(site, item, ty, unpack(0), unpack(1)),
+            Event::Copy { ty } => {
+                let [to, from] = [0, 1].map(|index| self.unpack(item, operands[index]));
+                self.copy(site, item, ty, to, from)
+            }
             Event::Zero { size } => {
-                if let Some(target) = self.admit(site, item, unpack(0), size, true) {
+                let to = self.unpack(item, operands[0]);
+                if let Some(target) = self.admit(site, item, to, size, true) {
                     self.move_bytes(None, target);
                     self.watch_memory(site, item, target, true);
                 }
@@ -290,7 +301,10 @@ impl Turn<'_, '_> {
             Event::AsyncCopy { element_size } => {
                 results[0] = self.async_copy(site, item, element_size.into(), operands)
             }
-            Event::NameCopies => self.name_copies(site, item, operands[0], unpack(1)),
+            Event::NameCopies => {
+                let events = self.unpack(item, operands[1]);
+                self.name_copies(site, item, operands[0], events)
+            }
             Event::ReadImage(texel) => self.read_image(site, item, texel, operands, results),
             Event::WriteImage(texel) => self.write_image(site, item, texel, operands),
             Event::SampleImage(sampling) => {

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use clstep_ir::address::{self, PRIVATE_ITEM_SHIFT};
 
 use super::{GroupState, Turn, Worker};
+use crate::reached::Reached;
 
 /// A pointer, unpacked.
 #[derive(Clone, Copy)]
@@ -76,6 +77,28 @@ impl Span {
 }
 
 impl<'a> Memory<'a> {
+    /// A shared allocation from an offset on, for a debugger. The caller keeps it alive for `'a`.
+    pub fn of_shared(reached: &Reached, offset: u64) -> Option<Memory<'a>> {
+        let view = Some(&reached.allocation.view).filter(|_| !reached.allocation.is_freed)?;
+        let size = view.size.checked_sub(offset)? as usize;
+        let span = |start: *mut u8, size| Span {
+            start: start.wrapping_add((view.offset + offset) as usize),
+            size,
+        };
+        let shadow = reached
+            .shadow
+            .as_ref()
+            .map(|it| span(it.start().as_ptr(), size));
+        Some(Memory {
+            region: 0,
+            offset,
+            data: span(view.buffer.as_ptr(), size),
+            shadow: shadow.unwrap_or(span(view.buffer.as_ptr(), 0)),
+            shadow_mask: u8::MAX,
+            allocation: PhantomData,
+        })
+    }
+
     pub fn size(self) -> usize {
         self.data.size
     }
@@ -211,6 +234,9 @@ impl Worker {
 
     /// As generated code does it.
     pub fn unpack(&self, item: u32, pointer: u64) -> Pointer {
+        if let Some(shared) = self.unpack_shared(pointer) {
+            return shared;
+        }
         let (tag, offset) = address::tag_and_offset(pointer);
         let region = &self.objects.regions[self.compiled.code.layout.region(tag.into())];
         let own = if region.address_shift == 0 {

@@ -13,6 +13,7 @@ mod memory;
 mod objects;
 mod races;
 mod restrict;
+mod shared;
 mod spins;
 mod sub_groups;
 mod unwritten;
@@ -86,7 +87,7 @@ impl Worker {
         compiled: Arc<Compiled>,
     ) -> Result<Worker, LaunchError> {
         let scratch = Pages::zeroed((SPARE_SHADOW + compiled.code.scratch_size()) as u64)?;
-        Ok(Worker {
+        let mut worker = Worker {
             objects: Objects::new(setup, &program, &compiled, scratch.start().as_ptr())?,
             armed: vec![0; compiled.unit.tables.events.len()],
             counts: BTreeMap::new(),
@@ -96,7 +97,9 @@ impl Worker {
             program,
             compiled,
             scratch,
-        })
+        };
+        worker.add_shared(setup, setup.launch.shared.given_count());
+        Ok(worker)
     }
 
     pub fn module(&self) -> &Module {
@@ -217,6 +220,11 @@ impl<'a, 'b> Turn<'a, 'b> {
             region_of_number: self.worker.compiled.code.layout.region_of_number.as_ptr(),
             tag_slots: self.worker.objects.tag_index.as_ptr(),
             tag_mask: self.worker.objects.tag_index.mask(),
+            shared_count: self.worker.objects.shared.count.into(),
+            cached: self.worker.objects.shared.cache.as_ptr(),
+            cache_mask: self.worker.objects.shared.cache.mask(),
+            has_tagged_shared: self.setup.launch.shared.has_tagged().into(),
+            located: 0,
             batch: std::ptr::null(),
             budget: self.budget,
             armed: self.worker.armed.as_ptr(),
@@ -305,7 +313,7 @@ impl<'a, 'b> Turn<'a, 'b> {
         }
         let trace = || trace(self.worker, self.group);
         if let Sink::Observer(observer, _) = &mut self.sink {
-            let describer = || self.setup.describer(self.worker.module());
+            let describer = || self.setup.describer(self.worker.module(), [&fault]);
             let describe = || describer().finding(&fault, &trace(), id, 1);
             self.is_pause_wanted |= observer.finding(key, &describe);
         }

@@ -5,12 +5,15 @@ use clstep_ir::Space;
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::types::Permission;
 use clstep_jit::{Region, TagIndex};
+use clstep_os::Pages;
 
+use super::shared::SharedObjects;
 use crate::buffer::UNWRITTEN;
 use crate::launch::MAX_LOCAL_MEMORY;
 use crate::program::Compiled;
+use crate::reached::Reached;
 use crate::setup::Setup;
-use crate::{Argument, Kind, LaunchError, Program};
+use crate::{Argument, Kind, LaunchError, Program, View};
 
 const EVERY_BYTE: u64 = 0x0101_0101_0101_0101;
 
@@ -39,6 +42,7 @@ pub(crate) struct Objects {
     pub objects: Vec<Object>,
     pub regions: Vec<Region>,
     pub tag_index: TagIndex,
+    pub shared: SharedObjects,
     /// The bytes of local memory. Its shadow, if there is one, follows it.
     pub local_size: u64,
     /// Whether every write to global memory goes to the hook, for the deadlock check.
@@ -67,6 +71,7 @@ impl Objects {
         tagged.sort_by_key(|&allocation| unit.space(module, allocation) != Some(Space::Global));
         let mut all = Objects {
             tag_index: TagIndex::new(tagged.iter().filter_map(pair)),
+            shared: SharedObjects::new(setup, compiled),
             objects: Vec::new(),
             regions: Vec::new(),
             local_size: 0,
@@ -76,39 +81,16 @@ impl Objects {
         };
         for &allocation in &layout.allocations {
             let space = unit.space(module, allocation);
-            let is_restricted = [false, space == Some(Space::Constant)];
             let is_recorded =
                 setup.recorder.is_some() && matches!(space, Some(Space::Global | Space::Constant));
-            let mut object = Object {
-                allocation,
-                space,
-                size: 0,
-                is_restricted,
-                is_observed: [is_recorded; 2],
-                is_misaligned: false,
-                breaches: 0,
-                granule: 8,
-                local_offset: 0,
-            };
-            let mut region = Region {
-                start: 0,
-                read_end: 0,
-                write_end: 0,
-                watched_start: 0,
-                watched_end: 0,
-                private: 0,
-                address_shift: tags.map_or(0, |tags| {
-                    address::base_of(tags.get(allocation)).wrapping_sub(allocation.base())
-                }),
-                shadow: spare_shadow as usize,
-                shadow_reach: 0,
-                shadow_mask: 0,
-                space: space.map_or(u64::MAX, |space| space as u64),
-                mortal_bit: unit.tables.mortal_bit(allocation),
-                size: 0,
-            };
+            let (mut object, mut region) = blank(allocation, space, spare_shadow);
+            object.is_observed = [is_recorded; 2];
+            region.address_shift = tags.map_or(0, |tags| {
+                address::base_of(tags.get(allocation)).wrapping_sub(allocation.base())
+            });
+            region.mortal_bit = unit.tables.mortal_bit(allocation);
             match allocation {
-                Allocation::Null => {}
+                Allocation::Null | Allocation::Shared(_) => {}
                 Allocation::Parameter(index) => describe_argument(
                     setup,
                     index,
@@ -142,13 +124,7 @@ impl Objects {
                     .saturating_add(object.size.min(2 * MAX_LOCAL_MEMORY).next_multiple_of(16));
                 all.locals.push(all.objects.len());
             }
-            object.is_misaligned = space == Some(Space::Global)
-                && !region.start.is_multiple_of(size_of::<u64>())
-                && compiled.summary.may_update(allocation);
-            region.size = object.size;
-            all.objects.push(object);
-            all.regions.push(region);
-            all.update_ends(all.objects.len() - 1);
+            all.push(compiled, object, region);
         }
         if all.local_size > MAX_LOCAL_MEMORY {
             return Err(LaunchError::TooLarge(format!(
@@ -156,6 +132,50 @@ impl Objects {
             )));
         }
         Ok(all)
+    }
+
+    /// Adds the next shared allocation.
+    pub(super) fn add_shared(
+        &mut self,
+        setup: &Setup,
+        compiled: &Compiled,
+        reached: &Reached,
+        mark: u8,
+        spare_shadow: *mut u8,
+    ) {
+        let (allocation, shared) = (Allocation::Shared(self.shared.count), &reached.allocation);
+        let (mut object, mut region) = blank(allocation, Some(Space::Global), spare_shadow);
+        object.is_observed = self.shared.is_observed;
+        region.address_shift = shared.address.wrapping_sub(allocation.base());
+        match shared.is_freed {
+            true => object.space = None,
+            false => describe_view(
+                setup,
+                &shared.view,
+                reached.shadow.as_deref(),
+                mark,
+                &mut object,
+                &mut region,
+            ),
+        }
+        if self.regions.len() == self.regions.capacity() {
+            let mut larger = Vec::with_capacity(2 * self.regions.len());
+            larger.extend_from_slice(&self.regions);
+            self.shared
+                .moved
+                .push(std::mem::replace(&mut self.regions, larger));
+        }
+        self.shared.count += 1;
+        self.push(compiled, object, region);
+    }
+
+    fn push(&mut self, compiled: &Compiled, mut object: Object, region: Region) {
+        object.is_misaligned = object.space == Some(Space::Global)
+            && !region.start.is_multiple_of(size_of::<u64>())
+            && compiled.summary.may_update(object.allocation);
+        self.objects.push(object);
+        self.regions.push(region);
+        self.update_ends(self.objects.len() - 1);
     }
 
     pub fn observe(&mut self, index: usize, reads: bool, writes: bool) {
@@ -236,6 +256,37 @@ impl Objects {
     }
 }
 
+/// An allocation of no bytes.
+fn blank(allocation: Allocation, space: Option<Space>, spare_shadow: *mut u8) -> (Object, Region) {
+    let object = Object {
+        allocation,
+        space,
+        size: 0,
+        is_restricted: [false, space == Some(Space::Constant)],
+        is_observed: [false; 2],
+        is_misaligned: false,
+        breaches: 0,
+        granule: 8,
+        local_offset: 0,
+    };
+    let region = Region {
+        start: 0,
+        read_end: 0,
+        write_end: 0,
+        watched_start: 0,
+        watched_end: 0,
+        private: 0,
+        address_shift: 0,
+        shadow: spare_shadow as usize,
+        shadow_reach: 0,
+        shadow_mask: 0,
+        space: space.map_or(u64::MAX, |space| space as u64),
+        mortal_bit: 0,
+        size: 0,
+    };
+    (object, region)
+}
+
 fn describe_argument(
     setup: &Setup,
     index: u32,
@@ -253,20 +304,32 @@ fn describe_argument(
         Argument::Null => object.space = None,
         Argument::Sampler(_) | Argument::VulkanSampler(_) => {}
         Argument::Buffer(view) | Argument::Image(view, _) => {
-            (region.start, object.size) = (
-                view.buffer.as_ptr() as usize + view.offset as usize,
-                view.size,
-            );
-            if let Some(shadow) = &setup.shadows[index as usize] {
-                region.shadow = shadow.start().as_ptr() as usize + view.offset as usize;
-                (region.shadow_reach, region.shadow_mask) =
-                    (u64::MAX, u64::from(mark & UNWRITTEN) * EVERY_BYTE);
-            }
-            if setup.settings.checks.has(Kind::InvalidAccess) || view.is_released {
-                let is_unusable = view.is_released || view.mapped.is_some();
-                object.is_restricted[0] |= is_unusable || view.permission == Permission::WriteOnly;
-                object.is_restricted[1] |= is_unusable || view.permission == Permission::ReadOnly;
-            }
+            let shadow = setup.shadows[index as usize].as_deref();
+            describe_view(setup, view, shadow, mark, object, region);
         }
+    }
+}
+
+fn describe_view(
+    setup: &Setup,
+    view: &View,
+    shadow: Option<&Pages>,
+    mark: u8,
+    object: &mut Object,
+    region: &mut Region,
+) {
+    (region.start, object.size) = (
+        view.buffer.as_ptr() as usize + view.offset as usize,
+        view.size,
+    );
+    if let Some(shadow) = shadow {
+        region.shadow = shadow.start().as_ptr() as usize + view.offset as usize;
+        (region.shadow_reach, region.shadow_mask) =
+            (u64::MAX, u64::from(mark & UNWRITTEN) * EVERY_BYTE);
+    }
+    if setup.settings.checks.has(Kind::InvalidAccess) || view.is_released {
+        let is_unusable = view.is_released || view.mapped.is_some();
+        object.is_restricted[0] |= is_unusable || view.permission == Permission::WriteOnly;
+        object.is_restricted[1] |= is_unusable || view.permission == Permission::ReadOnly;
     }
 }

@@ -50,6 +50,18 @@ impl RaceContext {
         }
     }
 
+    /// Adds the region of the next shared allocation.
+    pub fn add_shared(&mut self, setup: &Setup, compiled: &Compiled, allocation: Allocation) {
+        if let Some(detector) = &setup.detector {
+            let is_watched = |it| compiled.unit.watched.binary_search(&it).is_ok();
+            let place = detector
+                .locate(&setup.launch, allocation)
+                .filter(|_| is_watched(allocation) || is_watched(Allocation::Null));
+            self.targets
+                .push(place.map(|(memory, start)| Target { memory, start }));
+        }
+    }
+
     pub fn target(&self, region: usize) -> Option<Target> {
         *self.targets.get(region)?
     }

@@ -89,10 +89,16 @@ impl Turn<'_, '_> {
         if let Some(other) = conflict
             && self.group.overlaps.reported.insert(item)
         {
-            let attempt = Attempt {
-                allocation: Allocation::Parameter(parameter),
-                ..self.attempt(pointer, size, is_write)
-            };
+            let mut attempt = self.attempt(pointer, size, is_write);
+            let [reached, named] = [attempt.allocation, Allocation::Parameter(parameter)]
+                .map(|it| self.setup.launch.view_of(it));
+            // A parameter may point into the midst of a shared allocation.
+            if let (Allocation::Shared(_), Some(reached), Some(named)) =
+                (attempt.allocation, reached, named)
+            {
+                attempt.offset += reached.offset as i64 - named.offset as i64;
+            }
+            attempt.allocation = Allocation::Parameter(parameter);
             let fault = Fault::Aliased {
                 attempt,
                 other: Allocation::Parameter(other.parameter),

@@ -235,11 +235,12 @@ impl Session {
     fn first_writer(&self, address: u64, size: u64) -> Writer {
         let launch = self.timeline().launch();
         let (allocation, offset) = address::split(launch.by_number(address));
+        let view = launch.view_of(allocation);
         let (storage, writer) = match allocation {
-            Allocation::Parameter(index) => {
-                let view = launch.args.get(index as usize).and_then(|arg| arg.view());
-                (view.map(|it| (&it.buffer, it.offset)), Writer::Input)
-            }
+            Allocation::Parameter(_) | Allocation::Shared(_) => (
+                view.as_ref().map(|it| (&it.buffer, it.offset)),
+                Writer::Input,
+            ),
             Allocation::Variable(id)
                 if launch
                     .module()

@@ -112,6 +112,7 @@ impl Process {
             is_local_open: false,
         };
         let launch = Launch {
+            shared: Default::default(),
             program: self.program.clone(),
             kernel: 0,
             args: vec![Argument::Buffer(self.out.clone())],

@@ -11,6 +11,7 @@ use clstep_runtime::{Kind, Program};
 use rustc_hash::FxBuildHasher;
 
 use crate::host_race::{self, Stamp};
+use crate::shared::Allocation;
 use crate::site::Site;
 use crate::{emulator, recording};
 
@@ -112,6 +113,24 @@ impl Enqueued {
 }
 
 impl Command {
+    /// A call that is no command of any queue, and is over when it returns.
+    pub(crate) fn immediate(function: &'static str, is_sampled: bool) -> Arc<Command> {
+        let call = Call {
+            function,
+            launch: None,
+            queue: 0,
+            is_blocking: true,
+            uses_host_memory: false,
+            is_concurrent: false,
+        };
+        Arc::new(Command {
+            call,
+            site: is_sampled.then(Site::capture),
+            is_prompt: true,
+            stamp: None,
+        })
+    }
+
     /// The host has learnt from `function` that this command has ended.
     pub fn note_wait(&self, function: &'static str) {
         if let Some(stamp) = &self.stamp {
@@ -126,6 +145,16 @@ impl Command {
 
     /// Reports a fault of this command, which is running.
     pub fn report(&self, misuse: Misuse, earlier: Option<Actor>) {
+        self.report_about(None, misuse, earlier);
+    }
+
+    /// Likewise, for one that may concern shared memory.
+    pub(crate) fn report_about(
+        &self,
+        shared: Option<&Allocation>,
+        misuse: Misuse,
+        earlier: Option<Actor>,
+    ) {
         let is_selected = |(numbered, ..): &(NumberedLaunch, _, _)| numbered.is_selected;
         if !self.call.launch.as_ref().is_none_or(is_selected) {
             return;
@@ -138,6 +167,7 @@ impl Command {
             misuse,
             actor,
             earlier,
+            shared: shared.map(Allocation::describe),
         });
     }
 

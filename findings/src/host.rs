@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Frame, Kind};
+use crate::{Frame, Kind, Lifetime};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostFault {
@@ -10,6 +10,16 @@ pub struct HostFault {
     pub actor: Actor,
     /// The command that the actor is in conflict with.
     pub earlier: Option<Actor>,
+    /// Set if it concerns shared memory.
+    pub shared: Option<SharedMemory>,
+}
+
+/// An allocation of shared memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SharedMemory {
+    pub name: String,
+    pub size: u64,
+    pub lifetime: Lifetime,
 }
 
 /// A call of the host program, or an access by its own code.
@@ -44,6 +54,16 @@ pub enum Misuse {
         is_write: bool,
         is_mapped_for_writing: bool,
     },
+    /// The host has used a byte of shared memory that was not its to use.
+    TouchedShared {
+        memory: Held,
+        offset: u64,
+        is_write: bool,
+    },
+    /// A command has found that the host wrote such a byte.
+    ChangedShared { memory: Held, offset: u64 },
+    /// Shared memory is freed while the earlier command may still use it.
+    FreedInUse,
     /// Two buffers lie in one array of the host.
     SharedArray,
     /// Two parameters with different access qualifiers are one image.
@@ -63,14 +83,26 @@ pub enum Held {
     Unmapped,
     /// It is lent to a buffer, which a command has changed since it was last mapped or read.
     Outdated,
+    /// It is coarse-grained shared memory, and not mapped.
+    Coarse,
+    /// It is a device's own.
+    Device,
+    /// It was shared memory.
+    Freed,
+    /// It is shared memory that a command writes, which has not been waited for.
+    Awaited,
 }
 
 impl Misuse {
     pub fn kind(&self) -> Kind {
         match self {
-            Misuse::Mapped { .. } | Misuse::SharedArray | Misuse::SameImage { .. } => {
-                Kind::InvalidAccess
+            Misuse::TouchedShared {
+                memory: Held::Freed,
+                ..
             }
+            | Misuse::Mapped { .. }
+            | Misuse::SharedArray
+            | Misuse::SameImage { .. } => Kind::InvalidAccess,
             _ => Kind::HostRace,
         }
     }

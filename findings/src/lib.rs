@@ -25,7 +25,7 @@ pub use fault::{
 };
 pub use finding::{Compiled, Finding, Frame, Identity, Location, Related};
 pub use hazard::{Hazard, HazardSide, Lack, Touch};
-pub use host::{Actor, Held, HostFault, Misuse};
+pub use host::{Actor, Held, HostFault, Misuse, SharedMemory};
 pub use kind::{Checks, Kind};
 pub use log::{Circumstances, Log, Precursors};
 pub use suppressions::Suppressions;

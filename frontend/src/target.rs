@@ -13,7 +13,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// The extensions of the language that the emulator implements.
+    /// The extensions that the emulator implements.
     pub const EXTENSIONS: &[&str] = &[
         "cl_khr_byte_addressable_store",
         "cl_khr_global_int32_base_atomics",

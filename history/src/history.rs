@@ -6,11 +6,11 @@ use std::sync::{Arc, Weak};
 use clstep_compiler::{Linked, Recipe};
 use clstep_ir::VarId;
 use clstep_runtime::{
-    AllocationTable, Argument, Buffer, Engine, Launch, LaunchError, Program, View,
+    AllocationTable, Argument, Buffer, Engine, Launch, LaunchError, Program, SharedAllocation, View,
 };
 use rustc_hash::FxHashMap;
 
-use crate::log::{Contents, Entry, Position, RecordedArgument, Segment};
+use crate::log::{Contents, Entry, Position, RecordedArgument, RecordedShared, Segment};
 use crate::replay::Versions;
 use crate::{BufferId, Memory, Moment, RecordedLaunch, Recorder, Result};
 
@@ -25,8 +25,8 @@ pub struct History {
     pub(crate) index: Index,
     programs: FxHashMap<u64, (Arc<Program>, Linked)>,
     table: Arc<AllocationTable>,
-    /// The buffers of restored launches.
-    copies: Vec<(Weak<Buffer>, BufferId)>,
+    /// The buffers of restored launches, by their address.
+    copies: FxHashMap<usize, (Weak<Buffer>, BufferId)>,
     pub(crate) versions: Versions,
     pub(crate) engine: Engine,
     /// For each kernel, the group that was last found to have written something.
@@ -44,6 +44,8 @@ pub(crate) struct Index {
     launches: Vec<usize>,
     pub reads: Vec<usize>,
     recipes: FxHashMap<u64, Recipe>,
+    /// A launch that may come to more shared memory, whose contents must get their places first.
+    running: Option<Event>,
 }
 
 pub(crate) struct Event {
@@ -90,7 +92,7 @@ impl History {
             index: Index::default(),
             programs: FxHashMap::default(),
             table: Arc::default(),
-            copies: Vec::new(),
+            copies: FxHashMap::default(),
             versions: Versions::new(limit / 2),
             engine: Engine::new(threads),
             likely_groups: FxHashMap::default(),
@@ -118,6 +120,13 @@ impl History {
             self.index = Index::default();
             self.versions.clear();
         }
+        self.index.take_back_running();
+        let read = self.read_segments(segments);
+        self.index.place_running();
+        read
+    }
+
+    fn read_segments(&mut self, segments: Vec<Segment>) -> Result<()> {
         for segment in segments {
             let start = Position {
                 path: segment.path(&self.folder).into(),
@@ -197,8 +206,7 @@ impl History {
 
     /// Which buffer this is, or is a copy of in a restored launch.
     pub fn identify(&self, buffer: &Arc<Buffer>) -> Option<BufferId> {
-        let mut copies = self.copies.iter();
-        let copy = copies.find(|(copy, _)| copy.as_ptr() == Arc::as_ptr(buffer));
+        let copy = self.copies.get(&Arc::as_ptr(buffer).addr());
         let own = || self.recorder.as_ref()?.identify(buffer);
         copy.map(|&(_, id)| id).or_else(own)
     }
@@ -207,15 +215,20 @@ impl History {
     pub fn restore(&mut self, start: Moment) -> Result<Restored> {
         let buffers = self.launch(start).buffers();
         let restored = self.restore_at(start, start, &buffers)?;
-        self.copies.retain(|(copy, _)| copy.strong_count() > 0);
+        self.copies.retain(|_, (copy, _)| copy.strong_count() > 0);
         let recorded = self.launch(start);
         let views = restored.launch.args.iter().map(Argument::view).enumerate();
         let args = views.filter_map(|(at, it)| Some((&it?.buffer, recorded.argument(at)?.buffer)));
         let storage = |number| restored.launch.program.storage(VarId::from_u32(number));
         let variables = recorded.variables.iter();
         let variables = variables.filter_map(|&(number, id)| Some((storage(number)?, id)));
-        let copies = args.chain(variables);
-        let copies: Vec<_> = copies.map(|(it, id)| (Arc::downgrade(it), id)).collect();
+        let shared = restored.launch.shared.all();
+        let shared = shared.iter().zip(recorded.shared());
+        let shared = shared.filter_map(|(it, recorded)| Some((&it.view.buffer, recorded.buffer?)));
+        let copies = args.chain(variables).chain(shared);
+        let copies: Vec<_> = copies
+            .map(|(it, id)| (Arc::as_ptr(it).addr(), (Arc::downgrade(it), id)))
+            .collect();
         self.copies.extend(copies);
         Ok(restored)
     }
@@ -300,11 +313,13 @@ impl History {
                 bytes,
                 permission,
                 image,
+                address,
             } => {
                 let view = View {
                     offset: bytes.start,
                     size: bytes.end - bytes.start,
                     permission: *permission,
+                    address: *address,
                     ..View::whole(buffers[buffer].clone())
                 };
                 match image {
@@ -318,7 +333,23 @@ impl History {
             kernel: recorded.kernel,
             args: recorded.args.iter().map(argument).collect(),
             range: recorded.range,
+            shared: Default::default(),
         };
+        let allocation = |it: &RecordedShared| SharedAllocation {
+            name: it.own_name.as_str().into(),
+            address: it.address,
+            view: View {
+                offset: it.bytes.start,
+                size: it.bytes.end - it.bytes.start,
+                permission: it.permission,
+                ..View::whole(
+                    it.buffer
+                        .map_or_else(Buffer::empty, |id| buffers[&id].clone()),
+                )
+            },
+            is_freed: it.buffer.is_none(),
+        };
+        let launch = launch.with_allocations(recorded.shared().iter().map(allocation).collect());
         launch.adopt_tags(&recorded.tags);
         Ok(Restored { launch, linked })
     }
@@ -343,8 +374,60 @@ impl History {
 
 impl Index {
     fn add(&mut self, entry: Entry, data: Position) {
+        if matches!(entry, Entry::Launch(_) | Entry::Output(_) | Entry::End(..)) {
+            self.place_running();
+        }
+        match entry {
+            Entry::Launch(ref launch) if launch.shared.is_some() => {
+                self.running = Some(Event {
+                    entry,
+                    data,
+                    outputs: Vec::new(),
+                });
+            }
+            Entry::Reached(shared, is_output) => {
+                if let Some(Event {
+                    entry: Entry::Launch(launch),
+                    ..
+                }) = &mut self.running
+                {
+                    launch.outputs.extend(shared.buffer.filter(|_| is_output));
+                    launch.shared.get_or_insert_default().push(shared);
+                }
+            }
+            entry => self.place(entry, data),
+        }
+    }
+
+    fn place_running(&mut self) {
+        if let Some(Event { entry, data, .. }) = self.running.take() {
+            self.place(entry, data);
+        }
+    }
+
+    /// Undoes that, if the launch has not ended.
+    fn take_back_running(&mut self) {
+        if let Some(Event {
+            entry: Entry::Launch(launch),
+            outputs,
+            ..
+        }) = self.events.last()
+            && launch.shared.is_some()
+            && launch.course.is_none()
+            && outputs.is_empty()
+        {
+            for buffer in &launch.outputs {
+                self.changes.entry(*buffer).or_default().pop();
+            }
+            self.launches.pop();
+            self.running = self.events.pop();
+        }
+    }
+
+    fn place(&mut self, entry: Entry, data: Position) {
         let index = self.events.len();
         let changed = match entry {
+            Entry::Reached(..) => unreachable!("it is part of its launch"),
             Entry::Program(id, recipe) => return drop(self.recipes.insert(id, recipe)),
             Entry::Buffer(contents) if self.sizes.contains_key(&contents.buffer) => return,
             Entry::Output(contents) => {

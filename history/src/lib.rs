@@ -21,7 +21,7 @@ use clstep_runtime::{LaunchError, OutOfMemory};
 use serde::{Deserialize, Serialize};
 
 pub use history::{History, Restored};
-pub use log::{Course, HostCall, RecordedLaunch};
+pub use log::{Course, HostCall, RecordedLaunch, RecordedShared};
 pub use recorder::Recorder;
 pub use writers::{Copied, Fetched, Origin, Watch, Write, Writer};
 

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use clstep_builtins::image::{Image, VulkanSampler};
 use clstep_compiler::Recipe;
-use clstep_ir::VarId;
 use clstep_ir::types::Permission;
+use clstep_ir::{TypeId, VarId};
 use clstep_runtime::{Buffer, Checks, Kind, NdRange, ProbeSettings, Schedule, Settings};
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +48,9 @@ pub enum Entry {
         call: Option<HostCall>,
     },
     Launch(RecordedLaunch),
+    /// The running launch has come to a shared allocation, with whether it may write that. The
+    /// entries that give the allocation its contents count as earlier than the launch.
+    Reached(RecordedShared, bool),
     /// What the last launch left in a buffer, where a replay might give something else.
     Output(Contents),
     /// With whether the launch had findings.
@@ -109,6 +112,8 @@ pub struct RecordedLaunch {
     pub(crate) program: u64,
     pub(crate) kernel: usize,
     pub(crate) args: Vec<RecordedArgument>,
+    /// `None` if it could reach no shared memory.
+    pub(crate) shared: Option<Vec<RecordedShared>>,
     /// The program's `global` variables, by number.
     pub(crate) variables: Vec<(u32, BufferId)>,
     pub(crate) outputs: Vec<BufferId>,
@@ -125,11 +130,38 @@ pub enum RecordedArgument {
         bytes: Range<u64>,
         permission: Permission,
         image: Option<Image>,
+        address: Option<u64>,
     },
     Null,
     Local(u64),
     Sampler(u32),
     VulkanSampler(VulkanSampler),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedShared {
+    pub(crate) own_name: String,
+    /// What the kernel calls it.
+    pub name: String,
+    pub(crate) element: Option<u32>,
+    pub(crate) address: u64,
+    /// `None` if it was freed.
+    pub(crate) buffer: Option<BufferId>,
+    pub(crate) bytes: Range<u64>,
+    pub(crate) permission: Permission,
+}
+
+impl RecordedShared {
+    pub fn element(&self) -> Option<TypeId> {
+        self.element.map(TypeId::from_u32)
+    }
+
+    pub fn memory(&self) -> Option<crate::Memory> {
+        Some(crate::Memory {
+            buffer: self.buffer?,
+            bytes: self.bytes.clone(),
+        })
+    }
 }
 
 /// How a launch went, as far as that matters to a replay.
@@ -161,6 +193,11 @@ impl RecordedLaunch {
         };
         let (buffer, bytes) = (*buffer, bytes.clone());
         Some(crate::Memory { buffer, bytes })
+    }
+
+    /// The shared allocations that it came to, in order.
+    pub fn shared(&self) -> &[RecordedShared] {
+        self.shared.as_deref().unwrap_or_default()
     }
 
     /// The bytes of an argument that is passed by value.
@@ -197,7 +234,10 @@ impl RecordedLaunch {
     /// Every buffer that it can reach, each once.
     pub fn buffers(&self) -> Vec<BufferId> {
         let args = (0..self.args.len()).filter_map(|index| Some(self.argument(index)?.buffer));
-        let mut all: Vec<_> = args.chain(self.variables.iter().map(|it| it.1)).collect();
+        let mut all: Vec<_> = args
+            .chain(self.variables.iter().map(|it| it.1))
+            .chain(self.shared().iter().filter_map(|it| it.buffer))
+            .collect();
         all.sort();
         all.dedup();
         all

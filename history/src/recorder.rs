@@ -9,11 +9,13 @@ use std::sync::{Arc, Weak};
 use clstep_compiler::Linked;
 use clstep_ir::Space;
 use clstep_os::Appender;
-use clstep_runtime::{Argument, Buffer, End, Kind, Launch, Outcome, Program, Settings};
+use clstep_runtime::{
+    Argument, Buffer, End, Kind, Launch, Outcome, Program, Settings, SharedAllocation,
+};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::log::{self, Contents, Entry, RecordedArgument, Segment, Transfer};
+use crate::log::{self, Contents, Entry, RecordedArgument, RecordedShared, Segment, Transfer};
 use crate::{BufferId, Course, HostCall, RecordedLaunch};
 
 /// Each entry counts as at least this many bytes, which is about what a history keeps of it.
@@ -50,6 +52,8 @@ struct Running {
     segment: u64,
     course: Course,
     outputs: Vec<Arc<Buffer>>,
+    /// Whether it may write shared memory that no argument points to.
+    writes_anywhere: bool,
 }
 
 /// Objects by their address, which the weak reference keeps from being used again.
@@ -205,7 +209,7 @@ impl Recorder {
 
     /// Before a valid launch runs. Its settings must be [repeatable](Settings::is_repeatable).
     pub fn begin_launch(
-        &self,
+        self: &Arc<Self>,
         launch: &Launch,
         settings: &Settings,
         number: u64,
@@ -216,13 +220,20 @@ impl Recorder {
         let variables: Vec<_> = variables
             .filter_map(|(id, _)| Some((id.as_u32(), launch.program.storage(id)?)))
             .collect();
-        let args = launch.args.iter().filter_map(Argument::view);
-        let buffers = args.map(|view| &view.buffer);
+        let views: Vec<_> = launch.memories().map(|(_, view)| view).collect();
+        let shared = launch.shared.is_reachable().then(|| launch.shared.all());
+        let recorder = self.clone();
+        // After a failure the log has started afresh, which a history says.
+        launch
+            .shared
+            .listen(move |allocation| drop(recorder.reached(allocation)));
+        let buffers = views.iter().flatten().map(|view| &view.buffer);
         let buffers: Vec<_> = buffers.chain(variables.iter().map(|it| it.1)).collect();
         self.record(&buffers, false, 0, |state, _| {
             let program = state.mention_program(&launch.program)?;
-            let written = launch.args.iter().zip(launch.uses());
-            let written = written.filter_map(|(arg, used)| arg.view().filter(|_| used.is_written));
+            let written = views.iter().zip(launch.uses());
+            let written =
+                written.filter_map(|(view, used)| view.as_ref().filter(|_| used.is_written));
             let written = written.map(|view| &view.buffer);
             let written = written.chain(variables.iter().map(|it| it.1));
             let mut outputs: Vec<_> = written.cloned().collect();
@@ -242,6 +253,17 @@ impl Recorder {
                 program,
                 kernel: launch.kernel,
                 args: launch.args.iter().map(|it| argument(it, &mut id)).collect(),
+                shared: shared.map(|all| {
+                    let named = |(index, it)| {
+                        let (name, element) = launch.shared_name(index).expect("the launch has it");
+                        RecordedShared {
+                            name,
+                            element: element.map(|it| it.as_u32()),
+                            ..shared_allocation(it, &mut id)
+                        }
+                    };
+                    (0..).zip(&all).map(named).collect()
+                }),
                 variables: variables.iter().map(|it| (it.0, id(it.1))).collect(),
                 outputs: outputs.iter().map(id).collect(),
                 tags: launch.tags().unwrap_or_default(),
@@ -257,8 +279,28 @@ impl Recorder {
                     false => Course::Ordered,
                 },
                 outputs,
+                writes_anywhere: launch.follows_pointers()[1],
             });
             state.append(&Entry::Launch(recorded))
+        })
+    }
+
+    /// The running launch has come to a shared allocation, and has not used it yet.
+    fn reached(&self, allocation: &SharedAllocation) -> io::Result<()> {
+        if self.state.lock().running.is_none() {
+            return Ok(());
+        }
+        let buffer = Some(&allocation.view.buffer).filter(|_| !allocation.is_freed);
+        self.record(buffer.as_slice(), false, 0, |state, ids| {
+            let Some(running) = &mut state.running else {
+                return Ok(());
+            };
+            let output = buffer.filter(|_| running.writes_anywhere);
+            running.outputs.extend(output.cloned());
+            state.append(&Entry::Reached(
+                shared_allocation(allocation, |_| ids[0]),
+                output.is_some(),
+            ))
         })
     }
 
@@ -276,8 +318,8 @@ impl Recorder {
             return Ok(());
         };
         if running.course == Course::Edited {
-            let args = launch.args.iter().filter_map(Argument::view);
-            running.outputs.extend(args.map(|view| view.buffer.clone()));
+            let views = launch.memories().filter_map(|(_, view)| view);
+            running.outputs.extend(views.map(|view| view.buffer));
             running.outputs.sort_by_key(Arc::as_ptr);
             running.outputs.dedup_by_key(|buffer| Arc::as_ptr(buffer));
         }
@@ -518,5 +560,27 @@ fn argument(arg: &Argument, mut id: impl FnMut(&Arc<Buffer>) -> BufferId) -> Rec
         bytes: view.offset..view.offset + view.size,
         permission: view.permission,
         image,
+        address: view.address,
+    }
+}
+
+fn shared_allocation(
+    allocation: &SharedAllocation,
+    id: impl FnOnce(&Arc<Buffer>) -> BufferId,
+) -> RecordedShared {
+    let SharedAllocation {
+        name,
+        address,
+        view,
+        is_freed,
+    } = allocation;
+    RecordedShared {
+        own_name: name.to_string(),
+        name: name.to_string(),
+        element: None,
+        address: *address,
+        buffer: (!is_freed).then(|| id(&view.buffer)),
+        bytes: view.offset..view.offset + view.size,
+        permission: view.permission,
     }
 }

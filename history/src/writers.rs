@@ -379,7 +379,12 @@ pub(crate) fn places(
             share,
         ))
     };
-    args.chain(variables).filter_map(place).collect()
+    let shared = (0..).zip(launch.shared());
+    let shared = shared.filter_map(|(index, it)| Some((Allocation::Shared(index), it.memory()?)));
+    args.chain(variables)
+        .chain(shared)
+        .filter_map(place)
+        .collect()
 }
 
 /// The group that a work-item `share` of the way through the launch is in, and those around `last`.

@@ -76,6 +76,31 @@ pub struct Addressed {
     pub range: Span<u64>,
 }
 
+impl Addressed {
+    /// Its name, given its position among a launch's.
+    pub fn name_at(&self, index: usize) -> String {
+        match self.name.as_str() {
+            "" => format!("shared{}", index + 1),
+            name => name.into(),
+        }
+    }
+}
+
+impl Snapshot {
+    /// The address of a memory's byte, or of its end, if it has one.
+    pub fn address_of(&self, memory: usize, offset: u64) -> Option<u64> {
+        let holds = |it: &&Addressed| {
+            it.memory == memory && (it.range.start..=it.range.end).contains(&offset)
+        };
+        let found = self
+            .addressed
+            .iter()
+            .filter(holds)
+            .max_by_key(|it| it.range.end)?;
+        Some(found.address.wrapping_add(offset - found.range.start))
+    }
+}
+
 /// The work-items of a launch. `local`, and `offset` unless it is empty, are as long as `global`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Range {

@@ -50,7 +50,7 @@ pub use libraries::{
     CPU_DRIVER, CPU_DRIVER_AND_LOADER, Library, OPENCL_LOADER, OPENCL_VENDORS, add_entrances,
     library_of, own_library, registered_drivers,
 };
-pub use memory::{OutOfMemory, Pages};
+pub use memory::{OutOfMemory, Pages, Reservation};
 pub use preloading::{
     PRELOADING, Preloading, is_privileged, loader_ignores_variables, program_command,
     spawn_preloaded, unreached_programs,

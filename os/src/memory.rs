@@ -1,9 +1,10 @@
 //! Memory for kernels.
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::ops::Range;
 use std::ptr::NonNull;
 
-use crate::system::memory::Mapping;
+use crate::system::memory::{self as system, Mapping};
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("cannot allocate {0} bytes")]
@@ -85,5 +86,40 @@ impl Drop for Pages {
             // SAFETY: `zeroed` allocated it with this layout.
             unsafe { dealloc(self.start.as_ptr(), Self::layout(self.size)) }
         }
+    }
+}
+
+/// Addresses of whole pages that read as zeros, and take memory only once they are written.
+#[derive(Debug)]
+pub struct Reservation(Range<usize>);
+
+impl Reservation {
+    /// How many bytes of them a process can leave unused without harm.
+    pub const SPARE: u64 = system::SPARE_ADDRESSES;
+
+    /// `size` is a multiple of the page size.
+    pub fn new(size: usize) -> Result<Reservation, OutOfMemory> {
+        let start = system::reserve(size).ok_or(OutOfMemory(size as u64))?;
+        Ok(Reservation(start..start + size))
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.0.clone()
+    }
+
+    /// Gives back the memory of some pages, whose contents are lost. They stay accessible.
+    pub fn discard(&self, pages: Range<usize>) {
+        assert!(self.0.start <= pages.start && pages.end <= self.0.end);
+        if !pages.is_empty() {
+            // SAFETY: they are ours, and are only ever reached through raw pointers.
+            unsafe { system::discard(pages) }
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // SAFETY: `new` has reserved them.
+        unsafe { system::release(self.addresses()) }
     }
 }

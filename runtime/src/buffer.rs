@@ -96,7 +96,7 @@ impl Buffer {
     }
 
     /// Another buffer with the same bytes, which all count as written.
-    pub(crate) fn duplicate(&self) -> Result<Arc<Buffer>, OutOfMemory> {
+    pub fn duplicate(&self) -> Result<Arc<Buffer>, OutOfMemory> {
         // SAFETY: the buffer is that long, and any value of its bytes is valid.
         Buffer::from_bytes(unsafe { std::slice::from_raw_parts(self.as_ptr(), self.size as usize) })
     }

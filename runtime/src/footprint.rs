@@ -204,7 +204,13 @@ impl Recorder {
     }
 
     /// Notes an access to global or constant memory, and says whether it is to be made.
-    pub fn note(&self, allocation: Allocation, bytes: Range<u64>, is_write: bool, is_atomic: bool) -> bool {
+    pub fn note(
+        &self,
+        allocation: Allocation,
+        bytes: Range<u64>,
+        is_write: bool,
+        is_atomic: bool,
+    ) -> bool {
         let index = match allocation {
             Allocation::Parameter(index) => index as usize,
             Allocation::Shared(index) => self.first_shared + index as usize,

@@ -140,7 +140,8 @@ reached: ReachedList::default(),
             return Ok(compiled);
         }
         for (index, arg) in self.launch.args.iter().enumerate() {
-            if aliases.contains(&self.first_alias(index as u32)) {
+            let is_shared = arg.view().is_some_and(|view| view.address.is_some());
+            if !is_shared && aliases.contains(&self.first_alias(index as u32)) {
                 self.shadows[index] = arg
                     .view()
                     .and_then(|view| view.buffer.shadow_for_unsetting());

@@ -401,7 +401,7 @@ impl Shared {
     }
 
     /// An address with its allocation's number in place of its start, if it is a shared one.
-    pub(crate) fn by_number(&self, address: u64) -> Option<u64> {
+    pub fn by_number(&self, address: u64) -> Option<u64> {
         let (index, _) = self.locate(address)?;
         let offset = address.wrapping_sub(self.get(index)?.address);
         Some(match index < address::MAX_DEBUGGED_SHARED {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use clstep_launch::{Arg, Memory, Snapshot};
-use clstep_runtime::{Argument, Buffer, Launch, NdRange, Program, View};
+use anyhow::{Context, Result, ensure};
+use clstep_ir::Binding;
+use clstep_launch::{Addressed, Arg, Memory, Snapshot};
+use clstep_runtime::{Argument, Buffer, Launch, NdRange, Program, SharedAllocation, View};
 
 /// A launch that is ready to run, and the buffers that stand for its snapshot's memories.
 pub struct Prepared {
@@ -75,35 +76,45 @@ impl Prepared {
         let kernel =
             kernel.with_context(|| format!("the source has no kernel '{}'", snapshot.kernel))?;
         let whole = |memory: &usize| View::whole(buffers[*memory].clone());
-        let args = snapshot.args.iter().map(|arg| match arg {
-            Arg::Value(bytes) => Argument::Value(bytes.clone()),
-            Arg::Buffer {
-                memory,
-                range,
-                access,
-            } => Argument::Buffer(View {
-                offset: range.start,
-                size: range.end - range.start,
-                permission: *access,
-                ..whole(memory)
-            }),
-            Arg::Null => Argument::Null,
-            Arg::Local(size) => Argument::Local(*size),
-            Arg::Image {
-                memory,
-                offset,
-                image,
-            } => {
-                let view = View {
-                    offset: *offset,
-                    size: image.byte_size(),
+        let params = &program.module().kernels[kernel].params;
+        let address = |index: usize, memory: usize, offset: u64| {
+            let is_pointer = params.get(index)?.binding == Binding::Argument;
+            snapshot.address_of(memory, offset).filter(|_| is_pointer)
+        };
+        let args = snapshot
+            .args
+            .iter()
+            .enumerate()
+            .map(|(index, arg)| match arg {
+                Arg::Value(bytes) => Argument::Value(bytes.clone()),
+                Arg::Buffer {
+                    memory,
+                    range,
+                    access,
+                } => Argument::Buffer(View {
+                    offset: range.start,
+                    size: range.end - range.start,
+                    permission: *access,
+                    address: address(index, *memory, range.start),
                     ..whole(memory)
-                };
-                Argument::Image(view, *image)
-            }
-            Arg::VulkanSampler(sampler) => Argument::VulkanSampler(*sampler),
-            Arg::Sampler(bits) => Argument::Sampler(*bits),
-        });
+                }),
+                Arg::Null => Argument::Null,
+                Arg::Local(size) => Argument::Local(*size),
+                Arg::Image {
+                    memory,
+                    offset,
+                    image,
+                } => {
+                    let view = View {
+                        offset: *offset,
+                        size: image.byte_size(),
+                        ..whole(memory)
+                    };
+                    Argument::Image(view, *image)
+                }
+                Arg::VulkanSampler(sampler) => Argument::VulkanSampler(*sampler),
+                Arg::Sampler(bits) => Argument::Sampler(*bits),
+            });
         let padded = |sizes: &[u64], unused| [0, 1, 2].map(|at| *sizes.get(at).unwrap_or(&unused));
         let global = padded(&snapshot.range.global, 1);
         let local = match &snapshot.range.local {
@@ -127,6 +138,34 @@ impl Prepared {
             args: args.collect(),
             range,
         };
+        let allocation = |(index, it): (usize, &Addressed)| SharedAllocation {
+            name: it.name_at(index).into(),
+            address: it.address,
+            view: View {
+                offset: it.range.start,
+                size: it.range.end - it.range.start,
+                ..whole(&it.memory)
+            },
+            is_freed: false,
+        };
+        let fits = |it: &Addressed| {
+            it.range.start <= it.range.end
+                && buffers
+                    .get(it.memory)
+                    .is_some_and(|buffer| it.range.end <= buffer.size())
+        };
+        ensure!(
+            snapshot.addressed.iter().all(fits),
+            "an allocation with an address lies outside its memory"
+        );
+        let launch = launch.with_allocations(
+            snapshot
+                .addressed
+                .iter()
+                .enumerate()
+                .map(allocation)
+                .collect(),
+        );
         launch.validate()?;
         Ok(Prepared { launch, buffers })
     }

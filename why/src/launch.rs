@@ -46,6 +46,7 @@ impl PastLaunch {
         let module = self.module();
         Some(match allocation {
             Allocation::Null => return None,
+            Allocation::Shared(_) => Space::Global,
             Allocation::Variable(id) => module
                 .variables
                 .get(id)
@@ -97,21 +98,25 @@ impl PastLaunch {
 
     /// The type of a variable or of an argument, or that of a buffer's elements.
     pub fn element_type(&self, allocation: Allocation) -> Option<TypeId> {
-        Some(self.declaration(allocation)?.1)
+        self.declaration(allocation)?.1
     }
 
     /// The name, the type, and whether the memory is a row of that type.
-    fn declaration(&self, allocation: Allocation) -> Option<(&str, TypeId, bool)> {
+    fn declaration(&self, allocation: Allocation) -> Option<(&str, Option<TypeId>, bool)> {
         match allocation {
             Allocation::Null => None,
+            Allocation::Shared(index) => {
+                let shared = self.recorded.shared().get(index as usize)?;
+                Some((&shared.name, shared.element(), true))
+            }
             Allocation::Variable(id) => {
-                (self.module().variables.get(id)).map(|it| (&it.name[..], it.ty, false))
+                (self.module().variables.get(id)).map(|it| (&it.name[..], Some(it.ty), false))
             }
             Allocation::Parameter(index) => {
                 let param = self.kernel().params.get(index as usize)?;
                 Some(match *self.module().types.resolve(param.ty) {
-                    Type::Pointer { pointee, .. } => (&param.name, pointee, true),
-                    _ => (&param.name, param.ty, false),
+                    Type::Pointer { pointee, .. } => (&param.name, Some(pointee), true),
+                    _ => (&param.name, Some(param.ty), false),
                 })
             }
         }
@@ -129,7 +134,7 @@ impl PastLaunch {
             let (subscript, _, scalar) = pixel(image, offset as u64);
             return (format!("{name}{subscript}"), scalar);
         }
-        let size = types.size(declared).max(1) as i64;
+        let size = declared.map_or(1, |it| types.size(it)).max(1) as i64;
         let start = match is_row {
             true => (
                 format!("{name}[{}]", offset.div_euclid(size)),
@@ -145,7 +150,7 @@ impl PastLaunch {
             let mut path = start.0.clone();
             let scalar = u64::try_from(start.1)
                 .ok()
-                .and_then(|within| layout::scalar_at(types, declared, within, suits, &mut path));
+                .and_then(|within| layout::scalar_at(types, declared?, within, suits, &mut path));
             if let Some(scalar) = scalar {
                 return (types.without_closure(declared, &path).into(), scalar);
             }
@@ -188,6 +193,7 @@ impl PastLaunch {
         match allocation {
             Allocation::Null => None,
             Allocation::Parameter(index) => self.recorded.argument(index as usize),
+            Allocation::Shared(index) => self.recorded.shared().get(index as usize)?.memory(),
             Allocation::Variable(id) => Some(Memory {
                 buffer: self.recorded.variable(id)?,
                 bytes: 0..self.module().types.size(self.module().variables[id].ty),
@@ -208,7 +214,9 @@ impl PastLaunch {
     pub fn slots(&self, memory: &Memory) -> impl Iterator<Item = Slot> {
         let params = (0..self.kernel().params.len() as u32).map(Allocation::Parameter);
         let variables = (0..self.module().variables.len() as u32).map(VarId::from_u32);
-        params
+        (0..self.recorded.shared().len() as u32)
+            .map(Allocation::Shared)
+            .chain(params)
             .chain(variables.map(Allocation::Variable))
             .filter_map(|allocation| {
                 let extent = self.extent(allocation)?;

@@ -228,7 +228,7 @@ impl Traces<'_> {
         };
         let stride = match (launch.image(allocation), allocation) {
             (Some(image), _) => image.format.pixel_size() as u64,
-            (None, Allocation::Parameter(_)) => launch
+            (None, Allocation::Parameter(_) | Allocation::Shared(_)) => launch
                 .element_type(allocation)
                 .map_or(1, |it| launch.module().types.size(it)),
             _ => 1,

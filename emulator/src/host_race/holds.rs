@@ -59,7 +59,10 @@ impl Hold {
 
     /// The command whose wait ends it.
     fn tick(&self) -> Option<Tick> {
-        let ends = !matches!(self.memory, Held::Unmapped | Held::Outdated);
+        let ends = matches!(
+            self.memory,
+            Held::Source | Held::Destination | Held::Mapping | Held::Awaited
+        );
         Some(self.command.stamp.as_ref().filter(|_| ends)?.tick)
     }
 

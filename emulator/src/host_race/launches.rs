@@ -8,17 +8,22 @@
 //! A dry run is many times slower than a launch. A program that shares a buffer among its queues
 //! needs one for each launch, so after a kernel's first ones only a sample is made.
 
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use clstep_runtime::{Argument, ArgumentUse, Buffer, Footprint, Launch, View};
+use clstep_ir::address::Allocation;
+use clstep_runtime::{ArgumentUse, Buffer, Footprint, Launch};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Command, Storage, session};
+use crate::{Command, Region, Storage, session};
 
 /// A launch may save this many bytes, or a few for each work-item if that is more.
 const SAVED_FREELY: u64 = 1 << 20;
 const SAVED_FOR_EACH_ITEM: u64 = 16;
+/// What a copy takes, however small it is.
+const LEAST_SAVED: u64 = 256;
 /// For all launches together.
 const MOST_SAVED: u64 = 256 << 20;
 static SAVED: AtomicU64 = AtomicU64::new(0);
@@ -38,8 +43,8 @@ pub(crate) struct RecordedLaunch {
     launch: Launch,
     command: Arc<Command>,
     inputs: Vec<Input>,
-    /// For each argument, a copy of its buffer if that is feedback; and their size.
-    saved: Option<(Vec<Option<Arc<Buffer>>>, u64)>,
+    /// Counts the copies that its inputs hold.
+    _saved: Option<Saved>,
     uses: OnceLock<Vec<ArgumentUse>>,
     footprint: OnceLock<Option<Footprint>>,
 }
@@ -49,45 +54,77 @@ struct Input {
     storage: Weak<Storage>,
     /// The storage's version before the launch, and once the launch has counted as a change.
     versions: [u64; 2],
+    /// Its bytes before the launch, if they are feedback and there was room.
+    copy: Option<Arc<Buffer>>,
+}
+
+/// Copies of the buffers that steer a launch, and that it may change.
+pub(crate) struct Saved {
+    /// By the address of each original.
+    copies: FxHashMap<usize, Arc<Buffer>>,
+    size: u64,
+    limit: u64,
 }
 
 impl RecordedLaunch {
-    /// `storages` are those of the arguments with these indices. The launch has not run yet.
+    /// `storages` are those of the launch's memories with these indices.
     pub fn new(
         command: &Arc<Command>,
         launch: &Launch,
-        storages: &[(usize, &Arc<Storage>)],
+        storages: &[(usize, Arc<Storage>)],
+        mut saved: Option<Saved>,
     ) -> Self {
-        let input = |&(index, storage): &(usize, &Arc<Storage>)| Input {
-            index,
-            storage: Arc::downgrade(storage),
-            versions: [storage.version(); 2],
-        };
-        let mut recorded = RecordedLaunch {
-            launch: launch.clone(),
-            command: command.clone(),
-            inputs: storages.iter().map(input).collect(),
-            saved: None,
-            uses: OnceLock::new(),
-            footprint: OnceLock::new(),
-        };
+        let uses = OnceLock::new();
         if command.call.is_concurrent {
-            let uses = recorded.uses.get_or_init(|| launch.uses());
-            recorded.saved = command.is_sampled().then(|| save(launch, uses)).flatten();
+            uses.get_or_init(|| launch.uses());
         }
-        let is_written = |index: usize| recorded.uses.get().is_none_or(|it| it[index].is_written);
-        for (input, (_, storage)) in recorded.inputs.iter_mut().zip(storages) {
-            let mut aliases = storages.iter().filter(|it| Arc::ptr_eq(it.1, storage));
-            input.versions[1] += u64::from(aliases.any(|it| is_written(it.0)));
-        }
-        // Arguments that share a buffer still do, which `uses` needs to know.
-        for &(index, storage) in storages {
-            if let Some(view) = view_mut(&mut recorded.launch.args[index]) {
-                view.buffer = storage.stand_in().clone();
-                view.mapped = None;
+        let is_written = |index: usize| {
+            uses.get()
+                .is_none_or(|it: &Vec<ArgumentUse>| it[index].is_written)
+        };
+        let written = storages.iter().filter(|it| is_written(it.0));
+        let written: FxHashSet<_> = written.map(|it| Arc::as_ptr(&it.1)).collect();
+        let copies = saved
+            .as_mut()
+            .map(|it| std::mem::take(&mut it.copies))
+            .unwrap_or_default();
+        let input = |(index, storage): &(usize, Arc<Storage>)| {
+            let (version, changes) = (storage.version(), written.contains(&Arc::as_ptr(storage)));
+            Input {
+                index: *index,
+                storage: Arc::downgrade(storage),
+                versions: [version, version + u64::from(changes)],
+                copy: copies.get(&Arc::as_ptr(storage.buffer()).addr()).cloned(),
             }
+        };
+        // Arguments that share a buffer still do, which `uses` needs to know.
+        let stand_in =
+            |(_, it): &(usize, Arc<Storage>)| (Arc::as_ptr(it.buffer()), it.stand_in().clone());
+        let stand_ins: FxHashMap<_, _> = storages.iter().map(stand_in).collect();
+        let launch = launch.with_views(|_, view| {
+            if let Some(stand_in) = stand_ins.get(&Arc::as_ptr(&view.buffer)) {
+                (view.buffer, view.mapped) = (stand_in.clone(), None);
+            }
+        });
+        let inputs = storages.iter().map(input).collect();
+        RecordedLaunch {
+            launch,
+            command: command.clone(),
+            inputs,
+            _saved: saved,
+            uses,
+            footprint: OnceLock::new(),
         }
-        recorded
+    }
+
+    /// All that it can reach of one of its memories.
+    pub fn region(&self, index: usize) -> Region {
+        let allocation = match index.checked_sub(self.launch.args.len()) {
+            Some(shared) => Allocation::Shared(shared as u32),
+            None => Allocation::Parameter(index as u32),
+        };
+        let view = self.launch.view_of(allocation).expect("it has a storage");
+        Region::of(view.offset..view.offset + view.size)
     }
 
     pub fn uses(&self) -> &[ArgumentUse] {
@@ -95,7 +132,7 @@ impl RecordedLaunch {
     }
 
     /// From now on, the buffers that it may write count as changed.
-    pub fn start(&self, storages: &[(usize, &Arc<Storage>)]) {
+    pub fn start(&self, storages: &[(usize, Arc<Storage>)]) {
         for (input, (_, storage)) in self.inputs.iter().zip(storages) {
             storage.advance_to(input.versions[1]);
         }
@@ -119,55 +156,74 @@ impl RecordedLaunch {
     }
 
     fn restored(&self) -> Option<Launch> {
-        let mut launch = self.launch.clone();
+        let mut buffers = FxHashMap::default();
         for input in &self.inputs {
             let used = self.uses()[input.index];
-            let view = view_mut(&mut launch.args[input.index])?;
-            let saved = self.saved.as_ref().and_then(|it| it.0[input.index].clone());
             let latest = input.versions[usize::from(!used.is_feedback)];
             let is_intact = |storage: &Arc<Storage>| !used.steers || storage.version() <= latest;
-            view.buffer = match (saved, input.storage.upgrade().filter(is_intact)) {
+            let buffer = match (
+                input.copy.clone(),
+                input.storage.upgrade().filter(is_intact),
+            ) {
                 (Some(copy), _) => copy,
-                (None, Some(storage)) => storage.buffer().clone(),
+                (None, Some(storage)) => {
+                    storage.stop_awaiting();
+                    storage.buffer().clone()
+                }
                 (None, None) if used.steers => return None,
-                (None, None) => Buffer::uninitialized(view.offset + view.size).ok()?,
+                (None, None) => Buffer::uninitialized(self.region(input.index).span().end).ok()?,
             };
+            buffers.insert(input.index, buffer);
         }
-        Some(launch)
+        Some(
+            self.launch
+                .with_views(|index, view| match buffers.get(&index) {
+                    Some(buffer) => view.buffer = buffer.clone(),
+                    // The kernel reaches such a parameter's bytes as those of its shared allocation.
+                    None if view.address.is_some() => (view.offset, view.size) = (0, 0),
+                    None => {}
+                }),
+        )
     }
 }
 
-fn save(launch: &Launch, uses: &[ArgumentUse]) -> Option<(Vec<Option<Arc<Buffer>>>, u64)> {
-    let buffers = |launch: &Launch| -> Vec<_> {
-        let buffer = |(arg, used): (&Argument, &ArgumentUse)| {
-            Some(arg.view().filter(|_| used.is_feedback)?.buffer.clone())
+impl Saved {
+    /// `None` if the launch is not to have any. It has not run yet.
+    pub fn of(command: &Command, launch: &Launch) -> Option<Saved> {
+        if !command.call.is_concurrent || !command.is_sampled() {
+            return None;
+        }
+        let items: u64 = launch.range.global.iter().product();
+        let limit = SAVED_FREELY.max(items * SAVED_FOR_EACH_ITEM);
+        let mut saved = Saved {
+            copies: FxHashMap::default(),
+            size: 0,
+            limit,
         };
-        launch.args.iter().zip(uses).map(buffer).collect()
-    };
-    let size: u64 = buffers(launch).iter().flatten().map(|it| it.size()).sum();
-    let items: u64 = launch.range.global.iter().product();
-    if size == 0
-        || size > SAVED_FREELY.max(items * SAVED_FOR_EACH_ITEM)
-        || SAVED.load(Relaxed) + size > MOST_SAVED
-    {
-        return None;
+        for ((_, view), used) in launch.memories().zip(launch.uses()) {
+            view.filter(|_| used.is_feedback)
+                .inspect(|view| saved.add(&view.buffer));
+        }
+        Some(saved)
     }
-    let copies = buffers(&launch.detached().ok()?);
-    SAVED.fetch_add(size, Relaxed);
-    Some((copies, size))
-}
 
-impl Drop for RecordedLaunch {
-    fn drop(&mut self) {
-        if let Some((_, size)) = self.saved {
-            SAVED.fetch_sub(size, Relaxed);
+    /// Does nothing if there is no room.
+    pub fn add(&mut self, buffer: &Arc<Buffer>) {
+        let size = buffer.size().max(LEAST_SAVED);
+        if self.size + size <= self.limit
+            && SAVED.load(Relaxed) + size <= MOST_SAVED
+            && let Entry::Vacant(entry) = self.copies.entry(Arc::as_ptr(buffer).addr())
+            && let Ok(copy) = buffer.duplicate()
+        {
+            entry.insert(copy);
+            self.size += size;
+            SAVED.fetch_add(size, Relaxed);
         }
     }
 }
 
-fn view_mut(argument: &mut Argument) -> Option<&mut View> {
-    match argument {
-        Argument::Buffer(view) | Argument::Image(view, _) => Some(view),
-        _ => None,
+impl Drop for Saved {
+    fn drop(&mut self) {
+        SAVED.fetch_sub(self.size, Relaxed);
     }
 }

@@ -32,7 +32,7 @@ pub(crate) use self::history::{Access, Extent, History};
 pub(crate) use self::holds::{
     Edges, claim, hold_outdated, hold_pages, hold_source, narrow, release, unheld,
 };
-pub(crate) use self::launches::RecordedLaunch;
+pub(crate) use self::launches::{RecordedLaunch, Saved};
 use self::order::Order;
 pub(crate) use self::order::Stamp;
 pub use self::traps::report_deferred;
@@ -98,6 +98,7 @@ pub(crate) fn wait(stamp: Option<&Stamp>, function: &'static str) {
             misuse,
             actor,
             earlier: Some(earlier.actor()),
+            shared: None,
         });
     }
 }

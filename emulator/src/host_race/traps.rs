@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::STATE;
 use crate::emulator;
 use crate::site::{Addresses, Site};
+use crate::storage::shared;
 
 /// Traps within the allocator or within clstep, where a report could wait for ever for a lock that
 /// the thread holds itself.
@@ -63,6 +64,18 @@ fn report(Trap { address, is_write }: Trap, site: Site, is_pending: bool) {
     }
     hold.end();
     drop(state);
+    if matches!(
+        memory,
+        Held::Coarse | Held::Device | Held::Freed | Held::Awaited
+    ) {
+        return shared::report_trap(
+            Trap { address, is_write },
+            site,
+            memory,
+            &earlier,
+            is_pending,
+        );
+    }
     if memory == Held::Outdated {
         match storage {
             // That is no fault if a command then passes it on to the buffer.
@@ -78,5 +91,6 @@ fn report(Trap { address, is_write }: Trap, site: Site, is_pending: bool) {
             ..Actor::default()
         },
         earlier: Some(earlier.actor()),
+        shared: None,
     });
 }

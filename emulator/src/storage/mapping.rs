@@ -111,7 +111,11 @@ impl Mappings {
 impl Storage {
     /// The address at which the host finds the first byte. It stays the same.
     pub fn host_address(&self) -> Result<usize, OutOfMemory> {
-        if self.lent.is_none() && host_race::is_on() && self.window.get().is_none() {
+        if self.lent.is_none()
+            && self.shared.is_none()
+            && host_race::is_on()
+            && self.window.get().is_none()
+        {
             // With whole pages of its own, even a small mapping can be guarded.
             let pages = Pages::zeroed(self.buffer.size() + 2 * os::page_size() as u64)?;
             self.window.get_or_init(|| pages);
@@ -142,7 +146,11 @@ impl Storage {
 
     /// To be called after [`Storage::host_address`].
     pub fn map(self: &Arc<Self>, command: &Arc<Command>, mapping: Mapping) {
+        if self.is_hosts() {
+            return;
+        }
         let region = mapping.region;
+        self.take_from_host(command, region.span());
         let access = Access {
             command: command.clone(),
             region,
@@ -163,9 +171,13 @@ impl Storage {
             region.runs().for_each(|run| self.buffer.mark_written(run));
         }
         self.guard_outdated();
+        self.guard_unmapped();
     }
 
     pub fn unmap(self: &Arc<Self>, command: &Arc<Command>, mapping: Mapping) {
+        if self.is_hosts() {
+            return;
+        }
         let (region, addresses) = (mapping.region, mapping.region.shifted(self.base()));
         self.record(&Access {
             command: command.clone(),
@@ -187,7 +199,11 @@ impl Storage {
                 unsafe { self.copy_in(region, addresses) };
                 self.note_in_step(region);
             }
-            self.hold_window(command, region, Held::Unmapped);
+            self.clear_unmapped(region);
+            match self.shared {
+                Some(_) => self.guard_unmapped(),
+                None => self.hold_window(command, region, Held::Unmapped),
+            }
         }
         if mapping.is_writable {
             self.record_write(command, region, addresses);
@@ -204,7 +220,10 @@ impl Storage {
                 is_write,
                 is_mapped_for_writing: mapping.is_writable,
             };
-            access.command.report(misuse, Some(map.actor()));
+            let allocation = self.allocation().map(|it| &**it);
+            access
+                .command
+                .report_about(allocation, misuse, Some(map.actor()));
         }
     }
 
@@ -215,6 +234,9 @@ impl Storage {
     }
 
     pub(super) fn base(&self) -> u64 {
+        if let Some(allocation) = self.allocation() {
+            return allocation.address;
+        }
         let start = match (&self.lent, self.window.get()) {
             (Some(lent), _) => lent.start,
             (None, Some(window)) => {
@@ -227,7 +249,12 @@ impl Storage {
 
     fn fill_mapping(self: &Arc<Self>, command: &Arc<Command>, mapping: Mapping) {
         let (region, base) = (mapping.region, self.base());
-        let is_of_mapping = |held| matches!(held, Held::Unmapped | Held::Mapping);
+        let is_of_mapping = |held| {
+            matches!(
+                held,
+                Held::Unmapped | Held::Mapping | Held::Coarse | Held::Device
+            )
+        };
         host_race::release(narrow(self.pages_around(region)), is_of_mapping);
         self.note_fetched(region);
         let mut wanted = self.unmapped_parts(region);
@@ -259,8 +286,8 @@ impl Storage {
     }
 
     /// Guards the pages of a region, apart from those that a mapping needs.
-    fn hold_window(&self, command: &Arc<Command>, region: Region, memory: Held) {
-        if self.lent.is_some() {
+    pub(super) fn hold_window(&self, command: &Arc<Command>, region: Region, memory: Held) {
+        if self.lent.is_some() || self.allocation().is_some_and(|it| it.own_pages.is_none()) {
             return;
         }
         let pages = self.mappings.lock().pages.gaps(self.pages_around(region));

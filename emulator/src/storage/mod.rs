@@ -3,8 +3,11 @@
 //! While host races are looked for, it is like that of a device with memory of its own. The host
 //! sees a copy, which only maps and transfers bring into step.
 
+mod awaited;
+mod launch;
 mod lent;
 mod mapping;
+pub(crate) mod shared;
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -14,14 +17,14 @@ use std::sync::{Arc, OnceLock};
 
 use clstep_findings::Held;
 use clstep_os::Pages;
-use clstep_runtime::{Buffer, Launch, OutOfMemory};
+use clstep_runtime::{Buffer, OutOfMemory};
 use parking_lot::Mutex;
 
 use self::lent::Lent;
 pub use self::mapping::Mapping;
 use self::mapping::Mappings;
-use crate::host_race::{self, Access, Edges, Extent, History, RecordedLaunch, Strictness};
-use crate::{Command, Region, emulator, recording};
+use crate::host_race::{self, Access, Edges, Extent, History, Strictness};
+use crate::{Command, Region, recording};
 
 /// What the host gets for a byte that nothing wrote. As any number, it is far from zero.
 const UNWRITTEN_PATTERN: u8 = 0xcd;
@@ -31,7 +34,8 @@ pub struct Storage {
     buffer: Arc<Buffer>,
     /// The host's own array, if it has lent one.
     lent: Option<Lent>,
-    /// Otherwise, where mappings lie.
+    shared: Option<shared::Shared>,
+    /// For any other, where mappings lie.
     window: OnceLock<Pages>,
     mappings: Mutex<Mappings>,
     history: History,
@@ -40,9 +44,37 @@ pub struct Storage {
     stand_in: OnceLock<Arc<Buffer>>,
 }
 
+/// One side of a transfer.
+pub enum Place {
+    Host(Region),
+    Stored(Arc<Storage>, Region),
+    /// Bytes of shared memory that the program has named by their address.
+    Addressed(Arc<Storage>, Region),
+}
+
+/// What such a place is when the transfer runs.
+enum Side {
+    Host(Region),
+    Stored(Arc<Storage>, Region),
+}
+
+impl Place {
+    fn now(self) -> Side {
+        match self {
+            Place::Addressed(storage, region) if storage.unmapped_parts(region).is_empty() => {
+                Side::Host(region.shifted(storage.base()))
+            }
+            Place::Addressed(storage, region) | Place::Stored(storage, region) => {
+                Side::Stored(storage, region)
+            }
+            Place::Host(region) => Side::Host(region),
+        }
+    }
+}
+
 impl Storage {
     pub fn new(size: u64) -> Result<Arc<Storage>, OutOfMemory> {
-        Ok(Storage::assemble(Buffer::uninitialized(size)?, None))
+        Ok(Storage::assemble(Buffer::uninitialized(size)?, None, None))
     }
 
     /// # Safety
@@ -74,17 +106,26 @@ impl Storage {
             // SAFETY: the caller vouches for the array.
             false => unsafe { Buffer::from_host(start, size) },
         };
-        let storage = Storage::assemble(buffer, Some(Lent::new(start.as_ptr() as usize, region)));
+        let storage = Storage::assemble(
+            buffer,
+            Some(Lent::new(start.as_ptr() as usize, region)),
+            None,
+        );
         storage.borrow_array();
         let array = region.shifted(storage.base());
         recording::created(&storage.buffer, region, array, function);
         Ok(storage)
     }
 
-    fn assemble(buffer: Arc<Buffer>, lent: Option<Lent>) -> Arc<Storage> {
+    fn assemble(
+        buffer: Arc<Buffer>,
+        lent: Option<Lent>,
+        shared: Option<shared::Shared>,
+    ) -> Arc<Storage> {
         Arc::new(Storage {
             buffer,
             lent,
+            shared,
             window: OnceLock::new(),
             mappings: Mutex::default(),
             history: History::default(),
@@ -143,6 +184,7 @@ impl Storage {
             false => self.note_outdated(command, region),
         }
         self.record_write(command, region, source);
+        self.leave(command, region);
     }
 
     /// The regions have the same extent.
@@ -166,6 +208,7 @@ impl Storage {
             let runs = recording::pair(region, in_source);
             it.copied(&self.buffer, &source.buffer, runs, command.host_call())
         });
+        self.leave(command, region);
         self.note_outdated(command, region);
     }
 
@@ -173,11 +216,15 @@ impl Storage {
         self.enter(command, region, Extent::Write);
         region.rows().for_each(|row| self.buffer.fill(row, pattern));
         self.record_fill(command, region, pattern);
+        self.leave(command, region);
         self.note_outdated(command, region);
     }
 
     /// Makes a region as if nothing had written it.
     pub fn discard(self: &Arc<Self>, command: &Arc<Command>, region: Region) {
+        if self.is_hosts() {
+            return;
+        }
         self.enter(command, region, Extent::Write);
         for run in region.runs() {
             if host_race::is_on() {
@@ -189,42 +236,34 @@ impl Storage {
         self.note_discarded(region);
     }
 
-    /// Runs a launch with `run`. `storages` are those of the arguments with these indices.
-    pub fn launch<T>(
+    /// Moves bytes between two places, of which either may be the host's memory.
+    ///
+    /// # Safety
+    /// The host's must be valid until the command is waited for.
+    pub unsafe fn transfer(
         command: &Arc<Command>,
-        launch: &Launch,
-        storages: &[(usize, &Arc<Storage>)],
-        run: impl FnOnce() -> T,
-    ) -> T {
-        let has_lent = storages.iter().any(|(_, storage)| storage.lent.is_some());
-        if storages.is_empty() || !host_race::is_on() && !has_lent {
-            return run();
-        }
-        let recorded = Arc::new(RecordedLaunch::new(command, launch, storages));
-        let mut lent = Vec::new();
-        for &(index, storage) in storages {
-            let view = launch.args[index].view().expect("it has a storage");
-            let access = Access {
-                command: command.clone(),
-                region: Region::packed(view.offset, [view.size, 1, 1]),
-                extent: Extent::Argument(recorded.clone(), index),
-            };
-            storage.history.add(&access);
-            if storage.lent.is_some() {
-                storage.check_array(&access);
-                lent.push((storage, access));
+        to: Place,
+        from: Place,
+    ) -> Result<(), OutOfMemory> {
+        // SAFETY: the caller vouches for the host's memory, and a mapping is the host's to give.
+        unsafe {
+            match (to.now(), from.now()) {
+                (Side::Stored(to, region), Side::Stored(from, source)) => {
+                    to.copy(command, region, (&from, source))
+                }
+                (Side::Stored(to, region), Side::Host(source)) => to.write(command, region, source),
+                (Side::Host(target), Side::Stored(from, region)) => {
+                    from.read(command, region, target)
+                }
+                (Side::Host(target), Side::Host(source)) => {
+                    let region = Region::packed(0, source.extent);
+                    let between = Storage::new(region.span().end)?;
+                    between.write(command, region, source);
+                    between.read(command, region, target);
+                }
             }
         }
-        lent::check_shared_arrays(&lent);
-        recorded.start(storages);
-        let result = run();
-        for (storage, access) in lent {
-            // A debugger can change any buffer.
-            if access.may(true) || emulator().is_debugged() {
-                storage.note_outdated(command, access.region);
-            }
-        }
-        result
+        Ok(())
     }
 
     pub(crate) fn version(&self) -> u64 {
@@ -237,9 +276,7 @@ impl Storage {
 
     /// An empty buffer, which tells this storage from others without keeping its bytes alive.
     pub(crate) fn stand_in(&self) -> &Arc<Buffer> {
-        // SAFETY: no byte is reached.
-        let empty = || unsafe { Buffer::from_host(NonNull::dangling(), 0) };
-        self.stand_in.get_or_init(empty)
+        self.stand_in.get_or_init(Buffer::empty)
     }
 
     /// Checks an access that a command is about to make.
@@ -249,14 +286,27 @@ impl Storage {
             region,
             extent,
         };
+        self.take_from_host(command, region.span());
         self.check_unmapped(&access);
         self.record(&access);
         self.check_array(&access);
         access
     }
 
+    /// A command has written a region.
+    fn leave(&self, command: &Arc<Command>, region: Region) {
+        if self.is_hosts() {
+            // Nothing would tell when the host writes them.
+            region.runs().for_each(|run| self.buffer.mark_written(run));
+            self.note_recorded(region.span());
+            if region.runs().nth(1).is_none() {
+                self.await_bytes(command, region.span());
+            }
+        }
+    }
+
     fn record(&self, access: &Access) {
-        self.history.add(access);
+        self.history.add(access, self.allocation(), false);
         if access.may(true) {
             self.version.fetch_add(1, Relaxed);
         }

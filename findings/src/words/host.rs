@@ -16,7 +16,8 @@ impl From<HostFault> for Finding {
         }
         actors.retain(|actor| !actor.stack.is_empty());
         let related = actors.get(1).map_or(Vec::new(), |actor| places(actor));
-        Finding {
+        let shared = fault.shared.clone();
+        let mut finding = Finding {
             kind: fault.misuse.kind(),
             id: 0,
             message,
@@ -28,7 +29,13 @@ impl From<HostFault> for Finding {
             notes: Vec::new(),
             help,
             fault: Fault::Host(fault.into()),
+        };
+        if let Some(shared) = shared {
+            shared
+                .lifetime
+                .explain(&format!("`{}`", shared.name), shared.size, &mut finding);
         }
+        finding
     }
 }
 
@@ -48,6 +55,8 @@ fn places(actor: &Actor) -> Vec<Related> {
 pub(super) fn words(fault: &HostFault) -> Words {
     let actor = name(&fault.actor);
     let earlier = fault.earlier.as_ref().map(name).unwrap_or_default();
+    let shared = fault.shared.as_ref().map(|it| format!("`{}`", it.name));
+    let target = shared.as_deref().unwrap_or("a buffer");
     let (message, help) = match fault.misuse {
         Misuse::Unordered {
             writes,
@@ -57,7 +66,7 @@ pub(super) fn words(fault: &HostFault) -> Words {
             let what = match bytes {
                 Some(bytes) => {
                     let size = count(bytes.end - bytes.start, "byte");
-                    format!("{size} at offset {} of a buffer", bytes.start)
+                    format!("{size} at offset {} of {target}", bytes.start)
                 }
                 None => "memory of the host".into(),
             };
@@ -116,9 +125,21 @@ pub(super) fn words(fault: &HostFault) -> Words {
                     "reading"
                 }
             ),
-            "call clEnqueueUnmapMemObject before this command".into(),
+            match shared { Some(_) => "call clEnqueueSVMUnmap before this command".into(), None => "call clEnqueueUnmapMemObject before this command".into() },
         ),
-        Misuse::SharedArray => (
+        Misuse::TouchedShared { memory, offset, is_write } => (
+format!("{actor} {} byte {offset} of {target}, {}", verb(is_write), held(memory, &earlier)),
+cure(memory),
+),
+Misuse::ChangedShared { memory, offset } => (
+format!("the host wrote byte {offset} of {target}, {}; {actor} found it so", held(memory, &earlier)),
+cure(memory),
+),
+Misuse::FreedInUse => (
+format!("{actor} frees {target}, which {earlier} uses, before that is waited for"),
+"this call does not wait for the device: first wait for the command's event, or call clFinish".into(),
+),
+Misuse::SharedArray => (
             format!(
                 "{actor} uses a CL_MEM_USE_HOST_PTR buffer \
                  whose array is written through another buffer"
@@ -146,6 +167,10 @@ fn held(memory: Held, command: &str) -> String {
         Held::Destination => format!("the result of a non-blocking {command} before its wait"),
         Held::Mapping => format!("the mapping of a non-blocking {command} before its wait"),
         Held::Unmapped => format!("a mapping after its {command}"),
+        Held::Coarse => "which is coarse-grained and not mapped".into(),
+        Held::Device => "which is the device's own memory".into(),
+        Held::Freed => "which has been freed".into(),
+        Held::Awaited => format!("which {command} writes, before that is waited for"),
         Held::Outdated => format!(
             "the array of a CL_MEM_USE_HOST_PTR buffer without a map, \
              after {command} wrote the buffer"
@@ -156,6 +181,18 @@ fn held(memory: Held, command: &str) -> String {
 fn cure(memory: Held) -> String {
     match memory {
         Held::Source => format!("the device may still be reading it: first {WAIT}"),
+        Held::Coarse => "a device may keep a copy of its own: \
+             use it between clEnqueueSVMMap and clEnqueueSVMUnmap, \
+             or allocate it with CL_MEM_SVM_FINE_GRAIN_BUFFER"
+            .into(),
+        Held::Device => {
+            "copy to it and from it with commands, or allocate shared memory instead".into()
+        }
+        Held::Freed => "free it after its last use".into(),
+        Held::Awaited => {
+            "the data may not be there yet: first wait for the command's event, or for its queue"
+                .into()
+        }
         Held::Destination | Held::Mapping => format!("the data may not be there yet: first {WAIT}"),
         Held::Unmapped => "unmap after the last use, or map again".into(),
         Held::Outdated => "a device may keep a copy of its own, which no wait brings back: \

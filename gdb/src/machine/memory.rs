@@ -27,7 +27,11 @@ impl Machine {
                 break;
             }
         }
-        done
+        match done {
+            // A driver may have put shared memory this low.
+            0 => self.session.read(address, into),
+            _ => done,
+        }
     }
 
     pub fn write(&mut self, item: u32, address: u64, bytes: &[u8]) -> bool {

@@ -621,29 +621,31 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     fn clSVMAlloc(
         context: Id<Context>, flags: u64 = Flags(flags, MEMORY_FLAGS), size: usize, alignment: u32
     ) -> HostPointer {
-        absent::svm()
+        svm::allocate(context, flags, size, alignment)
     }
-    fn clSVMFree(context: Id<Context>, ptr: HostPointer) -> () { absent::svm() }
+    fn clSVMFree(context: Id<Context>, ptr: HostPointer) -> () { svm::free(context, ptr) }
     fn clEnqueueSVMFree(
         queue: Id<Queue>, count: u32, pointers: InArray<HostPointer> [count],
-        free: Opaque, user_data: Opaque, num_events: u32,
+        free: FreeCallback, user_data: Opaque, num_events: u32,
         wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        absent::svm()
+        svm::enqueue_free(Command::new(queue, wait_list, event)?, pointers, free, user_data)
     }
     fn clEnqueueSVMMemcpy(
         queue: Id<Queue>, blocking: u32 = Boolean(blocking), dst: HostPointer, src: HostPointer,
         size: usize, num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
-        absent::svm()
+        let command = Command::new(queue, wait_list, event)?.blocking(blocking);
+        shared::copy(command, CL_COMMAND_SVM_MEMCPY, dst, src, size)
     }
     fn clEnqueueSVMMemFill(
         queue: Id<Queue>, ptr: HostPointer, pattern: InArray<u8> [pattern_size] = Bytes(pattern),
         pattern_size: usize, size: usize, num_events: u32,
         wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        absent::svm()
+        let command = Command::new(queue, wait_list, event)?;
+        shared::fill(command, CL_COMMAND_SVM_MEMFILL, ptr, pattern, size)
     }
     fn clEnqueueSVMMap(
         queue: Id<Queue>, blocking: u32 = Boolean(blocking),
@@ -651,13 +653,13 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
-        absent::svm()
+        svm::map(Command::new(queue, wait_list, event)?.blocking(blocking), map_flags, ptr, size)
     }
     fn clEnqueueSVMUnmap(
         queue: Id<Queue>, ptr: HostPointer, num_events: u32,
         wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
-        absent::svm()
+        svm::unmap(Command::new(queue, wait_list, event)?, ptr)
     }
     fn clCreateSamplerWithProperties(
         context: Id<Context>, properties: Properties<u64>; errcode
@@ -665,13 +667,13 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         sampler::create_with_properties(context, properties)
     }
     fn clSetKernelArgSVMPointer(kernel: Id<Kernel>, index: u32, ptr: HostPointer) -> Status {
-        absent::svm()
+        argument::set_address(kernel, index, ptr)
     }
     fn clSetKernelExecInfo(
         kernel: Id<Kernel>, name: u32 = Constant(name), size: usize,
         value: InArray<u8> [size] = Bytes(value)
     ) -> Status {
-        absent::svm()
+        shared::set_exec_info(kernel, name, value)
     }
     fn clGetKernelSubGroupInfoKHR(
         kernel: Id<Kernel>, device: Id<Device>, name: u32 = Constant(name), input_size: usize,
@@ -693,7 +695,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
         num_events: u32, wait_list: InArray<Id<Event>> [num_events],
         event: Out<Id<Event>>
     ) -> Status {
-        absent::svm()
+        svm::migrate(Command::new(queue, wait_list, event)?, pointers, sizes, flags)
     }
     fn clGetDeviceAndHostTimer(
         device: Id<Device>, device_time: Out<u64>, host_time: Out<u64>
@@ -747,3 +749,77 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
 }}}
 
 pub(crate) use with_functions;
+
+/// Likewise for `cl_intel_unified_shared_memory`, whose functions are got by address.
+#[rustfmt::skip]
+macro_rules! with_usm_functions { ($generate:ident) => { $generate! {
+    fn clHostMemAllocINTEL(
+        context: Id<Context>, properties: Properties<u64>, size: usize, alignment: u32; errcode
+    ) -> HostPointer {
+        usm::allocate(context, CL_MEM_TYPE_HOST_INTEL, Id::NULL, properties, size, alignment)
+    }
+    fn clDeviceMemAllocINTEL(
+        context: Id<Context>, device: Id<Device>, properties: Properties<u64>, size: usize,
+        alignment: u32; errcode
+    ) -> HostPointer {
+        usm::allocate(context, CL_MEM_TYPE_DEVICE_INTEL, device, properties, size, alignment)
+    }
+    fn clSharedMemAllocINTEL(
+        context: Id<Context>, device: Id<Device>, properties: Properties<u64>, size: usize,
+        alignment: u32; errcode
+    ) -> HostPointer {
+        usm::allocate(context, CL_MEM_TYPE_SHARED_INTEL, device, properties, size, alignment)
+    }
+    fn clMemFreeINTEL(context: Id<Context>, ptr: HostPointer) -> Status {
+        usm::free(context, ptr, false)
+    }
+    fn clMemBlockingFreeINTEL(context: Id<Context>, ptr: HostPointer) -> Status {
+        usm::free(context, ptr, true)
+    }
+    fn clGetMemAllocInfoINTEL(
+        context: Id<Context>, ptr: HostPointer, name: u32 = Constant(name), size: usize,
+        value: OutArray<u8> [size] = Answer(name, value), size_ret: Out<usize>
+    ) -> Status {
+        usm::info(context, ptr, name)?.answer(name, value, size_ret)
+    }
+    fn clSetKernelArgMemPointerINTEL(kernel: Id<Kernel>, index: u32, ptr: HostPointer) -> Status {
+        argument::set_address(kernel, index, ptr)
+    }
+    fn clEnqueueMemcpyINTEL(
+        queue: Id<Queue>, blocking: u32 = Boolean(blocking), dst: HostPointer, src: HostPointer,
+        size: usize, num_events: u32, wait_list: InArray<Id<Event>> [num_events],
+        event: Out<Id<Event>>
+    ) -> Status {
+        let command = Command::new(queue, wait_list, event)?.blocking(blocking);
+        shared::copy(command, CL_COMMAND_MEMCPY_INTEL, dst, src, size)
+    }
+    fn clEnqueueMemFillINTEL(
+        queue: Id<Queue>, ptr: HostPointer, pattern: InArray<u8> [pattern_size] = Bytes(pattern),
+        pattern_size: usize, size: usize, num_events: u32,
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
+    ) -> Status {
+        let command = Command::new(queue, wait_list, event)?;
+        shared::fill(command, CL_COMMAND_MEMFILL_INTEL, ptr, pattern, size)
+    }
+    fn clEnqueueMemsetINTEL(
+        queue: Id<Queue>, ptr: HostPointer, value: i32, size: usize, num_events: u32,
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
+    ) -> Status {
+        let command = Command::new(queue, wait_list, event)?;
+        shared::fill(command, CL_COMMAND_MEMFILL_INTEL, ptr, List::of(&[value as u8]), size)
+    }
+    fn clEnqueueMigrateMemINTEL(
+        queue: Id<Queue>, ptr: HostPointer, size: usize, flags: u64 = Flags(flags, MIGRATION_FLAGS),
+        num_events: u32, wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
+    ) -> Status {
+        usm::migrate(Command::new(queue, wait_list, event)?, ptr, size, flags)
+    }
+    fn clEnqueueMemAdviseINTEL(
+        queue: Id<Queue>, ptr: HostPointer, size: usize, advice: u32, num_events: u32,
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
+    ) -> Status {
+        usm::advise(Command::new(queue, wait_list, event)?, ptr, size)
+    }
+} }; }
+
+pub(crate) use with_usm_functions;

@@ -84,3 +84,5 @@ pub struct Status(pub i32);
 
 pub type Callback<T> = Option<extern "C" fn(Id<T>, Opaque)>;
 pub type EventCallback = Option<extern "C" fn(Id<crate::core::Event>, i32, Opaque)>;
+pub type FreeCallback =
+    Option<extern "C" fn(Id<crate::core::Queue>, u32, *mut super::HostPointer, Opaque)>;

@@ -8,7 +8,7 @@ pub(crate) mod names;
 mod pointers;
 mod table;
 
-pub(crate) use handles::{Callback, EventCallback, Id, Object, ObjectKind, Status};
+pub(crate) use handles::{Callback, EventCallback, FreeCallback, Id, Object, ObjectKind, Status};
 pub(crate) use opencl_sys::*;
 pub(crate) use pointers::{
     HostPointer, In, InArray, List, Opaque, Out, OutArray, Properties, Room, Text, join_source,

@@ -24,11 +24,6 @@ pub fn pipe_info<T>(memory: Id<Memory>) -> Result<T> {
     )
 }
 
-/// Programs try shared virtual memory to learn whether it works, so this is no finding.
-pub fn svm<T>() -> Result<T> {
-    Err(Error::silent(CL_INVALID_OPERATION))
-}
-
 pub fn sharing<T>() -> Result<T> {
     Err(lacking("sharing with OpenGL or EGL"))
 }

@@ -30,6 +30,20 @@ pub fn set(id: Id<Kernel>, index: u32, value: List<u8>) -> Result<()> {
     Ok(())
 }
 
+/// Any address is accepted, since a kernel need not follow it.
+pub fn set_address(id: Id<Kernel>, index: u32, pointer: HostPointer) -> Result<()> {
+    let kernel = id.get()?;
+    let ty = kernel.types().resolve(parameter(&kernel, index)?.ty);
+    require!(
+        matches!(ty, Type::Pointer { space, .. } if *space != Space::Local),
+        CL_INVALID_ARG_VALUE,
+        "{}, is no pointer to global or constant memory",
+        kernel.describe(index as usize)
+    );
+    kernel.arguments.lock()[index as usize] = Some(KernelArgument::Address(pointer.0 as u64));
+    Ok(())
+}
+
 fn setting(kernel: &Kernel, parameter: &Parameter, value: List<u8>) -> Result<KernelArgument> {
     let size = value.count();
     let plain = match *kernel.types().resolve(parameter.ty) {

@@ -26,6 +26,17 @@ pub unsafe fn create(
     let properties = memory::check_creation(properties, flags, host)?;
     require!(size > 0, CL_INVALID_BUFFER_SIZE, "size is 0");
     memory::check_size(size as u64, CL_INVALID_BUFFER_SIZE)?;
+    if flags & CL_MEM_USE_HOST_PTR != 0
+        && let Some((storage, offset)) = super::shared::under_buffer(&context, host, size)?
+    {
+        return Ok(Memory::in_shared(
+            context,
+            flags,
+            properties,
+            storage,
+            offset..offset + size as u64,
+        ));
+    }
     let contents = Contents::Bytes(size as u64);
     // SAFETY: the caller vouches for `host`.
     unsafe {
@@ -220,6 +231,15 @@ pub fn fill(
     size: usize,
 ) -> Result<()> {
     let part = part(&command, buffer, Region::linear(offset, size), "buffer")?;
+    memory::fill(
+        command,
+        CL_COMMAND_FILL_BUFFER,
+        part,
+        checked_pattern(pattern, offset, size)?,
+    )
+}
+
+pub fn checked_pattern(pattern: List<u8>, offset: usize, size: usize) -> Result<Vec<u8>> {
     let pattern_size = pattern.count();
     require!(!pattern.is_null(), CL_INVALID_VALUE, "pattern is null");
     require!(
@@ -232,10 +252,5 @@ pub fn fill(
         CL_INVALID_VALUE,
         "offset {offset} and size {size} must be multiples of pattern_size, {pattern_size}"
     );
-    memory::fill(
-        command,
-        CL_COMMAND_FILL_BUFFER,
-        part,
-        pattern.values().to_vec(),
-    )
+    Ok(pattern.values().to_vec())
 }

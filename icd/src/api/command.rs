@@ -65,6 +65,14 @@ impl<'call> Command<'call> {
         }
     }
 
+    pub fn queue(&self) -> Id<Queue> {
+        self.queue.handle.id()
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.queue.context
+    }
+
     pub fn check_context(&self, context: &Arc<Context>, owner: &str) -> Result<()> {
         require!(
             Arc::ptr_eq(context, &self.queue.context),
@@ -119,7 +127,11 @@ impl<'call> Command<'call> {
 fn is_mapping(kind: cl_command_type) -> bool {
     matches!(
         kind,
-        CL_COMMAND_MAP_BUFFER | CL_COMMAND_MAP_IMAGE | CL_COMMAND_UNMAP_MEM_OBJECT
+        CL_COMMAND_MAP_BUFFER
+            | CL_COMMAND_MAP_IMAGE
+            | CL_COMMAND_UNMAP_MEM_OBJECT
+            | CL_COMMAND_SVM_MAP
+            | CL_COMMAND_SVM_UNMAP
     )
 }
 
@@ -132,6 +144,8 @@ fn is_transfer(kind: cl_command_type) -> bool {
             | CL_COMMAND_WRITE_BUFFER
             | CL_COMMAND_WRITE_BUFFER_RECT
             | CL_COMMAND_WRITE_IMAGE
+            | CL_COMMAND_SVM_MEMCPY
+            | CL_COMMAND_MEMCPY_INTEL
     )
 }
 
@@ -157,6 +171,16 @@ fn function(kind: cl_command_type) -> &'static str {
         CL_COMMAND_MAP_IMAGE => "clEnqueueMapImage",
         CL_COMMAND_UNMAP_MEM_OBJECT => "clEnqueueUnmapMemObject",
         CL_COMMAND_MIGRATE_MEM_OBJECTS => "clEnqueueMigrateMemObjects",
+        CL_COMMAND_SVM_FREE => "clEnqueueSVMFree",
+        CL_COMMAND_SVM_MEMCPY => "clEnqueueSVMMemcpy",
+        CL_COMMAND_SVM_MEMFILL => "clEnqueueSVMMemFill",
+        CL_COMMAND_SVM_MAP => "clEnqueueSVMMap",
+        CL_COMMAND_SVM_UNMAP => "clEnqueueSVMUnmap",
+        CL_COMMAND_SVM_MIGRATE_MEM => "clEnqueueSVMMigrateMem",
+        CL_COMMAND_MEMCPY_INTEL => "clEnqueueMemcpyINTEL",
+        CL_COMMAND_MEMFILL_INTEL => "clEnqueueMemFillINTEL",
+        CL_COMMAND_MIGRATEMEM_INTEL => "clEnqueueMigrateMemINTEL",
+        CL_COMMAND_MEMADVISE_INTEL => "clEnqueueMemAdviseINTEL",
         CL_COMMAND_MARKER => "clEnqueueMarkerWithWaitList",
         CL_COMMAND_BARRIER => "clEnqueueBarrierWithWaitList",
         _ => unreachable!("command {kind:#x} is never submitted"),

@@ -6,7 +6,7 @@ use clstep_compiler::Target;
 use clstep_launch::DeviceType;
 
 use super::info::{Info, enumerate};
-use super::{buffer, image, platform, queue};
+use super::{buffer, image, platform, queue, svm, usm};
 use crate::abi::*;
 use crate::core::*;
 
@@ -256,6 +256,11 @@ fn features(name: u32) -> Option<Info> {
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => {
             Info::of(if_has("cl_khr_fp16", 1) as u32)
         }
+        CL_DEVICE_SVM_CAPABILITIES => Info::of(svm::CAPABILITIES),
+        CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL
+            ..=CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL => {
+            Info::of(if_has(usm::EXTENSION, usm::CAPABILITIES))
+        }
         CL_DEVICE_EXECUTION_CAPABILITIES => Info::of(CL_EXEC_KERNEL),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => Info::of(queue::SUPPORTED),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => Info::of(ATOMICS),
@@ -278,7 +283,7 @@ fn absent_features(name: u32) -> Option<Info> {
         CL_DEVICE_PARTITION_AFFINITY_DOMAIN
         | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
-        | CL_DEVICE_SVM_CAPABILITIES => Info::of(0_u64),
+        | CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL => Info::of(0_u64),
         CL_DEVICE_PARENT_DEVICE | CL_DEVICE_PARTITION_PROPERTIES | CL_DEVICE_PARTITION_TYPE => {
             Info::size(0)
         }

@@ -1,6 +1,7 @@
 //! Enqueuing a kernel.
 
 use clstep_emulator::Storage;
+use clstep_emulator::shared::Pending;
 use clstep_findings::Misuse;
 use clstep_host::process;
 use clstep_ir::{Space, Type};
@@ -38,9 +39,11 @@ fn enqueue(
     let (program, index) = (kernel.executable.clone(), kernel.index);
     let numbered = process().number_launch((program.module(), kernel.signature()));
     let aliased = aliased_images(&kernel, &bound);
+    let pending = Pending::begin();
     command
         .launching(numbered, &kernel)
         .submit(kind, move |command| {
+            let _pending = pending;
             if let Some(parameters) = aliased {
                 command.report(Misuse::SameImage { parameters }, None);
             }
@@ -50,13 +53,14 @@ fn enqueue(
                 kernel: index,
                 args,
                 range,
+                shared: Default::default(),
             };
             let memories = bound.iter().map(BoundArgument::memory).enumerate();
             let storages = memories.filter_map(|(index, memory)| Some((index, &memory?.storage)));
-            let run = || emulator().run(&launch, numbered);
+            let run = |launch: &Launch| emulator().run(launch, numbered);
             Ok(Storage::launch(
                 command,
-                &launch,
+                launch,
                 &Vec::from_iter(storages),
                 run,
             )?)

@@ -59,7 +59,8 @@ pub fn map_image(
     )
 }
 
-fn map(command: Command, kind: u32, (memory, region): Part, flags: u64) -> Result<HostPointer> {
+/// `region` is of the storage.
+pub fn of(region: Region, flags: u64) -> Result<Mapping> {
     let read_write = CL_MAP_READ | CL_MAP_WRITE;
     require!(
         flags & !read_write == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION,
@@ -67,18 +68,23 @@ fn map(command: Command, kind: u32, (memory, region): Part, flags: u64) -> Resul
         "{} is not a valid value of map_flags",
         names::flags(flags, names::MAP_FLAGS)
     );
+    // Drivers take no flags at all to mean both reading and writing.
+    Ok(Mapping {
+        region,
+        is_writable: flags != CL_MAP_READ,
+        discards: flags == CL_MAP_WRITE_INVALIDATE_REGION,
+    })
+}
+
+fn map(command: Command, kind: u32, (memory, region): Part, flags: u64) -> Result<HostPointer> {
+    let mapping = of(memory.in_storage(region).1, flags)?;
     if flags & CL_MAP_READ != 0 {
         memory::check_host_access(&memory, Direction::Read)?;
     }
     if flags & !CL_MAP_READ != 0 {
         memory::check_host_access(&memory, Direction::Write)?;
     }
-    // Drivers take no flags at all to mean both reading and writing.
-    let mapping = Mapping {
-        region: memory.in_storage(region).1,
-        is_writable: flags != CL_MAP_READ,
-        discards: flags == CL_MAP_WRITE_INVALIDATE_REGION,
-    };
+
     let address = memory.address(region.offset)?;
     memory.add_mapping(address, mapping)?;
     let mapped = memory.clone();

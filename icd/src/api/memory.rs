@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use clstep_emulator::{Place, Storage};
+
 use super::{Command, Info, image};
 use crate::abi::*;
 use crate::core::*;
 
-const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
+pub const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: u64 = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 const HOST_MEMORY: u64 = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
@@ -157,16 +159,16 @@ pub unsafe fn transfer(
         "the host's origin and pitches lead beyond all memory"
     );
     check_host_access(&memory, direction)?;
-    let addresses = host_region.shifted(host.0 as u64);
+    let host = super::shared::place(&command, host, host_region, "ptr")?;
     command.submit(kind, move |command| {
         let (storage, region) = memory.in_storage(region);
-        match direction {
-            // SAFETY: the caller vouches for `host`.
-            Direction::Read => unsafe { storage.read(command, region, addresses) },
-            // SAFETY: the caller vouches for `host`.
-            Direction::Write => unsafe { storage.write(command, region, addresses) },
-        }
-        Ok(())
+        let object = Place::Stored(storage.clone(), region);
+        let (to, from) = match direction {
+            Direction::Read => (host, object),
+            Direction::Write => (object, host),
+        };
+        // SAFETY: the caller vouches for `host`.
+        Ok(unsafe { Storage::transfer(command, to, from) }?)
     })
 }
 
@@ -193,6 +195,16 @@ pub fn fill(command: Command, kind: u32, (memory, region): Part, pattern: Vec<u8
     })
 }
 
+pub fn check_migration(flags: u64) -> Result<()> {
+    let unknown = flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
+    require!(
+        unknown == 0,
+        CL_INVALID_VALUE,
+        "{unknown:#x} is no flag of a migration"
+    );
+    Ok(())
+}
+
 pub fn migrate(command: Command, objects: &[Id<Memory>], flags: u64) -> Result<()> {
     require!(
         !objects.is_empty(),
@@ -201,12 +213,7 @@ pub fn migrate(command: Command, objects: &[Id<Memory>], flags: u64) -> Result<(
     );
     let objects = objects.iter().map(|&object| command.memory(object));
     let objects = objects.collect::<Result<Vec<_>>>()?;
-    let unknown = flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
-    require!(
-        unknown == 0,
-        CL_INVALID_VALUE,
-        "{unknown:#x} is no flag of a migration"
-    );
+    check_migration(flags)?;
     command.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, move |command| {
         if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0 {
             for memory in objects {
@@ -234,12 +241,16 @@ pub fn info(id: Id<Memory>, name: u32) -> Result<Info> {
         CL_MEM_REFERENCE_COUNT => Info::of(memory.handle.count()),
         CL_MEM_CONTEXT => Info::of(memory.context.handle.id()),
         CL_MEM_ASSOCIATED_MEMOBJECT => Info::of(memory.parent_id()),
-        CL_MEM_OFFSET => Info::size(if memory.image.is_none() {
-            memory.offset
-        } else {
-            0
+        CL_MEM_OFFSET => Info::size(match (&memory.parent, memory.image) {
+            (Some(parent), None) => memory.offset - parent.offset,
+            _ => 0,
         }),
-        CL_MEM_USES_SVM_POINTER => Info::boolean(false),
+        CL_MEM_USES_SVM_POINTER => Info::boolean(
+            memory
+                .storage
+                .allocation()
+                .is_some_and(|it| it.request.kind == CL_MEM_TYPE_UNKNOWN_INTEL),
+        ),
         CL_MEM_PROPERTIES => Info::list(&memory.properties),
         _ => return Err(Error::unknown_query()),
     })

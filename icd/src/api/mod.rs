@@ -22,6 +22,9 @@ mod platform;
 mod program;
 mod queue;
 pub mod sampler;
+mod shared;
+mod svm;
+mod usm;
 
 use std::fmt::Display;
 
@@ -29,9 +32,30 @@ use self::build::Request;
 use self::command::Command;
 pub use self::info::Info;
 use self::memory::Direction;
-use crate::abi::functions::with_functions;
+use crate::abi::functions::{with_functions, with_usm_functions};
 use crate::abi::*;
 use crate::core::*;
+
+/// The platform's function for one entry of a list.
+macro_rules! entry {
+    (
+        $name:ident($($arg:ident: $type:ty $([$count:ident])?),* $(; $errcode:ident)?)
+        -> $returned:ty $body:block
+    ) => {{
+        unsafe extern "C" fn entry($($arg: $type,)* $($errcode: Out<i32>)?) -> $returned {
+            // SAFETY: the specification has the caller give each array's count.
+            $($(let $arg = unsafe { $arg.with_count($count as usize) };)?)*
+            // SAFETY: a body asks no more than the specification does.
+            let result = guard(stringify!($name), || unsafe { $body });
+            $($errcode.set(result.as_ref().map_or_else(|e| e.code, |_| CL_SUCCESS));)?
+            result.map_or_else(
+                |error| Returned::failure(error.code, error.object),
+                Returned::success,
+            )
+        }
+        entry
+    }};
+}
 
 macro_rules! define_platform {
     ($(
@@ -43,25 +67,33 @@ macro_rules! define_platform {
         #[allow(unused_variables, unused_unsafe, clippy::unused_unit)]
         pub static PLATFORM: Table = Table {$(
             $($reserved: [0; $slots],)?
-            $name: {
-                unsafe extern "C" fn entry($($arg: $type,)* $($errcode: Out<i32>)?) -> $returned {
-                    // SAFETY: the specification has the caller give each array's count.
-                    $($(let $arg = unsafe { $arg.with_count($count as usize) };)?)*
-                    // SAFETY: a body asks no more than the specification does.
-                    let result = guard(stringify!($name), || unsafe { $body });
-                    $($errcode.set(result.as_ref().map_or_else(|e| e.code, |_| CL_SUCCESS));)?
-                    result.map_or_else(
-                        |error| Returned::failure(error.code, error.object),
-                        Returned::success,
-                    )
-                }
-                entry
-            },
+            $name: entry!($name($($arg: $type $([$count])?),* $(; $errcode)?) -> $returned $body),
         )*};
     };
 }
 
 with_functions!(define_platform);
+
+macro_rules! define_usm {
+    ($(
+        fn $name:ident(
+            $($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?
+        ) -> $returned:ty $body:block
+    )*) => {
+        /// The address of one of the functions of unified shared memory.
+        #[allow(unused_variables, unused_unsafe)]
+        fn usm_function(name: &[u8]) -> Option<usize> {
+            $(if name == stringify!($name).as_bytes() {
+                let entry =
+                    entry!($name($($arg: $type $([$count])?),* $(; $errcode)?) -> $returned $body);
+                return Some(entry as *const () as usize);
+            })*
+            None
+        }
+    };
+}
+
+with_usm_functions!(define_usm);
 
 fn check_callback(has_callback: bool, user_data: Opaque) -> Result<()> {
     require!(

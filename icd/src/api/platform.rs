@@ -55,7 +55,7 @@ pub fn extension_function(name: Text) -> Result<Opaque> {
         b"clIcdGetPlatformIDsKHR" => super::PLATFORM.clGetPlatformIDs as usize,
         b"clGetPlatformInfo" => super::PLATFORM.clGetPlatformInfo as usize,
         b"clGetKernelSubGroupInfoKHR" => table.clGetKernelSubGroupInfoKHR as usize,
-        _ => return Err(Error::unknown_query()),
+        name => super::usm_function(name).ok_or_else(Error::unknown_query)?,
     };
     Ok(Opaque(function))
 }

@@ -26,6 +26,8 @@ pub struct Kernel {
 #[derive(Clone)]
 pub enum KernelArgument {
     Plain(Argument),
+    /// A pointer to shared memory.
+    Address(u64),
     /// A kernel holds no reference to its arguments, so the size and layout are kept in case
     /// the object is released.
     Memory {
@@ -38,6 +40,7 @@ pub enum KernelArgument {
 /// An argument of an enqueued launch, which does hold a reference.
 pub enum BoundArgument {
     Plain(Argument),
+    Address(u64),
     Memory(Arc<Memory>),
 }
 
@@ -117,6 +120,7 @@ impl KernelArgument {
     fn bind(&self) -> Result<BoundArgument> {
         match self {
             KernelArgument::Plain(argument) => Ok(BoundArgument::Plain(argument.clone())),
+            KernelArgument::Address(address) => Ok(BoundArgument::Address(*address)),
             KernelArgument::Memory {
                 object,
                 size,
@@ -141,7 +145,7 @@ impl KernelArgument {
 impl BoundArgument {
     pub fn memory(&self) -> Option<&Memory> {
         match self {
-            BoundArgument::Plain(_) => None,
+            BoundArgument::Plain(_) | BoundArgument::Address(_) => None,
             BoundArgument::Memory(memory) => Some(memory),
         }
     }
@@ -149,6 +153,7 @@ impl BoundArgument {
     pub fn argument(&self) -> Argument {
         match self {
             BoundArgument::Plain(argument) => argument.clone(),
+            BoundArgument::Address(address) => clstep_emulator::shared::pointer_argument(*address),
             BoundArgument::Memory(memory) => argument(memory.view(), memory.image),
         }
     }

@@ -1,6 +1,7 @@
 //! Memory objects: buffers, sub-buffers and images, all windows on some storage.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -120,6 +121,29 @@ impl Memory {
         }))
     }
 
+    /// Makes a buffer that is these bytes of a shared allocation.
+    pub fn in_shared(
+        context: Arc<Context>,
+        flags: cl_mem_flags,
+        properties: Vec<u64>,
+        storage: Arc<Storage>,
+        bytes: Range<u64>,
+    ) -> Id<Memory> {
+        objects::publish(|handle| Memory {
+            handle,
+            destructors: Destructors::default(),
+            context,
+            parent: None,
+            flags,
+            properties,
+            offset: bytes.start,
+            size: bytes.end - bytes.start,
+            image: None,
+            mappings: Mutex::default(),
+            storage,
+        })
+    }
+
     /// Makes a sub-buffer or an image that lies in this buffer.
     pub fn create_view(self: Arc<Self>, flags: u64, offset: u64, contents: Contents) -> Id<Memory> {
         let (size, image) = contents.size_and_image();
@@ -171,6 +195,9 @@ impl Memory {
             permission: permission(self.flags),
             mapped: self.storage.mapped(),
             is_released: false,
+            address: (self.storage.allocation())
+                .filter(|_| self.image.is_none())
+                .map(|it| it.address + self.offset),
         }
     }
 

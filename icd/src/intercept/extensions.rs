@@ -80,7 +80,7 @@ unsafe fn dispatch(slot: usize, words: Words) -> usize {
     // SAFETY: by the caller's promise.
     unsafe {
         match InterceptMode::current() {
-            Some(InterceptMode::Trace) => trace::call_extension(extension, &words),
+            Some(InterceptMode::Trace) | None => trace::call_extension(extension, &words),
             _ => capture::call_extension(extension, &words),
         }
     }
@@ -110,9 +110,9 @@ pub fn hook(table: Table) -> Table {
 /// What the program gets in place of the driver's function.
 fn stand_in(name: Text, Opaque(address): Opaque) -> Opaque {
     let name = name.string().unwrap_or_default();
-    // A loader sends the functions of the dispatch table our way itself. The emulator has no others.
+    // A loader sends the functions of the dispatch table our way itself.
     let needs_none = driver().find(&name).is_some() || name.starts_with("clIcd");
-    if address == 0 || needs_none || InterceptMode::current().is_none() {
+    if address == 0 || needs_none {
         return Opaque(address);
     }
     let is_its_slot = |slot: &OnceLock<Extension>| {

@@ -169,7 +169,8 @@ impl Objects {
         self.push(compiled, object, region);
     }
 
-    fn push(&mut self, compiled: &Compiled, mut object: Object, region: Region) {
+    fn push(&mut self, compiled: &Compiled, mut object: Object, mut region: Region) {
+        region.size = object.size;
         object.is_misaligned = object.space == Some(Space::Global)
             && !region.start.is_multiple_of(size_of::<u64>())
             && compiled.summary.may_update(object.allocation);

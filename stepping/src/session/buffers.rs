@@ -18,6 +18,9 @@ use crate::timeline::Timeline;
 /// `cl buffers` gives a line to each member of a struct that has no more.
 const MOST_MEMBERS: usize = 16;
 
+/// Of a list or a tree, no more nodes are listed.
+const MOST_SHARED: u32 = 100;
+
 /// An allocation at the present moment. A buffer's own record of what is written does not go back
 /// in time, so this asks the timeline.
 struct Present<'a> {
@@ -38,8 +41,8 @@ impl Memory for Present<'_> {
 }
 
 impl Session {
-    /// The launch's buffers, images and local memory, and its program's global variables and constant
-    /// arrays. It reads none of them.
+    /// The launch's buffers, images and local memory, the first shared allocations that it has come
+    /// to, and its program's global variables and constant arrays. It reads none of them.
     pub fn buffers(&self) -> Vec<Array<'_>> {
         let Some(launch) = self.launch() else {
             return Vec::new();
@@ -54,8 +57,15 @@ impl Session {
             }
         });
         let variables = variables.map(|(id, _)| Allocation::Variable(id));
+        let params = &launch.kernel().params;
+        let shared = (0..launch.shared.count().min(MOST_SHARED)).filter(|&index| {
+            launch
+                .shared_name(index)
+                .is_some_and(|(name, _)| params.iter().all(|it| it.name != name))
+        });
         Vec::from_iter(
             parameters
+                .chain(shared.map(Allocation::Shared))
                 .chain(variables)
                 .filter_map(|it| self.array(it, 0)),
         )
@@ -64,7 +74,21 @@ impl Session {
     /// The whole of what a name, an array or a pointer stands for, with the type that it points to.
     pub fn buffer(&self, frame: Frame, text: &str) -> Result<Array<'_>, String> {
         let program = self.program().ok_or("no kernel is running")?;
-        let listed = || self.buffers().into_iter().find(|array| array.name == text);
+        let listed = || {
+            let shared = || {
+                let index = self
+                    .launch()?
+                    .shared
+                    .all()
+                    .iter()
+                    .position(|it| *it.name == *text)?;
+                self.array(Allocation::Shared(index as u32), 0)
+            };
+            self.buffers()
+                .into_iter()
+                .find(|array| array.name == text)
+                .or_else(shared)
+        };
         let point = frame.kernel_point().map_err(String::from);
         let expression = match point.and_then(|it| program.compile(text, it, Mode::Value)) {
             Ok(expression) => expression,
@@ -150,6 +174,12 @@ impl Session {
             let line =
                 format!("{name:names$}  {ty:types$}  {length:>lengths$}  {range:ranges$}  {marks}");
             let _ = writeln!(out, "{}", line.trim_end());
+        }
+        if let Some(more @ 1..) = self
+            .launch()
+            .map(|it| it.shared.count().saturating_sub(MOST_SHARED))
+        {
+            let _ = writeln!(out, "(and {more} more shared allocations)");
         }
         out.extend(self.untracked_note().map(|note| format!("({note})\n")));
         out

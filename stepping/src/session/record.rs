@@ -120,8 +120,7 @@ impl Session {
 
 /// The memory of a launch that outlasts it and can change.
 pub fn views(launch: &Launch) -> impl Iterator<Item = (Allocation, View)> {
-    let args = (0..).zip(&launch.args);
-    let args = args.filter_map(|(at, it)| Some((Allocation::Parameter(at), it.view()?.clone())));
+    let args = launch.memories().filter_map(|(it, view)| Some((it, view?)));
     let variables = launch.module().variables.iter();
     let variables = variables.filter(|(_, variable)| variable.space == Space::Global);
     args.chain(variables.filter_map(|(id, _)| {

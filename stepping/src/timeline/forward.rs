@@ -3,7 +3,7 @@
 use std::ops::Bound::{Excluded, Unbounded};
 use std::time::{Duration, Instant};
 
-use clstep_ir::address;
+use clstep_ir::address::{self, Allocation};
 use clstep_runtime::LaunchError;
 use clstep_runtime::stepping::{FaultKey, Status};
 use rustc_hash::FxHashMap;
@@ -121,18 +121,26 @@ impl Timeline {
             self.stepper.arm(place, false);
         }
 
+        let logs_shared = is_stepping && self.launch().shared.is_reachable();
+        let is_shared = |allocation: &Allocation| matches!(allocation, Allocation::Shared(_));
+        if std::mem::replace(&mut self.logs_shared, logs_shared) != logs_shared {
+            self.stepper.observe_shared(false, logs_shared);
+            self.observed.retain(|it, _| !is_shared(it));
+        }
         let mut observed = FxHashMap::default();
         if is_stepping {
             let logged = self
                 .global_allocations
+                .0
                 .iter()
                 .filter(|&&allocation| self.stepper.may_write(allocation));
             observed.extend(logged.map(|&allocation| (allocation, (false, true))));
         }
         for watch in &stops.watched {
+            let allocation = address::split(watch.addresses.start).0;
             let (reads, writes) = observed
-                .entry(address::split(watch.addresses.start).0)
-                .or_default();
+                .entry(allocation)
+                .or_insert((false, logs_shared && is_shared(&allocation)));
             *reads |= watch.point.reads;
             *writes |= watch.point.writes;
         }
@@ -141,7 +149,8 @@ impl Timeline {
             .keys()
             .filter(|known| !observed.contains_key(known))
         {
-            self.stepper.observe(allocation, false, false);
+            self.stepper
+                .observe(allocation, false, logs_shared && is_shared(&allocation));
         }
         for (&allocation, &(reads, writes)) in &observed {
             if self.observed.get(&allocation) != Some(&(reads, writes)) {

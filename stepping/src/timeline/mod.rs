@@ -129,6 +129,15 @@ enum UserEvent {
     },
 }
 
+/// These, and all of shared memory.
+struct GlobalAllocations(FxHashSet<Allocation>);
+
+impl GlobalAllocations {
+    fn contains(&self, allocation: &Allocation) -> bool {
+        matches!(allocation, Allocation::Shared(_)) || self.0.contains(allocation)
+    }
+}
+
 pub struct Timeline {
     /// The launch's number.
     pub number: u64,
@@ -163,11 +172,13 @@ pub struct Timeline {
     between_groups: BetweenGroups,
     within_group: WithinGroup,
     /// The allocations that all groups share.
-    global_allocations: FxHashSet<Allocation>,
+    global_allocations: GlobalAllocations,
     /// The instructions at which the runtime halts, each with whether this kernel can reach it.
     armed: FxHashMap<Place, bool>,
     /// The allocations whose reads and writes the runtime reports.
     observed: FxHashMap<Allocation, (bool, bool)>,
+    /// Whether it reports all writes to shared memory.
+    logs_shared: bool,
     /// How many groups the next fast-forward takes.
     fast_forward_groups: u64,
 }
@@ -201,9 +212,11 @@ impl Timeline {
             print_count: 0,
             between_groups: BetweenGroups::new(&stepper)?,
             within_group: WithinGroup::default(),
-            global_allocations: buffers
-                .chain(variables.map(|(id, _)| Allocation::Variable(id)))
-                .collect(),
+            global_allocations: GlobalAllocations(
+                buffers
+                    .chain(variables.map(|(id, _)| Allocation::Variable(id)))
+                    .collect(),
+            ),
             stepper,
             number,
             sub_group_size: settings.sub_group_size,
@@ -228,6 +241,7 @@ impl Timeline {
             known_causes: FxHashSet::default(),
             armed: FxHashMap::default(),
             observed: FxHashMap::default(),
+            logs_shared: false,
             fast_forward_groups: 1,
         })
     }
@@ -365,6 +379,7 @@ impl Timeline {
 
     /// Changes memory, whole or not at all. This discards the recorded future.
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> bool {
+        let address = self.launch().by_number(address);
         let mut old = vec![0; bytes.len()];
         if self.read(self.group(), address, &mut old) < bytes.len() {
             return false;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clstep_ir::address::{self, Allocation};
+use clstep_ir::address;
 use clstep_runtime::stepping::{Access, FaultKey, Observer, Old};
 use clstep_runtime::{Finding, Records};
 use rustc_hash::FxHashSet;
@@ -30,7 +30,7 @@ pub struct RunObserver<'a> {
     /// The causes that have stopped the launch before or are suppressed. `None` if no finding stops it.
     pub known_causes: Option<&'a mut FxHashSet<FaultKey>>,
     /// Where to log overwritten memory, and for which allocations.
-    pub undo: Option<(&'a mut UndoLog, &'a FxHashSet<Allocation>)>,
+    pub(super) undo: Option<(&'a mut UndoLog, &'a super::GlobalAllocations)>,
     pub print_count: u64,
     /// The first watchpoint that was hit, and the first new finding.
     pub hit_watchpoint: Option<Watchpoint>,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use clstep_ir::address::{self, Allocation};
+use clstep_ir::address;
 use clstep_runtime::Launch;
 use rustc_hash::FxHashMap;
 
@@ -84,24 +84,17 @@ impl Watchpoint {
             point: self,
         };
         let address = launch.by_number(self.address);
-        let (Allocation::Parameter(index), offset) = address::split(address) else {
+        let (allocation, offset) = address::split(address);
+        let Some(view) = launch.view_of(allocation) else {
             return vec![watch(address)];
         };
-        let Some(view) = launch.args.get(index as usize).and_then(|arg| arg.view()) else {
-            return vec![watch(address)];
-        };
-        let aliases = launch.args.iter().zip(0..).filter_map(|(arg, index)| {
-            let other = arg
-                .view()
-                .filter(|other| Arc::ptr_eq(&other.buffer, &view.buffer))?;
+        let aliases = launch.memories().filter_map(|(allocation, other)| {
+            let other = other.filter(|other| Arc::ptr_eq(&other.buffer, &view.buffer))?;
             let offset = view
                 .offset
                 .wrapping_add_signed(offset)
                 .wrapping_sub(other.offset);
-            Some(watch(address::advance(
-                Allocation::Parameter(index).base(),
-                offset,
-            )))
+            Some(watch(address::advance(allocation.base(), offset)))
         });
         aliases.collect()
     }

@@ -103,6 +103,9 @@ impl<'a> Memory<'a> {
                 stepper.observe(allocation, false, true);
             }
         }
+        if launch.shared.is_reachable() {
+            stepper.observe_shared(false, true);
+        }
         Ok(Memory {
             past,
             launch,
@@ -133,6 +136,9 @@ impl<'a> Memory<'a> {
     }
 
     pub fn slot(&mut self, pointer: u64, size: u8) -> Slot {
+        if let Some(address) = self.launch.shared.by_number(pointer) {
+            return Slot { address, size };
+        }
         let (tag, offset) = address::tag_and_offset(pointer);
         let known = self.stamps.allocations.entry(tag);
         let allocation = known.or_insert_with(|| address::split(self.launch.by_number(pointer)).0);
@@ -202,10 +208,8 @@ impl<'a> Memory<'a> {
 
     /// Whether a slot that nothing in the group has written was not written before it either.
     pub fn is_blank(&self, slot: Slot) -> bool {
-        let (Allocation::Parameter(index), offset) = address::split(slot.address) else {
-            return false;
-        };
-        self.launch.args[index as usize].view().is_some_and(|view| {
+        let (allocation, offset) = address::split(slot.address);
+        self.launch.view_of(allocation).is_some_and(|view| {
             let start = view.offset + offset as u64;
             !view
                 .buffer

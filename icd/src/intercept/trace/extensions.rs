@@ -18,6 +18,10 @@ static RECORDED: Mutex<BTreeMap<usize, Vec<String>>> = Mutex::new(BTreeMap::new(
 /// # Safety
 /// The words must be the program's arguments for the function.
 pub unsafe fn call_extension(extension: &'static Extension, words: &Words) -> usize {
+    // SAFETY: by the caller's promise.
+    if let Some(result) = unsafe { super::call_usm(extension, words) } {
+        return result;
+    }
     let name = extension.name.as_str();
     let inputs = handles(name, words, &tracer().objects);
     // SAFETY: by the caller's promise.

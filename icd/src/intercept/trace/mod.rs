@@ -2,6 +2,7 @@
 
 mod extensions;
 mod objects;
+mod shared;
 mod show;
 mod timing;
 
@@ -10,8 +11,9 @@ use clstep_host::{InterceptMode, process};
 
 pub(super) use self::extensions::call_extension;
 use self::show::*;
+use super::extensions::{Extension, Words};
 use super::query;
-use crate::abi::functions::with_functions;
+use crate::abi::functions::{with_functions, with_usm_functions};
 use crate::abi::names::*;
 use crate::abi::*;
 use crate::core::{
@@ -63,7 +65,17 @@ macro_rules! traced_as_shown {
     )*};
 }
 
-traced_as_shown!(HostPointer, Opaque, ());
+traced_as_shown!(Opaque, ());
+
+impl Traced for HostPointer {
+    fn show(self, objects: &mut Objects) -> Option<String> {
+        self.before(objects)
+    }
+
+    fn handle(self) -> usize {
+        self.0.addr()
+    }
+}
 
 macro_rules! first {
     ($first:expr $(, $rest:expr)*) => {
@@ -102,6 +114,44 @@ macro_rules! define_tracing {
 }
 
 with_functions!(define_tracing);
+
+macro_rules! define_usm_tracing {
+    ($(
+        fn $name:ident(
+            $($arg:ident: $type:ty $([$count:ident])? $(= $show:expr)?),* $(; $errcode:ident)?
+        ) -> $returned:ty $body:block
+    )*) => {
+        /// Makes a call and logs it, if it is one of unified shared memory.
+        ///
+        /// # Safety
+        /// The words must be the program's arguments for the function.
+        unsafe fn call_usm(extension: &Extension, words: &Words) -> Option<usize> {
+            $(if extension.name == stringify!($name) {
+                let (mut given, mut result) = (words.iter(), 0);
+                // SAFETY: each argument lies in the first bytes of its word, the specification has
+                // the caller give each array's count, and so does the result in its own.
+                unsafe {
+                    $(let $arg: $type = std::mem::transmute_copy(given.next()?);)*
+                    let _last = words.len() - given.len();
+                    $(let $errcode: Out<i32> = Out::at(words[_last]);)?
+                    let call = |_code: Out<i32>| -> $returned {
+                        let words = &mut { *words };
+                        $(words[_last] = first!(_code.address(), $errcode);)?
+                        result = extension.call(words);
+                        std::mem::transmute_copy(&result)
+                    };
+                    $($(let $arg = $arg.with_count($count as usize);)?)*
+                    let arguments: Arguments = &[$((stringify!($arg), &first!($($show,)? $arg))),*];
+                    traced(stringify!($name), arguments, first!($(Some($errcode),)? None), call);
+                }
+                return Some(result);
+            })*
+            None
+        }
+    };
+}
+
+with_usm_functions!(define_usm_tracing);
 
 pub(super) fn table() -> &'static Table {
     // A file that cannot be written ends the program before its first call.
@@ -200,6 +250,7 @@ fn conclude(
     if name.starts_with("clRetain") {
         tracer.objects.retain(arguments[0].1.amount());
     }
+    shared::note(name, arguments, result.handle());
     if let Some(moved) = traffic(name, arguments, result.handle()) {
         tracer.record(moved);
     }
@@ -225,7 +276,10 @@ fn traffic(name: &str, arguments: Arguments, result: usize) -> Option<Record> {
         _ if name.starts_with("clEnqueueWrite") => Transfer::ToDevice,
         _ if name.starts_with("clEnqueueRead") => Transfer::ToHost,
         _ if name.starts_with("clEnqueueCopy") => Transfer::WithinDevice,
-        _ if name.starts_with("clEnqueueMap") => Transfer::Mapped,
+        "clEnqueueSVMMemcpy" | "clEnqueueMemcpyINTEL" => {
+            shared::transfer(amount("dst")?, amount("src")?)
+        }
+        _ if name.starts_with("clEnqueueMap") || name == "clEnqueueSVMMap" => Transfer::Mapped,
         _ if name.starts_with("clCreateBuffer") || name.starts_with("clCreateImage") => {
             let memory = Id::<Memory>::new(result);
             query::value(memory, CL_MEM_FLAGS)

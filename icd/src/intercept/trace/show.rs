@@ -84,10 +84,11 @@ inputs! {
     [] i32: value => value.to_string();
     [] Status: Status(code) => names::error(*code);
     [] Opaque: Opaque(value) => address(*value);
-    [] HostPointer: HostPointer(pointer) => address(*pointer as usize);
+    [] HostPointer: HostPointer(pointer) => address(*pointer as usize), pointer.addr() as u64;
     [] Text<'_>: text => text.string().map_or(address(0), |text| format!("{text:?}"));
     [T] Callback<T>: function => address(function.map_or(0, |it| it as usize));
     [] EventCallback: function => address(function.map_or(0, |it| it as usize));
+    [] FreeCallback: function => address(function.map_or(0, |it| it as usize));
     [] Boolean: Boolean(value) => (if *value == CL_FALSE { "CL_FALSE" } else { "CL_TRUE" }).into();
     [] Constant: Constant(value) => names::constant(*value);
     [] Flags: Flags(value, names) => names::flags(*value, names);
@@ -244,6 +245,11 @@ fn answer(query: &str, bytes: &[u8], objects: &Objects) -> String {
     }
     if let Ok(bytes) = bytes.try_into() {
         return match u32::from_ne_bytes(bytes) {
+            value @ (CL_MEM_TYPE_UNKNOWN_INTEL..=CL_MEM_TYPE_SHARED_INTEL)
+                if query == "CL_MEM_ALLOC_TYPE_INTEL" =>
+            {
+                names::constant(value)
+            }
             value @ 0x1000..0x1400 if is_among(CONSTANTS) => names::constant(value),
             // Where addresses have 32 bits, it may be a handle.
             value => objects

@@ -343,6 +343,20 @@ impl Fault {
             }
             Fault::BarrierArguments { .. } => (Kind::BarrierDivergence, u32::MAX),
             Fault::Deadlock(_) => (Kind::Deadlock, 0),
+            // It is one mistake, however many members of a node the kernel reads.
+            Fault::Forbidden(
+                attempt @ Attempt {
+                    allocation: Allocation::Shared(_),
+                    ..
+                },
+                Reason::Freed,
+            ) => {
+                return FaultKey {
+                    kind: Kind::InvalidAccess,
+                    span: Span::default(),
+                    detail: !detail_of(attempt.allocation),
+                };
+            }
             Fault::Forbidden(_, Reason::Wild | Reason::Unbound | Reason::Freed) => {
                 (Kind::InvalidAccess, u32::MAX)
             }
@@ -374,10 +388,14 @@ impl Fault {
                 };
                 // Whichever side is first, the cause is the same.
                 let [a, b] = racing.sides.each_ref().map(|side| side.trace[0].1);
+                let memory = match racing.allocation {
+                    Allocation::Shared(_) => u32::MAX,
+                    _ => racing.memory,
+                };
                 return FaultKey {
                     kind,
                     span: a.min(b),
-                    detail: a.max(b).start ^ racing.memory.reverse_bits(),
+                    detail: a.max(b).start ^ memory.reverse_bits(),
                 };
             }
             Fault::AsyncCopy(_) => (Kind::AsyncCopy, 0),

@@ -41,6 +41,7 @@ impl Target {
         "cl_intel_subgroups_char",
         "cl_intel_subgroups_long",
         "cl_intel_subgroups_short",
+        "cl_intel_unified_shared_memory",
         "cl_amd_media_ops",
         "cl_amd_media_ops2",
     ];

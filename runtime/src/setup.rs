@@ -77,7 +77,7 @@ impl Setup {
         Ok(Setup {
             shadows: launch.args.iter().map(shadow).collect(),
             tags: OnceLock::new(),
-reached: ReachedList::default(),
+            reached: ReachedList::default(),
             printer: Printer::new(launch.module(), &launch.kernel().title(), settings),
             launch: launch.clone(),
             settings: Settings {
@@ -342,21 +342,20 @@ reached: ReachedList::default(),
         if log.is_empty() {
             return Findings::default();
         }
-        let describer = self.describer(module, log.faults());
+        let describer = self.describer(module, log.faults().filter_map(Fault::allocation));
         Findings::new(log, &describer, &LaunchEvidence(self))
     }
 
-    pub fn describer<'a, 'f>(
+    /// One that knows these allocations, if they are shared.
+    pub fn describer<'a>(
         &self,
         module: &'a Module,
-        faults: impl IntoIterator<Item = &'f Fault>,
+        named: impl IntoIterator<Item = Allocation>,
     ) -> Describer<'a> {
-        let shared = faults
-            .into_iter()
-            .filter_map(|fault| match fault.allocation()? {
-                Allocation::Shared(index) => Some((index, self.launch.shared_extent(index)?)),
-                _ => None,
-            });
+        let shared = named.into_iter().filter_map(|allocation| match allocation {
+            Allocation::Shared(index) => Some((index, self.launch.shared_extent(index)?)),
+            _ => None,
+        });
         let extent = |arg: &Argument| Extent {
             size: match arg {
                 Argument::Value(bytes) => bytes.len() as u64,

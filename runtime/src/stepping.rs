@@ -659,8 +659,8 @@ impl Stepper {
         self.checks_races = is_on;
     }
 
-    pub(crate) fn describer(&self) -> clstep_findings::Describer<'_> {
-        self.setup.describer(self.stepped.module())
+    pub(crate) fn describer(&self, named: Allocation) -> clstep_findings::Describer<'_> {
+        self.setup.describer(self.stepped.module(), [named])
     }
 
     /// The findings so far.

@@ -1,7 +1,7 @@
 //! Finds the work-item and the line that reach a byte of a buffer first.
 
 use clstep_findings::{Frame, Touch};
-use clstep_ir::address::{self, Allocation};
+use clstep_ir::address;
 
 use crate::stepping::{Access, Observer, Old, Stepper};
 use crate::{Control, Launch, Location, Settings};
@@ -21,7 +21,8 @@ impl Observer for First {
 }
 
 impl Launch {
-    /// Runs the launch until it writes, or reads, the byte at this offset of an argument.
+    /// Runs the launch until it writes, or reads, the byte at this offset of one of its
+    /// [memories](Launch::memories).
     pub fn first_touch(
         &self,
         settings: &Settings,
@@ -29,7 +30,7 @@ impl Launch {
         offset: u64,
         is_write: bool,
     ) -> Option<Touch> {
-        let allocation = Allocation::Parameter(argument as u32);
+        let (allocation, _) = self.memories().nth(argument)?;
         let address = address::advance(allocation.base(), offset);
         let mut stepper = Stepper::new(self, &self.program, settings).ok()?;
         stepper.count_findings(false);
@@ -56,7 +57,7 @@ impl Launch {
                     .clone(),
                 location: Location::new(&module.sources, access.span),
             },
-            element: stepper.describer().element_at(allocation, offset),
+            element: stepper.describer(allocation).element_at(allocation, offset),
         })
     }
 }

@@ -72,14 +72,13 @@ impl Allocation {
         let Lifetime { made, freed } = self.lifetime();
         let place = |(deed, actor): (&str, Option<Actor>)| {
             let actor = actor?;
-            let at = actor
-                .stack
-                .first()
-                .map(|it| format!(" at {}:{}", it.location.file, it.location.line));
+            let at = actor.stack.iter().zip(["at", "from"]);
+            let at =
+                at.map(|(it, word)| format!(" {word} {}:{}", it.location.file, it.location.line));
             Some(format!(
                 "{deed} by {}{}",
                 actor.function?,
-                at.unwrap_or_default()
+                String::from_iter(at)
             ))
         };
         let places: Vec<_> = [("made", made), ("freed", freed)]

@@ -129,7 +129,11 @@ impl Storage {
                     offset: run.start,
                 };
                 command.report_about(Some(allocation), misuse, None);
-                self.adopt(run.clone());
+                // The other bytes of a number may be zeros that the host wrote.
+                let words = run.start / 4 * 4..run.end.next_multiple_of(4).min(allocation.size());
+                self.unmapped_parts(Region::of(words))
+                    .into_iter()
+                    .for_each(|run| self.adopt(run));
                 self.clear_unmapped(Region::of(run));
             }
         }

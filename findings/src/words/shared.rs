@@ -38,12 +38,16 @@ impl Lifetime {
         ] {
             let Some(actor) = actor else { continue };
             let message = format!("{} {deed}", actor.function.unwrap_or("the host"));
-            match actor.stack.first() {
-                Some(frame) => finding.related.push(Related {
-                    location: frame.location.clone(),
-                    message: message + ", here",
-                }),
-                None => finding.notes.push(message),
+            if actor.stack.is_empty() {
+                finding.notes.push(message);
+                continue;
+            }
+            // Programs often wrap their calls, so the innermost line alone may say little.
+            let messages = [message + ", here", "called from here".into()];
+
+            for (frame, message) in actor.stack.iter().zip(messages) {
+                let location = frame.location.clone();
+                finding.related.push(Related { location, message });
             }
         }
     }

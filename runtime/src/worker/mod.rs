@@ -313,7 +313,10 @@ impl<'a, 'b> Turn<'a, 'b> {
         }
         let trace = || trace(self.worker, self.group);
         if let Sink::Observer(observer, _) = &mut self.sink {
-            let describer = || self.setup.describer(self.worker.module(), [&fault]);
+            let describer = || {
+                self.setup
+                    .describer(self.worker.module(), fault.allocation())
+            };
             let describe = || describer().finding(&fault, &trace(), id, 1);
             self.is_pause_wanted |= observer.finding(key, &describe);
         }

@@ -4,7 +4,7 @@
 //! is `restrict`, and the byte is written. Between work-groups that is a race as well, and is left
 //! to the race check.
 
-use clstep_findings::{Attempt, Fault};
+use clstep_findings::Fault;
 use clstep_ir::Span;
 use clstep_ir::address::Allocation;
 use clstep_jit::Site;

@@ -28,7 +28,7 @@ impl Output for Silence {
 type State = Vec<Vec<(u32, Option<u64>)>>;
 
 /// Runs a random program, and gives the state before each launch.
-fn run(seed: u64, recorder: &Recorder) -> (Vec<Arc<Buffer>>, Vec<State>) {
+fn run(seed: u64, recorder: &Arc<Recorder>) -> (Vec<Arc<Buffer>>, Vec<State>) {
     let mut random = fastrand::Rng::with_seed(seed);
     let linked = clstep_compiler::build(&Source::new("mix.cl", SOURCE), &[]).product;
     let linked = linked.unwrap();

@@ -306,8 +306,8 @@ impl Describer<'_> {
             Reason::Wild => (
                 through("a pointer into no allocation"),
                 Some(
-                    "a pointer made from an integer, or kept from the host or from another launch, \
-                     is not valid",
+                    "a kernel reaches only its arguments, its variables and shared memory: \
+                     a pointer to other memory of the host, or a made-up one, is not valid",
                 ),
             ),
             Reason::Unbound => (

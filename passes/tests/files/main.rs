@@ -113,7 +113,7 @@ fn listing(module: &Module, unit: &Unit) -> String {
     let name = |allocation: &Allocation| match *allocation {
         Allocation::Parameter(index) => &*module.kernels[unit.kernel].params[index as usize].name,
         Allocation::Variable(id) => &module.variables[id].name,
-        Allocation::Null => "null",
+        Allocation::Null | Allocation::Shared(_) => "null",
     };
     let watched: Vec<_> = unit.watched.iter().map(name).collect();
     let claimed: Vec<_> = unit.claims.iter().map(|it| name(&it.allocation)).collect();

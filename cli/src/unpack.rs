@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use clstep_os as os;
 
 const LIBRARY: &str = os::PRELOADING.library;
+const MANIFEST: &str = "VkLayer_clstep.json";
 static LIBRARY_AND_HASH: (&[u8], u64) = clstep_embed::shared_library!(clstep_library);
 static STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libOpenCL.so.1"));
 static FILES: [(&str, &[u8]); 2] = [
@@ -69,11 +70,32 @@ fn is_whole(folder: &Path) -> bool {
         .iter()
         .all(|(name, bytes)| has(*name, bytes.len() as u64))
         && has("clstep.icd", vendor_file(folder).len() as u64)
+        && has(MANIFEST, manifest().len() as u64)
 }
 
 /// What tells an OpenCL loader where the platform is.
 fn vendor_file(folder: &Path) -> Vec<u8> {
     [folder.join(LIBRARY).as_os_str().as_encoded_bytes(), b"\n"].concat()
+}
+
+/// What tells Vulkan's loader of the layer.
+fn manifest() -> String {
+    let separator = std::path::MAIN_SEPARATOR.escape_default();
+    format!(
+        r#"{{
+    "file_format_version": "1.1.2",
+    "layer": {{
+        "name": "VK_LAYER_CLSTEP_compute",
+        "type": "GLOBAL",
+        "library_path": ".{separator}{LIBRARY}",
+        "api_version": "1.4.304",
+        "implementation_version": "1",
+        "description": "Hands compute dispatches to clstep",
+        "functions": {{ "vkNegotiateLoaderLayerInterfaceVersion": "VK_LAYER_CLSTEP_negotiate" }}
+    }}
+}}
+"#
+    )
 }
 
 fn write(place: &Path, folder: &Path) -> io::Result<()> {
@@ -82,6 +104,7 @@ fn write(place: &Path, folder: &Path) -> io::Result<()> {
         fs::write(draft.path().join(name), bytes)?;
     }
     fs::write(draft.path().join("clstep.icd"), vendor_file(folder))?;
+    fs::write(draft.path().join(MANIFEST), manifest())?;
     os::add_entrances(draft.path())?;
     if folder.exists() {
         fs::remove_dir_all(folder)?;

@@ -67,7 +67,7 @@ enum Command {
     Exec(exec::Args),
     /// Print the variables that attach a shell, a notebook or an IDE to the emulator
     Env(env::Args),
-    /// Log a program's OpenCL calls, on the real device
+    /// Log a program's OpenCL or Vulkan calls, on the real device
     Trace(trace::Args),
     /// Save a program's launches, to run, debug and compare elsewhere
     Capture(capture::Args),

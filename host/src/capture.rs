@@ -11,7 +11,7 @@ use clstep_launch::flags::parse_bytes;
 use clstep_launch::{CaptureWriter, Outcome, Profile, Saved, SizeLimitReached, Snapshot};
 
 use crate::settings::{from_environment, or_exit};
-use crate::{SharedState, process};
+use crate::{SharedState, StagingFlags, process};
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct CaptureFlags {
@@ -23,6 +23,9 @@ pub struct CaptureFlags {
     #[arg(long, value_name = "BYTES", env = "CLSTEP_MAX_SIZE", value_parser = parse_bytes)]
     #[arg(default_value = "2G")]
     pub max_size: u64,
+
+    #[command(flatten)]
+    pub staging: StagingFlags,
 }
 
 static FLAGS: LazyLock<CaptureFlags> = LazyLock::new(|| or_exit(from_environment()));

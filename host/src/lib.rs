@@ -13,6 +13,7 @@ mod recording;
 mod selection;
 pub mod settings;
 mod shared;
+mod staging;
 pub mod trace;
 
 pub use kernel_pattern::LaunchedKernel;
@@ -21,3 +22,4 @@ pub use recording::RecordingFlags;
 pub use selection::{LaunchPattern, Selection};
 pub use settings::{Exported, InterceptMode};
 pub use shared::{Counters, SHARED_STATE_VARIABLE, SharedState};
+pub use staging::StagingFlags;

@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Result, ensure};
@@ -31,6 +32,7 @@ pub struct HostProcess {
     seen_messages: Mutex<HashSet<String>>,
     command: String,
     exit_handler: OnceLock<extern "C" fn()>,
+    drain_handler: OnceLock<fn()>,
 }
 
 /// A launch's place among those of the whole program.
@@ -64,6 +66,14 @@ pub fn process() -> &'static HostProcess {
     &PROCESS
 }
 
+extern "C" fn on_exit() {
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    if !HAS_RUN.swap(true, Relaxed) {
+        process().drain_handler.get().inspect(|drain| drain());
+        process().exit_handler.get().inspect(|handler| handler());
+    }
+}
+
 impl SharedState {
     /// The kernels that a program with a selection has launched.
     pub fn launched_kernels(&self) -> Vec<String> {
@@ -91,6 +101,7 @@ impl HostProcess {
             seen_messages: Mutex::default(),
             command,
             exit_handler: OnceLock::new(),
+            drain_handler: OnceLock::new(),
         })
     }
 
@@ -120,6 +131,30 @@ impl HostProcess {
         };
         CURRENT_LAUNCH.set(Some(launch));
         launch
+    }
+
+    /// Whether the selection has this name.
+    pub fn names_kernel(&self, name: &str) -> bool {
+        self.named_kernels.iter().any(|it| it == name)
+    }
+
+    /// Whether a launch that is yet to be numbered, after at least `earlier` others, can be selected.
+    pub fn may_select(&self, kernel: &str, earlier: u64) -> bool {
+        self.selects_any(
+            kernel,
+            self.shared.launches.load(Relaxed) + earlier + 1..=u64::MAX,
+        )
+    }
+
+    /// Whether it would be selected after just that many.
+    pub fn is_likely_selected(&self, kernel: &str, earlier: u64) -> bool {
+        let number = self.shared.launches.load(Relaxed) + earlier + 1;
+        self.selects_any(kernel, number..=number)
+    }
+
+    fn selects_any(&self, kernel: &str, numbers: RangeInclusive<u64>) -> bool {
+        let kernel = LaunchedKernel::from(kernel);
+        (self.selection).selects_any(numbers, |name| kernel.is_named_by(name))
     }
 
     /// Takes back the number of a launch that the driver refused.
@@ -167,7 +202,14 @@ impl HostProcess {
     /// handler counts.
     pub fn set_exit_handler(&self, handler: extern "C" fn()) {
         if self.exit_handler.set(handler).is_ok() {
-            os::at_exit(handler);
+            os::at_exit(on_exit);
+        }
+    }
+
+    /// Has `handler` called before that one, to finish the launches that are still under way.
+    pub fn set_drain_handler(&self, handler: fn()) {
+        if self.drain_handler.set(handler).is_ok() {
+            os::at_exit(on_exit);
         }
     }
 

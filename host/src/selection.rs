@@ -50,6 +50,16 @@ impl Selection {
         is_named && (self.launches.is_empty() || self.launches.iter().any(matches))
     }
 
+    /// Whether a launch with any of these numbers can be selected, if `fits` names its kernel.
+    pub fn selects_any(&self, numbers: RangeInclusive<u64>, fits: impl Fn(&str) -> bool) -> bool {
+        let is_named = self.kernels.is_empty() || self.kernels.iter().any(|name| fits(name));
+        let matches = |LaunchPattern { kernel, range }: &LaunchPattern| match kernel {
+            Some(name) => fits(name),
+            None => range.start() <= numbers.end() && numbers.start() <= range.end(),
+        };
+        is_named && (self.launches.is_empty() || self.launches.iter().any(matches))
+    }
+
     /// Whether no later launch can be selected, after `total` launches of which `count_of` gives
     /// each kernel's share. `--kernel` alone has no last launch, and counts as exhausted once each
     /// of its kernels has run.

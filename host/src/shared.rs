@@ -31,6 +31,8 @@ const REDIRECTED_FILE: &str = "redirected";
 pub struct Counters {
     /// Whether any process has called into clstep.
     pub is_reached: AtomicBool,
+    /// Whether any has made a Vulkan instance.
+    pub uses_vulkan: AtomicBool,
     /// Whether `--stop-after` has ended the program.
     pub is_stopped: AtomicBool,
     /// Whether no more captures can be saved.
@@ -40,6 +42,10 @@ pub struct Counters {
     pub launches: AtomicU64,
     /// The launches that the selection picked.
     pub selected: AtomicU64,
+    /// The launches that a Vulkan device has been given, and whose check has not ended.
+    pub unfinished: AtomicU64,
+    /// Names the one of them that the device is at.
+    current_launch: PendingCall,
     /// Findings and differences.
     pub faults: AtomicU64,
     /// What clstep itself could not do.
@@ -153,6 +159,16 @@ impl SharedState {
 
     pub fn strictness(&self) -> Vec<String> {
         self.lines(STRICTNESS_FILE)
+    }
+
+    pub fn set_current_launch(&self, text: &str) {
+        self.current_launch.set(text);
+    }
+
+    /// The first of the unfinished launches, in words, and how many they are.
+    pub fn unfinished_launches(&self) -> Option<(String, u64)> {
+        let count = self.unfinished.load(Relaxed);
+        (count > 0).then(|| (self.current_launch.get(), count))
     }
 
     /// The messages that the user may not have seen.

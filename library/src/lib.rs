@@ -1,7 +1,9 @@
 //! The one shared library that holds all of clstep.
 //!
 //! The `clstep` binary loads it to run a command. A host program loads it for the OpenCL entry
-//! points, which the `icd` crate exports.
+//! points, which the `icd` crate exports, and Vulkan's loader as a layer.
+
+mod vulkan;
 
 use std::ffi::c_int;
 use std::io::{self, Write};

@@ -1,6 +1,7 @@
 //! Surviving a driver that crashes or hangs in a faulty kernel, for long enough to say so.
 
 use std::io;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::system::crashes as system;
@@ -18,4 +19,21 @@ pub fn supervise<T: Send>(
             None => "the kernel did not end on the device in time".into(),
         })
     })
+}
+
+/// Has each thread that crashes from now on call `hold`, before the crash takes its course. The
+/// program may yet recover from it. Only the first call counts.
+///
+/// # Safety
+/// `hold` runs in a signal handler, so it may do little more than use atomics and sleep.
+pub unsafe fn hold_crashes(hold: fn()) {
+    if HOLD.set(hold).is_ok() {
+        system::hold_crashes();
+    }
+}
+
+static HOLD: OnceLock<fn()> = OnceLock::new();
+
+pub(crate) fn hold() {
+    HOLD.get().inspect(|hold| hold());
 }

@@ -61,3 +61,8 @@ pub fn page_size() -> usize {
 pub fn is_mapped(range: Range<usize>) -> bool {
     system::is_mapped(range)
 }
+
+/// Whether data that can be read can also be written, as a constant cannot.
+pub fn is_writable(address: usize) -> bool {
+    system::is_accessible(address & !(page_size() - 1), true)
+}

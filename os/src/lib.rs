@@ -34,14 +34,14 @@ use self::unix as system;
 use self::windows as system;
 
 pub use appender::Appender;
-pub use crashes::supervise;
+pub use crashes::{hold_crashes, supervise};
 pub use drafts::{Draft, abandon_draft, draft_target, is_same_file, is_stream, replace_file};
 pub use floats::IeeeMode;
 pub use folders::{
     CACHE_VARIABLE, TEMP_VARIABLE, is_in_shared_place, library_places, open_folder, plain_name,
     private_folder, private_folder_in, real_path, secure_folder,
 };
-pub use guards::{Guard, Lifted, Trap, is_mapped, page_size};
+pub use guards::{Guard, Lifted, Trap, is_mapped, is_writable, page_size};
 pub use interruptions::{
     Handlers, Interruption, catch_ctrl_c, catch_interruptions, die_of_ctrl_c, ignore_ctrl_c,
     own_interruptions, take_ctrl_c,

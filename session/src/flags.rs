@@ -53,6 +53,9 @@ pub struct EmulatorFlags {
     #[arg(long, value_name = "DEVICE|CAPTURE", env = "CLSTEP_LIKE")]
     pub like: Option<PathBuf>,
 
+    #[command(flatten)]
+    pub staging: clstep_host::StagingFlags,
+
     /// What `--like` stands for, as a command hands it to a host program
     #[arg(long, value_name = "JSON", env = PROFILE_VARIABLE, hide = true)]
     #[arg(value_parser = |json: &str| serde_json::from_str::<Box<Profile>>(json))]

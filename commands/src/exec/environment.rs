@@ -1,4 +1,4 @@
-//! The variables that put clstep between a program and OpenCL.
+//! The variables that put clstep between a program and OpenCL or Vulkan.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clstep_host::InterceptMode;
 use clstep_icd::{LOADER_VARIABLE, Loader};
 use clstep_os::{OPENCL_LOADER, PRELOADING};
+use clstep_vulkan::LAYER_NAME;
 
 /// The changes to our own environment that a program gets.
 #[derive(Default)]
@@ -26,6 +27,7 @@ impl Environment {
         // For a program that links a loader or a vendor's library, or opens a loader by name.
         environment.preload(&library);
         environment.replace_loader(&folder);
+        environment.add_vulkan_layer(&folder);
         // For one that opens a loader by its path. Old loaders need the final slash.
         environment.set("OCL_ICD_VENDORS", folder.join(""));
         // An injected library takes over a program's imports, for which it is too late by then.
@@ -53,6 +55,7 @@ impl Environment {
         // First in the list, since ocl-icd leaves child processes only that entry.
         environment.prepend("OPENCL_LAYERS", &library);
         environment.preload(&library);
+        environment.add_vulkan_layer(&folder);
         let loader = Loader::find();
         // Windows finds its own loader before ours, which programs would load all the same.
         let listed = env::var_os(PRELOADING.variable).filter(|_| PRELOADING.is_by_injection);
@@ -106,6 +109,17 @@ impl Environment {
     fn replace_loader(&mut self, folder: &Path) {
         self.prepend(PRELOADING.variable, folder.join(OPENCL_LOADER));
         self.prepend(PRELOADING.search_variable, folder);
+    }
+
+    /// The layer's manifest lies beside the library. It goes first, so that the user's own layers
+    /// see what it adds.
+    fn add_vulkan_layer(&mut self, folder: &Path) {
+        // Where this is set, the loader looks nowhere else.
+        if env::var_os("VK_LAYER_PATH").is_some() {
+            self.prepend("VK_LAYER_PATH", folder);
+        }
+        self.prepend("VK_ADD_LAYER_PATH", folder);
+        self.prepend("VK_INSTANCE_LAYERS", &*LAYER_NAME.to_string_lossy());
     }
 
     fn preload(&mut self, library: &Path) {

@@ -91,6 +91,7 @@ impl HostProgram {
         if os::has_crashed(status) {
             eprintln!("clstep: '{}' ended with {status}", self.name());
         }
+        let is_crash_explained = self.tell_of_vulkan(status);
         if !status.success()
             && !shared.is_stopped.load(Relaxed)
             && let lines @ [_, ..] = &shared.strictness()[..]
@@ -103,11 +104,40 @@ impl HostProgram {
             .problem()
             .inspect(|problem| eprintln!("error: {problem}"));
         match os::code(status) {
+            _ if is_crash_explained && error_status != 0 => error_status,
             own if own != 0 && !shared.is_stopped.load(Relaxed) => own,
             _ if problem.is_some() || shared.failures.load(Relaxed) > 0 => FAILURE,
             _ if shared.faults.load(Relaxed) > 0 => error_status,
             _ => 0,
         }
+    }
+
+    /// A dispatch runs on the driver whatever its faults. Gives whether those account for a crash.
+    fn tell_of_vulkan(&self, status: ExitStatus) -> bool {
+        let (shared, name) = (&self.shared, self.name());
+        if !shared.uses_vulkan.load(Relaxed) || shared.is_stopped.load(Relaxed) {
+            return false;
+        }
+        if shared.launches.load(Relaxed) == 0 {
+            if !self.needs_launches {
+                eprintln!("clstep: '{name}' used Vulkan, but submitted no compute dispatch");
+            }
+            return false;
+        }
+        if let Some((first, count)) = shared.unfinished_launches() {
+            let later = match count - 1 {
+                0 => String::new(),
+                later => format!("; {later} more had been submitted, and were not checked"),
+            };
+            shared.fail(format!(
+                "'{name}' ended while the device was at {first}{later}"
+            ));
+        }
+        let is_explained = os::has_crashed(status) && shared.faults.load(Relaxed) > 0;
+        if is_explained {
+            eprintln!("clstep: what was found above may well have crashed the driver");
+        }
+        is_explained
     }
 
     fn problem(&self) -> Option<String> {
@@ -149,9 +179,17 @@ impl HostProgram {
                 "it is setuid or setgid, and so ignores clstep's variables"
             }
             _ => {
+                let mut variables = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].into_iter();
+                let bypass = variables.find(|name| std::env::var_os(name).is_some());
+                let bypass = bypass.map_or(String::new(), |name| {
+                    format!(
+                        " Some, such as ncnn, go past Vulkan's loader while {name} is set: \
+                         use VK_ADD_DRIVER_FILES."
+                    )
+                });
                 return format!(
-                    "it made no OpenCL call that clstep could see. Most likely it does not use \
-                     OpenCL with these options, or was built without it. Otherwise it {}.",
+                    "it made no OpenCL or Vulkan call that clstep could see. Most likely it uses \
+                     neither with these options, or was built without them. Otherwise it {}.{bypass}",
                     os::PRELOADING.obstacles
                 );
             }

@@ -47,14 +47,14 @@ pub(crate) struct PendingCall {
 }
 
 impl PendingCall {
-    fn set(&self, text: &str) {
+    pub(crate) fn set(&self, text: &str) {
         for (cell, byte) in self.text.iter().zip(text.bytes()) {
             cell.store(byte, Relaxed);
         }
         self.length.store(text.len(), Relaxed);
     }
 
-    fn get(&self) -> String {
+    pub(crate) fn get(&self) -> String {
         let cells = self.text.iter().take(self.length.load(Relaxed));
         let bytes: Vec<_> = cells.map(|cell| cell.load(Relaxed)).collect();
         String::from_utf8_lossy(&bytes).into_owned()

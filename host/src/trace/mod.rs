@@ -21,7 +21,7 @@ pub use self::tracer::{Tracer, tracer};
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Trace")]
 pub struct TraceFlags {
-    /// Log each OpenCL call, as `clstep trace` does on a real device
+    /// Log each OpenCL or Vulkan call, as `clstep trace` does on a real device
     #[arg(long, env = "CLSTEP_TRACE", value_parser = BoolishValueParser::new())]
     pub trace: bool,
 

@@ -40,9 +40,14 @@ impl Objects {
     /// Names an object that cannot leak, such as a device, unless it has a name already.
     pub fn add_unowned(&mut self, handle: u64, noun: &'static str) {
         if !self.by_handle.contains_key(&handle) {
-            let (name, references) = (self.next_name(noun), None);
-            self.by_handle.insert(handle, Object { name, references });
+            self.add_pooled(handle, noun);
         }
+    }
+
+    /// Names a new object that goes with its pool, and whose handle an earlier one may have had.
+    pub fn add_pooled(&mut self, handle: u64, noun: &'static str) {
+        let (name, references) = (self.next_name(noun), None);
+        self.by_handle.insert(handle, Object { name, references });
     }
 
     /// The name of the object that has or had this handle.

@@ -30,6 +30,12 @@ pub fn tracer() -> MutexGuard<'static, Tracer> {
     TRACER.lock()
 }
 
+fn run_text(run: &KernelRun) -> String {
+    let KernelRun { launch, kernel, .. } = run;
+    let time = Duration::from_nanos(run.duration);
+    format!("  launch {launch}, {kernel}, ran for {time:.1?}")
+}
+
 impl Tracer {
     fn open() -> Result<Tracer> {
         let flags: TraceFlags = from_environment()?;
@@ -63,10 +69,18 @@ impl Tracer {
     }
 
     pub fn log_run(&mut self, run: KernelRun) {
-        let KernelRun { launch, kernel, .. } = &run;
-        let time = Duration::from_nanos(run.duration);
-        self.log(&format!("  launch {launch}, {kernel}, ran for {time:.1?}"));
+        self.log(&run_text(&run));
         self.record(Record::Ran(run));
+    }
+
+    /// The same from a thread of our own, which the log does not name.
+    pub fn log_run_for_device(&mut self, run: KernelRun) {
+        self.log_for_device(&run_text(&run));
+        self.record(Record::Ran(run));
+    }
+
+    pub fn log_for_device(&mut self, text: &str) {
+        self.write(&format!("{text}\n"));
     }
 
     /// Writes a line. That of any thread but the program's first says whose it is.
@@ -78,9 +92,13 @@ impl Tracer {
             process if process == thread => format!("[{process}] {text}\n"),
             process => format!("[{process}/{thread}] {text}\n"),
         };
+        self.write(&line);
+    }
+
+    fn write(&mut self, line: &str) {
         let written = match &self.log {
             Some(log) => log.append(line.as_bytes()).map(drop),
-            None => io::stderr().write_all(clstep_ir::encoding::printable(&line).as_bytes()),
+            None => io::stderr().write_all(clstep_ir::encoding::printable(line).as_bytes()),
         };
         self.check(written);
     }

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
@@ -73,4 +74,39 @@ pub fn supervise<T: Send>(
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
     Ok(result)
+}
+
+const HELD: [i32; 5] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+    libc::SIGABRT,
+];
+/// The action that each had before.
+static DISPLACED: [OnceLock<libc::sigaction>; HELD.len()] = [const { OnceLock::new() }; HELD.len()];
+
+pub fn hold_crashes() {
+    for (signal, displaced) in HELD.into_iter().zip(&DISPLACED) {
+        // SAFETY: zeros are a valid action, and the handler takes a description, as the flags say.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            displaced.get_or_init(|| action);
+            // The program's mask and flags stay, since its handler runs within ours.
+            action.sa_sigaction = hold as extern "C" fn(_, _, _) as usize;
+            action.sa_flags =
+                action.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO | libc::SA_ONSTACK;
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
+    }
+}
+
+extern "C" fn hold(signal: i32, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
+    crate::crashes::hold();
+    let at = HELD.iter().position(|&held| held == signal);
+    if let Some(displaced) = at.and_then(|at| DISPLACED[at].get()) {
+        // SAFETY: these are the handler's arguments.
+        unsafe { super::guards::pass_on(displaced, signal, info, context) };
+    }
 }

@@ -129,10 +129,25 @@ extern "C" fn handle<const INDEX: usize>(
                 return;
             }
         }
-        let Some(displaced) = DISPLACED[INDEX].get() else {
-            return;
-        };
-        let was_sent = code <= 0;
+        if let Some(displaced) = DISPLACED[INDEX].get() {
+            pass_on(displaced, signal, info, context);
+        }
+    }
+}
+
+/// Gives a signal to the action that our handler has displaced.
+///
+/// # Safety
+/// The arguments must be those that the handler got.
+pub(super) unsafe fn pass_on(
+    displaced: &libc::sigaction,
+    signal: c_int,
+    info: *mut libc::siginfo_t,
+    context: *mut c_void,
+) {
+    // SAFETY: the action is called as its flags demand.
+    unsafe {
+        let was_sent = info.as_ref().is_none_or(|info| info.si_code <= 0);
         match displaced.sa_sigaction {
             libc::SIG_IGN if was_sent => {}
             libc::SIG_DFL | libc::SIG_IGN => {

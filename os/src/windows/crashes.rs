@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 use std::{io, mem, panic, thread};
@@ -97,4 +98,34 @@ pub fn supervise<T: Send>(
         SetUnhandledExceptionFilter(filter);
     }
     Ok(result.unwrap_or_else(|panic| panic::resume_unwind(panic)))
+}
+
+pub fn hold_crashes() {
+    static DISPLACED: AtomicUsize = AtomicUsize::new(0);
+
+    unsafe extern "system" fn hold(exception: *mut EXCEPTION_POINTERS) -> i32 {
+        // SAFETY: the system gives a valid record.
+        let code = unsafe { (*(*exception).ExceptionRecord).ExceptionCode };
+        if [EXCEPTION_ACCESS_VIOLATION, EXCEPTION_ILLEGAL_INSTRUCTION].contains(&code) {
+            crate::crashes::hold();
+        }
+        EXCEPTION_CONTINUE_SEARCH
+    }
+
+    extern "C" fn hold_abort(signal: c_int) {
+        crate::crashes::hold();
+        // The lowest values stand for the default, and for ignoring it.
+        if let handler @ 8.. = DISPLACED.load(Ordering::Relaxed) {
+            // SAFETY: `signal` gave it as the handler before.
+            unsafe { mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal) };
+        }
+    }
+
+    let displaced = set_abort_handler(hold_abort as *const () as usize);
+    DISPLACED.store(
+        displaced.filter(|&it| it != usize::MAX).unwrap_or(0),
+        Ordering::Relaxed,
+    );
+    // SAFETY: the library is never unloaded.
+    unsafe { AddVectoredExceptionHandler(0, Some(hold)) };
 }

@@ -1,0 +1,4 @@
+//! Vulkan programs under clstep, on lavapipe.
+
+mod support;
+mod tracing;

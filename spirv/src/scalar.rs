@@ -3,7 +3,8 @@
 //! An integer of an odd width is kept zero-extended. A half is computed as a float, which rounds
 //! each of these operations as a half would be.
 
-use clstep_ir::{Binary, Builder, Cast, Compare, Ty, Unary, Value};
+use clstep_ir::{Binary, Builder, Cast, Compare, Function, Span, Ty, Unary, Value, eval};
+use cranelift_entity::SecondaryMap;
 
 use crate::error::malformed;
 use crate::names::Op;
@@ -31,6 +32,22 @@ pub fn apply(code: &mut Builder, op: Op, result: Number, args: &[Lane]) -> Resul
         malformed!("the result of Op{op:?} does not suit its operands");
     }
     Ok(value)
+}
+
+/// A place for code on constants, which [`evaluate`] then runs.
+pub fn scratch() -> Builder {
+    Builder::new(Function::new("", Span::default(), &[], &[]))
+}
+
+pub fn evaluate(code: &Builder, wanted: Value) -> Option<u64> {
+    let mut known = SecondaryMap::<Value, u64>::new();
+    for inst in code.function.insts() {
+        let result = inst.results[0];
+        let operand = code.ty(*inst.args.first().unwrap_or(&result));
+        let args: Vec<u64> = inst.args.iter().map(|&arg| known[arg]).collect();
+        known[result] = eval::pure(&inst.op, &args, operand, code.ty(result))?;
+    }
+    Some(known[wanted])
 }
 
 /// The value with its sign in the spare bits, if it has any.

@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use clstep_ir::{Builder, Function, Span, Value, eval};
-use cranelift_entity::SecondaryMap;
-
 use super::{Declarations, Kind, Number, Specialization, Type};
 use crate::error::{malformed, unsupported};
 use crate::limits::MAX_TYPE_DEPTH;
@@ -273,7 +270,7 @@ impl Declarations<'_> {
         let lacking = || Error::Unsupported(format!("{} on these constants", inst.name()));
         let (result, count) = ty.lanes().ok_or_else(lacking)?;
         let lane = |lane: usize| {
-            let mut code = Builder::new(Function::new("", Span::default(), &[], &[]));
+            let mut code = scalar::scratch();
             let mut args = Vec::new();
             for &id in inst.operands {
                 let (number, _) = self.type_of(id)?.lanes().ok_or_else(lacking)?;
@@ -284,7 +281,7 @@ impl Declarations<'_> {
                 ));
             }
             let value = scalar::apply(&mut code, inst.op, result, &args)?.ok_or_else(lacking)?;
-            let bits = run(&code.function, value).ok_or_else(lacking)?;
+            let bits = scalar::evaluate(&code, value).ok_or_else(lacking)?;
             Ok(Constant::Bits(bits))
         };
         match ty.kind {
@@ -334,14 +331,3 @@ fn inserted(
     ))
 }
 
-/// The value that a function of one block computes.
-fn run(function: &Function, wanted: Value) -> Option<u64> {
-    let mut known = SecondaryMap::<Value, u64>::new();
-    for inst in function.insts() {
-        let (args, result) = (inst.args.iter().map(|&arg| known[arg]), inst.results[0]);
-        let operand = function.values[*inst.args.first().unwrap_or(&result)];
-        let args: Vec<u64> = args.collect();
-        known[result] = eval::pure(&inst.op, &args, operand, function.values[result])?;
-    }
-    Some(known[wanted])
-}

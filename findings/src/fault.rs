@@ -88,6 +88,8 @@ pub enum Fault {
     Race(Box<Racing>),
     AsyncCopy(CopyMisuse),
     DivisionByZero,
+    /// What the program says must hold does not, in these words.
+    Assertion(Arc<str>),
     Overflow {
         operator: char,
         operands: [i64; 2],
@@ -400,6 +402,7 @@ impl Fault {
             }
             Fault::AsyncCopy(_) => (Kind::AsyncCopy, 0),
             Fault::DivisionByZero => (Kind::DivisionByZero, 0),
+            Fault::Assertion(_) => (Kind::Assertion, 0),
             Fault::Overflow { .. } | Fault::Beyond24Bits { .. } => (Kind::Overflow, 0),
             Fault::Conversion { .. } => (Kind::Conversion, 0),
             Fault::NotFinite { is_nan } => (Kind::Nan, u32::from(!is_nan)),

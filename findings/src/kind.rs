@@ -20,10 +20,11 @@ pub enum Kind {
     Conversion,
     Nan,
     Timeout,
+    Assertion,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 15] = [
+    pub const ALL: [Kind; 16] = [
         Kind::OutOfBounds,
         Kind::InvalidAccess,
         Kind::Misaligned,
@@ -39,6 +40,7 @@ impl Kind {
         Kind::Conversion,
         Kind::Nan,
         Kind::Timeout,
+        Kind::Assertion,
     ];
 
     pub fn name(self) -> &'static str {
@@ -58,6 +60,7 @@ impl Kind {
             Kind::Conversion => "conversion",
             Kind::Nan => "nan",
             Kind::Timeout => "timeout",
+            Kind::Assertion => "assertion",
         }
     }
 }
@@ -80,6 +83,7 @@ impl Checks {
         .with(Kind::Deadlock)
         .with(Kind::AsyncCopy)
         .with(Kind::DivisionByZero)
+        .with(Kind::Assertion)
         .with(Kind::Api)
         .with(Kind::HostRace);
     pub const ALL: Checks = Checks(Checks::DEFAULT.0 | ROBUST_ACCESS)

@@ -220,6 +220,8 @@ pub struct Function {
     /// The body of a built-in for one set of argument types, named like `exp.f32`. It is always
     /// inlined and takes the span of its call, so users never see inside it.
     pub is_builtin: bool,
+    /// A compiler has optimised it, so its faults and places may not be those of its source.
+    pub is_optimized: bool,
     pub results: Vec<Ty>,
     /// In a module they are in the order of the source, so that a loop runs from the target of a
     /// backward edge to the last such edge.
@@ -235,6 +237,7 @@ impl Function {
             span,
             return_type: None,
             is_builtin: false,
+            is_optimized: false,
             results: results.to_vec(),
             blocks: PrimaryMap::new(),
             values: PrimaryMap::new(),

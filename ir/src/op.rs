@@ -72,7 +72,8 @@ pub enum Op {
 
     /// `()`: a private variable's declaration is reached. It reads as zero and is uninitialised.
     Declare(VarId),
-    /// `(Ptr) -> lanes of one type`, which lie side by side. Its span is the lvalue.
+    /// `(Ptr) -> lanes of one type`, which lie side by side. Its span is the lvalue. With a second
+    /// operand, a `Bool`, it is only there for the checks, which see it where that holds.
     Load(Access),
     /// `(Ptr, lanes of one type)`. Its span is the lvalue.
     Store(Access),
@@ -135,6 +136,8 @@ pub enum Op {
     /// its parameters are stored, and every cycle of the control flow passes one. Built-ins and a
     /// library's code have none.
     Statement(ScopeId),
+    /// `(Bool)`: unless it holds, there is a finding with this message.
+    Assert(Arc<str>),
     /// `() -> anything`: fails the launch that reaches it, naming what is not supported.
     Unsupported(Arc<str>),
 
@@ -181,6 +184,10 @@ pub struct Access {
     pub is_volatile: bool,
     /// A debugger's read, which no check sees.
     pub is_silent: bool,
+    /// A store of a piece of a struct, which may be padding and need not be initialised.
+    pub is_copy: bool,
+    /// A load that an optimiser has moved in front of its condition, which is in no race.
+    pub is_speculative: bool,
 }
 
 impl Access {
@@ -189,6 +196,8 @@ impl Access {
             align,
             is_volatile: false,
             is_silent: false,
+            is_copy: false,
+            is_speculative: false,
         }
     }
 }

@@ -62,6 +62,7 @@ pub struct Checks {
     pub uninitialized: bool,
     pub divergence: bool,
     pub division: bool,
+    pub assertions: bool,
     pub overflow: bool,
     pub conversion: bool,
     pub nan: bool,

@@ -197,7 +197,7 @@ impl Survey<'_> {
                             op == Machine::Write(access),
                             owner.filter(|_| id == self.unit.root),
                         );
-                        if !shape.is_silent {
+                        if !shape.is_silent && !shape.is_speculative {
                             add(
                                 allocation,
                                 Touch {

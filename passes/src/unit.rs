@@ -203,6 +203,8 @@ pub struct Shape {
     pub is_shadowed: bool,
     /// It is a check's own, and no fault if it fails.
     pub is_silent: bool,
+    /// It is a read that is in no race.
+    pub is_speculative: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -258,6 +260,8 @@ pub enum Event {
     },
     /// `()`
     DivisionByZero,
+    /// The message of an assertion that has failed.
+    Assertion(Arc<str>),
     /// `(left, right)` of a signed operation, which is given as its C operator.
     Overflow {
         operator: char,

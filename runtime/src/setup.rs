@@ -167,6 +167,7 @@ impl Setup {
             uninitialized: has(Kind::Uninitialized),
             divergence: has(Kind::BarrierDivergence),
             division: has(Kind::DivisionByZero),
+            assertions: has(Kind::Assertion),
             overflow: has(Kind::Overflow),
             conversion: has(Kind::Conversion),
             nan: has(Kind::Nan),

@@ -214,7 +214,7 @@ impl<'a> Evaluation<'a> {
         let one = |bits: u64| Ok(Bits::from_slice(&[bits]));
         let none = |()| Bits::new();
         match inst.op {
-            Op::Statement(_) | Op::Declare(_) | Op::Fence => Ok(Bits::new()),
+            Op::Statement(_) | Op::Declare(_) | Op::Fence | Op::Assert(_) => Ok(Bits::new()),
             Op::Address(id) => one(self.address(id, function)),
             Op::Call(callee) => self.call(&self.expression.callees[&callee], args),
             Op::WorkItem(query) => one(self.query(query, args[0])),

@@ -29,6 +29,9 @@ const MAX_PARTIES: usize = 4;
 const KEPT_POINTER: &str = "the pointer was kept from an earlier launch: \
                             keep an index instead, and pass the buffer as an argument";
 
+const OPTIMIZED: &str = "this code is optimised, which can move a fault or hide another: \
+                         compile it with `-g -O0` to check the source as it is written";
+
 /// What the words of a launch's faults are made from.
 pub struct Describer<'a> {
     /// That of the code which ran; a debugger's has more variables than the launch's.
@@ -117,6 +120,9 @@ impl Describer<'_> {
             notes: Vec::from_iter(self.probe_note(fault, trace)),
             help,
         };
+        if self.module.functions[trace[0].0].is_optimized {
+            finding.notes.push(OPTIMIZED.into());
+        }
         if finding.is_invocation {
             self.for_shader(&mut finding);
         }
@@ -191,6 +197,7 @@ impl Describer<'_> {
             Fault::Collective(misuse) => collective::misuse(misuse),
             Fault::Race(ref racing) => self.race(racing, related),
             Fault::AsyncCopy(misuse) => async_copy(misuse),
+            Fault::Assertion(ref message) => (message.to_string(), None),
             Fault::DivisionByZero => (
                 "integer division by zero".into(),
                 Some("test the divisor first: each device gives another result".into()),

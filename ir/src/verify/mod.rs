@@ -182,7 +182,7 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
             .variables
             .get(*variable)
             .is_some_and(|found| found.space == Space::Private),
-        (Op::Load(access), [Ptr], lanes) | (Op::Store(access), [Ptr, lanes @ ..], []) => {
+        (Op::Load(access), [Ptr] | [Ptr, Bool], lanes) | (Op::Store(access), [Ptr, lanes @ ..], []) => {
             are_lanes(lanes) && access.align.is_power_of_two()
         }
         (Op::Copy { align, .. }, [Ptr, Ptr], []) => align.is_power_of_two(),
@@ -225,6 +225,7 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
         | (Op::BytesLeft, [Ptr], [I64])
         | (Op::IsProbing, [], [Bool])
         | (Op::Zero(_), [Ptr], [])
+        | (Op::Assert(_), [Bool], [])
         | (Op::Fence | Op::Barrier(_), [I32, I32, I32], [])
         | (Op::WorkItem(_), [I32], [I64])
         | (Op::AsyncCopy { .. }, [Ptr, Ptr, I64, I64, I64, I64], [I64])

@@ -29,7 +29,8 @@ struct Path<'a> {
 impl<'a> Lowering<'a> {
     pub(super) fn load(&mut self, inst: &Inst, access: Access) -> Values {
         let shape = lanes(&self.source_types(&inst.results), access);
-        let pieces = self.read(inst.args[0], shape);
+        let only_if = inst.args.get(1).map(|&guard| self.lowered[guard][0]);
+        let pieces = self.read(inst.args[0], shape, only_if);
         match self.source.values[inst.results[0]] {
             Ty::Ptr => pieces
                 .into_iter()
@@ -59,7 +60,7 @@ impl<'a> Lowering<'a> {
             is_aggregate: true,
             ..shape(pieces, Access::aligned(align))
         };
-        let values = self.read(from, shape.clone());
+        let values = self.read(from, shape.clone(), None);
         self.write(to, shape, &values)
     }
 
@@ -117,12 +118,15 @@ impl<'a> Lowering<'a> {
         smallvec![self.b.cast(Cast::Bits, old, ty)]
     }
 
-    fn read(&mut self, pointer: Value, shape: Shape) -> Values {
+    fn read(&mut self, pointer: Value, shape: Shape, only_if: Option<Value>) -> Values {
         let types: Vec<Ty> = shape.pieces.iter().map(|piece| piece.ty).collect();
         if types.is_empty() {
             return Values::new();
         }
-        let Checked(address, access) = self.check(pointer, shape, false);
+        let Checked(mut address, access) = self.check(pointer, shape, false);
+        if let Some(condition) = only_if {
+            address[0] = self.b.binary(Binary::And, address[0], condition);
+        }
         self.b
             .inst(Op::Machine(Machine::Read(access)), &address, &types)
     }
@@ -275,6 +279,8 @@ fn lanes(types: &[Ty], access: Access) -> Shape {
     let piece = |(lane, &ty): (usize, &Ty)| {
         let (ty, role) = if ty == Ty::Ptr {
             (Ty::I64, Role::Pointer)
+        } else if access.is_copy {
+            (ty, Role::Opaque)
         } else {
             (ty, Role::Number)
         };
@@ -293,6 +299,8 @@ pub(super) fn shape(
         align,
         is_volatile,
         is_silent,
+        is_speculative,
+        ..
     }: Access,
 ) -> Shape {
     let size = pieces.last().map_or(0, |last| last.offset + last.ty.size());
@@ -305,5 +313,6 @@ pub(super) fn shape(
         is_within: false,
         is_shadowed: false,
         is_silent,
+        is_speculative,
     }
 }

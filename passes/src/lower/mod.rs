@@ -350,6 +350,11 @@ impl Lowering<'_> {
                 let is_on = !self.options.skips_probes;
                 smallvec![self.b.constant(Ty::Bool, is_on.into())]
             }
+            Op::Assert(ref message) if self.checks.assertions => {
+                let fails = self.b.not(args[0]);
+                self.hook(Event::Assertion(message.clone()), fails, &[], &[])
+            }
+            Op::Assert(_) => Values::new(),
             Op::Unsupported(ref what) => {
                 self.hook_always(Event::Unsupported(what.clone()), &[], &[]);
                 flat(&types)

@@ -241,6 +241,9 @@ impl Turn<'_, '_> {
                     );
                 }
             }
+            Event::Assertion(ref message) => {
+                self.report(site, item, Fault::Assertion(message.clone()))
+            }
             Event::DivisionByZero => self.report(site, item, Fault::DivisionByZero),
             Event::Overflow { operator } => {
                 let ty = site.operands[0];

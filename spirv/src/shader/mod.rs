@@ -5,12 +5,31 @@ mod uses;
 
 use std::collections::BTreeMap;
 
-use clstep_ir::Robustness;
+use clstep_ir::{Kernel, Robustness, Values};
 
 pub use self::interface::{
     Count, ImageType, Interface, PushConstants, Resource, ResourceKind, SpecConstant, reflect,
     reflect_words,
 };
+use crate::error::unsupported;
+use crate::names::BuiltIn;
+use crate::translate::{Body, Translator};
+use crate::{EntryPoint, Inst, Result};
+
+#[derive(Default)]
+pub(crate) struct State {}
+
+pub(crate) fn kernel(_: &mut Translator, _: &EntryPoint) -> Result<Option<Kernel>> {
+    unsupported!("shaders")
+}
+
+pub(crate) fn instruction(_: &mut Body, _: Inst) -> Result<bool> {
+    Ok(false)
+}
+
+pub(crate) fn built_in(_: &mut Body, _: BuiltIn) -> Result<Option<Values>> {
+    Ok(None)
+}
 
 /// What a pipeline adds to its module, beside the values of constants.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]

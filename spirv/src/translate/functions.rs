@@ -108,17 +108,9 @@ impl<'a> Translator<'a> {
         let (mut params, results) = signature(self.declarations, head, is_kernel)?;
         let passed = self.passed_to(function)?;
         params.extend(passed.iter().map(|_| Ty::Ptr));
-        let (code, depth) = self.build(function, (&params, &results), passed.clone(), |body, given| {
+        let (id, depth) = self.build(function, (&params, &results), passed.clone(), |body, given| {
             body.receive(is_kernel, given)
         })?;
-        let id = match self.program.symbols.functions.get(&(self.unit, function.id)) {
-            Some(&shared) => {
-                self.module.functions[shared] = code;
-                shared
-            }
-            None => self.module.functions.push(code),
-        };
-        self.origins.functions.insert(function.id, id);
         let translated = Translated { id, passed, depth };
         self.functions.insert(function.id, translated);
         Ok(())
@@ -135,12 +127,10 @@ impl<'a> Translator<'a> {
         self.translate_reached(function, false)?;
         let function = self.binary.function(function)?;
         let passed = self.passed_to(function)?;
-        let (code, _) = self.build(function, (params, &[]), passed, |body, given| {
+        let (id, _) = self.build(function, (params, &[]), passed, |body, given| {
             prologue(body, given)?;
             body.declare_private_variables()
         })?;
-        let id = self.module.functions.push(code);
-        self.origins.functions.insert(function.id, id);
         Ok(id)
     }
 
@@ -167,7 +157,7 @@ impl<'a> Translator<'a> {
         (params, results): (&[Ty], &[Ty]),
         passed: Vec<Id>,
         prologue: impl FnOnce(&mut Body<'_, 'a>, &[Value]) -> Result<()>,
-    ) -> Result<(ir::Function, u32)> {
+    ) -> Result<(FuncId, u32)> {
         self.spend(function.range.len() + params.len())?;
         let (binary, id) = (self.binary, function.id);
         let head = binary.at(function.range.start);
@@ -183,6 +173,7 @@ impl<'a> Translator<'a> {
         let given = code.params().to_vec();
         let mut body = Body::new(self, function, code, passed);
         prologue(&mut body, &given)?;
+        let passed = body.passed_addresses();
         body.translate_blocks()?;
         let (depth, named) = (body.depth + 1, body.record_named_values());
         let mut code = body.code.finish();
@@ -190,7 +181,17 @@ impl<'a> Translator<'a> {
         if code.is_optimized {
             speculation::defer_loads(self.module, &mut code);
         }
-        Ok((code, depth))
+        let added = match self.program.symbols.functions.get(&(self.unit, id)) {
+            Some(&shared) => {
+                self.module.functions[shared] = code;
+                shared
+            }
+            None => self.module.functions.push(code),
+        };
+        self.origins.functions.insert(id, added);
+        let passed = passed.into_iter().map(|(id, address)| (added, id, address));
+        self.origins.passed.extend(passed);
+        Ok((added, depth))
     }
 }
 
@@ -237,6 +238,12 @@ impl Body<'_, '_> {
     pub fn passed_variables(&self) -> Vec<Id> {
         let passed = self.passed.iter().copied();
         passed.filter(|&id| !self.is_private_variable(id)).collect()
+    }
+
+    fn passed_addresses(&mut self) -> Vec<(Id, Value)> {
+        let passed = self.passed.clone().into_iter();
+        let address = |id| Some((id, self.scalar(id).ok()?));
+        passed.filter_map(address).collect()
     }
 
     fn is_private_variable(&self, id: Id) -> bool {

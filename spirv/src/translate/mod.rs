@@ -31,7 +31,7 @@ mod variables;
 
 use std::ops::Range;
 
-use clstep_ir::{self as ir, Build, FuncId, Language, Span, Values, VarId};
+use clstep_ir::{self as ir, Build, FuncId, Language, Span, Value, Values, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::body::{Body, Val};
@@ -61,6 +61,9 @@ pub(crate) struct Origins {
     pub variables: FxHashMap<Id, VarId>,
     /// The results and parameters that debug instructions name.
     pub values: FxHashMap<Id, Values>,
+    /// The address of each variable at program scope that a function gets from its caller or, in
+    /// an entry point, from its prologue.
+    pub passed: Vec<(FuncId, Id, Value)>,
     /// Among the program's.
     pub kernels: Range<usize>,
 }
@@ -116,6 +119,7 @@ pub fn translate(units: &[Unit]) -> Result<ir::Module> {
             functions: FxHashMap::default(),
             variables: FxHashMap::default(),
             values: FxHashMap::default(),
+            passed: Vec::new(),
             kernels: module.kernels.len()..module.kernels.len(),
         };
         let translator = Translator {
@@ -159,7 +163,7 @@ impl Translator<'_> {
         }
         self.define_exports()?;
         self.origins.kernels.end = self.module.kernels.len();
-        debug::apply(self.declarations, self.module, &self.origins);
+        debug::apply(&mut self);
         let build = Build {
             language: self.language(),
             ..unit.build

@@ -268,7 +268,7 @@ impl<'a> Shadow<'a> {
                     pause = Some(Pause::Collective(self.nodes.next_key(), bits[1]));
                     smallvec![self.add(0, result_types[0], 0, false, Kind::Collective { value })]
                 }
-                Op::Fence => Data::new(),
+                Op::Fence | Op::Assert(_) => Data::new(),
                 Op::Print(_) => constant(0),
                 Op::Unsupported(ref what) => return Err(Error::Unsupported(what.to_string())),
                 _ => self.access(memory, &inst.op, &args, &operand_types, &result_types),

@@ -38,11 +38,13 @@ impl<'a> Parser<'a> {
         let label = self.label()?;
         let name = self.name_or(self.tokens[label].text)?;
         let is_builtin = self.accept("builtin");
+        let is_optimized = self.accept("optimized");
         let results = self.clause("->", |it| it.list(Self::value_type))?;
         let return_type = self.clause("returns", Self::ty)?;
         let span = self.place(first)?;
         let function = Function {
             is_builtin,
+            is_optimized,
             return_type,
             ..Function::new(name, span, &[], &results.unwrap_or_default())
         };

@@ -76,6 +76,7 @@ impl Parser<'_> {
             "is_probing" => Op::IsProbing,
             "print" => Op::Print(self.print_id()?),
             "statement" => Op::Statement(self.scope_id()?),
+            "assert" => Op::Assert(self.string()?.into()),
             "unsupported" => Op::Unsupported(self.string()?.into()),
             word => match named_op(word) {
                 Some(op) => op,
@@ -88,6 +89,8 @@ impl Parser<'_> {
         Ok(Access {
             is_volatile: self.accept("volatile"),
             is_silent: self.accept("silent"),
+            is_copy: self.accept("copy"),
+            is_speculative: self.accept("speculative"),
             align: self.number()?,
         })
     }

@@ -60,7 +60,7 @@ pub(super) fn definition(module: &Module, function: &Function, type_name: TypeNa
     let renumbered = renumbered(function);
     format!(
         "{}{}{}{} {}",
-        flags(&[("builtin", function.is_builtin)]),
+        flags(&[("builtin", function.is_builtin), ("optimized", function.is_optimized)]),
         results(function),
         clause("returns", function.return_type.map(type_name)),
         place(module, function.span),
@@ -190,6 +190,7 @@ fn op(op: &Op, result: Option<Ty>, type_name: TypeNames) -> String {
         Op::IsProbing => "is_probing".into(),
         Op::Print(print) => format!("print {print}"),
         Op::Statement(scope) => format!("statement {scope}"),
+        Op::Assert(message) => format!("assert {}", quoted(&**message)),
         Op::Unsupported(what) => format!("unsupported {}", quoted(&**what)),
         Op::Machine(op) => op.to_string(),
     }
@@ -210,6 +211,8 @@ fn access(access: &Access) -> String {
     let words = [
         ("volatile", access.is_volatile),
         ("silent", access.is_silent),
+        ("copy", access.is_copy),
+        ("speculative", access.is_speculative),
     ];
     format!("{} {}", flags(&words), access.align)
 }

@@ -12,17 +12,25 @@ pub struct Expressions(Language);
 
 enum Language {
     OpenClC(opencl_c::Expressions),
+    SpirV(opencl_c::ForeignExpressions),
 }
 
 impl Expressions {
     pub fn new(program: &Linked) -> Expressions {
-        let Names::OpenClC(program) = &program.names;
-        Expressions(Language::OpenClC(opencl_c::Expressions::new(program)))
+        Expressions(match &program.names {
+            Names::OpenClC(program) => Language::OpenClC(opencl_c::Expressions::new(program)),
+            Names::SpirV => {
+                let module = Module::clone(&program.module);
+                Language::SpirV(opencl_c::ForeignExpressions::new(module))
+            }
+        })
     }
 
     pub fn module(&self) -> &Module {
-        let Language::OpenClC(expressions) = &self.0;
-        expressions.module()
+        match &self.0 {
+            Language::OpenClC(expressions) => expressions.module(),
+            Language::SpirV(expressions) => expressions.module(),
+        }
     }
 
     /// Compiles `text` as if it stood just before the statement at `at`, with that place's names.
@@ -33,7 +41,9 @@ impl Expressions {
         at: Span,
         mode: Mode,
     ) -> Result<Expression, String> {
-        let Language::OpenClC(expressions) = &mut self.0;
-        expressions.compile(text, scope, at, mode)
+        match &mut self.0 {
+            Language::OpenClC(expressions) => expressions.compile(text, scope, at, mode),
+            Language::SpirV(expressions) => expressions.compile(text, scope, at, mode),
+        }
     }
 }

@@ -7,13 +7,16 @@
 
 mod expressions;
 mod program;
+mod spirv_input;
 
 pub use clstep_frontend::{
     Expression, IncludedFile, Includes, Log, Message, Mode, OptionError, Options, Outcome, Place,
     Probe, ProbeError, Severity, Source, Target, decode, split_condition,
 };
+pub use clstep_spirv as spirv;
 pub use expressions::Expressions;
 pub use program::{Input, Linked, Recipe, Unit, build, compile, link};
+pub use spirv_input::SpirV;
 
 /// What only OpenCL C has: a preprocessor, and source text that can be rewritten for a device.
 pub mod opencl_c {

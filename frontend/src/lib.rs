@@ -39,4 +39,5 @@ pub use preprocessor::preprocess;
 pub use probe::{Probe, ProbeError, split_condition};
 pub use program::{Linked, Log, Outcome, build, compile, link};
 pub use source::{Source, Unit, own_text};
+pub use stack::with_large_stack;
 pub use target::Target;

@@ -47,7 +47,7 @@ impl Log {
         self.messages.extend(cx.messages());
     }
 
-    fn append_error(&mut self, message: impl std::fmt::Display) {
+    pub fn append_error(&mut self, message: impl std::fmt::Display) {
         let line = format!("error: {message}\n");
         self.plain += &line;
         self.coloured += &line;

@@ -1,10 +1,11 @@
 //! The emulator's program binaries.
 //!
-//! A binary holds source, not code: the text, options and includes of each unit. So a cached program
-//! can be checked and debugged like a fresh one, and a binary stays valid for every later clstep.
+//! A binary holds source, not code: the text or SPIR-V, options and includes of each unit. So a cached
+//! program can be checked and debugged like a fresh one, and a binary stays valid for every later clstep.
 
 use std::collections::BTreeMap;
 
+use clstep_compiler::spirv::Code;
 use clstep_compiler::{IncludedFile, Includes};
 use clstep_launch::Source;
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,8 @@ struct StoredUnit {
     headers: BTreeMap<String, String>,
     /// The name in the directive, the path and the text of each file that was included.
     files: Option<Vec<[String; 3]>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spirv: Option<Code>,
 }
 
 pub fn encode<'a>(binary_type: BinaryType, units: impl IntoIterator<Item = &'a Source>) -> Vec<u8> {
@@ -45,6 +48,7 @@ pub fn encode<'a>(binary_type: BinaryType, units: impl IntoIterator<Item = &'a S
             text,
             options,
             includes: Includes { headers, files },
+            spirv,
             ..
         } = unit.clone();
         let file = |IncludedFile { name, path, text }| [name, path, text];
@@ -55,6 +59,7 @@ pub fn encode<'a>(binary_type: BinaryType, units: impl IntoIterator<Item = &'a S
             options,
             headers,
             files,
+            spirv,
         }
     };
     let stored = Stored {
@@ -79,6 +84,7 @@ pub fn decode(bytes: &[u8]) -> Option<(BinaryType, Vec<Source>)> {
                     options,
                     headers,
                     files,
+                    spirv,
                 }| {
         let file = |[name, path, text]: [String; 3]| IncludedFile { name, path, text };
         let files = files.map(|files: Vec<_>| files.into_iter().map(file).collect());
@@ -87,6 +93,7 @@ pub fn decode(bytes: &[u8]) -> Option<(BinaryType, Vec<Source>)> {
             text,
             options,
             includes: Includes { headers, files },
+            spirv,
             ..Source::default()
         }
     };

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use clstep_compiler::spirv::Code;
+use clstep_launch::Source;
 use parking_lot::Mutex;
 
 const EXTENSIONS: [&str; 8] = ["cl", "ocl", "clc", "opencl", "clh", "h", "inc", "txt"];
@@ -54,6 +56,12 @@ pub fn name(text: &str, include_dirs: &[PathBuf]) -> String {
         }
         None => clstep_session::generated_name(text),
     }
+}
+
+/// A module is named by its contents. Its places lie in its own sources, or in its disassembly.
+pub fn of_module(code: Code) -> Source {
+    let hash = xxhash_rust::xxh3::xxh3_64(&code.bytes());
+    Source::of_spirv(format!("program-{:06x}.spv", hash & 0xff_ffff), code)
 }
 
 /// A capture holds a copy of the source, which is not the file that the user edits.

@@ -118,9 +118,9 @@ impl Description {
             places.for_each(|place| source.note_descriptor(place.binding));
         }
         if let Some(spirv) = source.as_mut().and_then(|source| source.spirv.as_mut()) {
-            spirv.entry = file.kernel.clone();
-            spirv.sub_group_size = file.sub_group_size;
-            spirv.robustness = Robustness {
+            spirv.shader.entry = file.kernel.clone();
+            spirv.shader.sub_group_size = file.sub_group_size;
+            spirv.shader.robustness = Robustness {
                 storage_buffers: file.robust.contains(&Robust::StorageBuffers),
                 uniform_buffers: file.robust.contains(&Robust::UniformBuffers),
                 images: file.robust.contains(&Robust::Images),

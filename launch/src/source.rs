@@ -106,7 +106,7 @@ impl Source {
         let mut log = BuildLog::default();
         let units = self
             .units()
-            .map(|unit| Ok(logged(compiler::compile(&unit.input(target)?), &mut log)));
+            .map(|unit| Ok(logged(unit.compile_unit(target)?, &mut log)));
         let units = units.collect::<Result<Option<Vec<_>>>>()?;
         let Some(program) =
             units.and_then(|units| logged(compiler::link(&units, probes), &mut log))
@@ -138,7 +138,20 @@ impl Source {
             .collect()
     }
 
-    /// What the front end takes for this unit alone.
+    /// Compiles this unit alone.
+    pub fn compile_unit(&self, target: &Target) -> Result<compiler::Outcome<compiler::Unit>> {
+        let input = self.input(target)?;
+        Ok(match &self.spirv {
+            Some(code) => compiler::compile(&compiler::SpirV {
+                name: input.name,
+                code: code.clone(),
+                options: input.options,
+            }),
+            None => compiler::compile(&input),
+        })
+    }
+
+    /// What OpenCL C's front end takes for this unit alone.
     pub fn input(&self, target: &Target) -> Result<compiler::Source> {
         ensure!(
             !clstep_ir::encoding::to_bytes(&self.text[..self.text.floor_char_boundary(8)])

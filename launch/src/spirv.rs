@@ -1,27 +1,13 @@
 //! A SPIR-V module as the source of a launch, with what its host has set before translation.
 
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use clstep_ir::{Binding, Robustness};
+pub use clstep_compiler::spirv::Code as Spirv;
+use clstep_ir::Binding;
 
 use crate::Source;
 use crate::data::read_bytes;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Spirv {
-    pub words: Arc<[u32]>,
-    /// The bytes of specialisation constants, by their ids.
-    pub constants: BTreeMap<u32, Vec<u8>>,
-    pub entry: Option<String>,
-    /// The size that the pipeline requires.
-    pub sub_group_size: Option<u32>,
-    pub robustness: Robustness,
-    /// The length of each array of descriptors, by its set and binding.
-    pub descriptor_counts: BTreeMap<(u32, u32), u32>,
-}
 
 impl Source {
     pub fn of_spirv(name: impl Into<String>, spirv: Spirv) -> Source {
@@ -52,7 +38,11 @@ impl Source {
                 element: element @ 1..,
             } = place
         {
-            let count = spirv.descriptor_counts.entry((set, binding)).or_default();
+            let count = spirv
+                .shader
+                .descriptor_counts
+                .entry((set, binding))
+                .or_default();
             *count = element.saturating_add(1).max(*count);
         }
     }

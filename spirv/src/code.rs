@@ -22,6 +22,11 @@ impl Code {
             ..Code::default()
         }
     }
+
+    /// The module as a file holds it.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.words.iter().flat_map(|it| it.to_le_bytes()).collect()
+    }
 }
 
 fn write_words<S: Serializer>(words: &[u32], out: S) -> Result<S::Ok, S::Error> {

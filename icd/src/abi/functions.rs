@@ -685,9 +685,10 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     }
     fn clCloneKernel(kernel: Id<Kernel>; errcode) -> Id<Kernel> { kernel::clone(kernel) }
     fn clCreateProgramWithIL(
-        context: Id<Context>, il: Opaque, length: usize; errcode
+        context: Id<Context>, il: InArray<u8> [length] = Address(il.start().address()),
+        length: usize; errcode
     ) -> Id<ProgramObject> {
-        absent::feature(context, "SPIR-V")
+        il::create(context, il.values())
     }
     fn clEnqueueSVMMigrateMem(
         queue: Id<Queue>, count: u32, pointers: InArray<HostPointer> [count],
@@ -726,7 +727,7 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
     fn clSetProgramSpecializationConstant(
         program: Id<ProgramObject>, id: u32, size: usize, value: InArray<u8> [size] = Bytes(value)
     ) -> Status {
-        absent::feature(program, "SPIR-V")
+        il::specialize(program, id, value.values())
     }
     fn clCreateBufferWithProperties(
         context: Id<Context>, properties: Properties<u64>,

@@ -37,12 +37,16 @@ impl Request {
         })
     }
 
-    /// The program's text as a unit. Bad options get `code`, and an entry in the log.
-    fn source(&self, program: &ProgramObject, text: &[u8], code: i32) -> Result<Source> {
+    /// The program's text or SPIR-V as a unit. Bad options get `code`, and an entry in the log.
+    fn source(&self, program: &ProgramObject, code: i32) -> Result<Source> {
         let options = self.options.clone().unwrap_or_default();
         match Options::parse(&options) {
+            Ok(_) if let Some(il) = &program.il => Ok(Source {
+                options,
+                ..source_name::of_module(il.code.lock().clone())
+            }),
             Ok(Options { include_dirs, .. }) => {
-                let text = decode(text);
+                let text = decode(program.text.as_deref().unwrap_or_default());
                 Ok(Source {
                     options,
                     ..Source::new(source_name::name(&text, &include_dirs), text)
@@ -101,8 +105,8 @@ fn check_has_no_kernels(program: &ProgramObject) -> Result<()> {
 pub fn build(id: Id<ProgramObject>, request: Request) -> Result<()> {
     let program = id.get()?;
     check_has_no_kernels(&program)?;
-    let product = if let Some(text) = &program.text {
-        let source = request.source(&program, text, CL_INVALID_BUILD_OPTIONS)?;
+    let product = if program.has_code() {
+        let source = request.source(&program, CL_INVALID_BUILD_OPTIONS)?;
         Product::new(BinaryType::Executable, vec![source])
     } else if let Some(loaded) = &program.state.lock().product {
         Product::of_parts(BinaryType::Executable, loaded.parts.clone())
@@ -138,10 +142,12 @@ pub fn compile(
         texts.entry(name).or_insert(text);
     }
     check_has_no_kernels(&program)?;
-    let Some(text) = &program.text else {
-        fail!(CL_INVALID_OPERATION, "the program has no source");
-    };
-    let mut source = request.source(&program, text, CL_INVALID_COMPILER_OPTIONS)?;
+    require!(
+        program.has_code(),
+        CL_INVALID_OPERATION,
+        "the program has no source"
+    );
+    let mut source = request.source(&program, CL_INVALID_COMPILER_OPTIONS)?;
     source.includes = Includes {
         headers: texts,
         files: None,

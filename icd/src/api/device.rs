@@ -120,7 +120,8 @@ pub fn info(id: Id<Device>, name: u32) -> Result<Info> {
     check(id)?;
     let answer = identity(name)
         .or_else(|| limits(name))
-        .or_else(|| features(name));
+        .or_else(|| features(name))
+        .or_else(|| super::il::device_info(name));
     answer
         .or_else(|| absent_features(name))
         .ok_or_else(Error::unknown_query)
@@ -287,8 +288,8 @@ fn absent_features(name: u32) -> Option<Info> {
         CL_DEVICE_PARENT_DEVICE | CL_DEVICE_PARTITION_PROPERTIES | CL_DEVICE_PARTITION_TYPE => {
             Info::size(0)
         }
-        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => Info::text(""),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_ILS_WITH_VERSION => Info::versions([]),
+        CL_DEVICE_BUILT_IN_KERNELS => Info::text(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::versions([]),
         _ => return None,
     })
 }

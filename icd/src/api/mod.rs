@@ -11,6 +11,7 @@ mod command;
 mod context;
 mod device;
 mod event;
+mod il;
 pub mod image;
 mod info;
 mod kernel;

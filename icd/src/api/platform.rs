@@ -54,6 +54,7 @@ pub fn extension_function(name: Text) -> Result<Opaque> {
         // A loader asks for these two. They bypass the trace, which shows only the program's calls.
         b"clIcdGetPlatformIDsKHR" => super::PLATFORM.clGetPlatformIDs as usize,
         b"clGetPlatformInfo" => super::PLATFORM.clGetPlatformInfo as usize,
+        b"clCreateProgramWithILKHR" => table.clCreateProgramWithIL as usize,
         b"clGetKernelSubGroupInfoKHR" => table.clGetKernelSubGroupInfoKHR as usize,
         name => super::usm_function(name).ok_or_else(Error::unknown_query)?,
     };

@@ -114,7 +114,7 @@ pub unsafe fn answer(
         CL_PROGRAM_NUM_DEVICES => Info::of(1_u32),
         CL_PROGRAM_DEVICES => Info::of(singletons().device),
         CL_PROGRAM_SOURCE => Info::text(program.text.as_deref().unwrap_or_default()),
-        CL_PROGRAM_IL => Info::list(&[0_u8; 0]),
+        CL_PROGRAM_IL => Info::list(program.il.as_ref().map_or(&[][..], |il| &il.bytes)),
         CL_PROGRAM_BINARY_SIZES => Info::of(binary().len()),
         CL_PROGRAM_BINARIES => {
             let binary = binary();

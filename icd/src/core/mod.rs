@@ -21,7 +21,7 @@ pub use self::kernel::{BoundArgument, Kernel, KernelArgument};
 pub use self::memory::{Contents, Memory, permission};
 use self::objects::{Destructors, Handle};
 pub use self::platform::{Device, Platform, singletons};
-pub use self::program::{Build, Product, ProgramObject};
+pub use self::program::{Build, Il, Product, ProgramObject};
 pub use self::queue::Queue;
 use crate::abi::{Object, ObjectKind};
 

@@ -1,7 +1,9 @@
 //! Program objects, and compiling and linking them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use clstep_compiler::spirv::Code;
 use clstep_compiler::{self as compiler, Options, Unit};
 use clstep_launch::Source;
 use clstep_runtime as runtime;
@@ -17,9 +19,20 @@ pub struct ProgramObject {
     pub context: Arc<Context>,
     /// As the program gave it; `None` for one that was loaded or linked.
     pub text: Option<Vec<u8>>,
+    pub il: Option<Il>,
     /// Shared with each of its kernels.
     pub attachment: Arc<()>,
     pub state: Mutex<Build>,
+}
+
+/// The SPIR-V that a program was made from.
+pub struct Il {
+    /// As the program gave them.
+    pub bytes: Vec<u8>,
+    /// The size of each specialisation constant, by its id.
+    pub sizes: BTreeMap<u32, usize>,
+    /// With the values that the next build gets.
+    pub code: Mutex<Code>,
 }
 
 /// The outcome of the latest build, compilation or link.
@@ -51,14 +64,33 @@ pub struct Part {
 
 impl ProgramObject {
     pub fn create(context: Arc<Context>, text: Option<Vec<u8>>, build: Build) -> Id<ProgramObject> {
+        ProgramObject::publish(context, text, None, build)
+    }
+
+    pub fn create_with_il(context: Arc<Context>, il: Il) -> Id<ProgramObject> {
+        ProgramObject::publish(context, None, Some(il), Build::default())
+    }
+
+    fn publish(
+        context: Arc<Context>,
+        text: Option<Vec<u8>>,
+        il: Option<Il>,
+        build: Build,
+    ) -> Id<ProgramObject> {
         let (attachment, state) = (Arc::default(), Mutex::new(build));
         objects::publish(|handle| ProgramObject {
             handle,
             context,
             text,
+            il,
             attachment,
             state,
         })
+    }
+
+    /// Whether it was made from source or SPIR-V, and not loaded or linked.
+    pub fn has_code(&self) -> bool {
+        self.text.is_some() || self.il.is_some()
     }
 
     pub fn has_kernels(&self) -> bool {
@@ -162,6 +194,7 @@ impl Part {
                 text,
                 options,
                 includes,
+                spirv,
                 ..
             } = self.source.clone();
             let options = Options::parse(&emulator().with_build_options(&options));
@@ -169,13 +202,20 @@ impl Part {
                 .map_err(|error| *log += &format!("error: {error}\n"))
                 .ok()?;
             let target = emulator().target().clone();
-            let outcome = compiler::compile(&compiler::Source {
-                name,
-                text,
-                options,
-                target,
-                includes,
-            });
+            let outcome = match spirv {
+                Some(code) => compiler::compile(&compiler::SpirV {
+                    name,
+                    code,
+                    options,
+                }),
+                None => compiler::compile(&compiler::Source {
+                    name,
+                    text,
+                    options,
+                    target,
+                    includes,
+                }),
+            };
             *log += &outcome.log.plain;
             self.source.includes = outcome.product.as_ref()?.includes().clone();
             self.compiled = outcome.product;

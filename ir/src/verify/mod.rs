@@ -182,7 +182,8 @@ fn is_well_typed(module: &Module, inst: &Inst, args: &[Ty], results: &[Ty]) -> b
             .variables
             .get(*variable)
             .is_some_and(|found| found.space == Space::Private),
-        (Op::Load(access), [Ptr] | [Ptr, Bool], lanes) | (Op::Store(access), [Ptr, lanes @ ..], []) => {
+        (Op::Load(access), [Ptr] | [Ptr, Bool], lanes)
+        | (Op::Store(access), [Ptr, lanes @ ..], []) => {
             are_lanes(lanes) && access.align.is_power_of_two()
         }
         (Op::Copy { align, .. }, [Ptr, Ptr], []) => align.is_power_of_two(),

@@ -314,13 +314,13 @@ fn write_source(folder: &mut Folder, source: &Source, stem: &str, keys: &mut Tab
 }
 
 fn write_specialization(spirv: &Spirv, file: &mut Table) {
-    if let Some(size) = spirv.sub_group_size {
+    if let Some(size) = spirv.shader.sub_group_size {
         file["sub_group_size"] = i64::from(size).into();
     }
     let kinds = [
-        ("storage-buffers", spirv.robustness.storage_buffers),
-        ("uniform-buffers", spirv.robustness.uniform_buffers),
-        ("images", spirv.robustness.images),
+        ("storage-buffers", spirv.shader.robustness.storage_buffers),
+        ("uniform-buffers", spirv.shader.robustness.uniform_buffers),
+        ("images", spirv.shader.robustness.images),
     ];
     let robust: Array = kinds.iter().filter(|it| it.1).map(|it| it.0).collect();
     if !robust.is_empty() {

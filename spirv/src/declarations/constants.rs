@@ -330,4 +330,3 @@ fn inserted(
         (0..ty.child_count()).map(child).collect(),
     ))
 }
-

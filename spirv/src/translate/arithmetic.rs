@@ -36,11 +36,15 @@ impl Body<'_, '_> {
         let Some((result, count)) = lanes_of(declarations.ty(inst.result_type)) else {
             return Ok(None);
         };
-        let are_numbers = (inst.operands.iter()).all(|&id| lanes_of(declarations.type_of(id)).is_some());
+        let are_numbers =
+            (inst.operands.iter()).all(|&id| lanes_of(declarations.type_of(id)).is_some());
         if !are_numbers || !(1..=4).contains(&inst.operands.len()) {
             return Ok(None);
         }
-        let rounding = self.t.binary.literal(inst.result, Decoration::FPRoundingMode);
+        let rounding = self
+            .t
+            .binary
+            .literal(inst.result, Decoration::FPRoundingMode);
         if rounding.is_some_and(|it| it != FPRoundingMode::RTE as u32) {
             unsupported!("{} with a rounding mode", inst.name());
         }
@@ -52,8 +56,12 @@ impl Body<'_, '_> {
             let lane = |arg: &Val| Ok((arg.ty.numbers()?.0, arg.parts[index % arg.parts.len()]));
             let row = args.iter().map(lane).collect::<Result<Vec<Lane>>>()?;
             // The padding of three lanes stays padding, and is no divisor.
-            let is_padding = index == 3 && count == 4 && row.iter().any(|it| self.is_undefined(it.1));
-            let is_masked = matches!(inst.op, Op::BitwiseAnd | Op::BitwiseOr | Op::LogicalAnd | Op::LogicalOr);
+            let is_padding =
+                index == 3 && count == 4 && row.iter().any(|it| self.is_undefined(it.1));
+            let is_masked = matches!(
+                inst.op,
+                Op::BitwiseAnd | Op::BitwiseOr | Op::LogicalAnd | Op::LogicalOr
+            );
             match self.lane_unless(is_padding && !is_masked, inst, result, &row)? {
                 Some(lane) => lanes.push(lane),
                 None => return Ok(None),
@@ -62,7 +70,13 @@ impl Body<'_, '_> {
         Ok(Some(lanes))
     }
 
-    fn lane_unless(&mut self, is_padding: bool, inst: Inst, result: Number, row: &[Lane]) -> Result<Option<Value>> {
+    fn lane_unless(
+        &mut self,
+        is_padding: bool,
+        inst: Inst,
+        result: Number,
+        row: &[Lane],
+    ) -> Result<Option<Value>> {
         if is_padding {
             return Ok(Some(self.undefined(result.ty())));
         }
@@ -72,11 +86,17 @@ impl Body<'_, '_> {
             (Op::IsFinite, [_]) => "isfinite",
             (Op::IsNormal, [_]) => "isnormal",
             (Op::SignBitSet, [_]) => "signbit",
-            (Op::FRem, [_, _]) => return self.builtin_on_lanes("fmod", row, Sign::Signed).map(Some),
+            (Op::FRem, [_, _]) => {
+                return self.builtin_on_lanes("fmod", row, Sign::Signed).map(Some);
+            }
             (Op::FMod, &[a, b]) => return self.modulo(a, b).map(Some),
             (Op::FmaKHR, _) => return self.builtin_on_lanes("fma", row, Sign::Signed).map(Some),
-            (Op::VectorTimesScalar, _) => return scalar::apply(&mut self.code, Op::FMul, result, row),
-            _ if let Some(checked) = self.without_overflow(inst, result, row) => return Ok(Some(checked)),
+            (Op::VectorTimesScalar, _) => {
+                return scalar::apply(&mut self.code, Op::FMul, result, row);
+            }
+            _ if let Some(checked) = self.without_overflow(inst, result, row) => {
+                return Ok(Some(checked));
+            }
             _ => return scalar::apply(&mut self.code, inst.op, result, row),
         };
         let truth = self.builtin_on_lanes(class, row, Sign::Signed)?;
@@ -86,7 +106,9 @@ impl Body<'_, '_> {
     /// Signed arithmetic that the `overflow` check watches. An optimiser moves such arithmetic in
     /// front of the test that guards it.
     fn without_overflow(&mut self, inst: Inst, result: Number, row: &[Lane]) -> Option<Value> {
-        self.t.binary.decoration(inst.result, Decoration::NoSignedWrap)?;
+        self.t
+            .binary
+            .decoration(inst.result, Decoration::NoSignedWrap)?;
         if self.is_optimized() || result.is_odd() || !result.is_int() {
             return None;
         }
@@ -105,7 +127,8 @@ impl Body<'_, '_> {
         let rest = self.builtin_on_lanes("fmod", &[a, b], Sign::Signed)?;
         let code = &mut self.code;
         let [rest, divisor] = [(a.0, rest), b].map(|it| scalar::widened(code, it));
-        let [is_negative, wants_negative] = [rest, divisor].map(|it| scalar::is(code, it, Compare::FLt, 0));
+        let [is_negative, wants_negative] =
+            [rest, divisor].map(|it| scalar::is(code, it, Compare::FLt, 0));
         let differs = code.binary(Binary::Xor, is_negative, wants_negative);
         let is_some = scalar::is(code, rest, Compare::FNe, 0);
         let moves = code.binary(Binary::And, differs, is_some);
@@ -116,7 +139,10 @@ impl Body<'_, '_> {
 
     fn quantify(&mut self, inst: Inst, join: Binary) -> Result<Values> {
         let lanes = self.get(inst.word(0)?)?.parts.into_iter();
-        Ok(lanes.reduce(|a, b| self.code.binary(join, a, b)).into_iter().collect())
+        Ok(lanes
+            .reduce(|a, b| self.code.binary(join, a, b))
+            .into_iter()
+            .collect())
     }
 
     fn pair(&mut self, inst: Inst) -> Result<[Val; 2]> {
@@ -139,7 +165,9 @@ impl Body<'_, '_> {
             }
             let part = (number, self.call_builtin("dot", &args)?[0]);
             sum = match sum {
-                Some(earlier) => scalar::apply(&mut self.code, Op::FAdd, number, &[(number, earlier), part])?,
+                Some(earlier) => {
+                    scalar::apply(&mut self.code, Op::FAdd, number, &[(number, earlier), part])?
+                }
                 None => Some(part.1),
             };
         }
@@ -173,7 +201,11 @@ impl Body<'_, '_> {
             sum = self.code.binary(Binary::Add, sum, product);
         }
         if matches!(inst.op, Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat) {
-            let sign = if signs[0] { Sign::Signed } else { Sign::Unsigned };
+            let sign = if signs[0] {
+                Sign::Signed
+            } else {
+                Sign::Unsigned
+            };
             let earlier = self.integer(inst.word(2)?, result.ty(), false)?;
             sum = self.builtin_on_lanes("add_sat", &[(result, sum), (result, earlier)], sign)?;
         }
@@ -193,9 +225,18 @@ impl Body<'_, '_> {
                     let sum = code.binary(Binary::Add, a, b);
                     (sum, code.compare(Compare::ULt, sum, a))
                 }
-                Op::ISubBorrow => (code.binary(Binary::Sub, a, b), code.compare(Compare::ULt, a, b)),
-                Op::UMulExtended => (code.binary(Binary::Mul, a, b), code.binary(Binary::UMulHigh, a, b)),
-                _ => (code.binary(Binary::Mul, a, b), code.binary(Binary::SMulHigh, a, b)),
+                Op::ISubBorrow => (
+                    code.binary(Binary::Sub, a, b),
+                    code.compare(Compare::ULt, a, b),
+                ),
+                Op::UMulExtended => (
+                    code.binary(Binary::Mul, a, b),
+                    code.binary(Binary::UMulHigh, a, b),
+                ),
+                _ => (
+                    code.binary(Binary::Mul, a, b),
+                    code.binary(Binary::SMulHigh, a, b),
+                ),
             };
             lows.push(low);
             highs.push(code.resize(high, code.ty(low), false));

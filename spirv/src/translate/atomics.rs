@@ -88,19 +88,28 @@ impl Body<'_, '_> {
             true => self.code.constant(Ty::I32, SCOPE_DEVICE.into()),
             false => self.memory_scope(scope)?,
         };
-        Ok([self.pointer(pointer)?.0, self.memory_order(semantics)?, scope])
+        Ok([
+            self.pointer(pointer)?.0,
+            self.memory_order(semantics)?,
+            scope,
+        ])
     }
 
     /// LLVM's translator gives `atomic_add` and its kin the scope of a work-group, though they are
     /// atomic across a device. The functions that take a scope have generic pointers.
     fn is_legacy_atomic(&self, pointer: Id, scope: Id, semantics: Id) -> bool {
         let declarations = self.t.declarations;
-        let class = declarations.type_of(pointer).ok().and_then(|it| it.storage_class());
+        let class = declarations
+            .type_of(pointer)
+            .ok()
+            .and_then(|it| it.storage_class());
         let languages = [SourceLanguage::OpenCL_C, SourceLanguage::CPP_for_OpenCL];
         languages.map(|it| it as u32).contains(&self.t.source[0])
             && class == Some(StorageClass::CrossWorkgroup)
             && declarations.integer(scope) == Some(Scope::Workgroup as u64)
-            && declarations.integer(semantics).is_some_and(|it| it & 0x1e == 0)
+            && declarations
+                .integer(semantics)
+                .is_some_and(|it| it & 0x1e == 0)
     }
 
     fn with_failure_order(&mut self, success: Value, inst: Inst) -> Result<Value> {
@@ -116,13 +125,24 @@ impl Body<'_, '_> {
     /// Tries to swap in the new value until no other work-item has come between.
     fn float_atomic(&mut self, inst: Inst) -> Result<()> {
         let (target, ty) = (self.target(inst)?, self.atomic_type(inst, inst)?);
-        let (number, operand) = (self.result_type(inst)?.numbers()?.0, self.scalar(inst.word(3)?)?);
+        let (number, operand) = (
+            self.result_type(inst)?.numbers()?.0,
+            self.scalar(inst.word(3)?)?,
+        );
         if !number.is_float() || self.code.ty(operand) != ty {
             unsupported!("{} on other values than floats", inst.name());
         }
         let relaxed = self.code.constant(Ty::I32, RELAXED.into());
-        let first = self.update(Atomic::Load, [target[0], relaxed, target[2]], &[], ty.as_int());
-        let (again, done) = (self.code.add_block(&[ty.as_int()]), self.code.add_block(&[]));
+        let first = self.update(
+            Atomic::Load,
+            [target[0], relaxed, target[2]],
+            &[],
+            ty.as_int(),
+        );
+        let (again, done) = (
+            self.code.add_block(&[ty.as_int()]),
+            self.code.add_block(&[]),
+        );
         self.code.jump(again, &[first]);
         let expected = self.code.switch_to(again)[0];
         let old = self.reinterpret(expected, ty);
@@ -132,7 +152,12 @@ impl Body<'_, '_> {
             Op::AtomicFMaxEXT => self.builtin_on_lanes("fmax", &pair, Sign::Signed)?,
             _ => self.code.binary(Binary::FAdd, old, operand),
         };
-        let found = self.update(Atomic::CompareExchange, target, &[expected, new], ty.as_int());
+        let found = self.update(
+            Atomic::CompareExchange,
+            target,
+            &[expected, new],
+            ty.as_int(),
+        );
         let has_swapped = self.code.compare(Compare::Eq, found, expected);
         let retry = Edge {
             block: again,
@@ -150,7 +175,11 @@ impl Body<'_, '_> {
             Language::OpenClC(..200) => self.code.constant(Ty::I32, SCOPE_DEVICE.into()),
             _ => self.memory_scope(scope)?,
         };
-        let args = [self.fence_flags(semantics)?, self.memory_order(semantics)?, scope];
+        let args = [
+            self.fence_flags(semantics)?,
+            self.memory_order(semantics)?,
+            scope,
+        ];
         self.code.effect(IrOp::Fence, &args);
         Ok(())
     }
@@ -159,10 +188,22 @@ impl Body<'_, '_> {
         let [team, scope, semantics] = inst.words()?;
         let is_shader = self.t.binary.is_shader();
         // Older producers of kernels name only the memory to be ordered.
-        let order = self.order_or(semantics, if is_shader { RELAXED } else { ACQ_REL }, ACQ_REL)?;
-        let args = [self.fence_flags(semantics)?, order, self.memory_scope(scope)?];
+        let order = self.order_or(
+            semantics,
+            if is_shader { RELAXED } else { ACQ_REL },
+            ACQ_REL,
+        )?;
+        let args = [
+            self.fence_flags(semantics)?,
+            order,
+            self.memory_scope(scope)?,
+        ];
         let wait = |body: &mut Self, team| {
-            let team = if is_shader && team == Team::SubGroup { Team::Active } else { team };
+            let team = if is_shader && team == Team::SubGroup {
+                Team::Active
+            } else {
+                team
+            };
             Ok(body.code.inst(IrOp::Barrier(team), &args, &[]))
         };
         self.for_team(team, &[], wait).map(drop)

@@ -28,7 +28,13 @@ fn is_terminator(op: Op) -> bool {
     use Op::*;
     matches!(
         op,
-        Branch | BranchConditional | Switch | Return | ReturnValue | Unreachable | Kill
+        Branch
+            | BranchConditional
+            | Switch
+            | Return
+            | ReturnValue
+            | Unreachable
+            | Kill
             | TerminateInvocation
     )
 }
@@ -65,7 +71,10 @@ pub(super) fn ordered(
         order = graph.order.iter().map(|block| block.index()).collect();
     }
     let mut blocks: Vec<_> = blocks.into_iter().map(Some).collect();
-    Ok(order.into_iter().filter_map(|at| blocks[at].take()).collect())
+    Ok(order
+        .into_iter()
+        .filter_map(|at| blocks[at].take())
+        .collect())
 }
 
 fn split(binary: &Binary, function: &Function) -> Result<Vec<SourceBlock>> {
@@ -101,7 +110,11 @@ fn split(binary: &Binary, function: &Function) -> Result<Vec<SourceBlock>> {
             }
             (Op::Function | Op::FunctionParameter | Op::FunctionEnd, _) | (_, Some(_)) => {}
             _ if binary.is_descriptive(inst) => {}
-            _ => malformed!("{} stands outside any block of function %{}", inst.name(), function.id),
+            _ => malformed!(
+                "{} stands outside any block of function %{}",
+                inst.name(),
+                function.id
+            ),
         }
     }
     if blocks.is_empty() {
@@ -118,7 +131,10 @@ fn skeleton(blocks: &[SourceBlock]) -> ir::Function {
         if at > 0 {
             function.add_block(&[]);
         }
-        let mut edges = block.successors.iter().map(|&to| Edge::from(Block::new(to)));
+        let mut edges = block
+            .successors
+            .iter()
+            .map(|&to| Edge::from(Block::new(to)));
         if let Some(default) = edges.next_back() {
             function.blocks[Block::new(at)].end = Terminator::Switch {
                 value,

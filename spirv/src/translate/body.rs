@@ -118,12 +118,15 @@ impl<'t, 'a> Body<'t, 'a> {
         match (constant, &ty.parts()[..]) {
             (Constant::Lacking(what), _) => unsupported!("{what}"),
             (Constant::Composite(_) | Constant::Repeated(_), _) => {
-                self.t.spend(ty.child_count().min(u32::MAX.into()) as usize)?;
+                self.t
+                    .spend(ty.child_count().min(u32::MAX.into()) as usize)?;
                 for (index, child, _) in ty.children() {
                     self.constant(child, constant.child(index), parts)?;
                 }
             }
-            (Constant::Undefined, types) => parts.extend(types.iter().map(|&it| self.undefined(it))),
+            (Constant::Undefined, types) => {
+                parts.extend(types.iter().map(|&it| self.undefined(it)))
+            }
             (Constant::Null, types) => parts.extend(self.zeros(types)),
             (&Constant::Bits(bits), &[part]) => parts.push(self.code.constant(part, bits)),
             (&Constant::Address { variable, offset }, &[part @ (Ty::Ptr | Ty::I64)]) => {
@@ -265,7 +268,10 @@ impl<'t, 'a> Body<'t, 'a> {
 
     pub(super) fn checked(&self, inst: Inst, ty: &Arc<Type>, parts: &[Value]) -> Result<Val> {
         if !parts.iter().map(|&it| self.code.ty(it)).eq(ty.parts()) {
-            malformed!("the operands and the result of {} do not fit together", inst.name());
+            malformed!(
+                "the operands and the result of {} do not fit together",
+                inst.name()
+            );
         }
         Ok(Val::new(ty, parts.iter().copied()))
     }
@@ -280,8 +286,13 @@ impl<'t, 'a> Body<'t, 'a> {
     /// Notes the values that debug instructions name, and gives their parts.
     pub(super) fn record_named_values(&mut self) -> FxHashSet<Value> {
         let (binary, mut named) = (self.t.binary, FxHashSet::default());
-        let extended = binary.body(self.function).filter_map(|it| binary.extended(it));
-        for id in extended.filter(|it| it.set.is_descriptive()).flat_map(|it| it.operands) {
+        let extended = binary
+            .body(self.function)
+            .filter_map(|it| binary.extended(it));
+        for id in extended
+            .filter(|it| it.set.is_descriptive())
+            .flat_map(|it| it.operands)
+        {
             if let Some(value) = self.values.get(id) {
                 named.extend(&value.parts);
                 self.t.origins.values.insert(*id, value.parts.clone());
@@ -332,7 +343,11 @@ impl<'t, 'a> Body<'t, 'a> {
                 let ty = self.result_type(inst)?;
                 let parts: Values = match ty.is_held_in_memory() {
                     true => [self.temporary(ty)?][..].into(),
-                    false => ty.parts().into_iter().map(|it| self.undefined(it)).collect(),
+                    false => ty
+                        .parts()
+                        .into_iter()
+                        .map(|it| self.undefined(it))
+                        .collect(),
                 };
                 self.finish(inst, parts)
             }
@@ -375,7 +390,10 @@ impl<'t, 'a> Body<'t, 'a> {
     fn lacking(&mut self, inst: Inst) -> Result<()> {
         let declarations = self.t.declarations;
         let operands = self.t.binary.ids(inst).map(|id| declarations.type_of(id));
-        for ty in operands.chain([declarations.ty(inst.result_type)]).flatten() {
+        for ty in operands
+            .chain([declarations.ty(inst.result_type)])
+            .flatten()
+        {
             if let Kind::Lacking(what) = &ty.kind {
                 unsupported!("{what} ({})", inst.name());
             }

@@ -48,7 +48,10 @@ impl Body<'_, '_> {
     /// Calls the overload that takes just these types.
     pub fn call_builtin(&mut self, name: &str, args: &[Argument]) -> Result<Values> {
         let library = &mut self.t.program.library;
-        let key = (name.to_owned(), args.iter().map(|it| it.0).collect::<Vec<_>>());
+        let key = (
+            name.to_owned(),
+            args.iter().map(|it| it.0).collect::<Vec<_>>(),
+        );
         let call = match library.overloads.get(&key) {
             Some(known) => known.clone(),
             None => {
@@ -166,7 +169,9 @@ impl Body<'_, '_> {
     pub(super) fn copy_of_built_in(&mut self, id: Id) -> Result<VarId> {
         self.at_entry(|body| {
             let value = body.built_in(id)?.expect("it is a built-in");
-            let variable = body.t.add_variable(&value.ty, Space::Private, body.code.span)?;
+            let variable = body
+                .t
+                .add_variable(&value.ty, Space::Private, body.code.span)?;
             // It is never without a value, so findings need no mark for it.
             body.t.module.variables[variable].is_parameter = true;
             let pointer = body.address(variable);

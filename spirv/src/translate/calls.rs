@@ -12,7 +12,12 @@ impl Body<'_, '_> {
     pub(super) fn call(&mut self, inst: Inst) -> Result<()> {
         let (binary, declarations) = (self.t.binary, self.t.declarations);
         let callee = binary.function(inst.word(0)?)?;
-        let shared = self.t.program.symbols.functions.get(&(self.t.unit, callee.id));
+        let shared = self
+            .t
+            .program
+            .symbols
+            .functions
+            .get(&(self.t.unit, callee.id));
         let (id, passed, depth) = match (self.t.functions.get(&callee.id), shared) {
             (Some(known), _) => (known.id, known.passed.clone(), known.depth),
             _ if self.t.has_own_code(callee) => unsupported!("recursion"),

@@ -71,7 +71,10 @@ impl Body<'_, '_> {
             pointee,
             laid_out: Some(at.ty),
         };
-        Ok(Val::new(&Arc::new(Type::new(result.id, kind)), [at.pointer]))
+        Ok(Val::new(
+            &Arc::new(Type::new(result.id, kind)),
+            [at.pointer],
+        ))
     }
 
     fn enter_member(&mut self, at: &mut Cursor, index: Id) -> Result<()> {
@@ -118,11 +121,20 @@ impl Body<'_, '_> {
         Ok(())
     }
 
-    fn index(&mut self, pointer: Value, id: Id, stride: u64, array: Option<Array>) -> Result<Value> {
+    fn index(
+        &mut self,
+        pointer: Value,
+        id: Id,
+        stride: u64,
+        array: Option<Array>,
+    ) -> Result<Value> {
         let declarations = self.t.declarations;
         let number = declarations.type_of(id)?.numbers()?.0;
-        let known = declarations.integer(id).filter(|&it| it <= number.mask() / 2);
-        if let Some(index) = known.filter(|&it| array.as_ref().is_none_or(|array| it < array.length))
+        let known = declarations
+            .integer(id)
+            .filter(|&it| it <= number.mask() / 2);
+        if let Some(index) =
+            known.filter(|&it| array.as_ref().is_none_or(|array| it < array.length))
             && let Some(bytes) = (index as i64).checked_mul(stride as i64)
         {
             return Ok(self.advance(pointer, bytes));

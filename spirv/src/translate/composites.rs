@@ -23,13 +23,20 @@ fn locate<'a>(mut ty: &'a Arc<Type>, path: &[u32]) -> Result<Part<'a>> {
         let (child, at) = ty.child(index.into())?;
         let before = match &ty.kind {
             _ if ty.is_held_in_memory() => 0,
-            Kind::Struct(members) => members[..index as usize].iter().map(|it| it.ty.scalars).sum(),
+            Kind::Struct(members) => members[..index as usize]
+                .iter()
+                .map(|it| it.ty.scalars)
+                .sum(),
             _ => child.scalars * u64::from(index),
         };
         (ty, offset, first) = (child, offset + at, first + before);
     }
     let scalars = first as usize..first.saturating_add(ty.scalars) as usize;
-    Ok(Part { ty, offset, scalars })
+    Ok(Part {
+        ty,
+        offset,
+        scalars,
+    })
 }
 
 impl Body<'_, '_> {
@@ -58,7 +65,8 @@ impl Body<'_, '_> {
             }
             Op::CompositeConstructReplicateEXT => {
                 let (ty, part) = (self.result_type(inst)?, self.get(inst.word(0)?)?);
-                self.t.spend(ty.child_count().min(u32::MAX.into()) as usize)?;
+                self.t
+                    .spend(ty.child_count().min(u32::MAX.into()) as usize)?;
                 self.construct(ty, &vec![part; ty.child_count() as usize])?
             }
             Op::VectorShuffle => self.shuffle(inst)?,
@@ -158,17 +166,25 @@ impl Body<'_, '_> {
                 }
             }
         }
-        Ok(if is_insertion { lanes } else { [other][..].into() })
+        Ok(if is_insertion {
+            lanes
+        } else {
+            [other][..].into()
+        })
     }
 
     fn select(&mut self, inst: Inst) -> Result<Values> {
         let [condition, then, otherwise] = inst.words()?.map(|id| self.get(id));
         let (conditions, then, otherwise) = (condition?.parts, then?.parts, otherwise?.parts);
-        let sides = then.into_iter().zip(otherwise).zip(conditions.iter().cycle());
-        let choose = |((then, otherwise), &condition): ((Value, Value), &Value)| match then == otherwise {
-            true => then,
-            false => self.code.select(condition, then, otherwise),
-        };
+        let sides = then
+            .into_iter()
+            .zip(otherwise)
+            .zip(conditions.iter().cycle());
+        let choose =
+            |((then, otherwise), &condition): ((Value, Value), &Value)| match then == otherwise {
+                true => then,
+                false => self.code.select(condition, then, otherwise),
+            };
         Ok(sides.map(choose).collect())
     }
 }

@@ -144,7 +144,8 @@ impl<'a> Body<'_, 'a> {
         let mut literals = Vec::new();
         self.t.binary.visit_operands(inst, |operand| {
             if let Operand::Number(_, words) = operand {
-                literals.push((words.iter().rev()).fold(0, |high, &low| high << 32 | u64::from(low)));
+                literals
+                    .push((words.iter().rev()).fold(0, |high, &low| high << 32 | u64::from(low)));
             }
         });
         let (mut cases, mut seen) = (Vec::new(), FxHashSet::default());

@@ -16,7 +16,9 @@ pub(super) const ROUNDINGS: [&str; 4] = ["_rte", "_rtz", "_rtp", "_rtn"];
 fn bit_lanes(ty: &Type) -> Result<(Ty, u32, usize)> {
     match ty.parts()[..] {
         [Ty::Ptr, ref rest @ ..] if !ty.is_aggregate() => Ok((Ty::Ptr, 64, rest.len() + 1)),
-        _ => ty.numbers().map(|(number, count)| (number.ty(), number.bits(), count)),
+        _ => ty
+            .numbers()
+            .map(|(number, count)| (number.ty(), number.bits(), count)),
     }
 }
 
@@ -39,12 +41,18 @@ impl Body<'_, '_> {
             Op::GenericPtrMemSemantics => {
                 let pointer = self.pointer(inst.word(0)?)?.0;
                 let is_local = self.is_in(pointer, Space::Local);
-                let [local, global] = [MemorySemantics::WORKGROUP_MEMORY, MemorySemantics::CROSS_WORKGROUP_MEMORY]
-                    .map(|it| self.code.constant(Ty::I32, it.bits().into()));
+                let [local, global] = [
+                    MemorySemantics::WORKGROUP_MEMORY,
+                    MemorySemantics::CROSS_WORKGROUP_MEMORY,
+                ]
+                .map(|it| self.code.constant(Ty::I32, it.bits().into()));
                 [self.code.select(is_local, local, global)][..].into()
             }
             Op::ConvertPtrToU => {
-                let (value, to) = (self.get(inst.word(0)?)?, self.result_type(inst)?.numbers()?.0);
+                let (value, to) = (
+                    self.get(inst.word(0)?)?,
+                    self.result_type(inst)?.numbers()?.0,
+                );
                 let convert = |&pointer: &Value| {
                     let bits = self.reinterpret(pointer, Ty::I64);
                     let resized = self.code.resize(bits, to.ty(), false);
@@ -67,11 +75,15 @@ impl Body<'_, '_> {
     }
 
     fn is_in(&mut self, pointer: Value, space: Space) -> Value {
-        self.code.value(IrOp::IsInSpace(space), &[pointer], Ty::Bool)
+        self.code
+            .value(IrOp::IsInSpace(space), &[pointer], Ty::Bool)
     }
 
     fn convert(&mut self, inst: Inst) -> Result<Values> {
-        let (value, to) = (self.get(inst.word(0)?)?, self.result_type(inst)?.numbers()?.0);
+        let (value, to) = (
+            self.get(inst.word(0)?)?,
+            self.result_type(inst)?.numbers()?.0,
+        );
         let convert = |lane: Lane| match self.is_undefined(lane.1) {
             true => Ok(self.undefined(to.ty())),
             false => self.convert_lane(inst, lane, to),
@@ -90,7 +102,9 @@ impl Body<'_, '_> {
         };
         let rounding = binary.literal(inst.result, Decoration::FPRoundingMode);
         let saturates = from_sign != to_sign
-            || binary.decoration(inst.result, Decoration::SaturatedConversion).is_some();
+            || binary
+                .decoration(inst.result, Decoration::SaturatedConversion)
+                .is_some();
         // An optimiser converts before it knows whether the result is wanted.
         let is_checked = lane.0.is_float() && to.is_int() && !to.is_odd() && !self.is_optimized();
         if rounding.is_none() && !saturates {
@@ -139,8 +153,10 @@ impl Body<'_, '_> {
                 if from_bits == bits {
                     return self.reinterpret(part, to);
                 }
-                let placed = self.placed(part, i64::from(source * from_bits) - i64::from(start), to);
-                joined = Some(joined.map_or(placed, |low| self.code.binary(Binary::Or, low, placed)));
+                let placed =
+                    self.placed(part, i64::from(source * from_bits) - i64::from(start), to);
+                joined =
+                    Some(joined.map_or(placed, |low| self.code.binary(Binary::Or, low, placed)));
             }
             let Some(mut joined) = joined else {
                 return self.undefined(to);

@@ -35,9 +35,16 @@ impl Body<'_, '_> {
             return Ok(());
         }
         // An optimiser also copies slices of structs, which may be wholly unset.
-        let class = self.t.declarations.type_of(self.whole(target))?.storage_class();
+        let class = self
+            .t
+            .declarations
+            .type_of(self.whole(target))?
+            .storage_class();
         let is_whole = !self.is_optimized() || class == Some(StorageClass::Function);
-        let ty = match self.copied_type([target, source], size).filter(|_| is_whole) {
+        let ty = match self
+            .copied_type([target, source], size)
+            .filter(|_| is_whole)
+        {
             Some(ty) => self.t.ir_type(&ty),
             None => self.t.bytes_type(size),
         };
@@ -50,7 +57,10 @@ impl Body<'_, '_> {
     fn is_zeros(&self, pointer: Id, size: u64) -> bool {
         let (binary, id) = (self.t.binary, self.whole(pointer));
         binary.definition(id).is_ok_and(|variable| {
-            let initial = variable.word(1).ok().and_then(|it| self.t.declarations.constant(it));
+            let initial = variable
+                .word(1)
+                .ok()
+                .and_then(|it| self.t.declarations.constant(it));
             variable.op == Op::Variable
                 && matches!(initial, Some(Constant::Null))
                 && binary.decoration(id, Decoration::Constant).is_some()
@@ -64,9 +74,13 @@ impl Body<'_, '_> {
         let first_child = |ty: &Arc<Type>| ty.child(0).ok().map(|it| it.0.clone());
         let types = (pointers.into_iter().flat_map(|id| self.aliases(id)))
             .filter_map(|id| declarations.pointee(declarations.type_of(id).ok()?).ok())
-            .filter_map(|outer| std::iter::successors(Some(outer), first_child).find(|it| it.size == size));
+            .filter_map(|outer| {
+                std::iter::successors(Some(outer), first_child).find(|it| it.size == size)
+            });
         // An array of bytes may stand for anything.
-        types.min_by_key(|ty| ty.scalars).filter(|ty| ty.scalars != 0)
+        types
+            .min_by_key(|ty| ty.scalars)
+            .filter(|ty| ty.scalars != 0)
     }
 
     /// Copies whole words, and then the bytes that are left.

@@ -43,10 +43,12 @@ pub(super) fn signature(
     is_kernel: bool,
 ) -> Result<(Vec<Ty>, Vec<Ty>)> {
     let (result, params) = types_of(declarations, function)?;
-    let parts = params.iter().flat_map(|param| match is_by_address(param, is_kernel) {
-        true => vec![Ty::Ptr],
-        false => param.parts(),
-    });
+    let parts = params
+        .iter()
+        .flat_map(|param| match is_by_address(param, is_kernel) {
+            true => vec![Ty::Ptr],
+            false => param.parts(),
+        });
     Ok((parts.collect(), result.parts()))
 }
 
@@ -57,7 +59,10 @@ fn is_optimized(binary: &Binary, function: &Function) -> bool {
     if binary.is_shader() || control.contains(FunctionControl::OPT_NONE_EXT) {
         return false;
     }
-    let in_memory = [FunctionParameterAttribute::ByVal, FunctionParameterAttribute::Sret];
+    let in_memory = [
+        FunctionParameterAttribute::ByVal,
+        FunctionParameterAttribute::Sret,
+    ];
     let params: FxHashSet<Id> = (parameters(binary, function.id).iter().map(|it| it.result))
         .filter(|&id| !in_memory.iter().any(|&it| binary.has_attribute(id, it)))
         .collect();
@@ -108,9 +113,12 @@ impl<'a> Translator<'a> {
         let (mut params, results) = signature(self.declarations, head, is_kernel)?;
         let passed = self.passed_to(function)?;
         params.extend(passed.iter().map(|_| Ty::Ptr));
-        let (id, depth) = self.build(function, (&params, &results), passed.clone(), |body, given| {
-            body.receive(is_kernel, given)
-        })?;
+        let (id, depth) = self.build(
+            function,
+            (&params, &results),
+            passed.clone(),
+            |body, given| body.receive(is_kernel, given),
+        )?;
         let translated = Translated { id, passed, depth };
         self.functions.insert(function.id, translated);
         Ok(())
@@ -140,8 +148,15 @@ impl<'a> Translator<'a> {
         if self.statics.passed.is_empty() {
             return Ok(Vec::new());
         }
-        for inst in binary.body(function).filter(|&it| !binary.is_descriptive(it)) {
-            used.extend(binary.ids(inst).filter(|id| self.statics.passed.contains(id)));
+        for inst in binary
+            .body(function)
+            .filter(|&it| !binary.is_descriptive(it))
+        {
+            used.extend(
+                binary
+                    .ids(inst)
+                    .filter(|id| self.statics.passed.contains(id)),
+            );
         }
         for callee in binary.callees(function) {
             let passed = self.functions.get(&callee.id).map(|it| &it.passed[..]);
@@ -168,7 +183,8 @@ impl<'a> Translator<'a> {
             .unwrap_or_else(|| format!("function_{id}"));
         let mut code = ir::Function::new(name, self.listed(head), params, results);
         let result = types_of(self.declarations, head)?.0;
-        code.return_type = (!results.is_empty() && !result.is_aggregate()).then(|| self.ir_type(result));
+        code.return_type =
+            (!results.is_empty() && !result.is_aggregate()).then(|| self.ir_type(result));
         code.is_optimized = is_optimized(binary, function);
         let given = code.params().to_vec();
         let mut body = Body::new(self, function, code, passed);
@@ -202,13 +218,18 @@ impl Body<'_, '_> {
         let types = types_of(declarations, binary.at(self.function.range.start))?.1;
         let params = parameters(binary, self.function.id);
         if params.len() != types.len() {
-            malformed!("function %{} has other parameters than its type", self.function.id);
+            malformed!(
+                "function %{} has other parameters than its type",
+                self.function.id
+            );
         }
         for (param, ty) in params.into_iter().zip(types) {
             self.code.span = self.t.listed(param);
             let by_address = is_by_address(ty, is_kernel);
             let count = if by_address { 1 } else { ty.parts().len() };
-            let own = given.split_off(..count).expect("the signature has its parts");
+            let own = given
+                .split_off(..count)
+                .expect("the signature has its parts");
             let is_copied = binary.has_attribute(param.result, FunctionParameterAttribute::ByVal)
                 || is_kernel && ty.storage_class() == Some(StorageClass::Function);
             let lacks = |ty: &Type| ty.require_supported().is_err();

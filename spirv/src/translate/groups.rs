@@ -30,8 +30,12 @@ fn combination(op: Op) -> Option<(Combine, bool)> {
         GroupNonUniformUMin => (Combine::UMin, true),
         GroupNonUniformSMax | GroupNonUniformFMax => (Combine::SMax, true),
         GroupNonUniformUMax => (Combine::UMax, true),
-        GroupNonUniformBitwiseAnd | GroupNonUniformLogicalAnd | GroupNonUniformAll => (Combine::And, true),
-        GroupNonUniformBitwiseOr | GroupNonUniformLogicalOr | GroupNonUniformAny => (Combine::Or, true),
+        GroupNonUniformBitwiseAnd | GroupNonUniformLogicalAnd | GroupNonUniformAll => {
+            (Combine::And, true)
+        }
+        GroupNonUniformBitwiseOr | GroupNonUniformLogicalOr | GroupNonUniformAny => {
+            (Combine::Or, true)
+        }
         GroupNonUniformBitwiseXor | GroupNonUniformLogicalXor => (Combine::Xor, true),
         _ => return None,
     })
@@ -48,7 +52,9 @@ fn movement(inst: Inst) -> Option<(&'static str, usize, bool)> {
         GroupNonUniformShuffleXor => ("sub_group_shuffle_xor", 1, true),
         GroupNonUniformShuffleUp => ("sub_group_shuffle_up", 1, true),
         GroupNonUniformShuffleDown => ("sub_group_shuffle_down", 1, true),
-        GroupNonUniformRotateKHR if inst.operands.len() > 3 => ("sub_group_clustered_rotate", 1, true),
+        GroupNonUniformRotateKHR if inst.operands.len() > 3 => {
+            ("sub_group_clustered_rotate", 1, true)
+        }
         GroupNonUniformRotateKHR => ("sub_group_rotate", 1, true),
         SubgroupReadInvocationKHR => ("sub_group_non_uniform_broadcast", 1, false),
         SubgroupFirstInvocationKHR => ("sub_group_broadcast_first", 1, false),
@@ -63,9 +69,13 @@ fn movement(inst: Inst) -> Option<(&'static str, usize, bool)> {
 impl Body<'_, '_> {
     pub(super) fn group(&mut self, inst: Inst) -> Result<bool> {
         let parts = match inst.op {
-            _ if let Some((combine, is_active)) = combination(inst.op) => self.combine(inst, combine, is_active)?,
+            _ if let Some((combine, is_active)) = combination(inst.op) => {
+                self.combine(inst, combine, is_active)?
+            }
             _ if let Some((name, values, has_scope)) = movement(inst) => {
-                self.in_sub_group(inst, has_scope, |body, ids| body.exchange(inst, name, values, ids))?
+                self.in_sub_group(inst, has_scope, |body, ids| {
+                    body.exchange(inst, name, values, ids)
+                })?
             }
             Op::GroupBroadcast => self.broadcast(inst)?,
             Op::GroupNonUniformElect
@@ -75,21 +85,33 @@ impl Body<'_, '_> {
             | Op::GroupNonUniformBallotBitExtract
             | Op::GroupNonUniformBallotBitCount
             | Op::GroupNonUniformBallotFindLSB
-            | Op::GroupNonUniformBallotFindMSB => self.in_sub_group(inst, true, |body, ids| body.vote(inst, ids))?,
-            Op::SubgroupAllKHR | Op::SubgroupAnyKHR | Op::SubgroupAllEqualKHR | Op::SubgroupBallotKHR => {
-                self.vote(inst, inst.operands)?
+            | Op::GroupNonUniformBallotFindMSB => {
+                self.in_sub_group(inst, true, |body, ids| body.vote(inst, ids))?
             }
-            Op::SubgroupBlockReadINTEL | Op::SubgroupImageBlockReadINTEL => self.block_access(inst, None)?,
+            Op::SubgroupAllKHR
+            | Op::SubgroupAnyKHR
+            | Op::SubgroupAllEqualKHR
+            | Op::SubgroupBallotKHR => self.vote(inst, inst.operands)?,
+            Op::SubgroupBlockReadINTEL | Op::SubgroupImageBlockReadINTEL => {
+                self.block_access(inst, None)?
+            }
             Op::SubgroupBlockWriteINTEL | Op::SubgroupImageBlockWriteINTEL => {
                 let data = self.get(inst.word(inst.operands.len().saturating_sub(1))?)?;
                 return self.block_access(inst, Some(data)).map(|_| true);
             }
             Op::GroupAsyncCopy | Op::GroupWaitEvents => {
-                let results = self.t.declarations.ty(inst.result_type).map(|it| it.parts());
-                let parts = self.for_team(inst.word(0)?, &results.unwrap_or_default(), |body, team| match team {
-                    Team::WorkGroup => body.async_copy(inst),
-                    _ => unsupported!("{} by a sub-group", inst.name()),
-                })?;
+                let results = self
+                    .t
+                    .declarations
+                    .ty(inst.result_type)
+                    .map(|it| it.parts());
+                let parts =
+                    self.for_team(inst.word(0)?, &results.unwrap_or_default(), |body, team| {
+                        match team {
+                            Team::WorkGroup => body.async_copy(inst),
+                            _ => unsupported!("{} by a sub-group", inst.name()),
+                        }
+                    })?;
                 if inst.op == Op::GroupWaitEvents {
                     return Ok(true);
                 }
@@ -118,7 +140,12 @@ impl Body<'_, '_> {
     }
 
     /// One lane of a collective; a `bool` is allowed. The argument is an `I64`.
-    pub fn collective(&mut self, how: (Team, Pattern, Combine), lane: Lane, argument: Value) -> Result<Value> {
+    pub fn collective(
+        &mut self,
+        how: (Team, Pattern, Combine),
+        lane: Lane,
+        argument: Value,
+    ) -> Result<Value> {
         let (team, pattern, combine) = how;
         let value = match lane.0 {
             Number::Bool => self.code.resize(lane.1, Ty::I32, false),
@@ -126,7 +153,11 @@ impl Body<'_, '_> {
             number if number.is_odd() => unsupported!("a collective on {} bits", number.bits()),
             _ => lane.1,
         };
-        let op = IrOp::Collective { team, pattern, combine };
+        let op = IrOp::Collective {
+            team,
+            pattern,
+            combine,
+        };
         let result = self.code.value(op, &[value, argument], self.code.ty(value));
         Ok(match lane.0 {
             Number::Float { .. } => scalar::rounded(&mut self.code, result, lane.0),
@@ -151,7 +182,10 @@ impl Body<'_, '_> {
     }
 
     fn combine(&mut self, inst: Inst, combine: Combine, is_active: bool) -> Result<Values> {
-        let is_vote = matches!(inst.op, Op::GroupAll | Op::GroupAny | Op::GroupNonUniformAll | Op::GroupNonUniformAny);
+        let is_vote = matches!(
+            inst.op,
+            Op::GroupAll | Op::GroupAny | Op::GroupNonUniformAll | Op::GroupNonUniformAny
+        );
         let (pattern, value) = match (is_vote, GroupOperation::from_u32(inst.word(1)?)) {
             (true, _) => (Pattern::Reduce, inst.word(1)?),
             (_, Some(GroupOperation::Reduce)) => (Pattern::Reduce, inst.word(2)?),
@@ -165,7 +199,10 @@ impl Body<'_, '_> {
             _ => self.code.constant(Ty::I64, 0),
         };
         let value = self.get(value)?;
-        let is_bitwise = matches!(combine, Combine::And | Combine::Or | Combine::Xor | Combine::UMin | Combine::UMax);
+        let is_bitwise = matches!(
+            combine,
+            Combine::And | Combine::Or | Combine::Xor | Combine::UMin | Combine::UMax
+        );
         if is_bitwise && value.ty.numbers()?.0.is_float() {
             malformed!("its operand is a float");
         }
@@ -176,7 +213,9 @@ impl Body<'_, '_> {
                 _ => team,
             };
             let lanes = value.lanes()?;
-            lanes.map(|lane| body.collective((team, pattern, combine), lane, argument)).collect()
+            lanes
+                .map(|lane| body.collective((team, pattern, combine), lane, argument))
+                .collect()
         })
     }
 
@@ -184,7 +223,10 @@ impl Body<'_, '_> {
         let Some((values, others)) = ids.split_at_checked(count) else {
             malformed!("it has too few operands");
         };
-        let values = values.iter().map(|&id| self.get(id)).collect::<Result<Vec<_>>>()?;
+        let values = values
+            .iter()
+            .map(|&id| self.get(id))
+            .collect::<Result<Vec<_>>>()?;
         let mut rest = Vec::new();
         for &id in others {
             let is_signed = inst.op == Op::GroupNonUniformRotateKHR && rest.is_empty();
@@ -208,12 +250,18 @@ impl Body<'_, '_> {
     fn broadcast(&mut self, inst: Inst) -> Result<Values> {
         let [scope, value, id] = inst.words()?;
         let (value, id) = (self.get(value)?, self.get(id)?);
-        let coordinates = id.lanes()?.map(|(_, it)| self.code.resize(it, Ty::I64, false));
+        let coordinates = id
+            .lanes()?
+            .map(|(_, it)| self.code.resize(it, Ty::I64, false));
         let coordinates: Values = coordinates.collect();
         self.for_team(scope, &value.ty.parts(), |body, team| {
             let broadcast = |lane: Lane| {
                 if team == Team::SubGroup {
-                    return body.collective((team, Pattern::Broadcast, Combine::Add), lane, coordinates[0]);
+                    return body.collective(
+                        (team, Pattern::Broadcast, Combine::Add),
+                        lane,
+                        coordinates[0],
+                    );
                 }
                 // OpenCL C broadcasts nothing small in a work-group.
                 let word = match lane.0.bits() {
@@ -240,7 +288,10 @@ impl Body<'_, '_> {
             Op::GroupNonUniformBallotBitExtract => "sub_group_ballot_bit_extract",
             Op::GroupNonUniformBallotFindLSB => "sub_group_ballot_find_lsb",
             Op::GroupNonUniformBallotFindMSB => "sub_group_ballot_find_msb",
-            _ => match ids.split_off_first().and_then(|&it| GroupOperation::from_u32(it)) {
+            _ => match ids
+                .split_off_first()
+                .and_then(|&it| GroupOperation::from_u32(it))
+            {
                 Some(GroupOperation::InclusiveScan) => "sub_group_ballot_inclusive_scan",
                 Some(GroupOperation::ExclusiveScan) => "sub_group_ballot_exclusive_scan",
                 _ => "sub_group_ballot_bit_count",
@@ -281,7 +332,11 @@ impl Body<'_, '_> {
         let (number, rows) = ty.numbers()?;
         let scalar = number.with_sign(false);
         let suffix = scalar.name().get(..2).unwrap_or_default();
-        let rows = if rows > 1 { rows.to_string() } else { String::new() };
+        let rows = if rows > 1 {
+            rows.to_string()
+        } else {
+            String::new()
+        };
         let place = self.get(inst.word(0)?)?;
         let mut args = match place.ty.storage_class() {
             // The local variant of the extension has the same rules.
@@ -295,18 +350,27 @@ impl Body<'_, '_> {
             }
             None => {
                 let corner = self.get(inst.word(1)?)?;
-                vec![self.argument(&place, Sign::Signed)?, self.argument(&corner, Sign::Signed)?]
+                vec![
+                    self.argument(&place, Sign::Signed)?,
+                    self.argument(&corner, Sign::Signed)?,
+                ]
             }
         };
         if let Some(data) = &data {
             args.push(self.argument(data, Sign::Unsigned)?);
         }
-        self.call_builtin(&format!("intel_sub_group_block_{verb}_{suffix}{rows}"), &args)
+        self.call_builtin(
+            &format!("intel_sub_group_block_{verb}_{suffix}{rows}"),
+            &args,
+        )
     }
 
     fn async_copy(&mut self, inst: Inst) -> Result<Values> {
         if inst.op == Op::GroupWaitEvents {
-            let args = [self.integer(inst.word(1)?, Ty::I32, false)?, self.pointer(inst.word(2)?)?.0];
+            let args = [
+                self.integer(inst.word(1)?, Ty::I32, false)?,
+                self.pointer(inst.word(2)?)?.0,
+            ];
             return Ok(self.code.inst(IrOp::WaitForCopies, &args, &[]));
         }
         let [_, target, source, count, stride, event] = inst.words()?;
@@ -320,7 +384,16 @@ impl Body<'_, '_> {
             strides.reverse();
         }
         let event = self.scalar(event)?;
-        let args = [to, from, count?, strides[0], strides[1], self.reinterpret(event, Ty::I64)];
-        Ok(self.code.inst(IrOp::AsyncCopy { element_size }, &args, &[Ty::I64]))
+        let args = [
+            to,
+            from,
+            count?,
+            strides[0],
+            strides[1],
+            self.reinterpret(event, Ty::I64),
+        ];
+        Ok(self
+            .code
+            .inst(IrOp::AsyncCopy { element_size }, &args, &[Ty::I64]))
     }
 }

@@ -19,7 +19,9 @@ const CL_SIGNED_INT8: u64 = 0x10d7;
 impl Body<'_, '_> {
     pub(super) fn image(&mut self, inst: Inst) -> Result<bool> {
         let parts = match inst.op {
-            Op::SampledImage => [self.scalar(inst.word(0)?)?, self.scalar(inst.word(1)?)?][..].into(),
+            Op::SampledImage => {
+                [self.scalar(inst.word(0)?)?, self.scalar(inst.word(1)?)?][..].into()
+            }
             Op::Image => self.get(inst.word(0)?)?.parts.into_iter().take(1).collect(),
             _ if self.t.binary.is_shader() => return Ok(false),
             Op::ImageSampleExplicitLod | Op::ImageRead | Op::ImageFetch => {
@@ -30,12 +32,18 @@ impl Body<'_, '_> {
             }
             Op::ImageWrite => {
                 let color = self.get(inst.word(2)?)?;
-                self.pixel(inst, color.ty.numbers()?.0, Some(&color.parts), inst.rest(3))?;
+                self.pixel(
+                    inst,
+                    color.ty.numbers()?.0,
+                    Some(&color.parts),
+                    inst.rest(3),
+                )?;
                 return Ok(true);
             }
-            Op::ImageQuerySize | Op::ImageQuerySizeLod | Op::ImageQueryFormat | Op::ImageQueryOrder => {
-                self.query(inst)?
-            }
+            Op::ImageQuerySize
+            | Op::ImageQuerySizeLod
+            | Op::ImageQueryFormat
+            | Op::ImageQueryOrder => self.query(inst)?,
             _ => return Ok(false),
         };
         self.finish(inst, parts).map(|()| true)
@@ -64,7 +72,13 @@ impl Body<'_, '_> {
     }
 
     /// Reads a pixel, or writes one if it is given.
-    fn pixel(&mut self, inst: Inst, color: Number, written: Option<&[Value]>, operands: &[u32]) -> Result<Values> {
+    fn pixel(
+        &mut self,
+        inst: Inst,
+        color: Number,
+        written: Option<&[Value]>,
+        operands: &[u32],
+    ) -> Result<Values> {
         let mask = ImageOperands::from_bits_truncate(operands.first().copied().unwrap_or(0));
         let signs = ImageOperands::SIGN_EXTEND | ImageOperands::ZERO_EXTEND;
         if !(signs | ImageOperands::LOD | ImageOperands::NONTEMPORAL).contains(mask) {
@@ -72,7 +86,10 @@ impl Body<'_, '_> {
         }
         self.require_first_level(operands.get(1))?;
         let (shape, image) = self.image_operand(inst.word(0)?)?;
-        let mut args = vec![(ArgType::Image(shape, Permission::ReadWrite), image[..1].into())];
+        let mut args = vec![(
+            ArgType::Image(shape, Permission::ReadWrite),
+            image[..1].into(),
+        )];
         args.extend(image.get(1).map(|&it| (ArgType::Sampler, [it][..].into())));
         args.push(self.coordinates(inst.word(1)?, shape)?);
         let mut access = |body: &mut Self, is_signed: bool| {
@@ -95,7 +112,11 @@ impl Body<'_, '_> {
         let ty = self.ask(image[0], ImageQuery::ChannelType);
         let distance = scalar::with(&mut self.code, Binary::Sub, ty, CL_SIGNED_INT8);
         let is_signed = scalar::is(&mut self.code, distance, Compare::ULt, 3);
-        let results = if written.is_some() { &[][..] } else { &[Ty::I32; 4] };
+        let results = if written.is_some() {
+            &[][..]
+        } else {
+            &[Ty::I32; 4]
+        };
         self.either(is_signed, results, &mut access)
     }
 

@@ -60,7 +60,9 @@ impl Body<'_, '_> {
         let args = inst.rest(1).iter().map(|&id| self.get(id));
         let args = args.collect::<Result<Vec<Val>>>()?;
         if FAILED_ASSERTIONS.contains(&&symbol[..]) {
-            let condition = args.first().and_then(|it| self.known_string(*it.parts.first()?));
+            let condition = args
+                .first()
+                .and_then(|it| self.known_string(*it.parts.first()?));
             let text = match condition {
                 Some(text) => format!("assertion `{}` failed", String::from_utf8_lossy(&text)),
                 None => "an assertion failed".into(),
@@ -72,8 +74,13 @@ impl Body<'_, '_> {
         let results = match (symbol.strip_prefix("llvm."), demangled(&symbol)) {
             (Some(name), _) => self.intrinsic(name, &args)?,
             (_, Some((name, codes))) if clstep_builtins::is_builtin(name) => {
-                let signs = signs(codes).into_iter().chain(std::iter::repeat(Sign::Signed));
-                let typed = args.iter().zip(signs).map(|(arg, sign)| self.argument(arg, sign));
+                let signs = signs(codes)
+                    .into_iter()
+                    .chain(std::iter::repeat(Sign::Signed));
+                let typed = args
+                    .iter()
+                    .zip(signs)
+                    .map(|(arg, sign)| self.argument(arg, sign));
                 Some(self.call_builtin(name, &typed.collect::<Result<Vec<_>>>()?)?)
             }
             _ => None,
@@ -108,7 +115,8 @@ impl Body<'_, '_> {
             "bswap" if let [value] = args => return self.swap_bytes(value).map(Some),
             _ => return Ok(None),
         };
-        self.builtin(name, &args[..count.min(args.len())], sign).map(Some)
+        self.builtin(name, &args[..count.min(args.len())], sign)
+            .map(Some)
     }
 
     fn swap_bytes(&mut self, value: &Val) -> Result<Values> {

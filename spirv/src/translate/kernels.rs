@@ -16,7 +16,10 @@ pub(super) fn kernel_functions(binary: &Binary) -> FxHashSet<Id> {
 }
 
 pub(super) fn parameters(binary: &Binary, function: Id) -> Vec<Inst<'_>> {
-    let body = binary.function(function).into_iter().flat_map(|it| binary.body(it));
+    let body = binary
+        .function(function)
+        .into_iter()
+        .flat_map(|it| binary.body(it));
     let head = body.take_while(|inst| inst.op != Op::Label);
     head.filter(|it| it.op == Op::FunctionParameter).collect()
 }
@@ -31,7 +34,8 @@ fn unwrapped(binary: &Binary, entry: Id) -> Id {
             .filter(|&inst| !binary.is_descriptive(inst));
         let (call, end, last) = (code.next()?, code.next()?, code.next()?);
         let callee = binary.function(call.word(0).ok()?).ok()?;
-        let is_wrapper = [call.op, end.op, last.op] == [Op::FunctionCall, Op::Return, Op::FunctionEnd]
+        let is_wrapper = [call.op, end.op, last.op]
+            == [Op::FunctionCall, Op::Return, Op::FunctionEnd]
             && params.iter().map(|it| &it.result).eq(call.rest(1))
             && callee.has_body
             && binary.definition(callee.id).ok()?.word(1).ok()?
@@ -61,7 +65,10 @@ impl Translator<'_> {
             unsupported!("a kernel of {} parameters", params.len());
         }
         let mode = |mode| self.binary.mode(entry.function, mode);
-        let required_group_size = match (mode(ExecutionMode::LocalSizeId), mode(ExecutionMode::LocalSize)) {
+        let required_group_size = match (
+            mode(ExecutionMode::LocalSizeId),
+            mode(ExecutionMode::LocalSize),
+        ) {
             (Some(&[x, y, z]), _) => {
                 let [x, y, z] = [x, y, z].map(|id| self.declarations.require_integer(id));
                 Some([x?, y?, z?])
@@ -71,7 +78,10 @@ impl Translator<'_> {
         };
         let sub_group_size = mode(ExecutionMode::SubgroupSize).and_then(<[u32]>::first);
         if required_group_size.is_some_and(|it| it.contains(&0)) || sub_group_size == Some(&0) {
-            malformed!("kernel `{}` requires a size of 0", entry.name.escape_debug());
+            malformed!(
+                "kernel `{}` requires a size of 0",
+                entry.name.escape_debug()
+            );
         }
         Ok(Kernel {
             name: entry.name.clone(),
@@ -88,7 +98,10 @@ impl Translator<'_> {
     /// Of the wrapper's parameter and the kernel's own, either may have the name and attributes.
     fn parameter(&mut self, both: [Inst; 2]) -> Result<Parameter> {
         let binary = self.binary;
-        let has = |attribute| both.iter().any(|it| binary.has_attribute(it.result, attribute));
+        let has = |attribute| {
+            both.iter()
+                .any(|it| binary.has_attribute(it.result, attribute))
+        };
         let ty = self.declarations.ty(both[1].result_type)?;
         let pointer = |pointee, space| ir::Type::Pointer {
             pointee,

@@ -56,7 +56,8 @@ impl Symbols {
         defined: Place,
     ) -> Result<()> {
         let differs = || Error::Link(format!("they give `{}` two types", name.escape_debug()));
-        let [used, definition] = [user, defined].map(|(unit, id)| units[unit].binary.definition(id));
+        let [used, definition] =
+            [user, defined].map(|(unit, id)| units[unit].binary.definition(id));
         let (used, definition) = (used?, definition?);
         if used.op != definition.op {
             return Err(differs());

@@ -118,11 +118,15 @@ impl Body<'_, '_> {
         let mask = MemoryAccess::from_bits_truncate(mask);
         let mut access = self.access(pointee, &[]).0;
         access.is_volatile = mask.contains(MemoryAccess::VOLATILE);
-        if let Some(align) = rest.first().filter(|_| mask.contains(MemoryAccess::ALIGNED)) {
+        if let Some(align) = rest
+            .first()
+            .filter(|_| mask.contains(MemoryAccess::ALIGNED))
+        {
             access.align = 1 << (align | MAX_ALIGNMENT).trailing_zeros();
             access.align = if *align == 0 { 1 } else { access.align };
         }
-        let plain = MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
+        let plain =
+            MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
         let count = mask.difference(plain).bits().count_ones() as usize;
         (access, rest.get(count..).unwrap_or_default())
     }
@@ -142,7 +146,11 @@ impl Body<'_, '_> {
         let value = self.load(pointer, &pointee, access)?;
         if matches!(ty.kind, Kind::Vector { .. }) && !access.is_volatile {
             let block = self.code.block;
-            let load = (value.parts.clone(), block, self.code.function.blocks[block].insts.len());
+            let load = (
+                value.parts.clone(),
+                block,
+                self.code.function.blocks[block].insts.len(),
+            );
             self.vector_loads.insert(self.whole(id), load);
         }
         self.finish(inst, value.parts)
@@ -179,11 +187,19 @@ impl Body<'_, '_> {
         Ok(Val::new(ty, parts))
     }
 
-    fn load_lanes(&mut self, pointer: Value, number: Number, count: usize, access: Access) -> Values {
+    fn load_lanes(
+        &mut self,
+        pointer: Value,
+        number: Number,
+        count: usize,
+        access: Access,
+    ) -> Values {
         let (code, bytes) = (&mut self.code, number.bits().div_ceil(8));
         if number == Number::Bool {
             let lanes = code.load(pointer, Ty::I8, count, access).into_iter();
-            return lanes.map(|it| scalar::is(code, it, Compare::Ne, 0)).collect();
+            return lanes
+                .map(|it| scalar::is(code, it, Compare::Ne, 0))
+                .collect();
         }
         let lanes = if count == 1 && bytes != number.ty().size() {
             let loaded = code.load(pointer, Ty::I8, bytes as usize, access);
@@ -217,7 +233,9 @@ impl Body<'_, '_> {
             let [found, expected] = [value.parts[0], self.scalar(expected)?];
             let differs = self.code.compare(Compare::Ne, found, expected);
             let store = |body: &mut Self, has_failed| match has_failed {
-                true => body.store(pointer, &pointee, &value, access).map(|()| Values::new()),
+                true => body
+                    .store(pointer, &pointee, &value, access)
+                    .map(|()| Values::new()),
                 false => Ok(Values::new()),
             };
             return self.either(differs, &[], store).map(drop);
@@ -234,7 +252,12 @@ impl Body<'_, '_> {
             if run[0] {
                 let offset = first as u64 * u64::from(number.ty().size());
                 let at = self.advance(pointer, offset as i64);
-                self.store_lanes(at, number, &lanes[first..][..run.len()], shifted(access, offset));
+                self.store_lanes(
+                    at,
+                    number,
+                    &lanes[first..][..run.len()],
+                    shifted(access, offset),
+                );
             }
             first += run.len();
         }
@@ -257,18 +280,32 @@ impl Body<'_, '_> {
         };
         let is_computed = !matches!(
             value.op,
-            Op::Load | Op::Phi | Op::Select | Op::Bitcast | Op::FunctionCall | Op::FunctionParameter
-                | Op::CompositeExtract | Op::CompositeInsert | Op::VectorShuffle | Op::BitwiseOr
-                | Op::BitwiseAnd | Op::UConvert | Op::ShiftRightLogical
+            Op::Load
+                | Op::Phi
+                | Op::Select
+                | Op::Bitcast
+                | Op::FunctionCall
+                | Op::FunctionParameter
+                | Op::CompositeExtract
+                | Op::CompositeInsert
+                | Op::VectorShuffle
+                | Op::BitwiseOr
+                | Op::BitwiseAnd
+                | Op::UConvert
+                | Op::ShiftRightLogical
         );
         // Only an array of the value's own type is surely no struct.
         for _ in 0..MAX_DISTANCE {
-            let pointee = declarations.ty(pointer.result_type).and_then(|it| declarations.pointee(it));
+            let pointee = declarations
+                .ty(pointer.result_type)
+                .and_then(|it| declarations.pointee(it));
             if is_computed || !pointee.is_ok_and(|it| it.id == value.result_type) {
                 break;
             }
             let base = match pointer.op {
-                Op::FunctionParameter | Op::Variable | Op::Load | Op::Phi | Op::Select => return false,
+                Op::FunctionParameter | Op::Variable | Op::Load | Op::Phi | Op::Select => {
+                    return false;
+                }
                 _ => pointer.word(0).and_then(|id| binary.definition(id)),
             };
             let Ok(base) = base else { break };
@@ -281,13 +318,27 @@ impl Body<'_, '_> {
     fn expected_by_exchange(&self, store: Inst) -> Option<Id> {
         let binary = self.t.binary;
         let exchange = binary.definition(store.word(1).ok()?).ok()?;
-        let is_exchange = matches!(exchange.op, Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak);
-        let load = binary.definition(exchange.word(5).ok().filter(|_| is_exchange)?).ok()?;
-        let between = (load.index..store.index).take(MAX_DISTANCE).map(|at| binary.at(at));
+        let is_exchange = matches!(
+            exchange.op,
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak
+        );
+        let load = binary
+            .definition(exchange.word(5).ok().filter(|_| is_exchange)?)
+            .ok()?;
+        let between = (load.index..store.index)
+            .take(MAX_DISTANCE)
+            .map(|at| binary.at(at));
         let is_written_back = load.op == Op::Load
             && load.word(0) == store.word(0)
             && self.may_be_shared(store.word(0).ok()?)
-            && self.t.declarations.ty(load.result_type).ok()?.lanes()?.0.is_int()
+            && self
+                .t
+                .declarations
+                .ty(load.result_type)
+                .ok()?
+                .lanes()?
+                .0
+                .is_int()
             && between.filter(|&it| !binary.is_descriptive(it)).count() == 2;
         is_written_back.then_some(load.result)
     }
@@ -301,20 +352,32 @@ impl Body<'_, '_> {
     fn changed_lanes(&self, pointer: Id, lanes: &[Value], access: Access) -> Vec<bool> {
         let insts = &self.code.function.blocks[self.code.block].insts;
         let is_current = |(loaded, block, after): &&(Values, _, usize)| {
-            let is_harmless = |it: &clstep_ir::Inst| it.op.is_pure() || matches!(it.op, IrOp::Load(_));
+            let is_harmless =
+                |it: &clstep_ir::Inst| it.op.is_pure() || matches!(it.op, IrOp::Load(_));
             *block == self.code.block
                 && insts.len() - after < MAX_DISTANCE
                 && insts[*after..].iter().all(is_harmless)
                 && !access.is_volatile
                 && (loaded.iter().zip(lanes)).any(|(old, new)| old != new)
         };
-        let loaded = self.vector_loads.get(&self.whole(pointer)).filter(is_current);
+        let loaded = self
+            .vector_loads
+            .get(&self.whole(pointer))
+            .filter(is_current);
         let old = |lane: usize| loaded.and_then(|it| it.0.get(lane));
-        (0..lanes.len()).map(|at| old(at) != Some(&lanes[at])).collect()
+        (0..lanes.len())
+            .map(|at| old(at) != Some(&lanes[at]))
+            .collect()
     }
 
     /// Stores a value in the layout of `ty`.
-    pub fn store(&mut self, pointer: Value, ty: &Arc<Type>, value: &Val, access: Access) -> Result<()> {
+    pub fn store(
+        &mut self,
+        pointer: Value,
+        ty: &Arc<Type>,
+        value: &Val,
+        access: Access,
+    ) -> Result<()> {
         ty.require_supported()?;
         let parts = value.parts.iter().map(|&it| self.code.ty(it));
         if !parts.eq(ty.parts()) || ty.is_held_in_memory() != value.ty.is_held_in_memory() {
@@ -350,9 +413,10 @@ impl Body<'_, '_> {
     fn store_lanes(&mut self, pointer: Value, number: Number, lanes: &[Value], access: Access) {
         let (code, bytes) = (&mut self.code, number.bits().div_ceil(8));
         let stored: Values = match lanes {
-            _ if number == Number::Bool => {
-                lanes.iter().map(|&it| code.resize(it, Ty::I8, false)).collect()
-            }
+            _ if number == Number::Bool => lanes
+                .iter()
+                .map(|&it| code.resize(it, Ty::I8, false))
+                .collect(),
             &[whole] if bytes != number.ty().size() => {
                 let byte = |index: u64| {
                     let lowered = scalar::with(code, Binary::UShr, whole, 8 * index);
@@ -375,6 +439,8 @@ impl Body<'_, '_> {
 
 /// The lanes of a number, or of a vector that one access can move.
 fn adjacent_lanes(ty: &Type) -> Option<(Number, usize)> {
-    let is_adjacent = ty.elements().is_none_or(|(element, stride)| element.size == stride);
+    let is_adjacent = ty
+        .elements()
+        .is_none_or(|(element, stride)| element.size == stride);
     ty.lanes().filter(|_| is_adjacent)
 }

@@ -13,12 +13,19 @@ pub(super) fn narrow_loads(function: &mut Function, named: &FxHashSet<Value>) {
     let mut is_used = SecondaryMap::<Value, bool>::new();
     let ends = function.blocks.values().flat_map(|block| block.end.uses());
     let operands = function.insts().flat_map(|inst| &inst.args).chain(named);
-    operands.copied().chain(ends).for_each(|it| is_used[it] = true);
+    operands
+        .copied()
+        .chain(ends)
+        .for_each(|it| is_used[it] = true);
     for block in function.blocks.values_mut() {
         for load in std::mem::take(&mut block.insts) {
             let used = load.results.iter().filter(|&&lane| is_used[lane]).count();
             let access = match load.op {
-                Op::Load(access) if (1..load.results.len()).contains(&used) && !access.is_volatile => access,
+                Op::Load(access)
+                    if (1..load.results.len()).contains(&used) && !access.is_volatile =>
+                {
+                    access
+                }
                 _ => {
                     block.insts.push(load);
                     continue;

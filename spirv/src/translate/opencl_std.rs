@@ -51,12 +51,22 @@ impl Body<'_, '_> {
             // The code of a NaN has 32 bits, whatever the size of the float.
             ("nan", [code]) if result.is_float() => {
                 let to = result.ty().as_int();
-                let lanes: Values = code.1.iter().map(|&it| self.code.resize(it, to, false)).collect();
-                let scalar = crate::Number::Int { bits: result.bits(), is_signed: false }.scalar();
+                let lanes: Values = code
+                    .1
+                    .iter()
+                    .map(|&it| self.code.resize(it, to, false))
+                    .collect();
+                let scalar = crate::Number::Int {
+                    bits: result.bits(),
+                    is_signed: false,
+                }
+                .scalar();
                 *code = numbers(scalar, &lanes);
             }
             // A pointer to the second result may have been cast.
-            (_, [first, .., (ArgType::Pointer { pointee, .. }, _)]) if let ArgType::Number { scalar, lanes } = first.0 => {
+            (_, [first, .., (ArgType::Pointer { pointee, .. }, _)])
+                if let ArgType::Number { scalar, lanes } = first.0 =>
+            {
                 let is_integer = matches!(name, "frexp" | "lgamma_r" | "remquo");
                 let scalar = if is_integer { Scalar::Int } else { scalar };
                 *pointee = Pointee::Number { scalar, lanes };
@@ -69,7 +79,10 @@ impl Body<'_, '_> {
     /// The names end in `n` for a vector, and in `_r` if the last operand is a rounding.
     fn vector_access(&mut self, inst: Inst, name: &str, operands: &[u32]) -> Result<Values> {
         let is_store = name.starts_with("vstore");
-        let Some((&[offset, pointer], rest)) = operands.get(usize::from(is_store)..).and_then(|it| it.split_first_chunk()) else {
+        let Some((&[offset, pointer], rest)) = operands
+            .get(usize::from(is_store)..)
+            .and_then(|it| it.split_first_chunk())
+        else {
             malformed!("it has too few operands");
         };
         let (name, rounding) = match (name.strip_suffix("_r"), rest.first()) {
@@ -78,13 +91,29 @@ impl Body<'_, '_> {
             (None, _) => (name, ""),
         };
         let data = is_store.then(|| self.get(operands[0])).transpose()?;
-        let ty = data.as_ref().map_or(self.result_type(inst), |it| Ok(&it.ty))?;
+        let ty = data
+            .as_ref()
+            .map_or(self.result_type(inst), |it| Ok(&it.ty))?;
         let (number, count) = ty.numbers()?;
-        let scalar = if name.contains("half") { Scalar::Half } else { Sign::Signed.of(number) };
-        let count = if count > 1 { count.to_string() } else { String::new() };
+        let scalar = if name.contains("half") {
+            Scalar::Half
+        } else {
+            Sign::Signed.of(number)
+        };
+        let count = if count > 1 {
+            count.to_string()
+        } else {
+            String::new()
+        };
         let name = format!("{}{count}{rounding}", name.trim_end_matches('n'));
-        let mut args = Vec::from_iter(data.map(|it| self.argument(&it, Sign::Signed)).transpose()?);
-        args.push(numbers(Scalar::ULong, &[self.integer(offset, Ty::I64, false)?]));
+        let mut args = Vec::from_iter(
+            data.map(|it| self.argument(&it, Sign::Signed))
+                .transpose()?,
+        );
+        args.push(numbers(
+            Scalar::ULong,
+            &[self.integer(offset, Ty::I64, false)?],
+        ));
         let ty = ArgType::Pointer {
             pointee: Pointee::Number { scalar, lanes: 1 },
             space: Space::Generic,

@@ -23,7 +23,10 @@ const SCOPES: [u32; 6] = [
 /// Looks up one of at most 16 values below 16.
 fn look_up(code: &mut Builder, table: &[u32], index: Value) -> Value {
     let packed = (table.iter().rev()).fold(0, |high, &low| high << 4 | u64::from(low));
-    let (packed, index) = (code.constant(Ty::I64, packed), code.resize(index, Ty::I64, false));
+    let (packed, index) = (
+        code.constant(Ty::I64, packed),
+        code.resize(index, Ty::I64, false),
+    );
     let distance = scalar::with(code, Binary::Shl, index, 2);
     let lowered = code.binary(Binary::UShr, packed, distance);
     let lowered = code.resize(lowered, Ty::I32, false);
@@ -98,7 +101,14 @@ impl Body<'_, '_> {
             let scope = self.integer(scope, Ty::I32, false)?;
             let is_part = scalar::is(&mut self.code, scope, Compare::Eq, Scope::Subgroup as u64);
             return self.either(is_part, results, |body, is_part| {
-                emit(body, if is_part { Team::SubGroup } else { Team::WorkGroup })
+                emit(
+                    body,
+                    if is_part {
+                        Team::SubGroup
+                    } else {
+                        Team::WorkGroup
+                    },
+                )
             });
         };
         match Scope::from_u32(known as u32) {

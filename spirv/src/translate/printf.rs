@@ -18,7 +18,10 @@ impl Body<'_, '_> {
     pub(super) fn known_string(&self, pointer: Value) -> Option<Vec<u8>> {
         let &(variable, offset) = self.addresses.get(&pointer)?;
         let variable = &self.t.module.variables[variable];
-        let bytes = variable.initial.bytes.get(usize::try_from(offset).ok()?..)?;
+        let bytes = variable
+            .initial
+            .bytes
+            .get(usize::try_from(offset).ok()?..)?;
         matches!(variable.space, Space::Constant | Space::Global).then(|| until_nul(bytes))
     }
 
@@ -98,14 +101,24 @@ impl Translator<'_> {
         let binary = self.binary;
         let is_string = |inst: &Inst| {
             let is_constant = inst.word(0) == Ok(StorageClass::UniformConstant as u32)
-                || binary.decoration(inst.result, Decoration::Constant).is_some();
+                || binary
+                    .decoration(inst.result, Decoration::Constant)
+                    .is_some();
             inst.op == Op::Variable
                 && inst.operands.len() == 2
                 && is_constant
-                && (self.stored_type(*inst)).is_ok_and(|ty| ty.elements().is_some_and(|it| it.1 == 1))
+                && (self.stored_type(*inst))
+                    .is_ok_and(|ty| ty.elements().is_some_and(|it| it.1 == 1))
         };
-        let strings: Vec<Id> = binary.globals().filter(is_string).map(|it| it.result).collect();
+        let strings: Vec<Id> = binary
+            .globals()
+            .filter(is_string)
+            .map(|it| it.result)
+            .collect();
         self.spend(binary.globals().count() / 16)?;
-        strings.into_iter().map(|id| self.static_variable(id)).collect()
+        strings
+            .into_iter()
+            .map(|id| self.static_variable(id))
+            .collect()
     }
 }

@@ -126,7 +126,9 @@ impl Translator<'_> {
             (Kind::Struct(_), ..) => ir::Type::Record(self.record(ty, size)),
             (&Kind::Pointer { class, .. }, ..) => ir::Type::Pointer {
                 pointee: match self.declarations.pointee(ty) {
-                    Ok(to) if pointers < MAX_POINTER_DEPTH => self.within(&to, to.size, pointers + 1),
+                    Ok(to) if pointers < MAX_POINTER_DEPTH => {
+                        self.within(&to, to.size, pointers + 1)
+                    }
                     _ => self.module.types.intern(ir::Type::Void),
                 },
                 space: space_of(class),

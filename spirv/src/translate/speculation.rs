@@ -37,21 +37,35 @@ pub(super) fn defer_loads(module: &Module, function: &mut Function) {
         return;
     }
     let mut analysis = Analysis::new(module, function);
-    let deferred = loads.into_iter().filter_map(|at| Some((at, analysis.uses_of(at)?)));
+    let deferred = loads
+        .into_iter()
+        .filter_map(|at| Some((at, analysis.uses_of(at)?)));
     let mut added = FxHashMap::<At, Vec<Inst>>::default();
     for ((block, index), uses) in deferred.collect::<Vec<_>>() {
         let load = function.blocks[block].insts[index].clone();
         if let Op::Load(access) = &mut function.blocks[block].insts[index].op {
-            *access = Access { is_speculative: true, ..*access };
+            *access = Access {
+                is_speculative: true,
+                ..*access
+            };
         }
         for Use { at, conditions } in uses {
             repeat(function, &load, &conditions, added.entry(at).or_default());
         }
     }
     for (block, data) in &mut function.blocks {
-        let old = std::mem::take(&mut data.insts).into_iter().map(Some).chain([None]);
+        let old = std::mem::take(&mut data.insts)
+            .into_iter()
+            .map(Some)
+            .chain([None]);
         for (index, inst) in old.enumerate() {
-            data.insts.extend(added.remove(&(block, index)).into_iter().flatten().chain(inst));
+            data.insts.extend(
+                added
+                    .remove(&(block, index))
+                    .into_iter()
+                    .flatten()
+                    .chain(inst),
+            );
         }
     }
 }
@@ -60,7 +74,12 @@ pub(super) fn defer_loads(module: &Module, function: &mut Function) {
 fn repeat(function: &mut Function, load: &Inst, conditions: &[(Value, bool)], to: &mut Vec<Inst>) {
     let mut add = |op, args: &[Value], types: &[Ty]| {
         let results = types.iter().map(|&ty| function.values.push(ty)).collect();
-        to.push(Inst { op, args: args.into(), results, ..load.clone() });
+        to.push(Inst {
+            op,
+            args: args.into(),
+            results,
+            ..load.clone()
+        });
         to[to.len() - 1].results[0]
     };
     let mut guard = add(Op::Const(1), &[], &[Ty::Bool]);
@@ -71,9 +90,16 @@ fn repeat(function: &mut Function, load: &Inst, conditions: &[(Value, bool)], to
         guard = add(Op::Binary(Binary::And), &[guard, condition], &[Ty::Bool]);
     }
     let types: Vec<Ty> = load.results.iter().map(|&it| function.values[it]).collect();
-    let results = types.into_iter().map(|ty| function.values.push(ty)).collect();
+    let results = types
+        .into_iter()
+        .map(|ty| function.values.push(ty))
+        .collect();
     let args = [load.args[0], guard][..].into();
-    to.push(Inst { args, results, ..load.clone() });
+    to.push(Inst {
+        args,
+        results,
+        ..load.clone()
+    });
 }
 
 /// The plain loads from a fixed place in a variable that work-items share.
@@ -82,10 +108,12 @@ fn loads_of_variables(module: &Module, function: &Function) -> Vec<At> {
     for (block, data) in &function.blocks {
         for (index, inst) in data.insts.iter().enumerate() {
             match inst.op {
-                Op::Address(id) if matches!(module.variables[id].space, Space::Local | Space::Global) => {
+                Op::Address(id)
+                    if matches!(module.variables[id].space, Space::Local | Space::Global) =>
+                {
                     fixed.insert(inst.results[0]);
                 }
-                Op::Field(_) if fixed.contains(&inst.args[0]) => drop(fixed.insert(inst.results[0])),
+                Op::Field(_) if fixed.contains(&inst.args[0]) => fixed.extend(&inst.results),
                 Op::Load(access) if fixed.contains(&inst.args[0]) && !access.is_volatile => {
                     loads.push((block, index));
                 }
@@ -154,7 +182,12 @@ impl<'a> Analysis<'a> {
     /// What must hold for an instruction to pass a value on.
     fn condition(&self, at: At, value: Value) -> Option<(Value, bool)> {
         let Some(inst) = self.inst(at) else {
-            let Terminator::Branch { condition, then, otherwise } = &self.function.blocks[at.0].end else {
+            let Terminator::Branch {
+                condition,
+                then,
+                otherwise,
+            } = &self.function.blocks[at.0].end
+            else {
                 return None;
             };
             let sides = [then, otherwise].map(|edge| edge.args.contains(&value));
@@ -162,7 +195,9 @@ impl<'a> Analysis<'a> {
         };
         let is_logic = self.function.values[value] == Ty::Bool;
         match (&inst.op, &inst.args[..]) {
-            (Op::Select, &[condition, then, otherwise]) if condition != value && then != otherwise => {
+            (Op::Select, &[condition, then, otherwise])
+                if condition != value && then != otherwise =>
+            {
                 Some((condition, then == value))
             }
             (Op::Binary(op @ (Binary::And | Binary::Or)), &[a, b]) if is_logic && a != b => {
@@ -175,10 +210,18 @@ impl<'a> Analysis<'a> {
     /// Follows a use through further selects, as long as each result goes one way.
     fn extended(&self, mut found: Use) -> Use {
         let mut at = found.at;
-        for _ in 0..if found.conditions.is_empty() { 0 } else { MAX_USES } {
+        for _ in 0..if found.conditions.is_empty() {
+            0
+        } else {
+            MAX_USES
+        } {
             let inst = self.inst(at).filter(|it| self.is_arithmetic(it));
-            let Some(&[result]) = inst.map(|it| &it.results[..]) else { break };
-            let &[next] = &self.users[result][..] else { break };
+            let Some(&[result]) = inst.map(|it| &it.results[..]) else {
+                break;
+            };
+            let &[next] = &self.users[result][..] else {
+                break;
+            };
             if next.0 != at.0 || self.orders_within(at.0, at.1..next.1) {
                 break;
             }
@@ -194,7 +237,9 @@ impl<'a> Analysis<'a> {
     fn orders_within(&self, block: Block, range: std::ops::Range<usize>) -> bool {
         let orderings = &self.orderings[block];
         let first = orderings.partition_point(|&index| index < range.start);
-        orderings.get(first).is_some_and(|index| range.contains(index))
+        orderings
+            .get(first)
+            .is_some_and(|index| range.contains(index))
     }
 
     /// Whether a barrier or the like can come between the load and a use, which no optimiser causes.
@@ -203,11 +248,16 @@ impl<'a> Analysis<'a> {
         while let Some(((block, start), is_past)) = pending.pop() {
             self.searched += 1;
             let mut here = uses.iter().filter(|it| it.at.0 == block);
-            if self.searched > MAX_SEARCHED || here.any(|it| is_past || self.orders_within(block, start..it.at.1)) {
+            if self.searched > MAX_SEARCHED
+                || here.any(|it| is_past || self.orders_within(block, start..it.at.1))
+            {
                 return true;
             }
             let is_past = is_past || self.orders_within(block, start..usize::MAX);
-            let next = self.function.blocks[block].end.edges().map(|edge| edge.block);
+            let next = self.function.blocks[block]
+                .end
+                .edges()
+                .map(|edge| edge.block);
             let next = next.filter(|&to| to != load.0 && seen.insert((to, is_past)));
             pending.extend(next.map(|to| ((to, 0), is_past)));
         }

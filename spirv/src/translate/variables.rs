@@ -72,7 +72,11 @@ impl Translator<'_> {
             _ => MAX_STATIC_BYTES,
         };
         if ty.size > limit {
-            unsupported!("a {} variable of more than {} MiB", space.name(), limit >> 20);
+            unsupported!(
+                "a {} variable of more than {} MiB",
+                space.name(),
+                limit >> 20
+            );
         }
         Ok(unnamed(self.ir_type(ty), space, ty.align, span))
     }
@@ -80,7 +84,12 @@ impl Translator<'_> {
     /// The memory for an `OpVariable`, or for the copy of a parameter.
     pub(super) fn add_variable_for(&mut self, inst: Inst, space: Space) -> Result<VarId> {
         let (ty, span) = (self.stored_type(inst)?, self.listed(inst));
-        let id = match self.program.symbols.variables.get(&(self.unit, inst.result)) {
+        let id = match self
+            .program
+            .symbols
+            .variables
+            .get(&(self.unit, inst.result))
+        {
             Some(&shared) => {
                 self.module.variables[shared] = self.describe_variable(&ty, space, span)?;
                 shared

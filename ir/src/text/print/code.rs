@@ -60,7 +60,10 @@ pub(super) fn definition(module: &Module, function: &Function, type_name: TypeNa
     let renumbered = renumbered(function);
     format!(
         "{}{}{}{} {}",
-        flags(&[("builtin", function.is_builtin), ("optimized", function.is_optimized)]),
+        flags(&[
+            ("builtin", function.is_builtin),
+            ("optimized", function.is_optimized)
+        ]),
         results(function),
         clause("returns", function.return_type.map(type_name)),
         place(module, function.span),

@@ -151,7 +151,7 @@ impl PastLaunch {
             let scalar = u64::try_from(start.1)
                 .ok()
                 .and_then(|within| layout::scalar_at(types, declared?, within, suits, &mut path));
-            if let Some(scalar) = scalar {
+            if let Some((scalar, declared)) = scalar.zip(declared) {
                 return (types.without_closure(declared, &path).into(), scalar);
             }
         }

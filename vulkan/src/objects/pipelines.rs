@@ -116,10 +116,12 @@ impl Pipeline {
         Ok(Spirv {
             words: self.module()?.words.clone(),
             constants: self.constants.clone(),
-            entry: Some(self.entry.clone()),
-            sub_group_size: self.sub_group_size,
-            robustness: self.robustness,
-            ..Spirv::default()
+            shader: clstep_spirv::shader::Options {
+                entry: Some(self.entry.clone()),
+                sub_group_size: self.sub_group_size,
+                robustness: self.robustness,
+                ..Default::default()
+            },
         })
     }
 }

@@ -3,11 +3,11 @@
 use clstep_ir::Scalar;
 
 /// The error of each step of a formula such as `dot` or `mix`, and of converting a pixel.
-pub(crate) const STEP_ULP: u32 = 2;
+pub const STEP_ULP: u32 = 2;
 /// The same for `fast_length` and its kin, which may use `half_sqrt`.
 pub(crate) const FAST_STEP_ULP: u32 = 4096;
 /// Devices weigh the pixels of a linear filter with 8 bits, of a float's 23.
-pub(crate) const LINEAR_FILTER_ULP: u32 = 1 << 15;
+pub const LINEAR_FILTER_ULP: u32 = 1 << 15;
 
 /// The functions that also exist with `native_` and `half_` before their names.
 const RELAXED: [&str; 14] = [

@@ -13,7 +13,7 @@ use crate::lane::{Lane, Lanes};
 use crate::math::{self, host};
 use crate::precision::STEP_ULP;
 use crate::signature::{FLOATS, INTEGERS};
-use crate::table::{self, Family, TERNARY, UNARY};
+use crate::table::{self, BINARY, Family, TERNARY, UNARY};
 
 /// Any other name is that of OpenCL C's function.
 pub(crate) fn find(name: &str) -> Option<Family> {
@@ -34,6 +34,8 @@ fn common(name: &str) -> Option<Family> {
             s.map(|[x, y, part]| x * (x.literal(1.0) - part) + y * part)
         })
         .formula(STEP_ULP),
+        "mod" => remainder(Unary::Floor),
+        "rem" => remainder(Unary::Trunc),
         "modf" => Family::new(FLOATS, UNARY, |s| {
             let fraction = s.map(|[x]| {
                 let rest = (x - x.unary(Unary::Trunc)).unless(x.is_infinite(), 0.0);
@@ -54,6 +56,12 @@ fn common(name: &str) -> Option<Family> {
         }),
         "findMSB" => Family::new(INTEGERS, UNARY, |s| s.map(|[x]| highest_bit(x))),
         _ => return None,
+    })
+}
+
+fn remainder(whole: Unary) -> Family {
+    Family::new(FLOATS, BINARY, move |s| {
+        s.map(|[x, y]| x - y * (x / y).unary(whole))
     })
 }
 

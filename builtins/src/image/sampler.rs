@@ -123,6 +123,8 @@ impl Sampler {
                 "an image of integers needs CLK_FILTER_NEAREST",
             ));
         }
+        // To a shader, a layer is a coordinate like any other.
+        let clamps_layer = image.format.vulkan_code().is_none();
         let mut axes = [Taps::default(); 3];
         for (axis, taps) in axes
             .iter_mut()
@@ -131,7 +133,7 @@ impl Sampler {
         {
             let (size, is_layer) = (image.size[axis] as i64, axis == image.dimensions());
             *taps = match at {
-                Coordinates::Int(at) if is_layer => layer(at[axis].into(), size),
+                Coordinates::Int(at) if is_layer && clamps_layer => layer(at[axis].into(), size),
                 Coordinates::Float(at) if is_layer => layer(libm::rintf(at[axis]) as i64, size),
                 Coordinates::Int(at) => self.nearest(at[axis].into(), size),
                 Coordinates::Float(at) => self.taps(at[axis], size),

@@ -19,7 +19,7 @@ mod relational;
 mod shuffle;
 mod work_item;
 
-pub(crate) use self::family::{Family, TERNARY, UNARY};
+pub(crate) use self::family::{BINARY, Family, TERNARY, UNARY};
 
 pub(crate) fn find(name: &str) -> Option<Family> {
     let sections = [

@@ -72,6 +72,7 @@ pub struct ImageType {
     /// The faces of a cube are layers.
     pub shape: ImageShape,
     pub is_cube: bool,
+    pub is_arrayed: bool,
     pub is_multisampled: bool,
     pub texel: Texel,
     /// An [`ImageFormat`](crate::names::ImageFormat).
@@ -100,9 +101,14 @@ pub fn reflect(
     entry: Option<&str>,
     constants: &Specialization,
 ) -> Result<Interface> {
-    Interface::of(
-        &Declarations::new(binary, constants)?,
+    let (declarations, entry) = (
+        Declarations::new(binary, constants)?,
         entry_point(binary, entry)?,
+    );
+    Interface::of(
+        &declarations,
+        entry,
+        &Uses::of(&declarations, entry.function),
     )
 }
 
@@ -141,8 +147,11 @@ pub(super) fn entry_point<'a>(binary: &'a Binary, name: Option<&str>) -> Result<
 }
 
 impl Interface {
-    pub(super) fn of(declarations: &Declarations, entry: &EntryPoint) -> Result<Interface> {
-        let uses = Uses::of(declarations, entry.function);
+    pub(super) fn of(
+        declarations: &Declarations,
+        entry: &EntryPoint,
+        uses: &Uses,
+    ) -> Result<Interface> {
         let (mut resources, mut push_constants) = (BTreeMap::<_, Resource>::new(), None);
         for &variable in &uses.variables {
             match declarations.type_of(variable)?.storage_class() {
@@ -162,7 +171,7 @@ impl Interface {
                     | StorageClass::StorageBuffer
                     | StorageClass::UniformConstant,
                 ) => {
-                    let new = Resource::of(declarations, variable, &uses)?;
+                    let new = Resource::of(declarations, variable, uses)?;
                     let place = resources.entry((new.set, new.binding));
                     place.and_modify(|known| known.merge(&new)).or_insert(new);
                 }
@@ -359,6 +368,7 @@ impl ImageType {
         Ok(ImageType {
             shape,
             is_cube: dim == Some(Dim::DimCube),
+            is_arrayed: image.is_arrayed,
             is_multisampled: image.is_multisampled,
             texel,
             format: image.format,

@@ -87,7 +87,7 @@ impl Search<'_> {
             (op, _) if only_describes(op) => return,
             _ => {
                 // An address that is only moved or compared is no access.
-                let may_access = inst.op == Op::ExtInst || inst.name().contains("Atomic");
+                let may_access = inst.op == Op::ExtInst || is_atomic(inst.op);
                 ids.retain(|&id| {
                     self.is_handle(id) || may_access && is_address(self.declarations, id)
                 });
@@ -159,6 +159,15 @@ impl Search<'_> {
 pub(super) fn is_address(declarations: &Declarations, id: Id) -> bool {
     let class = declarations.type_of(id).map(|ty| ty.storage_class());
     class == Ok(Some(StorageClass::PhysicalStorageBuffer))
+}
+
+pub(super) fn is_atomic(op: Op) -> bool {
+    let core = Op::AtomicLoad as u32..=Op::AtomicXor as u32;
+    core.contains(&(op as u32))
+        || matches!(
+            op,
+            Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT
+        )
 }
 
 /// Whether it asks about a handle without reaching its memory.

@@ -333,9 +333,18 @@ impl<'t, 'a> Body<'t, 'a> {
 
     /// Any instruction but a phi or a terminator.
     pub(super) fn instruction(&mut self, inst: Inst<'a>) -> Result<()> {
-        if self.t.binary.is_shader() && shader::instruction(self, inst)? {
-            return Ok(());
+        if !self.t.binary.is_shader() {
+            return self.common_instruction(inst);
         }
+        let block = self.code.block;
+        let start = self.code.function.blocks[block].insts.len();
+        if !shader::instruction(self, inst)? {
+            self.common_instruction(inst)?;
+        }
+        shader::qualify(self, inst, (block, start))
+    }
+
+    fn common_instruction(&mut self, inst: Inst<'a>) -> Result<()> {
         match inst.op {
             Op::Nop if inst.opcode != 0 => unsupported!("the SPIR-V opcode {}", inst.opcode),
             Op::Nop | Op::SelectionMerge | Op::LoopMerge | Op::LoopControlINTEL => Ok(()),

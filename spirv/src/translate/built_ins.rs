@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clstep_builtins::{ArgType, Call, Emitter, Pointee, resolve};
+use clstep_builtins::{ArgType, Call, Emitter, Pointee, resolve, resolve_glsl};
 use clstep_ir::{Access, Scalar, Space, Ty, Value, Values, VarId};
 use rustc_hash::FxHashMap;
 
@@ -33,7 +33,7 @@ impl Sign {
 #[derive(Default)]
 pub(super) struct Library {
     emitter: Emitter,
-    overloads: FxHashMap<(String, Vec<ArgType>), Arc<Call>>,
+    overloads: FxHashMap<(String, Vec<ArgType>, bool), Arc<Call>>,
 }
 
 pub(crate) type Argument = (ArgType, Values);
@@ -47,15 +47,28 @@ pub(crate) fn numbers(scalar: Scalar, values: &[Value]) -> Argument {
 impl Body<'_, '_> {
     /// Calls the overload that takes just these types.
     pub fn call_builtin(&mut self, name: &str, args: &[Argument]) -> Result<Values> {
+        self.call_overload(name, args, false)
+    }
+
+    /// Likewise, for a function of GLSL.
+    pub fn call_glsl(&mut self, name: &str, args: &[Argument]) -> Result<Values> {
+        self.call_overload(name, args, true)
+    }
+
+    fn call_overload(&mut self, name: &str, args: &[Argument], is_glsl: bool) -> Result<Values> {
         let library = &mut self.t.program.library;
         let key = (
             name.to_owned(),
             args.iter().map(|it| it.0).collect::<Vec<_>>(),
+            is_glsl,
         );
         let call = match library.overloads.get(&key) {
             Some(known) => known.clone(),
             None => {
-                let call = resolve(name, &key.1, VERSION).ok();
+                let call = match is_glsl {
+                    true => resolve_glsl(name, &key.1),
+                    false => resolve(name, &key.1, VERSION).ok(),
+                };
                 let Some(call) = call.filter(|call| call.params == key.1) else {
                     let types: Vec<_> = key.1.iter().map(ArgType::to_string).collect();
                     unsupported!("`{name}({})`", types.join(", "));

@@ -20,6 +20,8 @@ struct Cursor {
     path: String,
     /// An array of one element ends its struct, and C code indexes past it on purpose.
     is_open_ended: bool,
+    /// Other members of a binding come before its last array, and no negative index may reach them.
+    is_unsigned: bool,
 }
 
 impl Body<'_, '_> {
@@ -35,6 +37,7 @@ impl Body<'_, '_> {
             pointer: base.parts[0],
             path: self.path_of(base_id),
             is_open_ended: false,
+            is_unsigned: false,
         };
         at.is_open_ended = at.ty.child_count() == 1 && !self.addresses.contains_key(&at.pointer);
         if matches!(inst.op, Op::PtrAccessChain | Op::InBoundsPtrAccessChain) {
@@ -44,7 +47,7 @@ impl Body<'_, '_> {
             at.ty.require_supported()?;
             let stride = binary.literal(base.ty.id, Decoration::ArrayStride);
             let stride = stride.map_or(at.ty.size, u64::from);
-            at.pointer = self.index(at.pointer, element, stride, None)?;
+            at.pointer = self.index(&at, element, stride, None)?;
             if declarations.integer(element) != Some(0) {
                 self.extend_path(&mut at.path, element);
             }
@@ -100,6 +103,7 @@ impl Body<'_, '_> {
             None => String::new(),
         };
         at.is_open_ended = is_last && member.child_count() == 1;
+        at.is_unsigned = offset > 0 && matches!(member.kind, Kind::Array { length: None, .. });
         at.ty = member.clone();
         Ok(())
     }
@@ -115,19 +119,13 @@ impl Body<'_, '_> {
             length,
             name: at.path.clone(),
         });
-        at.pointer = self.index(at.pointer, index, stride, array)?;
+        at.pointer = self.index(at, index, stride, array)?;
         self.extend_path(&mut at.path, index);
-        (at.ty, at.is_open_ended) = (element.clone(), false);
+        (at.ty, at.is_open_ended, at.is_unsigned) = (element.clone(), false, false);
         Ok(())
     }
 
-    fn index(
-        &mut self,
-        pointer: Value,
-        id: Id,
-        stride: u64,
-        array: Option<Array>,
-    ) -> Result<Value> {
+    fn index(&mut self, at: &Cursor, id: Id, stride: u64, array: Option<Array>) -> Result<Value> {
         let declarations = self.t.declarations;
         let number = declarations.type_of(id)?.numbers()?.0;
         let known = declarations
@@ -137,11 +135,11 @@ impl Body<'_, '_> {
             known.filter(|&it| array.as_ref().is_none_or(|array| it < array.length))
             && let Some(bytes) = (index as i64).checked_mul(stride as i64)
         {
-            return Ok(self.advance(pointer, bytes));
+            return Ok(self.advance(at.pointer, bytes));
         }
-        let index = self.integer(id, Ty::I64, true)?;
+        let index = self.integer(id, Ty::I64, !at.is_unsigned)?;
         let array = array.map(Arc::new);
-        Ok((self.code).value(IrOp::Index { stride, array }, &[pointer, index], Ty::Ptr))
+        Ok((self.code).value(IrOp::Index { stride, array }, &[at.pointer, index], Ty::Ptr))
     }
 
     fn path_of(&self, pointer: Id) -> String {

@@ -77,11 +77,6 @@ impl Body<'_, '_> {
         self.finish(inst, parts).map(|()| true)
     }
 
-    /// One member, element, column or lane.
-    pub fn element(&mut self, whole: &Val, index: u32) -> Result<Val> {
-        self.extract(whole, &[index])
-    }
-
     fn extract(&mut self, whole: &Val, path: &[u32]) -> Result<Val> {
         let part = locate(&whole.ty, path)?;
         if !whole.ty.is_held_in_memory() {

@@ -125,7 +125,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Translates a shader's entry point as a function with these parameters. The prologue defines
-    /// each of [`Body::passed_variables`].
+    /// the variables of the descriptors and push constants that it reaches.
     pub fn entry_function(
         &mut self,
         function: Id,
@@ -253,12 +253,6 @@ impl Body<'_, '_> {
             self.define(id, Val::new(declarations.type_of(id)?, [address]));
         }
         Ok(())
-    }
-
-    /// The variables of descriptors and push constants that an entry point reaches.
-    pub fn passed_variables(&self) -> Vec<Id> {
-        let passed = self.passed.iter().copied();
-        passed.filter(|&id| !self.is_private_variable(id)).collect()
     }
 
     fn passed_addresses(&mut self) -> Vec<(Id, Value)> {

@@ -35,7 +35,7 @@ use clstep_ir::{self as ir, Build, FuncId, Language, Span, Value, Values, VarId}
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::body::{Body, Val};
-pub(crate) use self::built_ins::Sign;
+pub(crate) use self::built_ins::{Sign, numbers};
 use self::linking::Symbols;
 use crate::error::unsupported;
 use crate::limits::MAX_CODE_SIZE;
@@ -128,7 +128,7 @@ pub fn translate(units: &[Unit]) -> Result<ir::Module> {
             code: unit.code,
             module: &mut module,
             origins,
-            shader: shader::State::default(),
+            shader: shader::State::new(binary),
             program: &mut program,
             unit: index,
             source: source.and_then(|it| it.words().ok()).unwrap_or_default(),

@@ -113,6 +113,9 @@ impl Translator<'_> {
 
     /// A variable at program scope, which is made when it is first used.
     pub fn static_variable(&mut self, id: Id) -> Result<VarId> {
+        if let Some(&memory) = self.shader.overlaid.get(&id) {
+            return Ok(memory);
+        }
         let variable = self.declare_static(id);
         self.fill_statics().and(variable)
     }

@@ -8,7 +8,7 @@ use clstep_builtins::image::{Image, coordinate_count};
 use clstep_builtins::text;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Scalar, Space, Type, TypeId, Types};
-use clstep_launch::{Layout, number};
+use clstep_launch::{Layout, Part, number};
 use clstep_runtime::{Argument, Launch, NdRange, unflatten};
 use serde::Serialize;
 
@@ -137,6 +137,33 @@ impl<'a> Array<'a> {
         memory: impl Memory + 'a,
     ) -> Option<Array<'a>> {
         let declared = Declared::of(launch, launch.module(), allocation)?;
+        Some(Array::of_declared(launch, allocation, declared, memory))
+    }
+
+    /// A member of a shader's block, or what an address leads to. `None` if it has no type.
+    pub fn of_part(launch: &'a Launch, part: &Part, memory: impl Memory + 'a) -> Option<Array<'a>> {
+        let (element, stride) = part.element_type()?;
+        let declared = Declared {
+            name: part.name.clone(),
+            space: Space::Global,
+            element: Some(element),
+            stride: Some(stride),
+            size: part.window.len() as u64,
+        };
+        Some(Array::of_declared(
+            launch,
+            Allocation::Null,
+            declared,
+            memory,
+        ))
+    }
+
+    fn of_declared(
+        launch: &'a Launch,
+        allocation: Allocation,
+        declared: Declared,
+        memory: impl Memory + 'a,
+    ) -> Array<'a> {
         let mut array = Array {
             name: declared.name,
             allocation,
@@ -155,7 +182,7 @@ impl<'a> Array<'a> {
         if let Allocation::Parameter(index) = allocation
             && let Argument::Image(_, image) = launch.args[index as usize]
         {
-            return Some(array.into_image(image));
+            return array.into_image(image);
         }
         let mut types = Cow::Borrowed(&launch.module().types);
         let element = declared.element.unwrap_or_else(|| {
@@ -163,7 +190,7 @@ impl<'a> Array<'a> {
             types.to_mut().intern(Type::Scalar(Scalar::UChar))
         });
         array.set_type(types, element, declared.stride);
-        Some(array)
+        array
     }
 
     /// The buffer or image that a launch was given for a parameter, as it is now.

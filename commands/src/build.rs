@@ -1,21 +1,23 @@
 //! `clstep build`: compiles sources, and lists their kernels.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clstep_compiler::{Message, Place, Severity};
 use clstep_ir::Module;
-use clstep_launch::{BuildLog, Compiled, Description, Profile, Signature, Source, posix_words};
+use clstep_launch::{BuildLog, Compiled, Description, Signature, posix_words};
 use clstep_os::Appender;
+use clstep_toolchain::Purpose;
 use serde_json::{Value, json};
 
+use crate::launch_args::{given, parse_named};
 use crate::{FAILURE, outputs};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// OpenCL C sources, each a program of its own; or launches, for their sources and options
-    #[arg(value_name = "FILE.cl", required = true)]
+    /// Sources, modules or shaders, each a program of its own; or launches, for their sources and options
+    #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Write the errors, warnings and kernels to this file too, as JSON Lines
     #[arg(long, value_name = "FILE")]
@@ -24,7 +26,7 @@ pub struct Args {
     compiler: CompilerArgs,
 }
 
-/// The options of the preprocessor.
+/// What changes a source before it is compiled.
 #[derive(clap::Args, Debug)]
 pub struct SourceArgs {
     /// Define a macro
@@ -36,10 +38,29 @@ pub struct SourceArgs {
     /// Look for included files in this folder
     #[arg(short = 'I', value_name = "DIR")]
     include_dirs: Vec<String>,
+    /// Set a specialisation constant or a WGSL override, by its name or its id
+    #[arg(long = "spec", value_name = "NAME=VALUE", value_parser = parse_named)]
+    pub constants: Vec<(String, String)>,
 }
 
 impl SourceArgs {
-    /// The flags as they could be typed again.
+    /// Adds the flags to a launch, and makes a shader into its specialised module.
+    pub fn apply(
+        &self,
+        launch: &mut Description,
+        build_options: &[String],
+        purpose: Purpose,
+    ) -> Result<()> {
+        if let Some(source) = &mut launch.source {
+            source.append_options(&self.options(build_options));
+        }
+        launch.constants.extend(given("--spec", &self.constants)?);
+        outputs::protect(launch.files())?;
+        clstep_toolchain::compile(launch, purpose)?;
+        launch.specialize()
+    }
+
+    /// The preprocessor's flags as they could be typed again.
     pub fn words(&self) -> Vec<String> {
         let folders = Vec::from_iter(self.include_dirs.iter().map(clstep_os::portable_path));
         let flags = [
@@ -53,7 +74,7 @@ impl SourceArgs {
     }
 
     /// An option string of these flags and of `--build-options`.
-    pub fn options(&self, build_options: &[String]) -> String {
+    fn options(&self, build_options: &[String]) -> String {
         format!("{} {}", posix_words(self.words()), build_options.join(" "))
             .trim()
             .into()
@@ -75,29 +96,27 @@ pub struct CompilerArgs {
 }
 
 impl CompilerArgs {
-    /// Compiles a file, and shows its warnings.
-    pub fn compile(&self, path: &Path) -> Result<Compiled> {
-        self.compile_for(Source::read(path)?, None)
+    pub fn options(&self) -> String {
+        self.source.options(&self.build_options)
     }
 
-    /// The same for the source of a launch, with the launch's options and device.
-    fn compile_launch(&self, path: &Path) -> Result<Compiled> {
-        let description = Description::read(path)?;
-        outputs::protect(description.files())?;
-        let source = description.source.context(clstep_device::NO_SOURCE)?;
-        let compiled = self.compile_for(source, description.device)?;
-        outputs::protect(compiled.source.files())?;
-        Ok(compiled)
+    pub fn constants(&self) -> &[(String, String)] {
+        &self.source.constants
     }
 
-    fn compile_for(&self, mut source: Source, device: Option<Profile>) -> Result<Compiled> {
-        source.append_options(&self.source.options(&self.build_options));
+    /// Compiles the source of a launch with the launch's options and device, and shows its warnings.
+    pub fn compile(&self, launch: &mut Description) -> Result<Compiled> {
+        self.source
+            .apply(launch, &self.build_options, Purpose::Listing)?;
+        let source = launch.source.as_ref().context(clstep_device::NO_SOURCE)?;
         let profile = match &self.like {
-            Some(like) => crate::like::profile(like, Some(&source))?,
-            None => device.unwrap_or_default(),
+            Some(like) => crate::like::profile(like, Some(source))?,
+            None => launch.device.clone().unwrap_or_default(),
         };
-        let compiled = source.compile(&profile.target(), &[])?;
-        eprint!("{}", compiled.warnings);
+        let mut compiled = source.compile(&profile.target(), &[])?;
+        outputs::protect(compiled.files())?;
+        eprint!("{}{}", launch.warnings.text, compiled.warnings);
+        compiled.messages.append(&mut launch.warnings.messages);
         Ok(compiled)
     }
 }
@@ -108,16 +127,17 @@ pub fn run(mut args: Args) -> Result<i32> {
     outputs::start(("--report", "CLSTEP_REPORT"), &mut args.report, b"")?;
     let (mut status, mut report) = (0, Vec::new());
     for path in &args.files {
-        let compiled = match args.compiler.compile_launch(path) {
-            Ok(compiled) => compiled,
-            Err(error) => {
-                crate::show_error(&error);
-                let messages = error.downcast_ref().map(|log: &BuildLog| &log.messages);
-                report.extend(messages.into_iter().flatten().map(diagnostic_line));
-                status = FAILURE;
-                continue;
-            }
-        };
+        let compiled =
+            match Description::read(path).and_then(|mut it| args.compiler.compile(&mut it)) {
+                Ok(compiled) => compiled,
+                Err(error) => {
+                    crate::show_error(&error);
+                    let messages = error.downcast_ref().map(|log: &BuildLog| &log.messages);
+                    report.extend(messages.into_iter().flatten().map(diagnostic_line));
+                    status = FAILURE;
+                    continue;
+                }
+            };
         report.extend(compiled.messages.iter().map(diagnostic_line));
         let prefix = if args.files.len() > 1 {
             format!("{}: ", path.display())
@@ -126,8 +146,12 @@ pub fn run(mut args: Args) -> Result<i32> {
         };
         let module = &compiled.module;
         for kernel in &module.kernels {
-            let types = &module.types;
-            let signature = Signature { types, kernel };
+            let interface = compiled.source.interface(&kernel.name);
+            let signature = Signature {
+                types: &module.types,
+                kernel,
+                interface: interface.as_ref(),
+            };
             writeln!(io::stdout(), "{prefix}{signature}")?;
             report.push(kernel_line(module, signature));
         }

@@ -5,17 +5,22 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use clstep_ir::{Module, Type};
-use clstep_launch::{LAUNCH_FILE, Signature, relative_options, shell_words, toml_counts};
-use toml_edit::{DocumentMut, Table};
+use clstep_builtins::text;
+use clstep_ir::Type;
+use clstep_ir::encoding::printable;
+use clstep_launch::{
+    Compiled, Description, LAUNCH_FILE, Range, Signature, Source, relative_options, shell_words,
+    toml_counts,
+};
+use toml_edit::{DocumentMut, Table, Value};
 
 use crate::build::CompilerArgs;
 use crate::launch_args::Sizes;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The source of the kernel
-    #[arg(value_name = "FILE.cl")]
+    /// The source or the module of the kernel, or a shader
+    #[arg(value_name = "FILE")]
     file: PathBuf,
     /// The kernel, where the source has several
     #[arg(long, value_name = "NAME", env = "CLSTEP_KERNEL")]
@@ -31,8 +36,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<i32> {
-    let compiled = args.compiler.compile(&args.file)?;
-    let text = launch_file(&args, &compiled.module, &compiled.source.options)?;
+    let mut launch = Description::default();
+    launch.source = Some(Source::read(&args.file)?);
+    launch.kernel = args.kernel.clone();
+    let compiled = args.compiler.compile(&mut launch)?;
+    let text = launch_file(&args, &compiled, &launch.unset_constants)?;
     if args.output == Path::new("-") {
         io::stdout().write_all(text.as_bytes())?;
         return Ok(0);
@@ -57,9 +65,12 @@ pub fn run(args: Args) -> Result<i32> {
     Ok(0)
 }
 
-fn launch_file(args: &Args, module: &Module, options: &str) -> Result<String> {
+fn launch_file(args: &Args, compiled: &Compiled, unset: &[String]) -> Result<String> {
+    let (module, options) = (&compiled.module, args.compiler.options());
     let signature = Signature::find(module, args.kernel.as_deref())?;
     let kernel = signature.kernel;
+    let interface = compiled.source.interface(&kernel.name);
+    let signature = signature.with(interface.as_ref());
     let has_images = kernel
         .params
         .iter()
@@ -94,27 +105,57 @@ fn launch_file(args: &Args, module: &Module, options: &str) -> Result<String> {
     file["source"] = clstep_os::portable_path(way_back.join(&args.file)).into();
     file["kernel"] = kernel.name.as_str().into();
     if !options.is_empty() {
-        file["options"] = relative_options(&way_back, options)?.into();
+        file["options"] = relative_options(&way_back, &options)?.into();
     }
     file["global"] = toml_counts(&global).into();
-    file["local"] = toml_counts(local).into();
-    file["args"] = example_arguments(signature, &global, local).into();
+    if !kernel.is_shader() {
+        file["local"] = toml_counts(local).into();
+    }
+    let mut constants = Table::from_iter(unset.iter().map(|name| (name, 1)));
+    for constant in interface.iter().flat_map(|it| &it.constants) {
+        let key = Some(constant.name.clone()).filter(|name| !name.is_empty());
+        let value = text::scalar(constant.scalar, constant.default);
+        constants[&key.unwrap_or(constant.id.to_string())] = toml_value(&value).into();
+    }
+    for (name, value) in args.compiler.constants() {
+        let same = interface
+            .iter()
+            .flat_map(|it| &it.constants)
+            .find(|it| name.parse() == Ok(it.id));
+        let key = same.map(|it| &it.name).filter(|name| !name.is_empty());
+        constants[key.unwrap_or(name)] = toml_value(value).into();
+    }
+    constants.set_implicit(true);
+    file["spec"] = constants.into();
+    let range = Range {
+        local: Some(local.into()),
+        global,
+        offset: Vec::new(),
+    };
+    file["args"] = example_arguments(signature, &range).into();
     Ok(file.to_string())
 }
 
+fn toml_value(text: &str) -> Value {
+    text.parse().unwrap_or_else(|_| text.into())
+}
+
 /// A value for each parameter, with its declaration as a comment.
-fn example_arguments(signature: Signature, global: &[u64], local: &[u64]) -> Table {
+fn example_arguments(signature: Signature, range: &Range) -> Table {
     const ADVICE: &str =
         r#"A buffer is "zeros:N", "fill:N:V", "range:N", "random:N", "@FILE" or a list."#;
     const ENTRY_WIDTH: usize = 28;
-    let count = |sizes: &[u64]| sizes.iter().copied().fold(1, u64::saturating_mul);
     let mut table = Table::new();
     table.decor_mut().set_prefix(format!("\n# {ADVICE}\n"));
     for index in 0..signature.kernel.params.len() {
         let key = signature.key(index);
-        let value = signature.example(index, count(global), count(local));
+        let value = signature.example(index, range);
         let padding = ENTRY_WIDTH.saturating_sub(format!("{key} = {value}").len());
-        let comment = format!("{:padding$}  # {}", "", signature.declaration(index));
+        let comment = format!(
+            "{:padding$}  # {}",
+            "",
+            printable(&signature.declaration(index)).replace('\n', " ")
+        );
         table[&key] = value.decorated(" ", comment).into();
     }
     table

@@ -7,6 +7,7 @@ use clstep_host::Selection;
 use clstep_launch::{Bound, Description, NamedValue, Signature, Value, shell_words};
 use clstep_runtime::Program;
 use clstep_session::{EmulatorFlags, Session};
+use clstep_toolchain::Purpose;
 
 use crate::build::SourceArgs;
 use crate::loaded::Loaded;
@@ -16,7 +17,7 @@ use crate::results::ResultArgs;
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Launch")]
 pub struct LaunchArgs {
-    /// A launch file or its folder, an Oclgrind .sim file, or a .cl file
+    /// A launch file or its folder, an Oclgrind .sim file, a .cl or .spv file, or a shader
     #[arg(id = "launch_path", value_name = "LAUNCH", help_heading = None::<&str>)]
     pub path: Option<PathBuf>,
 
@@ -27,6 +28,10 @@ pub struct LaunchArgs {
     /// The size of a work-group
     #[arg(long, value_name = "X[,Y[,Z]]")]
     local: Option<Sizes>,
+
+    /// A shader's size in work-groups, in place of --global
+    #[arg(long, value_name = "X[,Y[,Z]]", conflicts_with = "global")]
+    groups: Option<Sizes>,
 
     /// The first global id
     #[arg(long, value_name = "X[,Y[,Z]]")]
@@ -97,12 +102,16 @@ impl LaunchArgs {
 
     /// The same for a command that can show a program's buffers.
     pub fn refuse_inputs_for_program(&self) -> Result<()> {
-        let has_sizes = [&self.global, &self.local, &self.offset]
+        let has_sizes = [&self.global, &self.groups, &self.local, &self.offset]
             .iter()
             .any(|flag| flag.is_some());
         ensure!(
             !has_sizes && self.args.is_empty() && self.results.expect.is_empty(),
             "a program makes its own launches: sizes, --arg and --expect need a LAUNCH"
+        );
+        ensure!(
+            self.source.constants.is_empty(),
+            "a program sets its own constants: --spec needs a LAUNCH"
         );
         ensure!(
             self.source.words().is_empty(),
@@ -116,7 +125,7 @@ impl LaunchArgs {
         let path = self
             .path
             .as_ref()
-            .context("name a launch file, a .sim file or a .cl file")?;
+            .context("name a launch file, a .sim file, a .cl file or a shader")?;
         ensure!(
             selection.launches.is_empty() && !selection.stop_after,
             "--launch and --stop-after pick launches of a program, which follows `--`"
@@ -127,8 +136,9 @@ impl LaunchArgs {
             [kernel] => description.kernel = Some(kernel.clone()),
             _ => bail!("a launch has one kernel, but --kernel names several"),
         }
-        if let Some(source) = &mut description.source {
-            source.append_options(&self.source.options(&flags.build_options));
+        if self.global.is_some() || self.groups.is_some() {
+            description.range.global.clear();
+            description.groups = self.groups.clone().map_or(Vec::new(), |sizes| sizes.0);
         }
         let (range, sizes) = (&mut description.range, |flag: &Option<Sizes>| {
             flag.clone().map(|s| s.0)
@@ -141,7 +151,8 @@ impl LaunchArgs {
         description
             .expect
             .extend(given("--expect", &self.results.expect)?);
-        outputs::protect(description.files())?;
+        self.source
+            .apply(&mut description, &flags.build_options, Purpose::Running)?;
         Ok(description)
     }
 
@@ -152,8 +163,9 @@ impl LaunchArgs {
             .as_ref()
             .context(clstep_device::NO_SOURCE)?;
         let compiled = source.compile(&session.profile().target(), &session.flags().probes)?;
-        outputs::protect(compiled.source.files())?;
+        outputs::protect(compiled.files())?;
         compiled.require_probes(&session.flags().probes)?;
+        session.write_styled(&description.warnings.text);
         session.write_styled(&compiled.warnings);
         let Bound {
             mut snapshot,
@@ -163,9 +175,13 @@ impl LaunchArgs {
         let program = Program::new(compiled.module.clone())?;
         snapshot.source = Some(compiled.source);
         let signature = Signature::find(&compiled.module, Some(&snapshot.kernel))?;
+        let interface = source.interface(&snapshot.kernel);
+        let signature = signature.with(interface.as_ref());
         let results = self.results.plan(signature, &snapshot, expected, dumps)?;
-        let debug_target =
-            self.debug_target(&snapshot.kernel, compiled.module.kernels.len(), &session);
+        // A shader's module has only the entry point that was chosen.
+        let is_one_of_several = compiled.module.kernels.len() > 1
+            || interface.is_some() && description.kernel.is_some() && description.number.is_none();
+        let debug_target = self.debug_target(&snapshot.kernel, is_one_of_several, &session);
 
         let number = description.number.unwrap_or(1);
         Ok(Loaded {
@@ -180,7 +196,7 @@ impl LaunchArgs {
     }
 
     /// The words that give `clstep debug` this launch again.
-    fn debug_target(&self, kernel: &str, kernel_count: usize, session: &Session) -> String {
+    fn debug_target(&self, kernel: &str, is_one_of_several: bool, session: &Session) -> String {
         let flags = session.flags();
         let mut words: Vec<String> = self
             .path
@@ -204,13 +220,17 @@ impl LaunchArgs {
                     .join(","),
             )
         };
-        add("kernel", (kernel_count > 1).then(|| kernel.into()));
+        add("kernel", is_one_of_several.then(|| kernel.into()));
         add("global", sizes(&self.global));
+        add("groups", sizes(&self.groups));
         add("local", sizes(&self.local));
         add("offset", sizes(&self.offset));
         add("seed", self.seed.map(|seed| seed.to_string()));
         for (name, value) in &self.args {
             add("arg", Some(format!("{name}={value}")));
+        }
+        for (name, value) in &self.source.constants {
+            add("spec", Some(format!("{name}={value}")));
         }
         words.extend(self.source.words());
         words.extend(flags.words_that_change_a_run());
@@ -218,7 +238,7 @@ impl LaunchArgs {
     }
 }
 
-fn given(flag: &str, named: &[(String, String)]) -> Result<Vec<NamedValue>> {
+pub fn given(flag: &str, named: &[(String, String)]) -> Result<Vec<NamedValue>> {
     let given = named.iter().map(|(name, text)| {
         let value = Value::parse(text).map_err(|error| anyhow!("{flag} {name}: {error}"))?;
         Ok(NamedValue {

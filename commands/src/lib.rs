@@ -12,6 +12,7 @@ macro_rules! eprintln {
     };
 }
 
+mod android;
 mod build;
 mod capture;
 mod compare;

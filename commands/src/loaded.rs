@@ -65,13 +65,13 @@ impl Loaded {
             self.session.profile().max_work_group_size,
         )?;
         self.session.check_limits(&prepared.launch)?;
-        self.results.drawings(&prepared.launch)?;
+        self.results.drawings(&prepared)?;
         Ok(prepared)
     }
 
     /// Prints, saves and checks the results, and gives the exit status.
     pub fn finish(&self, prepared: &Prepared, has_findings: bool) -> Result<i32> {
-        self.results.draw(self, &prepared.launch)?;
+        self.results.draw(self, prepared)?;
         let is_as_expected = self
             .results
             .deliver(self, |memory| prepared.memory(memory))?;

@@ -13,6 +13,8 @@ use clstep_launch::flags::CompareFlags;
 use clstep_os::{self as os, Draft};
 use clstep_session::{EmulatorFlags, SUPPRESSIONS_HEADER};
 
+const SOURCE_EXTENSIONS: [&str; 8] = ["cl", "h", "spv", "comp", "glsl", "hlsl", "slang", "wgsl"];
+
 struct Files {
     inputs: Vec<PathBuf>,
     /// Each with the flag that names it.
@@ -115,7 +117,9 @@ pub fn start(
     };
     claim(flag, path)?;
     // A host program reads its kernels without telling us.
-    let is_kernel = path.extension().is_some_and(|it| it == "cl" || it == "h");
+    let is_kernel = path
+        .extension()
+        .is_some_and(|it| SOURCE_EXTENSIONS.iter().any(|known| it == *known));
     ensure!(
         !(is_kernel && path.is_file()),
         "{flag} would overwrite the source '{}': name another file",

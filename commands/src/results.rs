@@ -3,11 +3,11 @@
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use clstep_buffers::{Array, Drawing, Subject};
 use clstep_launch::flags::Tolerance;
-use clstep_launch::{Contents, Difference, Dump, Memory, Signature, Snapshot, mismatches};
-use clstep_runtime::{Kind, Launch};
+use clstep_launch::{Contents, Difference, Dump, Memory, Part, Signature, Snapshot, mismatches};
+use clstep_runtime::Kind;
 use clstep_session::Prepared;
 use serde_json::json;
 
@@ -37,6 +37,21 @@ pub struct View {
     pub text: String,
     subject: Subject,
     pub file: PathBuf,
+}
+
+impl View {
+    /// In a shader, the first members may belong to a block and not to its elements.
+    fn resolve(&self, signature: Signature, snapshot: &Snapshot) -> Result<(Part, View)> {
+        let (mut view, Subject { name, member, .. }) = (self.clone(), &self.subject);
+        let ends = member.rmatch_indices('.').map(|(at, _)| at);
+        for end in [member.len()].into_iter().chain(ends) {
+            if let Ok(part) = signature.part(&format!("{name}{}", &member[..end]), snapshot) {
+                view.subject.member = member[end..].into();
+                return Ok((part, view));
+            }
+        }
+        Ok((signature.part(name, snapshot)?, view))
+    }
 }
 
 impl std::str::FromStr for View {
@@ -70,13 +85,13 @@ pub struct ResultArgs {
     pub expect: Vec<(String, String)>,
 }
 
-/// The flags once they are checked, with parameters by their index.
+/// The flags once they are checked.
 pub struct Results {
     dumps: Vec<Dump>,
-    printed: Vec<usize>,
-    saved: Vec<(usize, PathBuf)>,
-    viewed: Vec<(usize, View)>,
-    expected: Vec<(usize, Vec<u8>)>,
+    printed: Vec<Part>,
+    saved: Vec<(Part, PathBuf)>,
+    viewed: Vec<(Part, View)>,
+    expected: Vec<(Part, Vec<u8>)>,
     pub tolerance: Tolerance,
 }
 
@@ -91,40 +106,31 @@ impl ResultArgs {
         &self,
         signature: Signature,
         snapshot: &Snapshot,
-        expected: Vec<(usize, Vec<u8>)>,
+        expected: Vec<(Part, Vec<u8>)>,
         dumps: Vec<Dump>,
     ) -> Result<Results> {
-        let buffer = |flag: &str, name: &str| {
-            let index = signature.position(name).context(flag.to_owned())?;
-            let is_buffer = snapshot.args[index].window().is_some();
-            ensure!(
-                is_buffer,
-                "{flag}: '{name}' is not a buffer or an image\n  {signature}"
-            );
-            Ok(index)
-        };
         let saved = self.buffers.save.iter().map(|(name, file)| {
-            let (index, path) = (buffer("--save", name)?, PathBuf::from(file));
-            clstep_launch::check_saving(&path, &snapshot.args[index], &snapshot.range)
+            let part = signature.part(name, snapshot).context("--save")?;
+            let path = PathBuf::from(file);
+            clstep_launch::check_saving(&path, part.image.is_some(), &snapshot.range)
                 .context("--save")?;
             crate::outputs::claim("--save", &path)?;
-            Ok((index, path))
+            Ok((part, path))
         });
         let viewed = self.buffers.view.iter().map(|view| {
-            let index = buffer("--view", &view.subject.name)?;
+            let viewed = view.resolve(signature, snapshot).context("--view")?;
             clstep_launch::check_file_name(&view.file).context("--view")?;
             crate::outputs::claim("--view", &view.file)?;
-            Ok((index, view.clone()))
+            Ok(viewed)
         });
+        let mut printed = Vec::new();
+        for name in &self.buffers.print {
+            printed.extend(signature.parts(name, snapshot).context("--print")?);
+        }
         Ok(Results {
             dumps,
             viewed: viewed.collect::<Result<_>>()?,
-            printed: self
-                .buffers
-                .print
-                .iter()
-                .map(|name| buffer("--print", name))
-                .collect::<Result<_>>()?,
+            printed,
             saved: saved.collect::<Result<_>>()?,
             expected,
             tolerance: Tolerance::default(),
@@ -143,18 +149,29 @@ impl Results {
     }
 
     /// One for each `--view`. It reads no memory, so it also checks them before the launch.
-    pub fn drawings<'a>(&self, launch: &'a Launch) -> Result<Vec<Drawing<'a>>> {
-        let drawings = self.viewed.iter().map(|(index, view)| {
-            let array = Array::of_argument(launch, *index).expect("it is a buffer or an image");
+    pub fn drawings<'a>(&self, prepared: &'a Prepared) -> Result<Vec<Drawing<'a>>> {
+        let launch = &prepared.launch;
+        let drawings = self.viewed.iter().map(|(part, view)| {
+            let array = match part.parameter {
+                Some(index) if part.image.is_some() || !launch.kernel().is_shader() => {
+                    Array::of_argument(launch, index)
+                }
+                _ => Array::of_part(
+                    launch,
+                    part,
+                    prepared.view(part.memory, part.window.clone()),
+                ),
+            };
+            let array = array.with_context(|| format!("--view: '{}' has no type", part.name))?;
             Drawing::new(array, &view.subject).map_err(|problem| anyhow!("--view: {problem}"))
         });
         drawings.collect()
     }
 
     /// Writes the pictures of a launch that has ended.
-    pub fn draw(&self, loaded: &Loaded, launch: &Launch) -> Result<()> {
+    pub fn draw(&self, loaded: &Loaded, prepared: &Prepared) -> Result<()> {
         let is_tracked = loaded.session.settings().checks.has(Kind::Uninitialized);
-        self.write_pictures(launch, loaded.number, is_tracked)
+        self.write_pictures(prepared, loaded.number, is_tracked)
     }
 
     /// The same for a launch of which only the memories are left.
@@ -170,12 +187,12 @@ impl Results {
         snapshot.memories = memories.iter().map(memory).collect();
         let max_group_size = loaded.session.profile().max_work_group_size;
         let prepared = Prepared::draining(&mut snapshot, &loaded.program, max_group_size)?;
-        self.write_pictures(&prepared.launch, loaded.number, false)
+        self.write_pictures(&prepared, loaded.number, false)
     }
 
-    fn write_pictures(&self, launch: &Launch, number: u64, is_tracked: bool) -> Result<()> {
-        for (drawing, (_, view)) in self.drawings(launch)?.into_iter().zip(&self.viewed) {
-            let picture = drawing.after(launch, number, is_tracked).png();
+    fn write_pictures(&self, prepared: &Prepared, number: u64, is_tracked: bool) -> Result<()> {
+        for (drawing, (_, view)) in self.drawings(prepared)?.into_iter().zip(&self.viewed) {
+            let picture = drawing.after(&prepared.launch, number, is_tracked).png();
             clstep_os::replace_file(&view.file, |draft| std::fs::write(draft, picture))
                 .with_context(|| crate::outputs::cannot_write(&view.file))?;
         }
@@ -188,18 +205,12 @@ impl Results {
             snapshot, program, ..
         } = loaded;
         let signature = Signature::find(program.module(), Some(&snapshot.kernel))?;
-        let with_contents = |index: usize, act: &mut dyn FnMut(&Contents) -> Result<()>| {
-            let arg = &snapshot.args[index];
-            let (used, _) = arg.window().context("only a buffer can be dumped")?;
-            let mut memories = vec![Vec::new(); snapshot.memories.len()];
-            memories[used] = memory(used);
-            act(&signature
-                .contents(index, arg, &memories)
-                .expect("it has a window"))
+        let with_contents = |part: &Part, act: &mut dyn FnMut(&Contents) -> Result<()>| {
+            act(&part.contents(signature.types, &memory(part.memory)))
         };
 
-        for (index, path) in &self.saved {
-            with_contents(*index, &mut |contents| {
+        for (part, path) in &self.saved {
+            with_contents(part, &mut |contents| {
                 clstep_launch::save(path, contents, &snapshot.range)
             })?;
         }
@@ -209,20 +220,21 @@ impl Results {
             result => result.context("cannot write to stdout"),
         };
         for dump in &self.dumps {
-            with_contents(dump.index, &mut |c| {
+            let part = signature.whole_part(dump.index, &snapshot.args[dump.index]);
+            with_contents(&part.context("only a buffer can be dumped")?, &mut |c| {
                 printed(dump.write(&mut stdout, &c.name, &c.bytes))
             })?;
         }
-        for &index in &self.printed {
-            with_contents(index, &mut |contents| {
+        for part in &self.printed {
+            with_contents(part, &mut |contents| {
                 printed(contents.print(&mut stdout, signature.types, io::stdout().is_terminal()))
             })?;
         }
         printed(stdout.flush())?;
 
         let mut is_as_expected = true;
-        for (index, expected) in &self.expected {
-            with_contents(*index, &mut |contents| {
+        for (part, expected) in &self.expected {
+            with_contents(part, &mut |contents| {
                 is_as_expected &= self.check(loaded, contents, expected);
                 Ok(())
             })?;

@@ -177,6 +177,7 @@ impl Ended<'_> {
         Signature {
             types: &self.launch.module().types,
             kernel: self.launch.kernel(),
+            interface: None,
         }
     }
 

@@ -76,7 +76,9 @@ fn remove(saved: &Saved) {
 /// Says why a launch was not saved. To reach the size limit does not make the command fail.
 pub fn report_unsaved(number: u64, kernel: &str, reason: &anyhow::Error) {
     if reason.is::<SizeLimitReached>() {
-        eprintln!("clstep: saving stops at launch {number}: {SizeLimitReached}");
+        let line = format!("clstep: saving stops at launch {number}: {SizeLimitReached}");
+        eprintln!("{line}");
+        process().shared.keep_if_redirected(&line);
     } else {
         let message = format!("launch {number}, of `{kernel}`: {reason:#}");
         process().shared.fail(message);

@@ -3,9 +3,10 @@
 //!
 //! - It knows no API. Calls, objects and launches come to it as names, handles and snapshots.
 //! - It needs neither the runtime nor the JIT, so a layer that only traces and captures is small.
-//! - A process takes its settings from `CLSTEP_…` variables alone, and prints its own messages. The
-//!   command that started it, if any, reads the outcome from the [`SharedState`].
+//! - A process takes its settings from `CLSTEP_…` variables alone, and prints its own messages. An
+//!   [`app`] has the same variables in a file. The command that started it, if any, reads the outcome from the [`SharedState`].
 
+pub mod app;
 pub mod capture;
 mod kernel_pattern;
 mod process;

@@ -3,12 +3,14 @@
 //! Each flag has a `CLSTEP_…` variable. A command parses [`Exported`] flags and hands their
 //! variables to the program, in which [`from_environment`] reads them back.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::ops::Deref;
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Result, anyhow};
+use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use clstep_os as os;
@@ -40,7 +42,7 @@ impl InterceptMode {
     pub fn current() -> Option<Self> {
         static CURRENT: LazyLock<Option<InterceptMode>> = LazyLock::new(|| {
             use InterceptMode::*;
-            let name = std::env::var_os(InterceptMode::VARIABLE)?;
+            let name = variable(InterceptMode::VARIABLE)?;
             let mut modes = [Trace, Capture, Compare].into_iter();
             modes.find(|mode| name == mode.name())
         });
@@ -48,11 +50,40 @@ impl InterceptMode {
     }
 }
 
+static PROVIDED: OnceLock<BTreeMap<String, String>> = OnceLock::new();
+
+/// Adds to the environment as we read it. The real one cannot be changed under other threads.
+pub(crate) fn provide(variables: BTreeMap<String, String>) {
+    PROVIDED.get_or_init(|| variables);
+}
+
+pub(crate) fn variable(name: &str) -> Option<OsString> {
+    let provided = PROVIDED.get().and_then(|variables| variables.get(name));
+    provided.map(Into::into).or_else(|| std::env::var_os(name))
+}
+
+/// A flag as a command line would have it, if its variable was provided.
+fn provided_word(flag: &Arg) -> Option<String> {
+    let value = PROVIDED.get()?.get(flag.get_env()?.to_str()?)?;
+    let long = flag.get_long()?;
+    match flag.get_action().takes_values() {
+        true => Some(format!("--{long}={value}")),
+        false => {
+            let parser = BoolishValueParser::new();
+            let is_set = parser
+                .parse_ref(&Command::default(), None, value.as_ref())
+                .ok()?;
+            is_set.then(|| format!("--{long}"))
+        }
+    }
+}
+
 /// Reads a group of flags from their variables alone.
 pub fn from_environment<T: Args>() -> Result<T> {
-    let mut command = T::augment_args(Command::new("clstep"));
+    let mut command = T::augment_args(Command::new("clstep").no_binary_name(true));
+    let words = Vec::from_iter(command.get_arguments().filter_map(provided_word));
     command
-        .try_get_matches_from_mut(["clstep"])
+        .try_get_matches_from_mut(words)
         .and_then(|matches| T::from_arg_matches(&matches))
         .map_err(|error| name_variable(&command, &error))
 }

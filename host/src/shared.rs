@@ -80,7 +80,7 @@ impl SharedState {
 
     /// The state of the command that runs this process or, if there is none, a new one.
     pub(crate) fn join() -> io::Result<Self> {
-        let folder = std::env::var_os(SHARED_STATE_VARIABLE);
+        let folder = crate::settings::variable(SHARED_STATE_VARIABLE);
         let shared = match folder.and_then(|folder| Self::open(folder.as_ref()).ok()) {
             Some(shared) => shared,
             None => {
@@ -95,7 +95,8 @@ impl SharedState {
         Ok(shared)
     }
 
-    fn open(folder: &Path) -> io::Result<Self> {
+    /// The state in a folder that has been set up.
+    pub fn open(folder: &Path) -> io::Result<Self> {
         let file = File::options()
             .read(true)
             .write(true)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clstep_ir::types::Record;
-use clstep_ir::{Type, TypeId, Types};
+use clstep_ir::{Scalar, Type, TypeId, Types};
 
 use crate::snapshot::zeroed;
 use crate::value::Table;
@@ -20,13 +20,25 @@ pub(crate) struct Reader<'a> {
 }
 
 /// What a buffer or an image holds.
+#[derive(Clone)]
 pub(crate) struct Element {
     pub layout: Layout,
     /// `None` for a pixel and for `void`.
     pub ty: Option<TypeId>,
 }
 
+impl Element {
+    pub fn untyped(layout: Layout) -> Element {
+        Element { layout, ty: None }
+    }
+}
+
 impl Reader<'_> {
+    /// The contents of a buffer that has no type.
+    pub fn bytes(&self, value: &Value) -> Result<Memory> {
+        self.buffer(value, &Element::untyped(Layout::scalar(Scalar::UChar)))
+    }
+
     /// The contents of a buffer.
     pub fn buffer(&self, value: &Value, element: &Element) -> Result<Memory> {
         let layout = &element.layout;
@@ -69,8 +81,11 @@ impl Reader<'_> {
         match element.ty {
             Some(ty) if !flatten(items, &mut words) => {
                 let elements = items.iter().enumerate().map(|(index, item)| {
-                    self.single(item, ty)
-                        .with_context(|| format!("element {index}"))
+                    let mut bytes = self
+                        .single(item, ty)
+                        .with_context(|| format!("element {index}"))?;
+                    bytes.resize(bytes.len().max(element.layout.size), 0);
+                    Ok(bytes)
                 });
                 Ok(elements.collect::<Result<Vec<_>>>()?.concat())
             }
@@ -106,12 +121,9 @@ impl Reader<'_> {
                 &Type::Array {
                     element, stride, ..
                 },
-            ) if stride == types.size(element) => {
-                let element = Element {
-                    layout: Layout::of(types, element),
-                    ty: Some(element),
-                };
-                self.buffer(value, &element)?.bytes
+            ) => {
+                self.buffer(value, &Element::with_stride(types, element, stride))?
+                    .bytes
             }
             (Value::Word(word), _) if !word.starts_with('@') && !word.starts_with("bytes:") => {
                 bail!("'{word}' describes a buffer, but this is a single {name}")
@@ -174,7 +186,7 @@ impl Reader<'_> {
 pub(crate) struct NamedField<'a> {
     pub name: &'a str,
     pub ty: TypeId,
-    offset: u64,
+    pub offset: u64,
     /// A member of a union is not.
     pub is_required: bool,
 }
@@ -209,7 +221,7 @@ pub(crate) fn named_fields<'a>(
 pub(crate) fn pack(
     layout: &Layout,
     count: usize,
-    mut number: impl FnMut(usize, clstep_ir::Scalar) -> Result<u64>,
+    mut number: impl FnMut(usize, Scalar) -> Result<u64>,
 ) -> Result<Vec<u8>> {
     let lanes = layout.slots.len();
     ensure!(

@@ -1,6 +1,7 @@
 //! A launch as the user describes it, and the step from there to a [`Snapshot`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::num::TryFromIntError;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,11 +9,10 @@ use clstep_ir::{Binding, Module, Robustness};
 
 use crate::bind::Binder;
 use crate::capture::integrity::{hash_in_name, read_checked};
-use crate::contents::parse_hex;
 use crate::dispatch::Place;
 use crate::file::{self, LAUNCH_FILE, LaunchFile, OUTPUTS_FILE, OutputsFile, Robust, StoredSource};
 use crate::{
-    Dispatch, NamedValue, Outcome, Profile, Range, Signature, Snapshot, Source, Value, sim,
+    BuildLog, Dispatch, NamedValue, Part, Profile, Range, Signature, Snapshot, Source, Value, sim,
 };
 
 /// What a launch file, a `.sim` file or a source says. Flags change it before it is bound.
@@ -30,11 +30,22 @@ pub struct Description {
     pub args: Vec<NamedValue>,
     pub expect: Vec<NamedValue>,
     /// The entries of `[memory]`.
-    memories: Vec<NamedValue>,
+    pub(crate) memories: Vec<NamedValue>,
+    /// The specialisation constants of the flags, and those of `[spec]`.
+    pub constants: Vec<NamedValue>,
+    pub(crate) stored_constants: Vec<NamedValue>,
+    /// Constants that need a value, and got a stand-in since the shader is not to run.
+    pub unset_constants: Vec<String>,
+    pub(crate) sub_group_size: Option<u32>,
+    pub(crate) robustness: Robustness,
+    /// All that a shader declares, which may be given a value even if its code never uses it.
+    pub(crate) input_names: HashSet<String>,
+    /// What the compiler of a shading language has said.
+    pub warnings: BuildLog,
     /// The device that a capture was made on.
     pub device: Option<Profile>,
     /// The folder of a launch file.
-    folder: Option<PathBuf>,
+    pub(crate) folder: Option<PathBuf>,
     /// The launch file or `.sim` file, and the includes that are stored with it.
     own_files: Vec<PathBuf>,
     sim: Option<sim::Arguments>,
@@ -43,8 +54,8 @@ pub struct Description {
 /// A launch with every argument in place.
 pub struct Bound {
     pub snapshot: Snapshot,
-    /// Parameters, with the contents that they must end with.
-    pub expected: Vec<(usize, Vec<u8>)>,
+    /// Each with the contents that it must end with.
+    pub expected: Vec<(Part, Vec<u8>)>,
     /// What a `.sim` file asks to have printed.
     pub dumps: Vec<sim::Dump>,
 }
@@ -114,21 +125,6 @@ impl Description {
                 .into_iter()
                 .map(|unit| unit.read(folder))
                 .collect::<Result<_>>()?;
-            let places = file.args.keys().filter_map(|key| Place::parse(key));
-            places.for_each(|place| source.note_descriptor(place.binding));
-        }
-        if let Some(spirv) = source.as_mut().and_then(|source| source.spirv.as_mut()) {
-            spirv.shader.entry = file.kernel.clone();
-            spirv.shader.sub_group_size = file.sub_group_size;
-            spirv.shader.robustness = Robustness {
-                storage_buffers: file.robust.contains(&Robust::StorageBuffers),
-                uniform_buffers: file.robust.contains(&Robust::UniformBuffers),
-                images: file.robust.contains(&Robust::Images),
-            };
-            for (id, value) in &file.spec {
-                let bytes = value.word()?.trim_start_matches("bytes:");
-                spirv.constants.insert(id.parse()?, parse_hex(bytes)?);
-            }
         }
         Ok(Description {
             source,
@@ -140,6 +136,13 @@ impl Description {
             },
             groups: sizes("groups", file.groups)?.unwrap_or_default(),
             base: sizes("base", file.base)?.unwrap_or_default(),
+            stored_constants: file::given(file.spec, folder),
+            sub_group_size: file.sub_group_size,
+            robustness: Robustness {
+                storage_buffers: file.robust.contains(&Robust::StorageBuffers),
+                uniform_buffers: file.robust.contains(&Robust::UniformBuffers),
+                images: file.robust.contains(&Robust::Images),
+            },
             memories: file::given(file.memory, folder),
             seed: file.seed.unwrap_or(0),
             number: file.launch,
@@ -148,7 +151,7 @@ impl Description {
             device: file.device,
             folder: Some(folder.into()),
             own_files,
-            sim: None,
+            ..Description::default()
         })
     }
 
@@ -189,6 +192,9 @@ impl Description {
     /// Makes the arguments, with the types that the compiled source gives them.
     pub fn bind(&self, module: &Module) -> Result<Bound> {
         let signature = Signature::find(module, self.kernel.as_deref())?;
+        let (source, kernel) = (self.source.clone(), signature.kernel.name.clone());
+        let interface = source.as_ref().and_then(|source| source.interface(&kernel));
+        let signature = signature.with(interface.as_ref());
         let is_shader = signature.kernel.is_shader();
         let dispatch = is_shader.then(|| self.dispatch(signature)).transpose()?;
         let range = match &dispatch {
@@ -206,64 +212,112 @@ impl Description {
         if is_shader && self.number.is_some() {
             given = as_in_a_program(signature, given);
         }
+        given.retain(|given| {
+            let stem = given.name.split(['.', '[']).next().unwrap_or_default();
+            !self.input_names.contains(stem) || signature.uses(stem)
+        });
         let binder = Binder {
             module,
             signature,
             range: &range,
             seed: self.seed,
+            is_capture: self.number.is_some(),
         };
         let mut memories = binder.memories(&self.memories)?;
         let args = binder.bind(&given, &mut memories)?;
 
-        let mut expected = Vec::new();
+        let snapshot = Snapshot {
+            source,
+            kernel,
+            range: range.clone(),
+            memories: memories.all,
+            args,
+            addressed: memories.addressed,
+            dispatch,
+        };
+
+        let mut expected: Vec<(Part, _)> = Vec::new();
         for given in &self.expect {
-            let index = signature.position(&given.name)?;
             let contents = || {
-                let (_, window) = args[index]
-                    .window()
-                    .context("it is not a buffer or an image")?;
-                let bytes = binder.contents(index, &args[index], given)?;
-                let count = |size: usize| size / signature.element(index).layout.size;
-                let (given, held) = (count(bytes.len()), count(window.len()));
+                let part = signature.part(&given.name, &snapshot)?;
+                let bytes = binder.contents(&part, given)?;
+                let count = |size: usize| size / part.element.layout.size;
+                let (given, held) = (count(bytes.len()), count(part.window.len()));
                 ensure!(
                     given == held,
                     "it has {given} elements, but the buffer has {held}"
                 );
-                Ok(bytes)
+                Ok((part, bytes))
             };
-            let bytes =
+            let (part, bytes) =
                 contents().with_context(|| format!("the value expected of '{}'", given.name))?;
-            expected.retain(|(earlier, _)| *earlier != index);
-            expected.push((index, bytes));
+            let place = |it: &Part| (it.parameter, it.memory, it.window.clone());
+            expected.retain(|(earlier, _)| place(earlier) != place(&part));
+            expected.push((part, bytes));
         }
-        let (source, kernel) = (self.source.clone(), signature.kernel.name.clone());
         Ok(Bound {
-            snapshot: Snapshot {
-                source,
-                kernel,
-                range,
-                memories: memories.all,
-                args,
-                addressed: memories.addressed,
-                dispatch,
-            },
+            snapshot,
             expected,
             dumps,
         })
     }
 
+    /// A size in invocations is rounded up to whole groups, as a host program would have to.
     fn dispatch(&self, signature: Signature) -> Result<Dispatch> {
-        let counts = |counts: &[u64], unused: u32| -> Result<[u32; 3]> {
-            ensure!(counts.len() <= 3, "a dispatch has at most 3 dimensions");
-            let mut all = [unused; 3];
-            for (count, &given) in all.iter_mut().zip(counts) {
-                *count = given.try_into().context("a count of groups has 32 bits")?;
-            }
-            Ok(all)
+        let size =
+            (signature.kernel.required_group_size).context("the shader has no group size")?;
+        let Range {
+            global,
+            local,
+            offset,
+        } = &self.range;
+        let shown = format!("{},{},{}", size[0], size[1], size[2]);
+        ensure!(
+            local
+                .iter()
+                .all(|local| local.iter().chain(&[1; 3]).zip(size).all(|(&a, b)| a == b)),
+            "the shader fixes its local size at {shown}"
+        );
+        ensure!(
+            offset
+                .iter()
+                .zip(size)
+                .all(|(offset, size)| offset.is_multiple_of(size)),
+            "the offset must be a multiple of the local size, {shown}"
+        );
+        ensure!(
+            self.groups.is_empty() || global.is_empty(),
+            "a dispatch has either groups or a global size, and not both"
+        );
+        ensure!(
+            !self.groups.is_empty() || !global.is_empty(),
+            "the launch has no size: give one in invocations, as in --global 1024, or in groups of \
+             {shown}, as in --groups 16\n  {signature}"
+        );
+        let counts = |groups: &[u64], invocations: &[u64], unused: u32| -> Result<[u32; 3]> {
+            ensure!(
+                groups.len().max(invocations.len()) <= 3,
+                "a dispatch has at most 3 dimensions"
+            );
+            let count = |axis: usize| match (invocations.get(axis), groups.get(axis)) {
+                (Some(count), _) => count.div_ceil(size[axis].max(1)).try_into(),
+                (None, Some(&count)) if invocations.is_empty() => count.try_into(),
+                _ => Ok(unused),
+            };
+            let counts = || Ok::<_, TryFromIntError>([count(0)?, count(1)?, count(2)?]);
+            counts()
+                .ok()
+                .context("a dispatch has fewer than 2^32 groups along each axis")
         };
+        let groups = counts(&self.groups, global, 1)?;
+        // An indirect dispatch may well be empty.
+        ensure!(
+            self.number.is_some() || !groups.contains(&0),
+            "a size cannot be 0"
+        );
         Ok(Dispatch {
-            groups: counts(&self.groups, 1)?,
-            base: counts(&self.base, 0)?,
+            groups,
+            base: counts(&self.base, offset, 0)?,
             bindings: signature
                 .kernel
                 .params
@@ -274,6 +328,10 @@ impl Description {
     }
 
     fn checked_range(&self, signature: Signature) -> Result<Range> {
+        ensure!(
+            self.groups.is_empty() && self.base.is_empty(),
+            "only a shader's size is given in groups: use --global"
+        );
         let mut range = self.range.clone();
         let count = range.global.len();
         ensure!(
@@ -302,66 +360,6 @@ impl Description {
         );
         Ok(range)
     }
-
-    /// The outputs that a capture saved.
-    pub fn recorded(&self, signature: Signature, snapshot: &Snapshot) -> Result<Outcome> {
-        let Some(folder) = self
-            .folder
-            .as_ref()
-            .filter(|folder| folder.join(OUTPUTS_FILE).exists())
-        else {
-            bail!(
-                "the launch has no recorded outputs: it is no capture, or its kernel never ended"
-            );
-        };
-        let file: OutputsFile =
-            file::read_versioned(&folder.join(OUTPUTS_FILE)).context("the capture is damaged")?;
-        let stored = self.args.iter().filter(|given| given.folder == *folder);
-        for given in
-            stored.filter(|given| given.files().iter().any(|it| hash_in_name(it).is_some()))
-        {
-            ensure!(
-                file.buffers.contains_key(&given.name),
-                "the capture is damaged: its {OUTPUTS_FILE} lacks '{}'",
-                given.name
-            );
-        }
-        let mut memories: Vec<_> = snapshot.memories.iter().map(|m| m.bytes.clone()).collect();
-        let own = self.memories.iter().filter(|entry| entry.is_storage());
-        for (entry, memory) in own.zip(&mut memories) {
-            let (name, stored) = (&entry.name, file.memory.get(&entry.name));
-            let lacks = || format!("the capture is damaged: its {OUTPUTS_FILE} lacks '{name}'");
-            let stored = stored.with_context(lacks)?;
-            let bytes = match stored.strip_prefix('@').map(|it| folder.join(it)) {
-                Some(path) => read_checked(&path, hash_in_name(&path))?,
-                None => parse_hex(stored.trim_start_matches("bytes:"))?,
-            };
-            ensure!(
-                bytes.len() == memory.len(),
-                "the recorded output does not have the size of '{name}'"
-            );
-            *memory = bytes;
-        }
-        for (name, path) in file.buffers {
-            if is_unused(signature, &name) {
-                continue;
-            }
-            let bytes = read_checked(&folder.join(&path), hash_in_name(&path))?;
-            let window = snapshot.args[signature.position(&name)?].window();
-            match window.map(|(memory, _)| &mut memories[memory]) {
-                Some(memory) if memory.len() == bytes.len() => *memory = bytes,
-                _ => bail!(
-                    "the recorded output {} does not have the size of '{name}'",
-                    path.display()
-                ),
-            }
-        }
-        let printed = file
-            .printed
-            .map(|path| read_checked(&folder.join(path), file.printed_hash.as_deref()))
-            .transpose()?;
-        Ok(Outcome { memories, printed })
-    }
 }
 
 /// A program may bind more than its shader uses, and leave unbound what the shader never reaches.
@@ -376,13 +374,8 @@ fn as_in_a_program(signature: Signature, given: Vec<NamedValue>) -> Vec<NamedVal
     });
     let used = given
         .into_iter()
-        .filter(|it| !is_unused(signature, &it.name));
+        .filter(|it| !signature.lacks_place(&it.name));
     unbound.chain(used).collect()
-}
-
-fn is_unused(signature: Signature, name: &str) -> bool {
-    let place = Place::parse(name).filter(|_| signature.kernel.is_shader());
-    place.is_some_and(|place| signature.at_place(place).is_none())
 }
 
 fn launch_file_in(folder: &Path) -> Result<PathBuf> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{NamedValue, Source, Value};
+use crate::{Compiled, NamedValue, Source, Value};
 
 impl NamedValue {
     /// The files that it names with `@`.
@@ -19,6 +19,19 @@ impl NamedValue {
             }
         }
         files
+    }
+}
+
+impl Compiled {
+    /// Those of its source, and those that a module says it was made from.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let named = self
+            .module
+            .sources
+            .iter()
+            .map(|(_, file)| PathBuf::from(&*file.name));
+        let named = named.filter(|_| self.source.spirv.is_some());
+        named.chain(self.source.files()).collect()
     }
 }
 

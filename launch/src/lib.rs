@@ -6,6 +6,7 @@
 //! - Stored files have a version, and every version stays readable.
 
 mod bind;
+mod block;
 mod capture;
 mod contents;
 mod data;
@@ -23,6 +24,7 @@ mod signature;
 mod sim;
 mod snapshot;
 mod source;
+mod specialize;
 mod spirv;
 mod value;
 mod words;
@@ -37,7 +39,7 @@ pub use file::{LAUNCH_FILE, read_versioned, relative_options, toml_counts};
 pub use generate::mix;
 pub use layout::{Layout, Slot};
 pub use profile::{DeviceType, Profile};
-pub use signature::{Contents, Signature};
+pub use signature::{Contents, Part, Signature};
 pub use sim::Dump;
 pub use snapshot::{Addressed, Arg, Memory, Outcome, Range, Snapshot};
 pub use source::{BuildLog, Compiled, Source, use_color};

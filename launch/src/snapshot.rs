@@ -58,10 +58,7 @@ impl Snapshot {
 
     /// Gives the index of a new memory, which is all written.
     pub fn add_memory(&mut self, bytes: Vec<u8>) -> usize {
-        self.memories.push(Memory {
-            bytes,
-            unwritten: Vec::new(),
-        });
+        self.memories.push(Memory::of(bytes));
         self.memories.len() - 1
     }
 }
@@ -115,6 +112,16 @@ pub struct Memory {
     pub bytes: Vec<u8>,
     /// The bytes that nothing has written yet.
     pub unwritten: Vec<Span<u64>>,
+}
+
+impl Memory {
+    /// All written.
+    pub fn of(bytes: Vec<u8>) -> Memory {
+        Memory {
+            bytes,
+            unwritten: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -53,7 +53,7 @@ impl Compiled {
 #[derive(Debug, Default)]
 pub struct BuildLog {
     /// Ready for stderr.
-    text: String,
+    pub text: String,
     pub messages: Vec<Message>,
 }
 
@@ -65,6 +65,15 @@ impl fmt::Display for BuildLog {
 
 impl std::error::Error for BuildLog {}
 
+impl From<compiler::Log> for BuildLog {
+    fn from(log: compiler::Log) -> BuildLog {
+        BuildLog {
+            text: if use_color() { log.coloured } else { log.plain },
+            messages: log.messages,
+        }
+    }
+}
+
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
         Source {
@@ -75,8 +84,8 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> Result<Source> {
-        if (path.extension()).is_some_and(|it| it.eq_ignore_ascii_case("spv")) {
-            return Source::read_spirv(path);
+        if let Some(module) = Source::read_spirv(path)? {
+            return Ok(module);
         }
         Ok(Source::new(
             clstep_os::portable_path(path),
@@ -174,12 +183,9 @@ impl Source {
 }
 
 fn logged<T>(outcome: compiler::Outcome<T>, log: &mut BuildLog) -> Option<T> {
-    log.text += if use_color() {
-        &outcome.log.coloured
-    } else {
-        &outcome.log.plain
-    };
-    log.messages.extend(outcome.log.messages);
+    let new = BuildLog::from(outcome.log);
+    log.text += &new.text;
+    log.messages.extend(new.messages);
     outcome.product
 }
 

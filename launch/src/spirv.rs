@@ -1,9 +1,12 @@
 //! A SPIR-V module as the source of a launch, with what its host has set before translation.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 pub use clstep_compiler::spirv::Code as Spirv;
+use clstep_compiler::spirv::{self, shader};
 use clstep_ir::Binding;
 
 use crate::Source;
@@ -18,15 +21,32 @@ impl Source {
         }
     }
 
-    pub(crate) fn read_spirv(path: &Path) -> Result<Source> {
-        let bytes = read_bytes(path)?;
-        let (words, rest) = bytes.as_chunks();
-        ensure!(rest.is_empty(), "{} is no SPIR-V module", path.display());
+    /// `None` for a file that has neither the name nor the start of a module.
+    pub(crate) fn read_spirv(path: &Path) -> Result<Option<Source>> {
+        let starts_as_module = || {
+            let mut start = [0; 4];
+            let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+            read.is_ok() && spirv::is_spirv(&start)
+        };
+        // The start of a pipe could not be read again.
+        let is_named = (path.extension()).is_some_and(|it| it.eq_ignore_ascii_case("spv"));
+        if !(is_named || path.is_file() && starts_as_module()) {
+            return Ok(None);
+        }
+        let name = clstep_os::portable_path(path);
         let spirv = Spirv {
-            words: words.iter().copied().map(u32::from_le_bytes).collect(),
+            words: spirv::words(&read_bytes(path)?)
+                .context(name.clone())?
+                .into(),
             ..Spirv::default()
         };
-        Ok(Source::of_spirv(clstep_os::portable_path(path), spirv))
+        Ok(Some(Source::of_spirv(name, spirv)))
+    }
+
+    /// What a host must give to a shader. `None` for any other kernel.
+    pub fn interface(&self, entry: &str) -> Option<shader::Interface> {
+        let spirv = self.spirv.as_ref()?;
+        shader::reflect_words(&spirv.words, Some(entry), &spirv.constants).ok()
     }
 
     /// Makes an array of descriptors whose length is up to the host long enough to hold this one.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Result, anyhow, bail};
+use clstep_ir::Scalar;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 
 use crate::number::parse_count;
@@ -49,6 +50,11 @@ impl Value {
             Value::Word(word) => Ok(word),
             _ => bail!("expected a single value, not {}", self.describe()),
         }
+    }
+
+    /// The bits of the one number that it spells.
+    pub fn number(&self, scalar: Scalar) -> Result<u64> {
+        crate::number::parse(scalar, self.word()?)
     }
 
     pub(crate) fn count(&self) -> Result<u64> {

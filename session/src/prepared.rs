@@ -19,6 +19,15 @@ impl Prepared {
         View::whole(self.buffers[index].clone()).to_vec()
     }
 
+    /// Some bytes of one of the memories.
+    pub fn view(&self, index: usize, bytes: std::ops::Range<usize>) -> View {
+        View {
+            offset: bytes.start as u64,
+            size: bytes.len() as u64,
+            ..View::whole(self.buffers[index].clone())
+        }
+    }
+
     pub fn memories(&self) -> Vec<Vec<u8>> {
         (0..self.buffers.len())
             .map(|index| self.memory(index))

@@ -163,6 +163,17 @@ impl Format {
         VulkanFormat::from_spirv(format).map(Format::Vulkan)
     }
 
+    /// Vulkan's format that has the same pixels.
+    pub fn in_vulkan(self) -> Option<Format> {
+        let pixel: [u8; 16] = std::array::from_fn(|at| 0xa3 + 5 * at as u8);
+        let traits = |it: Format| (it.pixel_size(), it.texel(), it.decode(&pixel));
+        let mut all = VulkanFormat::all().map(Format::Vulkan);
+        match self {
+            Format::OpenCl { .. } => all.find(|&it| traits(it) == traits(self)),
+            Format::Vulkan(_) => Some(self),
+        }
+    }
+
     /// Its order and its type.
     pub fn opencl_codes(self) -> Option<(u32, u32)> {
         match self {

@@ -9,3 +9,4 @@ mod printf;
 mod resolve;
 mod support;
 mod text;
+mod vulkan_image;

@@ -16,7 +16,7 @@ use clstep_host::{Exported, Selection, SharedState};
 use clstep_session::{EmulatorFlags, Session};
 
 pub use self::environment::Environment;
-pub use self::program::HostProgram;
+pub use self::program::{HostProgram, unmet_selection};
 pub use self::results::ProgramResults;
 use crate::oclgrind::OclgrindFlags;
 use crate::results::BufferArgs;

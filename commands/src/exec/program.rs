@@ -151,17 +151,7 @@ impl HostProgram {
                 self.likely_reason()
             ));
         }
-        if !self.needs_launches || self.shared.selected.load(Relaxed) > 0 {
-            return None;
-        }
-        Some(match self.shared.launches.load(Relaxed) {
-            0 if self.selection.is_everything() => format!("'{name}' launched no kernel"),
-            0 => format!("no launch matches the selection: '{name}' launched no kernel"),
-            count => format!(
-                "no launch matches the selection: '{name}' made {count}, of {}",
-                self.shared.launched_kernels().join(", ")
-            ),
-        })
+        unmet_selection(&self.shared, &self.selection, name).filter(|_| self.needs_launches)
     }
 
     fn likely_reason(&self) -> String {
@@ -200,6 +190,25 @@ impl HostProgram {
     fn name(&self) -> impl std::fmt::Display {
         self.program[0].display()
     }
+}
+
+/// What to say if no launch of a program was selected.
+pub fn unmet_selection(
+    shared: &SharedState,
+    selection: &Selection,
+    name: impl std::fmt::Display,
+) -> Option<String> {
+    if shared.selected.load(Relaxed) > 0 {
+        return None;
+    }
+    Some(match shared.launches.load(Relaxed) {
+        0 if selection.is_everything() => format!("'{name}' launched no kernel"),
+        0 => format!("no launch matches the selection: '{name}' launched no kernel"),
+        count => format!(
+            "no launch matches the selection: '{name}' made {count}, of {}",
+            shared.launched_kernels().join(", ")
+        ),
+    })
 }
 
 /// The program's own file, and whatever its arguments could name, also as `--flag=FILE`.

@@ -4,7 +4,7 @@ mod chrome;
 mod summary;
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -13,10 +13,12 @@ use clstep_host::{Exported, InterceptMode, Selection, SharedState};
 use clstep_os as os;
 
 use self::summary::Summary;
+use crate::android::{AndroidArgs, Job};
 use crate::exec::{Environment, HostProgram, ProgramArgs};
 use crate::outputs;
 
 #[derive(clap::Args)]
+#[command(mut_arg("words", |arg| arg.required(false).required_unless_present("android")))]
 pub struct Args {
     #[command(flatten)]
     program: ProgramArgs,
@@ -24,6 +26,8 @@ pub struct Args {
     files: Exported<Files>,
     #[command(flatten)]
     selection: Exported<Selection>,
+    #[command(flatten)]
+    android: AndroidArgs,
 }
 
 /// The files of [`TraceFlags`], by shorter names.
@@ -43,10 +47,9 @@ pub fn run(
         program,
         files,
         selection,
+        android,
     }: Args,
 ) -> Result<i32> {
-    let mut environment = Environment::intercepting(InterceptMode::Trace)?;
-    environment.extend(&files.variables);
     let Files { output, chrome } = files.flags;
     let mut flags = TraceFlags {
         trace: true,
@@ -54,10 +57,54 @@ pub fn run(
         trace_chrome: chrome,
     };
     start_files(&mut flags, ["--output", "--chrome"])?;
+    if android.is_given() {
+        return trace_app(&android, &flags, &selection);
+    }
+    let mut environment = Environment::intercepting(InterceptMode::Trace)?;
+    environment.extend(&files.variables);
     let host = HostProgram::new(&program.words, &selection, environment)?;
     let status = host.run()?;
     sum_up(&host.shared, &flags)?;
     Ok(host.conclude(status, 1))
+}
+
+fn trace_app(
+    android: &AndroidArgs,
+    flags: &TraceFlags,
+    selection: &Exported<Selection>,
+) -> Result<i32> {
+    const LOG: &str = "log";
+    let mut files = vec![("CLSTEP_TRACE_OUTPUT", LOG)];
+    files.extend(
+        flags
+            .trace_chrome
+            .as_ref()
+            .map(|_| ("CLSTEP_TRACE_CHROME", "chrome")),
+    );
+    let job = Job {
+        mode: InterceptMode::Trace,
+        selection,
+        variables: &[],
+        files: &files,
+        destination: None,
+    };
+    android.run(job, |app| {
+        let log = File::open(app.results.join(LOG)).context("the app has left no log")?;
+        let output = flags
+            .trace_output
+            .as_deref()
+            .map(os::Appender::open)
+            .transpose()?;
+        for line in BufReader::new(log).split(b'\n') {
+            let line = String::from_utf8_lossy(&line?).into_owned();
+            match &output {
+                Some(output) => _ = output.append((line + "\n").as_bytes())?,
+                None => eprintln!("{line}"),
+            }
+        }
+        sum_up(&app.shared, flags)?;
+        Ok(app.conclude(selection, false))
+    })
 }
 
 /// Starts the log and the Chrome trace, whose flags have these names, and makes `flags` name their

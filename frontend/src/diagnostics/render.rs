@@ -10,7 +10,8 @@ use codespan_reporting::files::{Error, Files};
 use codespan_reporting::term::termcolor::{Buffer, ColorSpec, WriteColor};
 use codespan_reporting::term::{self, Chars, Config};
 
-use super::{Diagnostic, Diagnostics, MAX_KEPT, Severity};
+use super::{Diagnostic, Diagnostics, MAX_KEPT, Message, Place, Severity};
+use crate::Log;
 use crate::location::Loc;
 
 /// How many macros are shown at each end of a long chain.
@@ -69,12 +70,7 @@ fn expanded_from(name: &str) -> String {
 }
 
 fn render(diagnostic: &Diagnostic, sources: &Sources, chain: &[MacroStep], log: &mut Buffer) {
-    let mut report = match diagnostic.severity {
-        Severity::Warning => report::Diagnostic::warning(),
-        Severity::Error => report::Diagnostic::error(),
-    };
-    report.message = diagnostic.short_message().into();
-
+    let mut report = headline(diagnostic.severity, &diagnostic.message);
     for (name, _) in shown_macros(chain).filter(|(_, span)| span.is_none()) {
         let note = expanded_from(name) + ", which is predefined";
         report.notes.push(note);
@@ -84,11 +80,62 @@ fn render(diagnostic: &Diagnostic, sources: &Sources, chain: &[MacroStep], log: 
         let note = format!("{hidden} more macros lie between these");
         report.notes.push(note);
     }
-    let mut places = vec![(LabelStyle::Primary, diagnostic.loc.span, String::new())];
-    for (span, text) in diagnostic.related(chain) {
-        places.push((LabelStyle::Secondary, span, text));
-    }
+    let related = diagnostic.related(chain);
+    emit(report, Some(diagnostic.loc.span), &related, sources, log);
+}
 
+impl Log {
+    /// Adds what another compiler has said, with the other places that explain it.
+    pub fn add(
+        &mut self,
+        sources: &Sources,
+        (severity, text): (Severity, &str),
+        span: Option<Span>,
+        related: &[(Span, String)],
+    ) {
+        let forms = [
+            (&mut self.plain, Buffer::no_color()),
+            (&mut self.coloured, Buffer::ansi()),
+        ];
+        for (log, mut buffer) in forms {
+            emit(
+                headline(severity, text),
+                span,
+                related,
+                sources,
+                &mut buffer,
+            );
+            *log += &String::from_utf8_lossy(buffer.as_slice());
+        }
+        let placed = |(span, text): &(Span, String)| (Place::new(sources, *span), text.clone());
+        self.messages.extend(span.map(|span| Message {
+            severity,
+            text: text.into(),
+            place: Place::new(sources, span),
+            notes: related.iter().map(placed).collect(),
+        }));
+    }
+}
+
+fn headline(severity: Severity, message: &str) -> report::Diagnostic<usize> {
+    let report = match severity {
+        Severity::Warning => report::Diagnostic::warning(),
+        Severity::Error => report::Diagnostic::error(),
+    };
+    report.with_message(&message[..message.floor_char_boundary(MAX_MESSAGE)])
+}
+
+fn emit(
+    mut report: report::Diagnostic<usize>,
+    span: Option<Span>,
+    related: &[(Span, String)],
+    sources: &Sources,
+    log: &mut Buffer,
+) {
+    let primary = span.map(|span| (LabelStyle::Primary, span, ""));
+    let related =
+        (related.iter()).map(|(span, text)| (LabelStyle::Secondary, *span, text.as_str()));
+    let places = primary.into_iter().chain(related);
     let mut excerpts = Excerpts(Vec::new());
     for (style, span, text) in places {
         let (excerpt, marked) = Excerpt::around(span, sources);

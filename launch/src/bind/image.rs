@@ -15,6 +15,7 @@ use crate::{Arg, Layout, Memory, Value, data};
 impl Binder<'_> {
     pub(super) fn image(
         &self,
+        index: usize,
         reader: &Reader,
         value: &Value,
         shape: ImageShape,
@@ -33,39 +34,39 @@ impl Binder<'_> {
             .get("data")
             .and_then(|data| picture(reader, data))
             .transpose()?;
-        let lengths: Vec<u64> = match (table.get("image"), &picture) {
-            (Some(size), _) => size
+        let format = self.format(index, &table, picture.as_ref())?;
+        let (count, is_shader) = (coordinate_count(shape), self.signature.kernel.is_shader());
+        let lengths: Vec<u64> = match (table.get("image"), &picture, table.get("data")) {
+            (Some(size), ..) => size
                 .items()
                 .iter()
                 .map(Value::count)
                 .collect::<Result<_>>()?,
-            (None, Some(picture)) => picture.size.to_vec(),
-            (None, None) => bail!("an image is @FILE.png, or a table with its size and format"),
+            (None, Some(picture), _) => picture.size.to_vec(),
+            (None, None, Some(data)) if is_shader && count == 1 => {
+                let row = reader.buffer(data, &Element::untyped(Layout::of_pixel(format)))?;
+                vec![(row.bytes.len() / format.pixel_size()) as u64]
+            }
+            _ => bail!("an image is @FILE.png, or a table with its size and format"),
         };
-        let count = coordinate_count(shape);
         ensure!(
             lengths.len() == count,
-            "the size of an {} has {count} numbers",
-            shape.type_name()
+            "the size of {} has {count} numbers",
+            if is_shader {
+                "this image".into()
+            } else {
+                format!("an {}", shape.type_name())
+            }
         );
         ensure!(!lengths.contains(&0), "an image cannot be empty");
-        let format = match (table.get("format"), &picture) {
-            (Some(format), _) => format.word()?.to_owned(),
-            (None, Some(picture)) => {
-                format!(
-                    "rgba:{}_int{}",
-                    self.channel_kind(),
-                    if picture.is_deep { 16 } else { 8 }
-                )
-            }
-            (None, None) => bail!("the image needs a format, such as \"rgba:float\""),
-        };
-        let format: Format = format.parse()?;
         ensure!(
-            self.signature.kernel.is_shader() || format.opencl_codes().is_some(),
-            "`{format}` is a shader's format; write ORDER:TYPE, such as rgba:float"
+            !self
+                .signature
+                .image_type(index)
+                .is_some_and(|it| it.is_cube)
+                || lengths[0] == lengths[1] && lengths[2].is_multiple_of(6),
+            "a cube is square, and has six layers"
         );
-
         let size = [0, 1, 2].map(|axis| lengths.get(axis).copied().unwrap_or(1));
         let image = view(Image::packed(shape, format, size), &table)?;
         let (memory, offset) = match table.get("memory") {
@@ -95,6 +96,39 @@ impl Binder<'_> {
             offset,
             image,
         })
+    }
+
+    fn format(&self, index: usize, table: &Table, picture: Option<&Picture>) -> Result<Format> {
+        let given: Option<Format> = match table.get("format") {
+            Some(name) => Some(name.word()?.parse()?),
+            None => None,
+        };
+        let bits = picture.map(|picture| if picture.is_deep { 16 } else { 8 });
+        if self.signature.kernel.is_shader() {
+            let Some(given) = given else {
+                return Ok(self.signature.usual_format(index, bits.unwrap_or(32)));
+            };
+            let format =
+                (given.in_vulkan()).with_context(|| format!("Vulkan has no format `{given}`"))?;
+            return match self.signature.declared_format(index) {
+                // A capture must show what its program did.
+                Some(declared) if declared != format && !self.is_capture => {
+                    bail!("the shader declares the format {declared}, and not {format}")
+                }
+                _ => Ok(format),
+            };
+        }
+        match (given, bits) {
+            (Some(format @ Format::Vulkan(_)), _) => {
+                bail!("`{format}` is a shader's format; write ORDER:TYPE, such as rgba:float")
+            }
+            (Some(format), _) => Ok(format),
+            (None, Some(bits)) => Ok(format!("rgba:{}_int{bits}", self.channel_kind()).parse()?),
+            (None, None) if table.contains_key("image") => {
+                bail!("the image needs a format, such as \"rgba:float\"")
+            }
+            (None, None) => bail!("an image is @FILE.png, or a table with its size and format"),
+        }
     }
 
     /// The kind of channel that the source reads, where it reads only one.
@@ -143,6 +177,10 @@ pub(super) fn pixels(reader: &Reader, value: &Value, image: &Image) -> Result<Me
     let memory = match picture(reader, value).transpose()? {
         Some(picture) => {
             let [width, height] = picture.size;
+            ensure!(
+                image.levels == 1,
+                "a picture fills one level: give the data of all in another form"
+            );
             let wanted = [image.size[0], image.size[1] * image.size[2]];
             ensure!(
                 picture.size == wanted,

@@ -6,9 +6,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clstep_ir::Scalar;
 
 use super::{Binder, window};
-use crate::contents::Element;
 use crate::value::{Table, check_keys};
-use crate::{Addressed, Arg, Layout, Memory, NamedValue, Value, number};
+use crate::{Addressed, Arg, Memory, NamedValue, Value, number};
 
 #[derive(Default)]
 pub(crate) struct Memories {
@@ -65,13 +64,7 @@ impl Binder<'_> {
             }
             (None, Some(contents)) => {
                 check_keys(table, &["buffer", "unwritten", "address"])?;
-                let bytes = Element {
-                    layout: Layout::scalar(Scalar::UChar),
-                    ty: None,
-                };
-                let mut memory = self
-                    .reader_for(&entry.name, entry)
-                    .buffer(contents, &bytes)?;
+                let mut memory = self.reader_for(&entry.name, entry).bytes(contents)?;
                 super::mark_unwritten(&mut memory, table)?;
                 let memory = memories.add(memory);
                 memories.named.insert(entry.name.clone(), memory);

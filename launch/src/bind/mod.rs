@@ -1,6 +1,7 @@
 //! Gives each of a kernel's parameters the value that the user wrote for it.
 
 mod image;
+mod members;
 mod memories;
 
 use std::path::PathBuf;
@@ -10,12 +11,16 @@ use clstep_ir::types::Permission;
 use clstep_ir::{Module, Space, Type};
 
 use self::image::{pixels, sampler};
+use self::members::Assignment;
 pub(crate) use self::memories::Memories;
+use crate::block::Member;
 use crate::contents::{Reader, named_fields, parse_hex};
 use crate::generate::seed_for;
-use crate::number::parse_count;
+use crate::number::{parse_count, parse_float};
+use crate::signature::Input;
+use crate::snapshot::zeroed;
 use crate::value::{Table, check_keys};
-use crate::{Arg, Memory, Range, Signature, Value, data};
+use crate::{Arg, Memory, Part, Range, Signature, Value, data};
 
 /// `NAME=VALUE`, from a flag or a file.
 #[derive(Clone, Debug)]
@@ -26,28 +31,58 @@ pub struct NamedValue {
     pub folder: PathBuf,
 }
 
+impl NamedValue {
+    pub(crate) fn unnamed(value: Value) -> NamedValue {
+        NamedValue {
+            name: String::new(),
+            value,
+            folder: PathBuf::new(),
+        }
+    }
+}
+
+/// For each parameter: its value, and those of the members of its block that came after that.
+struct Given {
+    wholes: Vec<Option<NamedValue>>,
+    members: Vec<Vec<Assignment>>,
+}
+
 pub(crate) struct Binder<'a> {
     pub module: &'a Module,
     pub signature: Signature<'a>,
     pub range: &'a Range,
     pub seed: u64,
+    pub is_capture: bool,
 }
 
 impl Binder<'_> {
     /// Of two values for one parameter, the later wins.
     pub fn bind(&self, given: &[NamedValue], memories: &mut Memories) -> Result<Vec<Arg>> {
-        let mut values = vec![None; self.signature.kernel.params.len()];
-        for given in given {
-            values[self.signature.position(&given.name)?] = Some(given);
+        let Given {
+            mut wholes,
+            members,
+        } = self.sort(given)?;
+        let mut missing = Vec::new();
+        for (index, whole) in wholes.iter_mut().enumerate().filter(|(_, it)| it.is_none()) {
+            if let Some(block) = self.signature.block(index) {
+                let unassigned = self.unassigned(&block, &members[index]).into_iter();
+                missing.extend(unassigned.map(|member| Input {
+                    index,
+                    member: Some(member),
+                }));
+                let blank = zeroed(1, self.signature.types.size(block.ty))?;
+                *whole = Some(NamedValue::unnamed(Value::Bytes(blank)));
+            } else if self.signature.is_combined_sampler(index) {
+                *whole = Some(NamedValue::unnamed(Value::Word("nearest".into())));
+            } else {
+                missing.push(Input {
+                    index,
+                    member: None,
+                });
+            }
         }
-        let missing: Vec<usize> = (0..values.len())
-            .filter(|&at| values[at].is_none())
-            .collect();
         if !missing.is_empty() {
-            let names: Vec<_> = missing
-                .iter()
-                .map(|&at| self.signature.name_of(at))
-                .collect();
+            let names = Vec::from_iter(missing.iter().map(|it| self.signature.short_name(it)));
             bail!(
                 "no value for '{}'{}",
                 names.join("', '"),
@@ -55,9 +90,8 @@ impl Binder<'_> {
             );
         }
 
-        let mut args = vec![None; values.len()];
-        let mut waiting: Vec<(usize, &NamedValue)> =
-            values.into_iter().flatten().enumerate().collect();
+        let mut args = vec![None; wholes.len()];
+        let mut waiting = Vec::from_iter(wholes.iter().flatten().enumerate());
         // An alias waits for the argument that it names.
         while let Some(&(first, _)) = waiting.first() {
             let is_ready = |(index, given): &(usize, &NamedValue)| {
@@ -67,44 +101,122 @@ impl Binder<'_> {
             let Some(ready) = waiting.iter().position(is_ready) else {
                 bail!(
                     "the aliases from '{}' form a circle",
-                    self.signature.name_of(first)
+                    self.signature.key(first)
                 );
             };
             let (index, given) = waiting.remove(ready);
-            let arg = self
-                .argument(index, given, &args, memories)
+            let own = memories.all.len();
+            let arg = (self.argument(index, given, &args, memories))
+                .and_then(|arg| self.with_members(arg, &members[index], own, memories))
                 .map_err(|error| {
-                    let name = self.signature.name_of(index);
-                    anyhow!("argument '{name}': {error:#}{}", self.help(&[index]))
+                    let (name, member) = (self.signature.key(index), None);
+                    anyhow!(
+                        "argument '{name}': {error:#}{}",
+                        self.help(&[Input { index, member }])
+                    )
                 })?;
             args[index] = Some(arg);
         }
         Ok(args.into_iter().flatten().collect())
     }
 
-    /// What a buffer or an image would hold if it had been given this value.
-    pub fn contents(&self, index: usize, arg: &Arg, given: &NamedValue) -> Result<Vec<u8>> {
-        let reader = self.reader(index, given);
-        Ok(match arg {
-            Arg::Image { image, .. } => pixels(&reader, &given.value, image)?.bytes,
-            _ => {
+    fn sort(&self, given: &[NamedValue]) -> Result<Given> {
+        let count = self.signature.kernel.params.len();
+        let (mut wholes, mut members) = (vec![None; count], vec![Vec::new(); count]);
+        for mut given in given.iter().cloned() {
+            let Input { index, member } = self.signature.input(&given.name)?;
+            let block = self.signature.block(index);
+            let leaves =
+                Vec::from_iter(block.iter().flat_map(|it| it.leaves(self.signature.types)));
+            let describes_buffer = self.buffer_table(index, &given.value).is_some();
+            let member = match (member, &given.value, &leaves[..]) {
+                (Some(_), _, [_]) if describes_buffer => None,
+                (None, Value::Table(_), _) if !describes_buffer => block,
+                (None, Value::Word(word), [only])
+                    if !word.contains([':', '@']) && word != "null" =>
+                {
+                    Some(only.clone())
+                }
+                (member, ..) => member,
+            };
+            if let Some(member) = member {
+                self.spread(member, given, &mut members[index])?;
+                continue;
+            }
+            if let Some(sampler) = self.signature.sampler_of(index)
+                && let Some(value) = Self::split_sampler(&mut given)
+            {
+                wholes[sampler] = Some(value);
+            }
+            wholes[index] = Some(given);
+            members[index].clear();
+        }
+        Ok(Given { wholes, members })
+    }
+
+    /// The memories from `own` on are the argument's alone.
+    fn with_members(
+        &self,
+        mut arg: Arg,
+        members: &[Assignment],
+        own: usize,
+        memories: &mut Memories,
+    ) -> Result<Arg> {
+        match &mut arg {
+            _ if members.is_empty() => {}
+            Arg::Value(bytes) => {
+                let mut block = Memory::of(std::mem::take(bytes));
+                self.assign(&mut block, (0, None), members, memories)?;
+                *bytes = block.bytes;
+            }
+            Arg::Buffer { memory, range, .. } => {
+                let end = Some(range.end).filter(|_| *memory < own);
+                let mut block = std::mem::take(&mut memories.all[*memory]);
+                self.assign(&mut block, (range.start, end), members, memories)?;
+                range.end = end.unwrap_or(block.bytes.len() as u64);
+                memories.all[*memory] = block;
+            }
+            _ => bail!("a null descriptor has no members"),
+        }
+        Ok(arg)
+    }
+
+    /// What a buffer, an image or a member would hold if it had been given this value.
+    pub fn contents(&self, part: &Part, given: &NamedValue) -> Result<Vec<u8>> {
+        let name = part
+            .parameter
+            .map_or(&*part.name, |index| self.signature.name_of(index));
+        let reader = self.reader_for(name, given);
+        let is_single =
+            self.signature.kernel.is_shader() && part.window.len() == part.element.layout.size;
+        Ok(match (&part.image, &given.value) {
+            (Some(image), value) => pixels(&reader, value, image)?.bytes,
+            (_, value @ Value::Word(word)) if is_single && parse_float(word).is_ok() => {
                 reader
-                    .buffer(&given.value, &self.signature.element(index))?
+                    .buffer(&Value::List(vec![value.clone()]), &part.element)?
                     .bytes
             }
+            (_, value) => reader.buffer(value, &part.element)?.bytes,
         })
     }
 
-    fn help(&self, params: &[usize]) -> String {
-        let product = |sizes: &[u64]| sizes.iter().fold(1, |all: u64, &n| all.saturating_mul(n));
-        let group = self.range.local.as_deref().map_or(64, product);
-        let flags = params.iter().map(|&index| {
-            let example = self
-                .signature
-                .example(index, product(&self.range.global), group);
-            let name = self.signature.name_of(index);
+    fn help(&self, inputs: &[Input]) -> String {
+        let items = self
+            .range
+            .global
+            .iter()
+            .copied()
+            .fold(1, u64::saturating_mul);
+        let flags = inputs.iter().map(|input| {
+            let example = match &input.member {
+                Some(Member { ty, .. }) => {
+                    self.signature.example_value(*ty, &format!("zeros:{items}"))
+                }
+                None => self.signature.example(input.index, self.range),
+            };
+            let name = self.signature.short_name(input);
             let example = example.as_str().map_or(example.to_string(), str::to_owned);
-            match example.contains(' ') {
+            match example.contains(' ') || name.contains(['[', '$']) {
                 true => format!("--arg '{name}={example}'"),
                 false => format!("--arg {name}={example}"),
             }
@@ -147,7 +259,7 @@ impl Binder<'_> {
         );
         // A field of that name would hold a number.
         let describes_buffer = |key: &&str| match table.get(*key) {
-            Some(Value::Word(word)) if crate::number::parse_float(word).is_err() => true,
+            Some(Value::Word(word)) if parse_float(word).is_err() => true,
             Some(_) => fields.iter().all(|field| field.name != *key),
             None => false,
         };
@@ -157,12 +269,16 @@ impl Binder<'_> {
             .then_some(table)
     }
 
+    fn tail(&self, index: usize) -> Option<Member> {
+        self.signature.block(index)?.tail(self.signature.types)
+    }
+
     fn alias_target(&self, index: usize, given: &NamedValue) -> Option<usize> {
-        let name = self
-            .buffer_table(index, &given.value)?
-            .get("alias")?
-            .word()
-            .ok()?;
+        let table = match (&given.value, self.signature.resolved(index)) {
+            (Value::Table(table), Type::Image(..)) => table,
+            (value, _) => self.buffer_table(index, value)?,
+        };
+        let name = table.get("alias")?.word().ok()?;
         self.signature.position(name).ok()
     }
 
@@ -228,6 +344,9 @@ impl Binder<'_> {
                                 unwritten: Vec::new(),
                             }
                         }
+                        contents if let Some(tail) = self.tail(index) => {
+                            self.with_tail(&tail, contents.unwrap_or(value), given)?
+                        }
                         contents => reader.buffer(contents.unwrap_or(value), &element)?,
                     };
                     mark_unwritten(&mut memory, table)?;
@@ -236,13 +355,30 @@ impl Binder<'_> {
                 window(table, memory, start, memories.size(memory))
             }
             Type::Image(..) | Type::Sampler if word == "null" && is_shader => Ok(Arg::Null),
-            Type::Image(shape, _) => self.image(&reader, value, shape, memories),
+            Type::Image(shape, _) if let Some(target) = self.alias_target(index, given) => {
+                match &args[target] {
+                    Some(arg @ Arg::Image { image, .. }) if image.shape == shape => Ok(arg.clone()),
+                    _ => bail!(
+                        "'{}' is not an image of this kind",
+                        self.signature.key(target)
+                    ),
+                }
+            }
+            Type::Image(shape, _) => self.image(index, &reader, value, shape, memories),
             Type::Sampler => sampler(value, is_shader),
             _ if is_shader && let Some(hex) = word.strip_prefix("bytes:") => {
                 // A pipeline may have more push constants than its shader uses.
                 let mut bytes = parse_hex(hex)?;
-                bytes.resize(element.layout.size, 0);
+                bytes.resize(
+                    self.signature.types.size(self.signature.pointee(index)) as usize,
+                    0,
+                );
                 Ok(Arg::Value(bytes))
+            }
+            _ if let Value::Bytes(bytes) = value
+                && is_shader =>
+            {
+                Ok(Arg::Value(bytes.clone()))
             }
             _ => Ok(Arg::Value(
                 reader.single(value, self.signature.kernel.params[index].ty)?,

@@ -8,7 +8,7 @@ use clstep_builtins::image::{Image, Sampler, Swizzle, coordinate_count};
 use clstep_builtins::text;
 use clstep_ir::encoding::to_bytes;
 use clstep_ir::types::Permission;
-use clstep_ir::{Scalar, Type};
+use clstep_ir::{Binding, Scalar, Type};
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value};
 
 use super::memories::{self, MemoryTable};
@@ -91,10 +91,29 @@ impl<'a> Launch<'a> {
             write_specialization(spirv, &mut file);
         }
 
+        let interface = (source.as_ref()).and_then(|it| it.interface(&self.snapshot.kernel));
+        let name_in_shader = |index: usize| {
+            let Binding::Descriptor { set, binding, .. } = dispatch.as_ref()?.bindings[index]
+            else {
+                return None;
+            };
+            let mut resources = interface.as_ref()?.resources.iter();
+            Some(
+                &resources
+                    .find(|it| (it.set, it.binding) == (set, binding))?
+                    .name,
+            )
+        };
         let mut args = Table::new();
         for (index, arg) in self.snapshot.args.iter().enumerate() {
             if dispatch.is_none() || !matches!(arg, Arg::Null) {
-                args[&self.name_of(index)] = self.argument(folder, index)?.into();
+                let mut value = self.argument(folder, index)?;
+                if let Some(name) = name_in_shader(index).filter(|name| !name.is_empty()) {
+                    value
+                        .decor_mut()
+                        .set_suffix(format!("  # {}", name.escape_debug()));
+                }
+                args[&self.name_of(index)] = value.into();
             }
         }
         file["args"] = args.into();

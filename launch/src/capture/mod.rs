@@ -7,6 +7,7 @@ mod document;
 mod earlier;
 pub(crate) mod integrity;
 mod memories;
+mod recorded;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -93,6 +94,12 @@ impl CaptureWriter {
     pub fn add_outcome(&self, saved: &Saved, outcome: &Outcome) -> Result<()> {
         self.write_outputs(saved, outcome)
             .with_context(|| format!("cannot save the outputs in '{}'", saved.folder.display()))
+    }
+
+    /// Moves a whole capture here, from elsewhere on the same disk.
+    pub fn adopt(&self, capture: &Path) -> Result<PathBuf> {
+        let name = capture.file_name().unwrap_or_default();
+        self.publish(capture, &name.to_string_lossy())
     }
 
     fn write_inputs(

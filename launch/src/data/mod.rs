@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::contents::Element;
-use crate::{Arg, Contents, Range};
+use crate::{Contents, Range};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum FileFormat {
@@ -44,8 +44,8 @@ impl FileFormat {
 }
 
 /// Checks, before the launch runs, that an argument can be saved as this file.
-pub fn check_saving(path: &Path, arg: &Arg, range: &Range) -> Result<()> {
-    let is_shapeless = !matches!(arg, Arg::Image { .. }) && range.global.len() != 2;
+pub fn check_saving(path: &Path, is_image: bool, range: &Range) -> Result<()> {
+    let is_shapeless = !is_image && range.global.len() != 2;
     ensure!(
         FileFormat::of(path)? != FileFormat::Png || !is_shapeless,
         picture::NEEDS_SHAPE

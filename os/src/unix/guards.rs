@@ -8,6 +8,11 @@ use std::{mem, ptr};
 
 use memmap2::MmapMut;
 
+#[cfg(target_os = "android")]
+use libc::__errno as errno_location;
+#[cfg(not(target_os = "android"))]
+use libc::__errno_location as errno_location;
+
 use crate::Trap;
 use crate::guard_slots::{Access, open_all, trap};
 
@@ -121,10 +126,10 @@ extern "C" fn handle<const INDEX: usize>(
     unsafe {
         let code = info.as_ref().map_or(0, |info| info.si_code);
         if code == SEGV_ACCERR && !context.is_null() {
-            let errno = *libc::__errno_location();
+            let errno = *errno_location();
             let (address, is_write) = ((*info).si_addr() as usize, is_write(context.cast()));
             let is_handled = trap(Trap { address, is_write });
-            *libc::__errno_location() = errno;
+            *errno_location() = errno;
             if is_handled {
                 return;
             }

@@ -1,23 +1,32 @@
 //! A kernel's parameters, and what each can be given.
 
+mod part;
+mod shader;
+
 use std::borrow::Cow;
 use std::{fmt, io};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use clstep_builtins::image::{Image, coordinate_count};
 use clstep_builtins::text;
+use clstep_compiler::spirv::shader::Interface;
 use clstep_ir::types::Permission;
 use clstep_ir::{Kernel, Module, Scalar, Space, Type, TypeId, Types};
 use toml_edit::Value;
 
+pub use self::part::Part;
+pub(crate) use self::shader::Input;
+use crate::block::Member;
 use crate::contents::{Element, named_fields};
 use crate::dispatch::Place;
-use crate::{Arg, Layout, toml_counts};
+use crate::{Arg, Layout, Range, toml_counts};
 
 #[derive(Clone, Copy)]
 pub struct Signature<'a> {
     pub types: &'a Types,
     pub kernel: &'a Kernel,
+    /// With it, a shader's inputs have all their names.
+    pub interface: Option<&'a Interface>,
 }
 
 impl<'a> Signature<'a> {
@@ -53,16 +62,27 @@ impl<'a> Signature<'a> {
         Ok(Signature {
             types: &module.types,
             kernel,
+            interface: None,
         })
+    }
+
+    pub fn with(self, interface: Option<&'a Interface>) -> Signature<'a> {
+        Signature { interface, ..self }
     }
 
     pub fn name_of(&self, index: usize) -> &'a str {
         &self.kernel.params[index].name
     }
 
-    /// What a launch file calls a parameter: its name, or its position if it has none.
+    /// What a launch file calls a parameter: its name, or else its position or its place.
     pub fn key(&self, index: usize) -> String {
+        let params = &self.kernel.params;
+        let is_unclear =
+            |name: &str| name.is_empty() || params.iter().filter(|it| it.name == name).count() > 1;
         match self.name_of(index) {
+            name if self.kernel.is_shader() && is_unclear(name) => {
+                Place::of_parameter(self.types, &params[index]).to_string()
+            }
             "" => index.to_string(),
             name => name.into(),
         }
@@ -72,9 +92,10 @@ impl<'a> Signature<'a> {
     pub fn position(&self, name: &str) -> Result<usize> {
         let params = &self.kernel.params;
         if self.kernel.is_shader() {
-            let by_name = params.iter().position(|param| param.name == name);
-            let found = by_name.or_else(|| self.at_place(Place::parse(name)?));
-            return found.ok_or_else(|| anyhow!("the shader uses no binding '{name}'\n  {self}"));
+            let Input { index, member } = self.input(name)?;
+            let (block, is_part) = (self.key(index), member.is_some_and(|it| it.offset > 0));
+            ensure!(!is_part, "'{name}' is only a member of '{block}'");
+            return Ok(index);
         }
         let by_name = params.iter().position(|param| param.name == name);
         by_name
@@ -82,31 +103,23 @@ impl<'a> Signature<'a> {
             .ok_or_else(|| anyhow!("the kernel has no parameter '{name}'\n  {self}"))
     }
 
-    /// A sampler that has a binding to itself needs no `.sampler`.
-    pub(crate) fn at_place(&self, place: Place) -> Option<usize> {
-        let find = |place| {
-            let mut params = self.kernel.params.iter();
-            params.position(|param| Place::of_parameter(self.types, param) == place)
-        };
-        let is_sampler = true;
-        find(place).or_else(|| {
-            find(Place {
-                is_sampler,
-                ..place
-            })
-        })
-    }
-
     pub(crate) fn resolved(&self, index: usize) -> &'a Type {
         self.types.resolve(self.kernel.params[index].ty)
     }
 
     /// What a pointer parameter points to, or else the parameter itself.
-    pub(crate) fn element(&self, index: usize) -> Element {
-        let ty = match *self.resolved(index) {
+    pub(crate) fn pointee(&self, index: usize) -> TypeId {
+        match *self.resolved(index) {
             Type::Pointer { pointee, .. } => pointee,
             _ => self.kernel.params[index].ty,
-        };
+        }
+    }
+
+    pub(crate) fn element(&self, index: usize) -> Element {
+        let ty = self.pointee(index);
+        if matches!(*self.types.resolve(ty), Type::Record(id) if self.types.records[id].is_block) {
+            return Member::whole(ty).element(self.types);
+        }
         let is_void = matches!(self.types.resolve(ty), Type::Void);
         Element {
             layout: Layout::of(self.types, ty),
@@ -121,6 +134,9 @@ impl<'a> Signature<'a> {
 
     /// The parameter as the source declares it.
     pub fn declaration(&self, index: usize) -> String {
+        if self.kernel.is_shader() {
+            return self.shader_declaration(index);
+        }
         let param = &self.kernel.params[index];
         let ty = self.types.name(param.ty);
         let access = match self.resolved(index) {
@@ -133,40 +149,65 @@ impl<'a> Signature<'a> {
         format!("{access}{ty}{gap}{}", param.name)
     }
 
-    /// A value that the parameter takes, as a launch file would hold it, for a launch of `items`
-    /// work-items in groups of `group`.
-    pub fn example(&self, index: usize, items: u64, group: u64) -> Value {
+    /// A value that the parameter takes, as a launch file would hold it.
+    pub fn example(&self, index: usize, range: &Range) -> Value {
+        let product = |sizes: &[u64]| sizes.iter().copied().fold(1, u64::saturating_mul);
+        let (items, group) = (
+            product(&range.global),
+            range.local.as_deref().map_or(64, product),
+        );
+        let form = if self.is_writable(index) {
+            "zeros"
+        } else {
+            "range"
+        };
+        let buffer = format!("{form}:{items}");
+        if let Some(block) = self.block(index) {
+            return self.example_value(block.ty, &buffer);
+        }
         match *self.resolved(index) {
             Type::Pointer {
                 space: Space::Local,
                 ..
             } => format!("local:{group}").into(),
-            Type::Pointer { .. } if self.is_writable(index) => format!("zeros:{items}").into(),
-            Type::Pointer { .. } => format!("range:{items}").into(),
+            Type::Pointer { .. } => buffer.into(),
+            Type::Image(shape, _) if self.kernel.is_shader() => {
+                let mut size = [0, 1, 2].map(|axis| range.global.get(axis).copied().unwrap_or(1));
+                if self.image_type(index).is_some_and(|it| it.is_cube) {
+                    size = [16, 16, 6];
+                }
+                let size = toml_counts(&size[..coordinate_count(shape)]);
+                let format = self.usual_format(index, 32).to_string();
+                Value::from_iter([("image", size), ("format", format.into())])
+            }
             Type::Image(shape, _) => {
                 let size = toml_counts(&[16; 3][..coordinate_count(shape)]);
                 Value::from_iter([("image", size), ("format", "rgba:float".into())])
             }
             Type::Sampler => Value::from_iter([("sampler", "nearest,clamp-to-edge")]),
-            _ => self.example_value(self.kernel.params[index].ty),
+            _ => self.example_value(self.kernel.params[index].ty, &buffer),
         }
     }
 
-    fn example_value(&self, ty: TypeId) -> Value {
+    /// `buffer` is for an array of any length in a shader's block, and for what an address leads to.
+    pub(crate) fn example_value(&self, ty: TypeId, buffer: &str) -> Value {
         let one = |scalar: Scalar| match scalar.is_float() {
             true => Value::from(1.0),
             false => Value::from(1),
         };
+        let is_shader = self.kernel.is_shader();
         match *self.types.resolve(ty) {
             Type::Scalar(scalar) => one(scalar),
             Type::Vector(scalar, lanes) => (0..lanes).map(|_| one(scalar)).collect(),
+            Type::Array { length: 0, .. } if is_shader => buffer.into(),
+            Type::Pointer { .. } if is_shader => buffer.replace("range", "zeros").into(),
             Type::Array { length, .. } => format!("zeros:{length}").into(),
             Type::Record(id) => {
                 let fields = named_fields(self.types, &self.types.records[id], 0, true);
                 let fields = fields.iter().enumerate();
                 fields
                     .filter(|(at, field)| field.is_required || *at == 0)
-                    .map(|(_, field)| (field.name, self.example_value(field.ty)))
+                    .map(|(_, field)| (field.name, self.example_value(field.ty, buffer)))
                     .collect()
             }
             _ => 0.into(),
@@ -180,33 +221,8 @@ impl<'a> Signature<'a> {
         arg: &Arg,
         memories: &'m [impl AsRef<[u8]>],
     ) -> Option<Contents<'m>> {
-        let (memory, window) = arg.window()?;
-        let bytes = &memories[memory].as_ref()[window];
-        let name = self.name_of(index).to_owned();
-        Some(match arg {
-            Arg::Image { image, .. } => Contents {
-                name,
-                layout: Layout::of_pixel(image.format),
-                bytes: without_pitches(image, bytes),
-                image: Some(Image::packed(image.shape, image.format, image.size)),
-                record: None,
-            },
-            _ => {
-                let Element { layout, ty } = self.element(index);
-                let is_record = |&ty: &TypeId| {
-                    matches!(self.types.resolve(ty), Type::Record(_))
-                        && self.types.size(ty) == layout.size as u64
-                };
-                let record = ty.filter(is_record);
-                Contents {
-                    name,
-                    layout,
-                    bytes: bytes.into(),
-                    image: None,
-                    record,
-                }
-            }
-        })
+        let part = self.whole_part(index, arg)?;
+        Some(part.contents(self.types, memories[part.memory].as_ref()))
     }
 }
 
@@ -215,12 +231,12 @@ impl fmt::Display for Signature<'_> {
         let params: Vec<_> = (0..self.kernel.params.len())
             .map(|at| self.declaration(at))
             .collect();
-        write!(
-            out,
-            "kernel void {}({})",
-            self.kernel.name,
-            params.join(", ")
-        )
+        let kind = if self.kernel.is_shader() {
+            "shader"
+        } else {
+            "kernel void"
+        };
+        write!(out, "{kind} {}({})", self.kernel.name, params.join(", "))
     }
 }
 

@@ -45,8 +45,19 @@ pub fn save_inputs(
     module: Option<&Module>,
     device: &Profile,
 ) -> Result<Saved> {
+    save_inputs_as(number, &snapshot.kernel, snapshot, module, device)
+}
+
+/// The same, for a launch that goes by another name than its kernel's.
+pub fn save_inputs_as(
+    number: u64,
+    name: &str,
+    snapshot: &Snapshot,
+    module: Option<&Module>,
+    device: &Profile,
+) -> Result<Saved> {
     let saved = WRITER
-        .save(number, snapshot, module, device)
+        .save_as(number, name, snapshot, module, device)
         .inspect_err(stop)?;
     process().shared.saved.fetch_add(1, Relaxed);
     Ok(saved)

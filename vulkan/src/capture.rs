@@ -23,7 +23,8 @@ impl Consumer for Capturer {
         if capture::has_stopped() {
             return;
         }
-        match capture::save_inputs(launch.numbered.number, snapshot, None, device) {
+        match capture::save_inputs_as(launch.numbered.number, &launch.name, snapshot, None, device)
+        {
             Ok(saved) => _ = self.saved.insert(launch.numbered.number, saved),
             Err(error) => capture::report_unsaved(launch.numbered.number, &launch.name, &error),
         }

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::mem::{self, offset_of};
 use std::ptr;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock};
 
 use ash::vk;
@@ -38,6 +39,8 @@ pub struct Device {
     pub has_imageless_framebuffers: bool,
     /// Whether commands that the layer does not see may write buffers.
     pub has_unseen_writers: bool,
+    /// Whether it has begun one of those that change layouts with no barrier.
+    pub has_render_passes: AtomicBool,
     pub objects: Objects,
     pub command_buffers: CommandBuffers,
     pub sync: Synchronization,
@@ -98,7 +101,12 @@ pub unsafe extern "system" fn create(
     // An extension's name goes first: a driver may give the core's to a program that must not use it.
     let next = calls::all().iter().filter_map(|hook| {
         let mut names = hook.names.iter().rev().flat_map(|&name| CString::new(name));
-        Some((hook.names[0], names.find_map(|name| load(&name))?))
+        let next = names.find_map(|name| match calls::is_of_instance(name.to_bytes()) {
+            true => load(&name)
+                .or_else(|| (instance.get_proc_addr)(instance.api.handle(), name.as_ptr())),
+            false => load(&name),
+        });
+        Some((hook.names[0], next?))
     });
     let extensions = array(
         info.pp_enabled_extension_names,
@@ -123,6 +131,7 @@ pub unsafe extern "system" fn create(
             |it: &vk::PhysicalDeviceImagelessFramebufferFeatures| it.imageless_framebuffer,
         ),
         has_unseen_writers: extensions.iter().any(|name| hidden::writes_unseen(name)),
+        has_render_passes: AtomicBool::new(false),
         objects: Objects::default(),
         command_buffers: CommandBuffers::default(),
         sync: Synchronization::default(),

@@ -96,8 +96,7 @@ pub unsafe extern "system" fn get_instance_proc_addr(
         {
             erased(instance::get_features as _)
         }
-        // The loader takes a device's debug functions from the instance, whose extension they are.
-        _ => calls::find(own).filter(|_| own.ends_with(b"DebugUtilsObjectNameEXT")),
+        _ => calls::find(own).filter(|_| calls::is_of_instance(own)),
     };
     hook.or(Some(next))
 }

@@ -38,6 +38,11 @@ pub fn find(name: &[u8]) -> vk::PFN_vkVoidFunction {
     (!hook.is_for_trace || trace::is_on()).then_some(hook.function)
 }
 
+/// Whether the loader takes a device's function from the instance, whose extension it belongs to.
+pub fn is_of_instance(name: &[u8]) -> bool {
+    name == b"vkSetDebugUtilsObjectNameEXT"
+}
+
 /// What a function returns.
 pub trait Status: Copy {
     fn code(self) -> Option<vk::Result> {
@@ -81,7 +86,8 @@ macro_rules! hooks {
                 unsafe extern "system" fn hook($first: $first_type $(, $arg: $type)*) $(-> $result)? {
                     let $it = &*$crate::device::find($first).expect("the loader calls us for our devices");
                     let $next = $it.next::<Function>(stringify!($name)).expect("a hook has a function beneath");
-                    let args: &$crate::trace::Args = &[(stringify!($first), &$first) $(, (stringify!($arg), &$arg))*];
+                    let args: &$crate::trace::Args =
+                        &[(stringify!($first), &$first) $(, (stringify!($arg), &$arg))*];
                     let call = || hooks!(@run $($mode $body)?; $next($first $(, $arg)*));
                     match $it.instance.is_watched {
                         true => $crate::trace::call(stringify!($name), args, call),

@@ -31,8 +31,8 @@ pub struct Image {
     pub is_linear: bool,
     is_disjoint: bool,
     memories: Mutex<Vec<Arc<Memory>>>,
-    /// Where the barrier that was recorded last has left any part of it.
-    pub last_layout: Mutex<Option<vk::ImageLayout>>,
+    /// Where the barriers that were recorded last have left its parts. Later ones come last.
+    layouts: Mutex<Vec<(Place, vk::ImageLayout)>>,
     pub name: Name,
     life: Life,
 }
@@ -120,7 +120,7 @@ impl Image {
             is_linear: info.tiling != vk::ImageTiling::OPTIMAL,
             is_disjoint: info.flags.contains(vk::ImageCreateFlags::DISJOINT),
             memories: Mutex::default(),
-            last_layout: Mutex::default(),
+            layouts: Mutex::default(),
             name: Name::default(),
             life: Life::default(),
         }
@@ -173,6 +173,34 @@ impl Image {
         let layers = self.layers(range.base_array_layer, range.layer_count);
         let levels = self.levels(range.aspect_mask, range.base_mip_level, range.level_count);
         levels.iter().map(|level| level.layers(&layers)).collect()
+    }
+
+    pub fn note_layout(&self, places: &[Place], layout: vk::ImageLayout) {
+        let mut layouts = self.layouts.lock();
+        for place in places {
+            let Range { start, end } = place.range;
+            layouts.retain(|(old, _)| old.range.start < start || old.range.end > end);
+            layouts.push((place.clone(), layout));
+        }
+    }
+
+    /// The layout in which a barrier has left a part, if that is not the one expected.
+    pub fn other_layout(
+        &self,
+        place: &Place,
+        expected: vk::ImageLayout,
+    ) -> Option<vk::ImageLayout> {
+        let plain = |layout| match layout {
+            vk::ImageLayout::READ_ONLY_OPTIMAL => vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
+            layout => layout,
+        };
+        let layouts = self.layouts.lock();
+        let &(_, layout) = layouts.iter().rfind(|(part, _)| part.overlaps(place))?;
+        (plain(layout) != plain(expected)).then_some(layout)
+    }
+
+    pub fn is_attachment(&self) -> bool {
+        (self.usage).intersects(Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT)
     }
 
     /// What a barrier must name to change the layout of a plane.

@@ -4,8 +4,9 @@ use ash::vk;
 
 use super::Recording;
 use crate::chain::array;
+use crate::device::Device;
 use crate::objects::Objects;
-use crate::{Access, Barrier, Command, Place, Scope, Stages};
+use crate::{Access, Barrier, Command, Place, Scope, Stages, is_checking};
 
 /// The bits of the old masks have kept their meaning.
 pub fn stages(old: vk::PipelineStageFlags) -> Stages {
@@ -30,13 +31,14 @@ fn image_places(
     range: &vk::ImageSubresourceRange,
     layouts: [vk::ImageLayout; 2],
 ) -> Option<Vec<Place>> {
-    let image = objects.images.get(image);
-    if let Some(image) = &image
-        && layouts[0] != layouts[1]
-    {
-        *image.last_layout.lock() = Some(layouts[1]);
+    let Some(image) = objects.images.get(image) else {
+        return Some(Vec::new());
+    };
+    let places = image.places(range);
+    if layouts[0] != layouts[1] {
+        image.note_layout(&places, layouts[1]);
     }
-    Some(image.map(|it| it.places(range)).unwrap_or_default())
+    Some(places)
 }
 
 pub fn of_old_form(
@@ -122,6 +124,35 @@ pub unsafe fn of_dependencies(objects: &Objects, infos: &[vk::DependencyInfo]) -
         }
     }
     all
+}
+
+/// Records a barrier in which no image passes between a queue family and none, as in ffmpeg's.
+/// Vulkan does not allow that, and leaves open whether the layout changes that our copies rely on.
+pub unsafe fn with_plain_families(
+    device: &Device,
+    commands: vk::CommandBuffer,
+    info: &vk::DependencyInfo,
+    next: impl FnOnce(&vk::DependencyInfo),
+) {
+    const NONE: u32 = vk::QUEUE_FAMILY_IGNORED;
+    let own = device
+        .command_buffers
+        .family_of(commands)
+        .filter(|_| is_checking());
+    let mut images = array(
+        info.p_image_memory_barriers,
+        info.image_memory_barrier_count,
+    )
+    .to_vec();
+    for image in &mut images {
+        if let [NONE, family] | [family, NONE] =
+            [image.src_queue_family_index, image.dst_queue_family_index]
+            && Some(family) == own
+        {
+            (image.src_queue_family_index, image.dst_queue_family_index) = (NONE, NONE);
+        }
+    }
+    next(&info.image_memory_barriers(&images));
 }
 
 impl Recording {

@@ -126,7 +126,7 @@ impl CommandBuffer {
     }
 
     unsafe fn plan_times(&mut self, device: &Device) -> Result<Option<Planned>> {
-        if !trace::is_on() || self.family.timestamp_valid_bits == 0 {
+        if !trace::is_on() || self.queues(device).timestamp_valid_bits == 0 {
             return Ok(None);
         }
         if self.queries.is_none() {
@@ -147,6 +147,10 @@ impl CommandBuffer {
         counts: Counts,
         is_urgent: bool,
     ) -> Result<Planned> {
+        let can_copy_depth = self
+            .queues(device)
+            .queue_flags
+            .contains(vk::QueueFlags::GRAPHICS);
         let recording = &mut self.recording;
         let pipeline = recording
             .bindings
@@ -182,12 +186,16 @@ impl CommandBuffer {
             values,
             changeable,
             pins,
+            ..
         } = resources;
-        let reads_depth = uses.iter().any(|it| {
-            matches!(&it.origin, Origin::Image(_, level, _) if level.plane.aspect.intersects(Aspect::DEPTH | Aspect::STENCIL))
+        let reads_depth = uses.iter().any(|it| match &it.origin {
+            Origin::Image(_, level, _) => {
+                (Aspect::DEPTH | Aspect::STENCIL).contains(level.plane.aspect)
+            }
+            Origin::Buffer(_) => false,
         });
         ensure!(
-            !reads_depth || self.family.queue_flags.contains(vk::QueueFlags::GRAPHICS),
+            !reads_depth || can_copy_depth,
             "its queue cannot copy a depth or stencil image"
         );
         // A level that is both sampled and stored to is in the layout of the latter.

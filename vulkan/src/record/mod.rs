@@ -43,7 +43,7 @@ struct Pool {
 }
 
 pub struct CommandBuffer {
-    family: vk::QueueFamilyProperties,
+    family: u32,
     is_protected: bool,
     /// For the times of a trace.
     queries: Option<vk::QueryPool>,
@@ -116,7 +116,6 @@ impl CommandBuffers {
 
     pub unsafe fn allocate(
         &self,
-        device: &Device,
         info: &vk::CommandBufferAllocateInfo,
         handles: *const vk::CommandBuffer,
     ) {
@@ -126,11 +125,7 @@ impl CommandBuffers {
         for &handle in array(handles, info.command_buffer_count) {
             pool.buffers.lock().insert(handle);
             let buffer = CommandBuffer {
-                family: device
-                    .families
-                    .get(pool.family as usize)
-                    .copied()
-                    .unwrap_or_default(),
+                family: pool.family,
                 is_protected: pool.is_protected,
                 queries: None,
                 recording: Recording::default(),
@@ -182,6 +177,10 @@ impl CommandBuffers {
         }
     }
 
+    fn family_of(&self, handle: vk::CommandBuffer) -> Option<u32> {
+        Some(self.all.get(handle)?.lock().family)
+    }
+
     /// The steps of a command buffer that is being submitted.
     pub fn submit(&self, handle: vk::CommandBuffer) -> Vec<Step> {
         let mut steps = Vec::new();
@@ -206,6 +205,14 @@ impl CommandBuffers {
 }
 
 impl CommandBuffer {
+    fn queues(&self, device: &Device) -> vk::QueueFamilyProperties {
+        device
+            .families
+            .get(self.family as usize)
+            .copied()
+            .unwrap_or_default()
+    }
+
     unsafe fn release(&mut self, device: &Device) {
         self.recording = Recording::default();
         if let Some(queries) = self.queries.take() {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ash::vk::{self, ImageAspectFlags as Aspect, ImageViewType as ViewType};
@@ -63,6 +64,7 @@ pub struct Resources {
     pub values: Vec<(Binding, Arg)>,
     pub changeable: Vec<Changeable>,
     pub pins: Vec<Pin>,
+    has_render_passes: bool,
 }
 
 /// One element of a resource.
@@ -79,7 +81,10 @@ impl Resources {
         interface: &Interface,
         bindings: &Bindings,
     ) -> Result<Resources> {
-        let mut all = Resources::default();
+        let mut all = Resources {
+            has_render_passes: device.has_render_passes.load(Relaxed),
+            ..Resources::default()
+        };
         for resource in &interface.resources {
             let Resource {
                 set, binding, name, ..
@@ -276,10 +281,7 @@ impl Resources {
         layout: vk::ImageLayout,
     ) -> Result<bool> {
         let (image, range) = (&view.image, &view.range);
-        // A copy would have to guess the layout of an image that is in use for something else.
-        let is_elsewhere =
-            slot.may_be_stale && image.last_layout.lock().is_some_and(|last| last != layout);
-        if view.life.is_over() || is_elsewhere || !self.keep(image.pins(), slot.may_be_stale) {
+        if view.life.is_over() || !self.keep(image.pins(), slot.may_be_stale) {
             return Ok(false);
         }
         let level_count = match slot.resource.kind {
@@ -287,8 +289,19 @@ impl Resources {
             _ => range.level_count,
         };
         let levels = image.levels(range.aspect_mask, range.base_mip_level, level_count);
-        let (offset, texels) = texels_of(view, &levels)?;
         let layers = image.layers(range.base_array_layer, range.layer_count);
+        // A shader cannot use an image that is in another layout, and a copy must not assume one.
+        let mut others = levels
+            .iter()
+            .filter_map(|level| image.other_layout(&level.layers(&layers), layout));
+        if slot.may_be_stale && others.next().is_some() {
+            ensure!(
+                !(self.has_render_passes && image.is_attachment()),
+                "a render pass may have changed the layout of one of its images"
+            );
+            return Ok(false);
+        }
+        let (offset, texels) = texels_of(view, &levels)?;
         let mut parts = Vec::<Place>::new();
         for level in levels {
             let place = level.layers(&layers);

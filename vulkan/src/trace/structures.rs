@@ -25,8 +25,13 @@ macro_rules! structures {
 }
 
 structures! {
-    vk::InstanceCreateInfo<'_> { pp_enabled_extension_names[enabled_extension_count] } + application;
-    vk::DeviceCreateInfo<'_> { p_queue_create_infos[queue_create_info_count], pp_enabled_extension_names[enabled_extension_count] };
+    vk::InstanceCreateInfo<'_> {
+        pp_enabled_extension_names[enabled_extension_count]
+    } + application;
+    vk::DeviceCreateInfo<'_> {
+        p_queue_create_infos[queue_create_info_count],
+        pp_enabled_extension_names[enabled_extension_count]
+    };
     vk::DeviceQueueCreateInfo<'_> { queue_family_index, queue_count };
     vk::DeviceQueueInfo2<'_> { queue_family_index, queue_index };
 
@@ -37,42 +42,69 @@ structures! {
     vk::BindBufferMemoryInfo<'_> { buffer, memory, memory_offset };
     vk::BufferDeviceAddressInfo<'_> { buffer };
     vk::BufferViewCreateInfo<'_> { buffer, format, offset, range };
-    vk::ImageCreateInfo<'_> { flags, image_type, format, extent, mip_levels, array_layers, tiling, usage };
+    vk::ImageCreateInfo<'_> {
+        flags, image_type, format, extent, mip_levels, array_layers, tiling, usage
+    };
     vk::DeviceImageMemoryRequirements<'_> {};
     vk::BindImageMemoryInfo<'_> { image, memory, memory_offset };
     vk::ImageViewCreateInfo<'_> { image, view_type, format, subresource_range };
     vk::SwapchainCreateInfoKHR<'_> { image_format, image_extent, image_usage };
-    vk::SamplerCreateInfo<'_> { mag_filter, min_filter, mipmap_mode, address_mode_u, address_mode_v, address_mode_w, unnormalized_coordinates };
+    vk::SamplerCreateInfo<'_> {
+        mag_filter, min_filter, mipmap_mode, address_mode_u, address_mode_v, address_mode_w,
+        unnormalized_coordinates
+    };
     vk::Extent2D { width, height };
     vk::Extent3D { width, height, depth };
     vk::Offset3D { x, y, z };
-    vk::ImageSubresourceRange { aspect_mask, base_mip_level, level_count, base_array_layer, layer_count };
+    vk::ImageSubresourceRange {
+        aspect_mask, base_mip_level, level_count, base_array_layer, layer_count
+    };
     vk::ImageSubresourceLayers { aspect_mask, mip_level, base_array_layer, layer_count };
 
     vk::DescriptorSetLayoutCreateInfo<'_> { flags, p_bindings[binding_count] };
     vk::DescriptorSetLayoutBinding<'_> { binding, descriptor_type, descriptor_count };
-    vk::PipelineLayoutCreateInfo<'_> { p_set_layouts[set_layout_count], p_push_constant_ranges[push_constant_range_count] };
+    vk::PipelineLayoutCreateInfo<'_> {
+        p_set_layouts[set_layout_count], p_push_constant_ranges[push_constant_range_count]
+    };
     vk::PushConstantRange { stage_flags, offset, size };
-    vk::DescriptorUpdateTemplateCreateInfo<'_> { template_type, p_descriptor_update_entries[descriptor_update_entry_count] };
-    vk::DescriptorUpdateTemplateEntry { dst_binding, dst_array_element, descriptor_count, descriptor_type, offset, stride };
+    vk::DescriptorUpdateTemplateCreateInfo<'_> {
+        template_type, p_descriptor_update_entries[descriptor_update_entry_count]
+    };
+    vk::DescriptorUpdateTemplateEntry {
+        dst_binding, dst_array_element, descriptor_count, descriptor_type, offset, stride
+    };
     vk::DescriptorPoolCreateInfo<'_> { max_sets };
-    vk::DescriptorSetAllocateInfo<'_> { descriptor_pool, descriptor_set_count, p_set_layouts[descriptor_set_count] };
-    vk::WriteDescriptorSet<'_> { dst_set, dst_binding, dst_array_element, descriptor_type } + descriptors;
+    vk::DescriptorSetAllocateInfo<'_> {
+        descriptor_pool, descriptor_set_count, p_set_layouts[descriptor_set_count]
+    };
+    vk::WriteDescriptorSet<'_> {
+        dst_set, dst_binding, dst_array_element, descriptor_type
+    } + descriptors;
     vk::DescriptorBufferInfo { buffer, offset, range };
     vk::DescriptorImageInfo { sampler, image_view, image_layout };
-    vk::CopyDescriptorSet<'_> { src_set, src_binding, src_array_element, dst_set, dst_binding, dst_array_element, descriptor_count };
+    vk::CopyDescriptorSet<'_> {
+        src_set, src_binding, src_array_element, dst_set, dst_binding, dst_array_element,
+        descriptor_count
+    };
 
     vk::ShaderModuleCreateInfo<'_> { code_size };
     vk::ComputePipelineCreateInfo<'_> { flags, stage, layout };
     vk::PipelineShaderStageCreateInfo<'_> { module, p_name } + constants;
-    vk::ShaderCreateInfoEXT<'_> { stage, code_type, code_size, p_name, p_set_layouts[set_layout_count] };
+    vk::ShaderCreateInfoEXT<'_> {
+        stage, code_type, code_size, p_name, p_set_layouts[set_layout_count]
+    };
     vk::DebugUtilsObjectNameInfoEXT<'_> { object_type, p_object_name } + named_object;
 
     vk::CommandPoolCreateInfo<'_> { flags, queue_family_index };
     vk::CommandBufferAllocateInfo<'_> { command_pool, level, command_buffer_count };
     vk::CommandBufferBeginInfo<'_> { flags };
-    vk::BindDescriptorSetsInfoKHR<'_> { stage_flags, layout, first_set, p_descriptor_sets[descriptor_set_count], p_dynamic_offsets[dynamic_offset_count] };
-    vk::PushDescriptorSetInfoKHR<'_> { stage_flags, layout, set, p_descriptor_writes[descriptor_write_count] };
+    vk::BindDescriptorSetsInfoKHR<'_> {
+        stage_flags, layout, first_set, p_descriptor_sets[descriptor_set_count],
+        p_dynamic_offsets[dynamic_offset_count]
+    };
+    vk::PushDescriptorSetInfoKHR<'_> {
+        stage_flags, layout, set, p_descriptor_writes[descriptor_write_count]
+    };
     vk::PushDescriptorSetWithTemplateInfoKHR<'_> { descriptor_update_template, layout, set };
     vk::PushConstantsInfoKHR<'_> { layout, stage_flags, offset } + values;
     vk::ConditionalRenderingBeginInfoEXT<'_> { buffer, offset, flags };
@@ -85,8 +117,13 @@ structures! {
         p_image_memory_barriers[image_memory_barrier_count]
     };
     vk::MemoryBarrier2<'_> { src_stage_mask, src_access_mask, dst_stage_mask, dst_access_mask };
-    vk::BufferMemoryBarrier2<'_> { src_stage_mask, src_access_mask, dst_stage_mask, dst_access_mask, buffer, offset, size };
-    vk::ImageMemoryBarrier2<'_> { src_stage_mask, src_access_mask, dst_stage_mask, dst_access_mask, old_layout, new_layout, image };
+    vk::BufferMemoryBarrier2<'_> {
+        src_stage_mask, src_access_mask, dst_stage_mask, dst_access_mask, buffer, offset, size
+    };
+    vk::ImageMemoryBarrier2<'_> {
+        src_stage_mask, src_access_mask, dst_stage_mask, dst_access_mask, old_layout, new_layout,
+        image
+    };
 
     vk::BufferCopy { src_offset, dst_offset, size };
     vk::BufferCopy2<'_> { src_offset, dst_offset, size };

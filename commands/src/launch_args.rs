@@ -33,6 +33,10 @@ pub struct LaunchArgs {
     #[arg(long, value_name = "X[,Y[,Z]]", conflicts_with = "global")]
     groups: Option<Sizes>,
 
+    /// Let a shader overrun its buffers and images, as Vulkan's robust access does
+    #[arg(long)]
+    robust: bool,
+
     /// The first global id
     #[arg(long, value_name = "X[,Y[,Z]]")]
     offset: Option<Sizes>,
@@ -136,6 +140,9 @@ impl LaunchArgs {
             [kernel] => description.kernel = Some(kernel.clone()),
             _ => bail!("a launch has one kernel, but --kernel names several"),
         }
+        if self.robust {
+            description.make_robust();
+        }
         if self.global.is_some() || self.groups.is_some() {
             description.range.global.clear();
             description.groups = self.groups.clone().map_or(Vec::new(), |sizes| sizes.0);
@@ -232,6 +239,7 @@ impl LaunchArgs {
         for (name, value) in &self.source.constants {
             add("spec", Some(format!("{name}={value}")));
         }
+        words.extend(self.robust.then(|| "--robust".into()));
         words.extend(self.source.words());
         words.extend(flags.words_that_change_a_run());
         shell_words(words)

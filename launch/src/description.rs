@@ -61,6 +61,15 @@ pub struct Bound {
 }
 
 impl Description {
+    /// Lets a shader overrun every kind of resource.
+    pub fn make_robust(&mut self) {
+        self.robustness = Robustness {
+            storage_buffers: true,
+            uniform_buffers: true,
+            images: true,
+        };
+    }
+
     pub fn read(path: &Path) -> Result<Description> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         if path.is_dir() {

@@ -28,6 +28,7 @@ impl Turn<'_, '_> {
                 Some(Argument::Null) => Reason::Null,
                 _ => Reason::Wild,
             },
+            Allocation::Null if handle == 0 => Reason::Null,
             _ => Reason::Wild,
         };
         self.report_missing(site, item, allocation, reason);

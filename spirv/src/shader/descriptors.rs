@@ -127,6 +127,10 @@ impl<'a> Bindings<'a> {
                 for element in elements {
                     entries.push(match ty.kind {
                         Kind::Sampler => vec![part(element, 1)?],
+                        // Older compilers give a texel buffer a sampler, which nothing uses.
+                        Kind::SampledImage(_) if element[1].is_none() => {
+                            vec![part(element, 0)?, body.code.constant(Ty::I32, 0)]
+                        }
                         Kind::SampledImage(_) => vec![part(element, 0)?, part(element, 1)?],
                         _ => vec![part(element, 0)?],
                     });

@@ -77,6 +77,11 @@ impl Storage {
         Ok(Storage::assemble(Buffer::uninitialized(size)?, None, None))
     }
 
+    /// The bytes of a program's variable, for one command. No command is taken to race on them.
+    pub fn of_variable(buffer: Arc<Buffer>) -> Arc<Storage> {
+        Storage::assemble(buffer, None, None)
+    }
+
     /// # Safety
     /// `source` must be valid for reads.
     pub unsafe fn with_contents(

@@ -751,7 +751,8 @@ macro_rules! with_functions { ($generate:ident) => { $generate! {
 
 pub(crate) use with_functions;
 
-/// Likewise for `cl_intel_unified_shared_memory`, whose functions are got by address.
+/// Likewise for `cl_intel_unified_shared_memory` and for access to a program's variables, whose
+/// functions are got by address.
 #[rustfmt::skip]
 macro_rules! with_usm_functions { ($generate:ident) => { $generate! {
     fn clHostMemAllocINTEL(
@@ -820,6 +821,22 @@ macro_rules! with_usm_functions { ($generate:ident) => { $generate! {
         wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
     ) -> Status {
         usm::advise(Command::new(queue, wait_list, event)?, ptr, size)
+    }
+    fn clEnqueueReadGlobalVariableINTEL(
+        queue: Id<Queue>, program: Id<ProgramObject>, name: Text, blocking: u32 = Boolean(blocking),
+        size: usize, offset: usize, ptr: HostPointer, num_events: u32,
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
+    ) -> Status {
+        let command = Command::new(queue, wait_list, event)?.blocking(blocking);
+        global_variable::transfer(command, Direction::Read, (program, name), (offset, size), ptr)
+    }
+    fn clEnqueueWriteGlobalVariableINTEL(
+        queue: Id<Queue>, program: Id<ProgramObject>, name: Text, blocking: u32 = Boolean(blocking),
+        size: usize, offset: usize, ptr: HostPointer, num_events: u32,
+        wait_list: InArray<Id<Event>> [num_events], event: Out<Id<Event>>
+    ) -> Status {
+        let command = Command::new(queue, wait_list, event)?.blocking(blocking);
+        global_variable::transfer(command, Direction::Write, (program, name), (offset, size), ptr)
     }
 } }; }
 

@@ -104,8 +104,9 @@ impl Set {
             "OpenCL.std" => Set::OpenCl,
             "GLSL.std.450" => Set::Glsl,
             "NonSemantic.DebugPrintf" => Set::DebugPrintf,
-            "DebugInfo" | "SPIRV.debug" => Set::DebugInfo,
-            "OpenCL.DebugInfo.100" => Set::OpenClDebugInfo100,
+            "DebugInfo" => Set::DebugInfo,
+            // LLVM's translator once called it so.
+            "OpenCL.DebugInfo.100" | "SPIRV.debug" => Set::OpenClDebugInfo100,
             "NonSemantic.Shader.DebugInfo.100" => Set::ShaderDebugInfo100,
             "NonSemantic.Shader.DebugInfo.200" => Set::ShaderDebugInfo200,
             _ if name.starts_with("NonSemantic.") => Set::OtherNonSemantic,

@@ -162,10 +162,12 @@ impl Translator<'_> {
             self.module.kernels.extend(kernel);
         }
         self.define_exports()?;
+        self.define_host_variables()?;
         self.origins.kernels.end = self.module.kernels.len();
         debug::apply(&mut self);
         let build = Build {
             language: self.language(),
+            is_precompiled: true,
             ..unit.build
         };
         let first = self.origins.listing.file;

@@ -120,6 +120,22 @@ impl Translator<'_> {
         self.fill_statics().and(variable)
     }
 
+    /// The variables that the host may read and write by a name, whether or not a kernel uses them.
+    pub(super) fn define_host_variables(&mut self) -> Result<()> {
+        // icpx still writes the number that the decoration had in a draft.
+        const HOST_ACCESS: [u32; 2] = [6147, Decoration::HostAccessINTEL as u32];
+        for inst in self.binary.globals().filter(|inst| inst.op == Op::Decorate) {
+            if let &[id, decoration, _, ..] = inst.operands
+                && HOST_ACCESS.contains(&decoration)
+                && self.binary.definition(id)?.op == Op::Variable
+            {
+                let variable = self.static_variable(id)?;
+                (self.module.host_variables).insert(inst.string(3)?.0, variable);
+            }
+        }
+        Ok(())
+    }
+
     /// The memory that holds a large constant.
     pub(super) fn constant_copy(&mut self, id: Id) -> Result<VarId> {
         if let Some(&known) = self.statics.copies.get(&id) {

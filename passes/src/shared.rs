@@ -54,6 +54,7 @@ impl Given {
             match *types.resolve(ty) {
                 Type::Pointer { pointee, .. } if at == 0 => {
                     let is_sized = *types.resolve(pointee) != Type::Void && types.size(pointee) > 0;
+                    let name = types.without_closure(param.ty, &name).into();
                     return Some((name, is_sized.then_some(pointee)));
                 }
                 Type::Array {

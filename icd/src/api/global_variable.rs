@@ -19,10 +19,10 @@ pub unsafe fn transfer(
     let program = program.get()?;
     command.check_context(&program.context, "the program")?;
     let executable = program.executable()?;
-    let Some(name) = name.get().map(String::from_utf8_lossy) else {
+    let Some(name) = name.string() else {
         fail!(CL_INVALID_VALUE, "name is null");
     };
-    let variable = executable.module().host_variables.get(&*name);
+    let variable = executable.module().host_variables.get(&name);
     let Some(buffer) = variable.and_then(|&id| executable.storage(id)) else {
         fail!(
             CL_INVALID_ARG_VALUE,

@@ -165,8 +165,5 @@ fn fits(text: &str, evidence: &[(Site, &str)], has_exact_columns: bool) -> bool 
     let found = names
         .iter()
         .filter(|(site, name)| line(*site).contains(name));
-    2 * found.count() >= names.len()
-        && code
-            .iter()
-            .all(|it: &(Site, &str)| has_code(it.0))
+    2 * found.count() >= names.len() && code.iter().all(|it: &(Site, &str)| has_code(it.0))
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clstep_device::{Comparer, Deadlocked, Device, DeviceSide, NO_SOURCE, OpenClDevice, Verdict};
+use clstep_device::{Comparer, Deadlocked, DeviceSide, NO_SOURCE, Verdict};
 use clstep_emulator::summary::Summary;
 use clstep_host::{Exported, InterceptMode, Selection, SharedState};
 use clstep_launch::flags::CompareFlags;
@@ -56,12 +56,12 @@ pub fn run(args: Args) -> Result<i32> {
         "--recorded compares with the device that the capture was made on: leave out --device"
     );
     let device = (!args.recorded)
-        .then(|| OpenClDevice::find(args.compare.device.as_deref()))
+        .then(|| clstep_device::find(args.compare.device.as_deref(), description.source.as_ref()))
         .transpose()?;
     let (profile, side) = match &device {
         Some(device) => (
             device.profile(description.source.as_ref())?,
-            DeviceSide::Live(device),
+            DeviceSide::Live(&**device),
         ),
         None => {
             let profile = description

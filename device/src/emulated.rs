@@ -30,7 +30,7 @@ impl std::fmt::Display for Deadlocked {
 }
 
 /// How many programs stay built, for a host's later launches.
-const KEPT_BUILDS: usize = 32;
+const KEPT_BUILDS: usize = 128;
 
 /// A source, built as the device would see it.
 pub(crate) struct Build {
@@ -51,6 +51,10 @@ pub(crate) struct Build {
 impl Build {
     /// The size that the device gives this launch's sub-groups, if it matters and can be asked.
     fn sub_group_size(&self, device: &dyn Device, snapshot: &Snapshot) -> Option<u32> {
+        // Vulkan tells one size for all pipelines.
+        if snapshot.dispatch.is_some() {
+            return uses_sub_groups(self.program.module()).then_some(self.profile.sub_group_size);
+        }
         let build = || {
             let matters = uses_sub_groups(self.program.module());
             matters.then(|| device.build(&self.source).ok())?

@@ -92,7 +92,7 @@ impl Emulator {
         self.session.settings().checks
     }
 
-    pub(crate) fn is_debugged(&self) -> bool {
+    pub fn is_debugged(&self) -> bool {
         self.debuggee.is_some()
     }
 

@@ -95,7 +95,7 @@ impl Checks {
         Checks(self.0 | 1 << kind as u32)
     }
 
-    fn without(self, kind: Kind) -> Checks {
+    pub fn without(self, kind: Kind) -> Checks {
         Checks(self.0 & !(1 << kind as u32)).with(Kind::OutOfBounds)
     }
 

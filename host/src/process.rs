@@ -193,6 +193,15 @@ impl HostProcess {
         }
     }
 
+    /// Counts a launch that could not be checked, and says why, once for each kernel and reason.
+    pub fn fail_unchecked(&self, launch: u64, kernel: &str, reason: &anyhow::Error) {
+        self.shared.unchecked.fetch_add(1, Relaxed);
+        let rest = format!("of `{kernel}`, was not checked: {reason:#}");
+        if self.is_new_message(&rest) {
+            self.shared.fail(format!("launch {launch}, {rest}"));
+        }
+    }
+
     /// The words after `clstep debug` that stop in a launch.
     pub fn debug_target(&self, launch: u64) -> String {
         format!("--launch {launch} {}", self.command)

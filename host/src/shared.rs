@@ -50,6 +50,8 @@ pub struct Counters {
     pub faults: AtomicU64,
     /// What clstep itself could not do.
     pub failures: AtomicU64,
+    /// The launches that ran on a device, but could not be checked.
+    pub unchecked: AtomicU64,
     /// The launches that were captured.
     pub saved: AtomicU64,
     pub(crate) saved_bytes: AtomicU64,

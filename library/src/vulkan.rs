@@ -1,5 +1,6 @@
 //! The entry point of the Vulkan layer. The manifest that `cli` writes names it.
 
+use clstep_host::InterceptMode;
 use clstep_vulkan::{Negotiation, Setup};
 
 /// It has no name of Vulkan's own, which would hide the loader's once the library is preloaded.
@@ -10,5 +11,8 @@ pub extern "system" fn negotiate(negotiation: &mut Negotiation) -> i32 {
 }
 
 fn setup() -> Setup {
-    clstep_vulkan::standalone()
+    match InterceptMode::current() {
+        Some(InterceptMode::Trace | InterceptMode::Capture) => clstep_vulkan::standalone(),
+        Some(InterceptMode::Compare) | None => clstep_dispatch::setup(),
+    }
 }

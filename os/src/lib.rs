@@ -47,8 +47,8 @@ pub use interruptions::{
     own_interruptions, take_ctrl_c,
 };
 pub use libraries::{
-    CPU_DRIVER, CPU_DRIVER_AND_LOADER, Library, OPENCL_LOADER, OPENCL_VENDORS, add_entrances,
-    library_of, own_library, registered_drivers,
+    CPU_DRIVER, CPU_DRIVER_AND_LOADER, Library, OPENCL_LOADER, OPENCL_VENDORS, VULKAN_CPU_DRIVER,
+    VULKAN_LOADER, add_entrances, library_of, own_library, registered_drivers,
 };
 pub use memory::{OutOfMemory, Pages, Reservation};
 pub use preloading::{

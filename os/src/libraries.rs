@@ -14,6 +14,10 @@ pub const OPENCL_VENDORS: &str = system::OPENCL_VENDORS;
 pub const CPU_DRIVER: &str = system::CPU_DRIVER;
 /// Where to get that and a loader.
 pub const CPU_DRIVER_AND_LOADER: &str = system::CPU_DRIVER_AND_LOADER;
+/// The name by which programs load Vulkan.
+pub const VULKAN_LOADER: &str = system::VULKAN_LOADER;
+/// Where to get that, and a driver for the processor.
+pub const VULKAN_CPU_DRIVER: &str = system::VULKAN_CPU_DRIVER;
 
 /// The drivers that are registered other than by a file, each after what names it.
 pub fn registered_drivers() -> Vec<(String, String)> {

@@ -7,16 +7,16 @@ use clstep_ir::Binding;
 use clstep_launch::{Addressed, Arg, Memory, Snapshot};
 use clstep_runtime::{Argument, Buffer, Launch, NdRange, Program, SharedAllocation, View};
 
-/// A launch that is ready to run, and the buffers that stand for its snapshot's memories.
+/// A launch that is ready to run, and the views that stand for its snapshot's memories.
 pub struct Prepared {
     pub launch: Launch,
-    buffers: Vec<Arc<Buffer>>,
+    memories: Vec<View>,
 }
 
 impl Prepared {
     /// What one of the memories holds now.
     pub fn memory(&self, index: usize) -> Vec<u8> {
-        View::whole(self.buffers[index].clone()).to_vec()
+        self.memories[index].to_vec()
     }
 
     /// Some bytes of one of the memories.
@@ -29,9 +29,7 @@ impl Prepared {
     }
 
     pub fn memories(&self) -> Vec<Vec<u8>> {
-        (0..self.buffers.len())
-            .map(|index| self.memory(index))
-            .collect()
+self.memories.iter().map(View::to_vec).collect()
     }
 
     /// A launch on copies of the memories. Without a local size, it gets one of at most
@@ -45,7 +43,7 @@ impl Prepared {
             .memories
             .iter()
             .map(|memory| Ok(with_unwritten(Buffer::from_bytes(&memory.bytes)?, memory)));
-        Self::with_buffers(
+        Self::over(
             snapshot,
             buffers.collect::<Result<_>>()?,
             program,
@@ -72,19 +70,24 @@ impl Prepared {
             Ok(with_unwritten(buffer, memory))
         });
         let buffers = buffers.collect::<Result<_>>()?;
-        Self::with_buffers(snapshot, buffers, program, max_group_size)
+        Self::over(snapshot, buffers, program, max_group_size)
     }
 
-    fn with_buffers(
+    /// The same on these views, one for each memory.
+    pub fn over(
         snapshot: &Snapshot,
-        buffers: Vec<Arc<Buffer>>,
+        memories: Vec<View>,
         program: &Arc<Program>,
         max_group_size: u64,
     ) -> Result<Prepared> {
         let kernel = program.find_kernel(&snapshot.kernel);
         let kernel =
             kernel.with_context(|| format!("the source has no kernel '{}'", snapshot.kernel))?;
-        let whole = |memory: &usize| View::whole(buffers[*memory].clone());
+        let part = |memory: usize, start: u64, size: u64| View {
+            offset: memories[memory].offset + start,
+            size,
+            ..memories[memory].clone()
+        };
         let params = &program.module().kernels[kernel].params;
         let address = |index: usize, memory: usize, offset: u64| {
             let is_pointer = params.get(index)?.binding == Binding::Argument;
@@ -101,26 +104,16 @@ impl Prepared {
                     range,
                     access,
                 } => Argument::Buffer(View {
-                    offset: range.start,
-                    size: range.end - range.start,
                     permission: *access,
                     address: address(index, *memory, range.start),
-                    ..whole(memory)
-                }),
+..part(*memory, range.start, range.end - range.start) }),
                 Arg::Null => Argument::Null,
                 Arg::Local(size) => Argument::Local(*size),
                 Arg::Image {
                     memory,
                     offset,
                     image,
-                } => {
-                    let view = View {
-                        offset: *offset,
-                        size: image.byte_size(),
-                        ..whole(memory)
-                    };
-                    Argument::Image(view, *image)
-                }
+                } => Argument::Image(part(*memory, *offset, image.byte_size()), *image),
                 Arg::VulkanSampler(sampler) => Argument::VulkanSampler(*sampler),
                 Arg::Sampler(bits) => Argument::Sampler(*bits),
             });
@@ -150,18 +143,12 @@ impl Prepared {
         let allocation = |(index, it): (usize, &Addressed)| SharedAllocation {
             name: it.name_at(index).into(),
             address: it.address,
-            view: View {
-                offset: it.range.start,
-                size: it.range.end - it.range.start,
-                ..whole(&it.memory)
-            },
+            view: part(it.memory, it.range.start, it.range.end - it.range.start),
             is_freed: false,
         };
         let fits = |it: &Addressed| {
             it.range.start <= it.range.end
-                && buffers
-                    .get(it.memory)
-                    .is_some_and(|buffer| it.range.end <= buffer.size())
+                && memories.get(it.memory).is_some_and(|view| it.range.end <= view.size)
         };
         ensure!(
             snapshot.addressed.iter().all(fits),
@@ -176,13 +163,13 @@ impl Prepared {
                 .collect(),
         );
         launch.validate()?;
-        Ok(Prepared { launch, buffers })
+        Ok(Prepared { launch, memories })
     }
 }
 
-fn with_unwritten(buffer: Arc<Buffer>, memory: &Memory) -> Arc<Buffer> {
+fn with_unwritten(buffer: Arc<Buffer>, memory: &Memory) -> View {
     for range in &memory.unwritten {
         buffer.mark_unwritten(range.clone());
     }
-    buffer
+    View::whole(buffer)
 }

@@ -100,6 +100,10 @@ impl HostProgram {
             lines.iter().for_each(|line| eprintln!("  {line}"));
             eprintln!("  `--checks default,no-host-race` makes the emulator forgiving");
         }
+        if let unchecked @ 1.. = shared.unchecked.load(Relaxed) {
+            let all = shared.launches.load(Relaxed);
+            eprintln!("clstep: {unchecked} of {all} launches could not be checked");
+        }
         let problem = self
             .problem()
             .inspect(|problem| eprintln!("error: {problem}"));

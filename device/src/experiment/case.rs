@@ -85,6 +85,10 @@ impl Case<'_> {
         found.expect("the emulator has run this kernel")
     }
 
+    pub fn is_shader(&self) -> bool {
+        self.snapshot.dispatch.is_some()
+    }
+
     pub fn locate(&self, span: Span) -> Location {
         Location::new(&self.module().sources, span)
     }

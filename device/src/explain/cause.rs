@@ -9,6 +9,7 @@ pub(crate) enum CauseKind {
     Denormal,
     Precision,
     LocalSize,
+    SubGroupSize,
     Order,
     Finding(Kind),
     /// The two sides compiled different text.
@@ -23,6 +24,7 @@ impl CauseKind {
             CauseKind::Denormal => "denormal",
             CauseKind::Precision => "precision",
             CauseKind::LocalSize => "local-size",
+            CauseKind::SubGroupSize => "sub-group-size",
             CauseKind::Order => "order",
             CauseKind::Finding(kind) => kind.name(),
             CauseKind::Source => "source",

@@ -18,7 +18,8 @@ pub(super) fn find(
     wrong: &Mismatches,
     depends_on_order: bool,
 ) -> Vec<Cause> {
-    let checks = Checks::DEFAULT.with(Kind::Conversion).with(Kind::Overflow);
+    // A device may read anything where robust access makes an overrun legal.
+    let checks = Checks::ALL.without(Kind::Nan);
     let checked = case.run(&Trial {
         checks,
         ..case.trial()

@@ -14,6 +14,7 @@ mod freedoms;
 mod history;
 mod local_size;
 mod order;
+mod sub_groups;
 
 use clstep_launch::Mismatch;
 use clstep_runtime::{Finding, Kind};
@@ -143,11 +144,16 @@ pub(crate) fn search(case: &Case, ours: &Run, history: &mut History) -> Explanat
         if allowed.is_empty() && case.tolerance.exact {
             allowed.push(departure::find(case, ours, &case.inexact(ours)).cause);
         }
-    } else {
+    }
+    let new_excuse = || Excuse::new(case, &reproduction, nearest, &wrong);
+    // A sound shader is seldom reproduced bit for bit, and nothing in it could be to blame.
+    let is_sound = case.is_shader() && !case.is_serial && ours.findings.is_empty();
+    let excuse = (!is_settled && is_sound).then(new_excuse);
+    if !is_settled && !excuse.as_ref().is_some_and(Excuse::is_whole) {
         faults = find_faults(case, &reproduction.trial(case), ours, &wrong);
     }
     if !is_settled && faults.is_empty() {
-        let excuse = Excuse::new(case, &reproduction, nearest, &wrong);
+        let excuse = excuse.unwrap_or_else(new_excuse);
         excuse.apply(&mut wrong);
         allowed.extend(excuse.causes());
         if !wrong.is_empty() {
@@ -173,7 +179,9 @@ pub(crate) fn search(case: &Case, ours: &Run, history: &mut History) -> Explanat
 
 /// The causes that lie in the kernel or its launch. `trial` has the freedoms that were found.
 fn find_faults(case: &Case, trial: &Trial, ours: &Run, wrong: &Mismatches) -> Vec<Cause> {
-    if let Some(cause) = local_size::find(case, trial, wrong) {
+    if let Some(cause) =
+        local_size::find(case, trial, wrong).or_else(|| sub_groups::find(case, trial, wrong))
+    {
         return vec![cause];
     }
     let mut faults = Vec::from_iter(order::find(case, trial, wrong, &ours.findings));

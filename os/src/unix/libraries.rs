@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use libloading::os::unix;
 
 pub const OPENCL_LOADER: &str = "libOpenCL.so.1";
+pub const VULKAN_LOADER: &str = "libvulkan.so.1";
+pub const VULKAN_CPU_DRIVER: &str = "lavapipe, for the CPU (Debian and Ubuntu: apt install mesa-vulkan-drivers; conda: conda install mesa-lavapipe)";
 pub const OPENCL_VENDORS: &str = "/etc/OpenCL/vendors";
 pub const CPU_DRIVER: &str =
     "PoCL for the CPU (Debian and Ubuntu: apt install pocl-opencl-icd; conda: conda install pocl)";

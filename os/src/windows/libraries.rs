@@ -9,6 +9,8 @@ use libloading::os::windows;
 use super::images::Image;
 
 pub const OPENCL_LOADER: &str = "OpenCL.dll";
+pub const VULKAN_LOADER: &str = "vulkan-1.dll";
+pub const VULKAN_CPU_DRIVER: &str = "your GPU's driver, or Mesa's lavapipe for the CPU";
 pub const OPENCL_VENDORS: &str = r"HKEY_LOCAL_MACHINE\SOFTWARE\Khronos\OpenCL\Vendors";
 pub const CPU_DRIVER: &str = "Intel's CPU Runtime for OpenCL Applications";
 pub const CPU_DRIVER_AND_LOADER: &str = CPU_DRIVER;

@@ -72,6 +72,10 @@ fn search(
     wrong: &Mismatches,
     work_item: Option<[u64; 3]>,
 ) -> Result<Observation> {
+    ensure!(
+        !case.is_shader(),
+        "a shader cannot be rewritten to find the statement"
+    );
     let device = case
         .device
         .context("finding the statement needs the device")?;

@@ -4,18 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clstep_runtime::Location;
 
-use super::device_math::WorstError;
+use super::device_math::{Errors, WorstError};
 use super::search::{Choice, Search};
 use super::sites::Role;
+use super::vulkan;
 use crate::device::MathCall;
 use crate::explain::cause::{Cause, CauseKind};
 
 /// How accurate the device was in one built-in.
 #[derive(Clone, Copy)]
 struct Accuracy {
-    bound: f64,
     worst: WorstError,
     is_within: bool,
+    /// Whether a shader has given it operands for which it has no result.
+    is_undefined: bool,
 }
 
 /// The causes, and whether the built-ins among them keep their bounds.
@@ -46,15 +48,21 @@ pub(super) fn of(search: &mut Search) -> (Vec<Cause>, bool) {
 }
 
 fn precision_cause(name: &str, accuracy: Accuracy, at: Option<Location>, effect: &str) -> Cause {
-    let (bound, WorstError { ulp, operand }) = (accuracy.bound, accuracy.worst);
+    let WorstError {
+        ulp,
+        operands: [operand, _],
+        bound,
+    } = accuracy.worst;
+    let bound = (bound * 100.0).round() / 100.0;
+    let error = format!("they err by up to {ulp:.2} ulp");
     let judgement = match accuracy.is_within {
-        true => format!("within the {bound} allowed"),
-        false => format!("at {operand:e}, beyond the {bound} allowed"),
+        true => format!("{error}, within the {bound} allowed"),
+        false if accuracy.is_undefined => {
+            format!("Vulkan leaves {name} undefined at {operand}, where the shader uses it")
+        }
+        false => format!("{error}, at {operand:e}, beyond the {bound} allowed"),
     };
-    let message = format!(
-        "taking the device's own results for {name} {effect}; \
-         they err by up to {ulp:.2} ulp, {judgement}"
-    );
+    let message = format!("taking the device's own results for {name} {effect}; {judgement}");
     Cause::new(CauseKind::Precision, at, message)
         .with("builtin", name)
         .with("ulp", (ulp * 100.0).round() / 100.0)
@@ -77,7 +85,13 @@ fn measure_builtins(search: &mut Search) -> BTreeMap<String, Accuracy> {
             .trials
             .device_math
             .drop_inaccurate(search.case, call, bound);
-        let errors = errors.unwrap_or_default();
+        let errors = errors.unwrap_or(Errors {
+            kept: WorstError {
+                bound,
+                ..WorstError::default()
+            },
+            dropped: None,
+        });
         // A result beyond the bound is no fault if nothing uses it, as in a lane that is masked
         // off. Then the emulator comes as near without it.
         search.deadline = search.case.deadline();
@@ -85,15 +99,12 @@ fn measure_builtins(search: &mut Search) -> BTreeMap<String, Accuracy> {
             let run = search.run(&search.model);
             run.is_ok_and(|run| search.case.distance(&run) <= search.distance)
         };
-        let is_within = errors.of_all.ulp == errors.of_kept.ulp || is_as_near();
+        let beyond = errors.dropped.filter(|_| !is_as_near());
+        let is_undefined = |it: WorstError| vulkan::is_undefined(&call.name, it.operands);
         let accuracy = Accuracy {
-            bound,
-            worst: if is_within {
-                errors.of_kept
-            } else {
-                errors.of_all
-            },
-            is_within,
+            worst: beyond.unwrap_or(errors.kept),
+            is_within: beyond.is_none(),
+            is_undefined: search.case.is_shader() && beyond.is_some_and(is_undefined),
         };
         let badness = |it: &Accuracy| (!it.is_within, it.worst.ulp);
         let worst = accuracies.entry(call.name.clone()).or_insert(accuracy);

@@ -15,6 +15,7 @@ use clstep_runtime::Program;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
+use super::vulkan;
 use crate::device::{DeviceProgram, MathCall, Placement};
 use crate::experiment::Case;
 
@@ -63,15 +64,16 @@ impl Table {
 #[derive(Clone, Copy, Default)]
 pub(super) struct WorstError {
     pub ulp: f64,
-    /// The first operand of the call that erred most.
-    pub operand: f64,
+    /// Those of the call that erred most, and the ulp that it was allowed.
+    pub operands: [f64; 2],
+    pub bound: f64,
 }
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Errors {
-    pub of_all: WorstError,
-    /// Of the results that are within the bound.
-    pub of_kept: WorstError,
+    /// Of the results that are within their bounds, and of any others.
+    pub kept: WorstError,
+    pub dropped: Option<WorstError>,
 }
 
 static LOOK_UP: Native = Native {
@@ -148,7 +150,7 @@ impl DeviceMath {
     }
 
     /// Measures the device's results against doubles. It forgets those that err by more than
-    /// `bound`, so that a further run shows whether they mattered.
+    /// `bound`, or than Vulkan allows in a shader, so that a further run shows whether they mattered.
     pub fn drop_inaccurate(&self, case: &Case, call: &MathCall, bound: f64) -> Result<Errors> {
         let table = self.table(call);
         let mut known: (Vec<Operands>, Vec<u64>) = Default::default();
@@ -160,6 +162,7 @@ impl DeviceMath {
             known.extend(results.filter(|&(_, bits)| bits != UNKNOWN));
         }
         let ((operands, results), mut errors) = (known, Errors::default());
+        errors.kept.bound = bound;
         if operands.is_empty() {
             return Ok(errors);
         }
@@ -168,6 +171,7 @@ impl DeviceMath {
             none => none.insert(reference_program(call)?).clone(),
         };
         let exact = case.run_helper(reference, &launch(rewrite::MATH_KERNEL, &operands))?;
+        let is_bounded_by_vulkan = case.is_shader() && vulkan::FUNCTIONS.contains(&&*call.name);
         // The reference for a double is itself rounded.
         let margin = if call.scalar == Scalar::Double {
             1.0
@@ -175,17 +179,29 @@ impl DeviceMath {
             1e-6
         };
         for ((operands, bits), exact) in operands.into_iter().zip(results).zip(words(&exact[1])) {
+            let (exact, numbers) = (
+                f64::from_bits(exact),
+                operands.map(|it| to_float(call.scalar, it)),
+            );
             let error = WorstError {
-                ulp: error_in_ulp(call.scalar, bits, f64::from_bits(exact)),
-                operand: to_float(call.scalar, operands[0]),
+                ulp: error_in_ulp(call.scalar, bits, exact),
+                operands: numbers,
+                bound: match is_bounded_by_vulkan {
+                    true => {
+                        vulkan::allowed_error(&call.name, call.scalar, numbers)
+                            / ulp(call.scalar, exact)
+                    }
+                    false => bound,
+                },
             };
-            if error.ulp > errors.of_all.ulp {
-                errors.of_all = error;
-            }
-            if error.ulp > bound + margin {
+            if error.ulp > error.bound + margin {
                 table.shard(operands).results.insert(operands, UNKNOWN);
-            } else if error.ulp > errors.of_kept.ulp {
-                errors.of_kept = error;
+                errors.dropped = errors
+                    .dropped
+                    .filter(|it| it.ulp >= error.ulp)
+                    .or(Some(error));
+            } else if error.ulp > errors.kept.ulp {
+                errors.kept = error;
             }
         }
         Ok(errors)
@@ -242,12 +258,7 @@ fn error_in_ulp(scalar: Scalar, bits: u64, exact: f64) -> f64 {
         to_float(scalar, bits),
         to_float(scalar, from_float(scalar, exact)),
     );
-    let (digits, least) = match scalar {
-        Scalar::Half => (11, 1.0 / 16384.0),
-        Scalar::Float => (24, f32::MIN_POSITIVE.into()),
-        _ => (53, f64::MIN_POSITIVE),
-    };
-    let is_flushed = value == 0.0 && exact.abs() < least;
+    let is_flushed = value == 0.0 && exact.abs() < precision(scalar).1;
     if value == exact
         || value.is_nan() && exact.is_nan()
         || is_flushed
@@ -255,8 +266,22 @@ fn error_in_ulp(scalar: Scalar, bits: u64, exact: f64) -> f64 {
     {
         return 0.0;
     }
-    // The power of two below the exact result, which sets the size of an ulp.
-    let binade = f64::from_bits(exact.to_bits() & f64::INFINITY.to_bits()).max(least);
-    let error = (value - exact).abs() / binade * (1u64 << (digits - 1)) as f64;
+    let error = (value - exact).abs() / ulp(scalar, exact);
     if error.is_nan() { f64::INFINITY } else { error }
+}
+
+/// The significant bits of a float, and its least normal number.
+fn precision(scalar: Scalar) -> (u32, f64) {
+    match scalar {
+        Scalar::Half => (11, 1.0 / 16384.0),
+        Scalar::Float => (24, f32::MIN_POSITIVE.into()),
+        _ => (53, f64::MIN_POSITIVE),
+    }
+}
+
+/// The size of an ulp, which the power of two below a number sets.
+pub(super) fn ulp(scalar: Scalar, number: f64) -> f64 {
+    let (digits, least) = precision(scalar);
+    let binade = f64::from_bits(number.to_bits() & f64::INFINITY.to_bits());
+    binade.max(least) / (1u64 << (digits - 1)) as f64
 }

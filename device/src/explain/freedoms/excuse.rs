@@ -1,32 +1,30 @@
 //! Bounds the effect of the freedoms that cannot be reproduced bit for bit.
 //!
 //! Those are: math functions, where there is no device to ask; built-ins that are whole formulas,
-//! such as `normalize`; image filters; the reordering of a relaxed build; and fusing in a kernel
+//! such as `normalize`; image filters; the reordering of a relaxed build or a shader; and fusing in a kernel
 //! with more choices than a search can try. Each result that they touch is perturbed by its allowed
 //! error, in several runs. A number is excused if the device's value is no further from the
 //! emulator's than those runs move it. That greatest move is called its spread. The number must
 //! also keep a correct digit: where the spread is as large as the number, any value would lie in it.
+//! Shaders sum halves, and so always have some results that cancel to no digit. There it is enough
+//! that the error is small beside the other numbers of the buffer.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clstep_ir::{Freedom, FreedomId, Inlined, Scalar};
+use clstep_ir::{Cast, FreedomId, Inlined, Op, Scalar};
 use clstep_launch::number::{self, to_float};
 
-use super::noise::{AWAY_FROM_ZERO, Amount, Amounts, FIRST_RANDOM_SEED, Noise};
+use super::allowances::{Allowance, allowances};
+use super::noise::{AWAY_FROM_ZERO, Amounts, FIRST_RANDOM_SEED};
 use super::reproduce::Reproduction;
-use super::sites::{Role, Site, SiteId};
+use super::sites::SiteId;
 use crate::experiment::{Case, Mismatches, Run};
-use crate::explain::cause::{Cause, CauseKind};
+use crate::explain::cause::Cause;
 
 const RANDOM_RUNS: u64 = 8;
 /// Errors of random sign partly cancel. So where several operations add theirs to one number, a few
 /// runs fall short of the worst case by about this factor.
 const SHORTFALL: f64 = 3.0;
-/// Up to this many products, the search for the fused ones is taken as complete.
-const SEARCHABLE_PRODUCTS: usize = 12;
-/// How far a relaxed build may move a function beyond the device's own result, as by `x * (1 / y)`.
-const REWRITTEN_ULP: f64 = 4.0;
-const REORDERED_ULP: u32 = 2;
 /// A number keeps a correct digit if its error is at most this part of it.
 const ONE_DIGIT: f64 = 0.1;
 
@@ -52,16 +50,17 @@ impl<'a> Excuse<'a> {
     /// `nearest` is the run of the reproduction, from which `wrong` was taken.
     pub fn new(case: &'a Case, found: &'a Reproduction, nearest: &Run, wrong: &Mismatches) -> Self {
         let allowances = allowances(case, found);
-        let experiment = Experiment::new(case, found, nearest, wrong);
         let mut all = Amounts::new();
         for (id, amount) in allowances.iter().flat_map(|it| &it.amounts) {
             let sum = all.entry(*id).or_default();
             sum.ulp += amount.ulp;
             sum.linear_ulp += amount.linear_ulp;
+            sum.absolute += amount.absolute;
         }
-        let mut fits = match all.is_empty() {
+        let experiment = Experiment::new(case, found, all, nearest, wrong);
+        let mut fits = match experiment.all.is_empty() {
             true => vec![Fit::Beyond; wrong.numbers.len()],
-            false => experiment.fits(&all),
+            false => experiment.fits(&experiment.all),
         };
         settle_small_integers(case, nearest, wrong, &mut fits);
         Excuse {
@@ -69,6 +68,10 @@ impl<'a> Excuse<'a> {
             experiment,
             fits,
         }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.fits.iter().all(|&fit| fit == Fit::Excused)
     }
 
     /// Takes the excused numbers out of `wrong`, and says whether there were any.
@@ -143,89 +146,17 @@ fn settle_small_integers(case: &Case, nearest: &Run, wrong: &Mismatches, fits: &
     }
 }
 
-/// One freedom that is not reproduced, and how far it may move each of its sites.
-struct Allowance {
-    kind: CauseKind,
-    /// How a message names it.
-    subject: String,
-    amounts: Amounts,
-}
-
-fn allowances(case: &Case, found: &Reproduction) -> Vec<Allowance> {
-    let mut allowances: Vec<Allowance> = Vec::new();
-    let is_product = |site: &&Site| matches!(site.role, Role::Product | Role::MultiplyAdd);
-    let products = found.sites.values().filter(is_product).count();
-    let fuses_beyond_search = !found.model.fused.is_empty() && products > SEARCHABLE_PRODUCTS;
-
-    for (&id, site) in found.sites.iter() {
-        let mut allow = |kind, subject: String, ulp, linear_ulp| {
-            let known = allowances.iter().position(|it| it.subject == subject);
-            let allowance = match known {
-                Some(at) => &mut allowances[at],
-                None => allowances.push_mut(Allowance {
-                    kind,
-                    subject,
-                    amounts: Amounts::new(),
-                }),
-            };
-            allowance.amounts.insert(id, Amount { ulp, linear_ulp });
-        };
-        let is_relaxed = site.is_relaxed;
-        let is_arithmetic = matches!(site.role, Role::Sum(_) | Role::Product | Role::MultiplyAdd);
-        match (
-            site.built_in.map(|it| &case.module().freedoms[it]),
-            &site.role,
-        ) {
-            (Some(Freedom::Formula { name, ulp }), _) => {
-                let subject = format!("the error that {name} is allowed");
-                allow(CauseKind::Precision, subject, *ulp, 0);
-            }
-            (
-                Some(Freedom::ImageRead {
-                    name,
-                    ulp,
-                    linear_ulp,
-                }),
-                role,
-            ) => {
-                let subject = format!("the error that {name} is allowed");
-                allow(CauseKind::Precision, subject, *ulp, 0);
-                if let (Role::FilteredRead { .. }, Some(linear_ulp)) = (role, linear_ulp) {
-                    let subject = format!("the precision of {name}'s linear filter");
-                    allow(CauseKind::Precision, subject, 0, *linear_ulp);
-                }
-            }
-            (_, Role::Math { call, bound, .. }) if !found.can_ask || is_relaxed => {
-                let bound = if found.can_ask { REWRITTEN_ULP } else { *bound };
-                // Half an ulp is correct rounding, which leaves no choice.
-                if bound > 0.5 {
-                    let subject = format!("the {bound} ulp that {} is allowed", call.name);
-                    allow(CauseKind::Precision, subject, bound.ceil() as u32, 0);
-                }
-            }
-            _ if is_arithmetic && is_relaxed => {
-                let subject = "the reordering that the build options allow";
-                allow(CauseKind::Precision, subject.into(), REORDERED_ULP, 0);
-            }
-            _ if is_arithmetic && fuses_beyond_search => {
-                let subject = "rounding sums and products otherwise";
-                allow(CauseKind::Contraction, subject.into(), 1, 0);
-            }
-            _ => {}
-        }
-    }
-    allowances
-}
-
 /// Perturbed runs, and the values in them that can excuse a wrong number.
 struct Experiment<'a> {
     case: &'a Case<'a>,
     found: &'a Reproduction,
+    /// Every site that may be perturbed.
+    all: Amounts,
     watched: Vec<Watched>,
     wrong_count: usize,
 }
 
-/// A wrong number, or the float that a wrong byte may be part of.
+/// A wrong number, or a float that the same bytes may stand for.
 struct Watched {
     /// Its index among the wrong numbers.
     number: usize,
@@ -234,6 +165,10 @@ struct Watched {
     start: usize,
     ours: u64,
     theirs: u64,
+    /// In a shader, the usual size of the numbers beside it; otherwise 0.
+    usual: f64,
+    /// Whether it is the upper of two halves, which excuse their word only together.
+    is_upper_half: bool,
 }
 
 impl Watched {
@@ -242,7 +177,9 @@ impl Watched {
         let error = gap(self.scalar, self.ours, self.theirs);
         match error <= allowed {
             false => Fit::Beyond,
-            true if error <= ONE_DIGIT * gap(self.scalar, self.ours, 0) => Fit::Excused,
+            true if error <= ONE_DIGIT * gap(self.scalar, self.ours, 0).max(self.usual) => {
+                Fit::Excused
+            }
             true if error == 1.0 && !self.scalar.is_float() => Fit::OffByOne,
             true => Fit::WithoutDigits,
         }
@@ -250,14 +187,26 @@ impl Watched {
 }
 
 impl<'a> Experiment<'a> {
-    fn new(case: &'a Case, found: &'a Reproduction, nearest: &Run, wrong: &Mismatches) -> Self {
+    fn new(
+        case: &'a Case,
+        found: &'a Reproduction,
+        all: Amounts,
+        nearest: &Run,
+        wrong: &Mismatches,
+    ) -> Self {
+        let makes_halves = case.is_shader()
+            && (case.insts().iter()).any(|it| it.op == Op::Cast(Cast::FloatToHalf));
+        let mut usual_sizes = BTreeMap::new();
         let theirs = &case.theirs.memories;
         let contents: BTreeMap<_, _> = case.contents(theirs).into_iter().collect();
         let mut watched = Vec::new();
         for (number, (parameter, mismatch)) in wrong.numbers.iter().enumerate() {
             let layout = &contents[parameter].layout;
             let (memory, element) = case.element_at(*parameter, layout, mismatch.index);
-            let mut add = |scalar, start| {
+            let mut add = |scalar: Scalar, start, is_upper_half| {
+                let usual = usual_sizes
+                    .entry((*parameter, scalar))
+                    .or_insert_with(|| usual_size(case, nearest, *parameter, scalar));
                 let [ours, theirs] =
                     [&nearest.memories, theirs].map(|it| read(&it[memory], start, scalar));
                 watched.push(Watched {
@@ -267,22 +216,31 @@ impl<'a> Experiment<'a> {
                     start,
                     ours,
                     theirs,
+                    usual: *usual,
+                    is_upper_half,
                 });
             };
-            add(
-                mismatch.scalar,
-                element + layout.slots[mismatch.slot].offset,
-            );
+            let start = element + layout.slots[mismatch.slot].offset;
+            add(mismatch.scalar, start, false);
+            // Shaders keep floats, and pairs of halves, in buffers of words.
+            if case.is_shader() && matches!(mismatch.scalar, Scalar::UInt | Scalar::Int) {
+                add(Scalar::Float, start, false);
+                if makes_halves {
+                    add(Scalar::Half, start, false);
+                    add(Scalar::Half, start + 2, true);
+                }
+            }
             // A buffer of bytes may hold floats: OpenCV passes every buffer as `uchar *`.
             let word = element - element % 4;
             if layout.size == 1 && word + 4 <= theirs[memory].len() {
-                add(Scalar::Float, word);
+                add(Scalar::Float, word, false);
             }
         }
         let wrong_count = wrong.numbers.len();
         Experiment {
             case,
             found,
+            all,
             watched,
             wrong_count,
         }
@@ -290,11 +248,14 @@ impl<'a> Experiment<'a> {
 
     /// Each watched value with its bits in a perturbed run; none if the run fails.
     fn run(&self, amounts: &Amounts, seed: u64) -> impl Iterator<Item = (&Watched, u64)> + use<'_> {
-        let noise = Noise {
-            amounts: amounts.clone(),
-            seed,
-        };
-        let trial = self.found.trials.get(self.case, &self.found.model, noise);
+        let Reproduction {
+            trials,
+            model,
+            sites,
+            ..
+        } = self.found;
+        let (trial, dial) = trials.with_noise(self.case, model, &self.all, sites);
+        dial.set(amounts, seed);
         let run = self.case.run(&trial).ok();
         self.watched.iter().map_while(move |it| {
             let memory = &run.as_ref()?.memories[it.memory];
@@ -306,14 +267,19 @@ impl<'a> Experiment<'a> {
     fn fits(&self, amounts: &Amounts) -> Vec<Fit> {
         let fits = |spreads: &[f64], is_sum: &dyn Fn(usize) -> bool| {
             let mut fits = vec![Fit::Beyond; self.wrong_count];
-            for (it, spread) in self.watched.iter().zip(spreads) {
+            let fit = |(it, &spread): (&Watched, &f64)| {
                 let is_widened = it.scalar.is_float() && is_sum(it.number);
-                let allowed = if is_widened {
+                it.fit(if is_widened {
                     SHORTFALL * spread
                 } else {
-                    *spread
-                };
-                fits[it.number] = fits[it.number].max(it.fit(allowed));
+                    spread
+                })
+            };
+            let mut rest = self.watched.iter().zip(spreads).peekable();
+            while let Some(first @ (it, _)) = rest.next() {
+                let upper = rest.next_if(|(next, _)| next.is_upper_half);
+                let both = fit(first).min(upper.map_or(Fit::Excused, fit));
+                fits[it.number] = fits[it.number].max(both);
             }
             fits
         };
@@ -383,6 +349,26 @@ impl<'a> Experiment<'a> {
 enum Operation {
     BuiltIn(FreedomId, Inlined),
     Site(SiteId),
+}
+
+/// The median size of the floats that a dispatch leaves in a buffer or an image, other than zeros.
+/// Those that it has changed come first.
+fn usual_size(case: &Case, run: &Run, parameter: usize, scalar: Scalar) -> f64 {
+    let window = case.snapshot.args[parameter].window();
+    let Some((memory, window)) = window.filter(|_| case.is_shader() && scalar.is_float()) else {
+        return 0.0;
+    };
+    let (before, after) = (&case.snapshot.memories[memory].bytes, &run.memories[memory]);
+    let median = |is_changed: bool| {
+        let starts = window.clone().step_by(scalar.size() as usize);
+        let pairs = starts.map(|start| [before, after].map(|it| read(it, start, scalar)));
+        let sizes = pairs.filter(|[old, new]| (old != new) == is_changed);
+        let sizes = sizes.map(|[_, new]| gap(scalar, new, 0));
+        let mut sizes: Vec<_> = sizes.filter(|&it| it > 0.0).collect();
+        let middle = sizes.len().checked_sub(1)? / 2;
+        Some(*sizes.select_nth_unstable_by(middle, f64::total_cmp).1)
+    };
+    median(true).or_else(|| median(false)).unwrap_or(0.0)
 }
 
 /// Bytes past the end count as zero.

@@ -5,6 +5,7 @@
 //! which the emulator can run, and `search` looks for the model that gives the device's bits.
 //! `reproduce` drives that search. `excuse` then bounds the freedoms that no model can reproduce.
 
+mod allowances;
 mod causes;
 mod device_math;
 mod excuse;
@@ -16,6 +17,7 @@ mod sample;
 mod search;
 mod sites;
 mod trials;
+mod vulkan;
 
 pub(super) use self::excuse::Excuse;
 pub(super) use self::reproduce::{Knowledge, reproduce};

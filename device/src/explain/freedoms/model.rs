@@ -9,7 +9,7 @@ use clstep_ir::{
 
 use super::device_math::DeviceMath;
 use super::fusing::Fused;
-use super::noise::Noise;
+use super::noise::Dial;
 use super::sites::{self, Role, Site, SiteId};
 use crate::experiment::{Case, Trial, with_builder};
 
@@ -25,11 +25,11 @@ pub(super) struct Model {
 
 impl Model {
     /// The experiment that runs the launch as this model has it.
-    pub fn trial(&self, case: &Case, device_math: &Arc<DeviceMath>, noise: Noise) -> Trial {
+    pub fn trial(&self, case: &Case, device_math: &Arc<DeviceMath>, noise: &Arc<Dial>) -> Trial {
         let rewrite = Rewrite {
             model: self.clone(),
             device_math: device_math.clone(),
-            noise,
+            noise: noise.clone(),
         };
         case.trial_with_rewrite(move |module, id, function| rewrite.apply(module, id, function))
     }
@@ -38,7 +38,7 @@ impl Model {
 struct Rewrite {
     model: Model,
     device_math: Arc<DeviceMath>,
-    noise: Noise,
+    noise: Arc<Dial>,
 }
 
 impl Rewrite {
@@ -69,20 +69,28 @@ impl Rewrite {
             Ty::F64 if self.model.flushes_doubles => flush(builder, value),
             _ => value,
         };
-        let args: Vec<Value> = inst.args.iter().map(|&arg| flush(builder, arg)).collect();
+        let mut args: Vec<Value> = inst.args.iter().map(|&arg| flush(builder, arg)).collect();
+        if matches!(site.role, Role::Reduction) {
+            // Its terms may cancel, so their errors do not show in its result.
+            args[0] = self.noise.emit(builder, (id, site), &[], 1, args[0]);
+        }
+        let operands = match &site.role {
+            Role::Math {
+                radicand: Some(radicand),
+                ..
+            } => std::slice::from_ref(radicand),
+            _ => &inst.args[..],
+        };
         let types: Vec<Ty> = inst.results.iter().map(|&it| builder.ty(it)).collect();
-        let computed = builder.inst(inst.op, &args, &types);
+        let computed = builder.inst(inst.op.clone(), &args, &types);
         for (lane, (&computed, &result)) in computed.iter().zip(&inst.results).enumerate() {
             let mut value = flush(builder, computed);
-            if let Role::Math { call, radicand, .. } = &site.role
+            if let Role::Math { call, .. } = &site.role
                 && self.model.asked.contains(&id)
             {
-                let args = radicand
-                    .as_ref()
-                    .map_or(&inst.args[..], std::slice::from_ref);
-                value = self.device_math.emit(builder, call, args, value);
+                value = self.device_math.emit(builder, call, operands, value);
             }
-            value = self.noise.emit(builder, id, site, lane, value);
+            value = self.noise.emit(builder, (id, site), operands, lane, value);
             // Later instructions know the result by its old name.
             let insts = builder.function.blocks[builder.block].insts.iter_mut();
             let mut results = insts.rev().flat_map(|inst| &mut inst.results);

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::causes;
 use super::model::Model;
-use super::noise::Noise;
 use super::sample::Sample;
 use super::search::{Depth, Search};
 use super::sites::{self, Role, Sites};
@@ -53,7 +52,7 @@ impl Reproduction {
     pub fn trial(&self, case: &Case) -> Trial {
         match self.run {
             None => case.trial(),
-            Some(_) => self.trials.get(case, &self.model, Noise::default()),
+            Some(_) => self.trials.get(case, &self.model),
         }
     }
 

@@ -10,9 +10,9 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use clstep_ir::Span;
 
+use super::allowances::{SEARCHABLE_PRODUCTS, count_products};
 use super::fusing::{self, Fused};
 use super::model::Model;
-use super::noise::Noise;
 use super::sites::{Role, Site, SiteId, Sites};
 use super::trials::Trials;
 use crate::experiment::{Case, Run};
@@ -87,7 +87,9 @@ impl<'a> Search<'a> {
         self.try_fusing_rules();
         self.try_flushing();
         self.try_device_math();
-        if depth == Depth::Full {
+        // A shader's compiler also reorders, so in a large one no choice of places would reproduce it.
+        let is_hopeless = self.case.is_shader() && count_products(self.sites) > SEARCHABLE_PRODUCTS;
+        if depth == Depth::Full && !is_hopeless {
             self.try_single_places();
         }
     }
@@ -194,7 +196,7 @@ impl<'a> Search<'a> {
         );
         loop {
             ensure!(Instant::now() < self.deadline, "the search is out of time");
-            let trial = self.trials.get(self.case, model, Noise::default());
+            let trial = self.trials.get(self.case, model);
             let run = self.case.run(&trial)?;
             let is_enough = self.is_tolerance_enough && self.case.wrong(&run).is_empty();
             if is_enough || !self.trials.device_math.ask_device(self.case)? {

@@ -3,13 +3,13 @@
 //! They are found after the user's functions are inlined and variables are promoted, where the IR
 //! is nearest to what a device's compiler sees.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::mpsc;
 
 use clstep_ir::machine::Machine;
 use clstep_ir::{
-    Binary, Block, Cast, Freedom, FreedomId, FuncId, Function, Inlined, Inst, MathFunction, Module,
-    Op, Scalar, Span, Ty, Unary, Value,
+    Binary, Block, Cast, Combine, Freedom, FreedomId, FuncId, Function, Inlined, Inst, Kernel,
+    MathFunction, Module, Op, Pattern, Scalar, Span, Ty, Unary, Value,
 };
 use clstep_launch::number::from_float;
 
@@ -38,6 +38,8 @@ pub(super) struct Site {
     pub inlined: Inlined,
     /// Whether its build allows unsafe math.
     pub is_relaxed: bool,
+    /// Whether Vulkan's rules hold, under which any arithmetic may be reordered.
+    pub is_in_shader: bool,
     /// Which operand its result is of the first instruction that uses it.
     pub operand_index: usize,
 }
@@ -59,6 +61,10 @@ pub(super) enum Role {
     FilteredRead {
         sampler: Value,
     },
+    /// A shader's sum or product over a subgroup, which a device takes in any order.
+    Reduction,
+    /// A shader's conversion to a narrower float, which a device may round either way.
+    Narrowing,
     Other,
 }
 
@@ -135,6 +141,9 @@ struct DataFlow<'a> {
     function: &'a Function,
     definitions: HashMap<Value, (Block, &'a Inst)>,
     uses: HashMap<Value, Uses>,
+    is_in_shader: bool,
+    /// The places of a shader's sums and products over subgroups.
+    reductions: HashSet<Span>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -162,7 +171,25 @@ impl<'a> DataFlow<'a> {
                 }
             }
         }
+        let is_in_shader = module.kernels.iter().any(Kernel::is_shader);
+        let all = module.functions.values().filter(|_| is_in_shader);
+        let reductions = all.flat_map(Function::insts).filter(|inst| {
+            use {
+                Combine::{Add, Mul},
+                Pattern::*,
+            };
+            matches!(
+                inst.op,
+                Op::Collective {
+                    pattern: Reduce | ClusteredReduce | ScanInclusive | ScanExclusive,
+                    combine: Add | Mul,
+                    ..
+                }
+            )
+        });
         DataFlow {
+            is_in_shader,
+            reductions: reductions.map(|inst| inst.span).collect(),
             module,
             function,
             definitions,
@@ -187,6 +214,7 @@ impl<'a> DataFlow<'a> {
             built_in,
             inlined: inst.inlined,
             is_relaxed: self.module.builds.at(inst.span).allows_unsafe_math,
+            is_in_shader: self.is_in_shader,
             operand_index: uses.and_then(|it| it.first_operand_index).unwrap_or(0),
         })
     }
@@ -214,10 +242,18 @@ impl<'a> DataFlow<'a> {
                 if has_float(&inst.results) =>
             {
                 match (linear_ulp, &inst.args[..]) {
-                    (Some(_), &[.., sampler, _x, _y, _z]) => Role::FilteredRead { sampler },
+                    (Some(_), &[.., sampler, _x, _y, _z]) if !self.is_in_shader => {
+                        Role::FilteredRead { sampler }
+                    }
                     _ => Role::Other,
                 }
             }
+            (Op::Machine(Machine::Wait(_)), _)
+                if self.reductions.contains(&inst.span) && has_float(&inst.results) =>
+            {
+                Role::Reduction
+            }
+            (Op::Cast(Cast::FloatToHalf), _) if self.is_in_shader => Role::Narrowing,
             // These only move bits, so they cannot round or flush.
             (Op::Cast(Cast::Bits) | Op::Unary(Unary::FNeg | Unary::FAbs), _) => return None,
             (Op::Fma | Op::Unary(_) | Op::Compare(_) | Op::Cast(_), _) if has_float(&inst.args) => {

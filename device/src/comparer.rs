@@ -201,7 +201,9 @@ impl Comparer {
     /// Saves the launch if the flags ask for that, and gives the words that name the capture.
     fn save(&self, case: &Case, origin: Origin) -> Option<String> {
         let writer = self.captures.as_ref()?;
+        let entry = (case.source.spirv.as_ref()).and_then(|it| it.shader.entry.as_ref());
         let snapshot = Snapshot {
+            kernel: entry.unwrap_or(&case.snapshot.kernel).clone(),
             source: Some(case.source.clone()),
             ..case.snapshot.clone()
         };
@@ -209,7 +211,13 @@ impl Comparer {
             sub_group_size: case.sub_group_size,
             ..case.profile.clone()
         };
-        let saved = writer.save(origin.launch, &snapshot, Some(case.module()), &profile);
+        let saved = writer.save_as(
+            origin.launch,
+            &case.snapshot.kernel,
+            &snapshot,
+            Some(case.module()),
+            &profile,
+        );
         let saved = saved.and_then(|saved| writer.add_outcome(&saved, case.theirs).map(|()| saved));
         let words = saved
             .as_ref()

@@ -79,13 +79,6 @@ impl Consumer for Checker {
         }
     }
 
-    fn finish(&mut self) {
-        // The session may have closed before the last dispatches came.
-        if let Err(error) = session().close() {
-            process().shared.fail(error);
-        }
-    }
-
     fn is_interactive(&self) -> bool {
         emulator().is_debugged()
     }
@@ -94,6 +87,7 @@ impl Consumer for Checker {
 impl Checker {
     fn check(&mut self, dispatch: &Dispatch) -> Result<()> {
         let mut snapshot = dispatch.snapshot.clone();
+        snapshot.name_shader(&dispatch.launch.name);
         let program = (self.shaders).get(snapshot.source.as_ref().context("it has no shader")?)?;
         snapshot.arrange(program.module())?;
         let snapshot = Rc::new(snapshot);

@@ -52,6 +52,15 @@ impl Snapshot {
         }
     }
 
+    /// Has messages call a dispatch's shader by this name, in place of its entry point's.
+    pub fn name_shader(&mut self, name: &str) {
+        if let Some(spirv) = self.source.as_mut().and_then(|it| it.spirv.as_mut()) {
+            let entry = std::mem::replace(&mut self.kernel, name.into());
+            spirv.shader.entry.get_or_insert(entry);
+            spirv.shader.name = Some(name.into());
+        }
+    }
+
     /// Adds a descriptor or the push constants. A combined image sampler is two arguments.
     pub fn bind(&mut self, place: Binding, arg: Arg) {
         if let Some(source) = &mut self.source {

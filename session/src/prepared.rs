@@ -22,14 +22,14 @@ impl Prepared {
     /// Some bytes of one of the memories.
     pub fn view(&self, index: usize, bytes: std::ops::Range<usize>) -> View {
         View {
-            offset: bytes.start as u64,
+            offset: self.memories[index].offset + bytes.start as u64,
             size: bytes.len() as u64,
-            ..View::whole(self.buffers[index].clone())
+            ..self.memories[index].clone()
         }
     }
 
     pub fn memories(&self) -> Vec<Vec<u8>> {
-self.memories.iter().map(View::to_vec).collect()
+        self.memories.iter().map(View::to_vec).collect()
     }
 
     /// A launch on copies of the memories. Without a local size, it gets one of at most
@@ -106,7 +106,8 @@ self.memories.iter().map(View::to_vec).collect()
                 } => Argument::Buffer(View {
                     permission: *access,
                     address: address(index, *memory, range.start),
-..part(*memory, range.start, range.end - range.start) }),
+                    ..part(*memory, range.start, range.end - range.start)
+                }),
                 Arg::Null => Argument::Null,
                 Arg::Local(size) => Argument::Local(*size),
                 Arg::Image {
@@ -148,7 +149,9 @@ self.memories.iter().map(View::to_vec).collect()
         };
         let fits = |it: &Addressed| {
             it.range.start <= it.range.end
-                && memories.get(it.memory).is_some_and(|view| it.range.end <= view.size)
+                && memories
+                    .get(it.memory)
+                    .is_some_and(|view| it.range.end <= view.size)
         };
         ensure!(
             snapshot.addressed.iter().all(fits),

@@ -26,8 +26,11 @@ pub(super) struct Shader {
 
 impl Shader {
     pub fn new(context: Arc<Context>, spirv: Spirv) -> Result<Shader> {
-        let interface =
-            shader::reflect_words(&spirv.words, spirv.entry.as_deref(), &spirv.constants)?;
+        let interface = shader::reflect_words(
+            &spirv.words,
+            spirv.shader.entry.as_deref(),
+            &spirv.constants,
+        )?;
         // SAFETY: the handles are made there, and the module is one that the emulator has read.
         unsafe { Shader::create(context, &spirv, interface) }
             .context("the device cannot build the shader")
@@ -47,7 +50,7 @@ impl Shader {
                 descriptor_count: match resource.count {
                     Count::One => 1,
                     Count::Array(count) => count,
-                    Count::Runtime => *(spirv.descriptor_counts)
+                    Count::Runtime => *(spirv.shader.descriptor_counts)
                         .get(&(resource.set, resource.binding))
                         .unwrap_or(&1),
                 },
@@ -121,7 +124,10 @@ impl Shader {
             .module(module)
             .name(&entry)
             .specialization_info(&constants);
-        let sub_group_size = spirv.sub_group_size.unwrap_or(context.sub_group_size);
+        let sub_group_size = spirv
+            .shader
+            .sub_group_size
+            .unwrap_or(context.sub_group_size);
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
             .required_subgroup_size(sub_group_size);
         if sub_group_size != context.sub_group_size {

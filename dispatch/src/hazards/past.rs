@@ -11,13 +11,15 @@ use anyhow::anyhow;
 use clstep_emulator::session;
 use clstep_findings::{HazardSide, Touch};
 use clstep_host::process;
+use clstep_ir::address::Allocation;
 use clstep_ir::{Space, Type};
 use clstep_launch::{Signature, Snapshot};
 use clstep_runtime::{
-    Checks, Control, Footprint, Kind, Launch, MAX_GROUP_SIZE, Output, Program, Settings,
+    Checks, Control, Footprint, Kind, Launch, MAX_GROUP_SIZE, Output, Program, Settings, View,
 };
 use clstep_session::Prepared;
 use clstep_vulkan::{Dispatch, Place};
+use rustc_hash::FxHashMap;
 
 use super::ledger::{Reach, Work};
 use super::scopes::Use;
@@ -57,6 +59,7 @@ struct Run {
 }
 
 struct Binding {
+    /// Its position among the launch's memories.
     argument: usize,
     memory: usize,
     name: String,
@@ -102,6 +105,7 @@ impl Past {
         let signature = Signature {
             types: &launch.module().types,
             kernel: launch.kernel(),
+            interface: None,
         };
         let memory = |place: &Place| Memory {
             place: place.clone(),
@@ -109,35 +113,56 @@ impl Past {
         };
         let mut memories: Vec<_> = dispatch.places.iter().map(memory).collect();
         let (mut reaches, mut bindings) = (Vec::new(), Vec::new());
-        for (argument, (arg, used)) in snapshot.args.iter().zip(launch.uses()).enumerate() {
-            let Some((memory, window)) = arg.window() else {
+        let addressed = FxHashMap::from_iter(snapshot.addressed.iter().map(|it| (it.address, it)));
+        let describe = |(allocation, view): (Allocation, Option<View>)| match allocation {
+            Allocation::Parameter(index) => {
+                let (index, types) = (index as usize, signature.types);
+                let (memory, window) = snapshot.args[index].window()?;
+                let read = match types.resolve(signature.kernel.params[index].ty) {
+                    Type::Pointer {
+                        space: Space::Constant,
+                        ..
+                    } => Use::Uniform,
+                    Type::Image(..) => Use::ImageRead,
+                    _ => Use::BufferRead,
+                };
+                Some((
+                    memory,
+                    window.start as u64,
+                    view?.size,
+                    read,
+                    signature.key(index),
+                ))
+            }
+            Allocation::Shared(index) => {
+                let it = addressed.get(&launch.shared.get(index)?.address)?;
+                Some((
+                    it.memory,
+                    it.range.start,
+                    view?.size,
+                    Use::BufferRead,
+                    launch.shared_name(index)?.0,
+                ))
+            }
+            _ => None,
+        };
+        for (argument, (described, used)) in launch
+            .memories()
+            .map(describe)
+            .zip(launch.uses())
+            .enumerate()
+        {
+            let Some((memory, offset, size, read, name)) = described else {
                 continue;
             };
             memories[memory].steers |= used.steers;
             let whole = &memories[memory].place;
-            let range =
-                whole.range.start + window.start as u64..whole.range.start + window.end as u64;
-            let read = match signature
-                .types
-                .resolve(signature.kernel.params[argument].ty)
-            {
-                Type::Pointer {
-                    space: Space::Constant,
-                    ..
-                } => Use::Uniform,
-                Type::Image(..) => Use::ImageRead,
-                _ => Use::BufferRead,
+            let range = whole.range.start + offset..whole.range.start + offset + size;
+            let label = dispatch.names[memory].as_ref();
+            let name = match label.filter(|&label| offset == 0 && *label != name) {
+                Some(label) => format!("`{name}` (\"{label}\")"),
+                None => format!("`{name}`"),
             };
-            let mut name = match signature.name_of(argument) {
-                "" => format!("parameter {argument}"),
-                name => format!("`{name}`"),
-            };
-            if let Some(label) = dispatch.names[memory]
-                .as_ref()
-                .filter(|_| window.start == 0)
-            {
-                name += &format!(" (\"{label}\")");
-            }
             let uses = [
                 used.is_read.then_some(read),
                 used.is_written.then_some(Use::ShaderWrite),

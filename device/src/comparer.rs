@@ -10,7 +10,7 @@ use clstep_session::{Origin, Session};
 
 use crate::device::{Device, DeviceSide};
 use crate::emulated::{Builds, Emulated, NO_SOURCE, NoteProbes};
-use crate::experiment::{Case, Run, UnlistedData, ensure_no_addresses};
+use crate::experiment::{Case, Run, SharedPart, UnlistedData, ensure_no_addresses};
 use crate::explain::{self, Explanation};
 use crate::report::{Comparison, Judgement, Verdict, buffer_reports, html};
 
@@ -119,6 +119,15 @@ impl Comparer {
             sub_group_size: ours.sub_group_size,
             is_serial: ours.is_serial,
             unlisted: &none,
+            shared: &[],
+        };
+        let shared = match SharedPart::all(&case, &ours.run.memories) {
+            Ok(shared) => shared,
+            Err(error) => return self.skip(session, origin, side.name(), &error),
+        };
+        let case = Case {
+            shared: &shared,
+            ..case
         };
         let unlisted = match ensure_no_addresses(&case, &ours.run.memories)
             .and_then(|()| UnlistedData::find(&case, &ours.run.memories))
@@ -155,7 +164,8 @@ impl Comparer {
         };
         let mut comparison = Comparison::without_buffers(&build.profile.name, verdict, None);
         if has_reader || verdict == Verdict::Different {
-            comparison.buffers = buffer_reports(&case, &ours.run, &explanation);
+            (comparison.buffers, comparison.unlisted) =
+                buffer_reports(&case, &ours.run, &explanation);
             comparison.printed = case.print_difference(&ours.run);
         }
         comparison.explanation = explanation;

@@ -4,11 +4,13 @@ use anyhow::{Result, bail};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{Cast, Op, Scalar, Ty};
 
+use clstep_launch::Contents;
+
 use super::case::Case;
 
 /// Fails if a number that differs is, on the emulator, a pointer into one of the launch's allocations.
 pub(crate) fn ensure_no_addresses(case: &Case, ours: &[Vec<u8>]) -> Result<()> {
-    let (module, params) = (case.module(), &case.signature().kernel.params);
+    let module = case.module();
     let is_address = |bits: u64| {
         let (allocation, offset) = address::split(bits);
         let size = match allocation {
@@ -44,8 +46,7 @@ pub(crate) fn ensure_no_addresses(case: &Case, ours: &[Vec<u8>]) -> Result<()> {
             holder.get_or_insert(parameter);
         }
     });
-    if let Some(parameter) = holder {
-        let name = &params[parameter].name;
+    if let Some(Contents { name, .. }) = holder.and_then(|it| case.contents_of(it, ours)) {
         bail!("the kernel stores addresses in `{name}`, and each device has its own");
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! One launch under comparison: runs of it on the emulator, and how far each is from the device.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use clstep_session::{Prepared, Session};
 use super::edit::{fresh, reached_insts};
 use super::padding::UnlistedData;
 use super::printed::{Collector, PrintDifference, Printed};
+use super::shared::{FIRST_SHARED, SharedPart};
 use crate::device::{Device, Placement};
 
 #[derive(Clone)]
@@ -40,6 +42,7 @@ pub(crate) struct Case<'a> {
     /// result, and an experiment would take that for its own effect.
     pub is_serial: bool,
     pub unlisted: &'a UnlistedData,
+    pub shared: &'a [SharedPart],
 }
 
 /// How an experiment runs the launch.
@@ -198,9 +201,25 @@ impl Case<'_> {
             + (self.duration * 100).clamp(Duration::from_secs(30), Duration::from_secs(300))
     }
 
-    /// The buffers and images, each with its parameter.
+    /// The shared allocation that a number beyond the parameters stands for.
+    pub fn shared_part(&self, parameter: usize) -> Option<&SharedPart> {
+        self.shared.get(parameter.checked_sub(FIRST_SHARED)?)
+    }
+
+    /// The memory of a buffer, an image or a shared allocation, and its bytes there.
+    pub fn window(&self, parameter: usize) -> (usize, std::ops::Range<usize>) {
+        match self.shared_part(parameter) {
+            Some(part) => (part.memory, part.window.clone()),
+            None => self.snapshot.args[parameter]
+                .window()
+                .expect("only a buffer has elements"),
+        }
+    }
+
+    /// The buffers, images and shared allocations, each with its parameter, in order.
     pub fn contents<'m>(&self, memories: &'m [Vec<u8>]) -> Vec<(usize, Contents<'m>)> {
-        let parameters = 0..self.snapshot.args.len();
+        let parameters =
+            (0..self.snapshot.args.len()).chain((FIRST_SHARED..).take(self.shared.len()));
         let contents = parameters.filter_map(|at| Some((at, self.contents_of(at, memories)?)));
         contents.collect()
     }
@@ -211,8 +230,23 @@ impl Case<'_> {
         parameter: usize,
         memories: &'m [Vec<u8>],
     ) -> Option<Contents<'m>> {
-        let arg = &self.snapshot.args[parameter];
-        let mut contents = self.signature().contents(parameter, arg, memories)?;
+        let mut contents = match self.shared_part(parameter) {
+            Some(SharedPart {
+                name,
+                layout,
+                memory,
+                window,
+                ..
+            }) => Contents::new(
+                name.clone(),
+                layout.clone(),
+                &memories[*memory][window.clone()],
+            ),
+            None => {
+                self.signature()
+                    .contents(parameter, &self.snapshot.args[parameter], memories)?
+            }
+        };
         let whole = contents.bytes.len().next_multiple_of(contents.layout.size);
         if whole > contents.bytes.len() {
             contents.bytes.to_mut().resize(whole, 0);
@@ -235,9 +269,8 @@ impl Case<'_> {
 
     /// The memory that holds an element of a parameter, and the element's first byte in it.
     pub fn element_at(&self, parameter: usize, layout: &Layout, index: usize) -> (usize, usize) {
-        let arg = &self.snapshot.args[parameter];
-        let (memory, window) = arg.window().expect("only a buffer has elements");
-        let Arg::Image { image, .. } = arg else {
+        let (memory, window) = self.window(parameter);
+        let Some(Arg::Image { image, .. }) = self.snapshot.args.get(parameter) else {
             return (memory, window.start + index * layout.size);
         };
         let pixel = clstep_runtime::unflatten(index as u64, image.size);
@@ -317,15 +350,12 @@ impl Case<'_> {
 
     /// For each wrong number, the bits that other memories have there.
     pub fn bits_in(&self, wrong: &Mismatches, memories: &[Vec<u8>]) -> Vec<u64> {
-        let contents = self.contents(memories);
+        let contents: BTreeMap<_, _> = self.contents(memories).into_iter().collect();
         let bits = wrong
             .numbers
             .iter()
             .map(|(parameter, Mismatch { index, slot, .. })| {
-                let (_, found) = contents
-                    .iter()
-                    .find(|(at, _)| at == parameter)
-                    .expect("it is a buffer");
+                let found = &contents[parameter];
                 found.layout.slots[*slot].read(&found.bytes[index * found.layout.size..])
             });
         bits.collect()

@@ -44,18 +44,19 @@ impl UnlistedData {
             return Ok(UnlistedData::default());
         }
 
-        let window = |parameter: usize| {
-            let window = case.snapshot.args[parameter].window();
-            window.expect("it is a buffer")
-        };
-        let memories = differing.iter().map(|(parameter, ..)| window(*parameter).0);
+        let memories = differing
+            .iter()
+            .map(|(parameter, ..)| case.window(*parameter).0);
         let writes = last_writes(case, memories.collect())?;
         let (types, params) = (&case.module().types, &case.signature().kernel.params);
         let mut found = UnlistedData::default();
         for (parameter, size, mut bytes) in differing {
-            let (memory, window) = window(parameter);
-            let can_hold_data = |byte: usize| match *types.resolve(params[parameter].ty) {
-                Type::Pointer { pointee, .. } => can_hold_data(types, pointee, byte as u64),
+            let (memory, window) = case.window(parameter);
+            let can_hold_data = |byte: usize| match params
+                .get(parameter)
+                .map(|it| types.resolve(it.ty))
+            {
+                Some(&Type::Pointer { pointee, .. }) => can_hold_data(types, pointee, byte as u64),
                 _ => false,
             };
             bytes.retain(|&byte| match writes[&memory][window.start + byte] {

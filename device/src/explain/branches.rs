@@ -57,7 +57,7 @@ fn by_branch(case: &Case, device: &dyn Device) -> Result<Option<Cause>> {
     let sources = &case.module().sources;
     let mut conditionals = rewrite::conditionals(sources);
     conditionals.retain(|it| sources[it.span.file].name == case.source.name);
-    if conditionals.is_empty() {
+    if conditionals.is_empty() || case.source.spirv.is_some() {
         return Ok(None);
     }
     let source = Source {

@@ -48,6 +48,8 @@ api! {
     clCreateImage(Handle, u64, *const cl_image_format, *const cl_image_desc, *const c_void, *mut i32) -> Handle;
     clCreateSampler(Handle, u32, u32, u32, *mut i32) -> Handle;
     clCreateProgramWithSource(Handle, u32, *const *const u8, *const usize, *mut i32) -> Handle;
+    clCreateProgramWithIL(Handle, *const u32, usize, *mut i32) -> Handle;
+    clSetProgramSpecializationConstant(Handle, u32, usize, *const u8) -> i32;
     clBuildProgram(Handle, u32, *const Handle, *const c_char, Absent, Absent) -> i32;
     clCompileProgram(Handle, u32, *const Handle, *const c_char, u32, Absent, Absent, Absent, Absent) -> i32;
     clLinkProgram(Handle, u32, *const Handle, *const c_char, u32, *const Handle, Absent, Absent, *mut i32) -> Handle;
@@ -59,6 +61,11 @@ api! {
     clEnqueueNDRangeKernel(Handle, Handle, u32, *const usize, *const usize, *const usize, u32, Absent, Absent) -> i32;
     clEnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut u8, u32, Absent, Absent) -> i32;
     clEnqueueReadImage(Handle, Handle, u32, *const usize, *const usize, usize, usize, *mut u8, u32, Absent, Absent) -> i32;
+    clSVMAlloc(Handle, u64, usize, u32) -> *mut u8;
+    clSVMFree(Handle, *mut u8) -> ();
+    clEnqueueSVMMemcpy(Handle, u32, *mut u8, *const u8, usize, u32, Absent, Absent) -> i32;
+    clSetKernelArgSVMPointer(Handle, u32, *const u8) -> i32;
+    clSetKernelExecInfo(Handle, u32, usize, *const c_void) -> i32;
     clFinish(Handle) -> i32;
     clReleaseContext(Handle) -> i32;
     clReleaseCommandQueue(Handle) -> i32;

@@ -1,5 +1,6 @@
 //! Runs a launch on the device.
 
+use std::borrow::Cow;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use clstep_launch::{Arg, Outcome, Range, Snapshot};
 
 use super::api::{Handle, Owned, check};
 use super::queue::Queue;
+use super::shared::Block;
 use super::sub_groups::SubGroupQuery;
 use crate::device::{DeviceProgram, Placement};
 
@@ -29,10 +31,24 @@ impl DeviceProgram for BuiltProgram {
             Placement::Plain => 0,
             Placement::Guarded => MARGIN,
         };
+        let block = Block::new(queue, snapshot, margin)?;
+        block.iter().try_for_each(|it| it.declare(&kernel))?;
+        let moved = |bytes| {
+            let mut bytes = Cow::<[u8]>::Borrowed(bytes);
+            block
+                .iter()
+                .for_each(|it| it.to_device.apply(bytes.to_mut()));
+            bytes
+        };
         // One buffer for each memory, which the arguments that overlap share.
         let mut buffers: Vec<Option<Owned>> = snapshot.memories.iter().map(|_| None).collect();
         let (mut images, mut others) = (Vec::new(), Vec::new());
         for (index, arg) in snapshot.args.iter().enumerate() {
+            if let (Some(block), Arg::Buffer { memory, range, .. }) = (&block, arg)
+                && block.set_arg(&kernel, index as u32, *memory, range.start)?
+            {
+                continue;
+            }
             let handle = match *arg {
                 Arg::Buffer {
                     memory, ref range, ..
@@ -40,7 +56,7 @@ impl DeviceProgram for BuiltProgram {
                     let bytes = &snapshot.memories[memory].bytes;
                     let root = match &mut buffers[memory] {
                         Some(root) => root,
-                        empty => empty.insert(queue.buffer(bytes, margin)?),
+                        empty => empty.insert(queue.buffer(&moved(bytes), margin)?),
                     };
                     let size = (range.end - range.start) as usize;
                     let region = [margin + range.start as usize, size];
@@ -57,6 +73,10 @@ impl DeviceProgram for BuiltProgram {
                 Arg::Sampler(bits) => others.push_mut(queue.sampler(bits)?).handle,
                 _ => null_mut(),
             };
+            let arg = match arg {
+                Arg::Value(bytes) => &Arg::Value(moved(bytes).into()),
+                other => other,
+            };
             self.set_arg(&kernel, index as u32, arg, handle)?;
         }
         self.enqueue_and_wait(&kernel, &snapshot.range)?;
@@ -71,6 +91,9 @@ impl DeviceProgram for BuiltProgram {
                 queue.read_buffer(buffer, margin, bytes)?;
             }
         }
+        block
+            .iter()
+            .try_for_each(|it| it.read_back(&mut memories))?;
         Ok(memories)
     }
 

@@ -13,7 +13,7 @@ use super::queue::Queue;
 
 /// What fills a margin. It is not the zero that the emulator reads past an end, so such a read
 /// shows.
-const MARGIN_BYTE: u8 = 0x5a;
+pub(super) const MARGIN_BYTE: u8 = 0x5a;
 const FROM_HOST: u64 = CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
 
 impl Queue {

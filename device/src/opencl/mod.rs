@@ -7,6 +7,7 @@ mod launch;
 mod memory;
 mod program;
 mod queue;
+mod shared;
 mod sub_groups;
 
 pub use self::api::Api;

@@ -5,10 +5,11 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::ptr::null;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clstep_compiler::opencl_c::rewrite::PortableOptions;
 use clstep_ir::encoding::to_bytes;
-use clstep_launch::Source;
+use clstep_launch::{Source, Spirv};
+use opencl3::device::CL_DEVICE_IL_VERSION;
 use opencl3::program::CL_PROGRAM_BUILD_LOG;
 
 use super::api::{Owned, check, info, text};
@@ -21,7 +22,7 @@ const SILENT_PRINTF_WITH_VALUE: &str =
     "#undef printf\n#define printf(...) ((void)(__VA_ARGS__), 0)\n#line 1\n";
 
 pub(super) fn build(queue: &Queue, source: &Source, has_prints: bool) -> Result<Owned> {
-    if has_prints {
+    if has_prints || source.spirv.is_some() {
         return build_after(queue, source, "");
     }
     build_after(queue, source, SILENT_PRINTF)
@@ -68,16 +69,20 @@ fn compile(queue: &Queue, source: &Source, prelude: &str, is_whole: bool) -> Res
         folder.path(),
     )?);
     // Some drivers count their warnings on stderr.
-    options.push("-w".into());
+    options.extend(source.spirv.is_none().then(|| "-w".into()));
     let options = CString::new(to_bytes(&options.join(" ")))?;
 
-    let (code, create) = (
-        to_bytes(&[prelude, &portable.prelude, &source.text].concat()),
-        api.clCreateProgramWithSource()?,
-    );
-    // SAFETY: one string is given, with its length.
-    let create = |status| unsafe { create(context, 1, &code.as_ptr(), &code.len(), status) };
-    let program = Owned::new("take the source", api.clReleaseProgram()?, create)?;
+    let program = match &source.spirv {
+        Some(module) => take_module(queue, module)?,
+        None => {
+            let code = to_bytes(&[prelude, &portable.prelude, &source.text].concat());
+            let create = api.clCreateProgramWithSource()?;
+            // SAFETY: one string is given, with its length.
+            let create =
+                |status| unsafe { create(context, 1, &code.as_ptr(), &code.len(), status) };
+            Owned::new("take the source", api.clReleaseProgram()?, create)?
+        }
+    };
     let (handle, options) = (program.handle, options.as_ptr());
     // SAFETY: the program belongs to this device's context, and the options end with a NUL.
     let status = unsafe {
@@ -106,6 +111,32 @@ fn compile(queue: &Queue, source: &Source, prelude: &str, is_whole: bool) -> Res
         });
         anyhow!("{error}\n{}", text(&log))
     })?;
+    Ok(program)
+}
+
+fn take_module(queue: &Queue, module: &Spirv) -> Result<Owned> {
+    let (api, words) = (&queue.api, &module.words[..]);
+    ensure!(
+        queue.has(CL_DEVICE_IL_VERSION)?,
+        "the device does not take SPIR-V"
+    );
+    let create = api.clCreateProgramWithIL()?;
+    // SAFETY: the module has that size.
+    let create = |status| unsafe {
+        create(
+            queue.context.handle,
+            words.as_ptr(),
+            size_of_val(words),
+            status,
+        )
+    };
+    let program = Owned::new("take the SPIR-V", api.clReleaseProgram()?, create)?;
+    for (&id, value) in &module.constants {
+        let specialize = api.clSetProgramSpecializationConstant()?;
+        // SAFETY: the value has that size.
+        let status = unsafe { specialize(program.handle, id, value.len(), value.as_ptr()) };
+        check(&format!("take specialisation constant {id}"), status)?;
+    }
     Ok(program)
 }
 

@@ -4,7 +4,7 @@ use std::ptr::null;
 
 use anyhow::Result;
 
-use super::api::{Api, Handle, Owned};
+use super::api::{Api, Handle, Owned, info};
 
 pub(super) struct Queue {
     pub api: Api,
@@ -19,6 +19,16 @@ unsafe impl Send for Queue {}
 unsafe impl Sync for Queue {}
 
 impl Queue {
+    /// Whether the device answers a query with anything but zeros. An older driver lacks the
+    /// functions of a feature that it does not know.
+    pub fn has(&self, name: u32) -> Result<bool> {
+        let ask = self.api.clGetDeviceInfo()?;
+        // SAFETY: `info` passes room of that size.
+        let answer =
+            info(|size, value, needed| unsafe { ask(self.device, name, size, value, needed) });
+        Ok(answer.iter().any(|&byte| byte != 0))
+    }
+
     /// # Safety
     /// `device` must be one that the functions of `api` take, for as long as the result lives.
     pub unsafe fn open(api: Api, device: Handle) -> Result<Queue> {

@@ -42,6 +42,8 @@ pub(crate) struct Comparison {
     pub reason: Option<String>,
     /// Those that differ come first.
     pub buffers: Vec<BufferReport>,
+    /// How many more shared allocations differ.
+    pub unlisted: usize,
     pub printed: Option<PrintDifference>,
     pub explanation: Explanation,
 }
@@ -131,6 +133,7 @@ impl Comparison {
             verdict,
             reason,
             buffers: Vec::new(),
+            unlisted: 0,
             printed: None,
             explanation: Explanation::default(),
         }
@@ -182,7 +185,9 @@ impl Comparison {
         } = &self.explanation;
         let earlier = found_in.map(|it| format!("the causes were found in launch {it}"));
         let tried = (!tried.is_empty()).then(|| format!("tried: {}", tried.join("; ")));
-        earlier.into_iter().chain(tried).collect()
+        let more = (self.unlisted > 0)
+            .then(|| format!("further shared allocations that differ: {}", self.unlisted));
+        more.into_iter().chain(earlier).chain(tried).collect()
     }
 
     fn render(&self, origin: Origin) -> String {
@@ -248,6 +253,9 @@ impl Comparison {
             "buffers": self.buffers.iter().map(BufferReport::to_json).collect::<Vec<_>>(),
             "causes": self.explanation.causes.iter().map(Cause::to_json).collect::<Vec<_>>(),
         });
+        if self.unlisted > 0 {
+            object["further_allocations"] = json!(self.unlisted);
+        }
         if let Some(launch) = self.explanation.found_in {
             object["causes_from_launch"] = json!(launch);
         }
@@ -270,19 +278,26 @@ impl Comparison {
     }
 }
 
-/// The buffers that differ, and then the others that the kernel may write.
+/// How many shared allocations that differ are listed. A linked list may have millions.
+const LISTED_SHARED: usize = 10;
+
+/// The buffers that differ, and then the others that the kernel may write. Also counts the
+/// shared allocations that are left out.
 pub(crate) fn buffer_reports(
     case: &Case,
     ours: &Run,
     explanation: &Explanation,
-) -> Vec<BufferReport> {
+) -> (Vec<BufferReport>, usize) {
     let theirs = case.contents(&case.theirs.memories);
     let mut reports = Vec::new();
     for ((parameter, ours), (_, theirs)) in case.contents(&ours.memories).into_iter().zip(theirs) {
         let all = || case.mismatches_in(parameter, &ours, &theirs);
         let mut difference: Difference = all().collect();
         // The mismatches that are shown are those that no freedom explains, if there are any.
-        let wrong = explanation.wrong.iter().filter(|(at, _)| *at == parameter);
+        let start = explanation.wrong.partition_point(|(at, _)| *at < parameter);
+        let wrong = explanation.wrong[start..]
+            .iter()
+            .take_while(|(at, _)| *at == parameter);
         let wrong: Vec<_> = wrong
             .take(difference.first.len())
             .map(|(_, m)| (m.index, m.slot))
@@ -295,7 +310,15 @@ pub(crate) fn buffer_reports(
         if is_wrong {
             difference.first = first;
         }
-        if difference.elements > 0 || case.signature().is_writable(parameter) {
+        let is_output = match case.shared_part(parameter) {
+            Some(part) => {
+                part.is_named
+                    && ours.bytes.get(..part.window.len())
+                        != Some(&case.snapshot.memories[part.memory].bytes[part.window.clone()])
+            }
+            None => case.signature().is_writable(parameter),
+        };
+        if difference.elements > 0 || is_output {
             let lines = difference
                 .first
                 .iter()
@@ -330,11 +353,17 @@ pub(crate) fn buffer_reports(
     reports.sort_by_key(|(rank, _)| *rank);
     let mut reports: Vec<BufferReport> = reports.into_iter().map(|(_, report)| report).collect();
 
+    let mut differing = 0;
+    reports.retain(|it| {
+        let counts = case.shared_part(it.parameter).is_some() && it.difference.elements > 0;
+        differing += usize::from(counts);
+        !counts || differing <= LISTED_SHARED
+    });
     let first = |report: &BufferReport| Some((report.parameter, *report.difference.first.first()?));
     let numbers: Vec<_> = reports.iter().map_while(first).collect();
     let writers = writers(case, &numbers).unwrap_or_default();
     for (report, writer) in reports.iter_mut().zip(writers) {
         report.writer = writer;
     }
-    reports
+    (reports, differing.saturating_sub(LISTED_SHARED))
 }

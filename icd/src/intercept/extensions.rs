@@ -110,8 +110,11 @@ pub fn hook(table: Table) -> Table {
 /// What the program gets in place of the driver's function.
 fn stand_in(name: Text, Opaque(address): Opaque) -> Opaque {
     let name = name.string().unwrap_or_default();
-    // A loader sends the functions of the dispatch table our way itself.
-    let needs_none = driver().find(&name).is_some() || name.starts_with("clIcd");
+    // A loader sends the functions of the dispatch table our way itself, but for one that began as
+    // an extension of Intel's.
+    let is_in_table =
+        driver().find(&name).is_some() && name != "clSetProgramSpecializationConstant";
+    let needs_none = is_in_table || name.starts_with("clIcd");
     if address == 0 || needs_none {
         return Opaque(address);
     }

@@ -263,7 +263,17 @@ pub struct Contents<'a> {
     record: Option<TypeId>,
 }
 
-impl Contents<'_> {
+impl<'a> Contents<'a> {
+    pub fn new(name: String, layout: Layout, bytes: &'a [u8]) -> Contents<'a> {
+        Contents {
+            name,
+            layout,
+            bytes: bytes.into(),
+            image: None,
+            record: None,
+        }
+    }
+
     pub fn count(&self) -> usize {
         self.bytes.len() / self.layout.size
     }

@@ -1,3 +1,5 @@
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+
 typedef struct node { global struct node *next; int value; } node;
 typedef struct { global const int *from; global int *to; int count; } job;
 typedef struct { int words[100]; } large;
@@ -30,11 +32,11 @@ kernel void scale(global node *head, int factor)
         at->value *= factor; // racing_nodes
 }
 
-kernel void push(global atomic_ulong *head, global node *nodes)
+kernel void push(volatile global ulong *head, global node *nodes)
 {
     global node *own = &nodes[get_global_id(0)];
     own->value = 1;
-    own->next = (global node *)atomic_exchange(head, (ulong)own);
+    own->next = (global node *)atom_xchg(head, (ulong)own);
 }
 
 kernel void through_integer(ulong address) { *(global int *)(address + 4 * get_global_id(0)) = 7; }

@@ -110,7 +110,7 @@ static void unified_commands(void) {
     cl_event event;
     OK(USM(clEnqueueMemsetINTEL)(queue, far, 1, 32, NO_EVENTS));
     OK(USM(clEnqueueMemFillINTEL)(queue, far + 4, INTS(5, 6), 8, 16, NO_EVENTS));
-    OK(USM(clEnqueueMigrateMemINTEL)(queue, far, 32, 0, NO_EVENTS));
+    OK(USM(clEnqueueMigrateMemINTEL)(queue, far, 32, CL_MIGRATE_MEM_OBJECT_HOST, NO_EVENTS));
     OK(USM(clEnqueueMemAdviseINTEL)(queue, far, 32, 0, NO_EVENTS));
     cl_kernel kernel = named("shift");
     OK(USM(clSetKernelArgMemPointerINTEL)(kernel, 0, far + 1));

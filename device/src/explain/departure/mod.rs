@@ -80,6 +80,10 @@ fn search(
         .device
         .context("finding the statement needs the device")?;
     ensure!(
+        case.source.spirv.is_none(),
+        "finding the statement needs the kernel in OpenCL C"
+    );
+    ensure!(
         case.source.linked.is_empty(),
         "a program that is linked from parts cannot be rewritten"
     );

@@ -1,5 +1,6 @@
 //! A few of a large launch's work-groups, so that the many runs of a search are quick.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,12 +43,9 @@ impl Sample {
         // Where the sample differs from the whole launch, a group that is left out would have
         // written.
         let mut memories = case.theirs.memories.clone();
-        let contents = case.contents(&ours.memories);
+        let contents: BTreeMap<_, _> = case.contents(&ours.memories).into_iter().collect();
         case.differences(&ours.memories, &whole.memories, |parameter, number| {
-            let (_, found) = contents
-                .iter()
-                .find(|(at, _)| *at == parameter)
-                .expect("it is a buffer");
+            let found = &contents[&parameter];
             let (memory, element) = case.element_at(parameter, &found.layout, number.index);
             let slot = &found.layout.slots[number.slot];
             // The last element may be cut short.

@@ -16,8 +16,10 @@ pub static KERNELS: Registry<Kernel, KernelState> = Registry::new();
 pub struct KernelState {
     pub source: Option<Arc<ProgramSource>>,
     pub arguments: BTreeMap<u32, RawArgument>,
-    /// The names given to `clSetKernelExecInfo` that let it reach memory beyond its arguments.
+    /// The names given to `clSetKernelExecInfo` that let it reach memory which we do not follow.
     pub other_memory: BTreeSet<u32>,
+    /// The lists of shared pointers given to that function, by name.
+    pub declared: BTreeMap<u32, Vec<u8>>,
 }
 
 impl KernelState {
@@ -34,7 +36,7 @@ pub enum RawArgument {
     Bytes(Vec<u8>),
     /// A size, with no value.
     Size(usize),
-    SharedPointer,
+    SharedPointer(usize),
 }
 
 impl RawArgument {
@@ -69,6 +71,7 @@ fn register(kernel: Id<Kernel>, program: Id<ProgramObject>) {
             source: programs::source_of(program),
             arguments: BTreeMap::new(),
             other_memory: BTreeSet::new(),
+            declared: BTreeMap::new(),
         }),
     );
 }
@@ -140,14 +143,16 @@ unsafe extern "C" fn set_shared_pointer(
     // SAFETY: the arguments are the program's own.
     let status = unsafe { (driver().clSetKernelArgSVMPointer)(kernel, index, pointer) };
     if status.0 == CL_SUCCESS {
-        note_shared_pointer(kernel, index);
+        note_shared_pointer(kernel, index, pointer.0.addr());
     }
     status
 }
 
-pub fn note_shared_pointer(kernel: Id<Kernel>, index: u32) {
+pub fn note_shared_pointer(kernel: Id<Kernel>, index: u32, address: usize) {
     KERNELS.update(kernel, |state| {
-        state.arguments.insert(index, RawArgument::SharedPointer)
+        state
+            .arguments
+            .insert(index, RawArgument::SharedPointer(address))
     });
 }
 
@@ -169,14 +174,18 @@ unsafe extern "C" fn set_exec_info(
 /// The value of each name that matters is a list of pointers, or a `cl_bool`.
 pub fn note_exec_info(kernel: Id<Kernel>, name: u32, value: &[u8]) {
     const DEVICE_PTRS_EXT: u32 = 0x5002;
+    if matches!(
+        name,
+        CL_KERNEL_EXEC_INFO_SVM_PTRS | CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL
+    ) {
+        KERNELS.update(kernel, |state| state.declared.insert(name, value.into()));
+    }
     let is_about_memory = matches!(
         name,
-        CL_KERNEL_EXEC_INFO_SVM_PTRS
-            | CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
             | CL_KERNEL_EXEC_INFO_SVM_PTRS_ARM
             | CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM_ARM
-            | CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
-            ..=CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL | DEVICE_PTRS_EXT
+            | DEVICE_PTRS_EXT
     );
     KERNELS.update(kernel, |state| {
         match is_about_memory && value.iter().any(|&byte| byte != 0) {

@@ -1,16 +1,18 @@
 //! Works out a launch's arguments, and which storage lies behind them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clstep_builtins::image::{Format, Image};
 use clstep_ir::types::Permission;
 use clstep_ir::{Module, Space, Type};
-use clstep_launch::{Arg, Snapshot};
+use clstep_launch::{Addressed, Arg, Snapshot};
 
 use super::kernels::{KernelState, RawArgument};
 use super::memories::{self, MEMORIES, SAMPLERS};
 use super::programs::DeviceBuild;
+use super::shared::{Allocation, Reached};
 use crate::abi::*;
 use crate::api::{image, sampler};
 use crate::core::{Memory, permission};
@@ -21,20 +23,36 @@ pub enum Storage {
     /// The part of a root buffer that the arguments cover.
     Buffer(Id<Memory>, Range<u64>),
     Image(Id<Memory>, Image),
+    Shared(Arc<Allocation>),
 }
 
 impl Storage {
-    /// The object that owns it, and the bytes of that.
-    fn extent(&self) -> (Id<Memory>, Range<u64>) {
+    /// The memory object that owns it, and the bytes of that.
+    fn extent(&self) -> Option<(Id<Memory>, Range<u64>)> {
         match self {
-            Storage::Buffer(root, range) => (*root, range.clone()),
-            Storage::Image(id, _) => memories::locate(*id),
+            Storage::Buffer(root, range) => Some((*root, range.clone())),
+            Storage::Image(id, _) => Some(memories::locate(*id)),
+            Storage::Shared(_) => None,
         }
+    }
+
+    /// Its address, if it has one. `memory` is its index.
+    pub fn addressed(&self, memory: usize) -> Option<Addressed> {
+        let Storage::Shared(it) = self else {
+            return None;
+        };
+        Some(Addressed {
+            name: it.name(),
+            address: it.address as u64,
+            memory,
+            range: 0..it.size as u64,
+        })
     }
 
     pub fn unwritten(&self) -> Vec<Range<u64>> {
         match self {
             Storage::Buffer(root, range) => memories::unwritten(*root, range),
+            Storage::Shared(_) => Vec::new(),
             Storage::Image(id, image) => {
                 // The device's layout of pixels is unknown, so an image counts as written unless
                 // none of it is.
@@ -97,17 +115,23 @@ pub fn mirrors(
                 && program.is_some_and(|it| it.may_write(&snapshot.kernel, index))
         })
     };
-    let extents: Vec<_> = storages.iter().map(Storage::extent).collect();
+    let extents = storages.iter().enumerate();
+    let extents: Vec<_> = extents
+        .filter_map(|(at, it)| Some((at, it.extent()?)))
+        .collect();
     let mut mirrors = Vec::new();
-    for (memory, (root, bytes)) in extents.iter().enumerate() {
-        let shares_bytes = |other: usize| {
-            let (other_root, others) = &extents[other];
-            other != memory
+    for &(memory, (root, ref bytes)) in &extents {
+        let shares_bytes = |(other, (other_root, others)): &&(usize, (Id<Memory>, Range<u64>))| {
+            *other != memory
                 && other_root.0 == root.0
                 && others.start < bytes.end
                 && bytes.start < others.end
         };
-        if (0..extents.len()).any(|other| shares_bytes(other) && is_written(other)) {
+        if extents
+            .iter()
+            .filter(shares_bytes)
+            .any(|it| is_written(it.0))
+        {
             ensure!(
                 !is_written(memory),
                 "it writes both to an image and to the buffer that the image lies in"
@@ -122,16 +146,21 @@ fn access(memory: Id<Memory>) -> Permission {
     permission(query::value(memory, CL_MEM_FLAGS).unwrap_or(0))
 }
 
+/// The storages include the shared allocations that the kernel is given or told of.
 pub fn arguments(
     state: &KernelState,
     kernel: &str,
     module: Option<&Module>,
+    reached: &mut Reached,
 ) -> Result<(Vec<Arg>, Vec<Storage>)> {
     let (mut args, mut storages) = (Vec::new(), Vec::new());
     for (index, given, ty) in typed(state, kernel, module) {
-        let arg =
-            argument(given, ty, &mut storages).with_context(|| format!("argument {index}"))?;
+        let arg = argument(given, ty, &mut storages, reached)
+            .with_context(|| format!("argument {index}"))?;
         args.push(arg);
+    }
+    for pointers in state.declared.values() {
+        reached.follow(pointers, &mut storages);
     }
     // Only now is it known where each storage starts.
     for arg in &mut args {
@@ -145,7 +174,12 @@ pub fn arguments(
 }
 
 /// Without a type, a value that equals a live handle is taken to be that handle.
-fn argument(given: &RawArgument, ty: Option<&Type>, storages: &mut Vec<Storage>) -> Result<Arg> {
+fn argument(
+    given: &RawArgument,
+    ty: Option<&Type>,
+    storages: &mut Vec<Storage>,
+    reached: &mut Reached,
+) -> Result<Arg> {
     let memory = given.handle().filter(|&it| MEMORIES.has(it));
     let sampler = given.handle().filter(|&it| SAMPLERS.has(it));
     if let (Some(memory), None | Some(Type::Pointer { .. } | Type::Image(..))) = (memory, ty) {
@@ -155,7 +189,7 @@ fn argument(given: &RawArgument, ty: Option<&Type>, storages: &mut Vec<Storage>)
                 describe_image(memory, shape)?,
                 storages,
             )),
-            None => Ok(buffer_argument(memory, storages)),
+            None => Ok(buffer_argument(memory, storages, reached)),
         };
     }
     if let (Some(id), None | Some(Type::Sampler)) = (sampler, ty) {
@@ -171,7 +205,18 @@ fn argument(given: &RawArgument, ty: Option<&Type>, storages: &mut Vec<Storage>)
             .context("its sampler has unknown modes");
     }
     Ok(match (given, ty) {
-        (RawArgument::SharedPointer, _) => bail!("the emulator has no shared virtual memory"),
+        (RawArgument::SharedPointer(0), _) => Arg::Null,
+        (&RawArgument::SharedPointer(address), _) => {
+            let found = reached.add(address, storages);
+            let (memory, offset) =
+                found.context("it points into no allocation of shared memory")?;
+            let range = offset..super::readback::byte_size(&storages[memory]);
+            Arg::Buffer {
+                memory,
+                range,
+                access: Permission::ReadWrite,
+            }
+        }
         (
             RawArgument::Size(size),
             None
@@ -189,12 +234,25 @@ fn argument(given: &RawArgument, ty: Option<&Type>, storages: &mut Vec<Storage>)
         (RawArgument::Bytes(_), Some(Type::Pointer { .. } | Type::Image(..) | Type::Sampler)) => {
             bail!("its object has been released, or was made by an extension")
         }
-        (RawArgument::Bytes(bytes), _) => Arg::Value(bytes.clone()),
+        (RawArgument::Bytes(bytes), _) => {
+            reached.follow(bytes, storages);
+            Arg::Value(bytes.clone())
+        }
     })
 }
 
-fn buffer_argument(buffer: Id<Memory>, storages: &mut Vec<Storage>) -> Arg {
+fn buffer_argument(buffer: Id<Memory>, storages: &mut Vec<Storage>, reached: &mut Reached) -> Arg {
     let (root, range) = memories::locate(buffer);
+    if query::value(buffer, CL_MEM_USES_SVM_POINTER) == Some(CL_TRUE)
+        && let Some(address) = query::value(buffer, CL_MEM_HOST_PTR)
+        && let Some((memory, offset)) = reached.add(address, storages)
+    {
+        return Arg::Buffer {
+            memory,
+            range: offset..offset + range.end - range.start,
+            access: access(buffer),
+        };
+    }
     let shared = storages
         .iter_mut()
         .enumerate()

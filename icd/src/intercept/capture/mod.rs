@@ -13,6 +13,7 @@ mod memories;
 mod programs;
 mod readback;
 mod registry;
+mod shared;
 mod sink;
 mod source_cache;
 mod stand_ins;
@@ -36,6 +37,7 @@ use self::layout::Storage;
 use self::programs::DeviceBuild;
 use self::readback::Readback;
 use self::registry::Registry;
+use self::shared::Reached;
 use super::{Enqueue, HeldEvent, LaunchHook, driver, query};
 use crate::abi::*;
 use crate::core::Device;
@@ -50,13 +52,15 @@ struct SelectedLaunch {
     mirrors: Vec<usize>,
     /// The size of its sub-groups, if it has any and the device tells it.
     sub_group_size: Option<u32>,
+    /// The shared allocations that it has, if those that they point to could not be waited for.
+    unfollowed: Option<Reached>,
 }
 
 pub fn table() -> &'static Table {
     static TABLE: LazyLock<Table> = LazyLock::new(|| {
         let table = deferred::hook(driver().clone().hooking_launches::<Snapshots>());
         let table = super::extensions::hook(stand_ins::hook(callbacks::hook(table)));
-        programs::hook(kernels::hook(memories::hook(table)))
+        programs::hook(kernels::hook(memories::hook(shared::hook(table))))
     });
     &TABLE
 }
@@ -146,7 +150,8 @@ fn describe(
     );
     ensure!(
         state.other_memory.is_empty(),
-        "it may reach memory that is not among its arguments, as clSetKernelExecInfo has declared"
+        "it may reach memory that is neither a buffer nor a shared allocation, as \
+         clSetKernelExecInfo has declared"
     );
     let source = state.source.as_ref();
     let program = source.map(|it| callbacks::build_for(it, id)).transpose()?;
@@ -157,7 +162,8 @@ fn describe(
         "an earlier launch may have changed its program-scope variables, which a device does not \
          show"
     );
-    let (args, storages) = layout::arguments(state, kernel, module)?;
+    let mut reached = Reached::new(call.queue);
+    let (args, mut storages) = layout::arguments(state, kernel, module, &mut reached)?;
     let range = match call.range {
         Some(sizes) => {
             let widen =
@@ -175,6 +181,14 @@ fn describe(
             offset: Vec::new(),
         },
     };
+    deferred::collect();
+    if !can_wait {
+        deferred::make_room(call.queue, &storages)?;
+    }
+    let mut inputs = Readback::start(call.queue, &storages, call.wait_list.values())?;
+    if can_wait {
+        inputs.follow(call.queue, &mut storages, &mut reached)?;
+    }
     let blank = |storage: &Storage| clstep_launch::Memory {
         bytes: Vec::new(),
         // Before a deferred launch runs, commands that are enqueued later may write anything.
@@ -189,6 +203,10 @@ fn describe(
         kernel: kernel.into(),
         range,
         memories: storages.iter().map(blank).collect(),
+        addressed: (0..)
+            .zip(&storages)
+            .filter_map(|(at, it)| it.addressed(at))
+            .collect(),
         args,
         ..Snapshot::default()
     };
@@ -206,12 +224,8 @@ fn describe(
         snapshot,
         device,
         program,
+        unfollowed: (!can_wait).then_some(reached),
     };
-    deferred::collect();
-    if !can_wait {
-        deferred::make_room(call.queue, &storages)?;
-    }
-    let inputs = Readback::start(call.queue, &storages, call.wait_list.values())?;
     Ok((selected, storages, inputs))
 }
 
@@ -234,6 +248,17 @@ impl SelectedLaunch {
     fn begin(&mut self, inputs: Readback) -> Result<sink::Pending> {
         for (memory, bytes) in self.snapshot.memories.iter_mut().zip(inputs.finish()?) {
             memory.bytes = bytes;
+        }
+        if let Some(reached) = &mut self.unfollowed {
+            let mut missed = Vec::new();
+            for memory in &self.snapshot.memories {
+                reached.follow(&memory.bytes, &mut missed);
+            }
+            ensure!(
+                missed.is_empty(),
+                "its memory points to further shared memory, and it was enqueued while one of the \
+                 program's user events was open or a callback was due"
+            );
         }
         panic_to_error(|| sink::begin(self))
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
-use clstep_compiler::{Options, decode};
+use clstep_compiler::{Options, decode, spirv};
 use clstep_device::Device as _;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Type, Verified};
-use clstep_launch::{Profile, Source};
+use clstep_launch::{Profile, Source, Spirv};
 use clstep_passes::Summary;
 use parking_lot::Mutex;
 
@@ -22,6 +22,8 @@ use crate::source_name;
 
 /// The text of the programs that were made from source.
 static TEXTS: Registry<ProgramObject, String> = Registry::new();
+/// Likewise those made from SPIR-V, with the constants that the next build gets.
+static MODULES: Registry<ProgramObject, Spirv> = Registry::new();
 static SOURCES: Registry<ProgramObject, Arc<ProgramSource>> = Registry::new();
 
 /// What a program was built from.
@@ -106,6 +108,11 @@ impl ProgramSource {
     }
 }
 
+fn set_origin(program: Id<ProgramObject>, text: Option<String>, module: Option<Spirv>) {
+    TEXTS.set(program, text);
+    MODULES.set(program, module);
+}
+
 fn register(program: Id<ProgramObject>, units: Option<Vec<Source>>) {
     let source = |units| {
         Arc::new(ProgramSource {
@@ -120,6 +127,16 @@ fn register(program: Id<ProgramObject>, units: Option<Vec<Source>>) {
 /// Notes a unit that the driver is about to compile. Its includes are read now, since they may be
 /// gone by the time of a launch.
 fn register_unit(program: Id<ProgramObject>, options: Text, headers: Vec<(String, String)>) {
+    if let Some(code) = MODULES.get(program) {
+        let options = options.string().unwrap_or_default();
+        return register(
+            program,
+            Some(vec![Source {
+                options,
+                ..source_name::of_module(code)
+            }]),
+        );
+    }
     let Some(text) = TEXTS.get(program) else {
         return;
     };
@@ -172,6 +189,8 @@ pub fn hook(table: Table) -> Table {
     Table {
         clCreateProgramWithSource: create_with_source,
         clCreateProgramWithBinary: create_with_binary,
+        clCreateProgramWithIL: create_with_il,
+        clSetProgramSpecializationConstant: specialize,
         clBuildProgram: build,
         clCompileProgram: compile,
         clLinkProgram: link,
@@ -200,10 +219,49 @@ unsafe extern "C" fn create_with_source(
                 lengths.with_count(count).values(),
             )
         };
-        TEXTS.set(program, text.as_deref().map(decode));
+        set_origin(program, text.as_deref().map(decode), None);
         register(program, None);
     }
     program
+}
+
+unsafe extern "C" fn create_with_il(
+    context: Id<Context>,
+    il: InArray<u8>,
+    length: usize,
+    errcode: Out<i32>,
+) -> Id<ProgramObject> {
+    // SAFETY: the arguments are the program's own.
+    let program = unsafe { (driver().clCreateProgramWithIL)(context, il, length, errcode) };
+    if !program.is_null() {
+        // SAFETY: the program gives the length of its module.
+        note_module(program, unsafe { il.with_count(length) }.values());
+    }
+    program
+}
+
+pub fn note_module(program: Id<ProgramObject>, module: &[u8]) {
+    set_origin(program, None, spirv::words(module).ok().map(Spirv::new));
+    register(program, None);
+}
+
+unsafe extern "C" fn specialize(
+    program: Id<ProgramObject>,
+    id: u32,
+    size: usize,
+    value: InArray<u8>,
+) -> Status {
+    // SAFETY: the arguments are the program's own.
+    let status = unsafe { (driver().clSetProgramSpecializationConstant)(program, id, size, value) };
+    if status.0 == CL_SUCCESS {
+        // SAFETY: the program gives the size of its value.
+        note_constant(program, id, unsafe { value.with_count(size) }.values());
+    }
+    status
+}
+
+pub fn note_constant(program: Id<ProgramObject>, id: u32, value: &[u8]) {
+    MODULES.update(program, |code| code.constants.insert(id, value.into()));
 }
 
 unsafe extern "C" fn create_with_binary(
@@ -226,7 +284,7 @@ unsafe extern "C" fn create_with_binary(
             let binaries = binaries.with_count(count).values().iter().zip(lengths);
             binaries.map(|(binary, &length)| binary.with_count(length).values())
         };
-        TEXTS.set(program, None);
+        set_origin(program, None, None);
         register(program, binaries.find_map(source_cache::load));
     }
     program
@@ -326,7 +384,7 @@ unsafe extern "C" fn link(
             .values()
             .iter()
             .map(|&input| Some(source_of(input)?.units.clone()));
-        TEXTS.set(program, None);
+        set_origin(program, None, None);
         register(
             program,
             units
@@ -365,6 +423,7 @@ unsafe extern "C" fn info(
 
 unsafe extern "C" fn release(program: Id<ProgramObject>) -> Status {
     TEXTS.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
+    MODULES.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
     SOURCES.forget_if_last(program, CL_PROGRAM_REFERENCE_COUNT);
     // SAFETY: the arguments are the program's own.
     unsafe { (driver().clReleaseProgram)(program) }

@@ -1,12 +1,14 @@
 //! Reads a launch's memories from the device, in the program's own queue.
 
 use std::mem::take;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Result, anyhow, ensure};
 use parking_lot::Mutex;
 
 use super::layout::Storage;
+use super::shared::{Allocation, Reached};
 use crate::abi::*;
 use crate::core::{Context, Event, Memory, Queue};
 use crate::intercept::{HeldEvent, driver, query};
@@ -21,6 +23,8 @@ static HELD_BYTES: AtomicU64 = AtomicU64::new(0);
 pub struct Readback {
     memories: Vec<Vec<u8>>,
     events: Vec<HeldEvent>,
+    /// They are not freed while they are read.
+    allocations: Vec<Arc<Allocation>>,
     /// Its share of [`HELD_BYTES`].
     size: u64,
 }
@@ -34,6 +38,7 @@ pub fn byte_size(storage: &Storage) -> u64 {
     match storage {
         Storage::Buffer(_, range) => range.end - range.start,
         Storage::Image(_, image) => image.byte_size(),
+        Storage::Shared(allocation) => allocation.size as u64,
     }
 }
 
@@ -55,24 +60,53 @@ impl Readback {
             unsafe { (driver().clFlush)(other) };
         }
         let mut readback = Readback::default();
-        for storage in storages {
-            let size = byte_size(storage);
-            let mut bytes = Vec::new();
-            bytes.try_reserve_exact(usize::try_from(size)?)?;
-            bytes.resize(size as usize, 0);
-            let previous = readback.last_event().map(|it| [it.0]);
-            let after = previous.as_ref().map_or(after, |it| it);
-            // SAFETY: the readback keeps the bytes, until the event has ended.
-            let event = unsafe { enqueue_read(queue, storage, &mut bytes, after) };
-            let event = event.map_err(|Status(code)| {
-                anyhow!("cannot read its memory: {}", names::error(code))
-            })?;
-            readback.memories.push(bytes);
-            readback.events.push(event);
-            readback.size += size;
-            HELD_BYTES.fetch_add(size, Relaxed);
-        }
+        storages
+            .iter()
+            .try_for_each(|it| readback.add(queue, it, after))?;
         Ok(readback)
+    }
+
+    fn add(&mut self, queue: Id<Queue>, storage: &Storage, after: &[Id<Event>]) -> Result<()> {
+        let size = byte_size(storage);
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(usize::try_from(size)?)?;
+        bytes.resize(size as usize, 0);
+        let previous = self.last_event().map(|it| [it.0]);
+        let after = previous.as_ref().map_or(after, |it| it);
+        // SAFETY: the readback keeps the bytes, until the event has ended.
+        let event = unsafe { enqueue_read(queue, storage, &mut bytes, after) };
+        let event = event
+            .map_err(|Status(code)| anyhow!("cannot read its memory: {}", names::error(code)))?;
+        self.memories.push(bytes);
+        self.events.push(event);
+        if let Storage::Shared(allocation) = storage {
+            self.allocations.push(allocation.clone());
+        }
+        self.size += size;
+        HELD_BYTES.fetch_add(size, Relaxed);
+        Ok(())
+    }
+
+    /// Waits for each read, and also reads the shared allocations that its bytes point to.
+    pub fn follow(
+        &mut self,
+        queue: Id<Queue>,
+        storages: &mut Vec<Storage>,
+        reached: &mut Reached,
+    ) -> Result<()> {
+        let mut done = 0;
+        while self
+            .events
+            .get(done)
+            .is_some_and(|it| it.wait().0 == CL_SUCCESS)
+        {
+            reached.follow(&self.memories[done], storages);
+            for storage in &storages[self.memories.len()..] {
+                self.add(queue, storage, &[])?;
+            }
+            done += 1;
+        }
+        Ok(())
     }
 
     pub fn events(&self) -> impl Iterator<Item = Id<Event>> {
@@ -152,6 +186,10 @@ unsafe fn enqueue_read(
     };
     let (count, list) = (after.len() as u32, List::of(after).start());
     match *storage {
+        Storage::Shared(ref allocation) => HeldEvent::of(|event| {
+            // SAFETY: the caller vouches for `into`.
+            unsafe { allocation.enqueue_read(queue, into, List::of(after), event) }
+        }),
         Storage::Buffer(root, ref range) if is_readable(root) => {
             read(root, range.start as usize, after)
         }

@@ -9,7 +9,7 @@ use clstep_builtins::text;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Scalar, Space, Type, TypeId, Types};
 use clstep_launch::{Layout, Part, number};
-use clstep_runtime::{Argument, Launch, NdRange, unflatten};
+use clstep_runtime::{Argument, Launch, NdRange, View, unflatten};
 use serde::Serialize;
 
 use crate::memory::{Memory, Pixels};
@@ -156,6 +156,24 @@ impl<'a> Array<'a> {
             declared,
             memory,
         ))
+    }
+
+    /// What [`Launch::named_shared`] gives.
+    pub fn of_shared(
+        launch: &'a Launch,
+        name: String,
+        view: View,
+        element: Option<TypeId>,
+    ) -> Array<'a> {
+        let stride = Some(element.map_or(1, |it| launch.module().types.size(it)));
+        let declared = Declared {
+            name,
+            space: Space::Global,
+            element,
+            stride,
+            size: view.size,
+        };
+        Array::of_declared(launch, Allocation::Null, declared, view)
     }
 
     fn of_declared(

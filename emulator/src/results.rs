@@ -100,8 +100,11 @@ impl Request {
                 clstep_launch::save(&numbered(path), contents, &range)
             }),
             Form::View(path) => {
-                let subject: Subject = self.name.parse().ok()?;
-                let array = Array::of_argument(ended.launch, ended.position(&subject.name)?)?;
+                let mut subject: Subject = self.name.parse().ok()?;
+                let array = ended
+                    .position(&subject.name)
+                    .and_then(|it| Array::of_argument(ended.launch, it));
+                let array = array.or_else(|| ended.shared_array(&mut subject))?;
                 let drawing = match Drawing::new(array, &subject) {
                     Ok(drawing) => drawing,
                     // Kernels may give one name to buffers of several types.
@@ -155,7 +158,16 @@ pub(crate) fn deliver(session: &Session, launch: &Launch, number: u64) {
         }
     }
     let buffers = (0..launch.args.len()).filter(|&index| launch.args[index].view().is_some());
-    let names = Vec::from_iter(buffers.map(|index| ended.signature().key(index))).join(", ");
+    let shared = launch
+        .named_shared()
+        .map(|(name, ..)| name)
+        .take(MOST_LISTED);
+    let names = Vec::from_iter(
+        buffers
+            .map(|index| ended.signature().key(index))
+            .chain(shared),
+    )
+    .join(", ");
     ended.note(
         BUFFERS_FILE,
         if names.is_empty() {
@@ -185,12 +197,35 @@ impl Ended<'_> {
         self.signature().position(name).ok()
     }
 
+    /// The subject loses the members that belong to the pointer's name.
+    fn shared_array(&self, subject: &mut Subject) -> Option<Array<'_>> {
+        let whole = format!("{}{}", subject.name, subject.member);
+        self.launch
+            .named_shared()
+            .find_map(|(name, view, element)| {
+                let member = whole
+                    .strip_prefix(&name)
+                    .filter(|it| it.is_empty() || it.starts_with('.'))?;
+                subject.member = member.into();
+                Some(Array::of_shared(self.launch, name, view, element))
+            })
+    }
+
     fn with_contents(
         &self,
         name: &str,
         act: &mut impl FnMut(&Contents) -> Result<()>,
     ) -> Option<Result<()>> {
-        let index = self.position(name)?;
+        let Some(index) = self.position(name) else {
+            let (name, view, element) = self.launch.named_shared().find(|it| it.0 == name)?;
+            let types = &self.launch.module().types;
+            return Some(act(&Contents::of_type(
+                name,
+                types,
+                element,
+                &view.to_vec(),
+            )));
+        };
         let view = self.launch.args[index].view()?;
         let arg = match self.launch.args[index] {
             Argument::Image(_, image) => Arg::Image {

@@ -140,11 +140,11 @@ pub enum RecordedArgument {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordedShared {
-    pub(crate) own_name: String,
+    pub own_name: String,
     /// What the kernel calls it.
     pub name: String,
     pub(crate) element: Option<u32>,
-    pub(crate) address: u64,
+    pub address: u64,
     /// `None` if it was freed.
     pub(crate) buffer: Option<BufferId>,
     pub(crate) bytes: Range<u64>,

@@ -282,6 +282,45 @@ impl Types {
         self.types.iter()
     }
 
+    /// The expression for the pointer that lies at an offset of a named value, and its pointee if
+    /// that has a size.
+    pub fn pointer_at(
+        &self,
+        name: &str,
+        whole: TypeId,
+        mut at: u64,
+    ) -> Option<(String, Option<TypeId>)> {
+        let (mut name, mut ty) = (name.to_owned(), whole);
+        loop {
+            match *self.resolve(ty) {
+                Type::Pointer { pointee, .. } if at == 0 => {
+                    let is_sized = *self.resolve(pointee) != Type::Void && self.size(pointee) > 0;
+                    let name = self.without_closure(whole, &name).into();
+                    return Some((name, is_sized.then_some(pointee)));
+                }
+                Type::Array {
+                    element,
+                    stride: stride @ 1..,
+                    ..
+                } if self.size(element) >= 8 => {
+                    name += &format!("[{}]", at / stride);
+                    (ty, at) = (element, at % stride);
+                }
+                Type::Record(id) => {
+                    let mut fields = self.records[id].fields.iter();
+                    let holds = |start: u64, ty| (start..start + self.size(ty)).contains(&at);
+                    let field = fields.find(|field| holds(field.offset, field.ty))?;
+                    if let Some(member) = &field.name {
+                        name += if name.is_empty() { "" } else { "." };
+                        name += member;
+                    }
+                    (ty, at) = (field.ty, at - field.offset);
+                }
+                _ => return None,
+            }
+        }
+    }
+
     /// The type behind any typedefs.
     pub fn resolve(&self, mut id: TypeId) -> &Type {
         while let Type::Named { ty, .. } = self[id] {

@@ -6,7 +6,7 @@
 //! kernel loads them.
 
 use clstep_ir::address::Allocation;
-use clstep_ir::{Kernel, Module, Type, TypeId};
+use clstep_ir::{Kernel, Module, TypeId};
 
 use crate::{CLAIM_BYTES, argument_offsets};
 
@@ -47,37 +47,10 @@ impl Given {
 
     /// What the source calls it, and the type that it points to, as far as those are known.
     pub fn declaration(self, module: &Module, kernel: &Kernel) -> Option<(String, Option<TypeId>)> {
-        let (types, param) = (&module.types, &kernel.params[self.parameter as usize]);
-        let (mut name, mut ty) = (param.name.clone(), param.ty);
-        let mut at = u64::from(self.at.unwrap_or(0));
-        loop {
-            match *types.resolve(ty) {
-                Type::Pointer { pointee, .. } if at == 0 => {
-                    let is_sized = *types.resolve(pointee) != Type::Void && types.size(pointee) > 0;
-                    let name = types.without_closure(param.ty, &name).into();
-                    return Some((name, is_sized.then_some(pointee)));
-                }
-                Type::Array {
-                    element,
-                    stride: stride @ 1..,
-                    ..
-                } if types.size(element) >= 8 => {
-                    name += &format!("[{}]", at / stride);
-                    (ty, at) = (element, at % stride);
-                }
-                Type::Record(id) => {
-                    let mut fields = types.records[id].fields.iter();
-                    let holds = |start: u64, ty| (start..start + types.size(ty)).contains(&at);
-                    let field = fields.find(|field| holds(field.offset, field.ty))?;
-                    if let Some(member) = &field.name {
-                        name += if name.is_empty() { "" } else { "." };
-                        name += member;
-                    }
-                    (ty, at) = (field.ty, at - field.offset);
-                }
-                _ => return None,
-            }
-        }
+        let param = &kernel.params[self.parameter as usize];
+        module
+            .types
+            .pointer_at(&param.name, param.ty, self.at.unwrap_or(0).into())
     }
 }
 

@@ -225,6 +225,32 @@ impl Launch {
         Some((name, element))
     }
 
+    /// Each name of a shared allocation that the launch has come to, with the bytes that it stands
+    /// for and their type: first the pointers among the arguments, and then the allocations' own.
+    pub fn named_shared(&self) -> impl Iterator<Item = (String, View, Option<TypeId>)> {
+        let live = |index: u32| self.shared.get(index).filter(|it| !it.is_freed);
+        let given = self.shared.given().iter().filter(|(it, _)| it.at.is_some());
+        let pointers = given.filter_map(move |&(given, address)| {
+            let (name, element) = given.declaration(self.module(), self.kernel())?;
+            let SharedAllocation {
+                address: start,
+                mut view,
+                ..
+            } = live(given.target?)?;
+            let skipped = address.checked_sub(start)?;
+            (view.size, view.offset) = (view.size.checked_sub(skipped)?, view.offset + skipped);
+            Some((name, view, element))
+        });
+        pointers.chain((0..self.shared.count()).filter_map(move |index| {
+            let allocation = live(index)?;
+            Some((
+                allocation.name.to_string(),
+                allocation.view,
+                self.shared_name(index)?.1,
+            ))
+        }))
+    }
+
     /// The arguments that point to a shared allocation: their names, pointees and offsets.
     fn pointers_to(
         &self,

@@ -50,6 +50,29 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     parts.filter(|word| !word.is_empty())
 }
 
+/// An expression with a pointer in place of each name of a shared allocation, such as `shared3`.
+fn with_addresses(launch: &PastLaunch, text: &str) -> String {
+    let pointer = |word: &str| {
+        let is_parameter = launch.kernel().params.iter().any(|it| it.name == word);
+        let found = launch
+            .recorded
+            .shared()
+            .iter()
+            .find(|it| it.own_name == word && !is_parameter)?;
+        let element = found.element().map(|it| launch.module().types.name(it));
+        let element = element.as_deref().unwrap_or("uchar");
+        Some(format!("((global {element} *){:#x}UL)", found.address))
+    };
+    let mut spelt = text.to_owned();
+    for word in Vec::from_iter(words(text)).into_iter().rev() {
+        let start = word.as_ptr().addr() - text.as_ptr().addr();
+        if let Some(pointer) = pointer(word) {
+            spelt.replace_range(start..start + word.len(), &pointer);
+        }
+    }
+    spelt
+}
+
 fn slots(address: u64, types: &Types, ty: TypeId) -> Vec<(Slot, Scalar)> {
     let slot = |(offset, scalar): (u64, Scalar)| {
         (
@@ -86,7 +109,8 @@ impl Subject {
                 .filter(|it| it.space == Space::Global || is_given(&launch, it));
             let mut names = (launch.kernel().params.iter().map(|it| &it.name))
                 .chain(globals.map(|it| &it.name));
-            if !names.any(|name| words(text).any(|word| word == name)) {
+            let spelt = with_addresses(&launch, text);
+            if spelt == text && !names.any(|name| words(text).any(|word| word == name)) {
                 continue;
             }
             match Subject::in_launch(history, &launch, text)? {
@@ -186,7 +210,8 @@ impl Subject {
         let mut expressions = Expressions::new(&history.program(launch.start)?.1);
         let first = launch.module().functions[launch.own_function].first_statement();
         let (scope, span) = first.expect("each kernel has a statement");
-        let value = expressions.compile(text, scope, span, Mode::Value);
+        let spelt = with_addresses(launch, text);
+        let value = expressions.compile(&spelt, scope, span, Mode::Value);
         let is_pointer = value.is_ok_and(|it| {
             matches!(
                 expressions.module().types.resolve(it.ty),
@@ -194,9 +219,9 @@ impl Subject {
             )
         });
         let place = if is_pointer {
-            format!("({text})[0]")
+            format!("({spelt})[0]")
         } else {
-            text.into()
+            spelt
         };
         let compiled = match expressions.compile(&place, scope, span, Mode::Address) {
             Ok(compiled) => compiled,

@@ -264,6 +264,23 @@ pub struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
+    /// Bytes, if there is no type.
+    pub fn of_type(
+        name: String,
+        types: &Types,
+        ty: Option<TypeId>,
+        bytes: &'a [u8],
+    ) -> Contents<'a> {
+        let layout = ty.map_or(Layout::scalar(Scalar::UChar), |ty| Layout::of(types, ty));
+        let is_record = |&ty: &TypeId| {
+            matches!(types.resolve(ty), Type::Record(_)) && types.size(ty) == layout.size as u64
+        };
+        Contents {
+            record: ty.filter(is_record),
+            ..Contents::new(name, layout, bytes)
+        }
+    }
+
     pub fn new(name: String, layout: Layout, bytes: &'a [u8]) -> Contents<'a> {
         Contents {
             name,

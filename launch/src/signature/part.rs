@@ -76,9 +76,22 @@ impl Signature<'_> {
         let part = match self.input(name) {
             Ok(input) => self.part_of(&input, snapshot),
             Err(error) => {
-                let addressed = snapshot.addressed.iter().find(|it| it.name == name);
+                let own = snapshot
+                    .addressed
+                    .iter()
+                    .find(|it| it.name == name)
+                    .map(|it| it.address);
+                let mut pointers = self.pointers_in_values(snapshot);
+                let found =
+                    pointers.find(|(known, address, _)| known == name || Some(*address) == own);
+                let (address, ty) = found
+                    .map(|(_, address, ty)| (address, ty))
+                    .or(own.map(|it| (it, None)))
+                    .ok_or(error)?;
                 let bytes = Element::untyped(Layout::scalar(Scalar::UChar));
-                at_address(snapshot, addressed.ok_or(error)?.address, bytes)
+                let element =
+                    ty.map(|ty| Element::with_stride(self.types, ty, self.types.size(ty)));
+                at_address(snapshot, address, element.unwrap_or(bytes))
             }
         };
         let part =
@@ -104,6 +117,24 @@ impl Signature<'_> {
             name: crate::block::joined(name, &member.path),
             ..self.narrowed(&part, &member)
         })))
+    }
+
+    /// The pointers in the arguments that are structs: their names, values and pointees.
+    fn pointers_in_values(
+        &self,
+        snapshot: &Snapshot,
+    ) -> impl Iterator<Item = (String, u64, Option<TypeId>)> {
+        let values = self.kernel.params.iter().zip(&snapshot.args);
+        values.flat_map(|(param, arg)| {
+            let words = match arg {
+                Arg::Value(bytes) => bytes.as_chunks().0,
+                _ => &[],
+            };
+            (0..).step_by(8).zip(words).filter_map(|(at, &word)| {
+                let (name, ty) = self.types.pointer_at(&param.name, param.ty, at)?;
+                Some((name, u64::from_le_bytes(word), ty))
+            })
+        })
     }
 
     fn part_of(&self, input: &Input, snapshot: &Snapshot) -> Option<Part> {

@@ -45,8 +45,8 @@ fn an_image_and_its_buffer_may_be_arguments_together() {
 
 #[test]
 #[ignore = "needs OpenCL's headers and loader, and PoCL"]
-fn memory_beyond_the_arguments_is_skipped() {
-    assert_eq!(compare("indirect", 2), ["skipped"]);
+fn shared_memory_beyond_the_arguments_is_compared() {
+    assert_eq!(compare("indirect", 0), ["identical"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A shader's findings, in the words of Vulkan and GLSL.
 
+use clstep_builtins::image;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Scalar, Space, Type, TypeId};
 
@@ -71,6 +72,13 @@ impl Describer<'_> {
                 ),
                 "write the descriptor before the dispatch",
             ),
+            Fault::Forbidden(Attempt { is_write, .. }, Reason::Null) => (
+                format!(
+                    "{} a null address, or a descriptor that nothing is bound to",
+                    verb(is_write)
+                ),
+                "give it a buffer or an image before the dispatch",
+            ),
             Fault::Forbidden(Attempt { size, is_write, .. }, Reason::Wild) => (
                 format!(
                     "{} {} through an address that lies in no buffer",
@@ -87,6 +95,9 @@ impl Describer<'_> {
     fn shader_help(&self, fault: &Fault) -> Option<String> {
         let help = match *fault {
             Fault::Race(ref racing) => return Some(self.race_help(racing)),
+            Fault::Image(_, image::Fault::NoSuchLevel { .. }) => {
+                "test the level against `textureQueryLevels`"
+            }
             Fault::Image(_, fault) if fault.is_out_of_range() => {
                 "test the coordinates against `imageSize` or `textureSize`, or use a sampler"
             }

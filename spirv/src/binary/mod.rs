@@ -107,7 +107,8 @@ impl Set {
             "DebugInfo" => Set::DebugInfo,
             // LLVM's translator once called it so.
             "OpenCL.DebugInfo.100" | "SPIRV.debug" => Set::OpenClDebugInfo100,
-            "NonSemantic.Shader.DebugInfo.100" => Set::ShaderDebugInfo100,
+            // Its later versions only add to it.
+            _ if name.starts_with("NonSemantic.Shader.DebugInfo.1") => Set::ShaderDebugInfo100,
             "NonSemantic.Shader.DebugInfo.200" => Set::ShaderDebugInfo200,
             _ if name.starts_with("NonSemantic.") => Set::OtherNonSemantic,
             _ => Set::Other,

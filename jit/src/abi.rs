@@ -9,7 +9,7 @@ use clstep_ir::{Atomic, FuncId, Inlined, Query, Span, Ty};
 use crate::{Cached, Inbox, NoticeLayout, TagSlot};
 
 /// The most work-items that run in one batch.
-pub const MAX_LANES: usize = 16;
+pub const MAX_LANES: usize = 32;
 
 /// The bytes that a region with no shadow lends to accesses that expect one.
 pub const SPARE_SHADOW: usize = 8192;
@@ -51,7 +51,8 @@ pub struct Context {
     pub located: u64,
     /// The batch that is running.
     pub batch: *const Batch,
-    /// How many more statements a stepped work-item may arrive at.
+    /// How many more statements a stepped work-item may arrive at. In lanes, it counts down to
+    /// [`Action::Lingering`].
     pub budget: u64,
     /// One byte for each event; a statement with a set byte stops every work-item.
     pub armed: *const u8,
@@ -62,7 +63,7 @@ pub struct Context {
     pub queries: [[u64; 4]; Query::ALL.len()],
 }
 
-/// Work-items that run together: neighbours along x, or just one.
+/// Work-items that run together: some with consecutive linear ids, or just one.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Batch {
@@ -106,7 +107,10 @@ pub struct Region {
 pub struct FrameHeader {
     /// Where the kernel's function goes on: 0 at its start, else counting its resume points from 1.
     pub state: u32,
-    /// The operands of a wait. Its results replace them from the second on.
+    /// The lanes that are at a wait, if the kernel runs in lanes. The others are parked.
+    pub waiting: u32,
+    /// The operands of a wait. Its results replace them from the second on. Lanes keep those of a
+    /// collective at [`Layout::exchange`](crate::Layout).
     pub exchange: [u64; 5],
 }
 
@@ -153,6 +157,8 @@ pub enum Action {
     InboxFull,
     /// The launch was stopped while the batch was here.
     Stopped,
+    /// The batch has run for long, so what its lanes have printed should no longer be held back.
+    Lingering,
     /// A wait or a stop. It never reaches the hook, nor does an `Invoke`.
     Suspend(EventId),
     Invoke(FuncId, EventId),

@@ -20,6 +20,12 @@ pub struct Layout {
     pub functions: BTreeMap<FuncId, FunctionLayout>,
     /// The work-items in a batch.
     pub lanes: u32,
+    /// Where the lanes keep a collective's value, its argument and its shadow, laid out as in the
+    /// scratch. The result replaces the value and the shadow.
+    pub exchange: u64,
+    /// In lanes, for each state of the kernel's function: how far behind a batch in it is. A lower
+    /// rank, and then a lower state, goes first.
+    pub ranks: Vec<u32>,
     pub frame_size: u64,
 }
 
@@ -81,6 +87,8 @@ impl Layout {
             privates: FxHashMap::default(),
             functions: BTreeMap::new(),
             lanes: unit.wide.as_ref().map_or(1, |wide| wide.lanes),
+            exchange: 0,
+            ranks: Vec::new(),
             frame_size: size_of::<FrameHeader>() as u64,
         };
         for (&id, function) in &unit.functions {

@@ -5,14 +5,16 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// For each instruction that `suspends`, by block and index, the values that are live across it.
+/// They include those that lanes need which are `parked` meanwhile.
 pub fn across_suspensions(
     function: &Function,
     graph: &Graph,
     suspends: impl Fn(&Inst) -> bool,
     is_remade: impl Fn(Value) -> bool,
+    parked: impl Fn(Block) -> Vec<Block>,
 ) -> FxHashMap<(Block, usize), Vec<Value>> {
     let mut across = FxHashMap::default();
-    let live_out = live_out(function, graph, &is_remade);
+    let [live_in, live_out] = live_ranges(function, graph, &is_remade);
     for &block in &graph.order {
         let data = &function.blocks[block];
         if !data.insts.iter().any(&suspends) {
@@ -20,12 +22,18 @@ pub fn across_suspensions(
         }
         let mut live: FxHashSet<Value> = live_out[block].iter().copied().collect();
         live.extend(data.end.uses().filter(|&value| !is_remade(value)));
+        let awaited: Vec<Value> = (parked(block).into_iter())
+            .flat_map(|other| live_in[other].iter().copied())
+            .collect();
         for (index, inst) in data.insts.iter().enumerate().rev() {
             for result in &inst.results {
                 live.remove(result);
             }
             if suspends(inst) {
-                across.insert((block, index), live.iter().copied().collect());
+                let mut all: Vec<Value> = live.iter().chain(&awaited).copied().collect();
+                all.sort_unstable();
+                all.dedup();
+                across.insert((block, index), all);
             }
             live.extend(inst.args.iter().filter(|&&value| !is_remade(value)));
         }
@@ -33,12 +41,14 @@ pub fn across_suspensions(
     across
 }
 
+/// The values that are live at the start of each block, and at its end.
+///
 /// Walks from each use up to its definition, so the cost is the total length of the live ranges.
-fn live_out(
+fn live_ranges(
     function: &Function,
     graph: &Graph,
     is_remade: impl Fn(Value) -> bool,
-) -> SecondaryMap<Block, Vec<Value>> {
+) -> [SecondaryMap<Block, Vec<Value>>; 2] {
     let mut homes = SecondaryMap::with_default(Block::ENTRY);
     let mut distant_uses = Vec::new();
     for &block in &graph.order {
@@ -59,17 +69,21 @@ fn live_out(
         );
     }
     distant_uses.sort();
-    let mut live_out = SecondaryMap::<Block, Vec<Value>>::new();
+    let [mut live_in, mut live_out] = [(); 2].map(|()| SecondaryMap::<Block, Vec<Value>>::new());
     for (value, block) in distant_uses {
-        let mut pending = graph.predecessors[block].to_vec();
+        let mut pending = vec![block];
         while let Some(block) = pending.pop() {
-            if live_out[block].last() != Some(&value) {
-                live_out[block].push(value);
-                if block != homes[value] {
-                    pending.extend(&graph.predecessors[block]);
+            if block == homes[value] || live_in[block].last() == Some(&value) {
+                continue;
+            }
+            live_in[block].push(value);
+            for &before in &graph.predecessors[block] {
+                if live_out[before].last() != Some(&value) {
+                    live_out[before].push(value);
+                    pending.push(before);
                 }
             }
         }
     }
-    live_out
+    [live_in, live_out]
 }

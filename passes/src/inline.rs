@@ -8,7 +8,7 @@ use clstep_ir::{
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use crate::Tables;
+use crate::{Event, Tables};
 
 /// The span of a built-in's branches, which are no decisions of the user's.
 pub fn inside_builtin() -> Span {
@@ -63,7 +63,7 @@ fn splice(
     let mut chains = FxHashMap::default();
     let is_users_call = !sources.is_in_library(call.span);
     let is_hidden = |span| callee.is_builtin || is_users_call && sources.is_in_library(span);
-    let mut source = |span, inlined| match is_hidden(span) {
+    let mut source = |tables: &mut Tables, span, inlined| match is_hidden(span) {
         true => (call.span, call.inlined),
         false => (span, rebase(inlined, call, id, tables, &mut chains)),
     };
@@ -77,9 +77,16 @@ fn splice(
                 .iter_mut()
                 .chain(&mut inst.results)
                 .for_each(|each| *each = value(*each));
-            (inst.span, inst.inlined) = source(inst.span, inst.inlined);
+            (inst.span, inst.inlined) = source(tables, inst.span, inst.inlined);
+            if let Op::Machine(Machine::Invoke(_, call)) = call.op
+                && let Op::Machine(Machine::Invoke(_, event) | Machine::Wait(event)) = &mut inst.op
+                && (matches!(tables.events[*event], Event::Call)
+                    || tables.events[*event].is_of_active())
+            {
+                *event = tables.inlined_at(*event, call);
+            }
         }
-        (copy.end_span, copy.end_inlined) = source(copy.end_span, copy.end_inlined);
+        (copy.end_span, copy.end_inlined) = source(tables, copy.end_span, copy.end_inlined);
         if callee.is_builtin {
             copy.end_span = inside_builtin();
         }

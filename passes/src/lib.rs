@@ -4,6 +4,7 @@
 //! Checks are added before anything that could remove or change what they look at. No pass changes
 //! a result, a print or a finding. The crate knows no C syntax and no Cranelift.
 
+pub mod combining;
 mod dependence;
 mod disjointness;
 mod edit;
@@ -24,8 +25,10 @@ mod simplify;
 mod spins;
 mod sub_groups;
 mod summary;
+mod targets;
 mod uninit;
 mod unit;
+mod unroll;
 mod usage;
 mod value_flow;
 mod verify;
@@ -41,7 +44,7 @@ pub use disjointness::{CLAIM_BYTES, Claim, Facts};
 pub use grouping::adapting_to_local_size;
 pub use influence::Influence;
 pub use loops::Loops;
-pub use options::{Checks, Flavour, GroupShape, Options, Rewrite, argument_offsets};
+pub use options::{Checks, Flavour, GroupShape, Options, Packing, Rewrite, argument_offsets};
 pub use paths::lies_between;
 pub use shared::{Given, SharedOptions};
 use simplify::{Context, Rules, simplify};
@@ -51,7 +54,7 @@ pub use unit::{Event, Piece, Place, Role, Shape, Tables, Unit, Use, known_number
 pub use usage::Usage;
 pub use value_flow::ValueFlow;
 pub use waits::reaching;
-pub use wide::{Flow, Spread, Step, Wide};
+pub use wide::{Batching, Flow, Spread, Step, Wide};
 
 /// The wide flavour is only for launches whose global ids are at most this.
 pub const MAX_WIDE_ID: u64 = 1 << 29;
@@ -73,7 +76,7 @@ pub fn prepare(
     let mut unit = to_ssa(module, kernel, options, rewrite);
     add_checks(module, options, &mut unit);
     if let Some(group) = options.group {
-        wide::widen(module, &mut unit, group);
+        wide::widen(module, options, &mut unit, group);
         verify::in_tests(module, &unit, "widening");
     }
     unit
@@ -140,8 +143,7 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
         if options.flavour != Flavour::Debug {
             let mut size = edit::size(&function).min(MAX_INLINED_SIZE / 2);
             inline::inline(&mut function, &module.sources, context.tables, |callee| {
-                let callee = Some(&functions[&callee])
-                    .filter(|body| !body.is_builtin && flow.may_inline(callee))?;
+                let callee = Some(&functions[&callee]).filter(|body| !body.is_builtin)?;
                 let (more, entities) = (
                     edit::size(callee),
                     callee.values.len() + callee.blocks.len(),
@@ -165,6 +167,13 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
             functions.get(&callee).filter(|callee| callee.is_builtin)
         });
         simplify(context, &mut function, Rules::Faithful);
+        if let Some(group) = options.group.filter(|_| id == root)
+            && let Some(mut unroller) = unroll::Unroller::new(module, &function, group.is_large)
+        {
+            while unroller.step(&mut function) {
+                promote_all(context, &mut function);
+            }
+        }
         functions.insert(id, function);
     }
     let (origins, watched) = (Vec::new(), Vec::new());

@@ -45,12 +45,52 @@ impl Flavour {
     }
 }
 
-/// What all groups of a uniform launch have in common.
+/// What all groups of a launch have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GroupShape {
     pub size: [u32; 3],
     /// Whether the launch is one work-item deep along each axis.
     pub is_flat: [bool; 3],
+    /// If not, the groups at the far edges are smaller than `size`.
+    pub is_uniform: bool,
+    /// Whether the global offset along x is a multiple of any number of lanes.
+    pub is_aligned: bool,
+    /// Whether the launch will repay a longer time to compile its loops.
+    pub is_large: bool,
+    /// What `get_max_sub_group_size` gives.
+    pub sub_group_size: u32,
+    /// Set if several groups may share a batch, where the kernel allows it.
+    pub packing: Option<Packing>,
+}
+
+/// Which groups may share a batch. They always have consecutive numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Packing {
+    /// Neighbours along this axis.
+    Along(usize),
+    Anywhere,
+}
+
+impl GroupShape {
+    /// The most work-items that a pack of small groups holds.
+    pub const PACK_ITEMS: u32 = 256;
+
+    /// Of a plain launch with one dimension.
+    pub fn along_x(width: u32) -> GroupShape {
+        GroupShape {
+            size: [width, 1, 1],
+            is_flat: [false, true, true],
+            is_uniform: true,
+            is_aligned: true,
+            is_large: false,
+            sub_group_size: width.min(32),
+            packing: None,
+        }
+    }
+
+    pub fn items(self) -> u32 {
+        self.size.iter().product()
+    }
 }
 
 /// The checks that need code of their own. Bounds are always checked.

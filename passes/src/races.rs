@@ -19,6 +19,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::disjointness::{Access, Slicer};
 use crate::edit::{self, Edit};
 use crate::ownership::Owner;
+use crate::targets::Targets;
 use crate::{CLAIM_BYTES, Claim, Event, Options, Unit, argument_offsets, known_numbers};
 
 /// One bit for the kernel's start and for each barrier; barriers past the last bit share it.
@@ -163,7 +164,7 @@ impl Survey<'_> {
         let (numbers, definitions) = (known_numbers(function), edit::definitions(function));
         let number_in =
             |packed| edit::packed_number(&definitions, packed).and_then(|number| numbers[number]);
-        let mut touches = Vec::new();
+        let (targets, mut touches) = (Targets::new(function), Vec::new());
         self.walk_intervals(
             id,
             function,
@@ -197,15 +198,15 @@ impl Survey<'_> {
                             op == Machine::Write(access),
                             owner.filter(|_| id == self.unit.root),
                         );
-                        if !shape.is_silent && !shape.is_speculative {
-                            add(
-                                allocation,
-                                Touch {
-                                    is_write,
-                                    owner,
-                                    ..read
-                                },
-                            );
+                        let touch = Touch {
+                            is_write,
+                            owner,
+                            ..read
+                        };
+                        match targets.of(inst.args[1]) {
+                            _ if shape.is_silent || shape.is_speculative => {}
+                            Some(all) => all.into_iter().for_each(|it| add(Some(it), touch)),
+                            None => add(None, touch),
                         }
                     }
                     Machine::Hook(event) => match self.unit.tables.events[event] {

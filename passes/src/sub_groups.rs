@@ -35,12 +35,6 @@ impl SubGroupFlow {
         flow
     }
 
-    /// The runtime tells which work-items are behind by the places of their calls, so the calls
-    /// that lead to a collective of the active work-items must stay calls.
-    pub fn may_inline(&self, callee: FuncId) -> bool {
-        !self.non_uniform.contains(&callee)
-    }
-
     /// The wait with which each head of a loop starts, if it has one.
     pub fn loop_waits(&self, id: FuncId, function: &Function) -> BTreeMap<Block, Event> {
         if !self.non_uniform.contains(&id) {

@@ -19,6 +19,7 @@ pub struct Summary {
     pub has_fences: bool,
     /// Whether sub-groups wait on their own.
     pub has_sub_group_waits: bool,
+    pub has_collectives: bool,
     /// `None` stands for a write whose target is not known.
     written: BTreeSet<Option<Allocation>>,
     /// Likewise for atomic operations.
@@ -56,9 +57,11 @@ impl Summary {
                             }
                             Event::Fence => summary.has_fences = true,
                             event => {
-                                summary.has_sub_group_waits |= event
-                                    .team()
-                                    .is_some_and(|team| team != clstep_ir::Team::WorkGroup);
+                                summary.has_sub_group_waits |=
+                                    matches!(inst.op, Op::Machine(Machine::Wait(_)))
+                                        && event.team() != Some(clstep_ir::Team::WorkGroup);
+                                summary.has_collectives |=
+                                    matches!(event, Event::Collective { .. });
                                 summary.has_barriers |= matches!(event, Event::Barrier(_));
                                 summary.has_sub_group_barriers |= matches!(event, Event::Barrier(team) if *team != clstep_ir::Team::WorkGroup);
                             }

@@ -153,6 +153,9 @@ pub struct Tables {
     pub events: PrimaryMap<EventId, Event>,
     /// Where each event comes from, unless a later pass made it.
     pub places: SecondaryMap<EventId, Option<Place>>,
+    /// For a call, or a wait of the active work-items: the inlined calls that it lies in, outermost
+    /// first.
+    callers: FxHashMap<EventId, Vec<Place>>,
     /// The module's inlined calls, and then those of the passes.
     pub chains: InlinedCalls,
     /// The structs' arrays that pointers are confined to, each with its stride.
@@ -170,6 +173,23 @@ impl Tables {
             chains: module.inlined_calls.clone(),
             ..Tables::default()
         }
+    }
+
+    /// The places of the inlined calls that lead to a call or to a wait of the active work-items,
+    /// and then its own.
+    pub fn path(&self, event: EventId) -> impl Iterator<Item = Place> {
+        let callers = self.callers.get(&event).into_iter().flatten();
+        callers.copied().chain(self.places[event])
+    }
+
+    /// The event that stands for this one where its function is inlined at `call`.
+    pub(crate) fn inlined_at(&mut self, event: EventId, call: EventId) -> EventId {
+        let own = self.callers.get(&event).into_iter().flatten().copied();
+        let callers = self.path(call).chain(own).collect();
+        let copy = self.events.push(self.events[event].clone());
+        self.places[copy] = self.places[event];
+        self.callers.insert(copy, callers);
+        copy
     }
 
     /// See [`Property::MortalBit`](clstep_ir::machine::Property).
@@ -333,6 +353,7 @@ pub enum Event {
     /// have equal tokens. A barrier's other operand is the flags of the memory that it orders.
     Barrier(Team),
     /// `(token, value, argument, active) -> value`, each then with the value's shadow if it has one.
+    /// Where one batch is the whole team it is a `Hook`, with neither `token` nor `active`.
     Collective {
         team: Team,
         pattern: Pattern,
@@ -365,6 +386,11 @@ impl Event {
             Event::Reconverge { .. } | Event::Yield => Some(Team::Active),
             _ => None,
         }
+    }
+
+    /// Whether it is a wait for those that would be here together in lockstep, and for no others.
+    pub fn is_of_active(&self) -> bool {
+        self.team() == Some(Team::Active) && !matches!(self, Event::Yield)
     }
 
     /// Whether it is a collective that may take the value of a work-item that has no part in it.

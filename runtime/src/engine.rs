@@ -175,8 +175,7 @@ impl Engine {
         output: &dyn Output,
         control: &Control,
     ) -> Result<Outcome, LaunchError> {
-        let compiled = setup.compile_first(&launch.program, setup.best_flavour())?;
-        setup.watch_unproved(&compiled);
+        let compiled = setup.compile_for_launch()?;
         let groups = launch.range.group_count();
         // Whether a wait for another group ends must not depend on the number of threads.
         let is_ordered = compiled.unit.synchronizes && setup.detector.is_some()
@@ -201,7 +200,11 @@ impl Engine {
                 &control.stop
             },
             chunk: (groups / (workers * CHUNKS_FOR_EACH_WORKER))
-                .clamp(1, CHUNK_ITEMS.div_ceil(group_size)),
+                .clamp(1, CHUNK_ITEMS.div_ceil(group_size))
+                .next_multiple_of(match compiled.is_packed() {
+                    true => compiled.code.layout.lanes.into(),
+                    false => 1,
+                }),
             next: AtomicU64::new(0),
             totals: Mutex::default(),
         };
@@ -309,9 +312,10 @@ impl Job<'_> {
         let mut worker = Worker::new(setup, setup.launch.program.clone(), self.compiled.clone())?;
         let mut group = GroupState::new(setup, &worker)?;
         let (mut log, mut order, mut done) = (Log::default(), Order::default(), 0);
-        let mut pending = self
-            .stream
-            .pending(schedule != Schedule::Forward || self.compiled.summary.has_sub_group_waits);
+        let Compiled { unit, summary, .. } = &**self.compiled;
+        let may_split = unit.wide.as_ref().is_some_and(|wide| wide.may_split);
+        let reorders = schedule != Schedule::Forward || summary.has_sub_group_waits || may_split;
+        let mut pending = self.stream.pending(reorders);
         let mut goes_on = true;
         while goes_on
             && let first = self.next.fetch_add(self.chunk, Ordering::Relaxed)
@@ -322,13 +326,17 @@ impl Job<'_> {
                 pending.begin(chunk.clone());
             }
             let before = done;
-            goes_on = chunk.into_iter().all(|ordinal| {
+            while goes_on
+                && let ordinal = first + done - before
+                && ordinal < chunk.end
+            {
                 group.start(
                     setup,
                     &worker,
                     ordinal,
                     nth_group(group_schedule, ordinal, groups),
                 );
+                let count = group.pack(chunk.end - ordinal);
                 let mut turn = Turn::new(
                     setup,
                     &mut worker,
@@ -337,11 +345,10 @@ impl Job<'_> {
                     Sink::Stream(&mut pending),
                     self.stop,
                 );
-                let is_complete =
+                goes_on =
                     self.stop.load(Ordering::Relaxed) == 0 && order.run_group(&mut turn, schedule);
-                done += u64::from(is_complete);
-                is_complete
-            });
+                done += if goes_on { count } else { 0 };
+            }
             pending.end();
             self.control
                 .groups_done

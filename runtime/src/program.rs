@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Verified};
 use clstep_jit::{Code, CompileError};
-use clstep_passes::{Given, Influence, Options, Rewrite, Summary, Unit, Usage, ValueFlow};
+use clstep_passes::{Batching, Given, Influence, Options, Rewrite, Summary, Unit, Usage, ValueFlow};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -43,6 +43,7 @@ struct Analyses {
     /// By kernel. `None` if it could not be prepared.
     units: FxHashMap<usize, Option<Unit>>,
     atomics: FxHashMap<usize, bool>,
+    loops: FxHashMap<usize, bool>,
     usages: FxHashMap<(usize, Vec<Given>), Arc<Usage>>,
     reaches: FxHashMap<(usize, Span), Arc<ValueFlow>>,
     adapting: FxHashMap<usize, FxHashSet<Span>>,
@@ -56,6 +57,14 @@ pub(crate) struct Compiled {
     pub unit: Unit,
     pub summary: Summary,
     pub code: Code,
+}
+
+impl Compiled {
+    /// Whether several groups run as one.
+    pub fn is_packed(&self) -> bool {
+        let wide = self.unit.wide.as_ref();
+        wide.is_some_and(|wide| matches!(wide.batching, Batching::Packs(..)))
+    }
 }
 
 impl Program {
@@ -276,6 +285,17 @@ impl Program {
             insts.any(|inst| matches!(inst.op, Op::Atomic(_)))
         };
         *(self.analyses.lock().atomics.entry(kernel)).or_insert_with(find)
+    }
+
+    /// Likewise for a loop.
+    pub(crate) fn has_loops(&self, kernel: usize) -> bool {
+        let has_loop = |id: FuncId| {
+            let mut blocks = self.module.functions[id].blocks.iter();
+            !self.module.functions[id].is_builtin
+                && blocks.any(|(block, data)| data.end.edges().any(|edge| edge.block <= block))
+        };
+        let find = || self.functions_of(kernel).into_iter().any(has_loop);
+        *(self.analyses.lock().loops.entry(kernel)).or_insert_with(find)
     }
 
     /// A kernel's function, and all that it may call.

@@ -13,6 +13,8 @@ use crate::worker::{Freed, Turn};
 pub(crate) struct Order {
     size: [u64; 3],
     batches: Vec<Batch>,
+    /// Those that go on next, where the others still wait.
+    freed: Vec<Batch>,
 }
 
 // SAFETY: the batches point into a `GroupState`, with which an order always stays.
@@ -37,23 +39,57 @@ impl Order {
         if let Schedule::Lockstep(width) = schedule {
             return run_in_lockstep(turn, width as usize);
         }
-        let mut some: Option<Vec<Batch>> = None;
+        let wide = turn.worker.compiled.unit.wide.as_ref();
+        let (may_split, mut are_all_free) = (wide.is_some_and(|wide| wide.may_split), true);
         loop {
-            if !turn.run(some.as_ref().unwrap_or(&self.batches))
+            if !turn.run(if are_all_free {
+                &self.batches
+            } else {
+                &self.freed
+            }) || may_split && !self.split_batches(turn)
                 || turn.setup.failure.get().is_some()
             {
                 return false;
             }
-            some = match turn.release() {
-                Freed::All => None,
-                Freed::Some(mut freed) => {
-                    freed.sort_unstable();
-                    let is_freed = |batch: &Batch| freed.binary_search(&batch.linear_id).is_ok();
-                    Some(self.batches.iter().copied().filter(is_freed).collect())
+            let mut freed = match turn.release() {
+                Freed::All => {
+                    are_all_free = true;
+                    continue;
                 }
+                Freed::Some(freed) => freed,
                 Freed::None => return !turn.group.is_deadlocked,
             };
+            are_all_free = false;
+            self.freed.clear();
+            freed.sort_unstable();
+            if schedule == Schedule::Forward {
+                (self.freed).extend(freed.iter().map(|&batch| self.batches[batch as usize]));
+            } else {
+                let is_freed = |batch: &&Batch| freed.binary_search(&batch.linear_id).is_ok();
+                self.freed.extend(self.batches.iter().filter(is_freed));
+            }
         }
+    }
+
+    /// Runs on the lanes that are parked while others of their batch wait for them, until each lane
+    /// waits or has finished. Returns `false` if the launch was stopped.
+    fn split_batches(&mut self, turn: &mut Turn) -> bool {
+        let mut batch = 0;
+        while let Some(&Batch { lanes, .. }) = self.batches.get(batch as usize) {
+            if turn.waits_for_parked(batch, lanes) {
+                // The frames may move, and the next group starts with whole batches.
+                self.size = [0; 3];
+                let Some(new) = turn.split(batch) else {
+                    return false;
+                };
+                self.batches = (0..=new).map(|index| turn.group.batch(index)).collect();
+                if !turn.run(&self.batches[new as usize..]) {
+                    return false;
+                }
+            }
+            batch += 1;
+        }
+        true
     }
 }
 

@@ -7,7 +7,7 @@ use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Space};
 use clstep_os::Pages;
 use clstep_passes::{
-    Facts, Flavour, Given, GroupShape, MAX_WIDE_ID, Options, SharedOptions, argument_offsets,
+    Facts, Flavour, Given, GroupShape, MAX_WIDE_ID, Options, Packing, SharedOptions, argument_offsets,
 };
 use parking_lot::Mutex;
 
@@ -23,6 +23,10 @@ use crate::{Argument, Buffer, Kind, Launch, LaunchError, NdRange, Program, Sched
 /// A smaller launch is over before vector code would have been compiled. The choice must not
 /// depend on time, or a kernel with a race would not be reproducible.
 const MIN_WIDE_LAUNCH: u64 = 512;
+/// Likewise for code with unrolled loops.
+const MIN_LARGE_LAUNCH: u64 = 1 << 16;
+/// Groups with fewer work-items share their batches.
+const MIN_UNPACKED_GROUP: u64 = 16;
 
 pub(crate) struct Setup {
     pub launch: Launch,
@@ -42,6 +46,8 @@ pub(crate) struct Setup {
     pub misaligned_atomics: Mutex<()>,
     /// Set in a dry run.
     pub recorder: Option<Recorder>,
+    /// Set once it is known that whole groups will run, and several may share a batch.
+    packing: Option<Packing>,
     /// Why the launch cannot go on.
     pub failure: OnceLock<LaunchError>,
 }
@@ -92,6 +98,7 @@ impl Setup {
             detector: None,
             misaligned_atomics: Mutex::default(),
             recorder: None,
+            packing: None,
             failure: OnceLock::new(),
         })
     }
@@ -115,16 +122,42 @@ impl Setup {
             _ if self.recorder.is_some() => Flavour::Observed,
             Schedule::Lockstep(_) => Flavour::Lockstep,
             _ if self.settings.is_repeatable => Flavour::Scalar,
-            Schedule::Forward
-                if is_large
-                    && has_small_ids
-                    && range.is_uniform()
-                    && clstep_jit::supports_lanes() =>
-            {
+            Schedule::Forward if is_large && has_small_ids && clstep_jit::supports_lanes() => {
                 Flavour::Wide
             }
             _ => Flavour::Scalar,
         }
+    }
+
+    /// Compiles the only code that will run, and sets up the race check for it.
+    pub fn compile_for_launch(&mut self) -> Result<Arc<Compiled>, LaunchError> {
+        let (program, flavour) = (self.launch.program.clone(), self.best_flavour());
+        self.packing = self.best_packing();
+        let mut compiled = self.compile_first(&program, flavour)?;
+        self.watch_unproved(&compiled);
+        // The race check takes one group at a time.
+        if self.detector.is_some() && compiled.is_packed() {
+            self.packing = None;
+            compiled = self.compile(&program, flavour)?;
+            self.watch_unproved(&compiled);
+        }
+        Ok(compiled)
+    }
+
+    /// Which groups should share a batch, if they are too small to fill one.
+    fn best_packing(&self) -> Option<Packing> {
+        let (range, lanes) = (&self.launch.range, MIN_UNPACKED_GROUP);
+        if range.local.iter().product::<u64>() >= lanes || !range.is_uniform() {
+            return None;
+        }
+        let groups = range.groups();
+        let axis = (0..3).find(|&axis| groups[axis] > 1)?;
+        let items = groups[axis] * range.local.iter().product::<u64>();
+        // Ids are far cheaper along an axis, even if that leaves half of the lanes empty.
+        Some(match 2 * items >= lanes {
+            true => Packing::Along(axis),
+            false => Packing::Anywhere,
+        })
     }
 
     /// Also gives a shadow to each buffer in which the code may leave a struct's members unset.
@@ -182,6 +215,12 @@ impl Setup {
         let group = GroupShape {
             size: range.local.map(|size| size as u32),
             is_flat: range.global.map(|size| size == 1),
+            is_uniform: range.is_uniform(),
+            is_aligned: range.offset[0].is_multiple_of(clstep_jit::MAX_LANES as u64),
+            is_large: range.global.iter().product::<u64>() >= MIN_LARGE_LAUNCH
+                && self.launch.program.has_loops(self.launch.kernel),
+            sub_group_size: (self.launch).max_sub_group_size(self.settings.sub_group_size) as u32,
+            packing: self.packing,
         };
         Options {
             flavour,

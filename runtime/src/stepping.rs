@@ -470,12 +470,13 @@ impl Stepper {
             Entry::Occupied(optimised) => optimised.into_mut(),
             Entry::Vacant(empty) => {
                 let program = self.trapped.as_ref().unwrap_or(&setup.launch.program);
-                let has_atomics = self.stepped.compiled.summary.has_atomics();
+                let summary = &self.stepped.compiled.summary;
+                let shows_order = summary.has_atomics() || summary.prints;
                 let flavour = match setup.best_flavour() {
                     _ if is_observed => Flavour::Observed,
-                    // Lanes would take their atomics in another order than stepped work-items do,
+                    // Lanes would take atomics and prints in another order than stepped work-items,
                     // and a condition would not see what the work-items before it have stored.
-                    Flavour::Wide if !has_atomics && !has_silent_loads(program) => Flavour::Wide,
+                    Flavour::Wide if !shows_order && !has_silent_loads(program) => Flavour::Wide,
                     _ => Flavour::Scalar,
                 };
                 let program = program.with_storage_of(&setup.launch.program);

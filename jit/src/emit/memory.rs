@@ -65,6 +65,18 @@ impl<'b> Emitter<'_, 'b> {
         inst: &Inst,
         fast: impl FnOnce(&mut Self, &mut Option<clif::Block>) -> Parts,
     ) {
+        self.with_fallback(inst, fast, |this| {
+            let lanes = this.active_lanes();
+            this.call_hook(inst, this.action(inst).0, lanes, &inst.args)
+        });
+    }
+
+    pub(super) fn with_fallback(
+        &mut self,
+        inst: &Inst,
+        fast: impl FnOnce(&mut Self, &mut Option<clif::Block>) -> Parts,
+        fallback: impl FnOnce(&mut Self) -> Parts,
+    ) {
         let mut slow = None;
         let results = fast(self, &mut slow);
         let Some(slow) = slow else {
@@ -77,8 +89,7 @@ impl<'b> Emitter<'_, 'b> {
             .collect();
         self.b.ins().jump(next, &block_args(&results));
         self.b.switch_to_block(slow);
-        let lanes = self.active_lanes();
-        let results = self.call_hook(inst, self.action(inst).0, lanes, &inst.args);
+        let results = fallback(self);
         self.b.ins().jump(next, &block_args(&results));
         self.b.switch_to_block(next);
         self.define_all(&inst.results, &merged);
@@ -127,6 +138,16 @@ impl<'b> Emitter<'_, 'b> {
 
     pub(super) fn target(&mut self, number: Value, action: Action, shape: &Shape) -> Target {
         let (known, number) = (self.numbers[number], self.scalar(number));
+        self.target_of(number, known, action, shape)
+    }
+
+    pub(super) fn target_of(
+        &mut self,
+        number: clif::Value,
+        known: Option<Allocation>,
+        action: Action,
+        shape: &Shape,
+    ) -> Target {
         let region = self.region(number, known);
         let end = match action {
             Action::Read(_) | Action::Update(Atomic::Load, _) => offset_of!(Region, read_end),
@@ -256,11 +277,29 @@ impl<'b> Emitter<'_, 'b> {
     ) -> clif::Value {
         let (atomic, plain) = match op {
             Atomic::Load => return self.b.ins().atomic_load(ty, PLAIN, address),
+            Atomic::CompareExchange if is_exclusive => {
+                let old = self.b.ins().load(ty, PLAIN, address, 0);
+                let is_expected = self.b.ins().icmp(IntCC::Equal, old, operands[0]);
+                let new = self.b.ins().select(is_expected, operands[1], old);
+                self.b.ins().store(PLAIN, new, address, 0);
+                return old;
+            }
+            // Lanes that retry at one address mostly fail, and a load shows that sooner.
             Atomic::CompareExchange => {
-                return self
-                    .b
+                let (seen, done) = (
+                    self.b.ins().atomic_load(ty, PLAIN, address),
+                    self.b.create_block(),
+                );
+                let (old, swap) = (self.b.append_block_param(done, ty), self.b.create_block());
+                let is_expected = self.b.ins().icmp(IntCC::Equal, seen, operands[0]);
+                self.b
                     .ins()
-                    .atomic_cas(PLAIN, address, operands[0], operands[1]);
+                    .brif(is_expected, swap, &[], done, &[seen.into()]);
+                self.b.switch_to_block(swap);
+                let found = (self.b.ins()).atomic_cas(PLAIN, address, operands[0], operands[1]);
+                self.b.ins().jump(done, &[found.into()]);
+                self.b.switch_to_block(done);
+                return old;
             }
             Atomic::Store | Atomic::Exchange => (AtomicRmwOp::Xchg, None),
             Atomic::Add => (AtomicRmwOp::Add, Some(Binary::Add)),

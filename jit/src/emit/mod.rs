@@ -18,7 +18,7 @@ use std::mem::offset_of;
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;
 use clstep_ir::{Block, Edge, FuncId, Function, Inst, Op, Terminator, Ty, Value};
-use clstep_passes::{Loops, Spread, known_numbers};
+use clstep_passes::{Event, Loops, Spread, known_numbers};
 use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData};
 use cranelift_entity::SecondaryMap;
@@ -51,6 +51,10 @@ struct Emitter<'a, 'b> {
     gates: SecondaryMap<Block, Option<wide::Gate>>,
     /// The active lanes, in a block that may run without some.
     active: Option<clif::Value>,
+    /// As an `I64`, in code that runs for one lane after another.
+    lane: Option<clif::Value>,
+    /// The instructions in one round of each loop, if they count towards [`crate::Action::Lingering`].
+    loop_sizes: SecondaryMap<Block, u32>,
     /// The values that are live across each suspension.
     across: FxHashMap<(Block, usize), Vec<Value>>,
     /// Where each state from 1 on goes on, if it can be resumed at all.
@@ -100,6 +104,8 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
         blocks: SecondaryMap::new(),
         gates: SecondaryMap::new(),
         active: None,
+        lane: None,
+        loop_sizes: SecondaryMap::new(),
         across: FxHashMap::default(),
         resumes: Vec::new(),
         exit,
@@ -109,6 +115,7 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
         frame,
     };
     emitter.declare_gates();
+    emitter.time_loops();
     emitter.b.ins().jump(dispatch, &[]);
     let start = emitter.body();
     emitter.b.switch_to_block(dispatch);
@@ -143,6 +150,7 @@ impl<'b> Emitter<'_, 'b> {
                 &loops.graph,
                 |inst| self.suspends(inst),
                 is_remade,
+                |block| self.parked_during(block),
             );
             self.keep_in_frame();
         }
@@ -227,8 +235,19 @@ impl<'b> Emitter<'_, 'b> {
                     false => self.wide_access(inst),
                 }
             }
-            Op::Machine(Machine::Hook(event)) => self.hook(inst, event),
-            Op::Machine(Machine::Poll) => self.poll(inst),
+            Op::Machine(Machine::Hook(event)) => match self.shared.unit.tables.events[event] {
+                Event::Collective {
+                    pattern, combine, ..
+                } => self.collective(inst, event, pattern, combine),
+                _ => self.hook(inst, event),
+            },
+            Op::Machine(Machine::Poll) => {
+                self.poll(inst);
+                self.count_round(inst, at.0);
+            }
+            Op::Machine(Machine::Wait(event)) if self.shared.unit.wide.is_some() => {
+                self.wide_wait(inst, event, at)
+            }
             Op::Machine(Machine::Wait(event)) => self.wait(inst, event, at),
             Op::Machine(Machine::Stop(event)) => self.stop(inst, event, at),
             Op::Machine(Machine::Invoke(callee, event)) => self.invoke(inst, callee, event, at),
@@ -238,12 +257,11 @@ impl<'b> Emitter<'_, 'b> {
 
     /// Each lane has its own copy of a private variable.
     fn is_alike_in_all_lanes(&self, access: &Inst) -> bool {
-        let is_private = match self.numbers[access.args[1]] {
-            Some(Allocation::Variable(id)) => self.shared.layout.privates.contains_key(&id),
-            _ => false,
-        };
-        self.shared.unit.wide.is_none()
-            || !is_private && self.is_uniform(&access.args) && self.is_uniform(&access.results)
+        self.shared.unit.wide.as_ref().is_none_or(|wide| {
+            !wide.may_be_private(access.args[1])
+                && self.is_uniform(&access.args)
+                && self.is_uniform(&access.results)
+        })
     }
 
     /// An affine value is held as its first lane's.

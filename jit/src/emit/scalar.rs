@@ -13,7 +13,7 @@ use super::{Emitter, FIXED, scalar_type};
 use crate::{Batch, Context};
 
 /// Cranelift has no half arithmetic.
-pub(super) fn half_conversion(cast: Cast, from: Ty) -> Option<&'static Native> {
+fn half_conversion(cast: Cast, from: Ty) -> Option<&'static Native> {
     extern "C" fn from_half(bits: u64, _: u64, _: u64) -> u64 {
         eval::cast(Cast::HalfToFloat, Ty::I16, Ty::F32, bits)
     }
@@ -204,6 +204,11 @@ impl Emitter<'_, '_> {
             }
             Cast::FloatToFloat if to == Ty::F64 => self.b.ins().fpromote(target, a),
             Cast::FloatToFloat => self.b.ins().fdemote(target, a),
+            Cast::HalfToFloat | Cast::FloatToHalf
+                if self.shared.unit.wide.is_some() && from != Ty::F64 =>
+            {
+                self.convert_one_half(op, a)
+            }
             Cast::HalfToFloat | Cast::FloatToHalf => {
                 let native = half_conversion(op, from).expect("it converts a half");
                 self.call_native(native, &[a], to)
@@ -307,6 +312,7 @@ impl Emitter<'_, '_> {
             .b
             .ins()
             .load(I32, FIXED, self.batch, offset_of!(Batch, linear_id) as i32);
-        self.b.ins().uextend(I64, id)
+        let id = self.b.ins().uextend(I64, id);
+        self.lane.map_or(id, |lane| self.b.ins().iadd(id, lane))
     }
 }

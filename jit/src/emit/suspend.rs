@@ -137,6 +137,11 @@ impl Emitter<'_, '_> {
 
     /// The states of all functions together are a batch's call stack.
     fn enter_state(&mut self, inst: &Inst, action: Action, resume: Option<clif::Block>) {
+        self.add_state(inst, action, resume);
+        self.set_state(self.id, self.resumes.len() as u32);
+    }
+
+    pub(super) fn add_state(&mut self, inst: &Inst, action: Action, resume: Option<clif::Block>) {
         let site = self.add_site(inst, action, &[]);
         self.shared
             .layout
@@ -146,7 +151,6 @@ impl Emitter<'_, '_> {
             .resume_points
             .push(site);
         self.resumes.push(resume);
-        self.set_state(self.id, self.resumes.len() as u32);
     }
 
     pub(super) fn set_state(&mut self, function: FuncId, state: u32) {

@@ -163,7 +163,7 @@ fn check(module: &Verified, case: &Case, flavour: Flavour) {
     };
     if flavour == Flavour::Wide {
         assert!(case.global >= 512, "a smaller launch is never widened");
-        assert_eq!(lanes(module, &launch), case.lanes);
+        assert_eq!(lanes(module, &launch, case.sub_group), case.lanes);
     }
     let findings = run(&launch, case.sub_group, flavour);
     let reports: Vec<_> = findings.iter().map(|it| it.render(None, false)).collect();
@@ -180,7 +180,7 @@ fn check(module: &Verified, case: &Case, flavour: Flavour) {
 }
 
 /// How many lanes the passes give the kernel, with the default checks.
-fn lanes(module: &Verified, launch: &Launch) -> u32 {
+fn lanes(module: &Verified, launch: &Launch, sub_group: u32) -> u32 {
     let options = Options {
         flavour: Flavour::Wide,
         checks: clstep_passes::Checks {
@@ -194,8 +194,8 @@ fn lanes(module: &Verified, launch: &Launch) -> u32 {
         shadowed: vec![false; launch.args.len()],
         aliases: (0..launch.args.len() as u32).collect(),
         group: Some(GroupShape {
-            size: launch.range.local.map(|size| size as u32),
-            is_flat: [false, true, true],
+            sub_group_size: launch.max_sub_group_size(sub_group) as u32,
+            ..GroupShape::along_x(launch.range.local[0] as u32)
         }),
         ..Options::default()
     };

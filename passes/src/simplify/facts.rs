@@ -130,27 +130,30 @@ fn derive(
             })
         }
         Op::WorkItem(query) => {
-            let size = |group: GroupShape| match query {
-                Query::LocalLinearId => Some(group.size.iter().product()),
-                _ => group.size.get(arg(0).0.constant()? as usize).copied(),
-            };
+            let size = |group: GroupShape| group.size.get(arg(0).0.constant()? as usize).copied();
+            // A launch with larger ids is not widened.
+            let most_ids = group.map_or(1 << 40, |_| crate::MAX_WIDE_ID);
+            let ids_below =
+                |count: Option<u32>| Fact::up_to(count.map_or(0xffff, |count| (count - 1).into()));
             match query {
-                Query::LocalId | Query::LocalLinearId => Some(Fact::up_to(
-                    group
-                        .and_then(size)
-                        .map_or(0xffff, |size| (size - 1).into()),
-                )),
+                Query::LocalId => Some(ids_below(group.and_then(size))),
+                Query::LocalLinearId => Some(ids_below(group.map(|group| match group.packing {
+                    Some(_) => GroupShape::PACK_ITEMS,
+                    None => group.items(),
+                }))),
                 Query::LocalSize | Query::EnqueuedLocalSize => Some(Fact {
                     min: 1,
                     ..Fact::up_to(0xffff)
                 }),
                 Query::GlobalSize | Query::NumGroups => Some(Fact {
                     min: 1,
-                    ..Fact::up_to(1 << 40)
+                    ..Fact::up_to(most_ids)
                 }),
-                Query::GroupId => Some(Fact::up_to(1 << 40)),
-                // A launch with larger ids is not widened.
-                Query::GlobalId if group.is_some() => Some(Fact::up_to(crate::MAX_WIDE_ID)),
+                Query::GroupId => {
+                    let size = group.and_then(size).unwrap_or(1);
+                    Some(Fact::up_to(most_ids / u64::from(size)))
+                }
+                Query::GlobalId | Query::GlobalOffset => group.map(|_| Fact::up_to(most_ids)),
                 _ => None,
             }
         }

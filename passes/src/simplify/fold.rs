@@ -218,7 +218,9 @@ impl Folder<'_, '_> {
         let (group, axis) = (self.context.options.group?, self.bits(dimension)? as usize);
         let size = u64::from(group.size.get(axis).copied().unwrap_or(1));
         match query {
+            Query::LocalSize if !group.is_uniform => None,
             Query::LocalSize | Query::EnqueuedLocalSize => Some(self.constant(Ty::I64, size)),
+            Query::MaxSubGroupSize => Some(self.constant(Ty::I64, group.sub_group_size.into())),
             Query::LocalId if size == 1 => Some(self.constant(Ty::I64, 0)),
             _ => None,
         }

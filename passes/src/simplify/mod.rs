@@ -16,8 +16,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 pub use facts::{Fact, facts};
-use prune::remove_dead_code;
-pub use prune::remove_redundant_parameters;
+pub use prune::{remove_dead_code, remove_redundant_parameters};
 
 use crate::edit::Aliases;
 use crate::{Flavour, Options, Shape, Tables};

@@ -25,6 +25,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
 use crate::edit::{self, Edit};
+use crate::targets::Targets;
 use crate::unit::space_of;
 use crate::{Event, Options, Role, Shape, Unit, Use, inline, known_numbers};
 
@@ -75,7 +76,7 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
     }
     let mut functions = std::mem::take(&mut unit.functions);
     for (&id, function) in &mut functions {
-        let numbers = known_numbers(function);
+        let (numbers, targets) = (known_numbers(function), Targets::new(function));
         let (shadows, mut packed_numbers) = (SecondaryMap::new(), SecondaryMap::new());
         for inst in function
             .insts()
@@ -89,6 +90,7 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
                 unit,
                 b,
                 numbers,
+                targets,
                 packed_numbers,
                 shadowed: &shadowed,
                 is_any_shadowed: may_reach_unwritten || !shadowed.is_empty(),
@@ -111,7 +113,8 @@ struct Instrumenter<'a> {
     unit: &'a mut Unit,
     b: &'a mut Builder,
     numbers: SecondaryMap<Value, Option<Allocation>>,
-    /// Likewise for packed pointers.
+    targets: Targets,
+    /// The allocation of each packed pointer that has a known one.
     packed_numbers: SecondaryMap<Value, Option<Allocation>>,
     shadowed: &'a BTreeSet<Allocation>,
     /// Whether an allocation that is not known may have a shadow.
@@ -202,7 +205,10 @@ impl Instrumenter<'_> {
     }
 
     fn has_shadow(&self, number: Value) -> bool {
-        self.numbers[number].map_or(self.is_any_shadowed, |known| self.shadowed.contains(&known))
+        match self.targets.of(number) {
+            Some(all) => all.iter().any(|each| self.shadowed.contains(each)),
+            None => self.is_any_shadowed,
+        }
     }
 
     fn terminator(&mut self, shadowed_params: &SecondaryMap<Block, Vec<usize>>) {

@@ -55,6 +55,16 @@ impl Flow {
         !self.elsewhere[block].is_empty()
     }
 
+    /// Where other lanes may be parked while a block runs, in order.
+    pub fn elsewhere(&self, block: Block) -> impl Iterator<Item = Block> {
+        let ranks = self.elsewhere[block].iter();
+        ranks.map(|&rank| self.order[rank as usize])
+    }
+
+    pub fn rank(&self, block: Block) -> u32 {
+        self.rank[block]
+    }
+
     pub fn is_join(&self, block: Block) -> bool {
         self.is_join[block]
     }
@@ -122,6 +132,11 @@ impl Flow {
             self.reach_gate(parked);
         }
         changed
+    }
+
+    /// Lets the parked lanes go on without those that are in a block.
+    pub(super) fn pass_by(&mut self, block: Block) {
+        self.reach_gate(self.elsewhere[block].clone());
     }
 
     fn reach_gate(&mut self, mut parked: Ranks) {

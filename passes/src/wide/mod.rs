@@ -3,23 +3,27 @@
 //! The function keeps its scalar instructions. This pass says how each value is spread over the
 //! lanes, and in which order blocks run when lanes go different ways.
 
+mod batching;
 mod flow;
 mod obstacles;
+mod privates;
 mod select;
 mod spread;
+mod sub_groups;
 
 use clstep_ir::address::Allocation;
-use clstep_ir::machine::Machine;
-use clstep_ir::{Function, Module, Op, Space, Terminator, Value, VarId};
+use clstep_ir::{Block, Function, Module, Space, Terminator, Value, VarId};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+pub use batching::Batching;
 pub use flow::{Flow, Step};
 pub use select::branches_to_selects;
 pub use spread::Spread;
 
-use crate::simplify::{Fact, facts, remove_redundant_parameters};
-use crate::{GroupShape, Loops, Unit, known_numbers, loops};
+use crate::simplify::{Context, Fact, Rules, facts, remove_redundant_parameters, simplify};
+use crate::{GroupShape, Loops, Options, Unit, loops};
+use privates::Privates;
 
 /// Past this many instructions, the time to compile is unlikely to be won back.
 const MAX_SIZE: usize = 10_000;
@@ -33,19 +37,34 @@ const MAX_PRIVATE_SIZE: u64 = 64 << 10;
 #[derive(Debug)]
 pub struct Wide {
     pub lanes: u32,
+    pub batching: Batching,
     /// Whether every batch has a work-item in every lane.
     pub is_filled: bool,
+    /// Whether some lanes of a batch may have to go on while others wait for them. The runtime then
+    /// makes two batches of it.
+    pub may_split: bool,
     pub flow: Flow,
     pub spreads: SecondaryMap<Value, Option<Spread>>,
     /// The unit in which each private variable's lanes are interleaved: the size of its elements,
-    /// or of the whole if it is accessed in several sizes.
+    /// or of the whole if it is accessed in several sizes, or through a pointer that may point elsewhere.
     pub granules: FxHashMap<VarId, u32>,
+    may_be_private: SecondaryMap<Value, bool>,
     facts: SecondaryMap<Value, Option<Fact>>,
 }
 
 impl Wide {
     pub fn spread(&self, value: Value) -> Spread {
         self.spreads[value].unwrap_or(Spread::Uniform)
+    }
+
+    /// Whether the number that is accessed or packed may be a private variable's.
+    pub fn may_be_private(&self, number: Value) -> bool {
+        self.may_be_private[number]
+    }
+
+    /// Whether an integer has no bit set beyond the low 32.
+    pub fn is_narrow(&self, value: Value) -> bool {
+        self.facts[value].is_some_and(|fact| fact.max <= u32::MAX.into())
     }
 
     /// Whether an integer lies between 0 and the greatest `int`, which it does not reach.
@@ -55,66 +74,101 @@ impl Wide {
 }
 
 /// Leaves the unit as it is if its work-items must run one at a time.
-pub fn widen(module: &Module, unit: &mut Unit, group: GroupShape) {
+pub fn widen(module: &Module, options: &Options, unit: &mut Unit, group: GroupShape) {
     let original = &unit.functions[&unit.root];
-    let Some(lanes) = choose_lanes(module, unit, group.size[0]) else {
+    let Some(most) = affordable_lanes(module, unit) else {
         return;
     };
-    if unit.functions.len() > 1 || unit.synchronizes || obstacles::in_code(module, unit, original) {
+    if unit.functions.len() > 1 || obstacles::in_code(unit, original) {
         return;
     }
-    let mut function = original.clone();
-    if !regularize(&mut function) {
-        return;
-    }
-    let loops = Loops::new(&function);
-    let facts = facts(&function, &loops.graph, Some(group));
-    let numbers = known_numbers(&function);
-    let private = |number: Value| match numbers[number] {
-        Some(Allocation::Variable(id)) if module.variables[id].space == Space::Private => Some(id),
-        _ => None,
-    };
-    let (spreads, flow) = spread::analyze(&function, loops.compact_order(), &facts, |number| {
-        private(number).is_some()
-    });
-    let mut granules = FxHashMap::<VarId, u32>::default();
-    for inst in function.insts() {
-        if let Op::Machine(
-            Machine::Read(access) | Machine::Write(access) | Machine::Update(_, access),
-        ) = inst.op
-            && let Some(variable) = private(inst.args[1])
-        {
-            let whole = module
-                .types
-                .size(module.variables[variable].ty)
-                .next_multiple_of(8) as u32;
-            let low_zeros = facts[inst.args[2]].map_or(0, |fact| fact.low_zeros);
-            for piece in &unit.tables.accesses[access].pieces {
-                let size = piece.ty.size();
-                let is_aligned = low_zeros >= size.ilog2() && piece.offset.is_multiple_of(size);
-                let granule = granules.entry(variable).or_insert(size);
-                if *granule != size || !is_aligned {
-                    *granule = whole;
-                }
-            }
+    let is_local = |&each: &Allocation| unit.space(module, each) == Some(Space::Local);
+    let may_pack = group.packing.is_some()
+        && batching::ignores_groups(unit)
+        && !unit.allocations().iter().any(is_local)
+        && !Privates::new(module, &unit.tables, original).are_addressed;
+    let whole = sub_groups::as_batches(&unit.tables, original, group)
+        .filter(|&(_, lanes)| lanes <= 2 * most)
+        .and_then(|batching| plan(module, options, unit, group, batching))
+        .filter(|(_, wide)| !wide.may_split);
+    let planned = match whole {
+        Some((mut function, wide)) => {
+            sub_groups::remove_waits(&unit.tables, &mut function);
+            Some((function, wide))
         }
-    }
-    let wide = Wide {
-        lanes,
-        is_filled: group.size[0].is_multiple_of(lanes),
-        flow,
-        spreads,
-        granules,
-        facts,
+        None => batching::choose(unit, group, most, may_pack)
+            .and_then(|batching| plan(module, options, unit, group, batching)),
     };
-    if !obstacles::in_spreads(&function, &wide) {
+    if let Some((function, wide)) = planned {
         unit.functions.insert(unit.root, function);
         unit.wide = Some(wide);
     }
 }
 
+/// The kernel's function as it would run in these batches, unless it cannot.
+fn plan(
+    module: &Module,
+    options: &Options,
+    unit: &mut Unit,
+    group: GroupShape,
+    (batching, lanes): (Batching, u32),
+) -> Option<(Function, Wide)> {
+    let mut function = unit.functions[&unit.root].clone();
+    let context = &mut Context {
+        module,
+        kernel: unit.kernel,
+        options,
+        tables: &mut unit.tables,
+    };
+    if batching::fix_dimensions(&mut function) {
+        simplify(context, &mut function, Rules::All);
+    }
+    if batching != Batching::Rows {
+        batching::derive_ids(&mut function, group, batching);
+        simplify(context, &mut function, Rules::All);
+    }
+    if !regularize(&mut function) {
+        return None;
+    }
+    let (tables, loops) = (&unit.tables, Loops::new(&function));
+    if obstacles::in_loops(tables, &function, &loops) {
+        return None;
+    }
+    let facts = facts(&function, &loops.graph, Some(group));
+    let privates = Privates::new(module, tables, &function);
+    let analysis = spread::Analysis {
+        function: &function,
+        tables,
+        facts: &facts,
+        privates: &privates,
+        group,
+        batching,
+        lanes,
+    };
+    let (spreads, flow) = analysis.run(loops.compact_order());
+    let splits = |&block: &Block| flow.is_partial(block) && analysis.waits_for_all(block);
+    let may_split = flow.order.iter().any(splits);
+    let row = match batching {
+        Batching::Rows => Some(group.size[0]).filter(|_| group.is_uniform),
+        Batching::Runs => Some(group.items()),
+        Batching::Packs(..) => None,
+    };
+    let wide = Wide {
+        lanes,
+        batching,
+        is_filled: !may_split && row.is_some_and(|row| row.is_multiple_of(lanes)),
+        may_split,
+        flow,
+        spreads,
+        granules: privates.granules(module, tables, &function, &facts),
+        may_be_private: privates.may_be_private,
+        facts,
+    };
+    (!obstacles::in_spreads(tables, &function, &wide)).then_some((function, wide))
+}
+
 /// More lanes share the cost of what is uniform, and hide latency; fewer make less code.
-fn choose_lanes(module: &Module, unit: &Unit, width: u32) -> Option<u32> {
+fn affordable_lanes(module: &Module, unit: &Unit) -> Option<u32> {
     let private_size = |allocation| match allocation {
         Allocation::Variable(id) if module.variables[id].space == Space::Private => {
             module.types.size(module.variables[id].ty)
@@ -142,7 +196,6 @@ fn choose_lanes(module: &Module, unit: &Unit, width: u32) -> Option<u32> {
         .insts()
         .map(|inst| inst.results.len().max(inst.args.len() / 2).max(1))
         .sum();
-    let wastes_little = |lanes: u32| width.next_multiple_of(lanes) * 3 <= width * 4;
     let affordable = |lanes: u32| {
         size <= if lanes == 4 {
             MAX_SIZE
@@ -150,9 +203,10 @@ fn choose_lanes(module: &Module, unit: &Unit, width: u32) -> Option<u32> {
             MAX_VECTORS * 4 / lanes as usize
         }
     };
-    [16, 8, 4]
+    let most = std::env::var("LANES").map_or(16, |it| it.parse().unwrap()); // EXPERIMENT
+    [32, 16, 8, 4]
         .into_iter()
-        .find(|&lanes| wastes_little(lanes) && affordable(lanes))
+        .find(|&lanes| lanes <= most && affordable(lanes))
 }
 
 /// Gives the function one return, and each loop one latch and its results as block parameters.

@@ -98,12 +98,7 @@ fn set(options: &mut Options, key: &str, index: usize, value: &str) {
         ("checks", "nan") => options.checks.nan = true,
         ("aliases", first) => options.aliases[index] = first.parse().unwrap(),
         ("shadowed", param) => options.shadowed[param.parse::<usize>().unwrap()] = true,
-        ("group", width) => {
-            options.group = Some(GroupShape {
-                size: [width.parse().unwrap(), 1, 1],
-                is_flat: [false, true, true],
-            });
-        }
+        ("group", width) => options.group = Some(GroupShape::along_x(width.parse().unwrap())),
         _ => panic!("unknown option {key}={value}"),
     }
 }

@@ -18,7 +18,8 @@ const PIECE: usize = 64 << 10;
 /// The most that chunks hold while they wait for their turn.
 const MAX_HELD: usize = 16 << 20;
 /// The most of one barrier interval that is sorted by work-item.
-const MAX_SORTED: usize = 16 << 20;
+const MAX_SORTED: usize = 64 << 20;
+const MAX_SPARE: usize = 64;
 
 pub(crate) struct Stream<'a> {
     output: &'a dyn Output,
@@ -53,16 +54,17 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// One worker's way in. `reorders_items` says that its work-items do not run in order.
-    pub fn pending(&self, reorders_items: bool) -> Pending<'_> {
+    /// One worker's way in. `reorders_batches` says that its batches do not run in order.
+    pub fn pending(&self, reorders_batches: bool) -> Pending<'_> {
         Pending {
             stream: self,
             start: None,
             printed: Arc::default(),
             next_report: PIECE,
-            reorders_items,
+            reorders_batches,
             by_item: BTreeMap::new(),
             unsorted: 0,
+            spare: Vec::new(),
         }
     }
 
@@ -145,10 +147,12 @@ pub(crate) struct Pending<'a> {
     start: Option<u64>,
     printed: Arc<Mutex<Printed>>,
     next_report: usize,
-    reorders_items: bool,
+    reorders_batches: bool,
     /// This barrier interval's prints, if they need sorting.
     by_item: BTreeMap<u32, Printed>,
     unsorted: usize,
+    /// Emptied entries of it, whose memory is used again.
+    spare: Vec<Printed>,
 }
 
 impl Pending<'_> {
@@ -168,11 +172,16 @@ impl Pending<'_> {
         (self.start, self.next_report) = (Some(groups.start), PIECE);
     }
 
-    pub fn print(&mut self, item: u32, render: impl FnOnce(&mut Printed)) {
-        if !self.reorders_items {
-            return self.push(render);
+    /// `first` is the work-item in the first lane of this one's batch.
+    pub fn print(&mut self, item: u32, first: u32, render: impl FnOnce(&mut Printed)) {
+        if !self.reorders_batches {
+            self.send_below(first);
+            if item == first {
+                return self.push(render);
+            }
         }
-        let printed = self.by_item.entry(item).or_default();
+        let spare = || self.spare.pop().unwrap_or_default();
+        let printed = self.by_item.entry(item).or_insert_with(spare);
         let before = printed.size();
         render(printed);
         self.unsorted += printed.size() - before;
@@ -183,10 +192,20 @@ impl Pending<'_> {
 
     /// At each barrier, and at the end of each group.
     pub fn end_interval(&mut self) {
-        while let Some((_, later)) = self.by_item.pop_first() {
+        self.send_below(u32::MAX);
+    }
+
+    fn send_below(&mut self, item: u32) {
+        while let Some(entry) = self.by_item.first_entry().filter(|it| *it.key() < item) {
+            let mut later = entry.remove();
+            self.unsorted = self.unsorted.saturating_sub(later.size());
             self.push(|printed| printed.append(&later));
+            if later.size() < PIECE && self.spare.len() < MAX_SPARE {
+                later.end_line();
+                later.clear();
+                self.spare.push(later);
+            }
         }
-        self.unsorted = 0;
     }
 
     /// The chunk is done, or abandoned.
@@ -229,7 +248,7 @@ mod tests {
     }
 
     fn say(pending: &mut Pending, item: u32, text: &[u8]) {
-        pending.print(item, |printed| printed.text.extend_from_slice(text));
+        pending.print(item, item, |printed| printed.text.extend_from_slice(text));
     }
 
     #[test]
@@ -252,6 +271,22 @@ mod tests {
         assert_eq!(*output.lock(), b"abc");
         stream.finish();
         assert_eq!(*output.lock(), b"abcd");
+    }
+
+    #[test]
+    fn lanes_are_sorted_and_the_first_streams() {
+        let output = Mutex::new(Vec::new());
+        let stream = Stream::new(&output);
+        let mut pending = stream.pending(false);
+        pending.begin(0..1);
+        for (item, text) in [(0, b"a"), (2, b"e"), (1, b"c"), (0, b"b"), (1, b"d")] {
+            pending.print(item, 0, |printed| printed.text.extend_from_slice(text));
+        }
+        stream.flush();
+        assert_eq!(*output.lock(), b"ab");
+        pending.print(5, 4, |printed| printed.text.push(b'f'));
+        stream.flush();
+        assert_eq!(*output.lock(), b"abcde");
     }
 
     #[test]

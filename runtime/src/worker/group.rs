@@ -1,17 +1,29 @@
 //! The state of one work-group.
 
+use std::ops::Range;
+
 use clstep_findings::Precursors;
 use clstep_ir::Query;
 use clstep_ir::address::Allocation;
 use clstep_jit::{Batch, FrameHeader};
 use clstep_os::Pages;
+use clstep_passes::{Batching, Packing};
 
 use super::Worker;
 use super::copies::Copies;
+use super::hook::each_lane;
 use crate::LaunchError;
 use crate::launch::MAX_PRIVATE_MEMORY;
 use crate::race::Monitor;
 use crate::setup::Setup;
+
+/// A group's size as its batches see it. None of them crosses the end of a row.
+fn rows(batching: Batching, size: [u64; 3]) -> [u64; 3] {
+    match batching {
+        Batching::Rows => size,
+        Batching::Runs | Batching::Packs(..) => [size[0] * size[1] * size[2], 1, 1],
+    }
+}
 
 /// All of a group but global memory. It is plain data: a clone goes on where this one is.
 #[derive(Clone, Debug)]
@@ -33,11 +45,19 @@ pub(crate) struct GroupState {
     /// The allocations whose unwritten bytes the group has used.
     pub(super) unwritten_origins: Vec<Allocation>,
     pub(super) monitor: Option<Monitor>,
+    pub(super) members: super::combine::Members,
     frames: Pages,
     frame_size: usize,
     /// Between the frames of two batches; 0 if none is ever suspended, and so all can share one.
     frame_stride: usize,
     lanes: u64,
+    batching: Batching,
+    batch_count: u32,
+    /// Empty until a batch is split. Then, for each batch: the one that it was first a part of, and
+    /// its lanes.
+    parts: Vec<(u32, u32)>,
+    /// Likewise: the batch of each work-item.
+    owners: Vec<u32>,
 }
 
 impl GroupState {
@@ -45,8 +65,11 @@ impl GroupState {
     pub fn new(setup: &Setup, worker: &Worker) -> Result<GroupState, LaunchError> {
         let (range, code) = (&setup.launch.range, &worker.compiled.code);
         let (lanes, frame_size) = (u64::from(code.layout.lanes), code.layout.frame_size);
+        let wide = worker.compiled.unit.wide.as_ref();
+        let batching = wide.map_or(Batching::Rows, |wide| wide.batching);
         let frames = if code.suspends {
-            range.local[0].div_ceil(lanes) * range.local[1] * range.local[2]
+            let [width, height, depth] = rows(batching, range.local);
+            width.div_ceil(lanes) * height * depth
         } else {
             1
         };
@@ -94,6 +117,7 @@ impl GroupState {
                 .detector
                 .as_ref()
                 .map(|detector| Monitor::new(&detector.races)),
+            members: Default::default(),
             frames: Pages::zeroed(frames * frame_size)?,
             frame_size: frame_size as usize,
             frame_stride: if code.suspends {
@@ -102,6 +126,10 @@ impl GroupState {
                 0
             },
             lanes,
+            batching,
+            batch_count: 0,
+            parts: Vec::new(),
+            owners: Vec::new(),
         })
     }
 
@@ -117,6 +145,8 @@ impl GroupState {
             self.queries[Query::GlobalId as usize][axis] =
                 range.offset[axis] + id * range.local[axis];
         }
+        self.parts.clear();
+        self.count_batches();
         let (data, shadow) = self
             .local
             .bytes_mut()
@@ -163,19 +193,55 @@ impl GroupState {
         self.size.iter().product::<u64>() as u32
     }
 
-    fn batches_in_row(&self) -> u64 {
-        self.size[0].div_ceil(self.lanes)
+    /// Adds up to `most` of the groups that follow the one which was started, if the code runs
+    /// several as one. Gives how many there then are.
+    pub fn pack(&mut self, most: u64) -> u64 {
+        let Batching::Packs(groups, packing) = self.batching else {
+            return 1;
+        };
+        let mut count = most.min(groups.into());
+        if let Packing::Along(axis) = packing {
+            let [id, all] = [Query::GroupId, Query::NumGroups].map(|it| self.queries[it as usize]);
+            count = count.min(all[axis] - id[axis]);
+        }
+        self.size = [u64::from(self.item_count()) * count, 1, 1];
+        self.count_batches();
+        count
+    }
+
+    pub fn global_id(&self, setup: &Setup, item: u32) -> [u64; 3] {
+        if let Batching::Packs(..) = self.batching {
+            let range = &setup.launch.range;
+            let each = range.local.iter().product::<u64>() as u32;
+            return range.global_id(self.index + u64::from(item / each), item % each);
+        }
+        let first = self.queries[Query::GlobalId as usize];
+        let local = crate::launch::unflatten(item.into(), self.size);
+        [0, 1, 2].map(|axis| first[axis] + local[axis])
+    }
+
+    fn count_batches(&mut self) {
+        let [width, height, depth] = rows(self.batching, self.size);
+        self.batch_count = (self.batches_in(width) * height * depth) as u32;
+    }
+
+    fn batches_in(&self, items: u64) -> u64 {
+        (items + self.lanes - 1) >> self.lanes.trailing_zeros()
     }
 
     pub fn batch_count(&self) -> u32 {
-        (self.batches_in_row() * self.size[1] * self.size[2]) as u32
+        self.batch_count
     }
 
-    /// It stays valid while this state lives and its groups have the same size.
+    /// It stays valid while this state lives, its groups have the same size, and none is split.
     pub fn batch(&self, index: u32) -> Batch {
-        let [width, height, depth] = self.size;
+        let (whole, part) = match self.parts.get(index as usize) {
+            Some(&(whole, lanes)) => (whole, lanes),
+            None => (index, u32::MAX),
+        };
+        let [width, height, depth] = rows(self.batching, self.size);
         let [column, y, z] =
-            crate::launch::unflatten(index.into(), [self.batches_in_row(), height, depth]);
+            crate::launch::unflatten(whole.into(), [self.batches_in(width), height, depth]);
         let x = column * self.lanes;
         Batch {
             frame: self
@@ -185,12 +251,72 @@ impl GroupState {
                 .wrapping_add(index as usize * self.frame_stride),
             local_id: [x as u32, y as u32, z as u32, 0],
             linear_id: ((z * height + y) * width + x) as u32,
-            lanes: (1 << self.lanes.min(width - x)) - 1,
+            lanes: u32::MAX >> (32 - self.lanes.min(width - x)) & part,
         }
+    }
+
+    /// The linear id of a batch's lowest work-item.
+    pub fn first_item(&self, batch: u32) -> u32 {
+        let batch = self.batch(batch);
+        batch.linear_id + batch.lanes.trailing_zeros()
+    }
+
+    /// The lanes of a suspended batch that are at its wait.
+    pub fn waiting(&self, batch: u32) -> u32 {
+        match self.lanes {
+            1 => 1,
+            _ => self.header(batch).waiting,
+        }
+    }
+
+    /// The batches that hold some work-items, in the order of their lowest. None holds others too.
+    pub fn batches_of(&self, items: Range<u32>, into: &mut Vec<u32>) {
+        into.clear();
+        if self.is_split() {
+            let leads = |&item: &u32| self.first_item(self.owners[item as usize]) == item;
+            into.extend(items.filter(leads).map(|item| self.owners[item as usize]));
+        } else {
+            into.extend(self.lane_of(items.start).0..=self.lane_of(items.end - 1).0);
+        }
+    }
+
+    pub fn is_split(&self) -> bool {
+        !self.parts.is_empty()
+    }
+
+    /// Moves the lanes of a batch that are not at its wait to a new batch, which goes on with them.
+    pub fn split(&mut self, batch: u32) -> Result<u32, LaunchError> {
+        if !self.is_split() {
+            self.owners = (0..self.item_count())
+                .map(|it| self.lane_of(it).0)
+                .collect();
+            self.parts = (0..self.batch_count).map(|it| (it, u32::MAX)).collect();
+        }
+        let (new, size) = (self.batch_count, self.frame_size);
+        if self.frames.size() < (new as usize + 1) * size {
+            let mut frames = Pages::zeroed(2 * self.frames.size() as u64)?;
+            frames.bytes_mut()[..self.frames.size()].copy_from_slice(self.frames.bytes());
+            self.frames = frames;
+        }
+        let from = batch as usize * size;
+        (self.frames.bytes_mut()).copy_within(from..from + size, new as usize * size);
+        let (old, waiting) = (self.batch(batch), self.waiting(batch));
+        self.parts[batch as usize].1 = waiting;
+        (self.parts).push((self.parts[batch as usize].0, old.lanes & !waiting));
+        for lane in each_lane(old.lanes & !waiting) {
+            self.owners[(old.linear_id + lane) as usize] = new;
+        }
+        self.batch_count += 1;
+        self.header_mut(new).state += 1;
+        Ok(new)
     }
 
     pub fn frame(&self, batch: u32) -> &[u8] {
         &self.frames.bytes()[batch as usize * self.frame_stride..][..self.frame_size]
+    }
+
+    pub fn frame_mut(&mut self, batch: u32) -> &mut [u8] {
+        &mut self.frames.bytes_mut()[batch as usize * self.frame_stride..][..self.frame_size]
     }
 
     /// The batch and the lane of a work-item.
@@ -198,14 +324,15 @@ impl GroupState {
         if self.lanes == 1 {
             return (item, 0);
         }
-        let (row, x) = (
-            u64::from(item) / self.size[0],
-            u64::from(item) % self.size[0],
-        );
-        (
-            (row * self.batches_in_row() + x / self.lanes) as u32,
-            (x % self.lanes) as u32,
-        )
+        let size = rows(self.batching, self.size);
+        let [x, y, z] = crate::launch::unflatten(item.into(), size);
+        let batch = match self.is_split() {
+            true => self.owners[item as usize].into(),
+            false => {
+                (z * size[1] + y) * self.batches_in(size[0]) + (x >> self.lanes.trailing_zeros())
+            }
+        };
+        (batch as u32, (x & (self.lanes - 1)) as u32)
     }
 
     pub fn frame_of(&self, item: u32) -> &[u8] {
@@ -222,10 +349,8 @@ impl GroupState {
     }
 
     pub fn header_mut(&mut self, batch: u32) -> &mut FrameHeader {
-        let frame =
-            &mut self.frames.bytes_mut()[batch as usize * self.frame_stride..][..self.frame_size];
         // SAFETY: as in `header`.
-        unsafe { &mut *frame.as_mut_ptr().cast() }
+        unsafe { &mut *self.frame_mut(batch).as_mut_ptr().cast() }
     }
 
     pub fn byte_size(&self) -> usize {

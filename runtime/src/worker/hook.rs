@@ -7,6 +7,7 @@ use clstep_ir::{Atomic, PrintId, Space, Ty, eval};
 use clstep_jit::{Action, Context, LOCATE, SPARE_SHADOW, Site, lane_size};
 use clstep_passes::{Event, Use};
 
+use super::exchange::Call;
 use super::memory::Pointer;
 use super::{Sink, Turn};
 use crate::print::Printed;
@@ -68,6 +69,11 @@ impl Turn<'_, '_> {
         }
         if let Action::InboxFull = site.action {
             return self.empty_inbox();
+        }
+        if let Action::Hook(event) = site.action
+            && let Some(call) = Call::new(site, &tables.events[event])
+        {
+            return self.collective_in_batch(site, call, first_item, lanes);
         }
         let mut values = std::mem::take(&mut self.worker.operands);
         // A lane's results may overwrite other lanes' operands of another size, so all are read first.
@@ -156,6 +162,7 @@ impl Turn<'_, '_> {
             (Action::Hook(event), operands) => {
                 self.event(site, &tables.events[event], item, operands, results)
             }
+            (Action::Lingering, _) => self.end_interval(),
             (Action::Stopped, _) => self.stopped_at(site, item),
             (action, _) => unreachable!("generated code does not call the hook for {action:?}"),
         }
@@ -367,7 +374,7 @@ impl Turn<'_, '_> {
             )
         };
         match &mut self.sink {
-            Sink::Stream(pending) => pending.print(item, render),
+            Sink::Stream(pending) => pending.print(item, item - group.lane_of(item).1, render),
             Sink::Observer(observer, printed) => {
                 printed.clear();
                 render(printed);

@@ -4,6 +4,7 @@ mod access;
 mod collective;
 mod combine;
 mod copies;
+mod exchange;
 mod group;
 mod hook;
 mod images;
@@ -26,7 +27,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use clstep_findings::Kind;
 use clstep_findings::{Circumstances, Fault, FaultKey, Log, Trace};
 use clstep_ir::machine::EventId;
-use clstep_ir::{FuncId, Inlined, Module, Query, Span};
+use clstep_ir::{FuncId, Inlined, Module, Span};
 use clstep_jit::{Action, Batch, Context, SPARE_SHADOW, Site};
 use clstep_os::Pages;
 use smallvec::SmallVec;
@@ -55,6 +56,8 @@ pub(crate) struct Worker {
     scratch: Pages,
     /// Reused by the hook.
     operands: Vec<u64>,
+    /// Reused for the batches of a team.
+    team: Vec<u32>,
     race_context: races::RaceContext,
     reader: inbox::Reader,
 }
@@ -92,6 +95,7 @@ impl Worker {
             armed: vec![0; compiled.unit.tables.events.len()],
             counts: BTreeMap::new(),
             operands: Vec::new(),
+            team: Vec::new(),
             race_context: races::RaceContext::new(setup, &compiled),
             reader: inbox::Reader::new(&compiled.code.sites),
             program,
@@ -241,11 +245,7 @@ impl<'a, 'b> Turn<'a, 'b> {
     }
 
     fn global_id(&self, item: u32) -> [u64; 3] {
-        let (first, local) = (
-            self.group.queries[Query::GlobalId as usize],
-            crate::launch::unflatten(item.into(), self.group.size),
-        );
-        [0, 1, 2].map(|axis| first[axis] + local[axis])
+        self.group.global_id(self.setup, item)
     }
 
     /// Counts a fault of a work-item that is at `site`.

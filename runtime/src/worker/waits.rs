@@ -26,38 +26,63 @@ pub(crate) enum Freed {
 impl Turn<'_, '_> {
     /// Every batch must be waiting or have finished.
     pub fn release(&mut self) -> Freed {
-        if let Sink::Stream(pending) = &mut self.sink {
-            pending.end_interval();
+        let summary = &self.worker.compiled.summary;
+        let has_sub_group_waits = summary.has_sub_group_waits;
+        // How often parted work-items take turns depends on the flavour, and must not show in prints.
+        let is_parted = summary.prints && has_sub_group_waits && self.is_parted();
+        if !is_parted {
+            self.end_interval();
         }
-        let batches = if self.worker.compiled.code.suspends {
-            self.group.batch_count()
-        } else {
-            0
-        };
         if self.worker.compiled.unit.may_deadlock && self.check_deadlock() {
             self.group.is_deadlocked = true;
             self.group.end(self.setup);
             return Freed::None;
         }
-        if self.worker.compiled.summary.has_sub_group_waits {
-            let (width, mut freed) = (self.setup.settings.sub_group_size, Vec::new());
-            for first in (0..batches).step_by(width as usize) {
-                self.release_sub_group(first..batches.min(first.saturating_add(width)), &mut freed);
-            }
-            if !freed.is_empty() {
-                return Freed::Some(freed);
+        let mut team = std::mem::take(&mut self.worker.team);
+        let freed = match has_sub_group_waits {
+            true => self.release_sub_groups(&mut team, is_parted),
+            false => Vec::new(),
+        };
+        let freed = match freed.is_empty() {
+            true => self.release_group(&mut team),
+            false => Freed::Some(freed),
+        };
+        self.worker.team = team;
+        freed
+    }
+
+    fn release_group(&mut self, team: &mut Vec<u32>) -> Freed {
+        let items = 0..self.group.item_count();
+        if self.worker.compiled.code.suspends {
+            self.group.batches_of(items.clone(), team);
+            let waits = |&&batch: &&u32| self.group.header(batch).state != FrameHeader::FINISHED;
+            if let Some(&leader) = team.iter().find(waits) {
+                self.meet(items, team, leader);
+                return Freed::All;
             }
         }
-        let Some(leader) =
-            (0..batches).find(|&batch| self.group.header(batch).state != FrameHeader::FINISHED)
-        else {
-            self.close_copies(true);
-            self.note_unwritten_reads();
-            self.group.end(self.setup);
-            return Freed::None;
-        };
-        self.meet(0..batches, 0..batches, leader);
-        Freed::All
+        self.close_copies(true);
+        self.note_unwritten_reads();
+        self.group.end(self.setup);
+        Freed::None
+    }
+
+    pub(super) fn end_interval(&mut self) {
+        if let Sink::Stream(pending) = &mut self.sink {
+            pending.end_interval();
+        }
+    }
+
+    /// Whether some of a batch's `lanes` wait for the others, which are parked.
+    pub fn waits_for_parked(&self, batch: u32, lanes: u32) -> bool {
+        self.group.waiting(batch) != lanes
+            && self.event_at(batch).is_some_and(|it| !it.is_of_active())
+    }
+
+    /// Gives the batch that takes over the parked lanes, unless the launch fails.
+    pub fn split(&mut self, batch: u32) -> Option<u32> {
+        let new = self.group.split(batch);
+        new.map_err(|error| self.fail(error)).ok()
     }
 
     pub(super) fn event_at(&self, batch: u32) -> Option<&Event> {
@@ -71,24 +96,20 @@ impl Turn<'_, '_> {
         (header.state != FrameHeader::FINISHED).then_some(header.exchange[0])
     }
 
-    /// Carries out the wait of `leader`, who waits for these members of the team.
-    pub(super) fn meet(
-        &mut self,
-        team: Range<u32>,
-        members: impl Iterator<Item = u32> + Clone,
-        leader: u32,
-    ) {
+    /// Carries out the wait of `leader`, who waits for these batches of the team's work-items.
+    pub(super) fn meet(&mut self, team: Range<u32>, members: &[u32], leader: u32) {
+        let token = self.token(leader);
         if self.setup.settings.checks.has(Kind::BarrierDivergence)
-            && members
-                .clone()
-                .any(|batch| self.token(batch) != self.token(leader))
+            && members.iter().any(|&batch| self.token(batch) != token)
         {
-            self.report_divergence(members.clone(), leader);
+            self.report_divergence(members.iter().copied(), leader);
         } else if !self.worker.compiled.unit.tables.varying_barriers.is_empty() {
-            self.compare_arguments(members.clone(), leader);
+            self.compare_arguments(members.iter().copied(), leader);
+        }
+        if self.worker.compiled.summary.has_collectives {
+            self.collectives(team.clone(), members, leader);
         }
         match self.event_at(leader) {
-            Some(Event::Collective { .. }) => self.collective(team, members, leader),
             Some(&Event::Barrier(kind)) => {
                 let flags = self.group.header(leader).exchange[1] as u32;
                 self.watch_barrier(flags, (kind == Team::SubGroup).then_some(team));
@@ -111,7 +132,7 @@ impl Turn<'_, '_> {
             return;
         };
         let (site, [_, _, flags, scope, _]) = (site.clone(), self.group.header(leader).exchange);
-        let other = self.global_id(self.group.batch(leader).linear_id);
+        let other = self.global_id(self.group.first_item(leader));
         for batch in members {
             let [_, _, own_flags, own_scope, _] = self.group.header(batch).exchange;
             if (own_flags, own_scope) != (flags, scope) {
@@ -154,15 +175,12 @@ impl Turn<'_, '_> {
                 token,
                 Party {
                     trace,
-                    first: self.global_id(batch.linear_id),
+                    first: self.global_id(self.group.first_item(index)),
                     count,
                 },
             ));
         }
-        let (trace, item) = (
-            parties[0].1.trace.clone(),
-            self.group.batch(leader).linear_id,
-        );
+        let (trace, item) = (parties[0].1.trace.clone(), self.group.first_item(leader));
         let fault = Fault::Divergence(parties.into_iter().map(|(_, party)| party).collect());
         self.report_at(trace[0].1, item, fault, |_, _| trace.clone());
     }

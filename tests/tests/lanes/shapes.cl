@@ -89,3 +89,128 @@ KERNEL(faulty_values) {
     out[4 * ME + 2] = 1000 / (in[ME + 1] & 3);
     out[4 * ME + 3] = *(global const int *)((global const char *)in + ME);
 }
+
+KERNEL(printing) {
+    local int shared[64];
+    int me = get_local_linear_id();
+    for (int turn = 0; turn < (in[ME] & 3); turn++)
+        printf("%d in turn %d\n", ME, turn);
+    shared[me] = in[ME];
+    if (ME % 3 == 0)
+        printf("%s %d\n", ME & 1 ? "odd" : "even", ME);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    printf("%d after %d\n", ME, shared[0]);
+}
+
+KERNEL(either_allocation) {
+    local int near[64];
+    int own[3] = {ME, 1, 2}, other[5] = {3, 4, ME}, me = get_local_linear_id();
+    near[me] = 7;
+    int *some[] = {own, other + 1, near + me, out + 4 * ME + 1};
+    int *chosen = some[in[ME] & 3];
+    *chosen += 5;
+    global const int *from = in[ME] & 4 ? in + ME : out + 4 * ME + 2;
+    out[4 * ME] = *chosen + *from + own[0] * other[1] + (chosen == own) + (some[1] - other);
+}
+
+KERNEL(ids) {
+    uint axis = in[ME] & 3;
+    out[4 * ME] = get_global_id(axis) + 1000 * get_local_id(axis);
+    out[4 * ME + 1] = get_group_id(0) + 1000 * get_group_id(1);
+    out[4 * ME + 2] = get_local_linear_id() + 1000 * get_local_size(0);
+    out[4 * ME + 3] = get_sub_group_id() + 1000 * get_sub_group_local_id() + (get_local_id(0) < 32);
+}
+
+KERNEL(collectives) {
+    int x = in[ME];
+    float sum = sub_group_reduce_add(x * 0.1f) + work_group_scan_inclusive_add(x * 0.3f);
+    out[4 * ME] = as_int(sum) + sub_group_scan_exclusive_max(x) + sub_group_any(x & 64);
+    out[4 * ME + 1] = sub_group_shuffle(x, (uint)x % get_sub_group_size()) + sub_group_broadcast(x, 0);
+    out[4 * ME + 2] = work_group_reduce_min((long)x << 20) >> 20;
+    out[4 * ME + 3] = sub_group_scan_inclusive_add((uchar)x) + sub_group_reduce_max(x * 0.5);
+}
+
+int vote(int x) {
+    return x & 8 ? sub_group_ballot(x & 16).x : sub_group_non_uniform_scan_inclusive_add(x);
+}
+
+KERNEL(parted_sub_groups) {
+    int x = in[ME], sum = 0;
+    for (int turn = 0; turn < (x & 3); turn++) {
+        if (x >> turn & 4) continue;
+        sum += vote(x + turn);
+        for (int more = 0; more < (x >> 5 & 3); more++)
+            sum ^= sub_group_broadcast_first(x + more);
+        if (sub_group_elect()) printf("%d leads turn %d\n", ME, turn);
+    }
+    if (x & 1) out[4 * ME + 1] = sub_group_clustered_reduce_add(x, 1) + vote(sum);
+    out[4 * ME] = sum + sub_group_non_uniform_reduce_max(x);
+}
+
+// Every work-item comes to each wait, but only the data shows that.
+KERNEL(guarded_waits) {
+    local int shared[64];
+    int me = get_local_linear_id(), sum = in[ME];
+    if (sum < 0) return;
+    for (int turn = 0; turn < 3 + (in[ME] >> 30); turn++) {
+        shared[me] = sum;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        sum += shared[me / 2];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (sum & 1) sum += sub_group_non_uniform_reduce_add(sum);
+        sum += sub_group_reduce_add(sum) + sub_group_shuffle(sum, 0);
+    }
+    out[4 * ME] = sum;
+}
+
+KERNEL(retried_swaps) {
+    volatile global int *total = out + (in[ME] & 3);
+    int seen = atomic_or(total, 0), before;
+    do before = seen;
+    while ((seen = atomic_cmpxchg(total, before, before + ME)) != before);
+}
+
+KERNEL(copies) {
+    local int shared[64];
+    int count = get_local_size(0), row = ME - get_local_id(0) - get_local_id(1) * get_global_size(0);
+    event_t done = async_work_group_copy(shared, in + row, count, 0);
+    wait_group_events(1, &done);
+    out[4 * ME] = shared[count - 1 - get_local_id(0)];
+}
+
+KERNEL(unrolled_arrays) {
+    int table[4][3], sum = 0;
+    for (int i = 0; i < 4; i++)
+        for (int j = 0; j < 3; j++) {
+            table[i][j] = in[ME + i] * j;
+            if (in[ME + j] & 1) continue;
+            table[i][j] += sum++;
+        }
+    for (int i = 3; i >= 0; i--) {
+        if (table[i][2] & 8) break;
+        sum += table[i][1] - table[3 - i][0];
+    }
+    out[4 * ME] = sum;
+}
+
+KERNEL(faulty_divergence) {
+    int x = in[ME], kept[3] = {x, 1, 2};
+    for (int turn = 0; turn < (x & 3); turn++) {
+        printf("%d waits in turn %d\n", ME, turn);
+        if (x & 4) barrier(CLK_LOCAL_MEM_FENCE);
+        else kept[turn] += work_group_reduce_add(x);
+        if (x & 8) kept[0] += sub_group_scan_inclusive_add(x);
+        if (x & 16) kept[1] += sub_group_non_uniform_reduce_add(x);
+        if (x & 32) return;
+    }
+    out[4 * ME] = kept[0] + kept[1] + kept[(uint)x % 3];
+}
+
+KERNEL(faulty_collectives) {
+    int x = in[ME], sometimes, few[2] = {1, 2}, many[6] = {0};
+    if (x & 24) sometimes = 1;
+    out[4 * ME] = sub_group_scan_inclusive_add(sometimes);
+    out[4 * ME + 1] = sub_group_broadcast(x, x & 1) + sub_group_broadcast(x, 40);
+    out[4 * ME + 2] = sub_group_shuffle(x, x & 63);
+    out[4 * ME + 3] = (x & 1 ? few : many)[x >> 1 & 3];
+}

@@ -88,9 +88,10 @@ pub struct Generator {
     pub wants_uniform: bool,
     /// Whether the code is in the program's main function, which has the kernel's arguments.
     pub is_in_main: bool,
-    /// Whether to leave out what keeps a kernel from being widened: printf, and private pointers
-    /// that are chosen or stored.
-    pub suits_lanes: bool,
+    /// Whether it may call work-group and sub-group functions, which PoCL lacks.
+    pub has_collectives: bool,
+    /// If not, it uses no local memory, so that tiny groups may share a batch.
+    pub has_tile: bool,
     /// A program keeps to a few types, so that its values flow into each other.
     favourites: Vec<Number>,
     seed: u64,
@@ -111,7 +112,8 @@ impl Generator {
             tile: Number::UINT,
             wants_uniform: false,
             is_in_main: false,
-            suits_lanes: seed % 4 != 3,
+            has_collectives: false,
+            has_tile: true,
             favourites: Vec::new(),
             seed,
             names: 0,

@@ -3,6 +3,7 @@
 //! `CLSTEP_TEST_PROGRAMS` is how many programs each test runs, and `CLSTEP_TEST_SEED` is the seed
 //! of the first. A launch that fails is kept, and the test names its folder.
 
+mod collective;
 mod control;
 mod expression;
 mod generator;
@@ -35,7 +36,8 @@ fn seeds(usual_count: u64) -> Range<u64> {
     first..first + setting("CLSTEP_TEST_PROGRAMS").unwrap_or(usual_count)
 }
 
-/// Checks launches of `batch` programs each, on all cores, and then fails if any did.
+/// Checks launches of `batch` programs each, on all cores, and then fails if any did. Only a device
+/// is given several at once, so those keep to what it supports.
 fn check_all(
     seeds: Range<u64>,
     batch: u64,
@@ -49,7 +51,7 @@ fn check_all(
         while let Some(start) = next() {
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
             let seeds = start..seeds.end.min(start + batch);
-            write_launch(folder.path(), seeds.clone(), conduct);
+            write_launch(folder.path(), seeds.clone(), conduct, batch > 1);
             if let Err(difference) = check(folder.path()) {
                 eprintln!(
                     "seeds {seeds:?}, kept in {}:\n{difference}",
@@ -121,8 +123,7 @@ impl Outcome {
         })
     }
 
-    fn in_any_order(mut self) -> Outcome {
-        self.lines.sort();
+    fn with_findings_sorted(mut self) -> Outcome {
         self.findings.sort_by_key(Value::to_string);
         self
     }
@@ -141,8 +142,8 @@ fn run_in_every_flavour(launch: &Path) -> Result<Vec<Value>, String> {
     let flavours: [(&str, Comparable); 4] = [
         ("--threads 3", |outcome| outcome),
         ("--checks bounds", Outcome::with_bounds_alone),
-        ("--schedule reverse", Outcome::in_any_order),
-        ("--schedule lockstep:4", Outcome::in_any_order),
+        ("--schedule reverse", Outcome::with_findings_sorted),
+        ("--schedule lockstep:4", Outcome::with_findings_sorted),
     ];
     for (flags, comparable) in flavours {
         let [expected, found] = [reference.clone(), Outcome::of(launch, flags)?].map(comparable);
@@ -172,7 +173,7 @@ fn well_defined_programs_are_the_same_in_every_flavour() {
     });
     let (count, widened) = (seeds.count(), widened.into_inner());
     assert!(
-        count < 20 || widened >= count / 4,
+        count < 20 || widened >= count / 2,
         "only {widened} of {count} programs ran in lanes"
     );
 }

@@ -50,15 +50,19 @@ impl Generator {
         }
     }
 
-    /// Prints, stores a vector, or adds to a total in a way that any order leaves the same.
+    /// Prints, stores a vector, or updates a total in a way that any order leaves the same.
     pub fn talk_to_host(&mut self) {
         let value = self.expression(Number::UINT, 1);
-        let line = match self.rng.u32(..4) {
-            0 if !self.suits_lanes => {
-                format!("if (id % 128 == 3) printf(\"%u: %x\\n\", id, {value});")
-            }
-            0 | 1 => format!("atomic_add(&totals[id % 2], {value});"),
-            2 => format!("atomic_max(&totals[2], {value});"),
+        let line = match self.rng.u32(..9) {
+            0 => format!("if (id % 128 == 3) printf(\"%u: %x\\n\", id, {value});"),
+            1 | 2 => format!("if (id % 256 < 19) printf(\"%u, %u\\n\", id, {value});"),
+            3 => format!("atomic_add(&totals[id % 2], {value});"),
+            4 => format!("atomic_max(&totals[2], {value});"),
+            5 => format!("sum += atomic_xchg(&own[id], (int)({value}));"),
+            6 => format!(
+                "{{ uint more = {value}, seen = 0, old; do old = seen; \
+                 while ((seen = atomic_cmpxchg(&totals[id % 2], old, old + more)) != old); }}"
+            ),
             _ => format!("vstore2(as_int2((uint2)({value}, id)), id, own + ALL_ITEMS);"),
         };
         self.line(line);

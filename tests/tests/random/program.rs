@@ -31,6 +31,10 @@ const GROUPS: &[[u32; 3]] = &[
     [5, 3, 1],
     [18, 2, 1],
     [4, 2, 3],
+    [1, 1, 1],
+    [2, 2, 1],
+    [1, 24, 1],
+    [2, 5, 4],
 ];
 
 const PRELUDE: &str = "\
@@ -48,7 +52,7 @@ const IDS: &str = "    uint4 ids = (uint4)(LINEAR(get_global_id, get_global_size
 
 /// Writes `launch.toml` and `kernel.cl`, with one program for each seed. A device takes far
 /// longer to start a build than to compile one more program.
-pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct) {
+pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct, is_portable: bool) {
     let mut rng = Rng::with_seed(!seeds.start);
     let local = GROUPS[rng.u32(..GROUPS.len() as u32) as usize];
     // The emulator widens no launch of fewer work-items.
@@ -58,9 +62,13 @@ pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct) {
     let [group_items, items] = [local, global].map(|size| size.iter().product::<u32>());
 
     let (mut programs, mut calls) = (String::new(), String::new());
+    let version = if is_portable { "" } else { "-cl-std=CL3.0 " };
     let mut folded = BTreeSet::new();
     for (index, seed) in (0..).zip(seeds.clone()) {
         let mut generator = Generator::new(seed, conduct);
+        generator.has_collectives = !is_portable && seed % 2 == 1;
+        generator.has_tile =
+            group_items > 4 || seed % 5 == 4 || seed % 4 == 1 || conduct == Conduct::Racy;
         generator.program(seed);
         programs += &generator.text;
         folded.append(&mut generator.folded);
@@ -82,7 +90,7 @@ pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct) {
         .map(|_| rng.u32(..) >> (rng.u32(..3) * 13))
         .collect();
     let launch = format!(
-        "version = 1\nsource = \"kernel.cl\"\noptions = \"-w -cl-opt-disable -cl-fp32-correctly-rounded-divide-sqrt\"\n\
+        "version = 1\nsource = \"kernel.cl\"\noptions = \"{version}-w -cl-opt-disable -cl-fp32-correctly-rounded-divide-sqrt\"\n\
          global = {global:?}\nlocal = {local:?}\noffset = {offset:?}\n\n[args]\nn = {n}\n\
          sums = \"zeros:{all}\"\nown = \"range:{own}\"\nshared = \"zeros:{all}\"\n\
          totals = \"zeros:{totals}\"\nin = {input:?}\n",
@@ -250,20 +258,23 @@ impl Generator {
                 ..pair
             });
         }
-        if !self.commits_fault(30) {
-            self.line(format!("tile[item] = ({tile})(item);"));
+        if self.has_tile {
+            if !self.commits_fault(30) {
+                self.line(format!("tile[item] = ({tile})(item);"));
+            }
+            self.places.push(Place {
+                space: Some("local"),
+                ..Place::variable("tile[item]", Type::Number(tile))
+            });
         }
-        self.places.push(Place {
-            space: Some("local"),
-            ..Place::variable("tile[item]", Type::Number(tile))
-        });
 
         let outer = self.places.len();
         for _ in 0..2 {
             self.declaration();
         }
         // PoCL's time grows steeply with the barriers in a launch, so few programs have any.
-        let has_barriers = seed % 5 == 4 || self.conduct == Conduct::Racy;
+        let has_barriers =
+            seed % 5 == 4 || self.has_collectives && seed % 4 == 1 || self.conduct == Conduct::Racy;
         let flow = Flow {
             is_converged: has_barriers,
             has_barriers,
@@ -271,7 +282,7 @@ impl Generator {
         };
         let count = self.rng.u32(4..9);
         self.statements(count, &flow);
-        self.end_scope(outer - 1);
+        self.end_scope(outer - usize::from(self.has_tile));
         self.line("sums[id] = sum;");
         self.line("}");
     }

@@ -29,7 +29,8 @@ impl Generator {
             6 | 7 => self.call_with_effect(),
             8 => self.side_effects(),
             9 => self.copy(),
-            10 if self.is_in_main => self.talk_to_host(),
+            26..31 if self.has_collectives => self.collective(flow),
+            10 | 31 if self.is_in_main => self.talk_to_host(),
             11..17 if flow.is_converged => self.exchange(),
             11..17 if self.jump(flow) => {}
             17..26 if flow.depth < 3 => self.control(flow),
@@ -89,13 +90,12 @@ impl Generator {
         let is_alike = |it: &Place| {
             (&it.ty, it.space, it.is_writable) == (&first.ty, first.space, first.is_writable)
         };
-        let may_escape = !self.suits_lanes || first.space != Some("private");
-        let address = match self.find(is_alike).filter(|_| may_escape) {
+        let address = match self.find(is_alike) {
             Some(second) => format!("{} ? &{} : &{}", self.condition(1), first.text, second.text),
             None => format!("&{}", first.text),
         };
         let (name, space) = (self.local_name("p"), first.space.unwrap());
-        let text = if !may_escape || self.chance(75) {
+        let text = if self.chance(75) {
             self.line(format!(
                 "{space} {} = {address};",
                 first.ty.declare(&format!("*{name}"))

@@ -1,12 +1,12 @@
 //! Pure operations in lanes. What has no vector form is done for one lane after another.
 
-use clstep_ir::{Binary, Compare, Inst, Op, Ty, Unary, Value};
+use clstep_ir::machine::Machine;
+use clstep_ir::{Binary, Cast, Compare, Inst, Op, Ty, Unary, Value};
 use clstep_passes::Spread;
 use cranelift_codegen::ir::types::{I8X16, I32, I32X4, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use smallvec::smallvec;
 
-use crate::emit::scalar::half_conversion;
 use crate::emit::{Emitter, Parts};
 
 impl Emitter<'_, '_> {
@@ -15,11 +15,14 @@ impl Emitter<'_, '_> {
             return self.scaled_op(inst);
         }
         let (args, ty) = (&inst.args[..], self.function.values[inst.results[0]]);
-        let is_call = match inst.op {
-            Op::Cast(cast) => half_conversion(cast, self.function.values[args[0]]).is_some(),
-            ref op => matches!(op, Op::Native(_)),
+        let is_long = match inst.op {
+            Op::Cast(Cast::FloatToHalf) => self.function.values[args[0]] == Ty::F64,
+            Op::Machine(Machine::Pack) => {
+                self.wide().may_be_private(args[0]) || !self.is_uniform(&args[..1])
+            }
+            ref op => matches!(op, Op::Native(_) | Op::Machine(_)),
         };
-        if is_call {
+        if is_long {
             return self.in_a_loop(inst, ty);
         }
         let vectors = match inst.op {
@@ -87,7 +90,7 @@ impl Emitter<'_, '_> {
                 (inst.args[0], smallvec![self.b.ins().iconst(I64, 0)]);
             parts.extend(match (self.spread(index), cast) {
                 (Spread::Affine(_), _) => self.parts(index),
-                (_, clstep_ir::Cast::SignExtend) => self.signed_vectors(index),
+                (_, Cast::SignExtend) => self.signed_vectors(index),
                 _ => self.vectors(index),
             });
             return parts;
@@ -159,7 +162,10 @@ impl Emitter<'_, '_> {
                 self.halves(&products, 1)
             }
             SMulHigh | UMulHigh => return None,
-            Shl | SShr | UShr | RotateLeft if !self.is_uniform(&[b]) => return None,
+            Shl | SShr | UShr | RotateLeft if !self.is_uniform(&[b]) => {
+                let (a, counts) = (vectors(self, a), self.vectors(b));
+                self.shift_each(op, ty, &a, &counts)?
+            }
             Shl | SShr | UShr | RotateLeft => {
                 let (a, count) = (vectors(self, a), self.scalar(b));
                 let count = self.resize(count, I32, false);

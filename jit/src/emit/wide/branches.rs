@@ -7,7 +7,7 @@ use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 use cranelift_frontend::Variable;
 
-use crate::emit::{Emitter, Parts, block_args};
+use crate::emit::{Emitter, PLAIN, Parts, block_args};
 
 /// What is parked at one block.
 #[derive(Clone)]
@@ -16,6 +16,8 @@ pub struct Gate {
     /// The lanes, and then the parts of the block's parameters. Each has the value that it holds
     /// while nothing is parked, so that it is not live then.
     variables: Vec<(Variable, clif::Value)>,
+    /// Where the frame keeps them during a wait, 16 bytes each.
+    saved: Option<i32>,
 }
 
 impl Emitter<'_, '_> {
@@ -43,11 +45,12 @@ impl Emitter<'_, '_> {
             self.gates[block] = Some(Gate {
                 variables: variables.collect(),
                 block: self.b.create_block(),
+                saved: None,
             });
         }
     }
 
-    fn zero(&mut self, ty: clif::Type) -> clif::Value {
+    pub(super) fn zero(&mut self, ty: clif::Type) -> clif::Value {
         let bits = if ty.is_vector() {
             self.repeat(Ty::I32, 0)[0]
         } else {
@@ -86,6 +89,39 @@ impl Emitter<'_, '_> {
         };
     }
 
+    pub(super) fn save_gate(&mut self, block: Block) {
+        let gate = self.gates[block].as_mut().expect("lanes are parked there");
+        let reserve = || (self.shared.layout).reserve(16 * gate.variables.len() as u64) as i32;
+        let start = gate.saved.unwrap_or_else(reserve);
+        gate.saved = Some(start);
+        for (index, &(variable, _)) in (0..).zip(&gate.variables) {
+            let part = self.b.use_var(variable);
+            self.b
+                .ins()
+                .store(PLAIN, part, self.frame, start + 16 * index);
+        }
+    }
+
+    /// The parked lanes may have gone to another batch meanwhile.
+    pub(super) fn restore_gate(&mut self, block: Block) {
+        let gate = self.gate(block);
+        let start = gate.saved.expect("it was saved");
+        for (index, &(variable, empty)) in (0..).zip(&gate.variables) {
+            let ty = self.type_of(empty);
+            let mut part = self.b.ins().load(ty, PLAIN, self.frame, start + 16 * index);
+            if index == 0 {
+                let own = self.lanes_of_batch();
+                part = self.b.ins().band(part, own);
+            }
+            self.b.def_var(variable, part);
+        }
+    }
+
+    pub(super) fn jump_to_gate(&mut self, block: Block) {
+        let gate = self.gate(block).block;
+        self.b.ins().jump(gate, &[]);
+    }
+
     /// Parks all active lanes, unless they can just jump.
     pub(in crate::emit) fn try_park(&mut self, from: Block, edge: &Edge) -> bool {
         let Some(Step::Park(next)) = self
@@ -99,9 +135,7 @@ impl Emitter<'_, '_> {
         };
         let lanes = self.active_lanes();
         self.park(edge, lanes, self.wide().flow.may_hold(from, edge.block));
-        self.b
-            .ins()
-            .jump(self.gates[next].as_ref().expect("it is next").block, &[]);
+        self.jump_to_gate(next);
         true
     }
 
@@ -141,11 +175,10 @@ impl Emitter<'_, '_> {
             self.b.ins().jump(next, &[]);
             self.b.switch_to_block(next);
         }
-        let next = self.gate(flow.after_split(self.function, from)).block;
-        self.b.ins().jump(next, &[]);
+        self.jump_to_gate(flow.after_split(self.function, from));
     }
 
-    fn lanes_equal(&mut self, value: Value, case: u64) -> clif::Value {
+    pub(super) fn lanes_equal(&mut self, value: Value, case: u64) -> clif::Value {
         let (vectors, case) = (
             self.vectors(value),
             self.repeat(self.function.values[value], case),

@@ -42,10 +42,17 @@ impl Emitter<'_, '_> {
             Cast::SignedToFloat | Cast::UnsignedToFloat => {
                 self.integer_to_float(a, to, op == Cast::SignedToFloat)?
             }
-            Cast::FloatToSignedSat | Cast::FloatToUnsignedSat
+            Cast::FloatToSigned | Cast::FloatToSignedSat if from == Ty::F32 && to != Ty::I64 => {
+                self.float_to_integer(a, to, true)
+            }
+            Cast::FloatToUnsigned | Cast::FloatToUnsignedSat
                 if from == Ty::F32 && to != Ty::I64 =>
             {
-                self.float_to_integer(a, to, op == Cast::FloatToSignedSat)
+                self.float_to_integer(a, to, false)
+            }
+            Cast::HalfToFloat | Cast::FloatToHalf => {
+                let vectors = self.vectors(a);
+                self.map(&vectors, |this, part| this.convert_halves(op, part))
             }
             Cast::FloatToFloat if to == Ty::F64 => {
                 let vectors = self.vectors(a);

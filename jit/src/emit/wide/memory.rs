@@ -10,49 +10,65 @@ use super::reach::Reach;
 use super::vector_type;
 use crate::emit::memory::Target;
 use crate::emit::{Emitter, PLAIN, Parts, scalar_type};
-use crate::{Action, SPARE_SHADOW, lane_size};
+use crate::{Action, lane_size};
 
 /// The data of an access, or its shadow.
 struct Plane {
     /// Of the reach's `first`.
     address: clif::Value,
+    /// To be applied to a lane's distance from there: a shadow that is missing has little room.
+    reach: Option<clif::Value>,
     /// With their offsets spaced out.
     pieces: Vec<Piece>,
 }
 
 impl Emitter<'_, '_> {
     pub(in crate::emit) fn wide_access(&mut self, inst: &Inst) {
+        let ((action, shape), number) = (self.action(inst), inst.args[1]);
+        if self.numbers[number].is_none() && self.wide().may_be_private(number) {
+            let results = self.access_by_lane(inst);
+            self.define_all(&inst.results, &results);
+        } else if self.is_uniform(&[number]) {
+            self.with_slow_path(inst, |this, slow| {
+                let target = this.target(number, action, shape);
+                this.access_one_allocation(inst, target, slow)
+            });
+        } else {
+            let together = |this: &mut Self, slow: &mut Option<clif::Block>| {
+                let number = this.common_number(number, slow);
+                let target = this.target_of(number, None, action, shape);
+                this.access_one_allocation(inst, target, slow)
+            };
+            self.with_fallback(inst, together, |this| this.access_by_lane(inst));
+        }
+    }
+
+    fn access_one_allocation(
+        &mut self,
+        inst: &Inst,
+        target: Target,
+        slow: &mut Option<clif::Block>,
+    ) -> Parts {
         let (action, shape) = self.action(inst);
-        self.with_slow_path(inst, |this, slow| {
-            let target = this.target(inst.args[1], action, shape);
-            let reach = this.reach(inst, shape, target, slow);
-            let extent = reach.stride * this.lanes() as i64 + i64::from(shape.size);
-            if let Some(has_shadow) = target.shadow_reach.filter(|_| shape.is_shadowed)
-                && (reach.index.is_some() || reach.stride < 0 || extent > SPARE_SHADOW as i64)
-            {
-                this.require(has_shadow, slow);
-            }
-            let planes = this.planes(target, shape, &reach);
-            let values: Vec<Parts> = inst.args[3..]
+        let reach = self.reach(inst, shape, target, slow);
+        let planes = self.planes(target, shape, &reach);
+        let values: Vec<Parts> = inst.args[3..]
+            .iter()
+            .map(|&value| self.vectors(value))
+            .collect();
+        match action {
+            Action::Read(_) => planes
                 .iter()
-                .map(|&value| this.vectors(value))
-                .collect();
-            match action {
-                Action::Read(_) => planes
-                    .iter()
-                    .flat_map(|plane| this.read(plane, &reach))
-                    .collect(),
-                Action::Write(_) if is_contiguous(shape, &reach) => {
-                    this.write_contiguous(target, &planes, &reach, &values)
-                }
-                Action::Write(_)
-                    if shape.pieces.len() == 4 && are_four_words(&planes[0].pieces) =>
-                {
-                    this.write_transposed(&planes, &reach, &values)
-                }
-                _ => this.scatter(action, target, &planes, &reach, &values),
+                .flat_map(|plane| self.read(plane, &reach))
+                .collect(),
+            Action::Write(_) if is_contiguous(shape, &reach) => {
+                self.write_contiguous(target, &planes, &reach, &values)
             }
-        });
+            Action::Write(_) if shape.pieces.len() == 4 && are_four_words(&planes[0].pieces) => {
+                self.write_transposed(&planes, &reach, &values)
+            }
+            _ => self.scatter(action, target, &planes, &reach, &values),
+        }
     }
 
     fn planes(&mut self, target: Target, shape: &Shape, reach: &Reach) -> Vec<Plane> {
@@ -72,6 +88,7 @@ impl Emitter<'_, '_> {
                 };
                 Plane {
                     address,
+                    reach: target.shadow_reach.filter(|_| index > 0),
                     pieces: shape.pieces.iter().map(piece).collect(),
                 }
             });
@@ -87,12 +104,12 @@ impl Emitter<'_, '_> {
                 .split_first_chunk::<4>()
                 .filter(|(four, _)| are_four_words(*four))
             {
-                parts.extend(self.read_transposed(four, plane.address, reach));
+                parts.extend(self.read_transposed(four, plane, reach));
                 pieces = rest;
                 continue;
             } else {
                 parts.extend(self.assemble(piece.ty, |this, lane| {
-                    let address = this.lane_address(plane.address, reach, lane);
+                    let address = this.lane_address(plane, reach, lane);
                     this.b
                         .ins()
                         .load(scalar_type(piece.ty), PLAIN, address, piece.offset as i32)
@@ -104,16 +121,11 @@ impl Emitter<'_, '_> {
     }
 
     /// Loads four words for each lane at once, as for a `float4`.
-    fn read_transposed(
-        &mut self,
-        pieces: &[Piece; 4],
-        address: clif::Value,
-        reach: &Reach,
-    ) -> Parts {
+    fn read_transposed(&mut self, pieces: &[Piece; 4], plane: &Plane, reach: &Reach) -> Parts {
         let mut columns: [Parts; 4] = Default::default();
         for first in (0..self.lanes()).step_by(4) {
             let rows = [0, 1, 2, 3].map(|lane| {
-                let address = self.lane_address(address, reach, first + lane);
+                let address = self.lane_address(plane, reach, first + lane);
                 self.b
                     .ins()
                     .load(I32X4, PLAIN, address, pieces[0].offset as i32)
@@ -133,7 +145,7 @@ impl Emitter<'_, '_> {
                     let rows =
                         this.transpose([0, 1, 2, 3].map(|column| columns[column][first / 4]));
                     for (lane, row) in rows.into_iter().enumerate() {
-                        let address = this.lane_address(plane.address, reach, first + lane);
+                        let address = this.lane_address(plane, reach, first + lane);
                         this.b
                             .ins()
                             .store(PLAIN, row, address, plane.pieces[0].offset as i32);
@@ -154,12 +166,26 @@ impl Emitter<'_, '_> {
             .map(|([x, y], at)| self.shuffle(x, y, [at, at + 1, at + 4, at + 5], I32X4))
     }
 
-    fn lane_address(&mut self, address: clif::Value, reach: &Reach, lane: usize) -> clif::Value {
-        let address = reach.index.iter().fold(address, |address, (index, scale)| {
+    fn lane_address(&mut self, plane: &Plane, reach: &Reach, lane: usize) -> clif::Value {
+        let is_whole = plane.reach.is_none();
+        let start = match is_whole {
+            true => plane.address,
+            false => self.b.ins().iconst(I64, 0),
+        };
+        let place = reach.index.iter().fold(start, |place, (index, scale)| {
             let index = self.lane(Ty::I32, index, lane);
-            self.add_scaled(address, index, *scale)
+            self.add_scaled(place, index, *scale)
         });
-        self.b.ins().iadd_imm_s(address, lane as i64 * reach.stride)
+        let place = self.b.ins().iadd_imm_s(place, lane as i64 * reach.stride);
+        match is_whole {
+            true => place,
+            false => self.within(plane, place),
+        }
+    }
+
+    fn within(&mut self, plane: &Plane, distance: clif::Value) -> clif::Value {
+        let distance = (plane.reach).map_or(distance, |reach| self.b.ins().band(distance, reach));
+        self.b.ins().iadd(plane.address, distance)
     }
 
     pub(in crate::emit) fn add_scaled(
@@ -291,10 +317,10 @@ impl Emitter<'_, '_> {
             let bytes = this.distance(reach, index, lane);
             let pieces = planes
                 .iter()
-                .flat_map(|plane| plane.pieces.iter().map(|piece| (plane.address, piece)));
-            for ((address, piece), &spilled) in pieces.zip(&spilled) {
+                .flat_map(|plane| plane.pieces.iter().map(move |piece| (plane, piece)));
+            for ((plane, piece), &spilled) in pieces.zip(&spilled) {
                 let (address, value) = (
-                    this.b.ins().iadd(address, bytes),
+                    this.within(plane, bytes),
                     this.spilled_lane(piece.ty, spilled, lane),
                 );
                 this.b
@@ -339,30 +365,39 @@ impl Emitter<'_, '_> {
             operands.iter().map(|vectors| self.spill(vectors)).collect(),
         );
         self.for_each_active(|this, lane| {
+            this.lane = Some(lane);
             let result = emit(this, lane, &spilled);
+            this.lane = None;
             let address = this.add_scaled(results, lane, lane_size(ty) as i64);
             this.b.ins().store(PLAIN, result, address, 0);
         });
-        (0..zeros.len())
-            .map(|part| {
-                self.b
-                    .ins()
-                    .load(vector_type(ty), PLAIN, results, 16 * part as i32)
-            })
-            .collect()
+        self.load_lanes(ty, results, 0)
+    }
+
+    /// Loads a value's vectors as they are in registers.
+    pub(super) fn load_lanes(&mut self, ty: Ty, address: clif::Value, offset: i32) -> Parts {
+        let count = self.lanes() * lane_size(ty) / 16;
+        let load = |part| (self.b.ins()).load(vector_type(ty), PLAIN, address, offset + 16 * part);
+        (0..count as i32).map(load).collect()
+    }
+
+    pub(super) fn store_lanes(&mut self, parts: &[clif::Value], address: clif::Value, offset: i32) {
+        for (index, &part) in (0..).zip(parts) {
+            self.b
+                .ins()
+                .store(PLAIN, part, address, offset + 16 * index);
+        }
     }
 
     /// Puts vectors on the stack, where a loop can pick their lanes.
-    fn spill(&mut self, vectors: &[clif::Value]) -> clif::Value {
+    pub(super) fn spill(&mut self, vectors: &[clif::Value]) -> clif::Value {
         let slot = self.b.create_sized_stack_slot(StackSlotData::new(
             StackSlotKind::ExplicitSlot,
             16 * vectors.len() as u32,
             4,
         ));
         let address = self.b.ins().stack_addr(I64, slot, 0);
-        for (index, &part) in vectors.iter().enumerate() {
-            self.b.ins().store(PLAIN, part, address, 16 * index as i32);
-        }
+        self.store_lanes(vectors, address, 0);
         address
     }
 

@@ -3,12 +3,17 @@
 //! A varying value is a list of 128-bit vectors. Types below 32 bits take 32-bit lanes, and are
 //! zero-extended; a `Bool` is all ones or zero. The active lanes are the bits of an `I32`.
 
+mod allocations;
 mod arithmetic;
 mod branches;
 mod casts;
+mod collectives;
 mod division;
+mod half;
 mod memory;
 mod reach;
+mod shifts;
+mod waits;
 
 use std::mem::offset_of;
 
@@ -234,7 +239,11 @@ impl<'b> Emitter<'_, 'b> {
                 let (low, high) = (self.b.ins().snarrow(a, b), self.b.ins().snarrow(c, d));
                 self.b.ins().snarrow(low, high)
             }
-            _ => unreachable!("a batch has 4, 8 or 16 lanes"),
+            _ => {
+                let [low, high] = [&masks[..4], &masks[4..]].map(|half| self.bits(half));
+                let high = self.b.ins().ishl_imm_u(high, 16);
+                return self.b.ins().bor(low, high);
+            }
         };
         self.b.ins().vhigh_bits(I32, packed)
     }
@@ -300,9 +309,12 @@ impl<'b> Emitter<'_, 'b> {
     }
 
     pub(super) fn active_lanes(&mut self) -> clif::Value {
-        match (self.active, &self.shared.unit.wide) {
-            (Some(lanes), _) => lanes,
-            (_, Some(wide)) if !wide.is_filled => {
+        self.active.unwrap_or_else(|| self.lanes_of_batch())
+    }
+
+    fn lanes_of_batch(&mut self) -> clif::Value {
+        match &self.shared.unit.wide {
+            Some(wide) if !wide.is_filled => {
                 self.b
                     .ins()
                     .load(I32, FIXED, self.batch, offset_of!(Batch, lanes) as i32)
@@ -335,13 +347,15 @@ impl<'b> Emitter<'_, 'b> {
 
     /// Emits a loop over the active lanes, lowest first. `emit` is given the lane as an `I64`.
     fn for_each_active(&mut self, emit: impl FnOnce(&mut Self, clif::Value)) {
-        let (active, again, done) = (
-            self.active_lanes(),
-            self.b.create_block(),
-            self.b.create_block(),
-        );
+        let active = self.active_lanes();
+        self.for_each_lane(active, emit);
+    }
+
+    /// Likewise for some lanes, of which there must be one.
+    fn for_each_lane(&mut self, lanes: clif::Value, emit: impl FnOnce(&mut Self, clif::Value)) {
+        let (again, done) = (self.b.create_block(), self.b.create_block());
         let left = self.b.append_block_param(again, I32);
-        self.b.ins().jump(again, &[active.into()]);
+        self.b.ins().jump(again, &[lanes.into()]);
         self.b.switch_to_block(again);
         let lane = self.b.ins().ctz(left);
         let lane = self.b.ins().uextend(I64, lane);

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Derive the polynomials of src/math/single.rs, and print them as Rust. Needs mpmath."""
+"""Derive the polynomials of src/math, and print them as Rust. Needs mpmath."""
 
 import struct
 from collections.abc import Callable
@@ -53,6 +53,8 @@ def main() -> None:
     fit("COS", lambda z: (mp.cos(z**0.5) - 1 + z / 2) / z**2, lambda z: z**2, 0, 0.795**2, 3)
     odd("TANH", mp.tanh, 1, 7)
     odd("ATAN", mp.atan, 1, 9)
+    erfc = mp.chebyfit(lambda t: mp.erfc(3 / t - 3) * mp.exp((3 / t - 3) ** 2) / t, [3 / mpf("13.2"), 1], 15)
+    print(f"const ERFC: &[f64] = &{[float(c) for c in reversed(erfc)]};")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ pub struct GroupShape {
     pub is_uniform: bool,
     /// Whether the global offset along x is a multiple of any number of lanes.
     pub is_aligned: bool,
-    /// Whether the launch will repay a longer time to compile its loops.
+    /// Whether the launch will repay a longer time to compile, and the kernel may gain from one.
     pub is_large: bool,
     /// What `get_max_sub_group_size` gives.
     pub sub_group_size: u32,

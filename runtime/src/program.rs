@@ -7,7 +7,9 @@ use std::sync::{Arc, OnceLock};
 use clstep_ir::address::{self, Allocation};
 use clstep_ir::{FuncId, Kernel, Module, Op, Space, Span, VarId, Verified};
 use clstep_jit::{Code, CompileError};
-use clstep_passes::{Batching, Given, Influence, Options, Rewrite, Summary, Unit, Usage, ValueFlow};
+use clstep_passes::{
+    Batching, Given, Influence, Options, Rewrite, Summary, Unit, Usage, ValueFlow,
+};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -287,12 +289,18 @@ impl Program {
         *(self.analyses.lock().atomics.entry(kernel)).or_insert_with(find)
     }
 
-    /// Likewise for a loop.
-    pub(crate) fn has_loops(&self, kernel: usize) -> bool {
+    /// Likewise for a loop or a barrier.
+    pub(crate) fn has_loops_or_barriers(&self, kernel: usize) -> bool {
         let has_loop = |id: FuncId| {
             let mut blocks = self.module.functions[id].blocks.iter();
             !self.module.functions[id].is_builtin
-                && blocks.any(|(block, data)| data.end.edges().any(|edge| edge.block <= block))
+                && blocks.any(|(block, data)| {
+                    data.end.edges().any(|edge| edge.block <= block)
+                        || data
+                            .insts
+                            .iter()
+                            .any(|inst| matches!(inst.op, Op::Barrier(_)))
+                })
         };
         let find = || self.functions_of(kernel).into_iter().any(has_loop);
         *(self.analyses.lock().loops.entry(kernel)).or_insert_with(find)

@@ -7,7 +7,8 @@ use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Space};
 use clstep_os::Pages;
 use clstep_passes::{
-    Facts, Flavour, Given, GroupShape, MAX_WIDE_ID, Options, Packing, SharedOptions, argument_offsets,
+    Facts, Flavour, Given, GroupShape, MAX_WIDE_ID, Options, Packing, SharedOptions,
+    argument_offsets,
 };
 use parking_lot::Mutex;
 
@@ -23,7 +24,7 @@ use crate::{Argument, Buffer, Kind, Launch, LaunchError, NdRange, Program, Sched
 /// A smaller launch is over before vector code would have been compiled. The choice must not
 /// depend on time, or a kernel with a race would not be reproducible.
 const MIN_WIDE_LAUNCH: u64 = 512;
-/// Likewise for code with unrolled loops.
+/// Likewise for code with unrolled loops, or with the most lanes.
 const MIN_LARGE_LAUNCH: u64 = 1 << 16;
 /// Groups with fewer work-items share their batches.
 const MIN_UNPACKED_GROUP: u64 = 16;
@@ -218,7 +219,10 @@ impl Setup {
             is_uniform: range.is_uniform(),
             is_aligned: range.offset[0].is_multiple_of(clstep_jit::MAX_LANES as u64),
             is_large: range.global.iter().product::<u64>() >= MIN_LARGE_LAUNCH
-                && self.launch.program.has_loops(self.launch.kernel),
+                && self
+                    .launch
+                    .program
+                    .has_loops_or_barriers(self.launch.kernel),
             sub_group_size: (self.launch).max_sub_group_size(self.settings.sub_group_size) as u32,
             packing: self.packing,
         };

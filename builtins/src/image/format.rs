@@ -189,7 +189,7 @@ impl Format {
         }
     }
 
-    fn packing(self) -> Packing {
+    pub(super) fn packing(self) -> Packing {
         match self {
             Format::OpenCl { order, ty } => {
                 let (encoding, widths) = ty.encoding();

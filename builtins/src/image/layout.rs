@@ -120,6 +120,7 @@ impl Image {
     }
 
     /// The first byte of a pixel.
+    #[inline]
     pub fn offset(&self, [x, y, z]: [u64; 3]) -> u64 {
         let y_pitch = if self.shape == ImageShape::D1Array {
             self.slice_pitch
@@ -158,6 +159,7 @@ impl Image {
     }
 
     /// The first byte of a pixel, unless it is outside the image.
+    #[inline]
     pub fn locate(&self, at: [i64; 3]) -> Option<u64> {
         let at = at.map(|coordinate| coordinate as u64);
         (0..3)

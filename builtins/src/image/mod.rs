@@ -2,6 +2,7 @@
 //!
 //! Nothing here owns pixels. The caller moves bytes, one pixel at a time.
 
+mod codec;
 mod fault;
 mod format;
 mod layout;
@@ -14,6 +15,7 @@ mod vulkan_sampler;
 
 use clstep_ir::Texel;
 
+pub use self::codec::Codec;
 pub use self::fault::Fault;
 pub use self::format::{ChannelOrder, ChannelType, Format, ParseError};
 pub use self::layout::{Image, coordinate_count};
@@ -24,7 +26,7 @@ pub use self::swizzle::Swizzle;
 pub use self::vulkan_format::VulkanFormat;
 pub use self::vulkan_sampler::{AddressMode, Border, CompareOp, Reduction, VulkanSampler};
 
-const MAX_PIXEL_SIZE: usize = 16;
+pub const MAX_PIXEL_SIZE: usize = 16;
 
 impl Image {
     /// `fetch` fills a pixel from a byte offset. A read without a sampler has sampler 0.

@@ -67,6 +67,10 @@ impl Packing {
         &self.channels[..self.count.into()]
     }
 
+    pub fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
     pub fn size(&self) -> usize {
         self.size.into()
     }
@@ -142,6 +146,7 @@ impl Packing {
 }
 
 /// The number 1 in a colour's lane.
+#[inline]
 pub(super) fn one(texel: Texel) -> u32 {
     match texel {
         Texel::Float => 1f32.to_bits(),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use clstep_ir::Texel;
+use clstep_ir::types::ImageShape;
 
 use super::fault::Fault;
 use super::format::ParseError;
@@ -103,6 +104,22 @@ impl Sampler {
             _ => return None,
         };
         Some(Fault::BadSampler(rule))
+    }
+
+    /// The pixel that is read alone, if the coordinates count pixels and need no addressing mode.
+    #[inline]
+    pub(super) fn inner_pixel(self, image: &Image, at: Coordinates) -> Option<[i64; 3]> {
+        let [x, y] = match at {
+            _ if self.is_normalized || image.shape != ImageShape::D2 => return None,
+            Coordinates::Int([x, y, _]) => [x.into(), y.into()],
+            Coordinates::Float([x, y, _])
+                if self.filter == Filter::Nearest && x >= 0.0 && y >= 0.0 =>
+            {
+                [x as i64, y as i64]
+            }
+            Coordinates::Float(_) => return None,
+        };
+        ((x as u64) < image.size[0] && (y as u64) < image.size[1]).then_some([x, y, 0])
     }
 
     /// `pixel` gives the border's colour for a position outside the image.

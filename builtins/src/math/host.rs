@@ -117,27 +117,27 @@ macro_rules! functions {
 }
 
 functions! {
-    acos(x) = pxfm::f_acos, pxfm::f_acosf;
-    acosh(x) = pxfm::f_acosh, pxfm::f_acoshf;
-    acospi(x) = pxfm::f_acospi, pxfm::f_acospif;
-    asin(x) = pxfm::f_asin, pxfm::f_asinf;
-    asinh(x) = pxfm::f_asinh, pxfm::f_asinhf;
-    asinpi(x) = pxfm::f_asinpi, pxfm::f_asinpif;
+    acos(x) = pxfm::f_acos;
+    acosh(x) = pxfm::f_acosh;
+    acospi(x) = pxfm::f_acospi;
+    asin(x) = pxfm::f_asin;
+    asinh(x) = pxfm::f_asinh;
+    asinpi(x) = pxfm::f_asinpi;
     atan(x) = pxfm::f_atan;
     atan2(y, x) = pxfm::f_atan2;
     atan2pi(y, x) = pxfm::f_atan2pi, pxfm::f_atan2pif;
-    atanh(x) = pxfm::f_atanh, pxfm::f_atanhf;
+    atanh(x) = pxfm::f_atanh;
     atanpi(x) = pxfm::f_atanpi, pxfm::f_atanpif;
-    cbrt(x) = pxfm::f_cbrt, pxfm::f_cbrtf;
+    cbrt(x) = pxfm::f_cbrt;
     cos(x) = pxfm::f_cos, pxfm::f_cosf;
-    cosh(x) = pxfm::f_cosh, pxfm::f_coshf;
+    cosh(x) = pxfm::f_cosh;
     cospi(x) = cospi;
     erf(x) = libm::erf;
     erfc(x) = libm::erfc;
     exp(x) = pxfm::f_exp;
     exp10(x) = pxfm::f_exp10;
     exp2(x) = pxfm::f_exp2;
-    expm1(x) = pxfm::f_expm1, pxfm::f_expm1f;
+    expm1(x) = pxfm::f_expm1;
     fmod(x, y) = libm::fmod, libm::fmodf;
     frexp(x) = significand;
     hypot(x, y) = libm::hypot;
@@ -145,7 +145,7 @@ functions! {
     lgamma(x) = libm::lgamma;
     log(x) = pxfm::f_log;
     log10(x) = pxfm::f_log10;
-    log1p(x) = pxfm::f_log1p, pxfm::f_log1pf;
+    log1p(x) = pxfm::f_log1p;
     log2(x) = pxfm::f_log2;
     logb(x) = logb;
     pow(x, y) = pxfm::f_pow;
@@ -154,7 +154,7 @@ functions! {
     remainder(x, y) = libm::remainder;
     rootn(x, n) = rootn;
     sin(x) = pxfm::f_sin, pxfm::f_sinf;
-    sinh(x) = pxfm::f_sinh, pxfm::f_sinhf;
+    sinh(x) = pxfm::f_sinh;
     sinpi(x) = sinpi;
     tan(x) = pxfm::f_tan, pxfm::f_tanf;
     tanh(x) = pxfm::f_tanh;

@@ -1,9 +1,10 @@
 //! The math functions that take more than a few operations.
 //!
-//! The common float functions are straight-line IR, which inlines and widens. The others, and the
+//! Most float functions are straight-line IR, which inlines and widens. The others, and the
 //! double functions, call the host. Halves are computed as floats.
 
 pub(crate) mod host;
+mod in_doubles;
 mod single;
 
 use clstep_ir::{Freedom, MathFunction, Scalar, Unary};
@@ -55,8 +56,11 @@ fn call_once<'a>(site: &Site<'a>, name: &str, args: &[Lane<'a>]) -> Lane<'a> {
     site.call_shared(name, args, |args| {
         let name = precision::full_function(name).unwrap_or(name);
         let args: Lanes = args.iter().map(|arg| arg.widened()).collect();
-        let inline = single::find(name).filter(|_| args[0].scalar == Scalar::Float);
-        match inline.map(Definition::Formula).or_else(|| find(name)) {
+        let inline = single::find(name).or_else(|| in_doubles::find(name));
+        if let Some(formula) = inline.filter(|_| args[0].scalar == Scalar::Float) {
+            return formula(&args).to(Scalar::Float);
+        }
+        match find(name) {
             Some(Definition::Formula(formula)) => formula(&args),
             Some(Definition::Host(function)) => function.call(&args),
             None => unreachable!("{name} is a math function"),

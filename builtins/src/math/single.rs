@@ -113,7 +113,7 @@ fn periodic<'a>(result: Lane<'a>, name: &str, args: &[Lane<'a>]) -> Lane<'a> {
     or_host(result, args[0], TRIGONOMETRY_LIMIT, name, args)
 }
 
-fn polynomial<'a>(x: Lane<'a>, coefficients: &[f64]) -> Lane<'a> {
+pub(super) fn polynomial<'a>(x: Lane<'a>, coefficients: &[f64]) -> Lane<'a> {
     let (&highest, lower) = coefficients.split_last().expect("a polynomial has terms");
     lower
         .iter()

@@ -7,6 +7,7 @@ mod batching;
 mod flow;
 mod obstacles;
 mod privates;
+mod retries;
 mod select;
 mod spread;
 mod sub_groups;
@@ -29,6 +30,8 @@ use privates::Privates;
 const MAX_SIZE: usize = 10_000;
 /// Likewise for the vector instructions that more than four lanes would take.
 const MAX_VECTORS: usize = 5_000;
+/// A kernel of up to this size has 32 lanes in a large launch. A larger one would gain little.
+const MAX_SHORT_SIZE: usize = 250;
 /// Lanes may be parked at the end of each edge, and the work grows with the square of that.
 const MAX_EDGES: usize = 800;
 /// Each lane has a copy of the private variables, and all should stay in the caches.
@@ -76,7 +79,7 @@ impl Wide {
 /// Leaves the unit as it is if its work-items must run one at a time.
 pub fn widen(module: &Module, options: &Options, unit: &mut Unit, group: GroupShape) {
     let original = &unit.functions[&unit.root];
-    let Some(most) = affordable_lanes(module, unit) else {
+    let Some(most) = affordable_lanes(module, unit, group) else {
         return;
     };
     if unit.functions.len() > 1 || obstacles::in_code(unit, original) {
@@ -127,6 +130,9 @@ fn plan(
         batching::derive_ids(&mut function, group, batching);
         simplify(context, &mut function, Rules::All);
     }
+    if !unit.synchronizes {
+        retries::skip_repeats(&unit.tables, &mut function);
+    }
     if !regularize(&mut function) {
         return None;
     }
@@ -168,7 +174,7 @@ fn plan(
 }
 
 /// More lanes share the cost of what is uniform, and hide latency; fewer make less code.
-fn affordable_lanes(module: &Module, unit: &Unit) -> Option<u32> {
+fn affordable_lanes(module: &Module, unit: &Unit, group: GroupShape) -> Option<u32> {
     let private_size = |allocation| match allocation {
         Allocation::Variable(id) if module.variables[id].space == Space::Private => {
             module.types.size(module.variables[id].ty)
@@ -196,17 +202,15 @@ fn affordable_lanes(module: &Module, unit: &Unit) -> Option<u32> {
         .insts()
         .map(|inst| inst.results.len().max(inst.args.len() / 2).max(1))
         .sum();
-    let affordable = |lanes: u32| {
-        size <= if lanes == 4 {
-            MAX_SIZE
-        } else {
-            MAX_VECTORS * 4 / lanes as usize
-        }
+    let most_size = |lanes: u32| match lanes {
+        4 => MAX_SIZE,
+        32 if group.is_large => MAX_SHORT_SIZE,
+        32 => 0,
+        _ => MAX_VECTORS * 4 / lanes as usize,
     };
-    let most = std::env::var("LANES").map_or(16, |it| it.parse().unwrap()); // EXPERIMENT
     [32, 16, 8, 4]
         .into_iter()
-        .find(|&lanes| lanes <= most && affordable(lanes))
+        .find(|&lanes| size <= most_size(lanes))
 }
 
 /// Gives the function one return, and each loop one latch and its results as block parameters.

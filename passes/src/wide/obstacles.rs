@@ -1,7 +1,8 @@
 //! What keeps a kernel from running in lanes.
 
 use clstep_ir::machine::{EventId, Machine};
-use clstep_ir::{Block, Function, Op};
+use clstep_ir::{Block, Function, Inst, Op, Team};
+use cranelift_entity::SecondaryMap;
 
 use super::{Spread, Wide};
 use crate::{Event, Loops, Tables, Unit, edit};
@@ -29,7 +30,45 @@ pub fn in_code(unit: &Unit, function: &Function) -> bool {
         }
     }
     // A yield ends an interval of the prints, wherever the other work-items are by then.
-    unit.may_deadlock || prints && yields && has_active
+    unit.may_deadlock
+        || prints && yields && has_active
+        || unit.synchronizes && reorders_atomics(&unit.tables, function)
+}
+
+/// Whether a work-item may do a second atomic before a barrier. Its neighbour's first would then come
+/// sooner than it does without lanes, and the race check would see other accesses ordered.
+fn reorders_atomics(tables: &Tables, function: &Function) -> bool {
+    let first_event = |insts: &[Inst]| {
+        insts.iter().find_map(|inst| match inst.op {
+            Op::Machine(Machine::Update(..)) => Some(true),
+            Op::Machine(Machine::Wait(event)) => {
+                (tables.events[event].team() == Some(Team::WorkGroup)).then_some(false)
+            }
+            _ => None,
+        })
+    };
+    let (mut pending, mut is_seen) = (Vec::new(), SecondaryMap::<Block, bool>::new());
+    for (block, data) in function.blocks.iter() {
+        let is_atomic =
+            |&index: &usize| matches!(data.insts[index].op, Op::Machine(Machine::Update(..)));
+        pending.extend(
+            (0..data.insts.len())
+                .filter(is_atomic)
+                .map(|index| (block, index + 1)),
+        );
+    }
+    while let Some((block, start)) = pending.pop() {
+        let data = &function.blocks[block];
+        match first_event(&data.insts[start..]) {
+            Some(true) => return true,
+            Some(false) => {}
+            None => pending.extend(
+                (data.end.edges().map(|edge| (edge.block, 0)))
+                    .filter(|&(next, _)| !std::mem::replace(&mut is_seen[next], true)),
+            ),
+        }
+    }
+    false
 }
 
 /// Whether the lanes that come to a wait of the active work-items together might not be those that

@@ -8,9 +8,10 @@ use std::collections::VecDeque;
 
 use clstep_findings::{CopyMisuse, Fault, Trace};
 use clstep_ir::Span;
-use clstep_jit::Site;
+use clstep_jit::{SPARE_SHADOW, Site};
 
 use super::Turn;
+use super::hook::each_lane;
 use super::memory::Pointer;
 use crate::Kind;
 use crate::race::COPIER;
@@ -48,9 +49,10 @@ struct Copy {
 fn elements(
     [to, from]: [Pointer; 2],
     size: u64,
+    count: u64,
     operands: &[u64],
 ) -> impl Iterator<Item = [Pointer; 2]> + use<> {
-    let (count, to_stride, from_stride) = (operands[2], operands[3], operands[4]);
+    let (to_stride, from_stride) = (operands[3], operands[4]);
     let count = if to_stride == 0 && from_stride == 0 {
         count.min(1)
     } else {
@@ -64,6 +66,12 @@ fn elements(
             ..start
         })
     })
+}
+
+impl Copy {
+    fn is_made_by(&self, site: &Site, operands: &[u64]) -> bool {
+        self.operands == operands && self.trace[0].1 == site.span
+    }
 }
 
 impl Copies {
@@ -91,7 +99,7 @@ impl Turn<'_, '_> {
         if let Some(copy) = copies.open.get_mut((ordinal - copies.closed) as usize) {
             copy.callers += 1;
             let (event, first_item) = (copy.event, copy.first_item);
-            if copy.operands == operands && copy.trace[0].1 == site.span {
+            if copy.is_made_by(site, operands) {
                 return event;
             }
             // Devices differ here; making each work-item's own copy is the likeliest intent.
@@ -129,10 +137,48 @@ impl Turn<'_, '_> {
         event
     }
 
+    /// Likewise for lanes that come to the same copy with the same arguments, or else `None`.
+    pub(super) fn async_copy_in_lanes(
+        &mut self,
+        site: &Site,
+        size: u64,
+        first: u32,
+        lanes: u32,
+    ) -> Option<()> {
+        let mut operands = [0; 6];
+        for (slot, operand) in operands.iter_mut().enumerate() {
+            *operand = self.common_operand(slot, site.operands[slot], lanes)?;
+        }
+        let (leader, copies) = (first + lanes.trailing_zeros(), &self.group.copies);
+        let ordinal_of = |item: u32| {
+            copies
+                .reached
+                .get(item as usize)
+                .map_or(0, |&it| it)
+                .max(copies.closed)
+        };
+        let (ordinal, others) = (ordinal_of(leader), lanes & (lanes - 1));
+        let index = (ordinal - copies.closed) as usize;
+        if each_lane(others).any(|lane| ordinal_of(first + lane) != ordinal)
+            || (copies.open.get(index)).is_some_and(|it| !it.is_made_by(site, &operands))
+        {
+            return None;
+        }
+        let event = self.async_copy(site, leader, size, &operands);
+        let copies = &mut self.group.copies;
+        copies.open[index].callers += others.count_ones();
+        each_lane(others).for_each(|lane| copies.reached[(first + lane) as usize] = ordinal + 1);
+        let results = &mut self.worker.scratch.bytes_mut()[SPARE_SHADOW..];
+        let count = (u32::BITS - lanes.leading_zeros()) as usize;
+        results.as_chunks_mut().0[..count].fill(event.to_le_bytes());
+        Some(())
+    }
+
     /// Stops at the first element that is out of bounds.
     fn make_copy(&mut self, site: &Site, item: u32, size: u64, operands: &[u64]) {
         let ends = [0, 1].map(|index| self.unpack(item, operands[index]));
-        for [from, to] in elements(ends, size, operands) {
+        let (size, count) = self.pieces(item, ends, size, operands);
+        for [from, to] in elements(ends, size, count, operands) {
             let Some(source) = self.admit(site, item, from, size, false) else {
                 return;
             };
@@ -143,13 +189,41 @@ impl Turn<'_, '_> {
         }
     }
 
+    /// The size and the count of the pieces that a copy moves: one, if it has no gaps and nothing
+    /// can be said of a single element.
+    fn pieces(
+        &self,
+        item: u32,
+        [to, from]: [Pointer; 2],
+        size: u64,
+        operands: &[u64],
+    ) -> (u64, u64) {
+        let whole = size.saturating_mul(operands[2]);
+        let is_plain = |end: Pointer| {
+            self.memory(item, end, whole).is_some_and(|memory| {
+                let region = &self.worker.objects.regions[memory.region];
+                region.read_end.min(region.write_end) == region.size && region.watched_end == 0
+            })
+        };
+        match operands[3..5] == [1, 1]
+            && whole > 0
+            && to.number != from.number
+            && is_plain(to)
+            && is_plain(from)
+        {
+            true => (whole, 1),
+            false => (size, operands[2]),
+        }
+    }
+
     fn watch_copy(&mut self, copy: &Copy) {
         if self.group.monitor.is_none() {
             return;
         }
         let (item, size) = (copy.first_item, copy.element_size);
         let ends = [0, 1].map(|index| self.worker.unpack(item, copy.operands[index]));
-        for pointers in elements(ends, size, &copy.operands) {
+        let (size, count) = self.pieces(item, ends, size, &copy.operands);
+        for pointers in elements(ends, size, count, &copy.operands) {
             for (way, pointer) in pointers.into_iter().enumerate() {
                 let Some(memory) = self.memory(item, pointer, size) else {
                     return;
@@ -172,7 +246,35 @@ impl Turn<'_, '_> {
         self.group.copies.open = open;
     }
 
-    pub(super) fn name_copies(&mut self, site: &Site, item: u32, count: u64, events: Pointer) {
+    /// Lanes that name one event, which the first has named rightly, have nothing to add.
+    pub(super) fn name_copies_in_lanes(
+        &mut self,
+        site: &Site,
+        first: u32,
+        lanes: u32,
+    ) -> Option<()> {
+        self.common_operand(0, site.operands[0], lanes)
+            .filter(|&count| count == 1)?;
+        let mut right = None;
+        for lane in each_lane(lanes) {
+            let (item, pointer) = (first + lane, self.operand(1, site.operands[1], lane));
+            let events = self.unpack(item, pointer);
+            let named = self.memory(item, events, 8).map(|it| it.words());
+            if (named.is_none() || named != right) && self.name_copies(site, item, 1, events) {
+                right = named;
+            }
+        }
+        Some(())
+    }
+
+    /// Says whether there was no fault.
+    pub(super) fn name_copies(
+        &mut self,
+        site: &Site,
+        item: u32,
+        count: u64,
+        events: Pointer,
+    ) -> bool {
         let (mut named, mut misuse) = (Vec::new(), None);
         for index in 0..count as i32 {
             let pointer = Pointer {
@@ -180,7 +282,7 @@ impl Turn<'_, '_> {
                 ..events
             };
             let Some(memory) = self.admit(site, item, pointer, 8, false) else {
-                return;
+                return false;
             };
             let [event, _] = memory.words();
             let copies = &mut self.group.copies;
@@ -205,10 +307,12 @@ impl Turn<'_, '_> {
             }
             Some(_) => {}
         }
-        if let Some(misuse) = misuse {
-            let trace = self.worker.trace(site, self.group.frame_of(item));
-            self.misuse(&trace, item, misuse);
-        }
+        let Some(misuse) = misuse else {
+            return true;
+        };
+        let trace = self.worker.trace(site, self.group.frame_of(item));
+        self.misuse(&trace, item, misuse);
+        false
     }
 
     /// After a wait, or when the group has ended.

@@ -71,9 +71,11 @@ impl Turn<'_, '_> {
             return self.empty_inbox();
         }
         if let Action::Hook(event) = site.action
-            && let Some(call) = Call::new(site, &tables.events[event])
+            && self
+                .answer_together(site, &tables.events[event], first_item, lanes)
+                .is_some()
         {
-            return self.collective_in_batch(site, call, first_item, lanes);
+            return;
         }
         let mut values = std::mem::take(&mut self.worker.operands);
         // A lane's results may overwrite other lanes' operands of another size, so all are read first.
@@ -99,6 +101,54 @@ impl Turn<'_, '_> {
             }
         }
         self.worker.operands = values;
+    }
+
+    /// `None` if the lanes must be answered one by one.
+    fn answer_together(
+        &mut self,
+        site: &Site,
+        event: &Event,
+        first: u32,
+        lanes: u32,
+    ) -> Option<()> {
+        match *event {
+            Event::ReadImage(texel) => self.read_image_in_lanes(site, texel, lanes),
+            Event::WriteImage(texel) => self.write_image_in_lanes(site, texel, first, lanes),
+            Event::QueryImage(query) => self.query_image_in_lanes(query, lanes),
+            Event::AsyncCopy { element_size } => {
+                self.async_copy_in_lanes(site, element_size.into(), first, lanes)
+            }
+            Event::NameCopies => self.name_copies_in_lanes(site, first, lanes),
+            _ => Call::new(site, event).map(|it| self.collective_in_batch(site, it, first, lanes)),
+        }
+    }
+
+    /// An operand that is the same in all of these lanes.
+    pub(super) fn common_operand(&self, slot: usize, ty: Ty, lanes: u32) -> Option<u64> {
+        fn common<T: Copy + Eq>(all: &[T], lanes: u32) -> Option<T> {
+            let first = all[lanes.trailing_zeros() as usize];
+            each_lane(lanes)
+                .all(|lane| all[lane as usize] == first)
+                .then_some(first)
+        }
+        let bytes = &self.worker.scratch.bytes()[self.place(slot, ty, 0).start..];
+        match lane_size(ty) {
+            4 => common(bytes.as_chunks().0, lanes).map(|it| u32::from_le_bytes(it).into()),
+            _ => common(bytes.as_chunks().0, lanes).map(u64::from_le_bytes),
+        }
+    }
+
+    /// Each lane's operand of 32 bits.
+    pub(super) fn words(&self, slot: usize) -> &[[u8; 4]] {
+        let lanes = self.worker.compiled.code.layout.lanes as usize;
+        let bytes = &self.worker.scratch.bytes()[self.place(slot, Ty::I32, 0).start..];
+        &bytes.as_chunks().0[..lanes]
+    }
+
+    pub(super) fn words_mut(&mut self, slot: usize) -> &mut [[u8; 4]] {
+        let lanes = self.worker.compiled.code.layout.lanes as usize;
+        let start = self.place(slot, Ty::I32, 0).start;
+        &mut self.worker.scratch.bytes_mut()[start..].as_chunks_mut().0[..lanes]
     }
 
     fn place(&self, slot: usize, ty: Ty, lane: u32) -> std::ops::Range<usize> {
@@ -313,7 +363,7 @@ impl Turn<'_, '_> {
             }
             Event::NameCopies => {
                 let events = self.unpack(item, operands[1]);
-                self.name_copies(site, item, operands[0], events)
+                self.name_copies(site, item, operands[0], events);
             }
             Event::ReadImage(texel) => self.read_image(site, item, texel, operands, results),
             Event::WriteImage(texel) => self.write_image(site, item, texel, operands),

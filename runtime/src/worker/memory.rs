@@ -36,17 +36,31 @@ struct Span {
     size: usize,
 }
 
+/// As `std::ptr::copy`, with no call for the sizes of most values and pixels.
+#[inline]
+unsafe fn copy(from: *const u8, to: *mut u8, size: usize) {
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        match size {
+            0 => {}
+            4 => from.copy_to(to, 4),
+            16 => from.copy_to(to, 16),
+            _ => from.copy_to(to, size),
+        }
+    }
+}
+
 impl Span {
     fn read(self, into: &mut [u8]) {
         assert_eq!(into.len(), self.size);
         // SAFETY: both are valid for that size.
-        unsafe { self.start.copy_to(into.as_mut_ptr(), self.size) }
+        unsafe { copy(self.start, into.as_mut_ptr(), self.size) }
     }
 
     fn write(self, bytes: &[u8]) {
         assert_eq!(bytes.len(), self.size);
         // SAFETY: as in `read`.
-        unsafe { self.start.copy_from(bytes.as_ptr(), self.size) }
+        unsafe { copy(bytes.as_ptr(), self.start, self.size) }
     }
 
     fn clear(self) {

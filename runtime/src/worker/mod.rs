@@ -7,6 +7,7 @@ mod copies;
 mod exchange;
 mod group;
 mod hook;
+mod image_lanes;
 mod images;
 mod inbox;
 mod lockstep;

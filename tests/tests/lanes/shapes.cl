@@ -214,3 +214,18 @@ KERNEL(faulty_collectives) {
     out[4 * ME + 2] = sub_group_shuffle(x, x & 63);
     out[4 * ME + 3] = (x & 1 ? few : many)[x >> 1 & 3];
 }
+
+KERNEL(narrow_vectors) {
+    uchar4 bytes = ((global const uchar4 *)in)[ME] + vload4(in[ME] & 255, (global const uchar *)in).wzyx;
+    short2 shorts = vload2(0, (global const short *)in + ME) + convert_short2(vload2(ME, (global const char *)in));
+    int2 pair = vload2(ME / 2, in) + vload2(get_local_id(0), in);
+    uchar16 all = (uchar16)(bytes, as_uchar4(shorts), as_uchar8(pair)) >> (uchar)(ME & 3);
+    if (ME % 40) vstore16(all, ME, (global uchar *)out);
+    else vstore3(bytes.xyz, 0, (global uchar *)out + 16 * ME + 1);
+}
+
+KERNEL(pairs_and_halves) {
+    float2 halves = vload_half2(ME, (global const half *)in), floats = as_float2(vload2(ME / 2, in) * 0x9e3779b);
+    vstore2((int2)(as_int(halves.x), ME), ME, out);
+    vstore_half4((float4)(floats, halves * 1.0009f), ME, (global half *)(out + 1536));
+}

@@ -2,6 +2,7 @@
 
 use clstep_ir::{Cast, Ty, Value};
 use clstep_passes::Spread;
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32X4, I32, I32X4};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 
@@ -147,6 +148,19 @@ impl Emitter<'_, '_> {
             .chunks(2)
             .map(|two| self.shuffle(two[0], two[1], [0, 2, 4, 6].map(|word| word + half), I32X4))
             .collect()
+    }
+
+    /// An `I64` in 32 bits, which are all ones if it needs more.
+    pub(super) fn capped_words(&mut self, value: Value) -> Parts {
+        if self.wide().is_narrow(value) {
+            return self.low_words(value);
+        }
+        let (parts, zero) = (self.vectors(value), self.repeat(Ty::I32, 0)[0]);
+        let [low, high] = [0, 1].map(|half| self.halves(&parts, half));
+        self.zip(&low, &high, |this, low, high| {
+            let is_far = this.b.ins().icmp(IntCC::NotEqual, high, zero);
+            this.b.ins().bor(low, is_far)
+        })
     }
 
     /// The low 32 bits of an integer, without making wider lanes first.

@@ -27,11 +27,10 @@ impl Emitter<'_, '_> {
             this.call_hook(inst, Action::Hook(event), lanes, &inst.args[1..])
         };
         let is_usual = match pattern {
-            Pattern::Reduce | Pattern::ScanInclusive | Pattern::ScanExclusive => true,
             Pattern::Ballot => self.constant(argument).is_some(),
             Pattern::Broadcast => self.is_uniform(&[argument]),
-            Pattern::Shuffle => self.is_uniform(&[argument]) || self.wide().is_narrow(argument),
-            _ => false,
+            Pattern::ClusteredReduce | Pattern::Uniform | Pattern::Block => false,
+            _ => true,
         };
         if !is_usual {
             let results = by_hook(self);
@@ -92,7 +91,7 @@ impl Emitter<'_, '_> {
             self.require(is_whole, slow);
         }
         let (ids, last) = (
-            self.low_words(ids),
+            self.capped_words(ids),
             self.repeat(Ty::I32, self.lanes() as u64 - 1)[0],
         );
         let greatest = (ids.iter()).fold(last, |most, &part| self.b.ins().umax(most, part));

@@ -1,13 +1,13 @@
 //! Accesses in lanes: as whole vectors where lanes are neighbours, else lane by lane.
 
-use clstep_ir::{Inst, Ty, VarId};
+use clstep_ir::{Atomic, Inst, Ty};
 use clstep_passes::{Piece, Shape};
-use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8X16, I32, I32X4, I64, I64X2};
 use cranelift_codegen::ir::{self as clif, InstBuilder, StackSlotData, StackSlotKind};
 
 use super::reach::Reach;
 use super::vector_type;
+use super::words::{Words, words_of};
 use crate::emit::memory::Target;
 use crate::emit::{Emitter, PLAIN, Parts, scalar_type};
 use crate::{Action, lane_size};
@@ -51,27 +51,55 @@ impl Emitter<'_, '_> {
     ) -> Parts {
         let (action, shape) = self.action(inst);
         let reach = self.reach(inst, shape, target, slow);
-        let planes = self.planes(target, shape, &reach);
+        let words = words_of(&shape.pieces, reach.spacing == 1);
+        let planes = self.planes(target, shape, &words, &reach);
         let values: Vec<Parts> = inst.args[3..]
             .iter()
             .map(|&value| self.vectors(value))
             .collect();
         match action {
-            Action::Read(_) => planes
-                .iter()
-                .flat_map(|plane| self.read(plane, &reach))
-                .collect(),
-            Action::Write(_) if is_contiguous(shape, &reach) => {
-                self.write_contiguous(target, &planes, &reach, &values)
+            Action::Read(_) => {
+                let read = |plane| {
+                    let parts = self.read(plane, &reach);
+                    self.split_words(&shape.pieces, &words, &parts)
+                };
+                planes.iter().flat_map(read).collect()
             }
-            Action::Write(_) if shape.pieces.len() == 4 && are_four_words(&planes[0].pieces) => {
-                self.write_transposed(&planes, &reach, &values)
+            Action::Write(_) => {
+                let values = self.join_words(&shape.pieces, &words, &values);
+                self.write(target, &planes, &reach, &values)
             }
-            _ => self.scatter(action, target, &planes, &reach, &values),
+            Action::Update(op, _) => self.update_each(op, target, &planes, &reach, &values),
+            _ => unreachable!("it is an access"),
         }
     }
 
-    fn planes(&mut self, target: Target, shape: &Shape, reach: &Reach) -> Vec<Plane> {
+    fn write(
+        &mut self,
+        target: Target,
+        planes: &[Plane],
+        reach: &Reach,
+        values: &[Parts],
+    ) -> Parts {
+        let pieces = &planes[0].pieces;
+        if is_contiguous(pieces, reach) {
+            self.write_contiguous(target, planes, reach, values)
+        } else if pieces.len().is_multiple_of(4) && pieces.chunks(4).all(are_adjacent_words) {
+            self.write_transposed(planes, reach, values)
+        } else if are_packed_pairs(pieces, reach) {
+            self.write_pairs(planes, reach, values)
+        } else {
+            self.scatter_writes(planes, reach, values)
+        }
+    }
+
+    fn planes(
+        &mut self,
+        target: Target,
+        shape: &Shape,
+        words: &Words,
+        reach: &Reach,
+    ) -> Vec<Plane> {
         let planes = self
             .addresses(target, shape, reach.first)
             .into_iter()
@@ -89,7 +117,7 @@ impl Emitter<'_, '_> {
                 Plane {
                     address,
                     reach: target.shadow_reach.filter(|_| index > 0),
-                    pieces: shape.pieces.iter().map(piece).collect(),
+                    pieces: words.iter().map(|(word, _)| piece(word)).collect(),
                 }
             });
         planes.collect()
@@ -97,12 +125,22 @@ impl Emitter<'_, '_> {
 
     fn read(&mut self, plane: &Plane, reach: &Reach) -> Parts {
         let (mut parts, mut pieces) = (Parts::new(), &plane.pieces[..]);
+        if are_packed_pairs(pieces, reach) {
+            let pairs = self.load_vectors(Ty::I64, plane.address, pieces[0].offset);
+            for (half, piece) in (0..).zip(pieces) {
+                let words = self.halves(&pairs, half);
+                parts.extend(self.map(&words, |this, it| {
+                    this.reinterpret(it, vector_type(piece.ty))
+                }));
+            }
+            return parts;
+        }
         while let [piece, rest @ ..] = pieces {
             if reach.index.is_none() && reach.stride == piece.ty.size().into() {
                 parts.extend(self.load_vectors(piece.ty, plane.address, piece.offset));
             } else if let Some((four, rest)) = pieces
                 .split_first_chunk::<4>()
-                .filter(|(four, _)| are_four_words(*four))
+                .filter(|(four, _)| are_adjacent_words(*four))
             {
                 parts.extend(self.read_transposed(four, plane, reach));
                 pieces = rest;
@@ -140,7 +178,9 @@ impl Emitter<'_, '_> {
 
     fn write_transposed(&mut self, planes: &[Plane], reach: &Reach, values: &[Parts]) -> Parts {
         let whole = |this: &mut Self| {
-            for (plane, columns) in planes.iter().zip(values.chunks(4)) {
+            let fours =
+                (planes.iter()).flat_map(|plane| plane.pieces.chunks(4).map(move |it| (plane, it)));
+            for ((plane, pieces), columns) in fours.zip(values.chunks(4)) {
                 for first in (0..this.lanes()).step_by(4) {
                     let rows =
                         this.transpose([0, 1, 2, 3].map(|column| columns[column][first / 4]));
@@ -148,9 +188,26 @@ impl Emitter<'_, '_> {
                         let address = this.lane_address(plane, reach, first + lane);
                         this.b
                             .ins()
-                            .store(PLAIN, row, address, plane.pieces[0].offset as i32);
+                            .store(PLAIN, row, address, pieces[0].offset as i32);
                     }
                 }
+            }
+        };
+        self.whole_or_part(whole, |this| {
+            drop(this.scatter_writes(planes, reach, values))
+        });
+        Parts::new()
+    }
+
+    fn write_pairs(&mut self, planes: &[Plane], reach: &Reach, values: &[Parts]) -> Parts {
+        let whole = |this: &mut Self| {
+            for (plane, halves) in planes.iter().zip(values.chunks(2)) {
+                let mut pairs = Parts::new();
+                for (&low, &high) in halves[0].iter().zip(&halves[1]) {
+                    let both = [[0, 4, 1, 5], [2, 6, 3, 7]];
+                    pairs.extend(both.map(|words| this.shuffle(low, high, words, I64X2)));
+                }
+                this.store_vectors(Ty::I64, &pairs, plane.address, plane.pieces[0].offset);
             }
         };
         self.whole_or_part(whole, |this| {
@@ -286,17 +343,14 @@ impl Emitter<'_, '_> {
         Parts::new()
     }
 
-    fn scatter(
+    fn update_each(
         &mut self,
-        action: Action,
+        op: Atomic,
         target: Target,
         planes: &[Plane],
         reach: &Reach,
         values: &[Parts],
     ) -> Parts {
-        let Action::Update(op, _) = action else {
-            return self.scatter_writes(planes, reach, values);
-        };
         let ty = planes[0].pieces[0].ty;
         let index = self.spill_index(reach);
         self.for_each_result(ty, values, |this, lane, spilled| {
@@ -410,68 +464,20 @@ impl Emitter<'_, '_> {
         let address = self.add_scaled(spilled, lane, lane_size(ty) as i64);
         self.b.ins().load(scalar_type(ty), PLAIN, address, 0)
     }
-
-    /// Lanes that wait elsewhere may still need their copy of the variable.
-    pub(in crate::emit) fn wide_reset(&mut self, variable: VarId, mark: u8) {
-        if self.active.is_none() {
-            return self.reset(variable, mark);
-        }
-        let (private, lanes) = (self.shared.layout.privates[&variable], self.lanes() as i64);
-        let (granule, room) = (i64::from(private.granule), private.room as i64);
-        let (unit, step, extent) = if room > granule * lanes {
-            (granule, granule * lanes, room)
-        } else {
-            (granule.min(8), granule.min(8), granule)
-        };
-        let ty =
-            clif::Type::int_with_byte_size(unit as u16).expect("a granule is an element's size");
-        let reset_active = |this: &mut Self| {
-            this.for_each_active(|this, lane| {
-                let start = this.b.ins().iadd_imm_u(this.frame, private.offset as i64);
-                let (start, again, done) = (
-                    this.add_scaled(start, lane, granule),
-                    this.b.create_block(),
-                    this.b.create_block(),
-                );
-                let (at, end) = (
-                    this.b.append_block_param(again, I64),
-                    this.b.ins().iadd_imm_s(start, extent),
-                );
-                this.b.ins().jump(again, &[start.into()]);
-                this.b.switch_to_block(again);
-                for (byte, offset) in [(0, 0), (mark, room)]
-                    .into_iter()
-                    .take(1 + usize::from(this.shared.unit.has_shadows))
-                {
-                    let pattern = this.b.ins().iconst(
-                        ty,
-                        (u64::from_ne_bytes([byte; 8]) >> (64 - ty.bits())) as i64,
-                    );
-                    this.b.ins().store(PLAIN, pattern, at, offset as i32);
-                }
-                let next = this.b.ins().iadd_imm_s(at, step);
-                let is_more = this.b.ins().icmp(IntCC::UnsignedLessThan, next, end);
-                this.b.ins().brif(is_more, again, &[next.into()], done, &[]);
-                this.b.switch_to_block(done);
-            });
-        };
-        if room > 0 {
-            self.whole_or_part(|this| this.reset(variable, mark), reset_active);
-        }
-    }
 }
 
-fn are_four_words(pieces: &[Piece]) -> bool {
+fn are_adjacent_words(pieces: &[Piece]) -> bool {
     pieces
         .iter()
         .zip(0..)
         .all(|(piece, index)| piece.ty.size() == 4 && piece.offset == pieces[0].offset + 4 * index)
 }
 
-fn is_contiguous(shape: &Shape, reach: &Reach) -> bool {
-    reach.index.is_none()
-        && shape
-            .pieces
-            .iter()
-            .all(|piece| reach.stride == piece.ty.size().into())
+fn is_contiguous(pieces: &[Piece], reach: &Reach) -> bool {
+    reach.index.is_none() && (pieces.iter()).all(|piece| reach.stride == piece.ty.size().into())
+}
+
+/// As in an array of `float2`.
+fn are_packed_pairs(pieces: &[Piece], reach: &Reach) -> bool {
+    reach.index.is_none() && reach.stride == 8 && pieces.len() == 2 && are_adjacent_words(pieces)
 }

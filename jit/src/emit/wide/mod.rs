@@ -12,8 +12,10 @@ mod division;
 mod half;
 mod memory;
 mod reach;
+mod reset;
 mod shifts;
 mod waits;
+mod words;
 
 use std::mem::offset_of;
 

@@ -66,15 +66,7 @@ impl Emitter<'_, '_> {
                 slow,
             ),
             Spread::Varying => {
-                let (low, high, zero) = (
-                    self.halves(&parts, 0),
-                    self.halves(&parts, 1),
-                    self.repeat(Ty::I32, 0)[0],
-                );
-                let index = self.zip(&low, &high, |this, low, high| {
-                    let is_far = this.b.ins().icmp(IntCC::NotEqual, high, zero);
-                    this.b.ins().bor(low, is_far)
-                });
+                let index = self.capped_words(offset);
                 let base = self.b.ins().iconst(I64, 0);
                 self.indexed(target, size, base, (&index, 1), false, slow)
             }

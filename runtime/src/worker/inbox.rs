@@ -108,8 +108,20 @@ impl Turn<'_, '_> {
         self.after_watching();
     }
 
-    /// An access that came by the hook.
+    /// An access that came by the hook. Its lanes may reach different allocations.
     pub(super) fn watch_lanes(&mut self, site: &Site, shape: &Shape, first_item: u32, lanes: u32) {
+        let mut left = lanes;
+        while left != 0 {
+            let number = |lane| self.operand(0, site.operands[0], lane);
+            let first = number(left.trailing_zeros());
+            let alike = each_lane(left).filter(|&lane| number(lane) == first);
+            let alike = alike.fold(0, |lanes, lane| lanes | 1 << lane);
+            self.watch_allocation(site, shape, first_item, alike);
+            left ^= alike;
+        }
+    }
+
+    fn watch_allocation(&mut self, site: &Site, shape: &Shape, first_item: u32, lanes: u32) {
         self.empty_inbox();
         let slot_size = 8 * self.worker.compiled.code.layout.lanes as usize;
         let scratch = &raw const self.worker.scratch.bytes()[SPARE_SHADOW + slot_size..];

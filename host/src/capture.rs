@@ -101,6 +101,7 @@ pub fn report_unfinished(shared: &SharedState) {
     let missing = (shared.selected.load(Relaxed)).saturating_sub(shared.saved.load(Relaxed));
     let is_explained = shared.is_full.load(Relaxed)
         || shared.is_stopped.load(Relaxed)
+        || shared.unfinished.load(Relaxed) > 0
         || shared.failures.load(Relaxed) > 0;
     if missing > 0 && !is_explained {
         shared.fail(format!(

@@ -65,3 +65,34 @@ pub unsafe fn clear_features(first: *const c_void) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_hidden_features_are_cleared() {
+        let mut matrices = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default()
+            .cooperative_matrix(true)
+            .cooperative_matrix_robust_buffer_access(true);
+        let mut objects = vk::PhysicalDeviceShaderObjectFeaturesEXT::default().shader_object(true);
+        let all = vk::PhysicalDeviceFeatures2::default()
+            .push_next(&mut objects)
+            .push_next(&mut matrices);
+        // SAFETY: the chain is valid.
+        unsafe { clear_features(all.p_next) };
+        assert_eq!(
+            matrices.cooperative_matrix | matrices.cooperative_matrix_robust_buffer_access,
+            0
+        );
+        assert_eq!(objects.shader_object, vk::TRUE);
+
+        let named = |name| {
+            vk::ExtensionProperties::default()
+                .extension_name(name)
+                .unwrap()
+        };
+        assert!(is_hidden(&named(ash::khr::cooperative_matrix::NAME)));
+        assert!(!is_hidden(&named(ash::ext::shader_object::NAME)));
+    }
+}

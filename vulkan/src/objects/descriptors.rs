@@ -286,3 +286,32 @@ pub unsafe fn update_with_template(
         set.lock().write_template(objects, &template, data);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Debian's lavapipe cannot update a set after it is bound.
+    #[test]
+    fn a_write_spills_over_empty_bindings_and_counts_only_changes() {
+        let bindings = [(0, 2), (1, 0), (4, 3), (5, 1)].map(|(number, count)| {
+            vk::DescriptorSetLayoutBinding::default()
+                .binding(number)
+                .descriptor_count(count)
+        });
+        let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+        let mut set = Set {
+            // SAFETY: the description is valid.
+            layout: Arc::new(unsafe { SetLayout::new(&Objects::default(), &info) }),
+            ..Set::default()
+        };
+        let bytes = |all: [u8; 3]| all.into_iter().map(|it| Some(Descriptor::Byte(it)));
+        set.store(0, 1, bytes([7, 8, 9]));
+        assert_eq!(
+            Vec::from_iter(set.descriptors.keys().copied()),
+            [(0, 1), (4, 0), (4, 1)]
+        );
+        set.store(0, 1, bytes([7, 8, 1]));
+        assert_eq!([0, 4, 5].map(|binding| set.version(binding)), [1, 3, 0]);
+    }
+}

@@ -35,6 +35,9 @@ pub unsafe fn execute(
             move_staging(device, primary, &mut steps);
         }
         device.command_buffers.record(primary, |recording| {
+            if recording.condition.is_some() {
+                steps.iter_mut().for_each(refuse_as_conditional);
+            }
             recording.steps.extend(steps);
             recording.dispatches += dispatches as u64;
             recording.held.clear();
@@ -42,6 +45,17 @@ pub unsafe fn execute(
     }
     if executed < secondaries.len() {
         next(&secondaries[executed..]);
+    }
+}
+
+fn refuse_as_conditional(step: &mut Step) {
+    if let Step::Dispatch(recorded) = step {
+        *recorded = Arc::new(Recorded {
+            name: recorded.name.clone(),
+            watch: Watch::Refused(
+                "its secondary command buffer inherits conditional rendering".into(),
+            ),
+        });
     }
 }
 
@@ -86,6 +100,6 @@ unsafe fn move_staging(device: &Device, primary: vk::CommandBuffer, steps: &mut 
     recorder.mark(&Vec::from_iter(&markers));
     // The device writes them, even where their dispatch was then refused.
     (device.command_buffers).record(primary, |recording| {
-        recording.kept.extend(moved.into_values())
+        recording.kept.extend(moved.into_values().chain(markers))
     });
 }

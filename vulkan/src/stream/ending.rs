@@ -20,6 +20,20 @@ static TASKS: AtomicU64 = AtomicU64::new(0);
 static IDLE_PASSES: AtomicU64 = AtomicU64::new(0);
 static IS_INTERACTIVE: AtomicBool = AtomicBool::new(false);
 
+/// An exit destroys this before it runs any handler, such as those that take the driver's compiler
+/// apart while the last dispatches still need it.
+struct MainThread;
+
+impl Drop for MainThread {
+    fn drop(&mut self) {
+        super::drain();
+    }
+}
+
+thread_local! {
+    static MAIN_THREAD: MainThread = const { MainThread };
+}
+
 pub fn watch() {
     process().set_drain_handler(on_exit);
     if is_checking() {
@@ -43,6 +57,9 @@ fn is_awaited(run: &Run) -> bool {
 pub fn expect(run: &Run) {
     if UNFINISHED.fetch_add(1, SeqCst) == 0 {
         name(Some(run));
+        if os::thread_id() == std::process::id() {
+            let _ = MAIN_THREAD.try_with(|_| ());
+        }
     }
     (process().shared.unfinished).fetch_add(is_awaited(run).into(), SeqCst);
 }

@@ -249,3 +249,6 @@ impl Order {
         )
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,21 +3,46 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use anyhow::{Result, bail};
-use clstep_device::{Device, Inventory, no_device};
+use anyhow::{Result, ensure};
+use clstep_device::{Device, Inventory, VulkanDevice, no_device};
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<i32> {
-    let inventory = Inventory::take()?;
-    let mut text = format!("Loader: {}\n", inventory.loader);
-    for (at, device) in inventory.devices.iter().enumerate() {
+    let mut text = String::new();
+    let opencl = Inventory::take();
+    if let Ok(inventory) = &opencl {
+        writeln!(text, "Loader: {}", inventory.loader)?;
+        describe(&mut text, &inventory.devices, inventory.default_device())?;
+        for problem in inventory.problems() {
+            writeln!(text, "\nMissing: {problem}")?;
+        }
+        text.push('\n');
+    }
+    match VulkanDevice::all() {
+        Ok(devices) => {
+            writeln!(text, "Vulkan:")?;
+            describe(
+                &mut text,
+                &devices,
+                Some(VulkanDevice::default_of(&devices)),
+            )?;
+        }
+        Err(reason) => writeln!(text, "Vulkan: {reason:#}")?,
+    }
+    io::stdout().write_all(clstep_ir::encoding::printable(&text).as_bytes())?;
+    ensure!(!opencl?.devices.is_empty(), no_device());
+    Ok(0)
+}
+
+fn describe(text: &mut String, devices: &[impl Device], default: Option<usize>) -> Result<()> {
+    for (at, device) in devices.iter().enumerate() {
         let profile = device.limits();
         let kind = profile
             .device_type
             .map_or("custom".into(), |kind| format!("{kind:?}").to_lowercase());
-        let default = if Some(at) == inventory.default_device() {
+        let default = if Some(at) == default {
             ", the default"
         } else {
             ""
@@ -37,12 +62,5 @@ pub fn run(_: Args) -> Result<i32> {
             profile.global_mem_size >> 20
         )?;
     }
-    for problem in inventory.problems() {
-        writeln!(text, "\nMissing: {problem}")?;
-    }
-    io::stdout().write_all(clstep_ir::encoding::printable(&text).as_bytes())?;
-    if inventory.devices.is_empty() {
-        bail!(no_device());
-    }
-    Ok(0)
+    Ok(())
 }

@@ -13,7 +13,8 @@ const THREE_LAUNCHES: &str = "buffer a 8 iota; buffer b 8 100; shader add.spv; s
 
 fn saved(scratch: &Scratch) -> Vec<String> {
     let entries = fs::read_dir(scratch.path("saved")).unwrap();
-    let mut names = Vec::from_iter(entries.map(|it| it.unwrap().file_name().into_string().unwrap()));
+    let mut names =
+        Vec::from_iter(entries.map(|it| it.unwrap().file_name().into_string().unwrap()));
     names.retain(|name| !name.starts_with('.'));
     names.sort();
     names
@@ -23,18 +24,38 @@ fn saved(scratch: &Scratch) -> Vec<String> {
 fn captures_follow_the_selection_and_replay() {
     let scratch = with_shaders(&[("add", ADD)]);
     for (selection, printed, folders) in [
-        ("--kernel second_pass", "done\n", &["0002-second_pass", "0003-second_pass"][..]),
+        (
+            "--kernel second_pass",
+            "done\n",
+            &["0002-second_pass", "0003-second_pass"][..],
+        ),
         ("--kernel main --launch 2", "done\n", &["0002-main"]),
-        ("--launch second_pass:1 --stop-after", "", &["0002-second_pass"]),
+        (
+            "--launch second_pass:1 --stop-after",
+            "",
+            &["0002-second_pass"],
+        ),
         ("--launch 1", "done\n", &["0001-add"]),
     ] {
         let words = format!("capture --output saved {selection}");
-        assert_eq!(run(&scratch, &words, THREE_LAUNCHES).clean_stdout(), printed);
+        assert_eq!(
+            run(&scratch, &words, THREE_LAUNCHES)
+                .expect_status(0)
+                .stdout,
+            printed
+        );
         assert_eq!(saved(&scratch), folders);
     }
-    let replayed = scratch.clstep(&["compare", "--recorded", "saved/0001-add"]).expect_status(0);
+    let replayed = scratch
+        .clstep(&["compare", "--recorded", "saved/0001-add"])
+        .expect_status(0);
     assert_has(&(replayed.stdout + &replayed.stderr), "identical");
-    run(&scratch, "capture --output saved --kernel blur", THREE_LAUNCHES).expect_refusal(&["made 3, of add, second_pass"]);
+    run(
+        &scratch,
+        "capture --output saved --kernel blur",
+        THREE_LAUNCHES,
+    )
+    .expect_refusal(&["made 3, of add, second_pass"]);
 }
 
 #[test]

@@ -19,8 +19,13 @@ fn agrees(scratch: &Scratch, script: &str, launches: usize) -> String {
     let compared = finish(validated(&mut compared)).expect_status(0);
     assert_eq!(compared.stdout, alone);
     let report = scratch.report("report");
-    let verdicts = Vec::from_iter(report.iter().map(|line| (line["launch"].as_u64(), line["verdict"].as_str())));
-    let expected = Vec::from_iter((1..=launches as u64).map(|number| (Some(number), Some("identical"))));
+    let verdicts = Vec::from_iter(
+        report
+            .iter()
+            .map(|line| (line["launch"].as_u64(), line["verdict"].as_str())),
+    );
+    let expected =
+        Vec::from_iter((1..=launches as u64).map(|number| (Some(number), Some("identical"))));
     assert_eq!(verdicts, expected, "{}", compared.stderr);
     alone
 }
@@ -28,9 +33,22 @@ fn agrees(scratch: &Scratch, script: &str, launches: usize) -> String {
 #[test]
 fn descriptors_arrive_by_any_route() {
     let scratch = with_shaders(&[("add", ADD)]);
-    let routes = ["write", "spill", "copy", "template", "push", "push-template"];
-    let dispatches = routes.map(|route| format!("by {route}; dispatch 2; barrier;")).concat();
-    let printed = agrees(&scratch, &format!("{BOUND}; {dispatches} submit; wait; print b"), 6);
+    let routes = [
+        "write",
+        "spill",
+        "copy",
+        "template",
+        "push",
+        "push-template",
+    ];
+    let dispatches = routes
+        .map(|route| format!("by {route}; dispatch 2; barrier;"))
+        .concat();
+    let printed = agrees(
+        &scratch,
+        &format!("{BOUND}; {dispatches} submit; wait; print b"),
+        6,
+    );
     assert_eq!(printed, "b = 106 112 118 124 130 136 142 148\n");
 }
 
@@ -68,7 +86,10 @@ void main() { o[gl_GlobalInvocationID.x] += K + u.z + block.y + first * second; 
     let script = "buffer o 4; buffer u 4 iota; shader s.spv inline; spec 1 3; spec 7 1000
         storage o; uniform u; block 0 50; push 10 20; dispatch 1; barrier
         by template; push 0 0; dispatch 1; barrier; by copy; dispatch 1; submit; wait poll; print o";
-    assert_eq!(agrees(&with_shaders(&[("s", source)]), script, 3), "o = 3356 3356 3356 0\n");
+    assert_eq!(
+        agrees(&with_shaders(&[("s", source)]), script, 3),
+        "o = 3356 3356 3356 0\n"
+    );
 }
 
 #[test]
@@ -78,9 +99,17 @@ fn counts_come_from_a_base_a_buffer_or_a_condition() {
         indirect counts; barrier; if counts; dispatch 1; endif; submit; wait; print b"
     );
     let scratch = with_shaders(&[("add", ADD)]);
-    assert_eq!(agrees(&scratch, &script, 3), "b = 102 104 106 108 110 112 114 116\n");
-    let script = format!("{BOUND}; buffer none 3 0; indirect none; if none; dispatch 2; endif; submit; wait; print b");
-    assert_eq!(agrees(&scratch, &script, 2), "b = 100 100 100 100 100 100 100 100\n");
+    assert_eq!(
+        agrees(&scratch, &script, 3),
+        "b = 102 104 106 108 110 112 114 116\n"
+    );
+    let script = format!(
+        "{BOUND}; buffer none 3 0; indirect none; if none; dispatch 2; endif; submit; wait; print b"
+    );
+    assert_eq!(
+        agrees(&scratch, &script, 2),
+        "b = 100 100 100 100 100 100 100 100\n"
+    );
 }
 
 #[test]
@@ -117,7 +146,8 @@ void main() { table.data.at[gl_GlobalInvocationID.x] += 5; }
 
 #[test]
 fn a_buffer_with_an_address_may_be_destroyed_if_no_shader_uses_it() {
-    let script = "buffer data 4 iota; buffer idle 4; buffer table 2 &data; shader s.spv; push &table
+    let script =
+        "buffer data 4 iota; buffer idle 4; buffer table 2 &data; shader s.spv; push &table
         dispatch 1; destroy idle; submit; wait; print data";
     let printed = agrees(&with_shaders(&[("s", THROUGH_POINTERS)]), script, 1);
     assert_eq!(printed, "data = 5 6 7 8\n");
@@ -155,5 +185,9 @@ fn a_submit_may_wait_for_a_later_signal() {
 #[test]
 fn launches_are_numbered_across_instances() {
     let once = format!("{BUFFERS}; bind; storage a; storage b; dispatch 2; submit; wait; print b");
-    agrees(&with_shaders(&[("add", ADD)]), &format!("{once}; close; {once}"), 2);
+    agrees(
+        &with_shaders(&[("add", ADD)]),
+        &format!("{once}; close; {once}"),
+        2,
+    );
 }

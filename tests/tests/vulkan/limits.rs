@@ -12,23 +12,30 @@ fn work_that_the_program_never_awaits_is_checked_at_its_exit() {
     let script = format!("{BOUND}; dispatch 2; submit; wait; submit; begin; dispatch 3; submit");
     run(&scratch, "exec --report report", &script).expect_status(1);
     let finding = &scratch.report("report")[0];
-    assert_eq!((&finding["kind"], &finding["launch"]), (&"out-of-bounds".into(), &3.into()));
+    assert_eq!(
+        (&finding["kind"], &finding["launch"]),
+        (&"out-of-bounds".into(), &3.into())
+    );
 }
 
 #[test]
 fn work_that_never_runs_is_said() {
     let scratch = with_shaders(&[("add", ADD)]);
     let script = format!("{BOUND}; dispatch 2; barrier; dispatch 2; submit wait 1");
-    run(&scratch, "exec", &script).expect_refusal(&["launch 2", "the program ended before the dispatch did"]);
-    run(&scratch, "exec", &format!("{script}; quit")).expect_refusal(&["at launch 1, of `add`; 1 more"]);
+    run(&scratch, "exec", &script)
+        .expect_refusal(&["the program ended before the dispatch did", "2 of 2"]);
+    run(&scratch, "exec", &format!("{script}; quit"))
+        .expect_refusal(&["at launch 1, of `add`; 1 more"]);
 }
 
 #[test]
 fn a_second_submit_of_a_waiting_command_buffer_is_said() {
-    let script = format!("{BOUND}; begin simultaneous; dispatch 2; barrier; submit wait 1; submit; signal 1; wait; print b");
+    let script = format!(
+        "{BOUND}; begin simultaneous; dispatch 2; barrier; submit wait 1; submit; signal 1; wait; print b"
+    );
     let ran = run(&with_shaders(&[("add", ADD)]), "exec", &script);
     assert_eq!(ran.stdout, "b = 102 104 106 108 110 112 114 116\n");
-    ran.expect_refusal(&["launch 1", "launch 2", "submitted again"]);
+    ran.expect_refusal(&["launch 1", "submitted again", "2 of 2"]);
 }
 
 #[test]
@@ -45,7 +52,12 @@ fn the_budget_goes_to_the_selected_launches() {
     // What is only read is copied once.
     run(&scratch, "compare --max-staging 1200K", &script).expect_status(0);
     let one_by_one = "begin once; dispatch 2; barrier; submit;".repeat(12);
-    run(&scratch, "compare --max-staging 768K", &format!("{bound}; {one_by_one} wait")).expect_status(0);
+    run(
+        &scratch,
+        "compare --max-staging 768K",
+        &format!("{bound}; {one_by_one} wait"),
+    )
+    .expect_status(0);
 }
 
 #[test]
@@ -70,7 +82,10 @@ void main() {
     let crashes = finish(&mut native(&scratch, &script)).status.is_none();
     let ran = run(&scratch, "exec --report report", &script).expect_status(1);
     let finding = &scratch.report("report")[0];
-    assert_eq!((&finding["kind"], &finding["line"]), (&"out-of-bounds".into(), &8.into()));
+    assert_eq!(
+        (&finding["kind"], &finding["line"]),
+        (&"out-of-bounds".into(), &8.into())
+    );
     // Newer versions of lavapipe drop the store.
     let said = "ended while the device was at launch 2, of `wild`; 1 more";
     assert_eq!(ran.stderr.contains(said), crashes, "{}", ran.stderr);

@@ -31,6 +31,18 @@ fn agrees(scratch: &Scratch, script: &str, launches: usize) -> String {
 }
 
 #[test]
+fn the_validation_layer_beneath_does_complain() {
+    let scratch = Scratch::default();
+    let mut traced = command(
+        &scratch,
+        "trace",
+        "buffer a 4; fill a 1; fill a 2; submit; wait",
+    );
+    let printed = finish(validated(&mut traced)).stdout;
+    assert!(printed.contains("WRITE-AFTER-WRITE"), "{printed}");
+}
+
+#[test]
 fn descriptors_arrive_by_any_route() {
     let scratch = with_shaders(&[("add", ADD)]);
     let routes = [

@@ -69,6 +69,8 @@ pub fn validated(command: &mut Command) -> &mut Command {
     command
         .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
         .env("VK_LAYER_ENABLES", features)
+        // Newer versions warn that they have another variable for it.
+        .env("VK_LAYER_MESSAGE_ID_FILTER", "0x7f1922d7")
 }
 
 #[track_caller]

@@ -46,7 +46,7 @@ pub fn source(input: &[u8]) -> bool {
     outcome.product.is_some()
 }
 
-fn check_refusal(log: &str) {
+pub(crate) fn check_refusal(log: &str) {
     assert!(log.contains("error: "), "refused without an error:\n{log}");
     assert!(!log.contains("fault in clstep itself"), "{log}");
 }

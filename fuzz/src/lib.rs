@@ -10,8 +10,10 @@ mod compiler;
 mod debugger;
 mod files;
 mod ir;
+mod spirv;
 
 pub use compiler::{preprocessor, source};
 pub use debugger::packets;
 pub use files::{launch, numbers, sim};
 pub use ir::ir;
+pub use spirv::spirv;

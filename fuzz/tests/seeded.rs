@@ -61,7 +61,48 @@ fn mutate(seed: &[u8], rng: &mut Rng) -> Vec<u8> {
     mutant.concat()
 }
 
+/// Changes a SPIR-V module's instructions, and mostly leaves them whole.
+fn mutate_module(seed: &[u8], rng: &mut Rng) -> Vec<u8> {
+    const EDGES: [u32; 8] = [0, 1, 2, 3, 24, 64, 1 << 31, u32::MAX];
+    let words: Vec<u32> = seed
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&it| u32::from_le_bytes(it))
+        .collect();
+    let (header, mut rest) = words.split_at(5);
+    let mut insts = Vec::new();
+    while let Some(&first) = rest.first() {
+        insts.push(rest.split_off(..first as usize >> 16).unwrap().to_vec());
+    }
+    let mut below = |limit: usize| rng.u32(..limit as u32) as usize;
+    for _ in 0..=below(2) {
+        let (at, other) = (below(insts.len()), insts[below(insts.len())].clone());
+        let (inst, word) = (&mut insts[at], other[below(other.len())]);
+        let operand = below(inst.len()).max(1).min(inst.len() - 1);
+        match below(12) {
+            0 => inst[operand] = EDGES[below(EDGES.len())],
+            1..=3 => inst[0] = inst[0] & !0xffff | other[0] & 0xffff,
+            4 => inst[0] = inst[0] & !0xffff | below(404) as u32,
+            5 if operand > 0 => {
+                inst.truncate(operand);
+                inst[0] = inst[0] & 0xffff | (operand as u32) << 16;
+            }
+            6 => drop(insts.remove(at)),
+            7 | 8 => inst[operand] = inst[operand].wrapping_add(below(5) as u32).wrapping_sub(2),
+            _ => inst[operand] = word,
+        }
+    }
+    let words = header.iter().chain(insts.iter().flatten());
+    words.flat_map(|word| word.to_le_bytes()).collect()
+}
+
 fn check(name: &str, usual_count: usize, property: fn(&[u8]) -> bool) {
+    let mutate = if name == "spirv" {
+        mutate_module
+    } else {
+        mutate
+    };
     let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("seeds")
         .join(name);
@@ -99,6 +140,11 @@ fn preprocessor() {
 #[test]
 fn source() {
     check("source", 2000, clstep_fuzz::source);
+}
+
+#[test]
+fn spirv() {
+    check("spirv", 1000, clstep_fuzz::spirv);
 }
 
 #[test]

@@ -200,6 +200,13 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// The `attributes` of a kernel that runs once, in one work-item, when its program is loaded.
+    pub const CONSTRUCTOR: &str = "constructor";
+
+    pub fn is_constructor(&self) -> bool {
+        self.attributes == Kernel::CONSTRUCTOR
+    }
+
     /// Whether Vulkan's rules hold for it.
     pub fn is_shader(&self) -> bool {
         self.robustness.is_some()

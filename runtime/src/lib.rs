@@ -7,6 +7,7 @@
 
 mod allocations;
 mod buffer;
+mod constructors;
 mod engine;
 mod evidence;
 mod footprint;

@@ -13,6 +13,7 @@ use clstep_passes::{
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::constructors::construct;
 use crate::{AllocationTable, Buffer, LaunchError, View};
 
 /// We run on the host program's threads, whose stacks may be small.
@@ -72,7 +73,7 @@ impl Compiled {
 impl Program {
     /// A program whose launches stand alone: none meets a pointer that another has left.
     pub fn new(module: impl Into<Arc<Verified>>) -> Result<Arc<Program>, LaunchError> {
-        Program::bare(module.into(), None, None).with_storage(&BTreeMap::new())
+        construct(Program::bare(module.into(), None, None).with_storage(&BTreeMap::new())?)
     }
 
     /// One of a host's programs, which all share its table.
@@ -81,8 +82,8 @@ impl Program {
         table: &Arc<AllocationTable>,
     ) -> Result<Arc<Program>, LaunchError> {
         let (table, owner) = (table.clone(), Buffer::uninitialized(1)?);
-        Program::bare(module.into(), Some(Hosted { table, owner }), None)
-            .with_storage(&BTreeMap::new())
+        let program = Program::bare(module.into(), Some(Hosted { table, owner }), None);
+        construct(program.with_storage(&BTreeMap::new())?)
     }
 
     /// A program that shares this one's program-scope variables. `module` must be a rewritten copy

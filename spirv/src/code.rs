@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Specialization, shader};
+use crate::names::{Op, OpenclStd100Op};
+use crate::{Binary, Set, Specialization, shader};
 
 /// A module, with what its host has set before translation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,6 +21,25 @@ impl Code {
         Code {
             words: words.into(),
             ..Code::default()
+        }
+    }
+
+    /// The module with an undefined result in place of each call of `printf`.
+    pub fn without_prints(&self) -> Code {
+        let Ok(binary) = Binary::from_words(self.words.to_vec()) else {
+            return self.clone();
+        };
+        let mut words = binary.header().to_vec();
+        for inst in binary.instructions() {
+            let call = binary.extended(inst).map(|it| (it.set, it.number));
+            match call == Some((Set::OpenCl, OpenclStd100Op::printf as u32)) {
+                true => words.extend([3 << 16 | Op::Undef as u32, inst.result_type, inst.result]),
+                false => words.extend(binary.words_of(inst.index)),
+            }
+        }
+        Code {
+            words: words.into(),
+            ..self.clone()
         }
     }
 

@@ -22,7 +22,7 @@ const SILENT_PRINTF_WITH_VALUE: &str =
     "#undef printf\n#define printf(...) ((void)(__VA_ARGS__), 0)\n#line 1\n";
 
 pub(super) fn build(queue: &Queue, source: &Source, has_prints: bool) -> Result<Owned> {
-    if has_prints || source.spirv.is_some() {
+    if has_prints {
         return build_after(queue, source, "");
     }
     build_after(queue, source, SILENT_PRINTF)
@@ -73,7 +73,9 @@ fn compile(queue: &Queue, source: &Source, prelude: &str, is_whole: bool) -> Res
     let options = CString::new(to_bytes(&options.join(" ")))?;
 
     let program = match &source.spirv {
-        Some(module) => take_module(queue, module)?,
+        Some(module) if prelude.is_empty() => take_module(queue, module)?,
+        // A prelude would silence printf.
+        Some(module) => take_module(queue, &module.without_prints())?,
         None => {
             let code = to_bytes(&[prelude, &portable.prelude, &source.text].concat());
             let create = api.clCreateProgramWithSource()?;

@@ -130,9 +130,10 @@ pub unsafe fn answer(
         }
         CL_PROGRAM_NUM_KERNELS => Info::of(executable()?.module().kernels.len()),
         CL_PROGRAM_KERNEL_NAMES => Info::text(kernel_names(&*executable()?).join(";")),
-        CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
-            Info::boolean(false)
-        }
+        CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT => Info::boolean(
+            executable().is_ok_and(|it| it.module().kernels.iter().any(|it| it.is_constructor())),
+        ),
+        CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => Info::boolean(false),
         _ => return Err(Error::unknown_query()),
     };
     info.answer(name, value, size_ret)

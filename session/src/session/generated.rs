@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use clstep_compiler::opencl_c::own_text;
+use clstep_compiler::spirv::LISTING_SUFFIX;
 use clstep_findings::{Compiled, Finding, Location, Related};
 use clstep_ir::{Module, Span};
 use clstep_os as os;
@@ -46,7 +47,7 @@ impl Session {
         // A name that the program or a `#line` gave means something to the user, and stays.
         let is_nameless = |at: &Location| {
             let compiled = at.compiled.as_ref();
-            compiled.is_some_and(|it| at.file == generated_name(&it.text))
+            compiled.is_some_and(|it| has_no_name(at, it))
         };
         let lost = (finding.location()).filter(|at| !is_nameless(at) && !is_file(&at.file));
         let found = lost.and_then(&mut in_copy);
@@ -75,11 +76,14 @@ impl Session {
     /// The file and the line in a copy, for a place in a source that has no name of its own.
     pub fn copy_of(&self, module: &Module, span: Span) -> Option<(String, u32)> {
         let at = Location::new(&module.sources, span);
-        let compiled = at
-            .compiled
-            .filter(|it| at.file == generated_name(&it.text))?;
-        Some((self.copies.path_of(&compiled).ok()?, compiled.line))
+        let compiled = at.compiled.as_ref().filter(|it| has_no_name(&at, it))?;
+        Some((self.copies.path_of(compiled).ok()?, compiled.line))
     }
+}
+
+/// Whether clstep made up the name: of a string in a host program, or of a module's disassembly.
+fn has_no_name(at: &Location, compiled: &Compiled) -> bool {
+    at.file.ends_with(LISTING_SUFFIX) || at.file == generated_name(&compiled.text)
 }
 
 fn is_file(name: &str) -> bool {

@@ -266,16 +266,24 @@ impl Binary {
         entries.map(read).collect()
     }
 
+    pub(crate) fn header(&self) -> &[u32] {
+        &self.words[..HEADER_WORDS]
+    }
+
+    /// All the words of the instruction with this index.
+    pub(crate) fn words_of(&self, index: usize) -> &[u32] {
+        let rest = &self.words[self.records[index].start as usize..];
+        &rest[..rest[0] as usize >> 16]
+    }
+
     pub fn at(&self, index: usize) -> Inst<'_> {
-        let record = self.records[index];
-        let start = record.start as usize;
-        let words = &self.words[start + 1..start + (self.words[start] as usize >> 16)];
+        let (record, words) = (self.records[index], self.words_of(index));
         let (results, operands) =
-            words.split_at(usize::from(record.has_type) + usize::from(record.has_result));
+            words[1..].split_at(usize::from(record.has_type) + usize::from(record.has_result));
         Inst {
             index,
             op: record.op,
-            opcode: self.words[start] as u16,
+            opcode: words[0] as u16,
             result_type: if record.has_type { results[0] } else { 0 },
             result: results.last().copied().unwrap_or(0),
             operands,

@@ -89,7 +89,10 @@ impl Translator<'_> {
             params,
             required_group_size,
             required_sub_group_size: sub_group_size.copied(),
-            attributes: String::new(),
+            attributes: match mode(ExecutionMode::Initializer) {
+                Some(_) => Kernel::CONSTRUCTOR.into(),
+                None => String::new(),
+            },
             allows_non_uniform_groups: !is_uniform,
             robustness: None,
         })

@@ -1,12 +1,15 @@
 //! Programs of SPIR-V modules.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use clstep_frontend::{add_probes, with_large_stack};
-use clstep_ir::{Build, Verified};
+use clstep_ir::{Build, Function, Module, Op, Verified};
 use clstep_spirv::{self as spirv, Binary, Code, Declarations};
 
 use crate::{Log, Options, Outcome, Probe, ProbeError};
+
+const MAX_WARNINGS: usize = 20;
 
 /// One module, and all that decides how it is translated.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -57,7 +60,7 @@ pub(crate) fn link(
     modules: &[&SpirV],
     probes: &[Probe],
 ) -> Outcome<(Verified, Vec<Result<(), ProbeError>>)> {
-    step(modules, || {
+    let mut outcome = step(modules, || {
         let units: Vec<_> = modules.iter().map(|module| module.unit()).collect();
         let mut module = spirv::translate(&units)?;
         let probes = add_probes(&mut module, probes);
@@ -68,7 +71,30 @@ pub(crate) fn link(
             ))
         })?;
         Ok((verified, probes))
-    })
+    });
+    let lacking = outcome.product.iter().flat_map(|it| lacking(&it.0));
+    if !modules.iter().any(|it| it.options.no_warnings) {
+        for what in lacking.take(MAX_WARNINGS) {
+            let line = format!(
+                "warning: a launch fails if it reaches what clstep does not support: {what}\n"
+            );
+            outcome.log.plain += &line;
+            outcome.log.coloured += &line;
+        }
+    }
+    outcome
+}
+
+/// What the program's own code uses, and we do not support.
+fn lacking(module: &Module) -> BTreeSet<&str> {
+    let own = module.functions.values().filter(|it| !it.is_builtin);
+    let named = own
+        .flat_map(Function::insts)
+        .filter_map(|inst| match &inst.op {
+            Op::Unsupported(what) => Some(&**what),
+            _ => None,
+        });
+    named.collect()
 }
 
 fn step<T: Send>(modules: &[&SpirV], work: impl FnOnce() -> spirv::Result<T> + Send) -> Outcome<T> {

@@ -26,6 +26,7 @@ impl Target {
         "cl_khr_fp64",
         "cl_khr_3d_image_writes",
         "cl_khr_image2d_from_buffer",
+        "cl_khr_expect_assume",
         "cl_khr_il_program",
         "cl_khr_integer_dot_product",
         "cl_khr_spirv_linkonce_odr",

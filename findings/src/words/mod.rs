@@ -372,8 +372,10 @@ impl Describer<'_> {
             return (format!("an uninitialised value {effect}"), None);
         };
         if self.bare_name(origin).is_empty() {
-            let help = "a function that it comes from may end without `return`".into();
-            return (format!("an uninitialised value {effect}"), Some(help));
+            let help = "a function that it comes from may end without `return`";
+            let has_variables = !self.module.functions[self.kernel().function].is_optimized;
+            let help = has_variables.then(|| help.into());
+            return (format!("an uninitialised value {effect}"), help);
         }
         let name = self.name(origin);
         let help = match self.space(origin) {

@@ -1,5 +1,6 @@
 //! Arithmetic, comparisons and logic on scalars and vectors.
 
+use clstep_ir::address::OFFSET_BITS;
 use clstep_ir::{Binary, Compare, Ty, Unary, Value, Values};
 
 use super::{Body, Sign, Val};
@@ -258,6 +259,9 @@ impl Body<'_, '_> {
                 let [a, b] = [a, b].map(|it| self.reinterpret(it, Ty::I64));
                 let bytes = self.code.binary(Binary::Sub, a, b);
                 let count = scalar::with(&mut self.code, Binary::SDiv, bytes, stride);
+                // Between two buffers it is undefined, but must not look like 0 in its low bits.
+                let buffers = scalar::with(&mut self.code, Binary::SDiv, bytes, 1 << OFFSET_BITS);
+                let count = self.code.binary(Binary::Add, count, buffers);
                 let to = self.result_type(inst)?.numbers()?.0;
                 let count = self.code.resize(count, to.ty(), true);
                 scalar::trimmed(&mut self.code, to, count)

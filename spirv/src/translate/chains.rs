@@ -87,15 +87,12 @@ impl Body<'_, '_> {
         let is_last = index + 1 == parent.child_count();
         at.pointer = self.advance(at.pointer, offset as i64);
         if let Kind::Array { length, stride, .. } = member.kind
-            && !self.is_optimized()
-            && !self.t.binary.is_shader()
+            && self.bounds_members()
         {
-            let name = name.unwrap_or_default().into();
+            let name = name.map_or_else(|| format!("m{index}"), str::to_owned);
             let length = length.filter(|&length| length != 0 && !is_last);
-            let array = length.map(|length| Arc::new(Array { length, name }));
-            let known = self.addresses.get(&at.pointer).copied();
-            at.pointer = (self.code).value(IrOp::Confine { stride, array }, &[at.pointer], Ty::Ptr);
-            self.addresses.extend(known.map(|it| (at.pointer, it)));
+            let array = length.map(|length| Array { length, name });
+            at.pointer = self.confine(at.pointer, stride, array);
         }
         at.path = match name {
             Some(name) if at.path.is_empty() || at.path.len() > MAX_PATH_BYTES => name.into(),
@@ -106,6 +103,19 @@ impl Body<'_, '_> {
         at.is_unsigned = offset > 0 && matches!(member.kind, Kind::Array { length: None, .. });
         at.ty = member.clone();
         Ok(())
+    }
+
+    /// Whether a pointer that comes from a struct's array must stay in that array.
+    pub(super) fn bounds_members(&self) -> bool {
+        !self.is_optimized() && !self.t.binary.is_shader()
+    }
+
+    pub(super) fn confine(&mut self, pointer: Value, stride: u64, array: Option<Array>) -> Value {
+        let array = array.map(Arc::new);
+        let confined = (self.code).value(IrOp::Confine { stride, array }, &[pointer], Ty::Ptr);
+        let known = self.addresses.get(&pointer).copied();
+        self.addresses.extend(known.map(|it| (confined, it)));
+        confined
     }
 
     fn enter_element(&mut self, at: &mut Cursor, index: Id) -> Result<()> {

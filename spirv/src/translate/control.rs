@@ -8,7 +8,7 @@ use super::{Body, Val};
 use crate::binary::Operand;
 use crate::error::{malformed, unsupported};
 use crate::names::Op;
-use crate::{Id, Inst, Result};
+use crate::{Binary, Function, Id, Inst, Result};
 
 /// The IR's block for each label, and what each edge passes.
 #[derive(Default)]
@@ -16,6 +16,32 @@ struct Flow<'a> {
     blocks: FxHashMap<Id, (Block, Vec<Inst<'a>>)>,
     /// By the phi and the label that the edge comes from.
     incoming: FxHashMap<(Id, Id), Id>,
+    /// In optimised code, the values from which others are built bit by bit.
+    bit_sources: FxHashSet<Id>,
+}
+
+/// The operands of masks and shifts, and what they come from through phis, selects and conversions.
+fn bit_sources(binary: &Binary, function: &Function) -> FxHashSet<Id> {
+    use Op::*;
+    let is_bitwise = |inst: &Inst| {
+        matches!(
+            inst.op,
+            BitwiseAnd | BitwiseOr | ShiftLeftLogical | ShiftRightLogical | FunctionCall
+        )
+    };
+    let users = binary.body(function).filter(is_bitwise);
+    let mut pending: Vec<Id> = users.flat_map(|inst| inst.operands).copied().collect();
+    let mut found = FxHashSet::default();
+    while let Some(id) = pending.pop() {
+        let inst = binary.definition(id).ok();
+        let inst = inst.filter(|it| matches!(it.op, Phi | Select | UConvert | SConvert));
+        pending.extend(
+            inst.filter(|_| found.insert(id))
+                .iter()
+                .flat_map(|it| it.operands),
+        );
+    }
+    found
 }
 
 impl<'a> Body<'_, 'a> {
@@ -23,6 +49,9 @@ impl<'a> Body<'_, 'a> {
         let binary = self.t.binary;
         let blocks = blocks::ordered(binary, self.function, self.is_optimized())?;
         let mut flow = Flow::default();
+        if self.is_optimized() {
+            flow.bit_sources = bit_sources(binary, self.function);
+        }
         for block in &blocks {
             let insts = block.range.clone().map(|index| binary.at(index));
             let phis: Vec<Inst> = insts.filter(|inst| inst.op == Op::Phi).collect();
@@ -98,7 +127,15 @@ impl<'a> Body<'_, 'a> {
             let Some(&id) = flow.incoming.get(&(phi.result, from)) else {
                 malformed!("the phi %{} has no value for block %{from}", phi.result);
             };
-            let value = self.get_even_lacking(id)?;
+            let mut value = self.get_even_lacking(id)?;
+            // The check follows single bits only through variables, which this once was.
+            for part in &mut value.parts {
+                let ty = self.code.ty(*part);
+                if ty.is_int() && self.is_undefined(*part) && flow.bit_sources.contains(&phi.result)
+                {
+                    *part = self.code.constant(ty, 0);
+                }
+            }
             let ty = self.t.declarations.ty(phi.result_type)?;
             args.extend(self.checked(*phi, ty, &value.parts)?.parts);
         }

@@ -7,7 +7,7 @@ use super::{Body, Sign};
 use crate::error::{malformed, unsupported};
 use crate::names::{Decoration, MemorySemantics, Op, StorageClass};
 use crate::scalar::{self, Lane};
-use crate::{Inst, Number, Result, Type};
+use crate::{Inst, Kind, Number, Result, Type};
 
 /// The suffixes of OpenCL C, in the order of `FPRoundingMode`.
 pub(super) const ROUNDINGS: [&str; 4] = ["_rte", "_rtz", "_rtp", "_rtn"];
@@ -131,10 +131,31 @@ impl Body<'_, '_> {
         self.builtin_on_lanes(&name, &[lane], from_sign)
     }
 
+    /// Whether a cast is one by which C gets from a struct's array to the rest of the struct: to
+    /// bytes or to another struct.
+    fn may_leave_array(&self, cast: Inst, from: &Type) -> bool {
+        let declarations = self.t.declarations;
+        let to = self
+            .result_type(cast)
+            .and_then(|it| declarations.pointee(it));
+        let (Ok(from), Ok(to)) = (declarations.pointee(from), to) else {
+            return false;
+        };
+        let is_variable = cast
+            .word(0)
+            .is_ok_and(|id| self.variables.contains_key(&id));
+        self.bounds_members()
+            && !is_variable
+            && (matches!(to.kind, Kind::Struct(_)) || to.size == 1 && from.size != 1)
+    }
+
     /// Lower lanes hold lower bits.
     fn bitcast(&mut self, inst: Inst) -> Result<Values> {
         let value = self.get(inst.word(0)?)?;
         if value.ty.parts() == self.result_type(inst)?.parts() {
+            if self.may_leave_array(inst, &value.ty) {
+                return Ok([self.confine(value.parts[0], 0, None)][..].into());
+            }
             return Ok(value.parts);
         }
         let (_, from_bits, from_count) = bit_lanes(&value.ty)?;

@@ -72,9 +72,10 @@ pub(crate) fn link(
         })?;
         Ok((verified, probes))
     });
-    let lacking = outcome.product.iter().flat_map(|it| lacking(&it.0));
-    if !modules.iter().any(|it| it.options.no_warnings) {
-        for what in lacking.take(MAX_WARNINGS) {
+    if let Some((module, _)) = &outcome.product
+        && !modules.iter().any(|it| it.options.no_warnings)
+    {
+        for what in lacking(module).into_iter().take(MAX_WARNINGS) {
             let line = format!(
                 "warning: a launch fails if it reaches what clstep does not support: {what}\n"
             );

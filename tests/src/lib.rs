@@ -2,6 +2,7 @@
 
 mod editor;
 mod scratch;
+mod spirv;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::sync::LazyLock;
 
 pub use editor::Editor;
 pub use scratch::Scratch;
+pub use spirv::{assemble, compile_to_spirv, try_compile_to_spirv};
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {

@@ -10,6 +10,7 @@ mod generator;
 mod memory;
 mod place;
 mod program;
+mod spirv;
 mod statement;
 mod types;
 

@@ -1,0 +1,40 @@
+//! Random kernels must give the same results as SPIR-V, optimised or not, and no finding.
+
+use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use clstep_tests::try_compile_to_spirv;
+
+use crate::generator::Conduct;
+use crate::{Outcome, check_all, seeds};
+
+#[test]
+#[ignore = "needs clang and llvm-spirv"]
+fn well_defined_programs_are_the_same_as_spirv() {
+    let (seeds, compared) = (seeds(8), AtomicUsize::new(0));
+    check_all(seeds.clone(), 1, Conduct::WellDefined, |launch| {
+        let reference = Outcome::of(launch, "--threads 1")?;
+        let file = launch.join("launch.toml");
+        let text = fs::read_to_string(&file).unwrap();
+        fs::write(file, text.replace("kernel.cl", "kernel.spv")).unwrap();
+        for level in ["-O0", "-O2"] {
+            let [source, module] = ["kernel.cl", "kernel.spv"].map(|name| launch.join(name));
+            // LLVM's translator refuses some of what its optimiser makes.
+            if try_compile_to_spirv(&source, &module, &format!("-g {level}")).status != Some(0) {
+                continue;
+            }
+            compared.fetch_add(1, Ordering::Relaxed);
+            let found = Outcome::of(launch, "--threads 1")?;
+            if let Some(finding) = found.findings.first() {
+                return Err(format!("{level}: a false finding: {finding}"));
+            } else if found.lines != reference.lines {
+                return Err(format!("{level} changes the buffers or the printed text"));
+            }
+        }
+        Ok(())
+    });
+    assert!(
+        compared.into_inner() >= seeds.count(),
+        "too few programs compile"
+    );
+}

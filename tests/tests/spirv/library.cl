@@ -1,0 +1,3 @@
+constant int base = 100;
+
+int plus_base(int value) { return value + base; }

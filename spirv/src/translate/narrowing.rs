@@ -1,6 +1,7 @@
 //! Narrows each load of a vector to the lanes that are used.
 //!
-//! Compilers read `p->x` by loading all of `*p`, which would race with a write of `p->y`.
+//! Compilers read `p->x` by loading all of `*p`, which would race with a write of `p->y`. They
+//! load it to set `p->x` too, and then no lane is used.
 
 use clstep_ir::{Function, Inst, Op, Ty, Value};
 use cranelift_entity::SecondaryMap;
@@ -21,9 +22,7 @@ pub(super) fn narrow_loads(function: &mut Function, named: &FxHashSet<Value>) {
         for load in std::mem::take(&mut block.insts) {
             let used = load.results.iter().filter(|&&lane| is_used[lane]).count();
             let access = match load.op {
-                Op::Load(access)
-                    if (1..load.results.len()).contains(&used) && !access.is_volatile =>
-                {
+                Op::Load(access) if load.results.len() > used.max(1) && !access.is_volatile => {
                     access
                 }
                 _ => {

@@ -18,7 +18,7 @@ kernel void integers(global const int *in) {
     int a = -in[7], b = in[3];
     uint u = a;
     long l = (long)a << 33;
-    printf("%d %u %d %u %d %u\n", a / b, u / b, a % b, u % b, a >> b, u >> b);
+    printf("%d %u %d %u %d %u\n", a / b, u / b, a % in[4], u % in[5], a >> b, u >> b);
     printf("%u %u %d %u %d %u\n", abs(a), abs_diff(a, b), hadd(a, b), rhadd(u, 9u), min(a, b), min(u, 9u));
     printf("%d %u %d %u\n", add_sat(a, INT_MIN), sub_sat(3u, u), mad_sat(a, INT_MAX, b), mad_hi(u, u, 1u));
     printf("%d %d %u %ld %ld\n", clz(b), popcount(a), rotate(u, 5u), upsample(a, u), mul_hi(l, l));

@@ -3,13 +3,47 @@
 use clstep_ir::memory::{ACQ_REL, FAILURE_SHIFT, RELAXED, SCOPE_DEVICE};
 use clstep_ir::{Atomic, Binary, Compare, Edge, Language, Op as IrOp, Team, Ty, Value, Values};
 
-use super::{Body, Sign};
+use super::{Body, Sign, Translator};
 use crate::error::unsupported;
 use crate::names::{Op, Scope, SourceLanguage, StorageClass};
-use crate::{Id, Inst, Result, scalar};
+use crate::{Inst, Result, scalar};
 
 /// The pointer, the order and the scope with which the IR's atomics start.
 type Target = [Value; 3];
+
+impl Translator<'_> {
+    /// LLVM's translator gives `atomic_add` and its kin the scope of a work-group, though they are
+    /// atomic across a device. The functions that take a scope have generic pointers.
+    fn is_legacy_atomic(&self, inst: Inst) -> bool {
+        let Ok([pointer, scope, semantics]) = inst.words() else {
+            return false;
+        };
+        let declarations = self.declarations;
+        let class = declarations
+            .type_of(pointer)
+            .ok()
+            .and_then(|it| it.storage_class());
+        let languages = [SourceLanguage::OpenCL_C, SourceLanguage::CPP_for_OpenCL];
+        languages.map(|it| it as u32).contains(&self.source[0])
+            && class == Some(StorageClass::CrossWorkgroup)
+            && declarations.integer(scope) == Some(Scope::Workgroup as u64)
+            && declarations
+                .integer(semantics)
+                .is_some_and(|it| it & 0x1e == 0)
+    }
+
+    /// Whether a fence of a work-group may be a `mem_fence`, which gets the device as it does from
+    /// source. Since OpenCL C 2.0 it looks just like one that names its scope.
+    fn has_legacy_fences(&self) -> bool {
+        let is_legacy = |inst: Inst| {
+            let atomics = Op::AtomicExchange as u16..=Op::AtomicXor as u16;
+            atomics.contains(&inst.opcode) && self.is_legacy_atomic(inst)
+        };
+        let has_legacy_atomics = || self.binary.instructions().any(is_legacy);
+        matches!(self.language(), Language::OpenClC(..200))
+            || *self.has_legacy_atomics.get_or_init(has_legacy_atomics)
+    }
+}
 
 impl Body<'_, '_> {
     pub(super) fn atomic(&mut self, inst: Inst) -> Result<bool> {
@@ -84,7 +118,7 @@ impl Body<'_, '_> {
 
     fn target(&mut self, inst: Inst) -> Result<Target> {
         let [pointer, scope, semantics] = inst.words()?;
-        let scope = match self.is_legacy_atomic(pointer, scope, semantics) {
+        let scope = match self.t.is_legacy_atomic(inst) {
             true => self.code.constant(Ty::I32, SCOPE_DEVICE.into()),
             false => self.memory_scope(scope)?,
         };
@@ -93,23 +127,6 @@ impl Body<'_, '_> {
             self.memory_order(semantics)?,
             scope,
         ])
-    }
-
-    /// LLVM's translator gives `atomic_add` and its kin the scope of a work-group, though they are
-    /// atomic across a device. The functions that take a scope have generic pointers.
-    fn is_legacy_atomic(&self, pointer: Id, scope: Id, semantics: Id) -> bool {
-        let declarations = self.t.declarations;
-        let class = declarations
-            .type_of(pointer)
-            .ok()
-            .and_then(|it| it.storage_class());
-        let languages = [SourceLanguage::OpenCL_C, SourceLanguage::CPP_for_OpenCL];
-        languages.map(|it| it as u32).contains(&self.t.source[0])
-            && class == Some(StorageClass::CrossWorkgroup)
-            && declarations.integer(scope) == Some(Scope::Workgroup as u64)
-            && declarations
-                .integer(semantics)
-                .is_some_and(|it| it & 0x1e == 0)
     }
 
     fn with_failure_order(&mut self, success: Value, inst: Inst) -> Result<Value> {
@@ -170,10 +187,10 @@ impl Body<'_, '_> {
 
     fn fence(&mut self, inst: Inst) -> Result<()> {
         let [scope, semantics] = inst.words()?;
-        // As from source: before 2.0, `mem_fence` is the only way to publish data to another group.
-        let scope = match self.t.language() {
-            Language::OpenClC(..200) => self.code.constant(Ty::I32, SCOPE_DEVICE.into()),
-            _ => self.memory_scope(scope)?,
+        let is_of_group = self.t.declarations.integer(scope) == Some(Scope::Workgroup as u64);
+        let scope = match is_of_group && self.t.has_legacy_fences() {
+            true => self.code.constant(Ty::I32, SCOPE_DEVICE.into()),
+            false => self.memory_scope(scope)?,
         };
         let args = [
             self.fence_flags(semantics)?,

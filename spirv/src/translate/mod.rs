@@ -29,6 +29,7 @@ mod source_types;
 mod speculation;
 mod variables;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use clstep_ir::{self as ir, Build, FuncId, Language, Span, Value, Values, VarId};
@@ -97,6 +98,7 @@ pub(crate) struct Translator<'a> {
     functions: FxHashMap<Id, functions::Translated>,
     /// The functions that a launch calls.
     kernel_functions: FxHashSet<Id>,
+    has_legacy_atomics: OnceCell<bool>,
     dynamic_prints: Vec<(Vec<ir::PrintArg>, FuncId)>,
 }
 
@@ -136,6 +138,7 @@ pub fn translate(units: &[Unit]) -> Result<ir::Module> {
             statics: variables::Statics::new(binary),
             functions: FxHashMap::default(),
             kernel_functions: kernels::kernel_functions(binary),
+            has_legacy_atomics: OnceCell::new(),
             dynamic_prints: Vec::new(),
         };
         translator.run(unit)?;

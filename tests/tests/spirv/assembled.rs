@@ -237,30 +237,10 @@ fn a_finding_points_into_a_disassembly_that_assembles_again() {
 #[ignore = "needs spirv-as and gdb"]
 fn the_debugger_steps_through_the_disassembly() {
     let module = Module::of_body("", "put %7\nput %3");
-    let steps = [
-        "-ex",
-        "next",
-        "-ex",
-        "next",
-        "-ex",
-        "cl buffers",
-        "-ex",
-        "continue",
-    ];
-    let launch = [
-        "debug",
-        "k.spv",
-        "--global",
-        "1",
-        "--arg",
-        "out=zeros:2",
-        "--",
-        "--batch",
-    ];
-    let stdout = module
-        .0
-        .clstep(&[&launch[..], &steps].concat())
-        .expect_status(0)
-        .stdout;
-    assert!(stdout.contains("OpStore %out %i32_7"), "{stdout}");
+    let words =
+        "debug k.spv --global 1 --arg out=zeros:2 --debugger gdb --batch --ex next --ex next";
+    let ran = module.0.clstep(&words.split(' ').collect::<Vec<_>>());
+    let stdout = ran.expect_status(0).stdout;
+    let first = stdout.find("OpStore %out %i32_7").expect(&stdout);
+    assert!(stdout[first..].contains(" %i32_3"), "{stdout}");
 }

@@ -35,11 +35,7 @@ fn operations_give_what_they_give_from_source() {
 }
 
 fn run_rewritten(module: &Module, kernel: &str) -> clstep_tests::Finished {
-    let global = if kernel == "counter_of_all_groups" {
-        16
-    } else {
-        8
-    };
+    let global = if kernel.contains("_group") { 16 } else { 8 };
     module.run(&format!(
         "--kernel {kernel} --global {global} --local 8 --arg out=zeros:64 --checks all"
     ))
@@ -53,7 +49,8 @@ fn a_compilers_rewriting_gives_no_finding() {
         .split("kernel void ")
         .skip(1)
         .filter_map(|it| it.split('(').next());
-    let modules = LEVELS.map(|level| Module::compiled("rewritten.cl", level));
+    let modules =
+        LEVELS.map(|level| Module::compiled("rewritten.cl", &format!("-cl-std=CL2.0 {level}")));
     for kernel in names {
         for module in &modules {
             assert_eq!(run_rewritten(module, kernel).clean_stdout(), "", "{kernel}");

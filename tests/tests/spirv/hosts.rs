@@ -3,9 +3,18 @@
 use std::fs;
 use std::process::Command;
 
-use clstep_tests::{Scratch, binary, compile_to_spirv, finish};
+use clstep_tests::{Scratch, compile_to_spirv, finish};
 
 use crate::{Module, here};
+
+fn compile_host(source: &str, scratch: &Scratch) {
+    let mut compiler = Command::new("cc");
+    compiler
+        .arg(here(source))
+        .arg("-o")
+        .arg(scratch.path("host"));
+    finish(compiler.arg("-lOpenCL")).expect_status(0);
+}
 
 /// A folder with `host`, whose kernel computes `plus_base(factor * 7) + base`.
 fn program() -> Scratch {
@@ -29,12 +38,7 @@ fn program() -> Scratch {
     let Module(scratch) = Module::of_body(declarations, body);
     fs::rename(scratch.path("k.spv"), scratch.path("main.spv")).unwrap();
     compile_to_spirv(&here("library.cl"), &scratch.path("library.spv"), "-O0");
-    let mut compiler = Command::new("cc");
-    compiler
-        .arg(here("host.c"))
-        .arg("-o")
-        .arg(scratch.path("host"));
-    finish(compiler.arg("-lOpenCL")).expect_status(0);
+    compile_host("host.c", &scratch);
     scratch
 }
 
@@ -57,17 +61,25 @@ fn wrong_calls_are_explained() {
     }
 }
 
-/// Debian's PoCL takes no SPIR-V, so the driver beneath is the emulator's platform.
 #[test]
-#[ignore = "needs clang, llvm-spirv and spirv-as"]
-fn captures_keep_the_modules_and_their_constants() {
-    let (scratch, clstep) = (program(), binary().to_str().unwrap());
-    let capture = [
-        "exec", "--", clstep, "capture", "--output", "saved", "--", "./host",
-    ];
+#[ignore = "needs spirv-as and PoCL"]
+fn a_launch_on_a_device_is_traced_captured_and_compared_with_its_constants() {
+    let declarations = "OpDecorate %factor SpecId 1\n%factor = OpSpecConstant %int 2";
+    let body = "%product = OpIMul %int %factor %7\nput %product";
+    let Module(scratch) = Module::of_body(declarations, body);
+    compile_host("on_device.c", &scratch);
+    let traced = scratch.clstep(&["trace", "--", "./host"]).expect_status(0);
+    let calls = traced.stdout + &traced.stderr;
+    assert!(
+        calls.contains("clSetProgramSpecializationConstant"),
+        "{calls}"
+    );
+
+    let capture = ["capture", "--output", "saved", "--", "./host"];
     scratch.clstep(&capture).expect_status(0);
-    for (launch, value) in [("0001-k", 214), ("0002-k", 235), ("0003-k", 235)] {
-        let replayed = scratch.clstep(&["run", &format!("saved/{launch}"), "--print", "out"]);
-        assert_eq!(replayed.clean_stdout(), format!("out = [{value}]\n"));
-    }
+    let replayed = scratch.clstep(&["run", "saved/0001-k", "--print", "out"]);
+    assert_eq!(replayed.clean_stdout(), "out = [35]\n");
+    scratch
+        .clstep(&["compare", "--exact", "--", "./host"])
+        .expect_status(0);
 }

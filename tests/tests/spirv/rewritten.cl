@@ -64,3 +64,12 @@ kernel void guarded_arithmetic(global int *out) {
 kernel void counter_of_all_groups(global int *out) {
     atomic_inc(out);
 }
+
+kernel void last_group(global int *out) {
+    if (get_local_id(0) > 0) return;
+    out[2 + get_group_id(0)] = 1;
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    if (atomic_inc(out) < get_num_groups(0) - 1) return;
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    out[1] = out[2] + out[3];
+}

@@ -201,7 +201,7 @@ impl CommandBuffer {
         // A level that is both sampled and stored to is in the layout of the latter.
         uses.sort_by_key(|it| !it.is_written);
 
-        let source = Source::of_spirv(&format!("{name}.spv"), pipeline.spirv()?);
+        let source = Source::of_spirv(format!("{name}.spv"), pipeline.spirv()?);
         let mut snapshot = Snapshot::of_dispatch(source, &pipeline.entry, groups, base);
         let mut memories = bind_windows(&mut snapshot, windows);
         for (binding, value) in values {

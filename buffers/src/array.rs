@@ -8,11 +8,11 @@ use clstep_builtins::image::{Image, coordinate_count};
 use clstep_builtins::text;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Scalar, Space, Type, TypeId, Types};
-use clstep_launch::{Layout, Part, number};
+use clstep_launch::{Layout, OpenArray, Part, number};
 use clstep_runtime::{Argument, Launch, NdRange, View, unflatten};
 use serde::Serialize;
 
-use crate::memory::{Memory, Pixels};
+use crate::memory::{Memory, Pixels, Suffix};
 use crate::shape;
 
 pub struct Array<'a> {
@@ -31,6 +31,8 @@ pub struct Array<'a> {
     /// The lengths of all subscripts but the first, outermost first. `None` if it takes none.
     inner_lengths: Option<Vec<u64>>,
     ty: Option<(Cow<'a, Types>, TypeId)>,
+    /// Its first byte in its allocation.
+    start: u64,
     byte_size: u64,
     range: NdRange,
 }
@@ -136,8 +138,25 @@ impl<'a> Array<'a> {
         allocation: Allocation,
         memory: impl Memory + 'a,
     ) -> Option<Array<'a>> {
-        let declared = Declared::of(launch, launch.module(), allocation)?;
-        Some(Array::of_declared(launch, allocation, declared, memory))
+        let mut declared = Declared::of(launch, launch.module(), allocation)?;
+        let types = &launch.module().types;
+        let Some(open) = declared.element.and_then(|it| OpenArray::of(types, it)) else {
+            return Some(Array::of_declared(launch, allocation, declared, memory));
+        };
+        // Of a shader's block it is the last array. The members before that are single values.
+        if declared.name != open.path {
+            declared.name = format!("{}.{}", declared.name, open.path);
+        }
+        (declared.element, declared.stride) = (Some(open.element), Some(open.stride));
+        declared.size = declared.size.saturating_sub(open.offset);
+        let memory = Suffix {
+            memory,
+            start: open.offset,
+        };
+        Some(Array {
+            start: open.offset,
+            ..Array::of_declared(launch, allocation, declared, memory)
+        })
     }
 
     /// A member of a shader's block, or what an address leads to. `None` if it has no type.
@@ -194,6 +213,7 @@ impl<'a> Array<'a> {
             memory: Box::new(memory),
             inner_lengths: None,
             ty: None,
+            start: 0,
             byte_size: declared.size,
             range: launch.range,
         };
@@ -357,12 +377,14 @@ impl<'a> Array<'a> {
     /// The bytes of its allocation that hold an element or a pixel.
     pub fn bytes(&self, index: u64) -> Range<u64> {
         let size = self.layout.size as u64;
-        let (start, size) = self.image.map_or((index * size, size), |image| {
-            (
-                image.offset(unflatten(index, image.size)),
-                image.format.pixel_size() as u64,
-            )
-        });
+        let (start, size) = self
+            .image
+            .map_or((self.start + index * size, size), |image| {
+                (
+                    image.offset(unflatten(index, image.size)),
+                    image.format.pixel_size() as u64,
+                )
+            });
         start..start + size
     }
 

@@ -30,6 +30,22 @@ impl Memory for View {
     }
 }
 
+/// A memory from one of its bytes on.
+pub(crate) struct Suffix<M> {
+    pub memory: M,
+    pub start: u64,
+}
+
+impl<M: Memory> Memory for Suffix<M> {
+    fn read(&self, offset: u64, into: &mut [u8]) {
+        self.memory.read(self.start + offset, into);
+    }
+
+    fn unwritten(&self, bytes: Range<u64>) -> Vec<u8> {
+        (self.memory).unwritten(self.start + bytes.start..self.start + bytes.end)
+    }
+}
+
 /// An image as a kernel reads it: four bytes for each channel that it stores, in the order RGBA,
 /// with no gaps between rows. It is read in whole pixels.
 pub(crate) struct Pixels<'a> {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use clstep_buffers::{Array, Drawing, Subject};
 use clstep_host::settings::or_exit;
 use clstep_host::{SharedState, process};
-use clstep_launch::{Arg, Contents, Range, Signature};
+use clstep_launch::{Arg, Contents, Part, Range, Signature, Snapshot};
 use clstep_runtime::{Argument, Kind, Launch, Output};
 use clstep_session::Session;
 use serde::{Deserialize, Serialize};
@@ -197,6 +197,23 @@ impl Ended<'_> {
         self.signature().position(name).ok()
     }
 
+    /// A member of a shader's block. Its memory is the buffer of the argument with that index.
+    fn member(&self, name: &str) -> Option<Part> {
+        let arg = |(memory, arg): (usize, &Argument)| match arg {
+            Argument::Buffer(view) => Arg::Buffer {
+                memory,
+                range: 0..view.size,
+                access: view.permission,
+            },
+            _ => Arg::Null,
+        };
+        let snapshot = Snapshot {
+            args: self.launch.args.iter().enumerate().map(arg).collect(),
+            ..Snapshot::default()
+        };
+        self.signature().part(name, &snapshot).ok()
+    }
+
     /// The subject loses the members that belong to the pointer's name.
     fn shared_array(&self, subject: &mut Subject) -> Option<Array<'_>> {
         let whole = format!("{}{}", subject.name, subject.member);
@@ -217,6 +234,10 @@ impl Ended<'_> {
         act: &mut impl FnMut(&Contents) -> Result<()>,
     ) -> Option<Result<()>> {
         let Some(index) = self.position(name) else {
+            if let Some(part) = self.member(name) {
+                let bytes = self.launch.args[part.memory].view()?.to_vec();
+                return Some(act(&part.contents(self.signature().types, &bytes)));
+            }
             let (name, view, element) = self.launch.named_shared().find(|it| it.0 == name)?;
             let types = &self.launch.module().types;
             return Some(act(&Contents::of_type(

@@ -85,6 +85,37 @@ impl Member {
     }
 }
 
+/// The array of any length in which a shader's block ends.
+pub struct OpenArray {
+    /// From the block.
+    pub path: String,
+    pub offset: u64,
+    pub element: TypeId,
+    pub stride: u64,
+}
+
+impl OpenArray {
+    pub fn of(types: &Types, block: TypeId) -> Option<OpenArray> {
+        let is_block =
+            matches!(*types.resolve(block), Type::Record(id) if types.records[id].is_block);
+        let Member { path, offset, ty } =
+            is_block.then(|| Member::whole(block).leaves(types).pop())??;
+        match *types.resolve(ty) {
+            Type::Array {
+                element,
+                length: 0,
+                stride: stride @ 1..,
+            } => Some(OpenArray {
+                path,
+                offset,
+                element,
+                stride,
+            }),
+            _ => None,
+        }
+    }
+}
+
 impl Element {
     pub fn with_stride(types: &Types, ty: TypeId, stride: u64) -> Element {
         let mut layout = Layout::of(types, ty);

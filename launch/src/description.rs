@@ -39,7 +39,7 @@ pub struct Description {
     pub(crate) sub_group_size: Option<u32>,
     pub(crate) robustness: Robustness,
     /// All that a shader declares, which may be given a value even if its code never uses it.
-    pub(crate) input_names: HashSet<String>,
+    pub input_names: HashSet<String>,
     /// What the compiler of a shading language has said.
     pub warnings: BuildLog,
     /// The device that a capture was made on.

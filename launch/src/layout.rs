@@ -3,6 +3,8 @@
 use clstep_builtins::image::Format;
 use clstep_ir::{Scalar, Type, TypeId, Types};
 
+use crate::block::Member;
+
 /// Larger elements are taken as plain bytes, so that a layout stays small.
 const MAX_ELEMENT_BYTES: u64 = 1 << 20;
 
@@ -65,6 +67,32 @@ impl Layout {
             Layout::scalar(Scalar::UChar)
         } else {
             layout
+        }
+    }
+
+    /// A block of `size` bytes that ends in an array of any length, as one element.
+    pub(crate) fn with_tail(types: &Types, block: TypeId, tail: &Member, size: usize) -> Layout {
+        let mut layout = Layout {
+            size,
+            slots: Vec::new(),
+        };
+        if let Type::Array {
+            element,
+            stride: stride @ 1..,
+            ..
+        } = *types.resolve(tail.ty)
+            && (types.size(block)..=MAX_ELEMENT_BYTES).contains(&(size as u64))
+        {
+            layout.add(types, block, 0, "");
+            let step = stride.max(types.size(element));
+            for index in 0..(size as u64).saturating_sub(tail.offset) / step {
+                let offset = (tail.offset + index * stride) as usize;
+                layout.add(types, element, offset, &format!(".{}[{index}]", tail.path));
+            }
+        }
+        match layout.slots.is_empty() {
+            true => Layout::scalar(Scalar::UChar),
+            false => layout,
         }
     }
 

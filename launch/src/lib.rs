@@ -30,6 +30,7 @@ mod value;
 mod words;
 
 pub use bind::NamedValue;
+pub use block::OpenArray;
 pub use capture::{CaptureWriter, Saved, SizeLimitReached, is_capture, set_aside_captures};
 pub use data::{check_file_name, check_saving, read_text, save};
 pub use description::{Bound, Description};

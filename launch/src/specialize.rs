@@ -40,7 +40,7 @@ impl Description {
                 && !inputs.contains(name)
                 && constants.iter().any(|it| it.name == name)
         });
-        self.input_names = inputs;
+        self.input_names.extend(inputs);
         for given in &given {
             let set = set_constant(&mut spirv, &constants, given, self.number.is_some());
             set.with_context(|| format!("the specialisation constant '{}'", given.name))?;

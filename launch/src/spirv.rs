@@ -46,6 +46,7 @@ impl Source {
     /// What a host must give to a shader. `None` for any other kernel.
     pub fn interface(&self, entry: &str) -> Option<shader::Interface> {
         let spirv = self.spirv.as_ref()?;
+        let entry = spirv.shader.entry.as_deref().unwrap_or(entry);
         shader::reflect_words(&spirv.words, Some(entry), &spirv.constants).ok()
     }
 

@@ -20,8 +20,9 @@ enum Compiler {
     Slangc,
 }
 
-/// HLSL numbers each kind of register from 0, and Vulkan all together. `b` stays at 0.
-const REGISTER_SHIFTS: [(&str, &str, &str); 3] = [
+/// HLSL numbers each kind of register from 0, and Vulkan all together.
+const REGISTER_SHIFTS: [(&str, &str, &str); 4] = [
+    ("b", "cbuffer", "0"),
     ("t", "texture", "100"),
     ("u", "uav", "200"),
     ("s", "sampler", "300"),

@@ -115,7 +115,10 @@ impl PastLaunch {
             Allocation::Parameter(index) => {
                 let param = self.kernel().params.get(index as usize)?;
                 Some(match *self.module().types.resolve(param.ty) {
-                    Type::Pointer { pointee, .. } => (&param.name, Some(pointee), true),
+                    Type::Pointer { pointee, .. } => {
+                        let is_block = layout::is_block(&self.module().types, pointee);
+                        (&param.name, Some(pointee), !is_block)
+                    }
                     _ => (&param.name, Some(param.ty), false),
                 })
             }

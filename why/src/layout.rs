@@ -29,9 +29,10 @@ pub fn scalar_at(
         Type::Record(record) => {
             let before = path.len();
             return types.records[record].fields.iter().find_map(|field| {
+                let is_open = matches!(types.resolve(field.ty), Type::Array { length: 0, .. });
                 let within = offset
                     .checked_sub(field.offset)
-                    .filter(|&it| it < types.size(field.ty))?;
+                    .filter(|&it| it < types.size(field.ty) || is_open && is_block(types, ty))?;
                 path.truncate(before);
                 path.extend(field.name.iter().flat_map(|name| [".", name]));
                 scalar_at(types, field.ty, within, suits, path)
@@ -44,6 +45,11 @@ pub fn scalar_at(
         Type::Void | Type::Named { .. } => return None,
     };
     Some(scalar).filter(|&it| offset == 0 && suits(it))
+}
+
+/// A buffer holds a shader's block once, however long it is.
+pub fn is_block(types: &Types, ty: TypeId) -> bool {
+    matches!(*types.resolve(ty), Type::Record(id) if types.records[id].is_block)
 }
 
 pub fn lane_name(lane: usize, lanes: usize) -> String {
@@ -71,13 +77,11 @@ pub fn pieces(types: &Types, element: Option<TypeId>, bytes: Range<u64>) -> Vec<
     while offset < bytes.end {
         let fits = |scalar: Scalar| offset + scalar.size() <= bytes.end;
         let scalar = element.and_then(|ty| {
-            scalar_at(
-                types,
-                ty,
-                offset % types.size(ty).max(1),
-                &fits,
-                &mut String::new(),
-            )
+            let within = match is_block(types, ty) {
+                true => offset,
+                false => offset % types.size(ty).max(1),
+            };
+            scalar_at(types, ty, within, &fits, &mut String::new())
         });
         let ty = scalar.map_or(Ty::I8, Scalar::ty);
         found.push((offset - bytes.start, ty));

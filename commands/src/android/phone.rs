@@ -227,6 +227,13 @@ impl<'a> Phone<'a> {
     }
 }
 
+impl Drop for Phone<'_> {
+    /// Only a panic leaves anything to undo.
+    fn drop(&mut self) {
+        let _ = self.restore();
+    }
+}
+
 /// `adb exec-out` has no status and no stderr, so only the archive shows whether it is whole.
 fn unpack(mut archive: File, into: &Path) -> Result<()> {
     let mut end = [1; 1024];

@@ -201,16 +201,11 @@ impl Binder<'_> {
     }
 
     fn help(&self, inputs: &[Input]) -> String {
-        let items = self
-            .range
-            .global
-            .iter()
-            .copied()
-            .fold(1, u64::saturating_mul);
         let flags = inputs.iter().map(|input| {
             let example = match &input.member {
                 Some(Member { ty, .. }) => {
-                    self.signature.example_value(*ty, &format!("zeros:{items}"))
+                    let buffer = self.signature.example_buffer(input.index, self.range);
+                    self.signature.example_value(*ty, &buffer)
                 }
                 None => self.signature.example(input.index, self.range),
             };
@@ -267,10 +262,6 @@ impl Binder<'_> {
             .iter()
             .any(describes_buffer)
             .then_some(table)
-    }
-
-    fn tail(&self, index: usize) -> Option<Member> {
-        self.signature.block(index)?.tail(self.signature.types)
     }
 
     fn alias_target(&self, index: usize, given: &NamedValue) -> Option<usize> {
@@ -344,7 +335,7 @@ impl Binder<'_> {
                                 unwritten: Vec::new(),
                             }
                         }
-                        contents if let Some(tail) = self.tail(index) => {
+                        contents if let Some(tail) = self.signature.tail(index) => {
                             self.with_tail(&tail, contents.unwrap_or(value), given)?
                         }
                         contents => reader.buffer(contents.unwrap_or(value), &element)?,

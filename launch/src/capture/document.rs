@@ -85,7 +85,8 @@ impl<'a> Launch<'a> {
             let stem = dispatch.as_ref().map_or("kernel", |_| "shader");
             write_source(folder, source, stem, &mut file)?;
         }
-        file["kernel"] = self.snapshot.kernel.as_str().into();
+        let entry = (source.as_ref()).and_then(|it| it.spirv.as_ref()?.shader.entry.as_ref());
+        file["kernel"] = entry.unwrap_or(&self.snapshot.kernel).as_str().into();
         self.write_sizes(&mut file);
         if let Some(spirv) = source.as_ref().and_then(|source| source.spirv.as_ref()) {
             write_specialization(spirv, &mut file);

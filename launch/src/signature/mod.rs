@@ -93,8 +93,14 @@ impl<'a> Signature<'a> {
         let params = &self.kernel.params;
         if self.kernel.is_shader() {
             let Input { index, member } = self.input(name)?;
-            let (block, is_part) = (self.key(index), member.is_some_and(|it| it.offset > 0));
-            ensure!(!is_part, "'{name}' is only a member of '{block}'");
+            let size = self.types.size(self.pointee(index));
+            let is_whole =
+                |it: Member| self.types.size(it.ty) == size && self.tail(index).is_none();
+            ensure!(
+                member.is_none_or(is_whole),
+                "'{name}' is only a member of '{}'",
+                self.key(index)
+            );
             return Ok(index);
         }
         let by_name = params.iter().position(|param| param.name == name);
@@ -118,7 +124,8 @@ impl<'a> Signature<'a> {
     pub(crate) fn element(&self, index: usize) -> Element {
         let ty = self.pointee(index);
         if matches!(*self.types.resolve(ty), Type::Record(id) if self.types.records[id].is_block) {
-            return Member::whole(ty).element(self.types);
+            let block = self.block(index).unwrap_or(Member::whole(ty));
+            return block.element(self.types);
         }
         let is_void = matches!(self.types.resolve(ty), Type::Void);
         Element {
@@ -151,17 +158,10 @@ impl<'a> Signature<'a> {
 
     /// A value that the parameter takes, as a launch file would hold it.
     pub fn example(&self, index: usize, range: &Range) -> Value {
-        let product = |sizes: &[u64]| sizes.iter().copied().fold(1, u64::saturating_mul);
-        let (items, group) = (
-            product(&range.global),
+        let (group, buffer) = (
             range.local.as_deref().map_or(64, product),
+            self.example_buffer(index, range),
         );
-        let form = if self.is_writable(index) {
-            "zeros"
-        } else {
-            "range"
-        };
-        let buffer = format!("{form}:{items}");
         if let Some(block) = self.block(index) {
             return self.example_value(block.ty, &buffer);
         }
@@ -189,13 +189,24 @@ impl<'a> Signature<'a> {
         }
     }
 
+    pub(crate) fn example_buffer(&self, index: usize, range: &Range) -> String {
+        let form = if self.is_writable(index) {
+            "zeros"
+        } else {
+            "range"
+        };
+        format!("{form}:{}", product(&range.global))
+    }
+
     /// `buffer` is for an array of any length in a shader's block, and for what an address leads to.
     pub(crate) fn example_value(&self, ty: TypeId, buffer: &str) -> Value {
-        let one = |scalar: Scalar| match scalar.is_float() {
-            true => Value::from(1.0),
-            false => Value::from(1),
-        };
         let is_shader = self.kernel.is_shader();
+        // What a shader writes is often a counter.
+        let number = i32::from(!(is_shader && buffer.starts_with("zeros")));
+        let one = |scalar: Scalar| match scalar.is_float() {
+            true => Value::from(f64::from(number)),
+            false => Value::from(i64::from(number)),
+        };
         match *self.types.resolve(ty) {
             Type::Scalar(scalar) => one(scalar),
             Type::Vector(scalar, lanes) => (0..lanes).map(|_| one(scalar)).collect(),
@@ -238,6 +249,10 @@ impl fmt::Display for Signature<'_> {
         };
         write!(out, "{kind} {}({})", self.kernel.name, params.join(", "))
     }
+}
+
+fn product(sizes: &[u64]) -> u64 {
+    sizes.iter().copied().fold(1, u64::saturating_mul)
 }
 
 /// An image's pixels, with no gaps between its rows.

@@ -60,6 +60,11 @@ impl Signature<'_> {
                 Some(image),
                 Element::untyped(Layout::of_pixel(image.format)),
             ),
+            _ if let Some(tail) = self.tail(index) => {
+                let layout =
+                    Layout::with_tail(self.types, self.pointee(index), &tail, window.len());
+                (None, Element::untyped(layout))
+            }
             _ => (None, self.element(index)),
         };
         Some(Part {
@@ -108,8 +113,12 @@ impl Signature<'_> {
     /// The same, but a block that has no one type of element comes as its members.
     pub fn parts(&self, name: &str, snapshot: &Snapshot) -> Result<Vec<Part>> {
         let part = self.part(name, snapshot)?;
-        let block = part.parameter.and_then(|index| self.block(index));
-        let Some(block) = block.filter(|it| it.tail(self.types).is_some()) else {
+        let has_tail = |&index: &usize| self.tail(index).is_some();
+        let Some(block) = part
+            .parameter
+            .filter(has_tail)
+            .and_then(|index| self.block(index))
+        else {
             return Ok(vec![part]);
         };
         let members = block.members(self.types).into_iter();
@@ -148,7 +157,9 @@ impl Signature<'_> {
         };
         let block = match (arg, whole) {
             (Arg::Value(bytes), _) => bytes,
-            (_, whole) => whole.map(|it| &snapshot.memories[it.memory].bytes[it.window])?,
+            (_, whole) => {
+                whole.and_then(|it| snapshot.memories.get(it.memory)?.bytes.get(it.window))?
+            }
         };
         let address = u64::from_le_bytes(*block.get(member.offset as usize..)?.first_chunk()?);
         at_address(

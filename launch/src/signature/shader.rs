@@ -75,9 +75,16 @@ impl<'a> Signature<'a> {
             [only] if only.offset > 0 => Some(Member::whole(ty)),
             [only] if !is_pushed && matches!(types.resolve(only.ty), Type::Array { .. }) => None,
             // WGSL's variables get a block around them, whose member has no name in the module.
-            [only] if only.name.as_deref() == Some("m0") => Some(Member::whole(only.ty)),
+            [only] if only.name.as_ref().is_none_or(|it| it == "m0") => {
+                Some(Member::whole(only.ty))
+            }
             _ => Some(Member::whole(ty)),
         }
+    }
+
+    /// The array of any length that follows the other members of a parameter's block.
+    pub(crate) fn tail(&self, index: usize) -> Option<Member> {
+        self.block(index)?.tail(self.types)
     }
 
     /// A sampler that has a binding to itself needs no `.sampler`.
@@ -136,7 +143,11 @@ impl<'a> Signature<'a> {
         let member = match self.block(index) {
             Some(block) => Some(block.find(self.types, path)?),
             // The array's own name is another for the binding.
-            None if self.resource(index)?.aliases.iter().any(|it| it == path) => None,
+            None if let Resource { name, aliases, .. } = self.resource(index)?
+                && (name == path || aliases.iter().any(|it| it == path)) =>
+            {
+                None
+            }
             None => return None,
         };
         Some(Input { index, member })
@@ -161,9 +172,14 @@ impl<'a> Signature<'a> {
                 found.extend(outer.filter_map(|index| self.member(index, &name[dot + 1..])));
             }
         }
-        if found.is_empty() {
+        if self.kernel.params.iter().all(|it| it.name != name) {
+            let is_new = |&index: &usize| found.iter().all(|it| it.index != index);
             let blocks = (0..self.kernel.params.len()).filter(|&it| self.block(it).is_some());
-            found.extend(blocks.filter_map(|index| self.member(index, name)));
+            let members = blocks
+                .filter(is_new)
+                .filter_map(|index| self.member(index, name));
+            found.append(&mut members.collect());
+            found.sort_by_key(|it| it.index);
         }
         if found.len() > 1 {
             let names = Vec::from_iter(found.iter().map(|it| self.full_name(it)));

@@ -33,7 +33,8 @@ pub fn is_mapped(range: Range<usize>) -> bool {
 
 /// Has the kernel compare a word, or add zero to it, and wake nobody. Neither raises a signal.
 pub fn is_accessible(page: usize, is_write: bool) -> bool {
-    const ADD_ZERO: c_int = libc::FUTEX_OP_ADD << 28;
+    const FUTEX_OP_ADD: c_int = 1;
+    const ADD_ZERO: c_int = FUTEX_OP_ADD << 28;
     let own = 0_u32;
     let (op, first, second, value) = match is_write {
         true => (libc::FUTEX_WAKE_OP, &raw const own as usize, page, ADD_ZERO),

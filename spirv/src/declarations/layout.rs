@@ -171,9 +171,14 @@ impl Declarations<'_> {
             end = offset + ty.size;
             members.push(Member { ty, offset });
         }
+        // The padding of a last array or matrix belongs to the struct, and that of a vector does not.
+        let padded = members
+            .iter()
+            .filter(|it| !matches!(it.ty.kind, Kind::Vector { .. }));
+        let padded_end = padded.map(|it| it.offset + it.ty.size).max();
         let mut ty = Type::new(id, Kind::Struct(members));
         if is_explicit {
-            ty.size = ty.extent;
+            ty.size = ty.extent.max(padded_end.unwrap_or(0));
         } else if is_packed {
             (ty.size, ty.align) = (end, 1);
         }
@@ -222,6 +227,10 @@ impl Type {
             if matches!(ty.kind, Kind::Vector { .. }) && stride == element.size {
                 ty.size = stride * count.next_power_of_two();
                 ty.align = ty.size as u32;
+            }
+            // One column of a row-major matrix spans all its rows.
+            if matches!(ty.kind, Kind::Matrix { .. }) {
+                ty.size = ty.size.max(element.size);
             }
             return ty;
         }

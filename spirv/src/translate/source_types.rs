@@ -112,6 +112,30 @@ impl Translator<'_> {
             {
                 ir::Type::Vector(self.scalar_of(number), lanes as u8)
             }
+            // The columns of a row-major matrix interleave, so it is an array of its rows.
+            (Kind::Matrix { column, stride, .. }, ..)
+                if let Some((number, apart)) = column.elements()
+                    && apart > *stride =>
+            {
+                let (element, count, stride) = (number.clone(), count as u32, *stride);
+                let row = Type::new(
+                    column.id,
+                    Kind::Vector {
+                        element,
+                        count,
+                        stride,
+                    },
+                );
+                let length = column.child_count();
+                if length * apart > size {
+                    return None;
+                }
+                ir::Type::Array {
+                    element: self.within(&Arc::new(row), apart, pointers),
+                    length,
+                    stride: apart,
+                }
+            }
             (.., Some((element, stride))) => {
                 let length = size.checked_div(stride).unwrap_or(count);
                 if length < count || length * stride != size {

@@ -1,5 +1,6 @@
 //! `--android`, against a stand-in for adb whose app loads the layer in the order of Android's loader.
 
+mod elf;
 mod library;
 mod phone;
 
@@ -38,8 +39,9 @@ fn captures_replay_on_the_desktop() {
         printed.clean_stdout(),
         "data = [0, 6, 12, 18, 12, 15, 18, 21]\n"
     );
-    let compared = phone.clstep(&format!("compare --recorded out/{}", names[0]));
-    assert!(compared.expect_status(0).stderr.contains("identical"));
+    let compare = format!("compare --recorded out/{} --report report", names[0]);
+    phone.clstep(&compare).expect_status(0);
+    assert_eq!(phone.scratch.report("report")[0]["verdict"], "identical");
 }
 
 #[test]

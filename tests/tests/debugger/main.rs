@@ -6,6 +6,7 @@ mod cl_commands;
 mod launches;
 mod listen;
 mod programs;
+mod shaders;
 mod stepping;
 mod stops;
 mod support;

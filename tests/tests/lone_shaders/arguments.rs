@@ -87,7 +87,7 @@ fn members_are_laid_out_as_the_shader_says() {
         --arg out_=zeros:7";
     shader.prints(
         &format!("{flags} --print out_"),
-        "out_ = [1, 3, 4, 7, 6, 2, -8]",
+        "out_ = [1, 3, 4, 7, 6, 3, -8]",
     );
     shader.prints(&format!("{flags} --print weights"), "weights = [5, 6, 7]");
     let short = shader.run(&format!("{flags} --arg weights=1,2"));

@@ -1,6 +1,7 @@
 //! Shaders with no host program.
 
 mod arguments;
+mod commands;
 mod images;
 mod languages;
 

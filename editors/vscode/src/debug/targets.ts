@@ -13,6 +13,8 @@ import { forLaunchFile, forProgram, type Configuration } from "./configurations"
 type Target = Promise<Configuration | undefined>;
 type Choice = vscode.QuickPickItem & { choose: () => Target | Configuration };
 
+const kernelLanguages = ["opencl", "glsl", "hlsl", "slang", "wgsl"];
+
 export class Targets {
   constructor(
     private readonly buildOptions: BuildOptions,
@@ -24,13 +26,13 @@ export class Targets {
   async ofOpenFile(): Target {
     const { activeTextEditor, visibleTextEditors } = vscode.window;
     const editor = [activeTextEditor, ...visibleTextEditors].find(
-      (it) => it && ["opencl", "clstep-launch"].includes(it.document.languageId),
+      (it) => it && [...kernelLanguages, "clstep-launch"].includes(it.document.languageId),
     );
-    if (!editor) throw new Error("Open an OpenCL kernel or its launch file to debug it.");
+    if (!editor) throw new Error("Open a kernel, a shader or a launch file to debug it.");
     const { document, selection } = editor;
     if (document.uri.scheme !== "file") throw new Error("Save the kernel to a file to debug it.");
     if (document.isDirty) await document.save();
-    return document.languageId === "opencl"
+    return kernelLanguages.includes(document.languageId)
       ? this.ofKernel(document.uri, selection.active.line + 1)
       : forLaunchFile(document.uri.fsPath);
   }

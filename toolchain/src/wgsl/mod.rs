@@ -1,5 +1,7 @@
 //! WGSL, through naga.
 
+mod names;
+
 use std::error::Error;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,7 +11,7 @@ use clstep_launch::{BuildLog, Description, NamedValue, Source, number};
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::back::{PipelineConstants, spv};
 use naga::valid::{Capabilities, ValidationError, ValidationFlags, Validator};
-use naga::{Module, Override, ScalarKind, ShaderStage, WithSpan};
+use naga::{AddressSpace, Module, Override, ScalarKind, ShaderStage, TypeInner, WithSpan};
 
 use crate::Purpose;
 
@@ -40,6 +42,7 @@ pub fn compile(source: &Source, launch: &mut Description, purpose: Purpose) -> R
         .validate(&module)
         .map_err(|error| invalid(source, &error))?;
 
+    launch.input_names.extend(input_names(&module));
     let mut constants = take_constants(&module, launch)?;
     let (module, info) = loop {
         match process_overrides(&module, &info, None, &constants) {
@@ -58,6 +61,11 @@ pub fn compile(source: &Source, launch: &mut Description, purpose: Purpose) -> R
             Err(error) => bail!("{}: {error}", source.name),
         }
     };
+    let mut module = module.into_owned();
+    names::keep_in_variables(&mut module, &info);
+    let info = validator
+        .validate(&module)
+        .map_err(|error| invalid(source, &error))?;
     // Without naga's own bounds checks, so that an overrun is found and not hidden.
     let options = spv::Options {
         lang_version: (1, 3),
@@ -72,6 +80,20 @@ pub fn compile(source: &Source, launch: &mut Description, purpose: Purpose) -> R
     };
     let words = spv::write_vec(&module, &info, &options, None);
     words.with_context(|| format!("{} cannot be made into SPIR-V", source.name))
+}
+
+/// naga leaves out the bindings that no entry point uses.
+fn input_names(module: &Module) -> Vec<String> {
+    let mut names = Vec::new();
+    for (_, variable) in module.global_variables.iter() {
+        if variable.binding.is_some() || variable.space == AddressSpace::Immediate {
+            names.extend(variable.name.clone());
+            if let TypeInner::Struct { members, .. } = &module.types[variable.ty].inner {
+                names.extend(members.iter().filter_map(|member| member.name.clone()));
+            }
+        }
+    }
+    names
 }
 
 fn find_override<'a>(module: &'a Module, name: &str) -> Option<&'a Override> {

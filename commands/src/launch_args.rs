@@ -194,7 +194,7 @@ impl LaunchArgs {
         Ok(Loaded {
             session,
             program,
-            linked: compiled.linked,
+            linked: compiled.linked, title: clstep_ir::demangle::kernel(&snapshot.kernel).into(),
             snapshot,
             results,
             number,

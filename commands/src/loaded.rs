@@ -15,7 +15,9 @@ pub struct Loaded {
     pub linked: clstep_compiler::Linked,
     pub snapshot: Snapshot,
     pub results: Results,
-    pub number: u64,
+    /// What people call the kernel.
+pub title: String,
+pub number: u64,
     pub debug_target: String,
 }
 
@@ -23,7 +25,7 @@ impl Loaded {
     pub fn origin(&self) -> Origin<'_> {
         Origin {
             launch: self.number,
-            kernel: &self.snapshot.kernel,
+            kernel: &self.title,
             debug_target: Some(&self.debug_target),
         }
     }

@@ -129,7 +129,7 @@ impl Emulated {
             ..origin
         };
         let run = |program: &Arc<Program>, settings: &Settings, output: &dyn Output| -> Result<_> {
-            let program = fresh(program)?;
+            let program = fresh(program, &snapshot.kernel)?;
             let prepared = Prepared::new(snapshot, &program, build.profile.max_work_group_size)?;
             Ok((
                 session.run_into(&prepared.launch, settings, output, control)?,

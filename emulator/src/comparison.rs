@@ -4,6 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
+use clstep_ir::demangle;
 use anyhow::Result;
 use clstep_device::{Comparer, Deadlocked, Device, DeviceSide, Emulated, Judgement, Verdict};
 use clstep_host::process;
@@ -27,7 +28,7 @@ impl Comparison {
     /// runs it, since a faulty kernel may crash the process there.
     pub fn begin(number: u64, snapshot: &Snapshot, device: &dyn Device) -> Comparison {
         let target = process().debug_target(number);
-        let origin = origin(number, &snapshot.kernel, Some(&target));
+        let title = demangle::kernel(&snapshot.kernel); let origin = origin(number, &title, Some(&target));
         let emulated = COMPARER.emulate_for(session(), origin, snapshot, device);
         probes::share_summaries(session());
         if emulated
@@ -52,7 +53,7 @@ impl Comparison {
     /// Judges the device's outcome, and reports the verdict.
     pub fn end(self, snapshot: &Snapshot, device: &dyn Device, theirs: &Outcome) {
         let target = process().debug_target(self.number);
-        let origin = origin(self.number, &snapshot.kernel, Some(&target));
+        let title = demangle::kernel(&snapshot.kernel); let origin = origin(self.number, &title, Some(&target));
         let side = DeviceSide::Live(device);
         let judgement = match &self.emulated {
             Ok(ours) => COMPARER.judge(session(), origin, snapshot, ours, theirs, side),
@@ -65,7 +66,7 @@ impl Comparison {
 
 /// Says why a launch was not compared.
 pub fn report_skipped(number: u64, kernel: &str, reason: &anyhow::Error) {
-    let origin = origin(number, kernel, None);
+    let title = demangle::kernel(kernel); let origin = origin(number, &title, None);
     count(
         origin,
         COMPARER.skip(session(), origin, "the program's device", reason),

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use clstep_ir::Module;
+use clstep_ir::{Module, demangle};
 use clstep_launch::flags::parse_bytes;
 use clstep_launch::{CaptureWriter, Outcome, Profile, Saved, SizeLimitReached, Snapshot};
 
@@ -45,7 +45,7 @@ pub fn save_inputs(
     module: Option<&Module>,
     device: &Profile,
 ) -> Result<Saved> {
-    save_inputs_as(number, &snapshot.kernel, snapshot, module, device)
+    save_inputs_as(number, &demangle::kernel(&snapshot.kernel), snapshot, module, device)
 }
 
 /// The same, for a launch that goes by another name than its kernel's.
@@ -91,7 +91,8 @@ pub fn report_unsaved(number: u64, kernel: &str, reason: &anyhow::Error) {
         eprintln!("{line}");
         process().shared.keep_if_redirected(&line);
     } else {
-        let message = format!("launch {number}, of `{kernel}`: {reason:#}");
+        let kernel = demangle::kernel(kernel);
+let message = format!("launch {number}, of `{kernel}`: {reason:#}");
         process().shared.fail(message);
     }
 }

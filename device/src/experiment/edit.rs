@@ -11,9 +11,9 @@ pub(crate) fn program_of(module: Module) -> Result<Arc<Program>> {
     Ok(Program::new(verified)?)
 }
 
-/// The program with its global variables as they were at first.
-pub(crate) fn fresh(program: &Arc<Program>) -> Result<Arc<Program>> {
-    match program.module().has_state() {
+/// The program with the global variables of a kernel as they were at first.
+pub(crate) fn fresh(program: &Arc<Program>, kernel: &str) -> Result<Arc<Program>> {
+    match program.module().has_state(kernel) {
         true => program_of(program.module().clone()),
         false => Ok(program.clone()),
     }

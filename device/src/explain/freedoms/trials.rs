@@ -48,7 +48,7 @@ impl Trials {
             (model.trial(case, &self.device_math, &dial), dial)
         };
         // A run leaves its mark on a program's global variables.
-        if case.module().has_state() {
+        if case.module().has_state(&case.snapshot.kernel) {
             return new_trial();
         }
         let mut latest = self.latest.lock();

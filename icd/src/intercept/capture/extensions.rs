@@ -1,5 +1,7 @@
 //! Follows what functions that were got by address do to kernels and memory objects.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::{command_buffers, kernels, memories, programs, shared};
 use crate::abi::*;
 use crate::intercept::extensions::{Extension, Words, status_in};
@@ -37,6 +39,8 @@ pub unsafe fn call_extension(extension: &'static Extension, words: &Words) -> us
         // SAFETY: the program gives the size of its value.
         let value = unsafe { InArray::at(value).with_count(size) };
         programs::note_constant(Id::new(words[0]), which as u32, value.values());
+    } else if name == "clEnqueueWriteGlobalVariableINTEL" {
+        if let Some(source) = programs::source_of(Id::new(which)) { source.has_run.store(true, Relaxed); }
     } else if name.starts_with("clCreateBuffer") || name.starts_with("clImportMemory") {
         memories::register_written(Id::new(result));
     } else {

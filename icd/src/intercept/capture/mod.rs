@@ -158,7 +158,7 @@ fn describe(
     let module = program.as_deref().and_then(DeviceBuild::module);
     let has_run = source.is_some_and(|it| it.has_run.load(Relaxed));
     ensure!(
-        !(has_run && module.is_some_and(Module::has_state)),
+        !(has_run && module.is_some_and(|it| it.has_state(kernel))),
         "an earlier launch may have changed its program-scope variables, which a device does not \
          show"
     );

@@ -29,7 +29,7 @@ static SOURCES: Registry<ProgramObject, Arc<ProgramSource>> = Registry::new();
 /// What a program was built from.
 pub struct ProgramSource {
     units: Vec<Source>,
-    /// Whether any of its kernels has been launched.
+    /// Whether any of its kernels has been launched, or the host has written one of its variables.
     pub has_run: AtomicBool,
     by_device: Mutex<Vec<(Id<Device>, Arc<DeviceBuild>)>>,
 }

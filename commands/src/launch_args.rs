@@ -194,7 +194,8 @@ impl LaunchArgs {
         Ok(Loaded {
             session,
             program,
-            linked: compiled.linked, title: clstep_ir::demangle::kernel(&snapshot.kernel).into(),
+            linked: compiled.linked,
+            title: clstep_ir::demangle::kernel(&snapshot.kernel).into(),
             snapshot,
             results,
             number,

@@ -16,8 +16,8 @@ pub struct Loaded {
     pub snapshot: Snapshot,
     pub results: Results,
     /// What people call the kernel.
-pub title: String,
-pub number: u64,
+    pub title: String,
+    pub number: u64,
     pub debug_target: String,
 }
 

@@ -4,11 +4,11 @@ use std::io;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-use clstep_ir::demangle;
 use anyhow::Result;
 use clstep_device::{Comparer, Deadlocked, Device, DeviceSide, Emulated, Judgement, Verdict};
 use clstep_host::process;
 use clstep_host::settings::{from_environment, or_exit};
+use clstep_ir::demangle;
 use clstep_launch::{Outcome, Snapshot};
 use clstep_session::Origin;
 
@@ -28,7 +28,8 @@ impl Comparison {
     /// runs it, since a faulty kernel may crash the process there.
     pub fn begin(number: u64, snapshot: &Snapshot, device: &dyn Device) -> Comparison {
         let target = process().debug_target(number);
-        let title = demangle::kernel(&snapshot.kernel); let origin = origin(number, &title, Some(&target));
+        let title = demangle::kernel(&snapshot.kernel);
+        let origin = origin(number, &title, Some(&target));
         let emulated = COMPARER.emulate_for(session(), origin, snapshot, device);
         probes::share_summaries(session());
         if emulated
@@ -53,7 +54,8 @@ impl Comparison {
     /// Judges the device's outcome, and reports the verdict.
     pub fn end(self, snapshot: &Snapshot, device: &dyn Device, theirs: &Outcome) {
         let target = process().debug_target(self.number);
-        let title = demangle::kernel(&snapshot.kernel); let origin = origin(self.number, &title, Some(&target));
+        let title = demangle::kernel(&snapshot.kernel);
+        let origin = origin(self.number, &title, Some(&target));
         let side = DeviceSide::Live(device);
         let judgement = match &self.emulated {
             Ok(ours) => COMPARER.judge(session(), origin, snapshot, ours, theirs, side),
@@ -66,7 +68,8 @@ impl Comparison {
 
 /// Says why a launch was not compared.
 pub fn report_skipped(number: u64, kernel: &str, reason: &anyhow::Error) {
-    let title = demangle::kernel(kernel); let origin = origin(number, &title, None);
+    let title = demangle::kernel(kernel);
+    let origin = origin(number, &title, None);
     count(
         origin,
         COMPARER.skip(session(), origin, "the program's device", reason),

@@ -45,7 +45,13 @@ pub fn save_inputs(
     module: Option<&Module>,
     device: &Profile,
 ) -> Result<Saved> {
-    save_inputs_as(number, &demangle::kernel(&snapshot.kernel), snapshot, module, device)
+    save_inputs_as(
+        number,
+        &demangle::kernel(&snapshot.kernel),
+        snapshot,
+        module,
+        device,
+    )
 }
 
 /// The same, for a launch that goes by another name than its kernel's.
@@ -92,7 +98,7 @@ pub fn report_unsaved(number: u64, kernel: &str, reason: &anyhow::Error) {
         process().shared.keep_if_redirected(&line);
     } else {
         let kernel = demangle::kernel(kernel);
-let message = format!("launch {number}, of `{kernel}`: {reason:#}");
+        let message = format!("launch {number}, of `{kernel}`: {reason:#}");
         process().shared.fail(message);
     }
 }

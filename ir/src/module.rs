@@ -63,13 +63,18 @@ impl Module {
     /// Whether a kernel reaches variables that one launch can leave changed for the next.
     pub fn has_state(&self, kernel: &str) -> bool {
         let is_state = |variable: &Variable| variable.space == Space::Global;
-        let Some(kernel) = self.kernel(kernel).filter(|_| self.variables.values().any(is_state)) else {
+        let Some(kernel) = self
+            .kernel(kernel)
+            .filter(|_| self.variables.values().any(is_state))
+        else {
             return false;
         };
         let functions = self.reached_from(kernel.function).into_iter();
         let mut insts = functions.flat_map(|id| self.functions[id].insts());
         insts.any(|inst| match inst.op {
-            crate::Op::Address(id) => is_state(&self.variables[id]) || !self.variables[id].initial.pointers.is_empty(),
+            crate::Op::Address(id) => {
+                is_state(&self.variables[id]) || !self.variables[id].initial.pointers.is_empty()
+            }
             _ => false,
         })
     }

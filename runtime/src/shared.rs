@@ -23,6 +23,8 @@ use crate::{Argument, Launch, View};
 
 /// Further addresses in the arguments are looked up like those in memory.
 const MOST_GIVEN_IN_VALUES: usize = 64;
+/// No two buffers share one of the race check's lines.
+const ROW_ALIGNMENT: u64 = 128;
 
 #[derive(Clone, Debug)]
 pub struct SharedAllocation {
@@ -74,8 +76,10 @@ struct Table {
     entries: Vec<Entry>,
     /// By the first address that each has.
     indices: BTreeMap<u64, u32>,
-    /// By the address of a root buffer, the first that lies in it.
-    firsts: FxHashMap<usize, u32>,
+    /// By the address of a root buffer: the first that lies in it, and its place in the row.
+    firsts: FxHashMap<usize, (u32, u64)>,
+    /// The length of a row of all those buffers.
+    row: u64,
     listener: Option<Listener>,
 }
 
@@ -97,8 +101,14 @@ impl Table {
     fn add(&mut self, entry: Entry) {
         let index = self.entries.len() as u32;
         self.indices.insert(*entry.addresses.start(), index);
-        let buffer = Arc::as_ptr(&entry.allocation.view.buffer).addr();
-        self.firsts.entry(buffer).or_insert(index);
+        let buffer = &entry.allocation.view.buffer;
+        self.firsts
+            .entry(Arc::as_ptr(buffer).addr())
+            .or_insert_with(|| {
+                let start = self.row;
+                self.row += buffer.size().next_multiple_of(ROW_ALIGNMENT);
+                (index, start)
+            });
         self.listener
             .iter()
             .for_each(|listener| listener(&entry.allocation));
@@ -291,7 +301,7 @@ impl Launch {
         let has_it = |arg: &Argument| arg.view().is_some_and(|it| Arc::ptr_eq(&it.buffer, buffer));
         Some(match self.args.iter().position(has_it) {
             Some(index) => Allocation::Parameter(index as u32),
-            None => Allocation::Shared(table.firsts[&Arc::as_ptr(buffer).addr()]),
+            None => Allocation::Shared(table.firsts[&Arc::as_ptr(buffer).addr()].0),
         })
     }
 }
@@ -434,6 +444,13 @@ impl Shared {
             true => Allocation::Shared(index).base().wrapping_add(offset),
             false => 0,
         })
+    }
+
+    /// Where an allocation would start if the root buffers of all lay in a row.
+    pub(crate) fn place_in_row(&self, index: u32) -> Option<u64> {
+        let table = self.0.as_ref()?.table.read();
+        let view = &table.entries.get(index as usize)?.allocation.view;
+        Some(table.firsts[&Arc::as_ptr(&view.buffer).addr()].1 + view.offset)
     }
 
     pub(crate) fn given(&self) -> &[(Given, u64)] {

@@ -119,7 +119,8 @@ impl Case<'_> {
     pub fn trial(&self) -> Trial {
         let schedule = self.session.settings().schedule;
         Trial {
-            program: fresh(&self.program, &self.snapshot.kernel).unwrap_or_else(|_| self.program.clone()),
+            program: fresh(&self.program, &self.snapshot.kernel)
+                .unwrap_or_else(|_| self.program.clone()),
             schedule,
             local: None,
             checks: Checks::BOUNDS,

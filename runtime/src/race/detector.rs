@@ -22,7 +22,7 @@ pub(crate) const COPIER: u32 = MAX_GROUP_SIZE as u32;
 pub(crate) struct RaceDetector {
     pub races: Races,
     /// The memories after those of the parameters. Then comes one for each shared allocation that an
-    /// argument points to, and one for all others, in which an offset is an address.
+    /// argument points to, and one in which all others lie in a row.
     variables: Vec<VarId>,
     sites: Arc<Sites>,
     /// By memory and site: bytes that were read, and were not all written when their group ended.
@@ -101,14 +101,7 @@ impl RaceDetector {
                 if first < given {
                     return Some((base + first, offset));
                 }
-                let first = launch.shared.get(first)?;
-                Some((
-                    base + given,
-                    first
-                        .address
-                        .wrapping_sub(first.view.offset)
-                        .wrapping_add(offset),
-                ))
+                Some((base + given, launch.shared.place_in_row(index)?))
             }
             Allocation::Variable(id) => Some((
                 (launch.args.len() + self.variables.binary_search(&id).ok()?) as u32,

@@ -46,8 +46,8 @@ fn a_capture_replays_with_its_pointers_on_the_emulator_and_on_a_device() {
     let launch = launch.to_str().unwrap();
     let printed = run(&["run", launch, "--print", "shared15"]).clean_stdout();
     assert_eq!(printed, "shared15 = [0, 0, 192, 63, 0, 0, 0, 0]\n");
-    for flags in [&[][..], &["--device", "Portable"]] {
-        let compared = run(&[&["compare", launch, "--exact"], flags].concat());
+    for flags in ["--recorded", "--device=Portable"] {
+        let compared = run(&["compare", launch, "--exact", flags]);
         assert_eq!(compared.clean_stdout(), "");
     }
 }

@@ -40,7 +40,9 @@ pub unsafe fn call_extension(extension: &'static Extension, words: &Words) -> us
         let value = unsafe { InArray::at(value).with_count(size) };
         programs::note_constant(Id::new(words[0]), which as u32, value.values());
     } else if name == "clEnqueueWriteGlobalVariableINTEL" {
-        if let Some(source) = programs::source_of(Id::new(which)) { source.has_run.store(true, Relaxed); }
+        if let Some(source) = programs::source_of(Id::new(which)) {
+            source.has_run.store(true, Relaxed);
+        }
     } else if name.starts_with("clCreateBuffer") || name.starts_with("clImportMemory") {
         memories::register_written(Id::new(result));
     } else {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 const PAGE: u64 = 1024;
-/// The pages that are found without hashing. Shared memory's offsets are addresses, far beyond.
+/// The pages that are found without hashing.
 const NEAR_PAGES: u64 = 1 << 14;
 
 /// A page is no longer than it has to be, since a launch may reach very many tiny allocations.

@@ -34,7 +34,7 @@ pub fn recorder() -> Option<&'static Arc<Recorder>> {
 
 /// Does nothing unless the process is being recorded.
 pub fn record(add: impl FnOnce(&Arc<Recorder>) -> io::Result<()>) {
-    if let Some(Err(error)) = recorder().map(|recorder| add(recorder)) {
+    if let Some(Err(error)) = recorder().map(add) {
         process().fail_once(format!("cannot record the program: {error}"));
     }
 }

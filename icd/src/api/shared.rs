@@ -182,8 +182,8 @@ pub unsafe fn copy(
         CL_MEM_COPY_OVERLAP,
         "the source and the destination overlap"
     );
-    // SAFETY: the caller vouches for the host's memory.
     command.submit(kind, move |command| {
+        // SAFETY: the caller vouches for the host's memory.
         Ok(unsafe { Storage::transfer(command, to, from) }?)
     })
 }

@@ -84,6 +84,7 @@ fn the_devices_memory_starts_unwritten() {
 fn work_items_race_through_any_pointer() {
     let scenarios = [
         ("racing_nodes", "`head[0].value`"),
+        ("racing_rows", "`shared2`"),
         ("racing_struct", "race on `work."),
     ];
     expect_twins("data-race", &scenarios);

@@ -47,6 +47,12 @@ kernel void rows(global const ulong *starts, global int *to)
     to[i] = ((global int *)starts[i % 3])[i / 3]; // short_row
 }
 
+kernel void number_rows(global const ulong *starts)
+{
+    size_t i = get_global_id(0);
+    ((global int *)starts[i / 300])[i % 300] = i; // racing_rows
+}
+
 kernel void assign(global const ulong *pair) { *(global large *)pair[0] = *(global large *)pair[1]; }
 
 kernel void tally(global int *total) { atomic_inc(total); }

@@ -97,6 +97,13 @@ static void racing_nodes(void) {
     run(kernel, FAULTY ? 2 : 1);
 }
 
+static void racing_rows(void) {
+    int **starts = fine(2 * sizeof *starts), *first = counted(600), *second = counted(600);
+    starts[0] = first;
+    starts[1] = FAULTY ? first + 299 : second;
+    run(given("number_rows", starts, NULL), 600);
+}
+
 static void racing_struct(void) {
     int *values = counted(2049);
     run(twice(values, values + (FAULTY ? 1 : 1024), 1024), 1024);
@@ -265,6 +272,7 @@ static void fill_after_free(void) {
 MAIN(SCENARIO(struct_overrun), SCENARIO(underrun), SCENARIO(short_node), SCENARIO(short_row),
      SCENARIO(freed_argument), SCENARIO(freed_node), SCENARIO(host_pointer), SCENARIO(still_mapped),
      SCENARIO(unwritten_device), SCENARIO(unwritten_copy), SCENARIO(unwritten_node), SCENARIO(racing_nodes),
+     SCENARIO(racing_rows),
      SCENARIO(racing_struct), SCENARIO(unmapped_write), SCENARIO(unmapped_read), SCENARIO(beside_mapping),
      SCENARIO(unmapped_among_many), SCENARIO(device_read), SCENARIO(early_result), SCENARIO(beside_result),
      SCENARIO(early_copy), SCENARIO(unordered_launches), SCENARIO(unordered_halves), SCENARIO(unordered_nodes),

@@ -44,14 +44,35 @@ impl Circumstances {
 #[derive(Clone, Debug, Default)]
 pub struct Precursors {
     /// By work-item: each fault, with the faults that have come after its latest repeat.
-    items: Vec<Vec<(FaultKey, SmallVec<[FaultKey; 1]>)>>,
+    items: Vec<History>,
     failed_reads: Vec<FaultKey>,
 }
+
+type History = SmallVec<[(FaultKey, SmallVec<[FaultKey; 1]>); 1]>;
 
 impl Precursors {
     pub fn clear(&mut self) {
         self.items.clear();
         self.failed_reads.clear();
+    }
+
+    /// Whether two work-items have met the same faults so far.
+    #[inline]
+    pub fn agree(&self, a: u32, b: u32) -> bool {
+        let of = |item: u32| self.items.get(item as usize).map_or(&[][..], |it| it);
+        of(a) == of(b)
+    }
+
+    /// Notes that a higher work-item, which agreed with another, has met that one's last fault too.
+    #[inline]
+    pub fn copy(&mut self, from: u32, to: u32) {
+        let (from, to) = (from as usize, to as usize);
+        if from < self.items.len() {
+            self.items
+                .resize_with(self.items.len().max(to + 1), History::new);
+            let (lower, higher) = self.items.split_at_mut(to);
+            higher[0].clone_from(&lower[from]);
+        }
     }
 
     /// Remembers a work-item's fault, and adds those that may have caused it to its circumstances.
@@ -98,7 +119,7 @@ impl Precursors {
             )
         {
             self.items
-                .resize_with(self.items.len().max(item + 1), Vec::new);
+                .resize_with(self.items.len().max(item + 1), History::new);
             let own = &mut self.items[item];
             own.retain(|(known, _)| *known != key);
             own.drain(..(own.len() + 1).saturating_sub(MAX_PRECURSORS));
@@ -148,20 +169,21 @@ impl Log {
         self.entries.values().map(|entry| &entry.fault)
     }
 
+    /// `item` is the lowest of the work-items that have met it `count` times.
     pub fn record(
         &mut self,
         key: FaultKey,
         circumstances: Circumstances,
         fault: Fault,
-        item: [u64; 3],
+        (item, count): ([u64; 3], u64),
         trace: impl FnOnce() -> Trace,
     ) {
         self.clock += 1;
         let key = (key, circumstances);
         let count = match self.entries.get_mut(&key) {
-            Some(known) if rank(known.item) <= rank(item) => return known.count += 1,
-            Some(known) => known.count + 1,
-            None => 1,
+            Some(known) if rank(known.item) <= rank(item) => return known.count += count,
+            Some(known) => known.count + count,
+            None => count,
         };
         let (trace, time) = (trace(), self.clock);
         let entry = Entry {

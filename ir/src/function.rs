@@ -36,6 +36,7 @@ pub enum Ty {
 }
 
 impl Ty {
+    #[inline]
     pub fn size(self) -> u32 {
         match self {
             Ty::Bool | Ty::I8 => 1,

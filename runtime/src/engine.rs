@@ -384,9 +384,13 @@ impl Job<'_> {
             let (kernel, item) = (launch.kernel().function, launch.range.global_id(groups, 0));
             let span = module.functions[kernel].span;
             let fault = self.setup.timeout();
-            log.record(fault.key(span), Default::default(), fault, item, || {
-                vec![(kernel, span)]
-            });
+            log.record(
+                fault.key(span),
+                Default::default(),
+                fault,
+                (item, 1),
+                || vec![(kernel, span)],
+            );
         }
         let mut lines = BTreeMap::new();
         for (span, [operations, bytes_read, bytes_written]) in counts {

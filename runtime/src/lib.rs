@@ -5,6 +5,7 @@
 //! - Results, prints and findings do not depend on the number of threads or on how the kernel was
 //!   compiled, unless the kernel has a race or depends on the order of atomics.
 
+mod aliases;
 mod allocations;
 mod buffer;
 mod constructors;

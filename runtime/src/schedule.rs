@@ -15,6 +15,8 @@ pub(crate) struct Order {
     batches: Vec<Batch>,
     /// Those that go on next, where the others still wait.
     freed: Vec<Batch>,
+    /// For a random schedule, whose batches are single work-items.
+    unshuffled: Vec<Batch>,
 }
 
 // SAFETY: the batches point into a `GroupState`, with which an order always stays.
@@ -24,17 +26,20 @@ impl Order {
     /// The group must have been started. Returns `false` if the launch was stopped meanwhile, or
     /// the group is deadlocked.
     pub fn run_group(&mut self, turn: &mut Turn, schedule: Schedule) -> bool {
-        if std::mem::replace(&mut self.size, turn.group.size) != self.size
-            || matches!(schedule, Schedule::Random(_))
-        {
+        if std::mem::replace(&mut self.size, turn.group.size) != self.size {
             self.batches = (0..turn.group.batch_count())
                 .map(|index| turn.group.batch(index))
                 .collect();
             match schedule {
                 Schedule::Reverse => self.batches.reverse(),
-                Schedule::Random(seed) => shuffle(&mut self.batches, mix(seed) ^ turn.group.index),
+                Schedule::Random(_) => self.unshuffled = self.batches.clone(),
                 _ => {}
             }
+        }
+        if let Schedule::Random(_) = schedule {
+            let items = item_order(schedule, turn.group.index, self.unshuffled.len() as u32);
+            self.batches.clear();
+            (self.batches).extend(items.iter().map(|&item| self.unshuffled[item as usize]));
         }
         if let Schedule::Lockstep(width) = schedule {
             return run_in_lockstep(turn, width as usize);
@@ -151,23 +156,43 @@ pub(crate) fn nth_group(schedule: Schedule, ordinal: u64, count: u64) -> u64 {
     }
 }
 
-fn shuffle(batches: &mut [Batch], seed: u64) {
-    batches.sort_by_key(|batch| shuffled_rank(seed, batch.linear_id));
-}
-
-fn shuffled_rank(seed: u64, item: u32) -> u64 {
-    mix(mix(seed) ^ u64::from(item))
+/// The numbers below `count`, in order of their hashes.
+fn shuffled(seed: u64, count: u32) -> Vec<u32> {
+    let ranks: Vec<u64> = (0..count)
+        .map(|item| mix(mix(seed) ^ u64::from(item)))
+        .collect();
+    // Hashes are spread evenly, so counting their leading bits nearly sorts them.
+    let bits = (4 * count).next_power_of_two().ilog2().max(1);
+    let bucket = |rank: u64| (rank >> (u64::BITS - bits)) as usize;
+    let mut ends = vec![0u16; 1 << bits];
+    ranks.iter().for_each(|&rank| ends[bucket(rank)] += 1);
+    let mut total = 0;
+    for end in &mut ends {
+        total += *end;
+        *end = total;
+    }
+    let mut items = vec![0; count as usize];
+    for (item, &rank) in (0..).zip(&ranks) {
+        ends[bucket(rank)] -= 1;
+        items[usize::from(ends[bucket(rank)])] = item;
+    }
+    for next in 1..items.len() {
+        let mut at = next;
+        while at > 0 && ranks[items[at - 1] as usize] > ranks[items[at] as usize] {
+            items.swap(at - 1, at);
+            at -= 1;
+        }
+    }
+    items
 }
 
 /// The order in which [`Order::run_group`] takes a group's work-items.
 pub(crate) fn item_order(schedule: Schedule, group: u64, count: u32) -> Vec<u32> {
-    let mut items: Vec<u32> = (0..count).collect();
     match schedule {
-        Schedule::Reverse => items.reverse(),
-        Schedule::Random(seed) => items.sort_by_key(|&item| shuffled_rank(mix(seed) ^ group, item)),
-        _ => {}
+        Schedule::Reverse => (0..count).rev().collect(),
+        Schedule::Random(seed) => shuffled(mix(seed) ^ group, count),
+        _ => (0..count).collect(),
     }
-    items
 }
 
 /// The finaliser of SplitMix64. Ours, so that a seed means the same in every release.
@@ -176,4 +201,18 @@ fn mix(value: u64) -> u64 {
     let value = (value ^ value >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let value = (value ^ value >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     value ^ value >> 31
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_seed_orders_work_items_by_their_hashes() {
+        for count in [1, 2, 7, 256, crate::MAX_GROUP_SIZE as u32] {
+            let mut expected: Vec<u32> = (0..count).collect();
+            expected.sort_by_key(|&item| mix(mix(mix(5) ^ 3) ^ u64::from(item)));
+            assert_eq!(item_order(Schedule::Random(5), 3, count), expected);
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! What all workers of one launch share.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use clstep_findings::{Describer, Extent, Fault, Findings, Log};
@@ -12,6 +13,7 @@ use clstep_passes::{
 };
 use parking_lot::Mutex;
 
+use crate::aliases::first_aliases;
 use crate::allocations::Tags;
 use crate::evidence::LaunchEvidence;
 use crate::footprint::Recorder;
@@ -206,12 +208,13 @@ impl Setup {
             conversion: has(Kind::Conversion),
             nan: has(Kind::Nan),
         };
-        let alias = |index| {
-            if checks.races {
-                self.first_alias(index)
-            } else {
-                index
-            }
+        let aliases = match checks.races {
+            true => first_aliases(&self.launch),
+            false => BTreeMap::new(),
+        };
+        let alias = |index| match aliases.get(&Allocation::Parameter(index)) {
+            Some(&Allocation::Parameter(first)) => first,
+            _ => index,
         };
         let group = GroupShape {
             size: range.local.map(|size| size as u32),
@@ -238,21 +241,21 @@ impl Setup {
                 .launch
                 .shared
                 .is_reachable()
-                .then(|| self.shared_options()),
+                .then(|| self.shared_options(&aliases)),
             group: (flavour == Flavour::Wide).then_some(group),
         }
     }
 
-    fn shared_options(&self) -> SharedOptions {
-        let (launch, shared) = (&self.launch, &self.launch.shared);
+    fn shared_options(&self, aliases: &BTreeMap<Allocation, Allocation>) -> SharedOptions {
+        let shared = &self.launch.shared;
         let given = 0..shared.given_count();
         let has_shadow = |index| self.reached(index).is_some_and(|it| it.shadow.is_some());
         let shadowed: Vec<bool> = given.clone().map(has_shadow).collect();
         let is_checked = self.settings.checks.has(Kind::Uninitialized);
         SharedOptions {
             given: shared.given().iter().map(|&(given, _)| given).collect(),
-            aliases: given
-                .filter_map(|index| launch.first_alias_of_shared(index))
+            aliases: (given.map(Allocation::Shared))
+                .map(|own| aliases.get(&own).copied().unwrap_or(own))
                 .collect(),
             may_be_unwritten: is_checked && (shadowed.contains(&true) || shared.may_be_unwritten()),
             shadowed,

@@ -52,6 +52,7 @@ pub unsafe extern "C" fn hook(context: *mut Context, site: u32, lanes: u32) {
 }
 
 /// The lanes of a mask, lowest first.
+#[inline]
 pub fn each_lane(mut lanes: u32) -> impl Iterator<Item = u32> {
     std::iter::from_fn(move || {
         let lane = (lanes != 0).then(|| lanes.trailing_zeros());
@@ -77,6 +78,22 @@ impl Turn<'_, '_> {
         {
             return;
         }
+        self.repeats = self.repeats(site, tables, first_item, lanes);
+        self.answer_each(site, tables, first_item, lanes & !self.repeats.lanes);
+        for lane in each_lane(std::mem::take(&mut self.repeats).lanes) {
+            for (slot, &ty) in site.results.iter().enumerate() {
+                self.set_result(slot, ty, lane, 0);
+            }
+        }
+    }
+
+    fn answer_each(
+        &mut self,
+        site: &Site,
+        tables: &clstep_passes::Tables,
+        first_item: u32,
+        lanes: u32,
+    ) {
         let mut values = std::mem::take(&mut self.worker.operands);
         // A lane's results may overwrite other lanes' operands of another size, so all are read first.
         values.clear();
@@ -95,9 +112,7 @@ impl Turn<'_, '_> {
                 values[index * each..][..each].split_at_mut(site.operands.len());
             self.act(site, tables, first_item + lane, operands, results);
             for (slot, (&ty, &bits)) in site.results.iter().zip(&*results).enumerate() {
-                let at = self.place(slot, ty, lane);
-                self.worker.scratch.bytes_mut()[at]
-                    .copy_from_slice(&(bits & ty.mask()).to_le_bytes()[..lane_size(ty)]);
+                self.set_result(slot, ty, lane, bits & ty.mask());
             }
         }
         self.worker.operands = values;
@@ -149,6 +164,15 @@ impl Turn<'_, '_> {
         let lanes = self.worker.compiled.code.layout.lanes as usize;
         let start = self.place(slot, Ty::I32, 0).start;
         &mut self.worker.scratch.bytes_mut()[start..].as_chunks_mut().0[..lanes]
+    }
+
+    fn set_result(&mut self, slot: usize, ty: Ty, lane: u32, bits: u64) {
+        let at = self.place(slot, ty, lane);
+        let bytes = &mut self.worker.scratch.bytes_mut()[at];
+        match bytes.first_chunk_mut() {
+            Some(all) => *all = bits.to_le_bytes(),
+            None => bytes[..4].copy_from_slice(&(bits as u32).to_le_bytes()),
+        }
     }
 
     fn place(&self, slot: usize, ty: Ty, lane: u32) -> std::ops::Range<usize> {

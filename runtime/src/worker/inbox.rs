@@ -96,12 +96,16 @@ impl Turn<'_, '_> {
                 offsets: &own[header.len()..],
                 values: self.gather(site, shape, slots, notice.lanes, &mut values),
             };
-            let mut route = self.worker.reader.routes[notice.site as usize];
-            if route.is_none_or(|it| it.number != notice.number) {
-                route = self.route(site, shape, &watched);
-                self.worker.reader.routes[notice.site as usize] = route;
+            match &self.worker.reader.routes[notice.site as usize] {
+                Some(route) if route.number == notice.number => {
+                    self.send(site, shape, Some(*route), &watched)
+                }
+                _ => {
+                    let route = self.route(site, shape, &watched);
+                    self.worker.reader.routes[notice.site as usize] = route;
+                    self.send(site, shape, route, &watched)
+                }
             }
-            self.send(site, shape, route, &watched);
             bytes = &bytes[size as usize..];
         }
         self.worker.reader.values = values;
@@ -148,7 +152,7 @@ impl Turn<'_, '_> {
     }
 
     /// The bytes that each lane writes, from a slot for each piece.
-    #[inline]
+    #[inline(always)]
     fn gather<'v>(
         &self,
         site: &Site,
@@ -161,20 +165,7 @@ impl Turn<'_, '_> {
         match &shape.pieces[..] {
             _ if !is_write(site) => &[],
             [piece] if lane_size(piece.ty) == size => &slots[..count as usize * size],
-            pieces => {
-                values.clear();
-                values.resize(count as usize * size, 0);
-                for (piece, slot) in pieces.iter().zip(slots.chunks(8 * count as usize)) {
-                    let to = &mut values[piece.offset as usize..];
-                    match piece.ty.size() {
-                        1 => spread_out::<1, 4>(slot, to, size, lanes),
-                        2 => spread_out::<2, 4>(slot, to, size, lanes),
-                        4 => spread_out::<4, 4>(slot, to, size, lanes),
-                        _ => spread_out::<8, 8>(slot, to, size, lanes),
-                    }
-                }
-                values
-            }
+            _ => interleave(shape, slots, count as usize, lanes, values),
         }
     }
 
@@ -210,7 +201,7 @@ impl Turn<'_, '_> {
         Some((pattern, last))
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, site: &Site, shape: &Shape, route: Option<Route>, watched: &Watched) {
         let screen = (self.group.monitor.as_mut()).and_then(|it| it.screen.as_deref_mut());
         let is_sent = (screen.zip(route)).is_some_and(|(to, route)| watched.send(to, route, shape));
@@ -247,6 +238,30 @@ impl Turn<'_, '_> {
 /// Only a write has operands after its number and its offset.
 fn is_write(site: &Site) -> bool {
     site.operands.len() > 2
+}
+
+/// Puts each lane's pieces together, out of the slots of `count` lanes.
+#[inline(never)]
+fn interleave<'v>(
+    shape: &Shape,
+    slots: &[u8],
+    count: usize,
+    lanes: u32,
+    values: &'v mut Vec<u8>,
+) -> &'v [u8] {
+    let size = shape.size as usize;
+    values.clear();
+    values.resize(count * size, 0);
+    for (piece, slot) in shape.pieces.iter().zip(slots.chunks(8 * count)) {
+        let to = &mut values[piece.offset as usize..];
+        match piece.ty.size() {
+            1 => spread_out::<1, 4>(slot, to, size, lanes),
+            2 => spread_out::<2, 4>(slot, to, size, lanes),
+            4 => spread_out::<4, 4>(slot, to, size, lanes),
+            _ => spread_out::<8, 8>(slot, to, size, lanes),
+        }
+    }
+    values
 }
 
 /// Copies `SIZE` bytes of each lane of a slot, where they lie `PITCH` apart.
@@ -297,7 +312,7 @@ impl Watched<'_> {
     }
 
     /// Does nothing, and gives `false`, unless every lane is within the route's bounds.
-    #[inline]
+    #[inline(always)]
     fn send(&self, screen: &mut Screen, route: Route, shape: &Shape) -> bool {
         let Notice {
             lanes, first_item, ..
@@ -319,9 +334,24 @@ impl Watched<'_> {
             return is_within;
         }
         let (mut offsets, mut highest) = ([0; MAX_LANES], 0);
-        for lane in each_lane(lanes).map(|lane| lane as usize) {
-            let offset = self.offset(lane);
-            (offsets[lane], highest) = (offset as u32, offset.max(highest));
+        let mut take = |lane: u32, offset: u64| {
+            (offsets[lane as usize], highest) = (offset as u32, offset.max(highest));
+        };
+        if let Spread::Scaled {
+            stride: None,
+            is_signed,
+            scale,
+        } = self.spread
+        {
+            // The commonest case gets a loop without branches.
+            let (indices, base) = (self.offsets.as_chunks().0, self.notice.base);
+            let kept = if is_signed { -1 } else { u32::MAX.into() };
+            for lane in each_lane(lanes) {
+                let index = i64::from(i32::from_le_bytes(indices[lane as usize])) & kept;
+                take(lane, base.wrapping_add(scale * index) as u64);
+            }
+        } else {
+            each_lane(lanes).for_each(|lane| take(lane, self.offset(lane as usize)));
         }
         if highest <= route.last {
             let offsets = &offsets[..(high as usize + 1).next_power_of_two()];

@@ -14,6 +14,7 @@ mod lockstep;
 mod memory;
 mod objects;
 mod races;
+mod repeats;
 mod restrict;
 mod shared;
 mod spins;
@@ -82,6 +83,8 @@ pub(crate) struct Turn<'a, 'b> {
     pub budget: u64,
     /// Whether the observer has asked for a pause.
     pub is_pause_wanted: bool,
+    /// Of the call of the hook that is being answered.
+    repeats: repeats::Repeats,
 }
 
 impl Worker {
@@ -197,6 +200,7 @@ impl<'a, 'b> Turn<'a, 'b> {
             stop,
             budget: u64::MAX,
             is_pause_wanted: false,
+            repeats: Default::default(),
         }
     }
 
@@ -288,25 +292,29 @@ impl<'a, 'b> Turn<'a, 'b> {
         trace: impl Fn(&Worker, &GroupState) -> Trace,
     ) {
         let key = fault.key(span);
-        self.group
-            .precursors
-            .note(item, key, &fault, &mut circumstances);
-        self.report_for(key, circumstances, self.global_id(item), fault, trace);
+        let (precursors, mut count) = (&mut self.group.precursors, 1);
+        precursors.note(item, key, &fault, &mut circumstances);
+        for follower in self.repeats.after(item) {
+            precursors.copy(item, follower);
+            count += 1;
+        }
+        let id = self.global_id(item);
+        self.report_for(key, circumstances, (id, count), fault, trace);
     }
 
     fn report_for(
         &mut self,
         key: FaultKey,
         circumstances: Circumstances,
-        id: [u64; 3],
+        (id, count): ([u64; 3], u64),
         fault: Fault,
         trace: impl Fn(&Worker, &GroupState) -> Trace,
     ) {
         if matches!(self.sink, Sink::Stream(_))
             && matches!(key.kind, Kind::OutOfBounds | Kind::InvalidAccess)
         {
-            self.group.bad_accesses += 1;
-            if self.group.bad_accesses == MAX_BAD_ACCESSES {
+            self.group.bad_accesses += count;
+            if self.group.bad_accesses >= MAX_BAD_ACCESSES {
                 let _ =
                     self.stop
                         .compare_exchange(0, GIVEN_UP, Ordering::Relaxed, Ordering::Relaxed);
@@ -322,7 +330,7 @@ impl<'a, 'b> Turn<'a, 'b> {
             self.is_pause_wanted |= observer.finding(key, &describe);
         }
         if let Some(log) = &mut self.log {
-            log.record(key, circumstances, fault, id, trace);
+            log.record(key, circumstances, fault, (id, count), trace);
         }
     }
 }

@@ -212,7 +212,7 @@ impl Turn<'_, '_> {
             self.report_for(
                 fault.key(trace[0].1),
                 Default::default(),
-                id,
+                (id, 1),
                 fault,
                 |_, _| trace.clone(),
             );

@@ -13,9 +13,8 @@ use crate::race::{Races, Tracker};
 const ITEM_BITS: u32 = 16;
 /// Stands for all atomics whose scope takes in the group, since they do not race with each other.
 const ATOMICS: u32 = (1 << ITEM_BITS) - 1;
-/// Screened accesses stay in the log, for [`super::Screen::reads`], until this many work-items'
-/// accesses have gathered.
-const KEPT_ACCESSES: u32 = 4096;
+/// Screened accesses stay in the log, for [`super::Screen::reads`], until they take this much.
+const KEPT_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct LocalScreen {
@@ -25,9 +24,8 @@ pub(super) struct LocalScreen {
     known_patterns: usize,
     /// The present interval's, for work-item 0.
     stamp: u32,
-    /// The touches of earlier intervals that are still in the log, and their lanes.
+    /// The touches of earlier intervals that are still in the log.
     screened: usize,
-    screened_lanes: u32,
     /// Whether the tracker has some of the interval's accesses, and so needs the rest.
     is_given_up: bool,
 }
@@ -50,7 +48,7 @@ fn is_foreign(cell: u32, stamp: u32) -> bool {
 impl LocalScreen {
     pub fn begin_group(&mut self, log: &mut Log) {
         log.clear();
-        (self.screened, self.screened_lanes, self.is_given_up) = (0, 0, false);
+        (self.screened, self.is_given_up) = (0, false);
     }
 
     pub fn end_interval(
@@ -66,11 +64,9 @@ impl LocalScreen {
         if std::mem::take(&mut self.is_given_up) || self.is_suspect(log, patterns) {
             self.replay(log, patterns, tracker, races);
         }
-        let new = log.touches[self.screened..].iter();
-        self.screened_lanes += new.map(|touch| touch.mask.count_ones()).sum::<u32>();
         self.screened = log.touches.len();
         log.events.clear();
-        if self.screened_lanes > KEPT_ACCESSES {
+        if log.byte_size() > KEPT_BYTES {
             self.begin_group(log);
         }
     }
@@ -173,7 +169,9 @@ impl Cells {
         let mut left = touch.mask;
         if pattern.size == granule && pattern.base == 0 {
             let (first, count) = (touch.first, touch.mask.trailing_ones());
-            let cell_at = |offset: u32| offset.rotate_right(self.shift) as usize;
+            // A misaligned offset gives a cell far past the end.
+            let shift = self.shift;
+            let cell_at = |offset: u32| offset.rotate_right(shift) as usize;
             let is_run = pattern.stride == Some(granule as i32) && left & left.wrapping_add(1) == 0;
             let run = self.stamps.get_mut(cell_at(first)..).filter(|_| is_run);
             if let Some(cells) = run.and_then(|rest| rest.get_mut(..count as usize)) {
@@ -182,12 +180,13 @@ impl Cells {
                 return is_met;
             }
             left = 0;
-            for lane in each_lane(touch.mask) {
-                match (self.stamps).get_mut(cell_at(log.offset(touch, pattern, lane) as u32)) {
+            let stamps = &mut self.stamps[..];
+            log.each_offset(touch, pattern, |lane, offset| {
+                match stamps.get_mut(cell_at(offset)) {
                     Some(cell) => meet(cell, stamp + lane as u32),
                     None => left |= 1 << lane,
                 }
-            }
+            });
         }
         each_lane(left).fold(is_met, |is_met, lane| {
             let offset = log.offset(touch, pattern, lane);

@@ -120,6 +120,8 @@ fn append<T: Copy>(all: &mut Vec<T>, more: &[T]) {
     match more.len() {
         0 => {}
         16 => all.extend_from_slice(&more[..16]),
+        8 => all.extend_from_slice(&more[..8]),
+        32 => all.extend_from_slice(&more[..32]),
         64 => all.extend_from_slice(&more[..64]),
         _ => all.extend_from_slice(more),
     }
@@ -206,6 +208,24 @@ impl Log {
             None => self.offsets[touch.first as usize + lane],
         };
         pattern.base + u64::from(from_base)
+    }
+
+    /// Each lane that takes part, with its offset from the pattern's base.
+    #[inline(always)]
+    pub fn each_offset(&self, touch: &Touch, pattern: &Pattern, mut visit: impl FnMut(usize, u32)) {
+        let lanes = each_lane(touch.mask);
+        match pattern.stride {
+            Some(stride) => lanes.for_each(|lane| {
+                visit(
+                    lane,
+                    (touch.first).wrapping_add_signed(stride.wrapping_mul(lane as i32)),
+                )
+            }),
+            None => {
+                let offsets = &self.offsets[touch.first as usize..];
+                lanes.for_each(|lane| visit(lane, offsets[lane]))
+            }
+        }
     }
 
     /// The runs of bytes that a touch reaches, each with its lanes.

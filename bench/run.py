@@ -1,11 +1,13 @@
 #!/usr/bin/python3
-"""Measures clstep beside PoCL and Oclgrind, and prints the tables of docs/performance.md.
+"""Measures clstep beside its peers, and prints the tables of docs/performance.md.
 
-    bench/run.py --pocl 'env OCL_ICD_VENDORS=DIR/etc/OpenCL/vendors'    # every table
-    bench/run.py kernels memory                                         # some of them
+    bench/run.py --intel PREFIX --pocl PREFIX        # every table
+    bench/run.py --intel PREFIX kernels memory       # some of them
 
+Each PREFIX is a command that chooses a platform, such as `env OCL_ICD_VENDORS=DIR/etc/OpenCL/vendors`.
 `clstep` must be on the PATH, built with `--release`, and the machine otherwise idle. Beside the
-packages of the tests, it needs Debian's `time`.
+packages of the tests, it needs Debian's `time`. The table `workloads` also needs Debian's
+`clblast-tests`, llama.cpp's `llama-bench`, and a `--python` with tinygrad, dpnp and gguf.
 """
 
 import argparse
@@ -24,7 +26,7 @@ import numpy as np
 import bench
 
 HERE = Path(__file__).resolve().parent
-SETS = [HERE, HERE / "irregular", HERE / "everyday"]
+SETS = [HERE, HERE / "irregular", HERE / "everyday", HERE / "cliffs"]
 BOUNDS, DEFAULT = "clstep exec --checks bounds --", "clstep exec --"
 DEBUGGED = "clstep debug --checks bounds --batch --ex continue --"
 MEGABYTE = 1e6
@@ -62,36 +64,44 @@ def ratio_table(header: list[str], labels: list[list[str]], columns: list[list[f
     table(header, [*rows, mean + [f"**{figure(statistics.geometric_mean(c))}**" for c in columns]])
 
 
-def kernels(pocl: str) -> None:
+def kernels(peers: argparse.Namespace) -> None:
+    every: dict[str, list[float]] = {}
     for folder in SETS:
-        peer, bounds = measure(pocl, folder), measure(BOUNDS, folder)
+        intel, pocl = measure(peers.intel, folder), measure(peers.pocl, folder)
+        bounds, default = measure(BOUNDS, folder), measure(DEFAULT, folder)
         columns = {
-            "bounds": ratios(bounds, peer),
-            "default checks": ratios(measure(DEFAULT, folder), peer),
-            "cold": ratios(bounds, peer, "cold"),
+            "bounds": ratios(bounds, intel),
+            "default checks": ratios(default, intel),
+            "cold": ratios(default, intel, "cold"),
+            "default checks over PoCL": ratios(default, pocl),
         }
+        for name, column in columns.items():
+            every.setdefault(name, []).extend(column)
         if folder == HERE:
-            columns["under gdb"] = ratios(measure(DEBUGGED, repeats=2), peer)
-        labels = [[name, f"{1e3 * peer[f'{name}.time']:.1f}"] for name in names(peer)]
-        ratio_table(["kernel", "PoCL, ms", *columns], labels, list(columns.values()))
+            columns["under gdb"] = ratios(measure(DEBUGGED, repeats=2), intel)
+        labels = [[name, f"{1e3 * intel[f'{name}.time']:.1f}"] for name in names(intel)]
+        ratio_table(["kernel", "Intel, ms", *columns], labels, list(columns.values()))
+    table(["all sets", *every], [["geometric mean", *(figure(statistics.geometric_mean(c)) for c in every.values())]])
 
 
-def oclgrind(_: str) -> None:
+def oclgrind(_: argparse.Namespace) -> None:
     pairs = [("oclgrind", BOUNDS), ("oclgrind --data-races --uninitialized", DEFAULT)]
     runs = [(measure(peer, small=True, repeats=1), measure(ours, small=True)) for peer, ours in pairs]
     labels = [[name] for name in names(runs[0][0])]
     ratio_table(["kernel", "bounds alone", "with checks"], labels, [ratios(*run) for run in runs])
 
 
-def usage(command: str) -> tuple[float, float]:
+def usage(command: str, statuses: tuple[int, ...] = (0,)) -> tuple[float, float]:
     """The seconds and the peak bytes that a command takes."""
     timed = ["/usr/bin/time", "--format=%M", *shlex.split(command)]
     start = time.perf_counter()
-    done = subprocess.run(timed, capture_output=True, cwd=HERE, check=True)
-    return time.perf_counter() - start, 1024 * int(done.stderr)
+    done = subprocess.run(timed, capture_output=True, cwd=HERE, env=os.environ | bench.NO_CACHES, check=False)
+    if done.returncode not in statuses:
+        sys.exit(f"{command} failed:\n{done.stderr.decode()}")
+    return time.perf_counter() - start, 1024 * int(done.stderr.split()[-1])
 
 
-def threads(_: str) -> None:
+def threads(_: argparse.Namespace) -> None:
     squares = "--arg a=fill:2359296:1 --arg b=fill:2359296:1 --arg out=uninit:2359296 --arg n=1536"
     bodies = "--arg body=random:32768 --arg out=uninit:32768 --arg n=32768"
     keys = "--arg in=random:2097152 --arg out=uninit:2097152 --arg keys=local:256"
@@ -112,7 +122,7 @@ def threads(_: str) -> None:
     table(header, (row(name, checks) for name in launches for checks in ("bounds", "default")))
 
 
-def memory(_: str) -> None:
+def memory(_: argparse.Namespace) -> None:
     # The launch, and the bytes of its buffers for each of its N work-items.
     launches = {
         "saxpy": ("kernels.cl --arg x=range:N --arg y=range:N --arg out=uninit:N --arg a=2", 12),
@@ -131,9 +141,9 @@ def memory(_: str) -> None:
     table(["kernel", "buffers, MB", "bounds, MB", "s", "default checks, MB", "s"], rows)
 
 
-def overheads(pocl: str) -> None:
+def overheads(peers: argparse.Namespace) -> None:
     columns = []
-    for prefix in (pocl, BOUNDS, DEFAULT):
+    for prefix in (peers.pocl, BOUNDS, DEFAULT):
         command = [*shlex.split(prefix), sys.executable, str(HERE / "overheads.py")]
         environment = os.environ | bench.NO_CACHES
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
@@ -141,19 +151,61 @@ def overheads(pocl: str) -> None:
     table(["", "PoCL", "bounds", "default checks"], ([row, *(c[row] for c in columns)] for row in columns[0]))
 
 
-def why(_: str) -> None:
+def workloads(peers: argparse.Namespace) -> None:
+    # Vulkan's peer is the system's driver, which must be lavapipe.
+    programs = {
+        "tinygrad, five training steps": (peers.intel, f"{peers.python} workloads/train.py"),
+        "CLBlast's tests of gemm": (peers.intel, "clblast_test_xgemm -q"),
+        "dpnp": (peers.intel, f"{peers.python} workloads/arrays.py"),
+        "llama.cpp on Vulkan": ("env MESA_SHADER_CACHE_DISABLE=true", f"{peers.python} workloads/llama.py"),
+    }
+
+    def row(name: str, peer: str, command: str) -> list[str]:
+        theirs = usage(f"{peer} {command}")[0]
+        prefix = "" if peer == peers.intel else peer
+        # Real programs have real findings.
+        ours = usage(f"{prefix} {DEFAULT} {command}", statuses=(0, 1))[0]
+        return [name, f"{theirs:.1f}", f"{ours:.1f}", figure(ours / theirs)]
+
+    table(["program", "peer, s", "default checks, s", "ratio"], (row(name, *it) for name, it in programs.items()))
+
+
+def faults(_: argparse.Namespace) -> None:
+    items = 1 << 24
+
+    def seconds(launch: str) -> float:
+        command = f"clstep run {launch} --global N --local 256".replace("N", str(items))
+        return min(usage(command, statuses=(0, 1))[0] for _ in range(3))
+
+    saxpy = "kernels.cl --kernel saxpy --arg y=fill:N:1 --arg out=fill:N:1 --arg a=2 --arg x="
+    reduce = "kernels.cl --kernel reduce --arg in=fill:N:1 --arg out=fill:65536:0 --arg part=local:256"
+    pairs = {
+        "every work-item reads out of bounds": (f"{saxpy}fill:N:1", f"{saxpy}fill:1:1"),
+        "every work-item uses an uninitialised value": (f"{saxpy}fill:N:1", f"{saxpy}uninit:N"),
+        "`--schedule random`, `saxpy`": (f"{saxpy}fill:N:1", f"{saxpy}fill:N:1 --schedule random:1"),
+        "`--schedule random`, `reduce`": (reduce, f"{reduce} --schedule random:1"),
+    }
+    times = {name: [seconds(launch) for launch in pair] for name, pair in pairs.items()}
+    rows = ([name, figure(b / a), f"{(b - a) / items * 1e9:.1f}"] for name, (a, b) in times.items())
+    table(["", "time over the plain run's", "more for each work-item, ns"], rows)
+
+
+def why(_: argparse.Namespace) -> None:
     program = f"-- {sys.executable} ../kernels/bug-meters/meters.py"
     alone, asked = (min(usage(f"clstep {it} {program}")[0] for _ in range(5)) for it in ("exec", "why bills[42]"))
     table(["`exec`, s", "`why`, s", "ratio"], [[f"{alone:.2f}", f"{asked:.2f}", figure(asked / alone)]])
 
 
-def debugger(_: str) -> None:
+def debugger(_: argparse.Namespace) -> None:
     subprocess.run([sys.executable, HERE / "debugger.py"], check=True)
 
 
 def main() -> None:
-    tables = {job.__name__: job for job in (kernels, oclgrind, threads, memory, overheads, why, debugger)}
+    jobs = (kernels, oclgrind, workloads, faults, threads, memory, overheads, why, debugger)
+    tables = {job.__name__: job for job in jobs}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--intel", default="", help="command prefix that chooses Intel's CPU runtime")
+    parser.add_argument("--python", default=sys.executable, help="the Python that runs the workloads")
     parser.add_argument("--pocl", default="", help="command prefix that chooses PoCL")
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
     options = parser.parse_args()
@@ -161,7 +213,7 @@ def main() -> None:
         if name not in tables:
             parser.error(f"there is no table {name}")
         print(f"## {name}\n", flush=True)
-        tables[name](options.pocl)
+        tables[name](options)
 
 
 if __name__ == "__main__":

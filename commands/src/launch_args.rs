@@ -179,6 +179,7 @@ impl LaunchArgs {
             expected,
             dumps,
         } = description.bind(&compiled.module)?;
+        session.cover(&compiled.module);
         let program = Program::new(compiled.module.clone())?;
         snapshot.source = Some(compiled.source);
         let signature = Signature::find(&compiled.module, Some(&snapshot.kernel))?;

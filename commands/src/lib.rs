@@ -29,6 +29,7 @@ mod loaded;
 mod manual;
 mod oclgrind;
 mod outputs;
+mod profile;
 mod results;
 mod run;
 mod trace;
@@ -64,6 +65,8 @@ enum Command {
     Dap,
     /// Run on a real device and on the emulator, and say where and why they differ
     Compare(compare::Args),
+    /// Say which lines a GPU would pay for: uncoalesced accesses, bank conflicts and divergence
+    Profile(profile::Args),
     /// Run an unmodified host program, with the emulator as its only platform
     Exec(exec::Args),
     /// Print the variables that attach a shell, a notebook or an IDE to the emulator
@@ -98,6 +101,7 @@ pub fn main(args: Vec<OsString>) -> i32 {
         Command::Run(_)
         | Command::Why(_)
         | Command::Compare(_)
+        | Command::Profile(_)
         | Command::Debug(_)
         | Command::Dap
         | Command::Exec(_)
@@ -117,6 +121,7 @@ pub fn main(args: Vec<OsString>) -> i32 {
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
         Command::Compare(args) => compare::run(args),
+        Command::Profile(args) => profile::run(args),
         Command::Debug(args) => debug::run(args),
         Command::Dap => dap::run(),
         Command::Exec(args) => exec::run(args),

@@ -11,9 +11,12 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::{Context, Result, ensure};
 use clstep_launch::flags::CompareFlags;
 use clstep_os::{self as os, Draft};
+use clstep_profile::{Coverage, Tally};
 use clstep_session::{EmulatorFlags, SUPPRESSIONS_HEADER};
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["cl", "h", "spv", "comp", "glsl", "hlsl", "slang", "wgsl"];
+
+const COVERAGE: (&str, &str) = ("--coverage", "CLSTEP_COVERAGE");
 
 struct Files {
     inputs: Vec<PathBuf>,
@@ -154,6 +157,12 @@ pub fn start_emulator(flags: &EmulatorFlags) -> Result<EmulatorFlags> {
     start(("--log", "CLSTEP_LOG"), &mut flags.log, b"")?;
     let printf_json = ("--printf-json", "CLSTEP_PRINTF_JSON");
     start(printf_json, &mut flags.printf_json, b"")?;
+    let is_stream = flags.coverage.as_deref().is_some_and(os::is_stream);
+    ensure!(
+        !is_stream,
+        "--coverage needs a file, since launches add up in it"
+    );
+    start(COVERAGE, &mut flags.coverage, b"")?;
     let header = flags.columns().header();
     start(("--table", "CLSTEP_TABLE"), &mut flags.table, &header)?;
     let generated = ("--gen-suppressions", "CLSTEP_GEN_SUPPRESSIONS");
@@ -196,8 +205,15 @@ pub fn set_aside_captures() -> Result<()> {
 /// Replaces each file with its draft.
 pub fn commit() -> Result<()> {
     let drafts = std::mem::take(&mut files().drafts).into_iter();
-    let results =
-        drafts.map(|(_, name, draft)| draft.commit().with_context(|| cannot_write(&name)));
+    let results = drafts.map(|(variable, name, draft)| {
+        let finish = || {
+            if variable == COVERAGE.1 && draft.path().exists() {
+                Tally::<Coverage>::new(draft.path())?.condense()?;
+            }
+            draft.commit()
+        };
+        finish().with_context(|| cannot_write(&name))
+    });
     Vec::from_iter(results).into_iter().collect()
 }
 

@@ -9,6 +9,7 @@ use clstep_session::EmulatorFlags;
 
 use crate::interrupt;
 use crate::launch_args::LaunchArgs;
+use crate::loaded::Loaded;
 use crate::oclgrind::OclgrindFlags;
 
 #[derive(clap::Args)]
@@ -40,6 +41,10 @@ pub fn run(mut args: Args) -> Result<i32> {
     };
     let mut loaded = args.launch.load(&selection, &args.emulator)?;
     loaded.results.tolerance = args.tolerance;
+    run_loaded(loaded)
+}
+
+pub fn run_loaded(mut loaded: Loaded) -> Result<i32> {
     let prepared = loaded.prepare()?;
 
     let session = &loaded.session;
@@ -50,7 +55,7 @@ pub fn run(mut args: Args) -> Result<i32> {
         End::Finished => loaded.finish(&prepared, has_findings),
         // The buffers of an unfinished launch are no result.
         End::TimedOut | End::GivenUp | End::Deadlocked => {
-            session.finish().map(|()| args.emulator.error_status())
+            session.finish().map(|()| session.flags().error_status())
         }
         End::Interrupted => {
             session.finish()?;

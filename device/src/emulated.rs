@@ -148,15 +148,13 @@ impl Emulated {
         let has_prints = !build.probed.module().prints.is_empty();
         let (start, unseen) = (Instant::now(), Collector::default());
         let is_seen = shows_prints || !flags.probes.is_empty();
-        let (outcome, mut prepared) = run(
+        let (mut outcome, mut prepared) = run(
             &build.probed,
             &shown,
             if is_seen { session } else { &unseen },
         )?;
         let duration = start.elapsed();
-        if shown.count_operations {
-            session.print_counts(origin.kernel, &outcome);
-        }
+        session.count(&prepared.launch, &shown, &mut outcome.counts);
         let triage = (outcome.findings).triage(|it| session.is_suppressed(origin.kernel, it));
         session.report_triaged(origin, &triage);
         ensure!(outcome.end != End::Deadlocked, Deadlocked);

@@ -51,7 +51,10 @@ pub fn emulator() -> &'static Emulator {
             target: session.profile().target(),
             unselected: Settings {
                 checks,
-                count_operations: false,
+                counting: runtime::Counting {
+                    coverage: own.counting.coverage,
+                    ..Default::default()
+                },
                 probes: ProbeSettings {
                     is_on: false,
                     ..own.probes.clone()
@@ -108,6 +111,7 @@ impl Emulator {
     /// Makes a linked program ready to run.
     pub fn load(&self, linked: &compiler::Linked) -> Result<Arc<runtime::Program>, LaunchError> {
         crate::probes::note(self.probes(), &linked.probes);
+        self.session.cover(&linked.module);
         let program = runtime::Program::in_host(linked.module.clone(), &self.allocations)?;
         if let Some(recorder) = recording::recorder() {
             recorder.program_built(&program, linked);
@@ -148,6 +152,7 @@ impl Emulator {
         let report = |mut outcome: Outcome| {
             recording::record(|it| it.end_launch(launch, Some(&outcome)));
             crate::probes::share_summaries(self.session);
+            self.session.cover_launch(launch, &outcome.counts);
             let findings = std::mem::take(&mut outcome.findings);
             let triage = findings.triage(|finding| {
                 // An unselected launch has more checks only for the sake of others, or of the debugger.

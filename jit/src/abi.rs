@@ -30,6 +30,8 @@ pub struct Context {
     pub scratch: *mut u8,
     /// Only code that has a site of [`Action::Watch`] needs one.
     pub inbox: *mut Inbox,
+    /// One for each site, of which those of an `Event::Count` use theirs.
+    pub counters: *mut u64,
     /// The launch is given up when this is not zero.
     pub stop: *const AtomicU32,
     pub arguments: *const u8,

@@ -5,6 +5,7 @@
 //! a result, a print or a finding. The crate knows no C syntax and no Cranelift.
 
 pub mod combining;
+mod counting;
 mod dependence;
 mod disjointness;
 mod edit;
@@ -39,6 +40,7 @@ use std::collections::BTreeMap;
 
 use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
+pub use counting::{Counted, Counting, Point, PointKind, points};
 pub use dependence::{Dependence, Operand};
 pub use disjointness::{CLAIM_BYTES, Claim, Facts};
 pub use grouping::adapting_to_local_size;
@@ -199,7 +201,7 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
 
 fn add_checks(module: &Module, options: &Options, unit: &mut Unit) {
     verify::in_tests(module, unit, "inlining");
-    if options.checks.divergence {
+    if options.checks.divergence || options.counting.costs {
         waits::add_tokens(unit);
     }
     if options.checks.uninitialized {

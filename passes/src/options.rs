@@ -9,7 +9,7 @@ pub type Rewrite = dyn Fn(&Module, FuncId, &mut Function) + Send + Sync;
 pub struct Options {
     pub flavour: Flavour,
     pub checks: Checks,
-    pub counts_operations: bool,
+    pub counting: crate::Counting,
     /// Makes `Op::IsProbing` false.
     pub skips_probes: bool,
     /// For each parameter, if `uninitialized` is checked: whether its buffer has unwritten bytes.

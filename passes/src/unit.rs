@@ -341,13 +341,15 @@ pub enum Event {
     /// As for `ReadImage`.
     SampleImage(Sampling),
     Unsupported(Arc<str>),
-    /// `()`: this many operations of the source have run.
-    Operations(u32),
-    /// `(space)`
-    Traffic {
+    /// `()`. Generated code counts it without the hook.
+    Count(crate::Counted),
+    /// `(token, number, offset)`. Work-items that would run it together on a GPU have equal tokens.
+    WarpAccess {
         size: u64,
         is_write: bool,
     },
+    /// `(token, side)`
+    WarpBranch,
 
     /// Of a `Wait`, whose operands start with a token. Work-items that wait together
     /// have equal tokens. A barrier's other operand is the flags of the memory that it orders.

@@ -8,7 +8,7 @@ use clstep_ir::{Binary, Block, Builder, FuncId, Function, Graph, Inst, Op, Ty, V
 use cranelift_entity::SecondaryMap;
 
 use crate::edit::{self, Edit};
-use crate::{Loops, Unit};
+use crate::{Event, Loops, Tables, Unit};
 
 /// The functions that hold an instruction of some kind, or call one that does.
 pub fn reaching(unit: &Unit, is_wanted: impl Fn(&Inst) -> bool) -> BTreeSet<FuncId> {
@@ -32,21 +32,32 @@ fn invokes_one_of(inst: &Inst, functions: &BTreeSet<FuncId>) -> bool {
     matches!(inst.op, Op::Machine(Machine::Invoke(callee, _)) if functions.contains(&callee))
 }
 
-fn is_wait(inst: &Inst) -> bool {
-    matches!(inst.op, Op::Machine(Machine::Wait(_)))
+/// Which operand is the instruction's token, if it has one.
+fn token_of(tables: &Tables, inst: &Inst) -> Option<usize> {
+    match inst.op {
+        Op::Machine(Machine::Wait(_)) => Some(0),
+        Op::Machine(Machine::Hook(event)) => matches!(
+            tables.events[event],
+            Event::WarpAccess { .. } | Event::WarpBranch
+        )
+        .then_some(1),
+        _ => None,
+    }
 }
 
-/// Makes each wait's token a hash of its place, the calls that led to it, and the iteration of
+/// Makes each token a hash of its place, the calls that led to it, and the iteration of
 /// each loop around them.
 pub fn add_tokens(unit: &mut Unit) {
-    let waiting = reaching(unit, is_wait);
+    let waiting = reaching(unit, |inst| token_of(&unit.tables, inst).is_some());
+    let tables = &unit.tables;
     for &id in &waiting {
         let function = unit
             .functions
             .get_mut(&id)
             .expect("it was found in the unit");
         let loops = Loops::new(function);
-        let waits = |inst: &Inst| is_wait(inst) || invokes_one_of(inst, &waiting);
+        let waits =
+            |inst: &Inst| token_of(tables, inst).is_some() || invokes_one_of(inst, &waiting);
         edit::with_builder(function, |b| {
             let start = match id == unit.root {
                 true => b.int(Ty::I64, 0),
@@ -71,9 +82,9 @@ pub fn add_tokens(unit: &mut Unit) {
                             .iter()
                             .chain([&place])
                             .fold(start, |token, &part| mix(b, token, part));
-                        match is_wait(&inst) {
-                            true => inst.args[0] = token,
-                            false => inst.args.push(token),
+                        match token_of(tables, &inst) {
+                            Some(index) => inst.args[index] = token,
+                            None => inst.args.push(token),
                         }
                     }
                     b.keep(inst);

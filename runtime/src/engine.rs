@@ -1,13 +1,11 @@
 //! Runs launches on a pool of threads.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use clstep_findings::Log;
-use clstep_ir::Span;
 use clstep_os::IeeeMode;
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -18,7 +16,7 @@ use crate::program::Compiled;
 use crate::schedule::{Order, nth_group};
 use crate::setup::Setup;
 use crate::worker::{GroupState, Sink, Turn, Worker};
-use crate::{Checks, Findings, Footprint, Kind, Launch, LaunchError, Location, Schedule, Settings};
+use crate::{Checks, Counts, Findings, Footprint, Kind, Launch, LaunchError, Schedule, Settings};
 
 /// Why a launch is being stopped.
 const INTERRUPTED: u32 = 1;
@@ -83,21 +81,11 @@ pub enum End {
     Interrupted,
 }
 
-/// What one source line did, over a whole launch.
-#[derive(Clone, Debug)]
-pub struct LineCount {
-    pub location: Location,
-    pub operations: u64,
-    /// Of global, constant and local memory.
-    pub bytes_read: u64,
-    pub bytes_written: u64,
-}
-
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub end: End,
     pub findings: Findings,
-    pub line_counts: Vec<LineCount>,
+    pub counts: Counts,
     /// How many work-items ran side by side in vectors.
     pub lanes: u32,
 }
@@ -258,7 +246,7 @@ struct Job<'a> {
 #[derive(Default)]
 struct Totals {
     log: Log,
-    counts: Vec<(Span, [u64; 3])>,
+    counts: Counts,
     groups: u64,
 }
 
@@ -357,7 +345,7 @@ impl Job<'_> {
         group.retire(setup);
         let mut totals = self.totals.lock();
         totals.log.merge(log);
-        totals.counts.extend(worker.counts);
+        totals.counts.merge(worker.take_counts());
         totals.groups += done;
         Ok(())
     }
@@ -392,25 +380,11 @@ impl Job<'_> {
                 || vec![(kernel, span)],
             );
         }
-        let mut lines = BTreeMap::new();
-        for (span, [operations, bytes_read, bytes_written]) in counts {
-            let line = lines
-                .entry((span.file, module.sources[span.file].line_index(span.start)))
-                .or_insert_with(|| LineCount {
-                    location: Location::new(&module.sources, span),
-                    operations: 0,
-                    bytes_read: 0,
-                    bytes_written: 0,
-                });
-            line.operations += operations;
-            line.bytes_read += bytes_read;
-            line.bytes_written += bytes_written;
-        }
         Outcome {
             end,
             findings: self.setup.findings(module, log),
             lanes: self.compiled.code.layout.lanes,
-            line_counts: lines.into_values().collect(),
+            counts,
         }
     }
 }

@@ -164,6 +164,15 @@ pub enum LaunchError {
 }
 
 impl Launch {
+    /// The bytes of local memory that a work-group takes.
+    pub fn local_memory(&self) -> u64 {
+        let declared = self.program.memory_used(self.kernel, Space::Local);
+        self.args.iter().fold(declared, |used, arg| match arg {
+            Argument::Local(size) => used.saturating_add(*size),
+            _ => used,
+        })
+    }
+
     pub fn module(&self) -> &Module {
         self.program.module()
     }

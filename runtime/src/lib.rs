@@ -9,6 +9,7 @@ mod aliases;
 mod allocations;
 mod buffer;
 mod constructors;
+mod counts;
 mod engine;
 mod evidence;
 mod footprint;
@@ -30,7 +31,9 @@ pub use allocations::AllocationTable;
 pub use buffer::{Buffer, View};
 pub use clstep_findings::{Checks, Finding, Findings, Frame, Kind, Location, Related};
 pub use clstep_os::OutOfMemory;
-pub use engine::{Control, End, Engine, LineCount, MAX_BAD_ACCESSES, Outcome, Output};
+pub use clstep_passes::{Counting, Point, PointKind, points};
+pub use counts::{BANK_WIDTH, BANKS, Cost, CostKind, Counts, Price, SECTOR, WarpAccess, Work};
+pub use engine::{Control, End, Engine, MAX_BAD_ACCESSES, Outcome, Output};
 pub use footprint::{ArgumentUse, Footprint, Touched};
 pub use launch::{
     Argument, Launch, LaunchError, MAX_GROUP_SIZE, MAX_LAUNCH_SIZE, NdRange, unflatten,

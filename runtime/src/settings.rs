@@ -31,8 +31,8 @@ pub struct Settings {
     /// Gives each print to [`Records::json`](crate::Records::json) as well.
     pub printf_json: bool,
     pub probes: ProbeSettings,
-    /// Fills [`Outcome::line_counts`](crate::Outcome::line_counts).
-    pub count_operations: bool,
+    /// What goes into [`Outcome::counts`](crate::Outcome::counts).
+    pub counting: crate::Counting,
 }
 
 impl Default for Settings {
@@ -50,7 +50,7 @@ impl Default for Settings {
             tag: false,
             printf_json: false,
             probes: ProbeSettings::default(),
-            count_operations: false,
+            counting: Default::default(),
         }
     }
 }

@@ -232,7 +232,7 @@ impl Setup {
         Options {
             flavour,
             checks,
-            counts_operations: self.settings.count_operations,
+            counting: self.settings.counting,
             skips_probes: !self.settings.probes.is_on && self.launch.module().has_probes(),
             shadowed: self.shadows.iter().map(Option::is_some).collect(),
             aliases: (0..self.launch.args.len() as u32).map(alias).collect(),

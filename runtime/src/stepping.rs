@@ -121,6 +121,8 @@ pub struct Stepper {
     stepped: Worker,
     /// Runs whole groups. Each is compiled on first use.
     optimised: FxHashMap<Variant, Optimised>,
+    /// Of the workers that are gone.
+    counts: crate::Counts,
     /// The program with breakpoints compiled in, which whole groups run if there is one.
     trapped: Option<Arc<Program>>,
     /// An unused group, for accesses to global memory through methods that take a group.
@@ -214,6 +216,7 @@ impl Stepper {
             setup,
             stepped,
             optimised: FxHashMap::default(),
+            counts: Default::default(),
             trapped: None,
             statements,
             written,
@@ -433,7 +436,9 @@ impl Stepper {
     pub fn set_traps(&mut self, program: Option<&Arc<Program>>) {
         if self.trapped.as_ref().map(Arc::as_ptr) != program.map(Arc::as_ptr) {
             self.trapped = program.cloned();
-            self.optimised.clear();
+            for (_, mut old) in self.optimised.drain() {
+                self.counts.merge(old.worker.take_counts());
+            }
         }
     }
 
@@ -667,5 +672,14 @@ impl Stepper {
     /// The findings so far.
     pub fn findings(&self) -> Findings {
         self.setup.findings(self.stepped.module(), self.log.clone())
+    }
+
+    /// What has been counted outside replays, since the last call.
+    pub fn take_counts(&mut self) -> crate::Counts {
+        let optimised = self.optimised.values_mut().map(|it| &mut it.worker);
+        for worker in optimised.chain([&mut self.stepped]) {
+            self.counts.merge(worker.take_counts());
+        }
+        std::mem::take(&mut self.counts)
     }
 }

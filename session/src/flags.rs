@@ -13,6 +13,8 @@ use clstep_runtime::{Checks, ItemFilter, Kind, Schedule, Table};
 /// Holds a [`Profile`] as JSON.
 pub const PROFILE_VARIABLE: &str = "CLSTEP_PROFILE";
 
+pub const COSTS_VARIABLE: &str = "CLSTEP_COSTS";
+
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Emulator")]
 pub struct EmulatorFlags {
@@ -93,6 +95,14 @@ pub struct EmulatorFlags {
     /// Count the operations and memory traffic of each source line
     #[arg(long, env = "CLSTEP_INST_COUNTS", value_parser = BoolishValueParser::new())]
     pub inst_counts: bool,
+
+    /// Write which lines and branches ran to this file, in lcov's format
+    #[arg(long, value_name = "FILE", env = "CLSTEP_COVERAGE")]
+    pub coverage: Option<PathBuf>,
+
+    /// Where launches add up their costs, as `clstep profile` hands it to a host program
+    #[arg(long, value_name = "FILE", env = COSTS_VARIABLE, hide = true)]
+    pub costs: Option<PathBuf>,
 
     /// Say of each launch how many work-items ran side by side in vector lanes
     #[arg(long, env = "CLSTEP_SHOW_LANES", value_parser = BoolishValueParser::new())]

@@ -7,7 +7,7 @@ mod prepared;
 mod probes;
 mod session;
 
-pub use flags::{EmulatorFlags, LimitFlags, PROFILE_VARIABLE};
+pub use flags::{COSTS_VARIABLE, EmulatorFlags, LimitFlags, PROFILE_VARIABLE};
 pub use prepared::Prepared;
 pub use probes::sum_up_probes;
 pub use session::{Origin, SUPPRESSIONS_HEADER, Session, generated_name, release_held};

@@ -176,7 +176,7 @@ impl State {
         Ok(Outcome {
             end,
             findings: timeline.findings(),
-            line_counts: Vec::new(),
+            counts: timeline.take_counts(),
             lanes: 1,
         })
     }

@@ -111,6 +111,7 @@ fn debug_launch(args: Args) -> Result<i32> {
         let settings = session.settings_for(loaded.number);
         let undebugged = || session.run(launch, &settings, &Control::new());
         let outcome = debuggee.run(launch, &settings, loaded.origin().launch, true, undebugged)?;
+        session.cover_launch(launch, &outcome.counts);
         let has_findings = session.report(loaded.origin(), &outcome.findings) > 0;
         if outcome.end == End::Finished {
             return loaded.finish(&prepared, has_findings);

@@ -16,6 +16,9 @@ impl Emitter<'_, '_> {
     /// always taken has any.
     pub(super) fn hook(&mut self, inst: &Inst, event: EventId) {
         let (action, operands) = (Action::Hook(event), &inst.args[1..]);
+        if let clstep_passes::Event::Count(_) = self.shared.unit.tables.events[event] {
+            return self.count(inst, action);
+        }
         let notice = self.notice_of(inst, event);
         if self.constant(inst.args[0]) == Some(1) {
             let lanes = self.active_lanes();
@@ -49,6 +52,26 @@ impl Emitter<'_, '_> {
             }
             this.b.ins().jump(next, &[]);
         });
+    }
+
+    /// Adds the lanes in which the condition holds to the site's counter.
+    fn count(&mut self, inst: &Inst, action: Action) {
+        let lanes = match self.is_uniform(&inst.args[..1]) {
+            true => {
+                let (condition, active) = (self.scalar(inst.args[0]), self.active_lanes());
+                let mask = self.b.ins().bmask(I32, condition);
+                self.b.ins().band(mask, active)
+            }
+            false => self.lanes_where(inst.args[0]),
+        };
+        let more = self.b.ins().popcnt(lanes);
+        let more = self.b.ins().uextend(I64, more);
+        let at = 8 * self.add_site(inst, action, &[]) as i32;
+        let counters = offset_of!(Context, counters) as i32;
+        let counters = self.b.ins().load(I64, PLAIN, self.context, counters);
+        let count = self.b.ins().load(I64, PLAIN, counters, at);
+        let count = self.b.ins().iadd(count, more);
+        self.b.ins().store(PLAIN, count, counters, at);
     }
 
     pub(super) fn poll(&mut self, inst: &Inst) {

@@ -5,6 +5,7 @@ With `--clstep-compare` they run on their real device, and a launch that differs
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Generator
 
 import pytest
@@ -26,6 +27,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="compare each OpenCL launch on its device with clstep's emulator, and fail each test in which one differs",
     )
+    # Other plugins may have a `--coverage` of their own, so we take that name only beside our flags.
+    is_asked = any(word in ("--clstep", "--clstep-compare") for word in sys.argv)
+    group.addoption(
+        "--clstep-coverage",
+        *(["--coverage"] if is_asked else []),
+        metavar="FILE",
+        help="write which lines and branches of the kernels ran, in lcov's format",
+    )
 
 
 # This comes before pytest redirects the standard streams, and before any conftest.py is imported.
@@ -34,7 +43,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     options = early_config.known_args_namespace
     if (options.clstep or options.clstep_compare) and not (options.help or options.version or options.collectonly):
         # The command line's `--clstep-compare` goes before a `--clstep` in `addopts`.
-        attach("compare" if options.clstep_compare else "exec", early_config.invocation_params.args)
+        command = "compare" if options.clstep_compare else "exec"
+        attach(command, early_config.invocation_params.args, options.clstep_coverage)
         journal = Journal()
         early_config.add_cleanup(journal.close)
         early_config.pluginmanager.register(Blame(journal), "clstep-blame")

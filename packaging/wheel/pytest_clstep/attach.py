@@ -16,7 +16,7 @@ import pytest
 RESTARTED = "PYTEST_CLSTEP_RESTARTED"
 
 
-def attach(command: str, args: Sequence[str]) -> None:
+def attach(command: str, args: Sequence[str], coverage: str | None) -> None:
     """Returns only in a process that runs under this command of clstep."""
     if os.environ.pop(RESTARTED, None):
         # It was meant for the clstep above us, not for one that a test starts.
@@ -29,7 +29,9 @@ def attach(command: str, args: Sequence[str]) -> None:
         flag, is_attached = "--clstep", driver.name == "libclstep.so" or driver.match("clstep/*/OpenCL.dll")
     is_watched = "CLSTEP_SHARED_STATE" in os.environ
     if is_pytest_command() and not is_watched:
-        restart(command, args)
+        restart(command, args, [f"--coverage={coverage}"] if coverage else [])
+    if coverage:
+        raise pytest.UsageError(f"{flag} cannot restart this program: give --coverage to `clstep {command}`")
     if not is_attached:
         raise pytest.UsageError(f"{flag} cannot restart this program: run it under `clstep {command} --`")
 
@@ -40,11 +42,11 @@ def is_pytest_command() -> bool:
     return program.name in ("pytest", "pytest.exe", "py.test", "pytest-3") or program.match("pytest/__main__.py")
 
 
-def restart(command: str, args: Sequence[str]) -> NoReturn:
+def restart(command: str, args: Sequence[str], flags: Sequence[str]) -> NoReturn:
     # Python 3.9 does not tell the interpreter's own options.
     words = sys.orig_argv[1:] if sys.version_info >= (3, 10) else [sys.argv[0], *args]
     # The tests' outcomes give the status, so that a finding can be an expected failure.
-    line = [binary(), command, "--error-exitcode=0", "--", sys.executable, *words]
+    line = [binary(), command, "--error-exitcode=0", *flags, "--", sys.executable, *words]
     sys.stdout.flush()
     environment = {**os.environ, RESTARTED: "1"}
     if os.name == "nt":

@@ -225,13 +225,9 @@ impl<'a> Lowering<'a> {
                 self.check_restrict(guard, pointer, size, is_write);
             }
         }
-        if self.options.counts_operations && !is_silent && !self.is_private(&path) {
-            let space = self.b.machine(
-                Machine::Describe(Property::Space),
-                &self.lowered[pointer][..1],
-                Ty::I64,
-            );
-            self.hook(Event::Traffic { size, is_write }, guard, &[space], &[]);
+        if !is_silent && !self.is_private(&path) {
+            let parts = [0, 1].map(|part| self.lowered[pointer][part]);
+            self.count_access(guard, parts, size, is_write);
         }
         guard
     }

@@ -3,6 +3,7 @@
 
 mod access;
 mod arithmetic;
+mod counts;
 mod declarations;
 mod origins;
 mod pieces;
@@ -46,6 +47,7 @@ struct Lowering<'a> {
     provenance: &'a Provenance,
     origins: origins::Origins,
     counters: spins::Counters,
+    points: counts::Points,
 }
 
 /// What the analyses of the source say about one function.
@@ -92,6 +94,7 @@ pub fn lower(
         provenance: plan.provenance,
         origins: Default::default(),
         counters: BTreeMap::new(),
+        points: counts::Points::new(module, id, options),
     };
     let graph = &plan.loops.graph;
     lowering.copy_blocks(plan.kernel);
@@ -187,6 +190,7 @@ impl Lowering<'_> {
         (self.b.block, self.place.block) = (block, block);
         self.place.inst = 0;
         self.enter_with_origins(&self.loops.graph, block);
+        self.count_arrival(block);
         if let Some(event) = first_wait {
             (self.b.span, self.b.inlined) = (data.insts.first())
                 .map_or((data.end_span, data.end_inlined), |it| {
@@ -207,6 +211,7 @@ impl Lowering<'_> {
             self.pause_if_needed();
         }
         (self.b.span, self.b.inlined) = (data.end_span, data.end_inlined);
+        self.count_departure(block);
         // The check of an uninitialised condition comes later, and needs a place to stop at.
         self.may_pause = self.checks.uninitialized
             && data.end.edges().nth(1).is_some()
@@ -410,22 +415,6 @@ impl Lowering<'_> {
         let is_stepped = self.options.flavour == Flavour::Debug && !self.source.is_builtin;
         if std::mem::take(&mut self.may_pause) && is_stepped {
             self.stop(Event::Pause);
-        }
-    }
-
-    fn count(&mut self, inst: &Inst) {
-        let is_operation = match inst.op {
-            Op::Unary(_)
-            | Op::Binary(_)
-            | Op::Compare(_)
-            | Op::Fma
-            | Op::Native(_)
-            | Op::Atomic(_) => true,
-            Op::Call(callee) => self.module.functions[callee].is_builtin,
-            _ => false,
-        };
-        if self.options.counts_operations && is_operation && !self.source.is_builtin {
-            self.hook_always(Event::Operations(1), &[], &[]);
         }
     }
 

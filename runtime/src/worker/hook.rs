@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use clstep_findings::{Fault, Reason};
-use clstep_ir::{Atomic, PrintId, Space, Ty, eval};
+use clstep_ir::{Atomic, PrintId, Ty, eval};
 use clstep_jit::{Action, Context, LOCATE, SPARE_SHADOW, Site, lane_size};
 use clstep_passes::{Event, Use};
 
@@ -67,6 +67,11 @@ impl Turn<'_, '_> {
             && let Event::Watch { access, .. } = tables.events[event]
         {
             return self.watch_lanes(site, &tables.accesses[access], first_item, lanes);
+        }
+        if let Action::Hook(event) = site.action
+            && let event @ (Event::WarpAccess { .. } | Event::WarpBranch) = &tables.events[event]
+        {
+            return self.join_warp(site, event, first_item, lanes);
         }
         if let Action::InboxFull = site.action {
             return self.empty_inbox();
@@ -404,15 +409,11 @@ impl Turn<'_, '_> {
                     "{file}:{line}: the launch reached what the emulator cannot run: {what}"
                 )));
             }
-            Event::Operations(count) => {
-                self.worker.counts.entry(site.span).or_default()[0] += u64::from(count)
+            Event::Watch { .. } | Event::WarpAccess { .. } | Event::WarpBranch => {
+                unreachable!("its lanes are taken together")
             }
-            Event::Traffic { .. } if operands[0] == Space::Private as u64 => {}
-            Event::Traffic { size, is_write } => {
-                self.worker.counts.entry(site.span).or_default()[1 + usize::from(is_write)] += size
-            }
-            Event::Watch { .. } => unreachable!("its lanes are taken together"),
-            Event::Barrier(_)
+            Event::Count(_)
+            | Event::Barrier(_)
             | Event::Collective { .. }
             | Event::WaitForCopies
             | Event::Reconverge { .. }

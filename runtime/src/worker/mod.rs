@@ -5,6 +5,7 @@ mod collective;
 mod combine;
 mod copies;
 mod exchange;
+mod counters;
 mod group;
 mod hook;
 mod image_lanes;
@@ -21,8 +22,8 @@ mod spins;
 mod sub_groups;
 mod unwritten;
 mod waits;
+mod warps;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -53,8 +54,9 @@ pub(crate) struct Worker {
     pub objects: Objects,
     /// One byte for each event.
     pub armed: Vec<u8>,
-    /// By line: operations, bytes read, bytes written.
-    pub counts: BTreeMap<Span, [u64; 3]>,
+    /// Two for each site, if anything is counted.
+    counters: Vec<u64>,
+    warps: warps::Warps,
     scratch: Pages,
     /// Reused by the hook.
     operands: Vec<u64>,
@@ -97,7 +99,11 @@ impl Worker {
         let mut worker = Worker {
             objects: Objects::new(setup, &program, &compiled, scratch.start().as_ptr())?,
             armed: vec![0; compiled.unit.tables.events.len()],
-            counts: BTreeMap::new(),
+            counters: match setup.settings.counting == Default::default() {
+                true => Vec::new(),
+                false => vec![0; 2 * compiled.code.sites.len()],
+            },
+            warps: Default::default(),
             operands: Vec::new(),
             team: Vec::new(),
             race_context: races::RaceContext::new(setup, &compiled),
@@ -223,6 +229,7 @@ impl<'a, 'b> Turn<'a, 'b> {
                 .as_ptr()
                 .wrapping_add(SPARE_SHADOW),
             inbox: self.worker.reader.inbox(),
+            counters: self.worker.counters(self.log.is_none()),
             stop: self.stop,
             arguments: self.setup.arguments.start().as_ptr(),
             regions: self.worker.objects.regions.as_ptr(),

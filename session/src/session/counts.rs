@@ -1,29 +1,145 @@
-//! The table of `--inst-counts`.
+//! Hands on what launches have counted: to `--inst-counts`, `--coverage` and `clstep profile`.
 
-use clstep_runtime::LineCount;
+use std::collections::HashMap;
+use std::path::Path;
 
-pub(super) fn table(kernel: &str, counts: &[LineCount]) -> String {
+use anyhow::{Context, Result};
+use clstep_findings::Location;
+use clstep_ir::{Module, Span};
+use clstep_os as os;
+use clstep_profile::{Costs, Coverage, Sum, Tally};
+use clstep_runtime::{Counting, Counts, Launch, Output, Settings, Work};
+
+use super::Session;
+use crate::EmulatorFlags;
+
+pub(super) struct Tallies {
+    coverage: Option<Tally<Coverage>>,
+    costs: Option<Tally<Costs>>,
+}
+
+impl Tallies {
+    pub fn open(flags: &EmulatorFlags) -> Result<Tallies> {
+        Ok(Tallies {
+            coverage: flags.coverage.as_deref().map(Tally::new).transpose()?,
+            costs: flags.costs.as_deref().map(Tally::new).transpose()?,
+        })
+    }
+
+    pub fn counting(flags: &EmulatorFlags) -> Counting {
+        Counting {
+            operations: flags.inst_counts || flags.costs.is_some(),
+            coverage: flags.coverage.is_some(),
+            costs: flags.costs.is_some(),
+        }
+    }
+}
+
+impl Session {
+    /// Enters a program that was built in `--coverage`, so that what never runs shows too.
+    pub fn cover(&self, module: &Module) {
+        if let Some(tally) = &self.tallies.coverage {
+            self.add(
+                tally,
+                Coverage::of_program(module, &mut self.locator(module)),
+            );
+        }
+    }
+
+    /// Takes a launch's counts.
+    pub fn count(&self, launch: &Launch, settings: &Settings, counts: &mut Counts) {
+        let (module, counts) = (launch.module(), std::mem::take(counts));
+        if self.flags.inst_counts && settings.counting.operations {
+            let lines = counts.lines(&module.sources);
+            self.text(table(&launch.kernel().title(), &lines).as_bytes());
+        }
+        self.cover_launch(launch, &counts);
+        if let Some(tally) = self
+            .tallies
+            .costs
+            .as_ref()
+            .filter(|_| settings.counting.costs)
+        {
+            let width = launch
+                .kernel()
+                .required_sub_group_size
+                .unwrap_or(settings.sub_group_size);
+            self.add(
+                tally,
+                Costs::of_launch(launch, &counts, width, &mut self.locator(module)),
+            );
+        }
+    }
+
+    /// Takes them for `--coverage` alone, which is all that a debugged launch counts for.
+    pub fn cover_launch(&self, launch: &Launch, counts: &Counts) {
+        if let Some(tally) = self
+            .tallies
+            .coverage
+            .as_ref()
+            .filter(|_| !counts.points.is_empty())
+        {
+            let module = launch.module();
+            self.add(
+                tally,
+                Coverage::of_launch(module, counts, &mut self.locator(module)),
+            );
+        }
+    }
+
+    fn add<T: Sum>(&self, tally: &Tally<T>, share: T) {
+        let added = tally
+            .add(&share)
+            .inspect_err(|_| os::abandon_draft(tally.path()));
+        let name = || os::draft_target(tally.path()).unwrap_or(tally.path().into());
+        self.note_failure(added.with_context(|| format!("cannot write '{}'", name().display())));
+    }
+
+    /// Gives a place the user's file if there is one, and else a copy of the text that was compiled.
+    fn locator<'a>(&'a self, module: &'a Module) -> impl FnMut(Span) -> (String, u32) + 'a {
+        let mut paths = HashMap::new();
+        move |span| {
+            let position = module.sources.position(span);
+            let (path, is_copy) = paths.entry((span.file, position.file)).or_insert_with(|| {
+                let compiled = Location::new(&module.sources, span).compiled;
+                let compiled = compiled.filter(|_| !Path::new(position.file).is_file());
+                match compiled.and_then(|it| self.copies.path_of(&it).ok()) {
+                    Some(copy) => (copy, true),
+                    None => {
+                        let path =
+                            std::path::absolute(position.file).unwrap_or(position.file.into());
+                        (path.to_string_lossy().into_owned(), false)
+                    }
+                }
+            });
+            let physical = module.sources.physical_position(span);
+            (
+                path.clone(),
+                if *is_copy { physical } else { position }.line,
+            )
+        }
+    }
+}
+
+fn table(kernel: &str, lines: &[(Location, Work)]) -> String {
     let row = |cells: [String; 3], rest: String| {
         format!(
             "{:>14} {:>14} {:>14}  {rest}\n",
             cells[0], cells[1], cells[2]
         )
     };
-    let cells = |count: &LineCount| [count.operations, count.bytes_read, count.bytes_written];
+    let cells =
+        |it: Work| [it.operations, it.bytes_read, it.bytes_written].map(|it| it.to_string());
     let mut table = format!("Counts for kernel '{kernel}':\n");
     table += &row(
         ["operations", "bytes read", "bytes written"].map(String::from),
         "line".into(),
     );
-    for count in counts {
-        let at = &count.location;
+    let mut total = Work::default();
+    for (at, work) in lines {
         let line = format!("{}:{}: {:.80}", at.file, at.line, at.line_text.trim());
-        table += &row(cells(count).map(|cell| cell.to_string()), line);
+        table += &row(cells(*work), line);
+        total += *work;
     }
-    let total = |column: usize| counts.iter().map(|count| cells(count)[column]).sum::<u64>();
-    table
-        + &row(
-            [0, 1, 2].map(|column| total(column).to_string()),
-            "total".into(),
-        )
+    table + &row(cells(total), "total".into())
 }

@@ -92,7 +92,7 @@ fn is_file(name: &str) -> bool {
 
 impl Copies {
     /// The same text always gets the same path.
-    fn path_of(&self, compiled: &Compiled) -> io::Result<String> {
+    pub fn path_of(&self, compiled: &Compiled) -> io::Result<String> {
         let text = own_text(&compiled.text);
         let name = Path::new(&compiled.file).file_name();
         let below = Path::new(&format!("{:08x}", xxh3_64(text.as_bytes()) as u32))

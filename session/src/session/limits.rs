@@ -23,7 +23,7 @@ impl Session {
             "a work-group has {items} work-items, but the device allows {most}"
         );
         let most = limit(flags.local_mem_size, profile.local_mem_size);
-        let used = local_memory(launch);
+        let used = launch.local_memory();
         ensure!(
             used <= most,
             "the kernel uses {used} bytes of local memory, but the device has {most}"
@@ -51,14 +51,6 @@ impl Session {
         }
         Ok(())
     }
-}
-
-fn local_memory(launch: &Launch) -> u64 {
-    let declared = launch.program.memory_used(launch.kernel, Space::Local);
-    launch.args.iter().fold(declared, |used, arg| match arg {
-        Argument::Local(size) => used.saturating_add(*size),
-        _ => used,
-    })
 }
 
 fn global_memory(launch: &Launch) -> u64 {

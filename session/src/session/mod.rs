@@ -25,6 +25,7 @@ use clstep_runtime::{
 };
 use parking_lot::Mutex;
 
+use self::counts::Tallies;
 use self::generated::Copies;
 pub use self::generated::generated_name;
 use self::held::Held;
@@ -53,6 +54,7 @@ pub struct Session {
     generated: Option<Appender>,
     generated_entries: Mutex<BTreeSet<String>>,
     copies: Copies,
+    tallies: Tallies,
     /// Where infinities go, if not to the report and the log.
     held: Option<Held>,
     progress: Progress,
@@ -96,7 +98,7 @@ impl Session {
                 prints: !replaces_lines,
                 table: flags.table.as_ref().map(|_| flags.columns()),
             },
-            count_operations: flags.inst_counts,
+            counting: Tallies::counting(flags),
         };
         let append = |path: &Option<PathBuf>| path.as_deref().map(Appender::open).transpose();
         Ok(Session {
@@ -115,6 +117,7 @@ impl Session {
             generated: append(&flags.gen_suppressions)?,
             generated_entries: Mutex::default(),
             copies: Copies::default(),
+            tallies: Tallies::open(flags)?,
             held: None,
             progress: Progress::new(),
             seen: Mutex::default(),
@@ -180,7 +183,7 @@ impl Session {
         settings: &Settings,
         control: &Control,
     ) -> Result<Outcome, LaunchError> {
-        let outcome = self.run_into(launch, settings, self, control)?;
+        let mut outcome = self.run_into(launch, settings, self, control)?;
         if outcome.end == End::GivenUp {
             self.write_message(&format!(
                 "note: `{}` seems to loop for ever, and was stopped after {MAX_BAD_ACCESSES} bad accesses in one work-group\n",
@@ -197,14 +200,8 @@ impl Session {
             let (kernel, lanes) = (&launch.kernel().title(), outcome.lanes);
             self.write_message(&format!("note: `{kernel}` ran {lanes} at a time\n"));
         }
-        if settings.count_operations {
-            self.print_counts(&launch.kernel().title(), &outcome);
-        }
+        self.count(launch, settings, &mut outcome.counts);
         Ok(outcome)
-    }
-
-    pub fn print_counts(&self, kernel: &str, outcome: &Outcome) {
-        self.text(counts::table(kernel, &outcome.line_counts).as_bytes());
     }
 
     /// Runs a launch with a progress bar.

@@ -265,6 +265,10 @@ impl Timeline {
         self.stepper.findings()
     }
 
+    pub fn take_counts(&mut self) -> clstep_runtime::Counts {
+        self.stepper.take_counts()
+    }
+
     pub fn find_finding(&self, id: u32) -> Option<Finding> {
         self.findings()
             .find(id, |it| self.host.is_suppressed(&self.kernel, it))

@@ -1,0 +1,146 @@
+//! Adds the counters, and the hooks that show a warp's accesses and branches.
+
+use std::collections::BTreeMap;
+
+use clstep_ir::machine::{Machine, Property};
+use clstep_ir::{Binary, Block, Compare, FuncId, Inst, Module, Op, Space, Terminator, Ty, Value};
+
+use super::{Lowering, Pointer};
+use crate::counting::{is_choice, points};
+use crate::edit::Edit;
+use crate::{Counted, Event, Options, Point, PointKind};
+
+/// Where a function's points are counted.
+#[derive(Default)]
+pub(super) struct Points {
+    statements: BTreeMap<(Block, usize), Point>,
+    /// By the block that they leave, and their place among its edges.
+    edges: BTreeMap<(Block, u32), Point>,
+}
+
+impl Points {
+    pub fn new(module: &Module, id: FuncId, options: &Options) -> Points {
+        let mut all = Points::default();
+        if !options.counting.coverage {
+            return all;
+        }
+        for (block, index, point) in points(module, id) {
+            match (index, point.kind) {
+                (Some(index), _) => all.statements.insert((block, index), point),
+                (None, PointKind::Edge(edge)) => all.edges.insert((block, edge), point),
+                (None, _) => unreachable!("a statement has an index"),
+            };
+        }
+        all
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn count(&mut self, inst: &Inst) {
+        let is_operation = match inst.op {
+            Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Compare(_)
+            | Op::Fma
+            | Op::Native(_)
+            | Op::Atomic(_) => true,
+            Op::Call(callee) => self.module.functions[callee].is_builtin,
+            _ => false,
+        };
+        if self.options.counting.operations && is_operation && !self.source.is_builtin {
+            self.count_where(Counted::Operation, None);
+        }
+        let place = (self.place.block, self.place.inst as usize);
+        if let Some(&point) = self.points.statements.get(&place) {
+            self.count_where(Counted::Point(point), None);
+        }
+    }
+
+    /// An access that may not be private.
+    pub(super) fn count_access(
+        &mut self,
+        guard: Value,
+        pointer: Pointer,
+        size: u64,
+        is_write: bool,
+    ) {
+        if self.options.counting.operations {
+            let space =
+                (self.b).machine(Machine::Describe(Property::Space), &pointer[..1], Ty::I64);
+            let [local, global, constant] = [Space::Local, Space::Global, Space::Constant]
+                .map(|it| self.b.compare_with(Compare::Eq, space, it as u64));
+            let global = self.b.binary(Binary::Or, global, constant);
+            for (is_local, is_there) in [(true, local), (false, global)] {
+                let condition = self.b.binary(Binary::And, guard, is_there);
+                self.count_where(
+                    Counted::Access {
+                        size,
+                        is_write,
+                        is_local,
+                    },
+                    Some(condition),
+                );
+            }
+        }
+        if self.options.counting.costs {
+            let token = self.b.int(Ty::I64, 0);
+            let operands = [token, pointer[0], pointer[1]];
+            self.hook(Event::WarpAccess { size, is_write }, guard, &operands, &[]);
+        }
+    }
+
+    /// An edge that is the only way into a block is counted there, which needs no condition.
+    pub(super) fn count_arrival(&mut self, block: Block) {
+        let &[from] = &self.loops.graph.predecessors[block][..] else {
+            return;
+        };
+        let edge = self.source.blocks[from]
+            .end
+            .edges()
+            .position(|it| it.block == block);
+        if let Some(&point) = edge.and_then(|edge| self.points.edges.get(&(from, edge as u32))) {
+            self.count_where(Counted::Point(point), None);
+        }
+    }
+
+    pub(super) fn count_departure(&mut self, block: Block) {
+        let (end, counting) = (&self.source.blocks[block].end, self.options.counting);
+        if !(counting.coverage || counting.costs)
+            || !is_choice(self.module, self.place.function, block)
+        {
+            return;
+        }
+        let mut conditions: Vec<Value> = match end {
+            Terminator::Branch { condition, .. } => vec![self.lowered[*condition][0]],
+            Terminator::Switch { value, cases, .. } => {
+                let value = self.lowered[*value][0];
+                let is_case = |&(case, _): &_| self.b.compare_with(Compare::Eq, value, case);
+                cases.iter().map(is_case).collect()
+            }
+            _ => unreachable!("only those are choices"),
+        };
+        let never = self.b.constant(Ty::Bool, 0);
+        let any = (conditions.iter()).fold(never, |any, &it| self.b.binary(Binary::Or, any, it));
+        conditions.push(self.b.not(any));
+        let mut side = self.b.int(Ty::I32, 0);
+        for (index, (edge, condition)) in (0..).zip(end.edges().zip(conditions)) {
+            let is_shared = self.loops.graph.predecessors[edge.block].len() != 1;
+            if let Some(&point) = self.points.edges.get(&(block, index)).filter(|_| is_shared) {
+                self.count_where(Counted::Point(point), Some(condition));
+            }
+            let target = self.b.int(Ty::I32, edge.block.as_u32().into());
+            side = self.b.select(condition, target, side);
+        }
+        if counting.costs {
+            let token = self.b.int(Ty::I64, 0);
+            self.hook_always(Event::WarpBranch, &[token, side], &[]);
+        }
+    }
+
+    /// A counter never calls the runtime, and so gives a debugger no reason to pause.
+    fn count_where(&mut self, counted: Counted, condition: Option<Value>) {
+        let condition = condition.unwrap_or_else(|| self.b.constant(Ty::Bool, 1));
+        let event = self.event(Event::Count(counted));
+        self.b.hook(event, condition, &[], &[]);
+    }
+}

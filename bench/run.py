@@ -17,6 +17,7 @@ import shlex
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -171,7 +172,7 @@ def workloads(peers: argparse.Namespace) -> None:
 
 
 def faults(_: argparse.Namespace) -> None:
-    items = 1 << 24
+    items, coverage = 1 << 24, tempfile.NamedTemporaryFile()
 
     def seconds(launch: str) -> float:
         command = f"clstep run {launch} --global N --local 256".replace("N", str(items))
@@ -183,6 +184,7 @@ def faults(_: argparse.Namespace) -> None:
         "every work-item reads out of bounds": (f"{saxpy}fill:N:1", f"{saxpy}fill:1:1"),
         "every work-item uses an uninitialised value": (f"{saxpy}fill:N:1", f"{saxpy}uninit:N"),
         "`--schedule random`, `saxpy`": (f"{saxpy}fill:N:1", f"{saxpy}fill:N:1 --schedule random:1"),
+        "`--coverage`, `reduce`": (reduce, f"{reduce} --coverage {coverage.name}"),
         "`--schedule random`, `reduce`": (reduce, f"{reduce} --schedule random:1"),
     }
     times = {name: [seconds(launch) for launch in pair] for name, pair in pairs.items()}

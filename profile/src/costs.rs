@@ -61,6 +61,8 @@ struct Advice {
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename = "cost")]
 pub struct LineCost {
+    /// Of the report's format.
+    version: u32,
     pub kind: CostKind,
     pub file: String,
     pub line: u32,
@@ -150,6 +152,7 @@ impl Costs {
             let (advice, mut price) = (worst.advice.clone()?, Price::default());
             places.iter().for_each(|(_, it)| price += it.price);
             Some(LineCost {
+                version: 1,
                 kind: place.kind,
                 file: advice.file,
                 line: place.line,

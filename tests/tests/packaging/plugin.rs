@@ -113,3 +113,22 @@ fn a_run_that_checks_nothing_does_not_pass() {
     let run = finish(command(&project, "venv/bin/python").args(["-c", code])).expect_status(4);
     assert!(run.stderr.contains("clstep exec"), "{run:?}");
 }
+
+#[test]
+#[ignore = "needs pytest and pyopencl"]
+fn coverage_adds_up_over_the_workers() {
+    let project = install();
+    let flags = [
+        "--clstep",
+        "--coverage",
+        "kernels.info",
+        "-n2",
+        "suite.py::test_clean",
+    ];
+    pytest(&project, &flags).expect_status(0);
+    let coverage = project.read("kernels.info");
+    assert!(
+        coverage.contains("FNH:1\n") && coverage.matches("SF:").count() == 1,
+        "{coverage}"
+    );
+}

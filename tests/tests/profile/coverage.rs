@@ -1,0 +1,154 @@
+use clstep_tests::Scratch;
+
+use crate::{host, to_spirv, tool};
+
+const SOURCE: &str = "int twice(int x) {
+    return 2 * x;
+}
+kernel void k(global int *a) {
+    int i = get_global_id(0);
+    for (int r = 0; r < 3; r++)
+        a[i] += twice(r);
+    if (i % 4 == 0)
+        a[i] = twice(i);
+    if (i < 0)
+        a[i] = i % 2 ? 1 : twice(1);
+}
+kernel void unused(global int *a) {
+    a[0] = 1;
+}
+";
+
+/// The records of one kind, with their counts divided by `unit`.
+fn records(coverage: &str, key: &str, unit: u64) -> Vec<String> {
+    let values = coverage
+        .lines()
+        .filter_map(|it| it.strip_prefix(key)?.strip_prefix(':'));
+    let scaled = |value: &str| {
+        let (place, count) = value.rsplit_once(',').unwrap();
+        let count = count
+            .parse::<u64>()
+            .map_or("-".into(), |it| (it as f64 / unit as f64).to_string());
+        format!("{place}={count}")
+    };
+    values.map(scaled).collect()
+}
+
+/// Checks the coverage of `SOURCE`, for so many work-items.
+#[track_caller]
+fn expect_counts(coverage: &str, items: u64) {
+    let lines = records(coverage, "DA", items / 4);
+    for line in [
+        "2=13", "5=4", "6=16", "7=12", "8=4", "9=1", "10=4", "11=0", "14=0",
+    ] {
+        assert!(lines.iter().any(|it| it == line), "no {line} in {lines:?}");
+    }
+    let sides = [
+        "6,0,0=12", "6,0,1=4", "8,0,0=1", "8,0,1=3", "10,0,0=0", "10,0,1=4", "11,0,0=-", "11,0,1=-",
+    ];
+    assert_eq!(records(coverage, "BRDA", items / 4), sides);
+    assert!(
+        coverage.contains("FNDA:0,unused\n") && coverage.contains(&format!("FNDA:{items},k\n"))
+    );
+    assert_eq!(coverage.matches("SF:").count(), 1);
+}
+
+fn run(scratch: &Scratch, command: &[&str], items: u64) -> String {
+    let (size, buffer) = (
+        format!("--global={items}"),
+        format!("--arg=a=zeros:{items}"),
+    );
+    let launch = [
+        "--kernel=k",
+        "--local=32",
+        "--coverage=info",
+        &size,
+        &buffer,
+    ];
+    scratch
+        .clstep(&[command, &launch].concat())
+        .expect_status(0);
+    scratch.read("info")
+}
+
+#[test]
+fn counts_are_the_same_however_a_launch_runs() {
+    let scratch = Scratch::default();
+    scratch.write("k.cl", SOURCE);
+    for (flag, items) in [
+        ("--threads=1", 64),
+        ("--threads=3", 1 << 16),
+        ("--schedule=lockstep:8", 64),
+        ("--checks=bounds", 1024),
+    ] {
+        expect_counts(&run(&scratch, &["run", "k.cl", flag], items), items);
+    }
+    expect_counts(&run(&scratch, &["why", "a[4]", "k.cl"], 64), 64);
+    expect_counts(&run(&scratch, &["profile", "k.cl"], 64), 64);
+}
+
+#[test]
+#[ignore = "needs gdb and PoCL"]
+fn replays_count_nothing_twice() {
+    let scratch = Scratch::default();
+    scratch.write("k.cl", SOURCE);
+    let steps = [
+        "next",
+        "next",
+        "next",
+        "reverse-next",
+        "cl item 70",
+        "cl item 3",
+        "continue",
+    ];
+    let steps = steps.map(|it| format!("--ex={it}"));
+    let mut command = vec!["debug", "k.cl", "--batch"];
+    command.extend(steps.iter().map(String::as_str));
+    expect_counts(&run(&scratch, &command, 128), 128);
+    expect_counts(&run(&scratch, &["compare", "k.cl"], 128), 128);
+}
+
+#[test]
+#[ignore = "needs pyopencl and lcov"]
+fn processes_add_up_and_genhtml_finds_a_source_that_was_a_string() {
+    let scratch = Scratch::default();
+    let exec = ["exec", "--coverage=info", "--launch=1"];
+    scratch
+        .clstep(&[&exec[..], &host(SOURCE)].concat())
+        .clean_stdout();
+    expect_counts(&scratch.read("info"), 4 * 64);
+    let summary = tool(
+        &scratch,
+        "genhtml --branch-coverage info --output-directory pages",
+    );
+    assert!(
+        summary.contains("(5 of 8 branches)") && summary.contains("(2 of 3 functions)"),
+        "{summary}"
+    );
+}
+
+#[test]
+#[ignore = "needs clang and llvm-spirv"]
+fn spirv_is_covered_at_its_source() {
+    let scratch = Scratch::default();
+    scratch.write("k.cl", SOURCE);
+    to_spirv(&scratch);
+    expect_counts(&run(&scratch, &["run", "k.spv"], 64), 64);
+}
+
+#[test]
+fn a_failed_run_keeps_the_old_file() {
+    let scratch = Scratch::default();
+    scratch.write("k.cl", SOURCE);
+    let before = run(&scratch, &["run", "k.cl"], 64);
+    let refused = scratch.clstep(&[
+        "run",
+        "k.cl",
+        "--kernel=k",
+        "--global=64",
+        "--coverage=info",
+    ]);
+    assert_eq!((refused.status, scratch.read("info")), (2, before));
+    let flags = ["run", "k.cl", "--kernel=k", "--global=1", "--coverage=k.cl"];
+    scratch.clstep(&flags).expect_refusal(&["would overwrite"]);
+}

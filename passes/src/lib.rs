@@ -216,7 +216,9 @@ fn add_checks(module: &Module, options: &Options, unit: &mut Unit) {
     };
     for function in unit.functions.values_mut() {
         simplify(context, function, Rules::All);
-        while options.flavour == Flavour::Wide && wide::branches_to_selects(function) {
+        while options.flavour == Flavour::Wide
+            && wide::branches_to_selects(function, context.tables)
+        {
             simplify(context, function, Rules::All);
         }
         if !matches!(options.flavour, Flavour::Debug | Flavour::Lockstep) {

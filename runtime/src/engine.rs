@@ -118,7 +118,7 @@ impl Engine {
     ) -> Result<Outcome, LaunchError> {
         self.execute(
             launch,
-            &mut Setup::new(launch, settings)?,
+            &mut Setup::quickest(launch, settings)?,
             settings,
             output,
             control,

@@ -106,6 +106,27 @@ impl Setup {
         })
     }
 
+    /// The same, but in the forward order where a random one could make no difference: the kernel has
+    /// no atomics, and is proved to have no race. It can then run in lanes.
+    pub fn quickest(launch: &Launch, settings: &Settings) -> Result<Setup, LaunchError> {
+        let is_random = matches!(settings.schedule, Schedule::Random(_));
+        if is_random && !launch.program.has_atomics(launch.kernel) {
+            let forward = Settings {
+                schedule: Schedule::Forward,
+                checks: settings.checks.with(Kind::DataRace),
+                ..settings.clone()
+            };
+            let mut setup = Setup::new(launch, &forward)?;
+            if setup.best_flavour() == Flavour::Wide
+                && !setup.compile_for_launch()?.unit.may_deadlock
+                && setup.detector.is_none()
+            {
+                return Ok(setup);
+            }
+        }
+        Setup::new(launch, settings)
+    }
+
     pub fn module(&self) -> &Module {
         self.launch.module()
     }
@@ -150,7 +171,9 @@ impl Setup {
     /// Which groups should share a batch, if they are too small to fill one.
     fn best_packing(&self) -> Option<Packing> {
         let (range, lanes) = (&self.launch.range, MIN_UNPACKED_GROUP);
-        if range.local.iter().product::<u64>() >= lanes || !range.is_uniform() {
+        // A warp never holds several groups.
+        let is_priced = self.settings.counting.costs;
+        if range.local.iter().product::<u64>() >= lanes || !range.is_uniform() || is_priced {
             return None;
         }
         let groups = range.groups();

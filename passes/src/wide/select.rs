@@ -1,24 +1,24 @@
 //! Replaces short branches by selects: in lanes, doing both sides is cheaper than choosing.
 
-use clstep_ir::{Binary, Block, Builder, Edge, Function, Graph, Op, Terminator, Value};
+use clstep_ir::machine::Machine;
+use clstep_ir::{Binary, Block, Builder, Edge, Function, Graph, Inst, Op, Terminator, Value};
 
 use crate::edit::{self, Edit};
+use crate::{Event, Tables};
 
 const MAX_SIDE: usize = 12;
 
 /// Says whether it replaced any. The function must be simplified afterwards.
-pub fn branches_to_selects(function: &mut Function) -> bool {
+pub fn branches_to_selects(function: &mut Function, tables: &Tables) -> bool {
     let graph = Graph::new(function);
     edit::with_builder(function, |b| {
-        graph
-            .order
-            .iter()
-            .rev()
-            .fold(false, |changed, &block| convert(b, &graph, block) | changed)
+        graph.order.iter().rev().fold(false, |changed, &block| {
+            convert(b, tables, &graph, block) | changed
+        })
     })
 }
 
-fn convert(b: &mut Builder, graph: &Graph, block: Block) -> bool {
+fn convert(b: &mut Builder, tables: &Tables, graph: &Graph, block: Block) -> bool {
     let Terminator::Branch {
         condition,
         then,
@@ -29,7 +29,8 @@ fn convert(b: &mut Builder, graph: &Graph, block: Block) -> bool {
     };
     let sides = [then, otherwise];
     let ends = sides.each_ref().map(|edge| {
-        is_cheap(&b.function, graph, edge).then(|| b.function.blocks[edge.block].end.clone())
+        is_cheap(&b.function, tables, graph, edge)
+            .then(|| b.function.blocks[edge.block].end.clone())
     });
     let skips = |side: usize| {
         if let Some(Terminator::Jump(next)) = &ends[side] {
@@ -44,7 +45,7 @@ fn convert(b: &mut Builder, graph: &Graph, block: Block) -> bool {
     if arrivals[0].block == arrivals[1].block {
         (0..2)
             .filter(|&side| skips(side).is_some())
-            .for_each(|side| hoist(b, sides[side].block));
+            .for_each(|side| hoist(b, sides[side].block, condition, side));
         let edge = choose(b, condition, arrivals[0], arrivals[1]);
         b.end(Terminator::Jump(edge));
         return true;
@@ -68,7 +69,7 @@ fn convert(b: &mut Builder, graph: &Graph, block: Block) -> bool {
             (otherwise, then)
         };
         if also_shared.block == shared.block {
-            hoist(b, sides[side].block);
+            hoist(b, sides[side].block, condition, side);
             let first = if side == 0 {
                 condition
             } else {
@@ -90,7 +91,7 @@ fn convert(b: &mut Builder, graph: &Graph, block: Block) -> bool {
     false
 }
 
-fn is_cheap(function: &Function, graph: &Graph, edge: &Edge) -> bool {
+fn is_cheap(function: &Function, tables: &Tables, graph: &Graph, edge: &Edge) -> bool {
     let data = &function.blocks[edge.block];
     let is_slow = |op: &Op| {
         matches!(
@@ -98,17 +99,25 @@ fn is_cheap(function: &Function, graph: &Graph, edge: &Edge) -> bool {
             Op::Native(_) | Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem)
         )
     };
+    let is_count = |inst: &&Inst| matches!(inst.op, Op::Machine(Machine::Hook(it)) if matches!(tables.events[it], Event::Count(_)));
+    let mut work = data.insts.iter().filter(|inst| !is_count(inst));
     graph.predecessors[edge.block].len() == 1
         && data.params.is_empty()
-        && data.insts.len() <= MAX_SIDE
-        && data
-            .insts
-            .iter()
-            .all(|inst| inst.op.is_pure() && !is_slow(&inst.op))
+        && work.clone().count() <= MAX_SIDE
+        && work.all(|inst| inst.op.is_pure() && !is_slow(&inst.op))
 }
 
-fn hoist(b: &mut Builder, side: Block) {
-    for inst in std::mem::take(&mut b.function.blocks[side]).insts {
+/// Its counters go on counting only where the condition leads to that side.
+fn hoist(b: &mut Builder, block: Block, condition: Value, side: usize) {
+    for mut inst in std::mem::take(&mut b.function.blocks[block]).insts {
+        if !inst.op.is_pure() {
+            let is_taken = if side == 0 {
+                condition
+            } else {
+                b.not(condition)
+            };
+            inst.args[0] = b.binary(Binary::And, inst.args[0], is_taken);
+        }
         b.keep(inst);
     }
 }

@@ -183,7 +183,7 @@ fn a_program_adds_up_over_launches_and_processes() {
             .read(report[0]["file"].as_str().unwrap())
             .contains("a[8 * i]")
     );
-    assert_eq!(scratch.clstep(&["profile", "--", "true"]).status, 2);
+    assert_eq!(scratch.clstep(&["profile", "--", "true"]).status, Some(2));
 }
 
 #[test]

@@ -148,7 +148,7 @@ fn a_failed_run_keeps_the_old_file() {
         "--global=64",
         "--coverage=info",
     ]);
-    assert_eq!((refused.status, scratch.read("info")), (2, before));
+    assert_eq!((refused.status, scratch.read("info")), (Some(2), before));
     let flags = ["run", "k.cl", "--kernel=k", "--global=1", "--coverage=k.cl"];
     scratch.clstep(&flags).expect_refusal(&["would overwrite"]);
 }

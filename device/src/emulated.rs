@@ -235,6 +235,7 @@ impl Builds {
         let compiled = given
             .compile(&target, &[])
             .context("the emulator cannot build the source")?;
+        session.cover(&compiled.module);
         let program = Program::new(compiled.module.clone())?;
         let probed = if flags.probes.is_empty() {
             program.clone()

@@ -23,6 +23,7 @@ pub fn setup() -> Setup {
             unselected: !is_comparing(),
         },
         make: || Box::new(checker::Checker::default()),
+        built: shaders::cover,
     }
 }
 

@@ -40,6 +40,21 @@ impl Shaders {
     }
 }
 
+/// Lets `--coverage` show a shader that is never dispatched, if it has a source. A disassembly is
+/// named after its launches.
+pub fn cover(source: &Source) {
+    let session = clstep_emulator::session();
+    if session.flags().coverage.is_some()
+        && let Ok(compiled) = source.compile(&session.profile().target(), &[])
+        && let module = &compiled.module
+        && let Some(kernel) = module.kernels.first()
+        && let Some((_, span)) = module.functions[module.own_function(kernel)].first_statement()
+        && !module.sources[span.file].name.starts_with(&source.name)
+    {
+        session.cover(module);
+    }
+}
+
 fn build(source: &Source) -> Result<Arc<Program>> {
     let emulator = emulator();
     // A comparison places the probes in a build of its own.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub use ash::vk::{AccessFlags2 as Access, PipelineStageFlags2 as Stages};
 use clstep_host::NumberedLaunch;
-use clstep_launch::{Outcome, Profile, Snapshot};
+use clstep_launch::{Outcome, Profile, Snapshot, Source};
 
 /// What is done with a process's dispatches.
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub struct Setup {
     pub needs: Needs,
     /// Runs on the layer's thread, at the program's first submit.
     pub make: fn() -> Box<dyn Consumer>,
+    /// Hears of each compute pipeline as the program makes it.
+    pub built: fn(&Source),
 }
 
 /// What the device has to copy.

@@ -61,6 +61,7 @@ pub fn standalone() -> Setup {
             unselected: false,
         },
         make: || Box::new(capture::Capturer::default()),
+        built: |_| {},
     }
 }
 

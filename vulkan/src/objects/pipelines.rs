@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use ash::vk;
 use clstep_host::process;
 use clstep_ir::Robustness;
-use clstep_launch::Spirv;
+use clstep_launch::{Source, Spirv};
 use clstep_spirv::shader::{self, Interface};
 
 use super::Name;
@@ -112,6 +112,12 @@ impl Pipeline {
         interface.as_ref().map_err(|error| anyhow!("{error}"))
     }
 
+    fn announce(&self) {
+        if let Ok(spirv) = self.spirv() {
+            (crate::setup().built)(&Source::of_spirv("shader.spv", spirv));
+        }
+    }
+
     pub fn spirv(&self) -> Result<Spirv> {
         Ok(Spirv {
             words: self.module()?.words.clone(),
@@ -157,6 +163,7 @@ pub unsafe fn add_pipelines(
         if let Some(name) = chain::find::<vk::DebugUtilsObjectNameInfoEXT>(stage.p_next) {
             *pipeline.name.0.lock() = text(name.p_object_name);
         }
+        pipeline.announce();
         device.objects.pipelines.add(handle, pipeline);
     }
 }
@@ -180,6 +187,7 @@ pub unsafe fn add_shaders(
             name: Name::default(),
             interface: OnceLock::new(),
         };
+        pipeline.announce();
         device.objects.shaders.add(handle, pipeline);
     }
 }

@@ -33,15 +33,13 @@ pub struct Point {
     /// The calls through which it was inlined before the module was made.
     pub inlined: Inlined,
     pub span: Span,
-    /// Tells apart the statements of one line, and its branches.
+    /// Tells apart the statements that have one span, and the branches.
     pub ordinal: u32,
     pub kind: PointKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PointKind {
-    /// The first statement of a function.
-    Entry,
     Statement,
     /// By its place in [`Terminator::edges`].
     Edge(u32),
@@ -61,7 +59,7 @@ pub(crate) fn is_choice(module: &Module, function: FuncId, block: Block) -> bool
         && !definition.is_some_and(|it| matches!(it.op, Op::Const(_) | Op::IsProbing))
 }
 
-/// The points of the user's code in a function, by block. A statement has its index in the block,
+/// The points of the user's code in a function, in order of span. A statement has its index in the block,
 /// and an edge `None`.
 pub fn points(module: &Module, id: FuncId) -> Vec<(Block, Option<usize>, Point)> {
     let (function, sources) = (&module.functions[id], &module.sources);
@@ -80,13 +78,11 @@ pub fn points(module: &Module, id: FuncId) -> Vec<(Block, Option<usize>, Point)>
             places.push((data.end_span, data.end_inlined, block, None));
         }
     }
-    let entry = places.iter().find(|it| it.3.is_some()).copied();
     places.sort();
     let (mut ordinals, mut points) = (BTreeMap::new(), Vec::new());
-    for place @ (span, inlined, block, index) in places {
-        let line = (span.file, sources[span.file].line_index(span.start));
+    for (span, inlined, block, index) in places {
         let next: &mut u32 = ordinals
-            .entry((line, inlined, index.is_some()))
+            .entry((span, inlined, index.is_some()))
             .or_default();
         let ordinal = std::mem::replace(next, *next + 1);
         let point = |kind| Point {
@@ -97,7 +93,6 @@ pub fn points(module: &Module, id: FuncId) -> Vec<(Block, Option<usize>, Point)>
             kind,
         };
         match index {
-            Some(_) if Some(place) == entry => points.push((block, index, point(PointKind::Entry))),
             Some(_) => points.push((block, index, point(PointKind::Statement))),
             None => {
                 let edges = 0..function.blocks[block].end.edges().count() as u32;

@@ -1,11 +1,11 @@
 //! Which lines, branches and functions have run, counted in work-items, in lcov's format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::io;
 
-use clstep_ir::{Module, demangle};
-use clstep_runtime::{Counts, Point, PointKind, points};
+use clstep_ir::{FuncId, Module, demangle};
+use clstep_runtime::{Counts, PointKind, points};
 
 use crate::{Locate, Sum};
 
@@ -24,54 +24,57 @@ struct FileCoverage {
 impl Coverage {
     /// All that a program could run, none of which has.
     pub fn of_program(module: &Module, locate: &mut Locate) -> Coverage {
-        let all = module.functions.keys().flat_map(|id| points(module, id));
-        Coverage::new(module, all.map(|(.., point)| (point, 0)), locate)
+        let mut coverage = Coverage::default();
+        for id in module.functions.keys() {
+            coverage.add_function(module, id, &Counts::default(), locate);
+        }
+        coverage
     }
 
     pub fn of_launch(module: &Module, counts: &Counts, locate: &mut Locate) -> Coverage {
-        let passed = counts.points.iter().map(|(&point, &count)| (point, count));
-        Coverage::new(module, passed, locate)
+        let mut coverage = Coverage::default();
+        let ran = BTreeSet::from_iter(counts.points.keys().map(|point| point.function));
+        // A debugger adds code of its own.
+        for id in ran.into_iter().filter(|&id| module.functions.is_valid(id)) {
+            coverage.add_function(module, id, counts, locate);
+        }
+        coverage
     }
 
-    fn new(
-        module: &Module,
-        points: impl Iterator<Item = (Point, u64)>,
-        locate: &mut Locate,
-    ) -> Coverage {
-        let mut coverage = Coverage::default();
-        // A line has run as often as its busiest statement, in each copy of it.
-        let mut lines = BTreeMap::new();
-        // A debugger adds code of its own.
-        for (point, count) in points.filter(|(it, _)| module.sources.is_valid(it.span.file)) {
+    fn add_function(&mut self, module: &Module, id: FuncId, counts: &Counts, locate: &mut Locate) {
+        let function = &module.functions[id];
+        let mut entry = function.first_statement().map(|(_, span)| span);
+        // By each inlined copy of a line: the count of its busiest statement, and its branches so far.
+        let mut lines = BTreeMap::<_, (Option<u64>, u32)>::new();
+        for (.., point) in points(module, id) {
+            let count = counts.points.get(&point).copied().unwrap_or(0);
             let (path, line) = locate(point.span);
             let path = path.replace(['\n', '\r'], "?");
-            let file = coverage.0.entry(path.clone()).or_default();
+            let file = self.0.entry(path.clone()).or_default();
+            let (most, branches) = lines.entry((path, line, point.inlined)).or_default();
             if let PointKind::Edge(side) = point.kind {
-                *file.sides.entry([line, point.ordinal, side]).or_default() += count;
+                *branches += u32::from(side == 0);
+                *file.sides.entry([line, *branches - 1, side]).or_default() += count;
                 continue;
             }
-            let most: &mut u64 = lines
-                .entry((path, line, point.function, point.inlined))
-                .or_default();
-            *most = count.max(*most);
-            if let Some(function) = module.functions.get(point.function)
-                && point.kind == PointKind::Entry
-            {
+            *most = Some(count).max(*most);
+            if entry.take_if(|span| *span == point.span).is_some() {
                 // A comma would end the name.
                 let name = demangle::function(&function.name).replace([',', '\n', '\r'], ";");
                 file.functions.entry(name).or_insert((line, 0)).1 += count;
             }
         }
-        for ((path, line, ..), count) in lines {
-            *coverage
-                .0
-                .entry(path)
-                .or_default()
-                .lines
-                .entry(line)
-                .or_default() += count;
+        for ((path, line, _), (most, _)) in lines {
+            if let Some(count) = most {
+                *self
+                    .0
+                    .entry(path)
+                    .or_default()
+                    .lines
+                    .entry(line)
+                    .or_default() += count;
+            }
         }
-        coverage
     }
 }
 

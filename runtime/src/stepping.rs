@@ -107,6 +107,7 @@ pub struct Snapshot {
     memory: Vec<Pages>,
     shared: Vec<Saved>,
     log: Log,
+    counts: crate::Counts,
 }
 
 impl Snapshot {
@@ -121,7 +122,7 @@ pub struct Stepper {
     stepped: Worker,
     /// Runs whole groups. Each is compiled on first use.
     optimised: FxHashMap<Variant, Optimised>,
-    /// Of the workers that are gone.
+    /// What has been taken from the workers.
     counts: crate::Counts,
     /// The program with breakpoints compiled in, which whole groups run if there is one.
     trapped: Option<Arc<Program>>,
@@ -624,7 +625,7 @@ impl Stepper {
         )
     }
 
-    pub fn snapshot(&self) -> Result<Snapshot, LaunchError> {
+    pub fn snapshot(&mut self) -> Result<Snapshot, LaunchError> {
         let mut memory = Vec::new();
         for (buffer, shadow) in &self.written {
             let mut copy = Pages::zeroed(buffer.size())?;
@@ -636,6 +637,7 @@ impl Stepper {
             memory,
             shared: self.setup.save_shared()?,
             log: self.log.clone(),
+            counts: self.counts().clone(),
         })
     }
 
@@ -652,6 +654,7 @@ impl Stepper {
         }
         self.setup.restore_shared(&snapshot.shared);
         self.log = snapshot.log.clone();
+        *self.counts() = snapshot.counts.clone();
     }
 
     /// Findings are counted only while this is on, as it is at first. Turn it off for a replay.
@@ -674,12 +677,12 @@ impl Stepper {
         self.setup.findings(self.stepped.module(), self.log.clone())
     }
 
-    /// What has been counted outside replays, since the last call.
-    pub fn take_counts(&mut self) -> crate::Counts {
+    /// What has been counted outside replays.
+    pub fn counts(&mut self) -> &mut crate::Counts {
         let optimised = self.optimised.values_mut().map(|it| &mut it.worker);
         for worker in optimised.chain([&mut self.stepped]) {
             self.counts.merge(worker.take_counts());
         }
-        std::mem::take(&mut self.counts)
+        &mut self.counts
     }
 }

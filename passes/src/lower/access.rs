@@ -1,6 +1,6 @@
 //! Accesses to memory, with the checks of their subscripts and their alignment.
 
-use clstep_ir::machine::{AccessId, Machine, Property};
+use clstep_ir::machine::{AccessId, Machine};
 use clstep_ir::{
     Access, Atomic, Binary, Cast, Compare, Inst, Op, Space, Ty, TypeId, Value, Values, VarId,
 };

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use clstep_ir::machine::{Machine, Property};
-use clstep_ir::{Binary, Block, Compare, FuncId, Inst, Module, Op, Space, Terminator, Ty, Value};
+use clstep_ir::{
+    Binary, Block, BlockData, Compare, FuncId, Inst, Module, Op, Space, Terminator, Ty, Value,
+};
 
 use super::{Lowering, Pointer};
 use crate::counting::{is_choice, points};
@@ -89,6 +91,20 @@ impl Lowering<'_> {
         }
     }
 
+    /// Where an edge leads in the end: cases that share their code are one side.
+    fn destination(&self, block: Block) -> Block {
+        let next = |&block: &Block| match &self.source.blocks[block] {
+            BlockData {
+                insts,
+                end: Terminator::Jump(to),
+                ..
+            } if insts.is_empty() => Some(to.block),
+            _ => None,
+        };
+        let way = std::iter::successors(Some(block), next);
+        way.take(self.source.blocks.len()).last().unwrap_or(block)
+    }
+
     /// An edge that is the only way into a block is counted there, which needs no condition.
     pub(super) fn count_arrival(&mut self, block: Block) {
         let &[from] = &self.loops.graph.predecessors[block][..] else {
@@ -128,7 +144,9 @@ impl Lowering<'_> {
             if let Some(&point) = self.points.edges.get(&(block, index)).filter(|_| is_shared) {
                 self.count_where(Counted::Point(point), Some(condition));
             }
-            let target = self.b.int(Ty::I32, edge.block.as_u32().into());
+            let target = self
+                .b
+                .int(Ty::I32, self.destination(edge.block).as_u32().into());
             side = self.b.select(condition, target, side);
         }
         if counting.costs {

@@ -48,7 +48,7 @@ pub struct BetweenGroups {
 }
 
 impl BetweenGroups {
-    pub fn new(stepper: &Stepper) -> Result<BetweenGroups, LaunchError> {
+    pub fn new(stepper: &mut Stepper) -> Result<BetweenGroups, LaunchError> {
         let (interval, last_taken) = (Duration::ZERO, Instant::now());
         let mut checkpoints = BetweenGroups {
             snapshots: Vec::new(),
@@ -64,7 +64,7 @@ impl BetweenGroups {
         &mut self,
         group: u64,
         print_count: u64,
-        stepper: &Stepper,
+        stepper: &mut Stepper,
     ) -> Result<(), LaunchError> {
         let is_known = self
             .snapshots

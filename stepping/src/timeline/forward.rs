@@ -50,7 +50,7 @@ impl Timeline {
             let now = self.now();
             let Some(running) = &self.running else {
                 self.between_groups
-                    .take_if_due(self.group, self.print_count, &self.stepper)?;
+                    .take_if_due(self.group, self.print_count, &mut self.stepper)?;
                 let outcome = if Instant::now() < fast_forward_from {
                     None
                 } else {

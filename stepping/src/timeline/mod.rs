@@ -197,7 +197,7 @@ impl Timeline {
             timeout: None,
             ..settings.clone()
         };
-        let stepper = Stepper::new(launch, &program.instrumented, &settings)?;
+        let mut stepper = Stepper::new(launch, &program.instrumented, &settings)?;
         let buffers = launch
             .args
             .iter()
@@ -210,7 +210,7 @@ impl Timeline {
         Ok(Timeline {
             printer: Printer::new(host.clone()),
             print_count: 0,
-            between_groups: BetweenGroups::new(&stepper)?,
+            between_groups: BetweenGroups::new(&mut stepper)?,
             within_group: WithinGroup::default(),
             global_allocations: GlobalAllocations(
                 buffers
@@ -266,7 +266,7 @@ impl Timeline {
     }
 
     pub fn take_counts(&mut self) -> clstep_runtime::Counts {
-        self.stepper.take_counts()
+        std::mem::take(self.stepper.counts())
     }
 
     pub fn find_finding(&self, id: u32) -> Option<Finding> {

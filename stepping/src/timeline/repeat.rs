@@ -60,7 +60,7 @@ impl Timeline {
         self.arm(stops, true);
         while self.group < self.group_limit() {
             self.between_groups
-                .take_if_due(self.group, self.print_count, &self.stepper)?;
+                .take_if_due(self.group, self.print_count, &mut self.stepper)?;
             let Some(FastForward::Done) = self.fast_forward(Goal::END, stops)? else {
                 return Ok(false);
             };

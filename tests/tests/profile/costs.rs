@@ -134,10 +134,10 @@ fn the_costliest_line_comes_first_and_a_kernel_has_its_figures() {
         [("uncoalesced", 5, 8.0), ("uncoalesced", 4, 2.0)]
     );
     let figures: Vec<_> = text.lines().last().unwrap().split_whitespace().collect();
-    // Seven operations, or six for the last 24 work-items, on 8 bytes.
+    // Five operations, or four for the last 24 work-items, on 8 bytes.
     assert_eq!(
         [figures[0], figures[1], figures[2], figures[4]],
-        ["1", "0.87", "400", "k"]
+        ["1", "0.62", "400", "k"]
     );
 }
 

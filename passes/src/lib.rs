@@ -169,12 +169,8 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
             functions.get(&callee).filter(|callee| callee.is_builtin)
         });
         simplify(context, &mut function, Rules::Faithful);
-        if let Some(group) = options.group.filter(|_| id == root)
-            && let Some(mut unroller) = unroll::Unroller::new(module, &function, group.is_large)
-        {
-            while unroller.step(&mut function) {
-                promote_all(context, &mut function);
-            }
+        if let Some(group) = options.group.filter(|_| id == root) {
+            unroll::unroll_loops(context, &mut function, group.is_large);
         }
         functions.insert(id, function);
     }

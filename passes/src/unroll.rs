@@ -7,17 +7,19 @@ use clstep_ir::{Block, Function, Inst, Module, Op, Space, Terminator, Value, eva
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use crate::simplify::Context;
 use crate::{Loops, edit, known_numbers, loops};
 
 /// The most instructions that unrolling adds to a kernel.
 const MAX_GROWTH: usize = 2000;
 /// And to one loop that has no private array to gain.
 const MAX_PLAIN_GROWTH: usize = 256;
-/// A larger kernel must not grow, or it could no longer run in lanes.
-const MAX_SIZE: usize = 6000;
+/// A kernel must stay within these, or with its checks it might no longer run in lanes.
+const MAX_SIZE: usize = 4500;
+const MAX_EDGES: usize = 700;
 const MAX_ROUNDS: usize = 128;
 
-pub struct Unroller<'a> {
+struct Unroller<'a> {
     module: &'a Module,
     is_large: bool,
     room: usize,
@@ -43,30 +45,40 @@ enum Indexing {
 
 type Constants = SecondaryMap<Value, Option<u64>>;
 
-impl Unroller<'_> {
-    /// `None` unless the time to compile is likely to be won back: the launch is large, or works on
-    /// private arrays in nested loops.
-    pub fn new<'a>(
-        module: &'a Module,
-        function: &Function,
-        is_large: bool,
-    ) -> Option<Unroller<'a>> {
-        let unroller = Unroller {
-            module,
-            is_large,
-            room: MAX_GROWTH,
-        };
-        let (loops, indexing) = (Loops::new(function), unroller.indexing(function));
-        let is_hot = |&block: &Block| {
-            indexing[block] == Indexing::Private && loops.around(block).nth(1).is_some()
-        };
-        let is_worth = is_large || loops.graph.order.iter().any(is_hot);
-        (is_worth && loops.is_reducible && edit::size(function) <= MAX_SIZE).then_some(unroller)
+/// Leaves the function as it is unless the time to compile is likely to be won back: the launch is
+/// large, or a private array that nested loops work on becomes values.
+pub fn unroll_loops(context: &mut Context, function: &mut Function, is_large: bool) {
+    let mut unroller = Unroller {
+        module: context.module,
+        is_large,
+        room: MAX_GROWTH,
+    };
+    let (loops, indexing) = (Loops::new(function), unroller.indexing(function));
+    let is_hot = |&block: &Block| {
+        indexing[block] == Indexing::Private && loops.around(block).nth(1).is_some()
+    };
+    let is_small = |function: &Function| {
+        let edges = function.blocks.values().flat_map(|it| it.end.edges());
+        edit::size(function) <= MAX_SIZE && edges.count() <= MAX_EDGES
+    };
+    let has_chance = is_large || loops.graph.order.iter().any(is_hot);
+    if !has_chance || !loops.is_reducible || !is_small(function) {
+        return;
     }
+    let mut unrolled = function.clone();
+    while unroller.step(&mut unrolled) {
+        crate::promote_all(context, &mut unrolled);
+    }
+    let in_memory = |function| known_numbers(function).values().flatten().count();
+    if is_small(&unrolled) && (is_large || in_memory(&unrolled) < in_memory(function)) {
+        *function = unrolled;
+    }
+}
 
+impl Unroller<'_> {
     /// Takes the innermost loops, and says whether it unrolled any. The function must be simplified
     /// before and afterwards.
-    pub fn step(&mut self, function: &mut Function) -> bool {
+    fn step(&mut self, function: &mut Function) -> bool {
         let (loops, indexing) = (Loops::new(function), self.indexing(function));
         let (known, mut chosen) = (constants(function), Vec::new());
         for &header in &loops.headers {
@@ -186,7 +198,6 @@ fn count(
 fn folds(function: &Function, inst: &Inst, known: &mut Constants) -> bool {
     match inst.op {
         Op::Machine(Machine::Hook(_)) => known[inst.args[0]] == Some(0),
-        Op::Machine(Machine::Read(_) | Machine::Write(_)) => known[inst.args[2]].is_some(),
         _ if inst.op.is_pure() && !inst.args.is_empty() => {
             let args: Option<Vec<u64>> = inst.args.iter().map(|&arg| known[arg]).collect();
             let [from, to] = [inst.args[0], inst.results[0]].map(|it| function.values[it]);

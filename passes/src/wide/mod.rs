@@ -46,6 +46,8 @@ pub struct Wide {
     /// Whether some lanes of a batch may have to go on while others wait for them. The runtime then
     /// makes two batches of it.
     pub may_split: bool,
+    /// Whether a batch is one sub-group until it is split, and need not wait for it meanwhile.
+    pub holds_sub_group: bool,
     pub flow: Flow,
     pub spreads: SecondaryMap<Value, Option<Spread>>,
     /// The unit in which each private variable's lanes are interleaved: the size of its elements,
@@ -92,11 +94,13 @@ pub fn widen(module: &Module, options: &Options, unit: &mut Unit, group: GroupSh
         && !Privates::new(module, &unit.tables, original).are_addressed;
     let whole = sub_groups::as_batches(&unit.tables, original, group)
         .filter(|&(_, lanes)| lanes <= 2 * most)
-        .and_then(|batching| plan(module, options, unit, group, batching))
-        .filter(|(_, wide)| !wide.may_split);
+        .and_then(|batching| plan(module, options, unit, group, batching));
     let planned = match whole {
-        Some((mut function, wide)) => {
-            sub_groups::remove_waits(&unit.tables, &mut function);
+        Some((mut function, mut wide)) => {
+            wide.holds_sub_group = true;
+            if !wide.may_split {
+                sub_groups::remove_waits(&unit.tables, &mut function);
+            }
             Some((function, wide))
         }
         None => batching::choose(unit, group, most, may_pack)
@@ -164,6 +168,7 @@ fn plan(
         batching,
         is_filled: !may_split && row.is_some_and(|row| row.is_multiple_of(lanes)),
         may_split,
+        holds_sub_group: false,
         flow,
         spreads,
         granules: privates.granules(module, tables, &function, &facts),

@@ -1,5 +1,8 @@
 //! Large launches run in vector lanes, and give what one work-item at a time gives.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use clstep_tests::{clstep, finish, ran_in_lanes};
 
 const SHAPES: &str = "tests/tests/lanes/shapes.cl";
@@ -19,12 +22,9 @@ fn outcome(
         kernel,
     ]);
     run.args(flags.split(' '));
-    run.args([
-        "--arg",
-        "in=random:1024:0:1000000",
-        "--arg",
-        "out=zeros:3072",
-    ]);
+    if !flags.contains("--arg") {
+        run.args("--arg in=random:1024:0:1000000 --arg out=zeros:3072".split(' '));
+    }
     let done = finish(run.args(["--print", "out", "--schedule", schedule, "--show-lanes"]));
     let in_lanes = ran_in_lanes(&done);
     let findings = (done.stderr.lines())
@@ -85,4 +85,41 @@ fn nor_do_tiny_groups_that_share_a_batch() {
             is_alone,
         );
     }
+}
+
+#[test]
+fn nor_do_the_most_lanes_in_a_large_launch() {
+    let flags = "--global 65536 --local 64 --arg in=random:65600:0:1000000 --arg out=zeros:262144";
+    check(flags, |kernel| {
+        ["array_in_a_loop", "swapped_pointers", "unrolled_arrays"].contains(&kernel)
+    });
+}
+
+#[test]
+fn probes_come_in_the_same_order() {
+    check(
+        "--global 24,32 --local 8,4 --tag --probe 13:i,j,sum",
+        |kernel| kernel == "nested_exits",
+    );
+}
+
+#[test]
+fn a_lane_that_hangs_does_not_hide_what_it_printed() {
+    let mut run = clstep();
+    run.args([
+        "run",
+        SHAPES,
+        "--build-options=-cl-std=CL3.0",
+        "--kernel",
+        "hanging",
+    ]);
+    run.args("--global 768 --local 64 --arg step=0".split(' '));
+    let mut child = run.stdout(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
+    let is_running = child.try_wait().unwrap().is_none();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(
+        (line.unwrap().unwrap().as_str(), is_running),
+        ("5 starts", true)
+    );
 }

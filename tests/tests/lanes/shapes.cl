@@ -229,3 +229,30 @@ KERNEL(pairs_and_halves) {
     vstore2((int2)(as_int(halves.x), ME), ME, out);
     vstore_half4((float4)(floats, halves * 1.0009f), ME, (global half *)(out + 1536));
 }
+
+KERNEL(guarded_sub_groups) {
+    int x = in[ME];
+    if (x < 0) return;
+    for (int turn = 0; turn < 3; turn++) {
+        if (x & 2) x += sub_group_non_uniform_scan_exclusive_add(x & 255);
+        x ^= sub_group_shuffle(x, (get_sub_group_local_id() + 1) % get_sub_group_size());
+    }
+    out[4 * ME] = x + sub_group_reduce_max(x);
+}
+
+// Only some sub-groups diverge.
+KERNEL(faulty_sub_groups) {
+    int x = in[ME];
+    for (int turn = 0; turn < 3; turn++) {
+        if (x & 2) x += sub_group_non_uniform_reduce_add(x & 255);
+        if (x % 61 == 0) continue;
+        x += sub_group_scan_inclusive_add(x & 255);
+    }
+    out[4 * ME] = x;
+}
+
+kernel void hanging(int step) {
+    if (ME != 5) return;
+    printf("%d starts\n", ME);
+    for (int at = 0; at < 10; at += step) {}
+}

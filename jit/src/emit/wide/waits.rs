@@ -6,14 +6,14 @@
 use std::mem::offset_of;
 
 use clstep_ir::machine::{EventId, Machine};
-use clstep_ir::{Block, Inst, Op, Pattern, Ty};
+use clstep_ir::{Block, Inst, Op, Pattern, Team, Ty};
 use clstep_passes::{Event, Loops};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 
 use crate::abi::status;
-use crate::emit::{Emitter, PLAIN, scalar_type};
+use crate::emit::{Emitter, PLAIN, Parts, block_args, scalar_type};
 use crate::{Action, Context, FrameHeader, lane_size};
 
 /// After about this many instructions, a second's worth, a batch is lingering.
@@ -21,6 +21,51 @@ const PATIENCE: i64 = 1 << 30;
 
 impl Emitter<'_, '_> {
     pub(in crate::emit) fn wide_wait(&mut self, inst: &Inst, id: EventId, at: (Block, usize)) {
+        let event = &self.shared.unit.tables.events[id];
+        let may_pass = match *event {
+            Event::Collective { team, .. } => team != Team::WorkGroup,
+            _ => matches!(event, Event::Reconverge { .. }),
+        };
+        if !may_pass || !self.wide().holds_sub_group {
+            return self.suspend_batch(inst, id, at);
+        }
+        let present = match event.is_of_active() {
+            true => self.lanes_of_batch(),
+            false => self.active_lanes(),
+        };
+        let (every_lane, waiting, next) =
+            (self.every_lane(), self.cold_block(), self.b.create_block());
+        let is_whole = self.b.ins().icmp_imm_u(IntCC::Equal, present, every_lane);
+        self.continue_if(is_whole, waiting);
+        if let Event::Collective {
+            pattern, combine, ..
+        } = *event
+        {
+            let mut hook = inst.clone();
+            hook.args.remove(3);
+            self.collective(&hook, id, pattern, combine);
+        }
+        let outcome = |this: &mut Self| -> Parts {
+            let active = this.active;
+            let results = inst.results.iter().flat_map(|&result| this.parts(result));
+            results.chain(active).collect()
+        };
+        let passed = outcome(self);
+        let merged = self.map(&passed, |this, part| {
+            let ty = this.type_of(part);
+            this.b.append_block_param(next, ty)
+        });
+        self.b.ins().jump(next, &block_args(&passed));
+        self.b.switch_to_block(waiting);
+        self.suspend_batch(inst, id, at);
+        let passed = outcome(self);
+        self.b.ins().jump(next, &block_args(&passed));
+        self.b.switch_to_block(next);
+        self.define_all(&inst.results, &merged);
+        self.active = self.active.and(merged.last().copied());
+    }
+
+    fn suspend_batch(&mut self, inst: &Inst, id: EventId, at: (Block, usize)) {
         let event = &self.shared.unit.tables.events[id];
         self.bring_operands(inst, event);
         let (waiting, active) = (offset_of!(FrameHeader, waiting) as i32, self.active_lanes());

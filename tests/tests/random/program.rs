@@ -31,11 +31,10 @@ const GROUPS: &[[u32; 3]] = &[
     [5, 3, 1],
     [18, 2, 1],
     [4, 2, 3],
-    [1, 1, 1],
-    [2, 2, 1],
-    [1, 24, 1],
-    [2, 5, 4],
 ];
+
+/// Those whose batches span rows or groups. They are not for PoCL 3.1, where such a launch can crash.
+const NARROW_GROUPS: &[[u32; 3]] = &[[1, 1, 1], [2, 2, 1], [1, 24, 1], [2, 5, 4]];
 
 const PRELUDE: &str = "\
 #pragma OPENCL FP_CONTRACT OFF
@@ -54,7 +53,8 @@ const IDS: &str = "    uint4 ids = (uint4)(LINEAR(get_global_id, get_global_size
 /// longer to start a build than to compile one more program.
 pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct, is_portable: bool) {
     let mut rng = Rng::with_seed(!seeds.start);
-    let local = GROUPS[rng.u32(..GROUPS.len() as u32) as usize];
+    let sizes = [GROUPS, if is_portable { &[] } else { NARROW_GROUPS }].concat();
+    let local = sizes[rng.u32(..sizes.len() as u32) as usize];
     // The emulator widens no launch of fewer work-items.
     let groups = 512u32.div_ceil(local.iter().product()) + rng.u32(..2);
     let global = [local[0] * groups, local[1], local[2]];

@@ -64,6 +64,17 @@ pub fn exit_at_once(status: i32) -> ! {
     unsafe { libc::_exit(status) }
 }
 
+/// Android's `atexit` is not in its C library, but in start-up code that only the NDK has.
+#[cfg(target_os = "android")]
+pub fn at_exit(handler: extern "C" fn()) {
+    unsafe extern "C" {
+        fn __cxa_atexit(handler: extern "C" fn(), argument: usize, library: usize) -> c_int;
+    }
+    // SAFETY: the library is never unloaded, and the handler takes no notice of its argument.
+    unsafe { __cxa_atexit(handler, 0, 0) };
+}
+
+#[cfg(not(target_os = "android"))]
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is linked so that it is never unloaded.
     unsafe { libc::atexit(handler) };

@@ -1,7 +1,7 @@
 //! Bounds on a module, far above any real one, that keep time, memory and stack finite.
 
 /// Words in one module.
-pub const MAX_WORDS: usize = 64 << 20;
+pub const MAX_WORDS: usize = 16 << 20;
 
 /// Decorations that groups hand on to their targets.
 pub const MAX_GROUPED_DECORATIONS: usize = 1 << 20;

@@ -22,6 +22,7 @@ impl Body<'_, '_> {
                 self.in_two_words(inst)?
             }
             Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => self.on_pointers(inst)?,
+            _ if let Some(value) = self.idiom(inst)? => [value][..].into(),
             _ => match self.lane_by_lane(inst)? {
                 Some(lanes) => lanes,
                 None => return Ok(false),

@@ -65,9 +65,9 @@ impl Body<'_, '_> {
             }
             Op::CompositeConstructReplicateEXT => {
                 let (ty, part) = (self.result_type(inst)?, self.get(inst.word(0)?)?);
-                self.t
-                    .spend(ty.child_count().min(u32::MAX.into()) as usize)?;
-                self.construct(ty, &vec![part; ty.child_count() as usize])?
+                let count = ty.child_count().min(1 << 24) as usize;
+                self.t.spend(count * size_of::<Val>())?;
+                self.construct(ty, &vec![part; count])?
             }
             Op::VectorShuffle => self.shuffle(inst)?,
             Op::VectorExtractDynamic | Op::VectorInsertDynamic => self.dynamic_lane(inst)?,

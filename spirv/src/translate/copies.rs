@@ -7,6 +7,7 @@ use clstep_ir::{Access, Binary, Compare, Edge, Op as IrOp, Ty, Value};
 use super::Body;
 use super::memory::shifted;
 use crate::error::malformed;
+use crate::limits::MAX_TYPE_BYTES;
 use crate::names::{Decoration, Op, StorageClass};
 use crate::{Constant, Id, Inst, Result, Type, scalar};
 
@@ -25,7 +26,8 @@ impl Body<'_, '_> {
         if !is_sized {
             return self.copy((to, &to_type), (from, &from_type), access);
         }
-        let Some(size) = self.t.declarations.integer(inst.word(2)?) else {
+        let size = self.t.declarations.integer(inst.word(2)?);
+        let Some(size) = size.filter(|&size| size <= MAX_TYPE_BYTES) else {
             let size = self.integer(inst.word(2)?, Ty::I64, false)?;
             self.copy_in_loops([to, from], size, access.align);
             return Ok(());

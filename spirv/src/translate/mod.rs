@@ -16,6 +16,7 @@ mod conversions;
 mod copies;
 mod functions;
 mod groups;
+mod idioms;
 mod images;
 mod imports;
 mod kernels;

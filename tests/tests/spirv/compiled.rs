@@ -1,6 +1,6 @@
 //! What clang makes of kernels, with and without optimisation.
 
-use clstep_tests::Scratch;
+use clstep_tests::{Scratch, ran_in_lanes};
 
 use crate::{Module, here};
 
@@ -68,6 +68,16 @@ fn true_races_in_rewritten_code_are_found_and_say_if_it_is_optimised() {
             assert!(stderr.contains("error[data-race]"), "{kernel}: {stderr}");
             assert_eq!(stderr.contains("`-g -O0`"), level == "-O2", "{stderr}");
         }
+    }
+}
+
+#[test]
+#[ignore = "needs clang and llvm-spirv"]
+fn kernels_run_in_lanes() {
+    for level in LEVELS {
+        let launch = "--kernel unwritten_array --global 1024 --arg out=zeros:1024 --show-lanes";
+        let ran = Module::compiled("rewritten.cl", level).run(launch);
+        assert!(ran_in_lanes(&ran.expect_status(0)), "{level}");
     }
 }
 

@@ -22,6 +22,8 @@ kernel void integers(global const int *in) {
     printf("%u %u %d %u %d %u\n", abs(a), abs_diff(a, b), hadd(a, b), rhadd(u, 9u), min(a, b), min(u, 9u));
     printf("%d %u %d %u\n", add_sat(a, INT_MIN), sub_sat(3u, u), mad_sat(a, INT_MAX, b), mad_hi(u, u, 1u));
     printf("%d %d %u %ld %ld\n", clz(b), popcount(a), rotate(u, 5u), upsample(a, u), mul_hi(l, l));
+    printf("%ld %ld %ld %lu %d\n", (long)(int)(l / in[3]), (long)((int)(l / in[5]) - 9), 4 * (long)(3 * (int)(l / in[6])),
+           (ulong)(uint)(l / in[7]), 4 * a + 3);
     printf("%d %d %v4hhd\n", mul24(a, b), clamp(a, -b, b), convert_char4_sat((int4)(a, 300 * b, -300 * b, b)));
     printf("%v4hlx %v2hlx\n", as_uint4((long2)(l, b)), as_uint2((ushort4)(a, b, 1, 2)));
     printf("%v4hld %d\n", shuffle2((int2)(a, b), (int2)(1, 2), (uint4)(b, 0, 1, 2)), any((int2)(a, b)));

@@ -46,10 +46,10 @@ fn captures_follow_the_selection_and_replay() {
         );
         assert_eq!(saved(&scratch), folders);
     }
-    let replayed = scratch
-        .clstep(&["compare", "--recorded", "saved/0001-add"])
+    scratch
+        .clstep(&["compare", "--recorded", "--report=report", "saved/0001-add"])
         .expect_status(0);
-    assert_has(&(replayed.stdout + &replayed.stderr), "identical");
+    assert_eq!(scratch.report("report")[0]["verdict"], "identical");
     run(
         &scratch,
         "capture --output saved --kernel blur",

@@ -153,7 +153,7 @@ impl Results {
         let launch = &prepared.launch;
         let drawings = self.viewed.iter().map(|(part, view)| {
             let array = match part.parameter {
-                Some(index) if part.image.is_some() || !launch.kernel().is_shader() => {
+                Some(index) if part.element_type().is_none() || !launch.kernel().is_shader() => {
                     Array::of_argument(launch, index)
                 }
                 _ => Array::of_part(

@@ -68,7 +68,8 @@ impl Description {
         let source = self.source.as_mut().expect("it has a module");
         source.spirv = Some(spirv);
         for given in &self.args {
-            let (stem, element) = split_subscript(&given.name);
+            let name = given.name.split_inclusive(']').next().unwrap_or_default();
+            let (stem, element) = split_subscript(name);
             let mut resources = interface.iter().flat_map(|it| &it.resources);
             let named =
                 resources.find(|it| it.name == stem || it.aliases.iter().any(|it| it == stem));
@@ -77,7 +78,7 @@ impl Description {
                 binding: it.binding,
                 element,
             });
-            let place = named.or(Place::parse(&given.name).map(|it| it.binding));
+            let place = named.or(Place::parse(name).map(|it| it.binding));
             place
                 .into_iter()
                 .for_each(|place| source.note_descriptor(place));

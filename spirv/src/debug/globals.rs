@@ -192,7 +192,7 @@ impl<'a> Reader<'a> {
         // HLSL's and Slang's buffers are blocks around one array, whose name is not the user's.
         let is_made_up = |name: &Option<String>| {
             name.as_ref()
-                .is_none_or(|it| it.is_empty() || it.starts_with("__"))
+                .is_none_or(|it| it.is_empty() || it.starts_with("__") || it == "m0")
         };
         let elements = block.as_ref().and_then(|block| match &block.fields[..] {
             [only]
@@ -224,6 +224,13 @@ impl<'a> Reader<'a> {
             (_, Some(block)) if declaration.name.is_empty() => {
                 self.name_fields(naming, declaration, block, holder);
                 None
+            }
+            (_, Some(block))
+                if let [only] = &block.fields[..]
+                    && block.is_block
+                    && is_made_up(&only.name) =>
+            {
+                self.name_memory(declaration, only.ty, holder, vec![0, only.offset])
             }
             _ => self.name_memory(declaration, ty, holder, vec![0, 0]),
         }

@@ -192,11 +192,16 @@ impl Translator<'_> {
         let mut members: Vec<(u32, &Member)> = (0..).zip(members).collect();
         members.sort_by_key(|(_, member)| (member.offset, member.ty.size));
         let size = self.module.types.records[record].size;
+        // naga puts a block around a variable of WGSL, and gives its member no name.
+        let is_wrapper = self.module.types.records[record].is_block && members.len() == 1;
         let ends = members.iter().skip(1).map(|it| it.1.offset).chain([size]);
         let field = |(&(index, member), end): (&(u32, &Member), u64)| {
             let name = self.binary.member_name(ty.id, index);
             Field {
-                name: Some(name.map_or_else(|| format!("m{index}"), str::to_owned)),
+                name: match name {
+                    None if is_wrapper && matches!(member.ty.kind, Kind::Struct(_)) => None,
+                    _ => Some(name.map_or_else(|| format!("m{index}"), str::to_owned)),
+                },
                 ty: self.within(&member.ty, end - member.offset, 0),
                 qualifiers: Qualifiers::default(),
                 offset: member.offset,

@@ -11,15 +11,15 @@ fn wgsl_shows_its_values_parameters_and_bindings() {
     for debugger in BOTH {
         let commands = "
             print value
-            print pair[1]
+            print pair
             print settings.factor
             print offset
             step
             print by
-            print x[2]";
+            print value";
         let expected = "
             = 12
-            = 2
+            = {5, 2}
             = 3
             = 5
             scale.wgsl:7

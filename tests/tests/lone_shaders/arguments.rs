@@ -107,7 +107,7 @@ fn a_block_may_end_in_an_array() {
     let whole = "list.count = [2]\nlist.items = [7, 7, 7, 7]";
     shader.prints(&format!("{flags} --arg list=zeros:2 --print list"), whole);
     let by_members = format!("{flags} --arg list.count=0 --arg items=range:2");
-    let results = "--expect list.count=2 --save items=items.npy --view list.items.y=y.png";
+    let results = "--expect list.count=2 --save items=items.npy --view list.items.y=y.png --view list=all.png";
     shader.prints(
         &format!("{by_members} {results} --print items"),
         "items = [7, 8, 9, 10]",
@@ -185,7 +185,7 @@ fn arrays_of_descriptors_and_shared_memory() {
         layout(binding = 0) buffer Row { int cells[]; } rows[];
         void main() { uint i = gl_LocalInvocationIndex; rows[nonuniformEXT(i + 1)].cells[1 - i] = int(i + 1); }",
     );
-    let apart = "--groups 1 --arg rows[0]=null --arg rows[1]=zeros:2 --arg Row[2]=zeros:2";
+    let apart = "--groups 1 --arg rows[0]=null --arg rows[1]=zeros:2 --arg Row[2].cells=zeros:2";
     shader.prints(
         &format!("{apart} --print rows[1],0.0[2]"),
         "rows[1] = [0, 1]\n0.0[2] = [2, 0]",

@@ -87,7 +87,7 @@ fn splice(
             }
         }
         (copy.end_span, copy.end_inlined) = source(tables, copy.end_span, copy.end_inlined);
-        if callee.is_builtin {
+        if callee.is_builtin || data.end_span == inside_builtin() {
             copy.end_span = inside_builtin();
         }
         copy.end.replace_uses(value);

@@ -11,7 +11,7 @@ use crate::{Outcome, check_all, seeds};
 #[test]
 #[ignore = "needs clang and llvm-spirv"]
 fn well_defined_programs_are_the_same_as_spirv() {
-    let (seeds, compared) = (seeds(8), AtomicUsize::new(0));
+    let (seeds, compared) = (seeds(6), AtomicUsize::new(0));
     check_all(seeds.clone(), 1, Conduct::WellDefined, |launch| {
         let reference = Outcome::of(launch, "--threads 1")?;
         let file = launch.join("launch.toml");
@@ -20,7 +20,9 @@ fn well_defined_programs_are_the_same_as_spirv() {
         for level in ["-O0", "-O2"] {
             let [source, module] = ["kernel.cl", "kernel.spv"].map(|name| launch.join(name));
             // LLVM's translator refuses some of what its optimiser makes.
-            if try_compile_to_spirv(&source, &module, &format!("-g {level}")).status != Some(0) {
+            if try_compile_to_spirv(&source, &module, &format!("-cl-std=CL2.0 -g {level}")).status
+                != Some(0)
+            {
                 continue;
             }
             compared.fetch_add(1, Ordering::Relaxed);

@@ -13,7 +13,7 @@ fn operations_give_what_they_give_from_source() {
         "--kernel integers --global 1 --arg in=range:8",
         "--kernel floats --global 1 --arg in=range:8 --arg halves=zeros:8",
         "--kernel memory --global 1 --arg in=range:8",
-        "--kernel images --global 1 --arg in={image=[3,2],format=\"rgba:float\",data=\"range:24\"}",
+        "--kernel images --global 1 --arg in={image=[3,2],format=\"rgba:float\",data=\"range:6\"}",
         "--kernel groups --global 4 --local 4 --arg in=range:8",
     ];
     let modules =

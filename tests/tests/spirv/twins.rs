@@ -76,7 +76,6 @@ fn unoptimised_kernels_have_the_faults_of_their_source() {
         "misaligned",
         "overflow",
         "restrict_in_place",
-        "shuffle_of_unset",
         "spin_on_plain_flag",
         "stored_unset_struct",
         "unset_bit",

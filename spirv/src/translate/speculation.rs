@@ -5,17 +5,22 @@
 //! such a load is hidden from the race check, and is repeated for it wherever the value counts.
 
 use clstep_ir::{Access, Binary, Block, Function, Inst, Module, Op, Space, Terminator, Ty};
-use clstep_ir::{Unary, Value};
+use clstep_ir::{Unary, Value, VarId};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A value with more uses than this, and those made from it, is taken to be always used.
 const MAX_USES: usize = 64;
+/// The loads that are hidden in one function.
+const MAX_DEFERRED: usize = 1024;
 /// The blocks that are searched for barriers, for all loads of one function.
 const MAX_SEARCHED: usize = 1 << 20;
 
 /// An instruction by its index in its block; the terminator follows the last.
 type At = (Block, usize);
+
+/// A variable, and an offset in it.
+type Place = (VarId, u64);
 
 /// A place that uses the loaded value, if each of these `Bool`s has its value.
 struct Use {
@@ -37,11 +42,17 @@ pub(super) fn defer_loads(module: &Module, function: &mut Function) {
         return;
     }
     let mut analysis = Analysis::new(module, function);
-    let deferred = loads
-        .into_iter()
-        .filter_map(|at| Some((at, analysis.uses_of(at)?)));
+    let deferred = loads.into_iter().filter_map(|(at, place)| {
+        Some((
+            at,
+            place,
+            analysis.uses_of(at)?,
+            analysis.joined(at).is_some(),
+        ))
+    });
     let mut added = FxHashMap::<At, Vec<Inst>>::default();
-    for ((block, index), uses) in deferred.collect::<Vec<_>>() {
+    for ((block, index), place, uses, is_joined) in deferred.take(MAX_DEFERRED).collect::<Vec<_>>()
+    {
         let load = function.blocks[block].insts[index].clone();
         if let Op::Load(access) = &mut function.blocks[block].insts[index].op {
             *access = Access {
@@ -49,8 +60,16 @@ pub(super) fn defer_loads(module: &Module, function: &mut Function) {
                 ..*access
             };
         }
-        for Use { at, conditions } in uses {
-            repeat(function, &load, &conditions, added.entry(at).or_default());
+        let has_loaded = is_joined.then(|| mark_edge(function, block, &load, &mut added));
+        for Use { at, mut conditions } in uses {
+            conditions.extend(has_loaded.map(|it| (it, true)));
+            repeat(
+                function,
+                &load,
+                place,
+                &conditions,
+                added.entry(at).or_default(),
+            );
         }
     }
     for (block, data) in &mut function.blocks {
@@ -70,8 +89,40 @@ pub(super) fn defer_loads(module: &Module, function: &mut Function) {
     }
 }
 
+/// Gives the block that `from` jumps to a parameter, which says whether it was entered from there.
+fn mark_edge(
+    function: &mut Function,
+    from: Block,
+    model: &Inst,
+    added: &mut FxHashMap<At, Vec<Inst>>,
+) -> Value {
+    let [no, yes, mark] = [(); 3].map(|()| function.values.push(Ty::Bool));
+    let constants = [(0, no), (1, yes)].map(|(bits, value)| Inst {
+        op: Op::Const(bits),
+        args: Default::default(),
+        results: [value][..].into(),
+        ..model.clone()
+    });
+    let end_of_entry = (Block::ENTRY, function.blocks[Block::ENTRY].insts.len());
+    added.entry(end_of_entry).or_default().extend(constants);
+    let join = function.blocks[from].end.edges().next().map(|it| it.block);
+    for (block, data) in &mut function.blocks {
+        data.params.extend((Some(block) == join).then_some(mark));
+        for edge in data.end.edges_mut().filter(|it| Some(it.block) == join) {
+            edge.args.push(if block == from { yes } else { no });
+        }
+    }
+    mark
+}
+
 /// Adds the load again, where the conditions hold.
-fn repeat(function: &mut Function, load: &Inst, conditions: &[(Value, bool)], to: &mut Vec<Inst>) {
+fn repeat(
+    function: &mut Function,
+    load: &Inst,
+    (variable, offset): Place,
+    conditions: &[(Value, bool)],
+    to: &mut Vec<Inst>,
+) {
     let mut add = |op, args: &[Value], types: &[Ty]| {
         let results = types.iter().map(|&ty| function.values.push(ty)).collect();
         to.push(Inst {
@@ -82,6 +133,8 @@ fn repeat(function: &mut Function, load: &Inst, conditions: &[(Value, bool)], to
         });
         to[to.len() - 1].results[0]
     };
+    let start = add(Op::Address(variable), &[], &[Ty::Ptr]);
+    let pointer = add(Op::Field(offset), &[start], &[Ty::Ptr]);
     let mut guard = add(Op::Const(1), &[], &[Ty::Bool]);
     for &(mut condition, wanted) in conditions {
         if !wanted {
@@ -94,7 +147,7 @@ fn repeat(function: &mut Function, load: &Inst, conditions: &[(Value, bool)], to
         .into_iter()
         .map(|ty| function.values.push(ty))
         .collect();
-    let args = [load.args[0], guard][..].into();
+    let args = [pointer, guard][..].into();
     to.push(Inst {
         args,
         results,
@@ -103,19 +156,21 @@ fn repeat(function: &mut Function, load: &Inst, conditions: &[(Value, bool)], to
 }
 
 /// The plain loads from a fixed place in a variable that work-items share.
-fn loads_of_variables(module: &Module, function: &Function) -> Vec<At> {
-    let (mut fixed, mut loads) = (FxHashSet::default(), Vec::new());
+fn loads_of_variables(module: &Module, function: &Function) -> Vec<(At, Place)> {
+    let (mut fixed, mut loads) = (FxHashMap::<Value, Place>::default(), Vec::new());
     for (block, data) in &function.blocks {
         for (index, inst) in data.insts.iter().enumerate() {
             match inst.op {
                 Op::Address(id)
                     if matches!(module.variables[id].space, Space::Local | Space::Global) =>
                 {
-                    fixed.insert(inst.results[0]);
+                    fixed.insert(inst.results[0], (id, 0));
                 }
-                Op::Field(_) if fixed.contains(&inst.args[0]) => fixed.extend(&inst.results),
-                Op::Load(access) if fixed.contains(&inst.args[0]) && !access.is_volatile => {
-                    loads.push((block, index));
+                Op::Field(more) if let Some(&(id, offset)) = fixed.get(&inst.args[0]) => {
+                    fixed.insert(inst.results[0], (id, offset.wrapping_add(more)));
+                }
+                Op::Load(access) if !access.is_volatile => {
+                    loads.extend(fixed.get(&inst.args[0]).map(|&it| ((block, index), it)));
                 }
                 _ => {}
             }
@@ -151,9 +206,28 @@ impl<'a> Analysis<'a> {
         self.function.blocks[block].insts.get(index)
     }
 
+    /// The parameter that takes a load's value, if that is only passed on. An optimiser puts a load
+    /// on the paths that lack the value, before they join one that has it.
+    fn joined(&self, load: At) -> Option<Value> {
+        let (data, value) = (&self.function.blocks[load.0], &self.inst(load)?.results[..]);
+        let (Terminator::Jump(edge), &[value]) = (&data.end, value) else {
+            return None;
+        };
+        let is_only_passed =
+            edge.block != load.0 && self.users[value] == [(load.0, data.insts.len())];
+        let position = edge
+            .args
+            .iter()
+            .position(|&arg| arg == value && is_only_passed)?;
+        Some(self.function.blocks[edge.block].params[position])
+    }
+
     /// `None` if the load may stand where the source has it.
     fn uses_of(&mut self, load: At) -> Option<Vec<Use>> {
-        let mut pending = self.inst(load)?.results.to_vec();
+        let mut pending = match self.joined(load) {
+            Some(param) => vec![param],
+            None => self.inst(load)?.results.to_vec(),
+        };
         let (mut uses, mut count) = (Vec::new(), 0);
         while let Some(value) = pending.pop() {
             for &at in &self.users[value] {

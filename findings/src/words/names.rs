@@ -147,8 +147,10 @@ impl Describer<'_> {
         let Allocation::Variable(id) = allocation else {
             return None;
         };
-        let variable =
-            Some(&self.module.variables[id]).filter(|variable| !variable.name.is_empty())?;
+        let variable = &self.module.variables[id];
+        if variable.name.is_empty() || self.module.sources.is_in_library(variable.span) {
+            return None;
+        }
         let message = format!("`{}` is declared here", variable.name);
         Some(Related {
             location: Location::new(&self.module.sources, variable.span),

@@ -1,8 +1,8 @@
 //! The device's memory as dispatches have seen it, kept for the record that `why` and the debuggers
 //! replay.
 //!
-//! The layer shows only what a dispatch is given and what it leaves. Bytes that have changed since
-//! they were last seen are put down to the last transfer that wrote them, or else to the host. A
+//! The layer shows only what a dispatch is given and what it leaves. Bytes that are seen for the first
+//! time since a transfer wrote them are put down to that. Any other change is the host's, and a
 //! host that writes the value that is already there therefore goes unnoticed.
 
 use std::collections::BTreeMap;
@@ -131,24 +131,16 @@ impl Mirror {
             _ => UNSEEN,
         };
         let (mut changes, old) = (RangeMap::new(), view.to_vec());
-        changes.extend(
-            mirrored
-                .known
-                .gaps(&place.range)
-                .map(|gap| (gap, by_host(0))),
-        );
+        for gap in mirrored.known.gaps(&place.range) {
+            changes.insert(gap.clone(), by_host(0));
+            let transfers = mirrored.transfers.overlapping(&gap);
+            changes.extend(transfers.map(|(range, &name)| (common(range, &gap), name)));
+        }
         for (range, &seen) in mirrored.known.overlapping(&place.range) {
             let part = local(range);
             let first = start + part.start as u64;
             let runs = differing(&old[part.clone()], &bytes[part], WORD, first);
             changes.extend(runs.into_iter().map(|run| (run, by_host(seen))));
-        }
-        for (range, &name) in mirrored.transfers.overlapping(&place.range) {
-            let changed = changes
-                .overlapping(range)
-                .map(|(run, _)| common(run, range));
-            let changed: Vec<_> = changed.map(|run| (run, name)).collect();
-            changes.extend(changed);
         }
         view.buffer.write(view.offset, bytes);
         let mut by_writer = BTreeMap::<_, Vec<_>>::new();

@@ -43,6 +43,8 @@ pub(super) fn find(
     if causes.is_empty() && !depends_on_order {
         let can_change_anything = |finding: &&Finding| match finding.kind {
             Kind::BarrierDivergence | Kind::AsyncCopy => true,
+            // A module may give a read and a store of its value the same place.
+            Kind::OutOfBounds if case.is_shader() => finding.fault.is_write() == Some(true),
             Kind::OutOfBounds => finding.location().is_some_and(|at| is_write(case, at)),
             _ => false,
         };

@@ -146,9 +146,9 @@ pub(crate) fn search(case: &Case, ours: &Run, history: &mut History) -> Explanat
         }
     }
     let new_excuse = || Excuse::new(case, &reproduction, nearest, &wrong);
-    // A sound shader is seldom reproduced bit for bit, and nothing in it could be to blame.
-    let is_sound = case.is_shader() && !case.is_serial && ours.findings.is_empty();
-    let excuse = (!is_settled && is_sound).then(new_excuse);
+    // A shader is seldom reproduced bit for bit, and a finding is not to blame for what rounding
+    // explains.
+    let excuse = (!is_settled && case.is_shader() && !case.is_serial).then(new_excuse);
     if !is_settled && !excuse.as_ref().is_some_and(Excuse::is_whole) {
         faults = find_faults(case, &reproduction.trial(case), ours, &wrong);
     }

@@ -30,6 +30,9 @@ const MOST_KEPT: usize = 256 << 20;
 /// Otherwise it keeps only those bytes, and a finding gives no line for it.
 const MOST_KEPT_LONGER: usize = 64 << 10;
 
+/// Some libraries name each buffer with a whole description.
+const LONGEST_LABEL: usize = 48;
+
 /// A dispatch that has run to its end on the emulator.
 pub struct Finished<'a> {
     pub dispatch: &'a Dispatch,
@@ -159,7 +162,8 @@ impl Past {
             let whole = &memories[memory].place;
             let range = whole.range.start + offset..whole.range.start + offset + size;
             let label = dispatch.names[memory].as_ref();
-            let name = match label.filter(|&label| offset == 0 && *label != name) {
+            let is_telling = |label: &&String| **label != name && label.len() <= LONGEST_LABEL;
+            let name = match label.filter(|label| offset == 0 && is_telling(label)) {
                 Some(label) => format!("`{name}` (\"{label}\")"),
                 None => format!("`{name}`"),
             };

@@ -11,7 +11,7 @@ impl From<Hazard> for Finding {
         let related = touches.map(|(side, touch)| Related {
             location: touch.frame.location.clone(),
             message: format!(
-                "work-item {} of {} {} it here",
+                "invocation {} of {} {} it here",
                 item(touch.work_item),
                 side.title(),
                 side.verb()

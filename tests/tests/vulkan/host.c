@@ -27,6 +27,7 @@
 //   dispatch X [Y Z] | base X Y Z X Y Z | indirect NAME
 //   if NAME | endif                conditional rendering
 //   barrier | barrier2 | event     each orders all before it against all after it
+//   order STAGES ACCESS STAGES ACCESS [NAME OFFSET SIZE]   a barrier with these masks, for all memory or a range
 //   fill NAME VALUE | copy FROM TO | pass NAME   the last is a render pass that clears an image
 //   begin [once | simultaneous]                  starts a new primary; any command starts a reusable one
 //   secondary [simultaneous] | end | execute     records a secondary, and executes the last
@@ -34,6 +35,7 @@
 //   submit [2] [twice] [wait VALUE] [signal VALUE]   ends the primary, or submits the last again
 //   signal VALUE                   of the one timeline semaphore
 //   wait [device | fence | poll | semaphore VALUE]   by default for the queue
+//   poke NAME OFFSET VALUE | move FROM TO   the host writes a word, or copies a buffer, through the mapping
 //   print NAME | floats NAME | say TEXT
 //   close | quit                   destroys everything | leaves by _exit. Otherwise it just returns.
 
@@ -627,6 +629,12 @@ static bool run_commands(void) {
                                     .dstStageMask = ALL_STAGES, .dstAccessMask = ALL_MEMORY.dstAccessMask);
         VkDependencyInfo info = INFO(DEPENDENCY_INFO, .memoryBarrierCount = 1, .pMemoryBarriers = &all);
         vkCmdPipelineBarrier2(commands(), &info);
+    } else if (takes("order")) {
+        uint32_t from = number(), from_access = number(), to = number(), to_access = number(), is_ranged = has_word();
+        VkMemoryBarrier all = INFO(MEMORY_BARRIER, .srcAccessMask = from_access, .dstAccessMask = to_access);
+        VkBufferMemoryBarrier range = INFO(BUFFER_MEMORY_BARRIER, .srcAccessMask = from_access, .dstAccessMask = to_access);
+        if (is_ranged) range.buffer = named(word())->buffer, range.offset = 4 * number(), range.size = 4 * number();
+        vkCmdPipelineBarrier(commands(), from, to, 0, !is_ranged, &all, is_ranged, &range, 0, NULL);
     } else if (takes("event")) {
         VkEvent event = MAKE(Event, &(VkEventCreateInfo)INFO(EVENT_CREATE_INFO));
         vkCmdSetEvent(commands(), event, ALL_STAGES);
@@ -673,6 +681,12 @@ static bool run_host(void) {
         MUST(vkSignalSemaphore(device, &info));
     } else if (takes("wait")) {
         wait_for();
+    } else if (takes("poke")) {
+        uint32_t *words = (uint32_t *)(heap_bytes + named(word())->offset), at = number();
+        words[at] = number();
+    } else if (takes("move")) {
+        Resource *from = named(word()), *to = named(word());
+        memcpy(heap_bytes + to->offset, heap_bytes + from->offset, from->size);
     } else if (takes("print")) {
         print(false);
     } else if (takes("floats")) {

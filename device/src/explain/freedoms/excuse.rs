@@ -354,10 +354,10 @@ enum Operation {
 /// The median size of the floats that a dispatch leaves in a buffer or an image, other than zeros.
 /// Those that it has changed come first.
 fn usual_size(case: &Case, run: &Run, parameter: usize, scalar: Scalar) -> f64 {
-    let window = case.snapshot.args[parameter].window();
-    let Some((memory, window)) = window.filter(|_| case.is_shader() && scalar.is_float()) else {
+    if !case.is_shader() || !scalar.is_float() {
         return 0.0;
-    };
+    }
+    let (memory, window) = case.window(parameter);
     let (before, after) = (&case.snapshot.memories[memory].bytes, &run.memories[memory]);
     let median = |is_changed: bool| {
         let starts = window.clone().step_by(scalar.size() as usize);

@@ -35,8 +35,13 @@ pub(crate) fn call<'a>(site: &Site<'a>, name: &str, rows: &[Lanes<'a>]) -> Lanes
     let calls = || rows.iter().map(|row| call_once(site, name, row)).collect();
     let scalar = rows[0][0].scalar;
     let freedom = match (name, scalar) {
-        // `frexp` is exact, and the IR cannot round a half's `mad` once.
-        ("frexp", _) | ("mad", Scalar::Half) => return calls(),
+        // It is exact.
+        ("frexp", _) => return calls(),
+        // The IR cannot round it once.
+        ("mad", Scalar::Half) => Freedom::Formula {
+            name: name.into(),
+            ulp: 1,
+        },
         ("mad", _) => Freedom::MultiplyAdd,
         _ => Freedom::Function {
             function: MathFunction {

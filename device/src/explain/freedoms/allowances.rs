@@ -108,13 +108,7 @@ pub(super) fn allowances(case: &Case, found: &Reproduction) -> Vec<Allowance> {
                     allow(CauseKind::Precision, subject, in_ulp(bound.ceil() as u32));
                 }
             }
-            (_, Role::Narrowing) => {
-                let subject = "rounding to a half otherwise";
-                allow(CauseKind::Precision, subject.into(), in_ulp(1));
-            }
-            (_, role)
-                if site.is_in_shader && (is_arithmetic || matches!(role, Role::Reduction)) =>
-            {
+            (_, role) if site.is_in_shader && (is_arithmetic || matches!(role, Role::Terms)) => {
                 let subject = "the fusing and reordering that Vulkan allows";
                 allow(
                     CauseKind::Contraction,

@@ -254,7 +254,12 @@ impl<'a> Experiment<'a> {
             sites,
             ..
         } = self.found;
-        let (trial, dial) = trials.with_noise(self.case, model, &self.all, sites);
+        let mut model = model.clone();
+        if self.case.is_shader() {
+            // The device may round a product that the model has fused by chance.
+            model.fused.clear();
+        }
+        let (trial, dial) = trials.with_noise(self.case, &model, &self.all, sites);
         dial.set(amounts, seed);
         let run = self.case.run(&trial).ok();
         self.watched.iter().map_while(move |it| {

@@ -70,7 +70,7 @@ impl Rewrite {
             _ => value,
         };
         let mut args: Vec<Value> = inst.args.iter().map(|&arg| flush(builder, arg)).collect();
-        if matches!(site.role, Role::Reduction) {
+        if site.is_in_shader && matches!(site.role, Role::Terms | Role::MultiplyAdd) {
             // Its terms may cancel, so their errors do not show in its result.
             args[0] = self.noise.emit(builder, (id, site), &[], 1, args[0]);
         }

@@ -61,10 +61,9 @@ pub(super) enum Role {
     FilteredRead {
         sampler: Value,
     },
-    /// A shader's sum or product over a subgroup, which a device takes in any order.
-    Reduction,
-    /// A shader's conversion to a narrower float, which a device may round either way.
-    Narrowing,
+    /// A shader's sum or product over a subgroup, or its multiply-add of halves. A device may round
+    /// the terms, which the result does not show.
+    Terms,
     Other,
 }
 
@@ -233,6 +232,9 @@ impl<'a> DataFlow<'a> {
             (Op::Machine(Machine::Invoke(callee, _)), _) => match freedom {
                 Some(Freedom::Function { function, .. }) => self.math(inst, function),
                 Some(Freedom::MultiplyAdd) => Role::MultiplyAdd,
+                Some(Freedom::Formula { .. }) if self.is_in_shader && inst.args.len() == 3 => {
+                    Role::Terms
+                }
                 _ if self.module.functions[*callee].is_builtin && has_float(&inst.results) => {
                     Role::Other
                 }
@@ -251,9 +253,8 @@ impl<'a> DataFlow<'a> {
             (Op::Machine(Machine::Wait(_)), _)
                 if self.reductions.contains(&inst.span) && has_float(&inst.results) =>
             {
-                Role::Reduction
+                Role::Terms
             }
-            (Op::Cast(Cast::FloatToHalf), _) if self.is_in_shader => Role::Narrowing,
             // These only move bits, so they cannot round or flush.
             (Op::Cast(Cast::Bits) | Op::Unary(Unary::FNeg | Unary::FAbs), _) => return None,
             (Op::Fma | Op::Unary(_) | Op::Compare(_) | Op::Cast(_), _) if has_float(&inst.args) => {

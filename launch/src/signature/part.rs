@@ -68,7 +68,7 @@ impl Signature<'_> {
             _ => (None, self.element(index)),
         };
         Some(Part {
-            name: self.name_of(index).into(),
+            name: self.key(index),
             parameter: Some(index),
             memory,
             window,

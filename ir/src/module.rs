@@ -249,7 +249,10 @@ impl Robustness {
     /// Whether it holds for a parameter of this type.
     fn covers(self, ty: &Type) -> bool {
         match *ty {
-            Type::Pointer { space, .. } if space == Space::Constant => self.uniform_buffers,
+            Type::Pointer {
+                space: Space::Constant,
+                ..
+            } => self.uniform_buffers,
             Type::Image(ImageShape::D1Buffer, Permission::ReadOnly) => self.uniform_buffers,
             Type::Pointer { .. } | Type::Image(ImageShape::D1Buffer, _) => self.storage_buffers,
             Type::Image(..) => self.images,

@@ -56,6 +56,15 @@ impl<'a> Bindings<'a> {
                 unsupported!("a shader with more than {} descriptors", MAX_PARAMETERS - 1);
             }
             let elements = match resource.kind {
+                // A type that we lack has a better name of its own.
+                ResourceKind::Other(_)
+                    if descriptors(t.declarations, resource.variables[0])?
+                        .0
+                        .require_supported()
+                        .is_err() =>
+                {
+                    Vec::new()
+                }
                 ResourceKind::Other(what) => {
                     t.shader
                         .lacking

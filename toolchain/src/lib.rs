@@ -4,9 +4,9 @@
 //! - Each is asked for lines and variables, and for no optimisation.
 //! - Their messages come back at the user's lines, in the form of those about OpenCL C.
 
+mod instructions;
 mod messages;
 mod programs;
-#[cfg(feature = "naga")]
 mod wgsl;
 
 use std::path::Path;
@@ -39,12 +39,6 @@ pub fn compile(launch: &mut Description, purpose: Purpose) -> Result<()> {
         "comp" | "glsl" => programs::compile(Language::Glsl, &source, launch)?,
         "hlsl" | "compute" => programs::compile(Language::Hlsl, &source, launch)?,
         "slang" => programs::compile(Language::Slang, &source, launch)?,
-        #[cfg(not(feature = "naga"))]
-        "wgsl" => {
-            let _ = purpose;
-            bail!("this build has no WGSL")
-        }
-        #[cfg(feature = "naga")]
         "wgsl" => wgsl::compile(&source, launch, purpose)?,
         "vert" | "frag" | "geom" | "tesc" | "tese" | "mesh" | "task" | "rgen" => {
             bail!(

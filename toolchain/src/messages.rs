@@ -98,7 +98,7 @@ fn locate(sources: &mut Sources, message: &Printed, token: &str) -> Option<Span>
     let stands_alone = |&(at, _): &(usize, &str)| {
         let touches =
             line[..at].ends_with(is_word) || line[at + token.len()..].starts_with(is_word);
-        !token.is_empty() && !(touches && token.starts_with(is_word))
+        !(token.is_empty() || touches && token.starts_with(is_word))
     };
     let found = Vec::from_iter(line.match_indices(token).filter(stands_alone));
     let (from, length) = match (message.column, &found[..]) {

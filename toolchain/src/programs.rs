@@ -10,6 +10,7 @@ use clstep_compiler::{Options, Severity};
 use clstep_ir::encoding::to_bytes;
 use clstep_launch::{BuildLog, Description, Source};
 
+use crate::instructions::edited;
 use crate::{Language, messages};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -154,7 +155,7 @@ pub fn compile(language: Language, source: &Source, launch: &mut Description) ->
         match fs::read(&output) {
             Ok(bytes) if ran.status.success() => {
                 launch.warnings = log.into();
-                return Ok(renamed(spirv::words(&bytes)?, &input, &source.name));
+                return Ok(renamed(&spirv::words(&bytes)?, &input, &source.name));
             }
             _ if printed.trim().is_empty() => failure = format!("it ended with {}", ran.status),
             _ => failure = printed.trim().into(),
@@ -198,26 +199,17 @@ fn plain_file(source: &Source, folder: &Path) -> Result<String> {
 }
 
 /// A module that was compiled from a copy, as if from the file itself.
-fn renamed(words: Vec<u32>, copy: &str, name: &str) -> Vec<u32> {
-    const HEADER_WORDS: usize = 5;
+fn renamed(words: &[u32], copy: &str, name: &str) -> Vec<u32> {
     let encoded = |text: &str| {
         let mut bytes = text.as_bytes().to_vec();
         bytes.resize(text.len() / 4 * 4 + 4, 0);
         Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes))
     };
     let (copy, name) = (encoded(copy), encoded(name));
-    let (header, mut rest) = words.split_at(HEADER_WORDS.min(words.len()));
-    let mut renamed = header.to_vec();
-    while let Some(first) = rest.first() {
-        let inst;
-        (inst, rest) = rest.split_at((*first as usize >> 16).clamp(1, rest.len()));
-        match inst {
-            [first, id, text @ ..] if first & 0xffff == Op::String as u32 && text == copy => {
-                renamed.extend([(2 + name.len() as u32) << 16 | Op::String as u32, *id]);
-                renamed.extend(&name);
-            }
-            _ => renamed.extend(inst),
-        }
-    }
-    renamed
+    edited(words, Op::String, |operands| {
+        Some(match operands {
+            [id, text @ ..] if text == copy => [&[*id], &name[..]].concat(),
+            _ => operands.into(),
+        })
+    })
 }

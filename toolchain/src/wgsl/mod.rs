@@ -5,6 +5,7 @@ mod names;
 use std::error::Error;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use clstep_compiler::spirv::names::Op;
 use clstep_compiler::{Log, Severity};
 use clstep_ir::{Scalar, Sources, Span};
 use clstep_launch::{BuildLog, Description, NamedValue, Source, number};
@@ -14,6 +15,7 @@ use naga::valid::{Capabilities, ValidationError, ValidationFlags, Validator};
 use naga::{AddressSpace, Module, Override, ScalarKind, ShaderStage, TypeInner, WithSpan};
 
 use crate::Purpose;
+use crate::instructions::edited;
 
 /// The module has no constants left to specialise: naga gives each `override` its value.
 pub fn compile(source: &Source, launch: &mut Description, purpose: Purpose) -> Result<Vec<u32>> {
@@ -79,7 +81,11 @@ pub fn compile(source: &Source, launch: &mut Description, purpose: Purpose) -> R
         ..spv::Options::default()
     };
     let words = spv::write_vec(&module, &info, &options, None);
-    words.with_context(|| format!("{} cannot be made into SPIR-V", source.name))
+    let words = words.with_context(|| format!("{} cannot be made into SPIR-V", source.name))?;
+    // naga puts code that has no place at the file's first character, where no statement can be.
+    Ok(edited(&words, Op::Line, |operands| {
+        (!operands.ends_with(&[1, 1])).then(|| operands.into())
+    }))
 }
 
 /// naga leaves out the bindings that no entry point uses.

@@ -27,7 +27,7 @@ pub fn keep_in_variables(module: &mut Module, info: &ModuleInfo) {
 }
 
 fn copy_values(function: &mut Function, info: &FunctionInfo, types: &mut UniqueArena<Type>) {
-    let (mut copies, mut body) = (Copies::new(), Block::new());
+    let (mut copies, mut prologue) = (Copies::new(), Block::new());
     for (&value, name) in &function.named_expressions {
         let (span, expression) = (
             function.expressions.get_span(value),
@@ -53,13 +53,14 @@ fn copy_values(function: &mut Function, info: &FunctionInfo, types: &mut UniqueA
         let variable = function.local_variables.append(variable, span);
         let pointer = (function.expressions).append(Expression::LocalVariable(variable), span);
         if is_parameter {
-            // With no line, so that a step into the function goes past it.
-            body.push(Statement::Store { pointer, value }, naga::Span::UNDEFINED);
+            prologue.push(Statement::Store { pointer, value }, naga::Span::UNDEFINED);
         } else {
             copies.insert(value, pointer);
         }
     }
     add_stores(&mut function.body, &copies);
+    // In a block of its own with no lines, so that a step into the function goes past it.
+    let mut body = Block::from_vec(vec![Statement::Block(prologue)]);
     body.append(&mut function.body);
     function.body = body;
 }

@@ -76,10 +76,13 @@ struct Place {
 
 impl Place {
     fn is_in_library(&self) -> bool {
-        const PARTS: [&str; 7] = [
+        const PARTS: [&str; 10] = [
             "-packages/",
             "/lib/python3",
             "/usr/include/",
+            "/include/c++/",
+            "/include/sycl/",
+            "/include/oneapi/",
             "/.cargo/",
             "/rustc/",
             "/vctools/",

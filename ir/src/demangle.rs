@@ -74,6 +74,9 @@ fn shorten(name: &str, detail: Detail) -> String {
         let lambda = part.strip_prefix("{lambda");
         if let Some((parameters, number)) = lambda.and_then(|it| it.rsplit_once('#')) {
             let parameters = parameters.replace("sycl::", "");
+            // The parameters of a generic lambda are numbered, as `auto:1`.
+            let parameters =
+                (1..10).fold(parameters, |it, n| it.replace(&format!("auto:{n}"), "auto"));
             parts.push(match (detail, number.trim_end_matches('}')) {
                 (Detail::Names, _) => "lambda".into(),
                 (_, "1") => format!("lambda{parameters}"),
@@ -91,6 +94,11 @@ fn shorten(name: &str, detail: Detail) -> String {
                 (stem, ..) => stem.into(),
             });
         }
+    }
+    let is_lambda = |part: &String| part == "lambda" || part.starts_with("lambda(");
+    // A type that is declared in a lambda has a name of its own.
+    if !parts.last().is_some_and(is_lambda) {
+        parts.retain(|it| !is_lambda(it));
     }
     if detail == Detail::Names {
         parts.dedup_by(|inner, outer| inner == "lambda" && outer == "lambda");
@@ -154,6 +162,10 @@ mod tests {
             ("blur", "blur"),
             ("_Znonsense", "_Znonsense"),
             ("_ZTS9Transpose", "Transpose"),
+            (
+                "_ZTSZZ4mainENKUlRN4sycl3_V17handlerEE_clES2_E6Mirror",
+                "main::Mirror",
+            ),
             ("_ZTSZ4mainE4FillIfE", "main::Fill<float>"),
             (
                 "_ZTSZ4mainEUlN4sycl3_V12idILi1EEEE0_",

@@ -354,18 +354,20 @@ impl Types {
 
     /// A path such as `object.member[2]` into an object of this type, as the source would write it.
     pub fn without_closure<'a>(&self, mut id: TypeId, mut path: &'a str) -> &'a str {
-        let whole = path;
+        let mut shortest = path;
         while let Type::Record(record) = *self.resolve(id)
             && let Some((_, members)) = path.split_once('.')
         {
             let (record, name) = (&self.records[record], members.split(['.', '[']).next());
+            if record.is_closure {
+                shortest = members;
+            }
             match record.fields.iter().find(|it| it.name.as_deref() == name) {
-                _ if record.is_closure => return members,
                 Some(field) => (id, path) = (field.ty, members),
                 None => break,
             }
         }
-        whole
+        shortest
     }
 
     /// The type as the source would spell it in a cast.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use clstep_ir::Span;
+use clstep_ir::{Space, Span};
 
 use crate::definition::Definition;
 use crate::explanation::work_item_text;
@@ -142,6 +142,12 @@ impl Trace {
                 _ => None,
             });
         aliases.last().unwrap_or(slot)
+    }
+
+    /// Whether a library has read an operand from an object of its own, such as an accessor.
+    fn is_librarys_own(&self, operand: NodeId) -> bool {
+        matches!(self[operand].kind, Kind::Load { slot, .. }
+            if self.is_in_library(operand) && self.launch.space_of(slot) == Some(Space::Private))
     }
 
     /// Whether an operand is a work-item's id, in any integer type.
@@ -295,6 +301,7 @@ impl Walk<'_> {
         let others = definition
             .all_operands(hop.used_at)
             .into_iter()
+            .filter(|&it| !trace.is_librarys_own(it))
             .map(|it| (trace.name(it), it));
         // A work-item's ids are no news, since the step names the work-item.
         step.others = others

@@ -32,6 +32,12 @@ const KEPT_POINTER: &str = "the pointer was kept from an earlier launch: \
 const OPTIMIZED: &str = "this code is optimised, which can move a fault or hide another: \
                          compile it with `-g -O0` to check the source as it is written";
 
+const HOST_POINTER: &str = "a kernel reaches only its arguments, its variables and shared memory: \
+                     a pointer to other memory of the host, or a made-up one, is not valid";
+
+/// An executable that is not position-independent starts here, and its heap follows.
+const LOWEST_HOST_ADDRESS: i64 = 0x40_0000;
+
 /// What the words of a launch's faults are made from.
 pub struct Describer<'a> {
     /// That of the code which ran; a debugger's has more variables than the launch's.
@@ -302,7 +308,13 @@ impl Describer<'_> {
             )
         };
         let through = |what: &str| format!("{verb} {} through {what}", count(attempt.size, "byte"));
+        let kernel = self.module.functions[self.kernel().function].span;
+        let is_host_address =
+            attempt.offset >= LOWEST_HOST_ADDRESS && self.module.builds.at(kernel).is_precompiled;
         let (message, help) = match reason {
+            Reason::Null if attempt.allocation == Allocation::Null && is_host_address => {
+                (through("a pointer into no allocation"), Some(HOST_POINTER))
+            }
             Reason::Null if attempt.allocation == Allocation::Null => {
                 (through("a null pointer"), None)
             }
@@ -310,13 +322,7 @@ impl Describer<'_> {
                 which("is a null pointer"),
                 Some("pass a buffer, or test the pointer before using it"),
             ),
-            Reason::Wild => (
-                through("a pointer into no allocation"),
-                Some(
-                    "a kernel reaches only its arguments, its variables and shared memory: \
-                     a pointer to other memory of the host, or a made-up one, is not valid",
-                ),
-            ),
+            Reason::Wild => (through("a pointer into no allocation"), Some(HOST_POINTER)),
             Reason::Unbound => (
                 through("a pointer into memory that this launch was not given"),
                 Some(KEPT_POINTER),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use clstep_stepping::PointKind;
 use gimli::write::{Address, FileId, LineProgram, LineString};
 use gimli::{Encoding, LineEncoding};
 
@@ -27,7 +28,10 @@ pub fn add_rows(program: &mut LineProgram, symbols: &Symbols) {
         for (index, (address, point)) in symbols.slots(addresses.clone()).enumerate() {
             let ends_prologue = index == 1;
             let start = Some((point.span.file, point.span.start));
-            if std::mem::replace(&mut previous, start) == start && !ends_prologue {
+            // Without columns, a loop's test and its step start at one place, and yet are two steps.
+            let is_apart = point.kind == PointKind::Statement
+                && symbols.module().builds.at(point.span).is_precompiled;
+            if std::mem::replace(&mut previous, start) == start && !ends_prologue && !is_apart {
                 continue;
             }
             let (path, line) = symbols.program.locate(point.span);

@@ -115,9 +115,9 @@ impl<'a> Line<'a> {
         self.span(self.tokens.len() - 1, 0)
     }
 
-    pub fn find(&self, word: &str) -> Option<Span> {
-        let index = (0..self.tokens.len()).find(|&it| self.token(it) == word)?;
-        Some(self.span(index, index))
+    pub fn occurrences(&self, word: &str) -> impl Iterator<Item = Span> {
+        let found = (0..self.tokens.len()).filter(move |&it| self.token(it) == word);
+        found.map(|it| self.span(it, it))
     }
 
     /// The condition of the line's `if`, `while`, `switch` or `for`.
@@ -139,8 +139,13 @@ impl<'a> Line<'a> {
         let token = self.token(at);
         let follows_operand = self.ends_operand(at.wrapping_sub(1));
         let (first, last) = match self.level(at) {
-            _ if token.starts_with(is_in_word) => (self.operand_start(at), self.past_brackets(at)),
-            _ if token == "(" => (at, self.past_brackets(self.partner(at).unwrap_or(at))),
+            _ if token.starts_with(is_in_word) => {
+                (self.operand_start(at), self.past_brackets(at, is_access))
+            }
+            _ if token == "(" => (
+                at,
+                self.past_brackets(self.partner(at).unwrap_or(at), is_access),
+            ),
             Some(0) if is_access => (self.reach(at, 0, false), at - 1),
             Some(level) => (
                 self.reach(at, level, false),
@@ -186,11 +191,12 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// The last token of the calls and subscripts that follow a name.
-    fn past_brackets(&self, mut last: usize) -> usize {
+    /// The last token of the calls, subscripts and perhaps members that follow a name.
+    fn past_brackets(&self, mut last: usize, has_members: bool) -> usize {
         loop {
             last = match self.token(last + 1) {
                 "::" if self.ends_operand(last + 2) => last + 2,
+                "." | "->" if has_members && self.ends_operand(last + 2) => last + 2,
                 "(" | "[" if let Some(close) = self.partner(last + 1) => close,
                 _ => return last,
             };
@@ -252,6 +258,7 @@ mod tests {
             ("if (i < n) out[i][j].x @+= 2;", "out[i][j].x"),
             ("sum += list[k]->@items[3] * 2;", "list[k]->items[3]"),
             ("return @*(p + 1) - 2;", "*(p + 1)"),
+            ("return @cell.weights[k];", "cell.weights[k]"),
             ("counts[bin]@++;", "counts[bin]"),
             ("@=", "="),
         ] {

@@ -3,6 +3,8 @@
 //! Text comes from the module or else from the disk. A file that is missing has none, and neither
 //! has one that has changed, since a wrong line is worse than no line.
 
+use std::path::Path;
+
 use clstep_ir::{FileId, FileRole, Module, Span, encoding};
 use rustc_hash::FxHashMap;
 
@@ -110,9 +112,18 @@ impl<'a> Files<'a> {
                 true => (FileRole::Library, None),
                 false => self.text(path),
             };
+            // Compilers write the whole path, whatever they were given.
+            let here = std::env::current_dir().unwrap_or_default();
+            let name = Path::new(path)
+                .strip_prefix(here)
+                .ok()
+                .and_then(Path::to_str);
+            let name = name
+                .filter(|it| !it.is_empty() && role != FileRole::Library)
+                .unwrap_or(path);
             let id = match text {
-                Some(text) => module.sources.add(path, text),
-                None => module.sources.add_without_text(path),
+                Some(text) => module.sources.add(name, text),
+                None => module.sources.add_without_text(name),
             };
             module.sources.set_role(id, role);
             self.by_path.insert(path, id);

@@ -15,7 +15,8 @@ const MAX_NESTING: usize = 4;
 const MAX_WIDTH: usize = 8;
 
 /// These wrap one member.
-const WRAPPERS: [&str; 8] = [
+const WRAPPERS: [&str; 9] = [
+    "ReducerElement",
     "id",
     "range",
     "half",
@@ -122,6 +123,7 @@ impl<'a> Reader<'a> {
         let member = |class, wanted: &[&str]| find(class, &|name| wanted.contains(&name), 0);
         let part = class.and_then(|class| match stem(class) {
             "item" => member(class, &["MIndex"]),
+            "reducer" => member(class, &["MValue"]),
             "device_global" => member(class, &["val", "usmptr"]),
             "accessor" | "local_accessor" => {
                 let (_, extent) = member(class, &["MemRange"])?;

@@ -43,8 +43,8 @@ struct Reader<'a> {
     files: Files<'a>,
     types: SourceTypes<'a>,
     pointees: FxHashMap<Id, TypeId>,
-    /// The parameters of each `DebugFunction`, in order.
-    parameters: FxHashMap<Id, Vec<Entry<'a>>>,
+    /// The parameters and variables of each `DebugFunction`, in order.
+    variables_of: FxHashMap<Id, Vec<Entry<'a>>>,
     inlined_functions: FxHashMap<Id, FuncId>,
     /// The class that each type of `this` points to.
     classes: FxHashMap<TypeId, Entry<'a>>,
@@ -76,13 +76,13 @@ pub(crate) fn apply<'a>(translator: &mut Translator<'a>) {
     let sites = functions
         .iter()
         .flat_map(|it| it.locations.known().map(|it| it.site));
-    let mut parameters = FxHashMap::<_, Vec<_>>::default();
+    let mut variables_of = FxHashMap::<_, Vec<_>>::default();
     for entry in binary
         .globals()
         .filter_map(|it| Entry::of(declarations, it)?.is(tag::LOCAL_VARIABLE))
     {
-        if let Some(function) = entry.parent().filter(|_| entry.is_parameter()) {
-            parameters.entry(function.id).or_default().push(entry);
+        if let Some(function) = entry.parent().and_then(Entry::function) {
+            variables_of.entry(function.id).or_default().push(entry);
         }
     }
     let mut reader = Reader {
@@ -92,7 +92,7 @@ pub(crate) fn apply<'a>(translator: &mut Translator<'a>) {
         files: Files::new(declarations, sites),
         types: SourceTypes::default(),
         pointees,
-        parameters,
+        variables_of,
         inlined_functions: FxHashMap::default(),
         classes: FxHashMap::default(),
         names_in_calls: FxHashSet::default(),
@@ -174,6 +174,9 @@ impl<'a> Reader<'a> {
         self.finish_types();
         for function in functions {
             paths::name_arrays(self.module, function.id);
+            if is_shader && function.locations.known().next().is_some() {
+                paths::place_accesses(self.module, function.id);
+            }
         }
     }
 

@@ -24,10 +24,24 @@ impl<'a> Reader<'a> {
                 .function()
                 .filter(|_| scope.word(1).is_none())
         });
-        let declared = own
-            .and_then(|it| self.parameters.remove(&it.id))
-            .unwrap_or_default();
-        let typed = |it: &Entry<'a>| (it.name(), it.entry(1).and_then(|ty| self.source_type(ty)));
+        let variables = own.and_then(|it| self.variables_of.remove(&it.id));
+        let (declared, locals): (Vec<_>, Vec<_>) = variables
+            .into_iter()
+            .flatten()
+            .partition(Entry::is_parameter);
+        let object = locals.first().and_then(|it| it.entry(1)?.resolved());
+        let typed = |parameter: &Entry<'a>| {
+            let own = parameter.entry(1).and_then(|ty| self.source_type(ty));
+            // SYCL passes a struct with pointers in a type that it does not describe.
+            let capture = || match parameter.name().strip_prefix(SYCL_PREFIX)? {
+                "_SYCLKernel" => object,
+                name => Some(object?.members().find(|it| it.name == Some(name))?.ty),
+            };
+            (
+                parameter.name(),
+                own.or_else(|| self.source_type(capture()?)),
+            )
+        };
         let declared: Vec<(&str, Option<TypeId>)> = declared.iter().map(typed).collect();
         self.finish_types();
 

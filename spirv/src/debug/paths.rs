@@ -1,10 +1,13 @@
-//! Names each array that is subscripted as the source reaches it, such as `tile[y]` or `list->items`.
+//! Follows pointers back to the source's variables, to name each array as the source reaches it,
+//! such as `tile[y]` or `list->items`.
 
 use std::sync::Arc;
 
 use clstep_ir::{Array, FuncId, Inst, Module, Op, Type, TypeId, Value, VarId};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
+
+use super::extent::Line;
 
 /// How many instructions a path is followed back.
 const MAX_STEPS: u32 = 24;
@@ -28,21 +31,7 @@ pub fn name_arrays(module: &mut Module, id: FuncId) {
     if !function.insts().any(has_array) {
         return;
     }
-    let mut paths = Paths {
-        module,
-        definitions: SecondaryMap::new(),
-        held: FxHashMap::default(),
-    };
-    for inst in function.insts() {
-        inst.results
-            .iter()
-            .for_each(|&it| paths.definitions[it] = Some(inst));
-        if let (Op::Store(_), &[to, value]) = (&inst.op, &inst.args[..])
-            && let Some(&Op::Address(holder)) = paths.definitions[to].map(|it| &it.op)
-        {
-            paths.held.entry(value).or_insert(holder);
-        }
-    }
+    let paths = Paths::new(module, id);
     let mut names = SecondaryMap::<Value, Option<String>>::new();
     for inst in function.insts().filter(|it| has_array(it)) {
         names[inst.results[0]] = paths.array(inst, MAX_STEPS).map(|it| it.text);
@@ -68,6 +57,28 @@ pub fn name_arrays(module: &mut Module, id: FuncId) {
     }
 }
 
+/// A shader's places have no columns. An access to an element gets the place of its variable's name,
+/// if the line leaves no doubt.
+pub fn place_accesses(module: &mut Module, id: FuncId) {
+    let paths = Paths::new(module, id);
+    let place = |inst: &Inst| {
+        let is_access = matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Atomic(_));
+        let path = is_access.then(|| paths.of(inst.args[0], MAX_STEPS))??;
+        let name = path.text.split_once('[')?.0.split('.').next()?;
+        let line = Line::around(&module.sources, inst.span).filter(|it| it.whole() == inst.span)?;
+        let mut uses = line.occurrences(name);
+        let first = uses.next()?;
+        // What is assigned stands first.
+        let is_sure = uses.next().is_none() || matches!(inst.op, Op::Store(_));
+        is_sure.then(|| line.expression(first, true))
+    };
+    let places: Vec<_> = module.functions[id].insts().map(place).collect();
+    let blocks = module.functions[id].blocks.values_mut();
+    for (inst, place) in blocks.flat_map(|it| &mut it.insts).zip(places) {
+        inst.span = place.unwrap_or(inst.span);
+    }
+}
+
 struct Paths<'a> {
     module: &'a Module,
     definitions: SecondaryMap<Value, Option<&'a Inst>>,
@@ -75,7 +86,26 @@ struct Paths<'a> {
     held: FxHashMap<Value, VarId>,
 }
 
-impl Paths<'_> {
+impl<'a> Paths<'a> {
+    fn new(module: &'a Module, id: FuncId) -> Paths<'a> {
+        let mut paths = Paths {
+            module,
+            definitions: SecondaryMap::new(),
+            held: FxHashMap::default(),
+        };
+        for inst in module.functions[id].insts() {
+            inst.results
+                .iter()
+                .for_each(|&it| paths.definitions[it] = Some(inst));
+            if let (Op::Store(_), &[to, value]) = (&inst.op, &inst.args[..])
+                && let Some(&Op::Address(holder)) = paths.definitions[to].map(|it| &it.op)
+            {
+                paths.held.entry(value).or_insert(holder);
+            }
+        }
+        paths
+    }
+
     fn of(&self, pointer: Value, steps: u32) -> Option<Path> {
         let steps = steps.checked_sub(1)?;
         let Some(inst) = self.definitions[pointer] else {

@@ -127,7 +127,10 @@ impl<'a> Reader<'a> {
         let start = (self.files).span(self.module, Site { column: 0, ..site })?;
         let name = name.rsplit("::").next().unwrap_or(name);
         let line = Line::around(&self.module.sources, start);
-        Some(line.and_then(|it| it.find(name)).unwrap_or(start))
+        Some(
+            line.and_then(|it| it.occurrences(name).next())
+                .unwrap_or(start),
+        )
     }
 
     /// Innermost first.

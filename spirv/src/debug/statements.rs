@@ -160,7 +160,13 @@ impl Marker<'_> {
                     Some(inst) => !matches!(inst.op, Op::Declare(_)),
                     None => self.is_written(&data.end, place),
                 };
-                let is_new = known.is_some() && statement != Some(key(&self.module.sources, place));
+                // A shader starts by setting its global variables, on lines outside the function.
+                let is_outside = place.inlined == start.inlined
+                    && place.span.file == self.head.file
+                    && key(&self.module.sources, place) < key(&self.module.sources, start);
+                let is_new = known.is_some()
+                    && !(self.is_shader && is_outside)
+                    && statement != Some(key(&self.module.sources, place));
                 if has_statements && is_new && does_something
                     || std::mem::take(&mut needs_statement)
                 {

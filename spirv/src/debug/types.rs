@@ -152,7 +152,12 @@ impl<'a> Reader<'a> {
     fn class(&mut self, entry: Entry<'a>) -> TypeId {
         const UNION: u32 = 2;
         if let Some(plain) = self.library_class(entry) {
-            return self.named(entry.name(), plain);
+            // An accessor's later arguments are numbers that stand for its modes.
+            let name = match entry.name().split_once(", (sycl::") {
+                Some((first, _)) => format!("{first}>"),
+                None => entry.name().into(),
+            };
+            return self.named(&name.replace("sycl::_V1::", "sycl::"), plain);
         }
         let name = if entry.is_closure() {
             "lambda"

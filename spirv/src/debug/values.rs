@@ -181,10 +181,7 @@ impl Positions {
                 inst.results
                     .iter()
                     .for_each(|&it| ready[it] = Some((block, position + 1)));
-                // These may stand far from the instruction that they were made for.
-                if !matches!(inst.op, Op::Const(_) | Op::Address(_) | Op::Declare(_)) {
-                    note(inst.span, position);
-                }
+                note(inst.span, position);
             }
             note(data.end_span, data.insts.len());
         }

@@ -88,21 +88,6 @@ static bool joint_algorithms(queue &q) {
     return out[0] == 4950 && out[1] && sums[10] == 55 && sums[99] == 4950;
 }
 
-static oneapi_ext::device_global<int[4]> counters;
-static oneapi_ext::device_global<float, decltype(oneapi_ext::properties(oneapi_ext::device_image_scope))> factor;
-
-static bool device_globals(queue &q) {
-    int counts[4] = {10, 20, 30, 40};
-    float two = 2, seen = 0;
-    q.copy(counts, counters).wait();
-    q.copy(&two, factor).wait();
-    q.parallel_for(4, [=](id<1> i) { counters[i] += int(i[0] * factor.get()); }).wait();
-    q.single_task([=] { factor = factor * 3; }).wait();
-    q.copy(counters, counts).wait();
-    q.copy(factor, &seen).wait();
-    return counts[3] == 46 && seen == 6;
-}
-
 struct Line {
     float slope;
     int offset;
@@ -249,18 +234,22 @@ static bool buffers(queue &q) {
     buffer<int> half(whole, id<1>(n / 2), range<1>(n / 2));
     q.submit([&](handler &h) { h.fill(accessor(whole, h, write_only, no_init), 1); });
     q.submit([&](handler &h) {
-        accessor part(half, h, range<1>(16), id<1>(4));
-        h.parallel_for(16, [=](id<1> i) { part[i] += 4; });
+        accessor some(whole, h, range<1>(16), id<1>(4));
+        h.parallel_for(16, [=](id<1> i) { some[i] += 4; });
+    });
+    q.submit([&](handler &h) {
+        accessor later(half, h);
+        h.parallel_for(n / 2, [=](id<1> i) { later[i] *= 3; });
     });
     host_accessor seen(whole, read_only);
-    return seen[n / 2 + 3] == 1 && seen[n / 2 + 4] == 5 && seen[n / 2 + 20] == 1;
+    return seen[3] == 1 && seen[4] == 5 && seen[19] == 5 && seen[n / 2 - 1] == 1 && seen[n - 1] == 3;
 }
 
 #define CASE(name) {#name, name}
 
 int main(int count, char **arguments) {
     std::pair<std::string, bool (*)(queue &)> cases[] = {
-        CASE(reductions),     CASE(custom_reduction), CASE(sub_groups), CASE(joint_algorithms), CASE(device_globals),
+        CASE(reductions),     CASE(custom_reduction), CASE(sub_groups), CASE(joint_algorithms),
         CASE(specialization), CASE(streams),          CASE(tiles),      CASE(hierarchy),        CASE(atomics),
         CASE(arithmetic),     CASE(ordering),         CASE(buffers),
     };

@@ -97,6 +97,7 @@ fn outermost(text: &str) -> impl Iterator<Item = usize> {
             (Some(_), '\\') => is_escaped = true,
             (Some(open), _) => quote = (c != open).then_some(open),
             (None, '\'' | '"') => quote = Some(c),
+            (None, ':') if text[at + 1..].starts_with(':') || text[..at].ends_with(':') => {}
             (None, '(' | '[' | '{' | '?') => depth += 1,
             (None, ')' | ']' | '}' | ':') => depth -= 1,
             (None, _) => return (depth == 0).then_some(at),

@@ -11,6 +11,13 @@ use clstep_icd::{LOADER_VARIABLE, Loader};
 use clstep_os::{OPENCL_LOADER, PRELOADING};
 use clstep_vulkan::LAYER_NAME;
 
+/// These let SYCL's runtime see all of OpenCL's devices, and no others. Its compiler ships a list
+/// that allows only some vendors.
+const SYCL_ON_OPENCL: [(&str, &str); 2] = [
+    ("SYCL_DEVICE_ALLOWLIST", ""),
+    ("ONEAPI_DEVICE_SELECTOR", "opencl:*"),
+];
+
 /// The changes to our own environment that a program gets.
 #[derive(Default)]
 pub struct Environment {
@@ -40,10 +47,9 @@ impl Environment {
         environment.override_if_set("OCL_ICD_DEFAULT_PLATFORM", "0");
         environment.override_if_set("PYOPENCL_CTX", "0");
         environment.override_if_set(InterceptMode::VARIABLE, "");
-        // SYCL's compiler ships a list that hides other vendors' devices, and a user's choice
-        // of device would name one that is now hidden.
-        environment.set("SYCL_DEVICE_ALLOWLIST", "");
-        environment.set("ONEAPI_DEVICE_SELECTOR", "opencl:*");
+        for (name, value) in SYCL_ON_OPENCL {
+            environment.set(name, value);
+        }
         Ok(environment)
     }
 
@@ -80,6 +86,13 @@ impl Environment {
             }
             Some(Loader { path, .. }) => environment.set(LOADER_VARIABLE, path),
             None => {}
+        }
+        // SYCL would hide most of OpenCL's devices, and prefer an API that we do not see.
+        for (name, value) in SYCL_ON_OPENCL
+            .into_iter()
+            .filter(|it| env::var_os(it.0).is_none())
+        {
+            environment.set(name, value);
         }
         if mode != InterceptMode::Trace {
             // A program that finds its binary in a cache never shows the source.

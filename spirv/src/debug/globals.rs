@@ -3,16 +3,18 @@
 
 use clstep_ir::types::Record;
 use clstep_ir::{
-    Binary, Cast, Op, Query, Scalar, ScopeId, Space, Span, Ty, Type, TypeId, Value, VarId, demangle,
+    Binary, Cast, FileRole, Op, Query, Scalar, ScopeId, Sources, Space, Span, Ty, Type, TypeId,
+    Value, VarId, demangle,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Reader;
 use super::entries::{Entry, tag};
+use super::extent::Line;
 use super::values::{Part, START, when_given};
 use super::variables::{Declaration, Naming};
-use crate::Id;
 use crate::names::{BuiltIn, Decoration, StorageClass};
+use crate::{Id, LISTING_SUFFIX};
 
 /// The built-in variables that tell where an invocation is, with their queries and their lanes.
 const BUILT_INS: [(BuiltIn, &str, Query, u8); 5] = [
@@ -78,9 +80,12 @@ impl<'a> Reader<'a> {
                     .and_then(|it| self.declaration(it, entry.name()));
                 let function = entry.parent().and_then(Entry::function);
                 declaration.scope = function.and_then(|it| roots.get(&it.id).copied());
-                // glslang gives the line of the first use.
-                let is_right = |it: &Span| !binary.is_shader() || it.start != it.end;
-                declaration.span = span.filter(is_right).unwrap_or(declaration.span);
+                declaration.span = span.unwrap_or(declaration.span);
+            }
+            // glslang gives the line of the first use, or none.
+            if binary.is_shader() && self.module.variables[id].space == Space::Local {
+                declaration.span = shared_declaration(&self.module.sources, declaration.name)
+                    .unwrap_or(declaration.span);
             }
             let variable = &mut self.module.variables[id];
             if variable.space == Space::Private {
@@ -303,4 +308,17 @@ impl<'a> Reader<'a> {
         }
         Some(())
     }
+}
+
+/// Where a shader's text declares a variable that a work-group shares.
+fn shared_declaration(sources: &Sources, name: &str) -> Option<Span> {
+    let mut own = sources
+        .iter()
+        .filter(|it| it.1.role == FileRole::Own && !it.1.name.ends_with(LISTING_SUFFIX));
+    own.find_map(|(id, file)| {
+        file.text.match_indices("shared").find_map(|(at, _)| {
+            let line = Line::around(sources, Span::empty(id, at as u32))?;
+            line.occurrences(name).next()
+        })
+    })
 }

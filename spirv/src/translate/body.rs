@@ -283,19 +283,19 @@ impl<'t, 'a> Body<'t, 'a> {
         Ok(())
     }
 
-    /// Notes the values that debug instructions name, and gives their parts.
+    /// Notes the parameters and the values that debug instructions name, and gives their parts.
     pub(super) fn record_named_values(&mut self) -> FxHashSet<Value> {
         let (binary, mut named) = (self.t.binary, FxHashSet::default());
         let extended = binary
             .body(self.function)
             .filter_map(|it| binary.extended(it));
-        for id in extended
-            .filter(|it| it.set.is_descriptive())
-            .flat_map(|it| it.operands)
-        {
-            if let Some(value) = self.values.get(id) {
+        let described = extended.filter(|it| it.set.is_descriptive());
+        let described = described.flat_map(|it| it.operands.iter().copied());
+        let parameters = super::kernels::parameters(binary, self.function.id);
+        for id in described.chain(parameters.iter().map(|it| it.result)) {
+            if let Some(value) = self.values.get(&id) {
                 named.extend(&value.parts);
-                self.t.origins.values.insert(*id, value.parts.clone());
+                self.t.origins.values.insert(id, value.parts.clone());
             }
         }
         named

@@ -61,7 +61,7 @@ pub(crate) struct Origins {
     pub functions: FxHashMap<Id, FuncId>,
     /// Each `OpVariable` that has memory of its own, and the copy of each `ByVal` parameter.
     pub variables: FxHashMap<Id, VarId>,
-    /// The results and parameters that debug instructions name.
+    /// The parameters, and the results that debug instructions name.
     pub values: FxHashMap<Id, Values>,
     /// The address of each variable at program scope that a function gets from its caller or, in
     /// an entry point, from its prologue.

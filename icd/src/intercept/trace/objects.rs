@@ -20,7 +20,8 @@ impl<T: Object> Id<T> {
         };
         let function = (T::KIND == ObjectKind::Kernel)
             .then(|| query::text(Id::<Kernel>::new(self.0), CL_KERNEL_FUNCTION_NAME));
-        objects.add(self.0 as u64, noun, function.as_deref())
+        let title = function.as_deref().map(clstep_ir::demangle::kernel);
+        objects.add(self.0 as u64, noun, title.as_deref())
     }
 
     pub(super) fn name(self, objects: &mut Objects) -> String {

@@ -281,6 +281,13 @@ pub enum Cure {
 }
 
 impl Fault {
+    /// SYCL's reductions order global memory within a group by barriers that fence only local memory.
+    /// That is up to the library and its devices, and no user could mend it.
+    pub fn is_librarys_habit(&self, sources: &clstep_ir::Sources) -> bool {
+        matches!(self, Fault::Race(racing) if racing.cure == Cure::FenceFlag
+            && racing.sides.iter().all(|side| sources.is_in_library(side.trace[0].1)))
+    }
+
     /// Whether it is a write, if it is a single access.
     pub fn is_write(&self) -> Option<bool> {
         match *self {

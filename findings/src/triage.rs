@@ -31,7 +31,9 @@ pub struct Triage {
 }
 
 impl Findings {
-    pub fn new(log: Log, describer: &Describer, evidence: &dyn Evidence) -> Findings {
+    pub fn new(mut log: Log, describer: &Describer, evidence: &dyn Evidence) -> Findings {
+        let sources = &describer.module.sources;
+        (log.entries).retain(|_, entry| !entry.fault.is_librarys_habit(sources));
         let faults = causes::link(log, describer, evidence).into_iter();
         let linked = faults.map(|node| {
             let Entry {

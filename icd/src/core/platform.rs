@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 
 use super::objects::{self, Handle};
-use crate::abi::{CL_DEVICE_TYPE_GPU, Id};
+use crate::abi::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Id};
 
 pub struct Platform {
     _handle: Handle<Platform>,

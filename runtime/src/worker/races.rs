@@ -209,6 +209,9 @@ impl Turn<'_, '_> {
             let racing = detector.racing(&self.setup.launch, &race);
             let (trace, id) = (racing.sides[0].trace.clone(), racing.sides[0].item);
             let fault = Fault::Race(Box::new(racing));
+            if fault.is_librarys_habit(&self.worker.module().sources) {
+                return;
+            }
             self.report_for(
                 fault.key(trace[0].1),
                 Default::default(),

@@ -113,6 +113,30 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// A shader's specialisation constants, as the pipeline has set them.
+    pub(super) fn name_constants(&mut self) {
+        let (declarations, binary) = (self.declarations, self.declarations.binary);
+        for inst in binary.globals() {
+            if binary.literal(inst.result, Decoration::SpecId).is_some()
+                && let Some(name) = binary.name(inst.result)
+                && let Some(bits) = declarations.integer(inst.result)
+                && let Some((number, 1)) = declarations
+                    .type_of(inst.result)
+                    .ok()
+                    .and_then(|it| it.lanes())
+            {
+                let scalar = number.scalar();
+                let ty = self.module.types.intern(Type::Scalar(scalar));
+                if let Some(id) = self.add_variable(None, ty) {
+                    let variable = &mut self.module.variables[id];
+                    variable.name = name.into();
+                    variable.space = Space::Constant;
+                    variable.initial.bytes = bits.to_le_bytes()[..scalar.size() as usize].to_vec();
+                }
+            }
+        }
+    }
+
     /// A scope that no statement is in, for a variable that only findings name.
     fn hidden_scope(&mut self, variable: VarId) -> Option<ScopeId> {
         let function = self.inlined_function(None, self.module.variables[variable].span);

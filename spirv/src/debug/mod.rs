@@ -171,6 +171,9 @@ impl<'a> Reader<'a> {
             }
         }
         self.name_globals(&roots);
+        if is_shader {
+            self.name_constants();
+        }
         self.finish_types();
         for function in functions {
             paths::name_arrays(self.module, function.id);

@@ -58,8 +58,8 @@ const FAULTS: [(&str, &str, &str); 16] = [
     ("rounded_range", "out-of-bounds", "read of `samples[3000]`"),
     ("grid_overrun", "out-of-bounds", "write to `cells[32]`"),
 ];
-/// The optimiser takes these for impossible, or forgets the array's bounds.
-const LOST_BY_OPTIMISING: [&str; 2] = ["unset_sum", "member_overrun"];
+/// The optimiser forgets the bounds of a struct's array.
+const LOST_BY_OPTIMISING: [&str; 1] = ["member_overrun"];
 
 #[test]
 fn each_fault_is_found_at_the_users_line() {

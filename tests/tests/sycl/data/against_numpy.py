@@ -31,7 +31,7 @@ xp.sort(x); xp.sort(n); xp.sort(big); xp.argsort(k, stable=True); xp.sort(m, axi
 xp.searchsorted(xp.sort(x), x); xp.nonzero(n)[0]; x[n > 0]; x[k]; xp.take(m, k[:9] % 21, axis=1); xp.isin(n, k[:9])
 xp.concatenate([x, x]); xp.repeat(n[:9], k[:9]); xp.roll(m, 3); xp.tile(g, (2, 3)); xp.flip(m).copy(); xp.pad(g, 2); xp.triu(m)
 xp.arange(999); xp.linspace(0, 1, 77); xp.eye(19); xp.full((5, 7), 2.5); xp.zeros(33, dtype="c16"); xp.choose(k % 2, [x, -x])
-g @ g.T; xp.dot(n, n); xp.outer(n[:9], n[:7]); xp.kron(g[:3, :3], g[:2]); xp.trace(g); xp.cross(g[:, :3], g[:, 3:6])
+g @ g[:9].T; xp.dot(n, n); xp.outer(n[:9], n[:7]); xp.kron(g[:3, :3], g[:2]); xp.trace(g); xp.cross(g[:, :3], g[:, 3:6])
 xp.histogram(x, 9)[0]; xp.bincount(k); xp.interp(x, xp.sort(x[:50]), y[:50]); xp.convolve(n, n[:5]); xp.gradient(y)
 """
 

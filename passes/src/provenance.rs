@@ -104,7 +104,10 @@ pub fn enclosing(module: &Module, scope: Option<ScopeId>) -> impl Iterator<Item 
 /// debugger, since code is moved across them, so there it lives as long as its function.
 pub fn lifetime(module: &Module, variable: VarId) -> Option<ScopeId> {
     let Variable { scope, span, .. } = module.variables[variable];
-    match module.builds.at(span).is_precompiled {
+    let build = module.builds.at(span);
+    match build.is_precompiled {
+        // A shader cannot keep a pointer to a variable, and its global ones last as long as it runs.
+        _ if build.language == clstep_ir::Language::Shader => None,
         false => scope,
         true => enclosing(module, scope).last(),
     }

@@ -78,7 +78,7 @@ enum Inputs {
     /// With the memories as it leaves them, once they have been needed.
     All(Rc<Snapshot>, OnceCell<Option<Vec<Vec<u8>>>>, Option<Charge>),
     /// The memories that do not steer are empty.
-    Steering(Snapshot),
+    Steering(Box<Snapshot>),
     None,
 }
 
@@ -290,7 +290,7 @@ impl Past {
             memories
                 .filter(|it| !it.1.steers)
                 .for_each(|it| it.0.bytes = Vec::new());
-            run.inputs.replace(Inputs::Steering(snapshot));
+            run.inputs.replace(Inputs::Steering(snapshot.into()));
         }
     }
 }

@@ -33,6 +33,7 @@ def ffmpeg(filters, pixels="rgba"):
     return ["ffmpeg", "-nostdin", "-v", "error", *device, "-f", "lavfi", "-i", picture, "-vf", chain, "-f", "null", "-"]
 
 
+BWDIF_EDGE_READS = [54, 56, 57, 107, 109, 110, 113, 116, 119, 120, 122, 123, 125, 126, 128, 129]
 PROGRAMS = {
     "wgpu": Program(script("wgpu_galaxy.py")),
     "ncnn": Program(script("ncnn_residual.py", "float")),
@@ -40,12 +41,19 @@ PROGRAMS = {
     "llama-f16": Program(script("llama_random.py", "F16")),
     "llama-q8": Program(script("llama_random.py", "Q8_0")),
     "slangpy": Program(script("slangpy_softmax.py")),
-    "ffmpeg-gblur": Program(ffmpeg("gblur_vulkan=sigma=1.5", "yuv420p")),
     "ffmpeg-scale": Program(ffmpeg("scale_vulkan=w=70:h=50:scaler=bilinear")),
     "ffmpeg-transpose": Program(ffmpeg("transpose_vulkan")),
-    "ffmpeg-deinterlace": Program(ffmpeg("bwdif_vulkan", "yuv420p")),
     "ffmpeg-nlmeans": Program(ffmpeg("nlmeans_vulkan=p=3:r=3", "gray")),
-    # ffmpeg 9.0.2 writes each row one pixel too far.
+    # ffmpeg 9.0.2 reads past the picture's edges, and has no barrier between the blur's two passes.
+    "ffmpeg-gblur": Program(
+        ffmpeg("gblur_vulkan=sigma=1.5", "yuv420p"),
+        frozenset({"data-race at gblur.comp.glsl:52", *(f"out-of-bounds at gblur.comp.glsl:{line}" for line in (57, 58))}),
+    ),
+    "ffmpeg-deinterlace": Program(
+        ffmpeg("bwdif_vulkan", "yuv420p"),
+        frozenset(f"out-of-bounds at bwdif.comp.glsl:{line}" for line in BWDIF_EDGE_READS),
+    ),
+    # It writes each row one pixel too far.
     "ffmpeg-hflip": Program(ffmpeg("hflip_vulkan"), frozenset({"out-of-bounds at flip.comp.glsl:58"})),
 }
 

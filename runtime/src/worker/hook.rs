@@ -83,6 +83,12 @@ impl Turn<'_, '_> {
         {
             return;
         }
+        if let Action::Read(access) | Action::Write(access) = site.action
+            && lanes.count_ones() > 1
+            && (self.transfer_in_lanes(site, &tables.accesses[access], lanes)).is_some()
+        {
+            return;
+        }
         self.repeats = self.repeats(site, tables, first_item, lanes);
         self.answer_each(site, tables, first_item, lanes & !self.repeats.lanes);
         for lane in each_lane(std::mem::take(&mut self.repeats).lanes) {
@@ -171,7 +177,7 @@ impl Turn<'_, '_> {
         &mut self.worker.scratch.bytes_mut()[start..].as_chunks_mut().0[..lanes]
     }
 
-    fn set_result(&mut self, slot: usize, ty: Ty, lane: u32, bits: u64) {
+    pub(super) fn set_result(&mut self, slot: usize, ty: Ty, lane: u32, bits: u64) {
         let at = self.place(slot, ty, lane);
         let bytes = &mut self.worker.scratch.bytes_mut()[at];
         match bytes.first_chunk_mut() {

@@ -8,7 +8,6 @@ use clstep_jit::{MAX_LANES, Site};
 
 use super::Turn;
 use super::hook::each_lane;
-use super::memory::{Memory, Pointer};
 use crate::Argument;
 use crate::race::Lanes;
 
@@ -23,20 +22,6 @@ impl<'a> Turn<'a, '_> {
             Argument::Image(_, image) if level == 0 => Some((allocation, image)),
             _ => None,
         }
-    }
-
-    /// All of an allocation, if generated code could reach it in this way without the hook.
-    fn unwatched(&self, allocation: Allocation, is_write: bool) -> Option<Memory<'a>> {
-        let number = allocation.number().into();
-        let region = &self.worker.objects.regions[self.worker.compiled.code.layout.region(number)];
-        let end = if is_write {
-            region.write_end
-        } else {
-            region.read_end
-        };
-        let is_free = end == region.size && region.watched_start == region.watched_end;
-        self.memory(0, Pointer { number, offset: 0 }, end)
-            .filter(|_| is_free)
     }
 
     pub(super) fn query_image_in_lanes(&mut self, query: ImageQuery, lanes: u32) -> Option<()> {
@@ -54,7 +39,7 @@ impl<'a> Turn<'a, '_> {
         let (allocation, image) = self.common_image(lanes)?;
         let (codec, memory) = (
             Codec::new(image, texel)?,
-            self.unwatched(allocation, false)?,
+            self.unwatched(allocation.number().into(), false)?,
         );
         let sampler = Sampler::from_bits(self.common_operand(1, Ty::I32, lanes)? as u32);
         let (axes, size) = (
@@ -102,7 +87,10 @@ impl<'a> Turn<'a, '_> {
         lanes: u32,
     ) -> Option<()> {
         let (allocation, image) = self.common_image(lanes)?;
-        let (codec, memory) = (Codec::new(image, texel)?, self.unwatched(allocation, true)?);
+        let (codec, memory) = (
+            Codec::new(image, texel)?,
+            self.unwatched(allocation.number().into(), true)?,
+        );
         let (size, slots) = (
             codec.pixel_size(),
             [1, 2, 3, 4, 5, 6, 7].map(|it| self.words(it)),

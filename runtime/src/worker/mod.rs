@@ -8,6 +8,7 @@ mod counters;
 mod exchange;
 mod group;
 mod hook;
+mod idle_lanes;
 mod image_lanes;
 mod images;
 mod inbox;

@@ -256,3 +256,13 @@ kernel void hanging(int step) {
     printf("%d starts\n", ME);
     for (int at = 0; at < 10; at += step) {}
 }
+
+// The lanes that take no part would be out of bounds.
+KERNEL(idle_lanes) {
+    local short2 few[3];
+    int me = get_local_linear_id();
+    if (me < 3) few[me] = (short2)(in[ME], ME);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (me >= 1 && me < 3) out[4 * ME] = few[me - 1].x + few[me - 1].y;
+    if (ME >= 5) out[4 * ME + 1] = in[ME - 5] + ((global const long *)in)[(ME - 5) & 255];
+}

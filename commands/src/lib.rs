@@ -45,7 +45,7 @@ const FAILURE: i32 = 2;
 /// Cranelift generates no 32-bit code.
 const HAS_EMULATOR: bool = cfg!(target_pointer_width = "64");
 
-/// Find out why an OpenCL kernel is wrong
+/// Find out why a GPU kernel is wrong
 #[derive(Parser)]
 #[command(name = "clstep", bin_name = "clstep", version, max_term_width = 100)]
 struct Cli {

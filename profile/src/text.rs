@@ -63,7 +63,7 @@ impl Costs {
         }
         match lines.len() {
             0 => text += "No line has uncoalesced accesses, bank conflicts or divergence.\n\n",
-            ..=MAX_LINES => {}
+            1..=MAX_LINES => {}
             all => {
                 text += &format!(
                     "--report and --html have {} cheaper ones too.\n\n",

@@ -99,7 +99,8 @@ fn definitions(
             (_, LinkageType::Import) => {}
             (Entry::Vacant(room), _) => drop(room.insert((place, linkage))),
             (Entry::Occupied(mut earlier), LinkageType::Export) => {
-                if earlier.insert((place, linkage)).1 == LinkageType::Export {
+                let (_, replaced) = earlier.insert((place, linkage));
+                if replaced == LinkageType::Export {
                     let name = name.escape_debug();
                     return Err(Error::Link(format!("`{name}` is defined twice")));
                 }

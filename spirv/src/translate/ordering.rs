@@ -62,7 +62,7 @@ impl Body<'_, '_> {
             0 => none,
             1 => ACQUIRE,
             2 => RELEASE,
-            ..8 => ACQ_REL,
+            3..8 => ACQ_REL,
             _ => strongest,
         });
         self.function_of(semantics, |code, semantics| {

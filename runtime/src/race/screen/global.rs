@@ -204,7 +204,7 @@ impl GlobalScreen {
             for is_write in [true, false] {
                 for touch in &log.touches[start..end] {
                     let (pattern, slot) = patterns.with_slot(touch.pattern);
-                    if pattern.is_write == is_write && !(self.writers.is_empty() && !is_write) {
+                    if pattern.is_write == is_write && (is_write || !self.writers.is_empty()) {
                         self.meet_writers(log, touch, pattern, slot);
                     }
                 }

@@ -4,8 +4,8 @@ import os
 
 os.environ.update(DEV="CL", CACHELEVEL="0")
 
-import numpy as np  # noqa: E402
-from tinygrad import Tensor, nn  # noqa: E402
+import numpy as np
+from tinygrad import Tensor, nn
 
 random = np.random.default_rng(1)
 images = Tensor(random.random((64, 1, 28, 28), np.float32))

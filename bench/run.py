@@ -172,7 +172,7 @@ def workloads(peers: argparse.Namespace) -> None:
 
 
 def faults(_: argparse.Namespace) -> None:
-    items, coverage = 1 << 24, tempfile.NamedTemporaryFile()
+    items, coverage = 1 << 24, Path(tempfile.gettempdir()) / f"clstep-bench-{os.getpid()}.info"
 
     def seconds(launch: str) -> float:
         command = f"clstep run {launch} --global N --local 256".replace("N", str(items))
@@ -184,10 +184,11 @@ def faults(_: argparse.Namespace) -> None:
         "every work-item reads out of bounds": (f"{saxpy}fill:N:1", f"{saxpy}fill:1:1"),
         "every work-item uses an uninitialised value": (f"{saxpy}fill:N:1", f"{saxpy}uninit:N"),
         "`--schedule random`, `saxpy`": (f"{saxpy}fill:N:1", f"{saxpy}fill:N:1 --schedule random:1"),
-        "`--coverage`, `reduce`": (reduce, f"{reduce} --coverage {coverage.name}"),
+        "`--coverage`, `reduce`": (reduce, f"{reduce} --coverage {coverage}"),
         "`--schedule random`, `reduce`": (reduce, f"{reduce} --schedule random:1"),
     }
     times = {name: [seconds(launch) for launch in pair] for name, pair in pairs.items()}
+    coverage.unlink()
     rows = ([name, figure(b / a), f"{(b - a) / items * 1e9:.1f}"] for name, (a, b) in times.items())
     table(["", "time over the plain run's", "more for each work-item, ns"], rows)
 

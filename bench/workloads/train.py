@@ -5,7 +5,7 @@ import os
 os.environ.update(DEV="CL", CACHELEVEL="0")
 
 import numpy as np
-from tinygrad import Tensor, nn
+from tinygrad import Context, Tensor, nn
 
 random = np.random.default_rng(1)
 images = Tensor(random.random((64, 1, 28, 28), np.float32))
@@ -15,11 +15,11 @@ first, second, last = nn.Conv2d(1, 16, 5), nn.Conv2d(16, 32, 3), nn.Linear(32 * 
 optimiser = nn.optim.SGD(nn.state.get_parameters([first, second, last]), lr=0.1)
 
 losses = []
-Tensor.training = True
-for _ in range(5):
-    features = second(first(images).relu().max_pool2d()).relu().max_pool2d()
-    loss = last(features.flatten(1)).sparse_categorical_crossentropy(labels)
-    optimiser.zero_grad()
-    loss.backward()
-    losses.append(loss.realize(*optimiser.schedule_step()).item())
+with Context(TRAINING=1):
+    for _ in range(5):
+        features = second(first(images).relu().max_pool2d()).relu().max_pool2d()
+        loss = last(features.flatten(1)).sparse_categorical_crossentropy(labels)
+        optimiser.zero_grad()
+        loss.backward()
+        losses.append(loss.realize(*optimiser.schedule_step()).item())
 assert losses[-1] < losses[0], losses

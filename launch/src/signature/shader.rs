@@ -53,7 +53,7 @@ impl<'a> Signature<'a> {
             binding,
             is_sampler,
         });
-        found.filter(|&found| found != index)
+        found.filter(|&found| found != index && self.kernel.is_shader())
     }
 
     pub(crate) fn is_combined_sampler(&self, index: usize) -> bool {

@@ -98,7 +98,7 @@ fn every_barrier_is_missed() {
             count += 1;
         }
     }
-    assert_eq!(count, 7);
+    assert_eq!(count, 8);
 }
 
 #[test]

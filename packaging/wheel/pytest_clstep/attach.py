@@ -46,7 +46,7 @@ def restart(command: str, args: Sequence[str], flags: Sequence[str]) -> NoReturn
     # Python 3.9 does not tell the interpreter's own options.
     words = sys.orig_argv[1:] if sys.version_info >= (3, 10) else [sys.argv[0], *args]
     # The tests' outcomes give the status, so that a finding can be an expected failure.
-    line = [binary(), command, "--error-exitcode=0", *flags, "--", sys.executable, *words]
+    line = [binary(), command, "--error-exitcode=0", *flags, "--", sys.executable, *without_coverage(words)]
     sys.stdout.flush()
     environment = {**os.environ, RESTARTED: "1"}
     if os.name == "nt":
@@ -54,6 +54,13 @@ def restart(command: str, args: Sequence[str], flags: Sequence[str]) -> NoReturn
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         os._exit(subprocess.call(line, env=environment))
     os.execve(line[0], line, environment)
+
+
+def without_coverage(words: Sequence[str]) -> list[str]:
+    """clstep refuses to write a file that stands among the program's arguments."""
+    flags = ("--coverage", "--clstep-coverage")
+    pairs = zip(["", *words], words)
+    return [word for before, word in pairs if before not in flags and word.split("=")[0] not in flags]
 
 
 def binary() -> str:

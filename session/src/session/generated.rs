@@ -28,6 +28,11 @@ pub fn generated_name(text: &str) -> String {
     format!("program-{:06x}.cl", hash & 0xff_ffff)
 }
 
+/// Most names are told apart without hashing the text, which each finding would do again.
+fn is_generated_name(name: &str, text: &str) -> bool {
+    name.starts_with("program-") && name == generated_name(text)
+}
+
 impl Session {
     /// The finding as the user gets it. Of a source that is no file it names a copy, and also the
     /// kernel, which a generated line seldom gives away.

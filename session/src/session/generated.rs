@@ -88,7 +88,7 @@ impl Session {
 
 /// Whether clstep made up the name: of a string in a host program, or of a module's disassembly.
 fn has_no_name(at: &Location, compiled: &Compiled) -> bool {
-    at.file.ends_with(LISTING_SUFFIX) || at.file == generated_name(&compiled.text)
+    at.file.ends_with(LISTING_SUFFIX) || is_generated_name(&at.file, &compiled.text)
 }
 
 fn is_file(name: &str) -> bool {

@@ -97,3 +97,17 @@ pub fn ran_in_lanes(run: &Finished) -> bool {
     let note = run.stderr.lines().find(|line| line.ends_with(" at a time"));
     !note.expect(&run.stderr).ends_with(" ran 1 at a time")
 }
+
+/// Compares a text with the file that holds what is expected. `UPDATE_EXPECTED` rewrites that file.
+#[track_caller]
+pub fn expect_text(twin: &Path, found: &str) {
+    if std::env::var_os("UPDATE_EXPECTED").is_some() {
+        std::fs::write(twin, found).unwrap();
+    }
+    let expected = std::fs::read_to_string(twin).unwrap();
+    assert!(
+        found == expected,
+        "{} differs from:\n{found}",
+        twin.display()
+    );
+}

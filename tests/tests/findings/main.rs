@@ -12,7 +12,7 @@ mod suppressions;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clstep_tests::{Finished, clstep, finish, repository};
+use clstep_tests::{Finished, clstep, expect_text, finish, repository};
 
 fn folder(name: &str) -> PathBuf {
     repository().join("tests/tests/findings").join(name)
@@ -47,19 +47,6 @@ fn command(name: &str, kernel: &Path, more: &str) -> Finished {
         .arg(name)
         .arg(kernel.file_name().unwrap());
     finish(command.args(flags).args(more.split_whitespace()))
-}
-
-#[track_caller]
-fn expect_text(twin: &Path, found: &str) {
-    if std::env::var_os("UPDATE_EXPECTED").is_some() {
-        fs::write(twin, found).unwrap();
-    }
-    let expected = fs::read_to_string(twin).unwrap();
-    assert!(
-        found == expected,
-        "{} differs from:\n{found}",
-        twin.display()
-    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use clstep_tests::{Finished, Scratch, clstep, finish, ran_in_lanes, repository};
+use clstep_tests::{Finished, Scratch, clstep, expect_text, finish, ran_in_lanes, repository};
 
 fn path(name: &str) -> PathBuf {
     repository().join("tests/tests/shaders").join(name)
@@ -59,19 +59,6 @@ fn made_by(tool: &str, input: &Path, scratch: &Scratch) -> PathBuf {
 
 fn run(shader: &Path, more: &str) -> Finished {
     command("run", shader, &runnable(shader, &Scratch::default()), more)
-}
-
-#[track_caller]
-fn expect_text(twin: &Path, found: &str) {
-    if std::env::var_os("UPDATE_EXPECTED").is_some() {
-        fs::write(twin, found).unwrap();
-    }
-    let expected = fs::read_to_string(twin).unwrap();
-    assert!(
-        found == expected,
-        "{} differs from:\n{found}",
-        twin.display()
-    );
 }
 
 #[test]

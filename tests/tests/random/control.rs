@@ -30,7 +30,7 @@ impl Generator {
     }
 
     fn body(&mut self, flow: &Flow) {
-        let count = self.rng.u32(1..4);
+        let count = self.rng.u32(self.by_size([1..3, 1..3, 1..4]));
         self.statements(count, flow);
     }
 

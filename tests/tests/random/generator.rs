@@ -7,13 +7,21 @@ use fastrand::Rng;
 
 use crate::types::{Class, Number, Record, Type};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Conduct {
     WellDefined,
     /// It may overrun arrays, read what it never wrote and divide by zero.
     Faulty,
     /// It lacks some barriers. What it reads in a race decides no branch and no address.
     Racy,
+}
+
+/// Compiling takes nearly all of a program's time, so a long run has many that are small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Size {
+    Small,
+    Medium,
+    Large,
 }
 
 /// An object, by the text that designates it.
@@ -75,6 +83,7 @@ pub struct Flow {
 pub struct Generator {
     pub rng: Rng,
     pub conduct: Conduct,
+    pub size: Size,
     pub text: String,
     pub records: Vec<Rc<Record>>,
     pub functions: Vec<Function>,
@@ -100,10 +109,11 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn new(seed: u64, conduct: Conduct) -> Generator {
+    pub fn new(seed: u64, conduct: Conduct, size: Size) -> Generator {
         let mut generator = Generator {
             rng: Rng::with_seed(seed),
             conduct,
+            size,
             text: String::new(),
             records: Vec::new(),
             functions: Vec::new(),
@@ -128,7 +138,13 @@ impl Generator {
         self.rng.u32(..100) < percent
     }
 
+    /// The choice for a small, a medium or a large program.
+    pub fn by_size<T: Clone>(&self, choices: [T; 3]) -> T {
+        choices[self.size as usize].clone()
+    }
+
     pub fn commits_fault(&mut self, percent: u32) -> bool {
+        let percent = percent * self.by_size([2, 2, 1]);
         self.conduct == Conduct::Faulty && !self.wants_uniform && self.chance(percent)
     }
 

@@ -8,24 +8,27 @@ mod control;
 mod expression;
 mod generator;
 mod memory;
+mod mixed;
+mod outcome;
 mod place;
 mod program;
 mod spirv;
 mod statement;
 mod types;
 
-use std::collections::BTreeSet;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use clstep_tests::{clstep, finish, ran_in_lanes};
 use serde_json::Value;
 
 use crate::generator::Conduct;
-use crate::program::{OUTPUTS, write_launch};
+use crate::outcome::{Outcome, Way, same_outcome, same_races};
+use crate::program::{Plan, write_launch};
 
 fn seeds(usual_count: u64) -> Range<u64> {
     let setting = |name| {
@@ -45,6 +48,21 @@ fn check_all(
     conduct: Conduct,
     check: impl Fn(&Path) -> Result<(), String> + Sync,
 ) {
+    let plan = Plan {
+        is_portable: batch > 1,
+        ..Plan::of(conduct)
+    };
+    let failures = check_planned(seeds, batch, |_| plan, |launch, _| check(launch));
+    assert_eq!(failures, []);
+}
+
+/// Gives the seeds of the launches that fail. A plan and a check depend on the launch's first seed.
+fn check_planned(
+    seeds: Range<u64>,
+    batch: u64,
+    plan: impl Fn(u64) -> Plan + Sync,
+    check: impl Fn(&Path, u64) -> Result<(), String> + Sync,
+) -> Vec<Range<u64>> {
     let starts = Mutex::new(seeds.clone().step_by(batch as usize));
     let next = || starts.lock().unwrap().next();
     let failures = Mutex::new(Vec::new());
@@ -52,8 +70,9 @@ fn check_all(
         while let Some(start) = next() {
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
             let seeds = start..seeds.end.min(start + batch);
-            write_launch(folder.path(), seeds.clone(), conduct, batch > 1);
-            if let Err(difference) = check(folder.path()) {
+            write_launch(folder.path(), seeds.clone(), plan(start));
+            let checked = catch_unwind(AssertUnwindSafe(|| check(folder.path(), start)));
+            if let Err(difference) = checked.unwrap_or_else(|_| Err("a panic".into())) {
                 eprintln!(
                     "seeds {seeds:?}, kept in {}:\n{difference}",
                     folder.keep().display()
@@ -67,7 +86,7 @@ fn check_all(
             scope.spawn(work);
         }
     });
-    assert_eq!(failures.into_inner().unwrap(), []);
+    failures.into_inner().unwrap()
 }
 
 #[test]
@@ -87,77 +106,10 @@ fn well_defined_programs_agree_with_pocl() {
     });
 }
 
-/// What a run shows of a launch.
-#[derive(Clone, PartialEq)]
-struct Outcome {
-    /// The kernel's printf, and then the buffers.
-    lines: Vec<String>,
-    findings: Vec<Value>,
-}
-
-impl Outcome {
-    fn of(launch: &Path, flags: &str) -> Result<Outcome, String> {
-        let report = launch.join("report.jsonl");
-        let mut command = clstep();
-        command
-            .arg("run")
-            .arg(launch)
-            .args(flags.split(' '))
-            .arg("--report")
-            .arg(&report);
-        let run = finish(command.args(OUTPUTS.iter().flat_map(|name| ["--print", name])));
-        if !matches!(run.status, Some(0 | 1)) {
-            return Err(format!("{flags}: {}", run.stderr));
-        }
-        let finding = |line| {
-            let mut finding: Value = serde_json::from_str(line).unwrap();
-            finding["process"].take();
-            finding
-        };
-        Ok(Outcome {
-            lines: run.stdout.lines().map(str::to_owned).collect(),
-            findings: fs::read_to_string(report)
-                .unwrap()
-                .lines()
-                .map(finding)
-                .collect(),
-        })
-    }
-
-    fn with_findings_sorted(mut self) -> Outcome {
-        self.findings.sort_by_key(Value::to_string);
-        self
-    }
-
-    fn with_bounds_alone(mut self) -> Outcome {
-        self.findings
-            .retain(|finding| finding["kind"] == "out-of-bounds");
-        self
-    }
-}
-
 /// Runs a launch in every way, and returns the findings of the default checks.
 fn run_in_every_flavour(launch: &Path) -> Result<Vec<Value>, String> {
-    let reference = Outcome::of(launch, "--threads 1")?;
-    type Comparable = fn(Outcome) -> Outcome;
-    let flavours: [(&str, Comparable); 4] = [
-        ("--threads 3", |outcome| outcome),
-        ("--checks bounds", Outcome::with_bounds_alone),
-        ("--schedule reverse", Outcome::with_findings_sorted),
-        ("--schedule lockstep:4", Outcome::with_findings_sorted),
-    ];
-    for (flags, comparable) in flavours {
-        let [expected, found] = [reference.clone(), Outcome::of(launch, flags)?].map(comparable);
-        if found.lines != expected.lines {
-            return Err(format!("{flags} changes the buffers or the printed text"));
-        } else if found.findings != expected.findings {
-            let [expected, found] = [expected, found].map(|it| Value::from(it.findings));
-            return Err(format!(
-                "{flags} changes the findings from\n{expected}\nto\n{found}"
-            ));
-        }
-    }
-    Ok(reference.findings)
+    let others = [Way::Threads, Way::Bounds, Way::Reverse, Way::Lockstep];
+    Ok(same_outcome(&others, |way| Outcome::of(launch, way))?.findings)
 }
 
 // One program to a launch: what keeps one from being widened would otherwise hold back the rest.
@@ -200,38 +152,14 @@ fn faulty_programs_are_the_same_in_every_flavour() {
     }
 }
 
-/// The lines of each race. Which of its two accesses comes first depends on the schedule.
-fn races(launch: &Path, flags: &str) -> Result<BTreeSet<BTreeSet<Option<u64>>>, String> {
-    let findings = Outcome::of(launch, flags)?.findings;
-    let lines = findings.iter().map(|finding| {
-        if finding["kind"] != "data-race" {
-            return Err(format!("{flags}: a false finding: {finding}"));
-        }
-        let places = finding["related"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([finding]);
-        Ok(places.map(|place| place["line"].as_u64()).collect())
-    });
-    lines.collect()
-}
-
 #[test]
 fn races_are_on_the_same_lines_in_every_flavour() {
     let has_raced = AtomicBool::new(false);
     let seeds = seeds(20);
     check_all(seeds.clone(), 1, Conduct::Racy, |launch| {
-        let expected = races(launch, "--threads 1")?;
-        has_raced.fetch_or(!expected.is_empty(), Ordering::Relaxed);
-        for flags in ["--threads 3", "--schedule reverse", "--schedule lockstep:4"] {
-            let found = races(launch, flags)?;
-            if found != expected {
-                return Err(format!(
-                    "{flags} changes the races from {expected:?} to {found:?}"
-                ));
-            }
-        }
+        let others = [Way::Threads, Way::Reverse, Way::Lockstep];
+        let outcome = same_races(&others, |way| Outcome::of(launch, way))?;
+        has_raced.fetch_or(!outcome.findings.is_empty(), Ordering::Relaxed);
         Ok(())
     });
     assert!(

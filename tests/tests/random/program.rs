@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use crate::generator::{Conduct, Flow, Function, Generator, Place};
+use crate::generator::{Conduct, Flow, Function, Generator, Place, Size};
 use crate::types::{Class, Number, Record, Type};
 
 /// Beyond any regular offset, in a launch of fewer than 800 work-items.
@@ -39,33 +39,67 @@ const NARROW_GROUPS: &[[u32; 3]] = &[[1, 1, 1], [2, 2, 1], [1, 24, 1], [2, 5, 4]
 const PRELUDE: &str = "\
 #pragma OPENCL FP_CONTRACT OFF
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define USED_SIZE(axis) (axis ? get_global_size(axis) : USED_WIDTH)
 #define LINEAR(id, size) (id(0) + size(0) * (id(1) + size(1) * id(2)))
 void synchronize(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 ";
 
 /// PoCL is far quicker to compile a function that does not ask for these itself.
-const IDS: &str = "    uint4 ids = (uint4)(LINEAR(get_global_id, get_global_size), LINEAR(get_local_id, get_local_size),
+const IDS: &str = "    uint4 ids = (uint4)(LINEAR(get_global_id, USED_SIZE), LINEAR(get_local_id, get_local_size),
         get_group_id(0), get_global_id(0));
     ids.x -= get_global_offset(0);
 ";
 
+/// What a launch is like, apart from what its seeds choose.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub conduct: Conduct,
+    pub size: Size,
+    /// It keeps to what PoCL supports.
+    pub is_portable: bool,
+    /// Idle groups make the launch so large that it gets unrolled loops and the most lanes.
+    pub is_padded: bool,
+}
+
+impl Plan {
+    pub fn of(conduct: Conduct) -> Plan {
+        Plan {
+            conduct,
+            size: Size::Large,
+            is_portable: false,
+            is_padded: false,
+        }
+    }
+}
+
 /// Writes `launch.toml` and `kernel.cl`, with one program for each seed. A device takes far
 /// longer to start a build than to compile one more program.
-pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct, is_portable: bool) {
+pub fn write_launch(folder: &Path, seeds: Range<u64>, plan: Plan) {
+    let Plan {
+        conduct,
+        is_portable,
+        ..
+    } = plan;
     let mut rng = Rng::with_seed(!seeds.start);
     let sizes = [GROUPS, if is_portable { &[] } else { NARROW_GROUPS }].concat();
     let local = sizes[rng.u32(..sizes.len() as u32) as usize];
     // The emulator widens no launch of fewer work-items.
     let groups = 512u32.div_ceil(local.iter().product()) + rng.u32(..2);
-    let global = [local[0] * groups, local[1], local[2]];
+    let mut global = [local[0] * groups, local[1], local[2]];
     let offset = [rng.u32(..2) * rng.u32(..50), 0, 0];
     let [group_items, items] = [local, global].map(|size| size.iter().product::<u32>());
 
     let (mut programs, mut calls) = (String::new(), String::new());
+    let mut width = "get_global_size(0)".to_owned();
+    if plan.is_padded {
+        width = global[0].to_string();
+        global[0] = local[0] * (1u32 << 16).div_ceil(group_items);
+        calls += &format!("    if (get_group_id(0) >= {groups}) return;\n");
+    }
     let version = if is_portable { "" } else { "-cl-std=CL3.0 " };
     let mut folded = BTreeSet::new();
     for (index, seed) in (0..).zip(seeds.clone()) {
-        let mut generator = Generator::new(seed, conduct);
+        let mut generator = Generator::new(seed, conduct, plan.size);
         generator.has_collectives = !is_portable && seed % 2 == 1;
         generator.has_tile =
             group_items > 4 || seed % 5 == 4 || seed % 4 == 1 || conduct == Conduct::Racy;
@@ -80,7 +114,8 @@ pub fn write_launch(folder: &Path, seeds: Range<u64>, conduct: Conduct, is_porta
     }
     let folds: String = folded.into_iter().map(fold_function).collect();
     let source = format!(
-        "#define GROUP_ITEMS {group_items}\n#define ALL_ITEMS {items}\n{PRELUDE}{folds}{programs}\n\
+        "#define GROUP_ITEMS {group_items}\n#define ALL_ITEMS {items}\n#define USED_WIDTH {width}\n\
+         {PRELUDE}{folds}{programs}\n\
          kernel void run(global const uint *in, uint n, global ulong *sums, global int *own,\n\
          \x20               global uint *shared, global uint *totals) {{\n{IDS}{calls}}}\n"
     );
@@ -127,7 +162,7 @@ fn fold_function(ty: Number) -> String {
 impl Generator {
     fn program(&mut self, seed: u64) {
         self.line("");
-        for _ in 0..self.rng.u32(..3) {
+        for _ in 0..self.rng.u32(self.by_size([..2, ..2, ..3])) {
             self.record();
         }
         if self.chance(40) {
@@ -142,7 +177,7 @@ impl Generator {
                 ..place
             });
         }
-        for _ in 0..self.rng.u32(..3) {
+        for _ in 0..self.rng.u32(self.by_size([..1, ..2, ..3])) {
             self.function();
         }
         self.main(seed);
@@ -269,7 +304,7 @@ impl Generator {
         }
 
         let outer = self.places.len();
-        for _ in 0..2 {
+        for _ in 0..self.by_size([1, 1, 2]) {
             self.declaration();
         }
         // PoCL's time grows steeply with the barriers in a launch, so few programs have any.
@@ -280,7 +315,16 @@ impl Generator {
             has_barriers,
             ..Flow::default()
         };
-        let count = self.rng.u32(4..9);
+        // So few statements would seldom have any of these.
+        if self.size != Size::Large {
+            match self.rng.u32(..3) {
+                _ if self.conduct == Conduct::Racy => self.exchange(),
+                0 if has_barriers => self.exchange(),
+                0 | 1 if self.has_collectives => self.collective(&flow),
+                _ => self.talk_to_host(),
+            }
+        }
+        let count = self.rng.u32(self.by_size([1..3, 2..5, 4..9]));
         self.statements(count, &flow);
         self.end_scope(outer - usize::from(self.has_tile));
         self.line("sums[id] = sum;");

@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use clstep_tests::try_compile_to_spirv;
 
 use crate::generator::Conduct;
-use crate::{Outcome, check_all, seeds};
+use crate::outcome::{Outcome, Way};
+use crate::{check_all, seeds};
 
 #[test]
 #[ignore = "needs clang and llvm-spirv"]
 fn well_defined_programs_are_the_same_as_spirv() {
     let (seeds, compared) = (seeds(6), AtomicUsize::new(0));
     check_all(seeds.clone(), 1, Conduct::WellDefined, |launch| {
-        let reference = Outcome::of(launch, "--threads 1")?;
+        let reference = Outcome::of(launch, Way::Plain)?;
         let file = launch.join("launch.toml");
         let text = fs::read_to_string(&file).unwrap();
         fs::write(file, text.replace("kernel.cl", "kernel.spv")).unwrap();
@@ -26,10 +27,10 @@ fn well_defined_programs_are_the_same_as_spirv() {
                 continue;
             }
             compared.fetch_add(1, Ordering::Relaxed);
-            let found = Outcome::of(launch, "--threads 1")?;
+            let found = Outcome::of(launch, Way::Plain)?;
             if let Some(finding) = found.findings.first() {
                 return Err(format!("{level}: a false finding: {finding}"));
-            } else if found.lines != reference.lines {
+            } else if found.results != reference.results {
                 return Err(format!("{level} changes the buffers or the printed text"));
             }
         }

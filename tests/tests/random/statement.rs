@@ -33,7 +33,7 @@ impl Generator {
             10 | 31 if self.is_in_main => self.talk_to_host(),
             11..17 if flow.is_converged => self.exchange(),
             11..17 if self.jump(flow) => {}
-            17..26 if flow.depth < 3 => self.control(flow),
+            17..26 if flow.depth < self.by_size([1, 2, 3]) => self.control(flow),
             _ => self.assignment(),
         }
     }

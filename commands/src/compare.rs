@@ -1,6 +1,5 @@
 //! `clstep compare`: a launch, or each of a program's, on a real device and on the emulator.
 
-use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -8,21 +7,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clstep_device::{Comparer, Deadlocked, DeviceSide, NO_SOURCE, Verdict};
 use clstep_emulator::summary::Summary;
-use clstep_host::{Exported, InterceptMode, Selection, SharedState};
+use clstep_host::{Exported, InterceptMode, SharedState};
 use clstep_launch::flags::CompareFlags;
 use clstep_launch::{Description, Profile, Signature};
 use clstep_os::{Interruption, supervise};
-use clstep_session::{EmulatorFlags, Origin, Session};
+use clstep_session::{Origin, Session};
 
-use crate::launch_args::LaunchArgs;
 use crate::loaded::Loaded;
+use crate::target::Target;
 use crate::{FAILURE, exec, interrupt, outputs};
 
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("subject").args(["launch_path", "program"]).required(true)))]
-#[command(
-    override_usage = "clstep compare [OPTIONS] LAUNCH\n       clstep compare [OPTIONS] -- PROGRAM..."
-)]
+#[command(override_usage = Target::usage("compare [OPTIONS]"))]
 pub struct Args {
     /// Compare with the outputs that a capture has saved, instead of a device
     #[arg(
@@ -36,21 +32,14 @@ pub struct Args {
     #[command(flatten)]
     compare: Exported<CompareFlags>,
     #[command(flatten)]
-    launch: LaunchArgs,
-    #[command(flatten)]
-    selection: Exported<Selection>,
-    #[command(flatten)]
-    emulator: Exported<EmulatorFlags>,
-    /// A host program with its arguments, which runs on its real device
-    #[arg(last = true, value_name = "PROGRAM", help_heading = None::<&str>)]
-    program: Vec<OsString>,
+    target: Target,
 }
 
 pub fn run(args: Args) -> Result<i32> {
-    if !args.program.is_empty() {
+    if args.target.is_program() {
         return compare_program(args);
     }
-    let description = args.launch.describe(&args.selection, &args.emulator)?;
+    let description = args.target.describe()?;
     ensure!(
         !args.recorded || args.compare.device.is_none(),
         "--recorded compares with the device that the capture was made on: leave out --device"
@@ -72,12 +61,13 @@ pub fn run(args: Args) -> Result<i32> {
         }
     };
     let like = args
+        .target
         .emulator
         .like
         .as_ref()
         .map(|like| crate::like::profile(like, description.source.as_ref()));
     let like: Profile = like.transpose()?.unwrap_or(profile);
-    let session = Session::open(&outputs::start_emulator(&args.emulator)?, Some(like))?;
+    let session = Session::open(&outputs::start_emulator(&args.target.emulator)?, Some(like))?;
     let comparer = Comparer::standalone(outputs::start_comparison(&args.compare)?);
 
     if description.source.is_none() {
@@ -90,12 +80,12 @@ pub fn run(args: Args) -> Result<i32> {
         comparer.skip(&session, origin, side.name(), &anyhow::anyhow!(NO_SOURCE));
         return session.finish().map(|()| FAILURE);
     }
-    let mut loaded = args.launch.build(&description, session)?;
+    let mut loaded = args.target.launch.build(&description, session)?;
     loaded.results.tolerance = args.compare.tolerance;
     if let Some(device) = &device {
         loaded.fix_local_size()?;
         // The debugger must see the text that was compared.
-        if args.emulator.like.is_none() && loaded.tests_macros() {
+        if args.target.emulator.like.is_none() && loaded.tests_macros() {
             loaded.add_debug_words(["--like", &device.limits().name]);
         }
     }
@@ -181,13 +171,12 @@ fn compare_launch(
 }
 
 fn compare_program(args: Args) -> Result<i32> {
-    args.launch.refuse_for_program()?;
+    args.target.launch.refuse_for_program()?;
     let mut environment = exec::Environment::intercepting(InterceptMode::Compare)?;
-    exec::prepare_emulator(&args.emulator, &mut environment)?;
+    exec::prepare_emulator(&args.target.emulator, &mut environment)?;
     environment.extend(&args.compare.variables);
     outputs::start_comparison(&args.compare)?;
-    let mut host = exec::HostProgram::new(&args.program, &args.selection, environment)?;
-    host.needs_launches = true;
+    let host = args.target.host(environment)?;
     let status = std::thread::scope(|scope| {
         let (_running, ended) = mpsc::channel();
         if io::stderr().is_terminal() {
@@ -200,7 +189,7 @@ fn compare_program(args: Args) -> Result<i32> {
     if !summary.is_empty() {
         eprint!("clstep: {summary}");
     }
-    Ok(exec::conclude(&host, status, &args.emulator))
+    Ok(exec::conclude(&host, status, &args.target.emulator))
 }
 
 /// Prints whole lines, ever more seldom. A bar that is redrawn would erase the program's output.

@@ -32,6 +32,7 @@ mod outputs;
 mod profile;
 mod results;
 mod run;
+mod target;
 mod trace;
 mod why;
 

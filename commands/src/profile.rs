@@ -1,50 +1,40 @@
 //! `clstep profile`: what a launch, or all of a program's, would cost a GPU.
 
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use clstep_host::{Exported, Selection};
+use clstep_host::Exported;
 use clstep_os as os;
 use clstep_profile::{Costs, Tally};
 use clstep_runtime::{Checks, Schedule};
-use clstep_session::{COSTS_VARIABLE, EmulatorFlags};
+use clstep_session::COSTS_VARIABLE;
 
-use crate::exec::{self, Environment, HostProgram};
-use crate::launch_args::LaunchArgs;
-use crate::{FAILURE, outputs, run};
+use crate::exec::{self, Environment};
+use crate::target::Target;
+use crate::{outputs, run};
 
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("subject").args(["launch_path", "program"]).required(true)))]
-#[command(
-    override_usage = "clstep profile [OPTIONS] LAUNCH\n       clstep profile [OPTIONS] -- PROGRAM..."
-)]
+#[command(override_usage = Target::usage("profile [OPTIONS]"))]
 pub struct Args {
     /// Also write the source to this page, shaded by cost
     #[arg(long, value_name = "FILE", env = "CLSTEP_HTML")]
     html: Option<PathBuf>,
     #[command(flatten)]
-    launch: LaunchArgs,
-    #[command(flatten)]
-    selection: Exported<Selection>,
-    #[command(flatten)]
-    emulator: Exported<EmulatorFlags>,
-    /// A host program with its arguments
-    #[arg(last = true, value_name = "PROGRAM", help_heading = None::<&str>)]
-    program: Vec<OsString>,
+    target: Target,
 }
 
 pub fn run(mut args: Args) -> Result<i32> {
     ensure!(
-        args.emulator
+        args.target
+            .emulator
             .schedule
             .is_none_or(|it| it == Schedule::Forward),
         "a profile takes each warp's work-items together: leave out --schedule"
     );
     let folder = tempfile::tempdir().with_context(crate::no_temporary_folder)?;
     let tally = Tally::<Costs>::new(&folder.path().join("costs"))?;
-    let Exported { flags, variables } = &mut args.emulator;
+    let Exported { flags, variables } = &mut args.target.emulator;
     flags.costs = Some(tally.path().into());
     variables.push((COSTS_VARIABLE.into(), tally.path().into()));
     if flags.checks.is_none() {
@@ -52,22 +42,25 @@ pub fn run(mut args: Args) -> Result<i32> {
         variables.push(("CLSTEP_CHECKS".into(), "bounds".into()));
     }
     outputs::start(("--html", "CLSTEP_HTML"), &mut args.html, b"")?;
-    let (status, report) = if args.program.is_empty() {
-        let loaded = args.launch.load(&args.selection, &args.emulator)?;
+    let (status, report) = if !args.target.is_program() {
+        let loaded = args.target.load()?;
         let report = loaded.session.flags().report.clone();
         (run::run_loaded(loaded)?, report)
     } else {
-        args.launch.refuse_for_program()?;
+        args.target.launch.refuse_for_program()?;
         let mut environment = Environment::emulating()?;
-        let session = exec::prepare_emulator(&args.emulator, &mut environment)?;
-        let host = HostProgram::new(&args.program, &args.selection, environment)?;
-        let status = exec::conclude(&host, host.run()?, &args.emulator);
+        let session = exec::prepare_emulator(&args.target.emulator, &mut environment)?;
+        let host = args.target.host(environment)?;
+        let status = exec::conclude(&host, host.run()?, &args.target.emulator);
         (status, session.flags().report.clone())
     };
     let costs = tally.condense().context("cannot add up the costs")?;
     if costs.is_empty() {
-        eprintln!("error: no kernel was launched, so there is nothing to profile");
-        return Ok(if status == 0 { FAILURE } else { status });
+        ensure!(
+            status != 0,
+            "no kernel was launched, so there is nothing to profile"
+        );
+        return Ok(status);
     }
     if let Some(report) = report {
         let line = |cost| serde_json::to_string(cost).map(|json| json + "\n");

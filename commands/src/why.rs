@@ -3,52 +3,38 @@
 //! The following happens here and not in the program, so a program that aborts is explained too.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clstep_history::{History, Recorder};
-use clstep_host::{Exported, RecordingFlags, Selection};
+use clstep_host::{Exported, RecordingFlags};
 use clstep_ir::encoding::printable;
 use clstep_os::Interruption;
 use clstep_runtime::{End, Kind, Settings};
 use clstep_session::{EmulatorFlags, Origin, Session};
 use clstep_why::{Follow, Subject};
 
-use crate::exec::{self, Environment, HostProgram};
-use crate::launch_args::LaunchArgs;
+use crate::exec::{self, Environment};
+use crate::target::Target;
 use crate::{FAILURE, interrupt, outputs};
 
 #[derive(clap::Args)]
-#[command(mut_arg("launch_path", |arg| arg.index(2).required_unless_present("program")))]
+#[command(override_usage = Target::usage("why [OPTIONS] EXPR"))]
 pub struct Args {
     #[command(flatten)]
     question: Question,
     #[command(flatten)]
     recording: Exported<RecordingFlags>,
     #[command(flatten)]
-    launch: LaunchArgs,
-    #[command(flatten)]
-    selection: Exported<Selection>,
-    #[command(flatten)]
-    emulator: Exported<EmulatorFlags>,
-    /// A host program and its arguments, in place of a launch
-    #[arg(
-        value_name = "PROGRAM",
-        index = 3,
-        last = true,
-        conflicts_with = "launch_path",
-        help_heading = "Arguments"
-    )]
-    program: Vec<OsString>,
+    target: Target,
 }
 
 #[derive(clap::Args)]
 struct Question {
     /// Memory, as a kernel names it: out[115], ps[3].heat, image[4,7], or a whole buffer
-    #[arg(value_name = "EXPR", index = 1)]
+    #[arg(value_name = "EXPR")]
     expression: String,
     /// Follow this operand where a step names it among the others; repeatable
     #[arg(long, value_name = "[LINE:]NAME")]
@@ -56,20 +42,23 @@ struct Question {
 }
 
 pub fn run(args: Args) -> Result<i32> {
-    ensure!(args.emulator.probes.is_empty(), "`why` takes no --probe");
-    match args.program.is_empty() {
-        true => ask_launch(args),
-        false => ask_program(args),
+    ensure!(
+        args.target.emulator.probes.is_empty(),
+        "`why` takes no --probe"
+    );
+    match args.target.is_program() {
+        true => ask_program(args),
+        false => ask_launch(args),
     }
 }
 
 fn ask_launch(args: Args) -> Result<i32> {
-    let mut loaded = args.launch.load(&args.selection, &args.emulator)?;
+    let mut loaded = args.target.load()?;
     let prepared = loaded.prepare()?;
     let (launch, session) = (&prepared.launch, &loaded.session);
     let folder = clstep_os::private_folder().with_context(crate::no_temporary_folder)?;
     let recorder = Arc::new(Recorder::new(folder.path(), args.recording.max_history));
-    let mut history = History::follow(&recorder, threads(&args.emulator));
+    let mut history = History::follow(&recorder, threads(&args.target.emulator));
     let settings = Settings {
         is_repeatable: true,
         // A race that nothing looks for must come out the same in a replay.
@@ -101,14 +90,13 @@ fn ask_launch(args: Args) -> Result<i32> {
 }
 
 fn ask_program(args: Args) -> Result<i32> {
-    args.launch.refuse_for_program()?;
+    args.target.launch.refuse_for_program()?;
     let mut environment = Environment::emulating()?;
-    let session = exec::prepare_emulator(&args.emulator, &mut environment)?;
+    let session = exec::prepare_emulator(&args.target.emulator, &mut environment)?;
     environment.extend(&args.recording.variables);
     environment.set(RecordingFlags::VARIABLE, "1");
-    let mut host = HostProgram::new(&args.program, &args.selection, environment)?;
-    host.needs_launches = true;
-    let status = exec::conclude(&host, host.run()?, &args.emulator);
+    let host = args.target.host(environment)?;
+    let status = exec::conclude(&host, host.run()?, &args.target.emulator);
     let Some(folder) = host
         .shared
         .folder()
@@ -116,7 +104,11 @@ fn ask_program(args: Args) -> Result<i32> {
     else {
         return Ok(status);
     };
-    let histories = History::open(folder, args.recording.max_history, threads(&args.emulator))?;
+    let histories = History::open(
+        folder,
+        args.recording.max_history,
+        threads(&args.target.emulator),
+    )?;
     let answered = args
         .question
         .answer(histories, &session, &|launch| host.debug_target(launch));

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use clstep_ir::{Block, FuncId, Graph, Inlined, Module, Op, Span, Terminator};
+use clstep_ir::machine::Machine;
+use clstep_ir::{Block, FuncId, Function, Graph, Inlined, Inst, Module, Op, Span, Terminator};
+use rustc_hash::FxHashMap;
+
+use crate::{Event, Flavour, Options, Tables};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Counting {
@@ -15,7 +19,7 @@ pub struct Counting {
 }
 
 /// What one counter counts, once for each work-item.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Counted {
     Operation,
     Access {
@@ -23,7 +27,56 @@ pub enum Counted {
         is_write: bool,
         is_local: bool,
     },
-    Point(Point),
+    /// Each with what it gains from one count, which may be negative.
+    Points(Vec<(Point, i64)>),
+}
+
+/// Limits on the size of code leave counters out, so that counting does not change how a kernel runs.
+pub(crate) fn is_counter(tables: &Tables, inst: &Inst) -> bool {
+    matches!(inst.op, Op::Machine(Machine::Hook(it)) if matches!(tables.events[it], Event::Count(_)))
+}
+
+/// Gives points one counter where they have one block and one condition, and nothing waits between them.
+pub(crate) fn merge_counters(function: &mut Function, tables: &mut Tables, options: &Options) {
+    // In the other flavours a work-item may be left between any two statements.
+    if !options.counting.coverage || !matches!(options.flavour, Flavour::Scalar | Flavour::Wide) {
+        return;
+    }
+    for block in function.blocks.values_mut() {
+        // By condition, where its first counter is. By that place, the points of the later ones.
+        let (mut firsts, mut later) = (FxHashMap::default(), BTreeMap::<_, Vec<_>>::new());
+        for inst in std::mem::take(&mut block.insts) {
+            if let Some(points) = counted_points(tables, &inst) {
+                let first = *firsts.entry(inst.args[0]).or_insert(block.insts.len());
+                if first < block.insts.len() {
+                    later.entry(first).or_default().extend(points);
+                    continue;
+                }
+            } else if let Op::Machine(Machine::Wait(_) | Machine::Invoke(..)) = inst.op {
+                firsts.clear();
+            }
+            block.insts.push(inst);
+        }
+        for (first, points) in later {
+            let (inst, mut sums) = (&mut block.insts[first], BTreeMap::new());
+            let own = counted_points(tables, inst).into_iter().flatten();
+            for &(point, gain) in own.chain(&points) {
+                *sums.entry(point).or_default() += gain;
+            }
+            let event = Event::Count(Counted::Points(Vec::from_iter(sums)));
+            inst.op = Op::Machine(Machine::Hook(tables.events.push(event)));
+        }
+    }
+}
+
+fn counted_points<'a>(tables: &'a Tables, inst: &Inst) -> Option<&'a [(Point, i64)]> {
+    match inst.op {
+        Op::Machine(Machine::Hook(event)) => match &tables.events[event] {
+            Event::Count(Counted::Points(points)) => Some(points),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 /// A statement of the source, or one way out of a branch.
@@ -74,10 +127,11 @@ pub fn points(module: &Module, id: FuncId) -> Vec<(Block, Option<usize>, Point)>
                 places.push((inst.span, inst.inlined, block, Some(index)));
             }
         }
-        if is_choice(module, id, block) && !sources.is_in_library(data.end_span) {
+        if is_choice(module, id, block) {
             places.push((data.end_span, data.end_inlined, block, None));
         }
     }
+    places.retain(|place| !sources.is_in_library(place.0));
     places.sort();
     let (mut ordinals, mut points) = (BTreeMap::new(), Vec::new());
     for (span, inlined, block, index) in places {

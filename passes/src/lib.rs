@@ -135,6 +135,7 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
         let loops = Loops::new(&module.functions[id]);
         let plan = lower::Plan {
             kernel: (id == root).then_some(kernel),
+            launched: kernel,
             provenance: &provenance,
             loop_waits: flow.loop_waits(id, &module.functions[id]),
             spins: spins.find(id, &loops),
@@ -217,6 +218,7 @@ fn add_checks(module: &Module, options: &Options, unit: &mut Unit) {
         {
             simplify(context, function, Rules::All);
         }
+        counting::merge_counters(function, context.tables, options);
         if !matches!(options.flavour, Flavour::Debug | Flavour::Lockstep) {
             waits::add_polls(function);
         }
@@ -234,6 +236,7 @@ fn promote_all(context: &mut Context, function: &mut Function) {
     while promote::promote(context.module, function, context.tables) {
         simplify(context, function, Rules::Faithful);
     }
+    counting::merge_counters(function, context.tables, context.options);
 }
 
 /// The functions that `root` reaches, each after all that it calls.

@@ -7,8 +7,9 @@ use clstep_ir::{Block, Function, Inst, Module, Op, Space, Terminator, Value, eva
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use crate::counting::is_counter;
 use crate::simplify::Context;
-use crate::{Loops, edit, known_numbers, loops};
+use crate::{Loops, Tables, edit, known_numbers, loops};
 
 /// The most instructions that unrolling adds to a kernel.
 const MAX_GROWTH: usize = 2000;
@@ -66,7 +67,7 @@ pub fn unroll_loops(context: &mut Context, function: &mut Function, is_large: bo
         return;
     }
     let mut unrolled = function.clone();
-    while unroller.step(&mut unrolled) {
+    while unroller.step(&mut unrolled, context.tables) {
         crate::promote_all(context, &mut unrolled);
     }
     let in_memory = |function| known_numbers(function).values().flatten().count();
@@ -78,7 +79,7 @@ pub fn unroll_loops(context: &mut Context, function: &mut Function, is_large: bo
 impl Unroller<'_> {
     /// Takes the innermost loops, and says whether it unrolled any. The function must be simplified
     /// before and afterwards.
-    fn step(&mut self, function: &mut Function) -> bool {
+    fn step(&mut self, function: &mut Function, tables: &Tables) -> bool {
         let (loops, indexing) = (Loops::new(function), self.indexing(function));
         let (known, mut chosen) = (constants(function), Vec::new());
         for &header in &loops.headers {
@@ -93,7 +94,9 @@ impl Unroller<'_> {
                 Some(Indexing::Shared) if self.is_large => self.room.min(MAX_PLAIN_GROWTH),
                 _ => continue,
             };
-            if let Some((counted, growth)) = count(function, &loops, blocks, known.clone(), room) {
+            if let Some((counted, growth)) =
+                count(function, tables, &loops, blocks, known.clone(), room)
+            {
                 self.room -= growth;
                 chosen.push(counted);
             }
@@ -142,6 +145,7 @@ fn constants(function: &Function) -> Constants {
 /// unless they exceed `room`.
 fn count(
     function: &Function,
+    tables: &Tables,
     loops: &Loops,
     blocks: Vec<Block>,
     mut known: Constants,
@@ -169,7 +173,7 @@ fn count(
             for &block in &blocks {
                 let data = &function.blocks[block];
                 growth += (data.insts.iter())
-                    .filter(|inst| !folds(function, inst, &mut known))
+                    .filter(|inst| !is_counter(tables, inst) && !folds(function, inst, &mut known))
                     .count();
                 if growth > room {
                     return None;

@@ -26,6 +26,7 @@ pub(crate) struct KernelCost {
     /// The most of any launch.
     pub local_memory: u64,
     pub private_memory: u64,
+    pub warp_width: u32,
 }
 
 /// One access or branch.
@@ -89,6 +90,7 @@ impl Costs {
             global_bytes: counts.work.values().map(|it| it.global_bytes).sum(),
             local_memory: launch.local_memory(),
             private_memory: launch.program.memory_used(launch.kernel, Space::Private),
+            warp_width: width,
         };
         for (&(span, kind, is_write), cost) in &counts.costs {
             let (at, (path, line)) = (Location::new(&launch.module().sources, span), locate(span));
@@ -186,6 +188,7 @@ impl Sum for Costs {
                 known.global_bytes += cost.global_bytes;
                 known.local_memory = known.local_memory.max(cost.local_memory);
                 known.private_memory = known.private_memory.max(cost.private_memory);
+                known.warp_width = known.warp_width.max(cost.warp_width);
             }
             for (place, cost) in places {
                 self.add_place(place, cost);

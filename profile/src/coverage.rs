@@ -59,8 +59,7 @@ impl Coverage {
             }
             *most = Some(count).max(*most);
             if entry.take_if(|span| *span == point.span).is_some() {
-                // A comma would end the name.
-                let name = demangle::function(&function.name).replace([',', '\n', '\r'], ";");
+                let name = title(&function.name, line);
                 file.functions.entry(name).or_insert((line, 0)).1 += count;
             }
         }
@@ -76,6 +75,16 @@ impl Coverage {
             }
         }
     }
+}
+
+/// lcov knows a function by its name alone, which C++'s lambdas and overloads share.
+fn title(symbol: &str, line: u32) -> String {
+    let title = match demangle::function(symbol) {
+        name if name == symbol => name.into(),
+        name => format!("{name}:{line}"),
+    };
+    // A comma would end it.
+    title.replace([',', '\n', '\r'], ";")
 }
 
 impl FileCoverage {

@@ -1,11 +1,13 @@
 //! Says what a costly access or branch does, and how to mend it where that is known.
 
 use clstep_ir::address::Allocation;
-use clstep_ir::{Module, Type};
+use clstep_ir::{Module, Type, TypeId};
 use clstep_runtime::{BANK_WIDTH, BANKS, Cost, CostKind, Launch, Price, SECTOR, WarpAccess};
 
 /// The most elements that a row is padded by.
 const MAX_PADDING: u64 = 8;
+/// A shorter step between work-items is not taken for the length of a row.
+const MIN_ROW: u64 = 8;
 
 pub(crate) fn explain(
     launch: &Launch,
@@ -28,7 +30,9 @@ pub(crate) fn explain(
     match kind {
         CostKind::BankConflict => (
             format!("a warp's work-items {verb} different words of one bank in {name}"),
-            pad_rows(launch.module(), access, &name).or_else(|| skew(access, &name)),
+            pad_rows(launch.module(), access, &name)
+                .or_else(|| pad_flat_rows(access, &name))
+                .or_else(|| skew(access, &name)),
         ),
         _ => uncoalesced(launch, access, &name, verb),
     }
@@ -36,14 +40,26 @@ pub(crate) fn explain(
 
 fn name(launch: &Launch, allocation: Allocation) -> String {
     let name = match allocation {
-        Allocation::Parameter(index) => &launch.kernel().params[index as usize].name,
-        Allocation::Variable(id) => &launch.module().variables[id].name,
-        _ => "",
+        Allocation::Parameter(index) => Some(launch.kernel().params[index as usize].name.clone()),
+        Allocation::Variable(id) => Some(launch.module().variables[id].name.clone()),
+        Allocation::Shared(index) => launch.shared_name(index).map(|it| it.0),
+        Allocation::Null => None,
     };
-    match name {
-        "" => "its memory".into(),
-        _ => format!("`{name}`"),
-    }
+    let name = name.filter(|it| !it.is_empty());
+    name.map_or("the array".into(), |it| format!("`{it}`"))
+}
+
+/// The bytes from each work-item's access to the next one's.
+fn steps(access: &WarpAccess) -> impl Iterator<Item = u64> {
+    (access.offsets.windows(2)).map(|pair| pair[0].abs_diff(pair[1]))
+}
+
+/// A warp of a narrow group holds several rows, so only most of its steps are equal.
+fn usual_step(access: &WarpAccess) -> Option<u64> {
+    let mut steps = Vec::from_iter(steps(access));
+    steps.sort_unstable();
+    let mut runs = steps.chunk_by(u64::eq);
+    Some(runs.find(|equal| 2 * equal.len() >= steps.len())?[0])
 }
 
 fn uncoalesced(
@@ -52,26 +68,17 @@ fn uncoalesced(
     name: &str,
     verb: &str,
 ) -> (String, Option<String>) {
-    // A warp of a narrow group holds several rows, so only most of its steps are equal.
-    let steps = access
-        .offsets
-        .windows(2)
-        .map(|pair| pair[0].abs_diff(pair[1]));
-    let mut steps: Vec<u64> = steps.collect();
-    steps.sort_unstable();
-    let usual = steps
-        .chunk_by(u64::eq)
-        .find(|equal| 2 * equal.len() >= steps.len());
-    let Some(step) = usual.map(|equal| equal[0]) else {
+    let Some(step) = usual_step(access) else {
         return (
             format!("neighbouring work-items {verb} scattered parts of {name}"),
             None,
         );
     };
     if step > access.size {
-        let cure = match record_size(launch, access.allocation) == Some(step) {
-            true => format!("split {name} into one array for each member"),
-            false => "give neighbours along x neighbouring elements, if need be through a tile in local memory".into(),
+        let cure = match stepped_element(launch, access, step) {
+            Some(Type::Record(_)) => format!("split {name} into one array for each member"),
+            Some(Type::Vector(..)) => format!("{verb} whole vectors, or split {name} into one array for each component"),
+            _ => "give neighbours along x neighbouring elements, if need be through a tile in local memory".into(),
         };
         return (
             format!("neighbouring work-items {verb} {name} {step} bytes apart"),
@@ -79,7 +86,7 @@ fn uncoalesced(
         );
     }
     let row = launch.range.local[0] * access.size;
-    if row < SECTOR && steps.iter().any(|&it| it != step) {
+    if row < SECTOR && steps(access).any(|it| it != step) {
         let least = SECTOR.div_ceil(access.size);
         let cure = format!("make work-groups at least {least} wide along x");
         return (
@@ -94,18 +101,32 @@ fn uncoalesced(
     )
 }
 
-/// The size of a buffer's elements, if they are structs.
-fn record_size(launch: &Launch, allocation: Allocation) -> Option<u64> {
-    let (Allocation::Parameter(index), types) = (allocation, &launch.module().types) else {
-        return None;
+/// The type of the array's elements, if neighbouring work-items take parts of neighbouring ones.
+fn stepped_element<'a>(launch: &'a Launch, access: &WarpAccess, step: u64) -> Option<&'a Type> {
+    let types = &launch.module().types;
+    let mut ty: TypeId = match access.allocation {
+        Allocation::Parameter(index) => {
+            match *types.resolve(launch.kernel().params[index as usize].ty) {
+                Type::Pointer { pointee, .. } => pointee,
+                _ => return None,
+            }
+        }
+        Allocation::Shared(index) => launch.shared_name(index)?.1?,
+        _ => return None,
     };
-    let mut ty = launch.kernel().params[index as usize].ty;
-    while let Type::Pointer { pointee: inner, .. } | Type::Array { element: inner, .. } =
-        *types.resolve(ty)
-    {
-        ty = inner;
+    loop {
+        ty = match *types.resolve(ty) {
+            Type::Array {
+                element, stride, ..
+            } if stride == step => return Some(types.resolve(element)),
+            Type::Array { element, .. } => element,
+            Type::Record(id) if types.records[id].is_block => {
+                let mut fields = types.records[id].fields.iter();
+                fields.rfind(|it| it.offset <= access.offsets[0])?.ty
+            }
+            ref element => return (types.size(ty) == step).then_some(element),
+        };
     }
-    matches!(types.resolve(ty), Type::Record(_)).then(|| types.size(ty))
 }
 
 /// What the access would waste if its elements lay elsewhere.
@@ -139,6 +160,22 @@ fn pad_rows(module: &Module, access: &WarpAccess, name: &str) -> Option<String> 
     *last += padding;
     let shape = String::from_iter(lengths.iter().map(|length| format!("[{length}]")));
     (wasted < access.wasted).then(|| format!("pad {name} to {shape}"))
+}
+
+/// The same for an array whose rows its type does not show.
+fn pad_flat_rows(access: &WarpAccess, name: &str) -> Option<String> {
+    let (row, size) = (usual_step(access)?, access.size);
+    let helps = size >= BANK_WIDTH
+        && row >= MIN_ROW * size
+        && row % size == 0
+        && waste_after(access, |it| it + it / row * size) < access.wasted;
+    let length = row / size;
+    helps.then(|| {
+        format!(
+            "pad each row of {name} from {length} to {} elements",
+            length + 1
+        )
+    })
 }
 
 /// A gap after each round of the banks.

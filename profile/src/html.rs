@@ -13,7 +13,7 @@ impl Costs {
     /// `read` gives a file's text.
     pub fn to_html(&self, read: impl Fn(&str) -> Option<String>) -> String {
         let (lines, mut page) = (self.lines(), String::from(HEAD));
-        let row = |tag: &str, kernel: &str, cells: [&str; 4]| {
+        let row = |tag: &str, kernel: &str, cells: [&str; 5]| {
             let cells = [kernel].into_iter().chain(cells);
             let cells = cells.map(|it| format!("<{tag}>{}</{tag}>", escape(it)));
             format!("<tr>{}</tr>\n", String::from_iter(cells))

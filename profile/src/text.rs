@@ -30,22 +30,29 @@ impl LineCost {
     }
 }
 
-pub(crate) const KERNEL_COLUMNS: [&str; 4] = [
+pub(crate) const KERNEL_COLUMNS: [&str; 5] = [
     "launches",
     "operations per byte",
     "local bytes",
     "private bytes",
+    "warp width",
 ];
 
 impl KernelCost {
-    pub fn cells(&self) -> [String; 4] {
+    pub fn cells(&self) -> [String; 5] {
         let intensity = match self.global_bytes {
             0 => "-".into(),
             bytes => format!("{:.2}", self.operations as f64 / bytes as f64),
         };
         let [launches, local, private] =
             [self.launches, self.local_memory, self.private_memory].map(|it| it.to_string());
-        [launches, intensity, local, private]
+        [
+            launches,
+            intensity,
+            local,
+            private,
+            self.warp_width.to_string(),
+        ]
     }
 }
 
@@ -71,7 +78,7 @@ impl Costs {
                 )
             }
         }
-        let row = |cells: [&str; 4], kernel: &str| {
+        let row = |cells: [&str; 5], kernel: &str| {
             let cells = cells.iter().zip(KERNEL_COLUMNS);
             let cells = cells.map(|(cell, title)| format!("{cell:>0$}  ", title.len()));
             format!("{}{kernel}\n", String::from_iter(cells))

@@ -198,6 +198,11 @@ impl Launch {
         }
     }
 
+    pub fn warp_width(&self, settings: &crate::Settings) -> u32 {
+        let required = self.kernel().required_sub_group_size;
+        required.unwrap_or(settings.warp_width).max(1)
+    }
+
     /// What `get_max_sub_group_size` gives, on a device whose sub-groups have `width` work-items.
     /// Unless the kernel is a shader or requires a size, a sub-group is no wider than its group.
     pub fn max_sub_group_size(&self, width: u32) -> u64 {

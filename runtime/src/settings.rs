@@ -24,6 +24,8 @@ pub struct Settings {
     /// that every replay gives the same results.
     pub is_repeatable: bool,
     pub sub_group_size: u32,
+    /// The work-items that are priced together, unless a kernel requires a size of sub-groups.
+    pub warp_width: u32,
     /// Keeps the prints of these work-items only, unless it is empty.
     pub only_items: Vec<ItemFilter>,
     /// Starts each printed line with its work-item and its place.
@@ -46,6 +48,7 @@ impl Default for Settings {
             is_serial: false,
             is_repeatable: false,
             sub_group_size: 32,
+            warp_width: 32,
             only_items: Vec::new(),
             tag: false,
             printf_json: false,

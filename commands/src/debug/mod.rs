@@ -8,44 +8,29 @@ mod address;
 mod debugger;
 mod relay;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use clstep_gdb::Invitation;
-use clstep_host::{Exported, RecordingFlags, Selection};
+use clstep_host::{Exported, RecordingFlags};
 use clstep_runtime::{Control, End, Finding, Output, Records};
-use clstep_session::EmulatorFlags;
 use clstep_stepping::{Host, Line, WorkItem};
 
 use self::relay::Relay;
-use crate::exec::{self, Environment, HostProgram};
-use crate::launch_args::LaunchArgs;
+use crate::exec::{self, Environment};
 use crate::loaded::Loaded;
+use crate::target::Target;
 
 #[derive(clap::Args)]
-#[command(mut_arg("launch_path", |arg| arg.index(1).required_unless_present("program")))]
+#[command(override_usage = Target::usage("debug [OPTIONS]"))]
 pub struct Args {
     #[command(flatten)]
     debugging: Flags,
     #[command(flatten)]
     recording: Exported<RecordingFlags>,
     #[command(flatten)]
-    launch: LaunchArgs,
-    #[command(flatten)]
-    selection: Exported<Selection>,
-    #[command(flatten)]
-    emulator: Exported<EmulatorFlags>,
-    /// A host program and its arguments, in place of a launch
-    #[arg(
-        value_name = "PROGRAM",
-        index = 2,
-        last = true,
-        conflicts_with = "launch_path",
-        help_heading = "Arguments"
-    )]
-    program: Vec<OsString>,
+    target: Target,
 }
 
 #[derive(clap::Args)]
@@ -82,15 +67,15 @@ struct Flags {
 }
 
 pub fn run(args: Args) -> Result<i32> {
-    if args.program.is_empty() {
-        debug_launch(args)
-    } else {
+    if args.target.is_program() {
         debug_program(args)
+    } else {
+        debug_launch(args)
     }
 }
 
 fn debug_launch(args: Args) -> Result<i32> {
-    let mut loaded = args.launch.load(&args.selection, &args.emulator)?;
+    let mut loaded = args.target.load()?;
     let prepared = loaded.prepare()?;
     if let Some(item) = args.debugging.item {
         item.locate(&prepared.launch.range)
@@ -126,10 +111,11 @@ fn debug_launch(args: Args) -> Result<i32> {
 }
 
 fn debug_program(args: Args) -> Result<i32> {
-    args.launch.refuse_inputs_for_program()?;
+    args.target.launch.refuse_inputs_for_program()?;
     let mut environment = Environment::emulating()?;
-    exec::prepare_emulator(&args.emulator, &mut environment)?;
-    let results = exec::ProgramResults::plan(&args.launch.results.buffers, &mut environment)?;
+    exec::prepare_emulator(&args.target.emulator, &mut environment)?;
+    let results =
+        exec::ProgramResults::plan(&args.target.launch.results.buffers, &mut environment)?;
     environment.extend(&args.recording.variables);
     let invitation = Invitation {
         is_program: true,
@@ -138,12 +124,11 @@ fn debug_program(args: Args) -> Result<i32> {
     let (invitation, relay) = invite(args.debugging, invitation)?;
     let invitation = serde_json::to_string(&invitation).context("a folder's name is not UTF-8")?;
     environment.set(Invitation::VARIABLE, invitation);
-    let mut host = HostProgram::new(&args.program, &args.selection, environment)?;
-    host.needs_launches = true;
+    let host = args.target.host(environment)?;
     relaying(relay, || {
         let status = host.run()?;
         results.finish(&host.shared);
-        Ok(exec::conclude(&host, status, &args.emulator))
+        Ok(exec::conclude(&host, status, &args.target.emulator))
     })
 }
 

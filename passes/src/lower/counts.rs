@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use clstep_ir::address::Allocation;
 use clstep_ir::machine::{Machine, Property};
 use clstep_ir::{
-    Binary, Block, BlockData, Compare, FuncId, Inst, Module, Op, Space, Terminator, Ty, Value,
+    Binary, Block, BlockData, Compare, FuncId, Inst, Module, Op, Space, Terminator, Ty, Type, Value,
 };
 
 use super::{Lowering, Pointer};
 use crate::counting::{is_choice, points};
 use crate::edit::Edit;
-use crate::{Counted, Event, Options, Point, PointKind};
+use crate::{Counted, Event, Flavour, Options, Point, PointKind};
 
 /// Where a function's points are counted.
 #[derive(Default)]
@@ -54,7 +55,7 @@ impl Lowering<'_> {
         }
         let place = (self.place.block, self.place.inst as usize);
         if let Some(&point) = self.points.statements.get(&place) {
-            self.count_where(Counted::Point(point), None);
+            self.count_where(Counted::Points(vec![(point, 1)]), None);
         }
     }
 
@@ -71,6 +72,7 @@ impl Lowering<'_> {
                 (self.b).machine(Machine::Describe(Property::Space), &pointer[..1], Ty::I64);
             let [local, global, constant] = [Space::Local, Space::Global, Space::Constant]
                 .map(|it| self.b.compare_with(Compare::Eq, space, it as u64));
+            let constant = self.unless_by_value(constant, pointer[0]);
             let global = self.b.binary(Binary::Or, global, constant);
             for (is_local, is_there) in [(true, local), (false, global)] {
                 let condition = self.b.binary(Binary::And, guard, is_there);
@@ -89,6 +91,20 @@ impl Lowering<'_> {
             let operands = [token, pointer[0], pointer[1]];
             self.hook(Event::WarpAccess { size, is_write }, guard, &operands, &[]);
         }
+    }
+
+    /// A struct that is passed by value lies in constant memory, but is no traffic of the kernel's.
+    fn unless_by_value(&mut self, mut condition: Value, number: Value) -> Value {
+        let module = self.module;
+        for (index, param) in (0..).zip(&module.kernels[self.launched].params) {
+            if let Type::Record(_) | Type::Array { .. } = module.types.resolve(param.ty) {
+                let own = Machine::Number(Allocation::Parameter(index));
+                let own = self.b.machine(own, &[], Ty::I64);
+                let is_other = self.b.compare(Compare::Ne, number, own);
+                condition = self.b.binary(Binary::And, condition, is_other);
+            }
+        }
+        condition
     }
 
     /// Where an edge leads in the end: cases that share their code are one side.
@@ -114,8 +130,29 @@ impl Lowering<'_> {
             .end
             .edges()
             .position(|it| it.block == block);
-        if let Some(&point) = edge.and_then(|edge| self.points.edges.get(&(from, edge as u32))) {
-            self.count_where(Counted::Point(point), None);
+        if let Some(edge) = edge {
+            self.count_edge(from, edge as u32, None);
+        }
+    }
+
+    /// In lanes, one way out of a two-way branch needs no counter: it has all that come to the branch,
+    /// less those that take the other.
+    fn derived_edge(&self, block: Block) -> Option<Point> {
+        let Terminator::Branch { then, .. } = &self.source.blocks[block].end else {
+            return None;
+        };
+        let edge = u32::from(self.loops.graph.predecessors[then.block].len() == 1);
+        let point = self.points.edges.get(&(block, edge)).copied();
+        point.filter(|_| self.options.flavour == Flavour::Wide)
+    }
+
+    fn count_edge(&mut self, block: Block, edge: u32, condition: Option<Value>) {
+        let derived = self.derived_edge(block);
+        if let Some(&point) = self.points.edges.get(&(block, edge))
+            && Some(point) != derived
+        {
+            let points = [(point, 1)].into_iter().chain(derived.map(|it| (it, -1)));
+            self.count_where(Counted::Points(points.collect()), condition);
         }
     }
 
@@ -125,6 +162,9 @@ impl Lowering<'_> {
             || !is_choice(self.module, self.place.function, block)
         {
             return;
+        }
+        if let Some(point) = self.derived_edge(block) {
+            self.count_where(Counted::Points(vec![(point, 1)]), None);
         }
         let mut conditions: Vec<Value> = match end {
             Terminator::Branch { condition, .. } => vec![self.lowered[*condition][0]],
@@ -140,9 +180,8 @@ impl Lowering<'_> {
         conditions.push(self.b.not(any));
         let mut side = self.b.int(Ty::I32, 0);
         for (index, (edge, condition)) in (0..).zip(end.edges().zip(conditions)) {
-            let is_shared = self.loops.graph.predecessors[edge.block].len() != 1;
-            if let Some(&point) = self.points.edges.get(&(block, index)).filter(|_| is_shared) {
-                self.count_where(Counted::Point(point), Some(condition));
+            if self.loops.graph.predecessors[edge.block].len() != 1 {
+                self.count_edge(block, index, Some(condition));
             }
             let target = self
                 .b

@@ -48,12 +48,15 @@ struct Lowering<'a> {
     origins: origins::Origins,
     counters: spins::Counters,
     points: counts::Points,
+    launched: usize,
 }
 
 /// What the analyses of the source say about one function.
 pub struct Plan<'a> {
     /// Given for the root, which reads its parameters from the launch.
     pub kernel: Option<usize>,
+    /// The same for every function.
+    pub launched: usize,
     pub loops: &'a Loops,
     pub provenance: &'a Provenance,
     /// The wait with which the head of a loop starts.
@@ -95,6 +98,7 @@ pub fn lower(
         origins: Default::default(),
         counters: BTreeMap::new(),
         points: counts::Points::new(module, id, options),
+        launched: plan.launched,
     };
     let graph = &plan.loops.graph;
     lowering.copy_blocks(plan.kernel);

@@ -205,6 +205,7 @@ fn affordable_lanes(module: &Module, unit: &Unit, group: GroupShape) -> Option<u
     // An access costs as much as it has pieces.
     let size: usize = function
         .insts()
+        .filter(|inst| !crate::counting::is_counter(&unit.tables, inst))
         .map(|inst| inst.results.len().max(inst.args.len() / 2).max(1))
         .sum();
     let most_size = |lanes: u32| match lanes {

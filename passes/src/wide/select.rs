@@ -1,10 +1,10 @@
 //! Replaces short branches by selects: in lanes, doing both sides is cheaper than choosing.
 
-use clstep_ir::machine::Machine;
-use clstep_ir::{Binary, Block, Builder, Edge, Function, Graph, Inst, Op, Terminator, Value};
+use clstep_ir::{Binary, Block, Builder, Edge, Function, Graph, Op, Terminator, Value};
 
+use crate::Tables;
+use crate::counting::is_counter;
 use crate::edit::{self, Edit};
-use crate::{Event, Tables};
 
 const MAX_SIDE: usize = 12;
 
@@ -99,8 +99,7 @@ fn is_cheap(function: &Function, tables: &Tables, graph: &Graph, edge: &Edge) ->
             Op::Native(_) | Op::Binary(Binary::SDiv | Binary::UDiv | Binary::SRem | Binary::URem)
         )
     };
-    let is_count = |inst: &&Inst| matches!(inst.op, Op::Machine(Machine::Hook(it)) if matches!(tables.events[it], Event::Count(_)));
-    let mut work = data.insts.iter().filter(|inst| !is_count(inst));
+    let mut work = data.insts.iter().filter(|inst| !is_counter(tables, inst));
     graph.predecessors[edge.block].len() == 1
         && data.params.is_empty()
         && work.clone().count() <= MAX_SIDE

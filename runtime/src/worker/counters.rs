@@ -18,12 +18,15 @@ impl Worker {
             let Action::Hook(event) = site.action else {
                 continue;
             };
-            let Event::Count(counted) = self.compiled.unit.tables.events[event] else {
+            let Event::Count(counted) = &self.compiled.unit.tables.events[event] else {
                 continue;
             };
-            let work = match counted {
-                Counted::Point(point) => {
-                    *counts.points.entry(point).or_default() += count;
+            let work = match *counted {
+                Counted::Points(ref points) => {
+                    for &(point, gain) in points {
+                        let sum = counts.points.entry(point).or_default();
+                        *sum = sum.wrapping_add_signed(gain * count as i64);
+                    }
                     continue;
                 }
                 Counted::Operation => Work {
@@ -43,6 +46,7 @@ impl Worker {
             };
             *counts.work.entry(self.own_span(site)).or_default() += work;
         }
+        counts.points.retain(|_, count| *count != 0);
         self.counters = vec![0; counters.len()];
         counts
     }

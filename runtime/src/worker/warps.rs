@@ -1,6 +1,6 @@
 //! Puts together what the work-items of a warp do at once on a GPU, and prices it.
 //!
-//! A warp is a sub-group. Its work-items run an instruction together if they come to it through the
+//! A warp's work-items run an instruction together if they come to it through the
 //! same calls, in the same iteration of each loop around it, which their tokens tell.
 
 use std::collections::hash_map::Entry;
@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::Turn;
 use super::hook::each_lane;
-use crate::counts::{Cost, CostKind, Counts, Price, WarpAccess};
+use crate::counts::{BANKS, Cost, CostKind, Counts, Price, WarpAccess};
 
 /// A warp that has this many instructions waiting for the rest of it has no further ones priced.
 const MAX_OPEN: usize = 1 << 18;
@@ -49,7 +49,8 @@ struct Total {
 
 impl Turn<'_, '_> {
     pub(super) fn join_warp(&mut self, site: &Site, event: &Event, first_item: u32, lanes: u32) {
-        let (width, items) = (self.setup.settings.sub_group_size, self.group.item_count());
+        let width = self.setup.launch.warp_width(&self.setup.settings);
+        let items = self.group.item_count();
         let current = (self.group.index, first_item / width);
         let warps = &mut self.worker.warps;
         let before = std::mem::replace(&mut warps.current, current);
@@ -134,6 +135,21 @@ impl Warps {
     }
 
     fn price(&mut self, instruction: Instruction, mut arrivals: Arrivals) {
+        arrivals.sort_unstable();
+        // Local memory serves a wider warp in parts, of one work-item for each bank.
+        let part = match instruction.1 {
+            CostKind::BankConflict => BANKS as u32,
+            _ => u32::MAX,
+        };
+        let width = self.totals[&instruction].width;
+        for together in arrivals.chunk_by(|a, b| a.0 % width / part == b.0 % width / part) {
+            self.price_together(instruction, together);
+        }
+        arrivals.clear();
+        self.spare.push(arrivals);
+    }
+
+    fn price_together(&mut self, instruction: Instruction, arrivals: &[(u32, u64)]) {
         let total = self.totals.get_mut(&instruction).expect("it came first");
         self.sorted.clear();
         self.sorted.extend(arrivals.iter().map(|it| it.1));
@@ -150,7 +166,6 @@ impl Warps {
         let Cost { price: sum, worst } = &mut total.cost;
         *sum += price;
         if total.size > 0 && price.wasted > worst.as_ref().map_or(0, |it| it.wasted) {
-            arrivals.sort_unstable();
             let offsets = arrivals
                 .iter()
                 .map(|it| address::tag_and_offset(it.1).1 as u64);
@@ -161,8 +176,6 @@ impl Warps {
                 offsets: offsets.collect(),
             });
         }
-        arrivals.clear();
-        self.spare.push(arrivals);
     }
 
     pub fn take_costs(&mut self, counts: &mut Counts) {

@@ -60,10 +60,7 @@ impl Session {
             .as_ref()
             .filter(|_| settings.counting.costs)
         {
-            let width = launch
-                .kernel()
-                .required_sub_group_size
-                .unwrap_or(settings.sub_group_size);
+            let width = launch.warp_width(settings);
             self.add(
                 tally,
                 Costs::of_launch(launch, &counts, width, &mut self.locator(module)),

@@ -90,6 +90,11 @@ impl Session {
             is_repeatable: false,
             is_serial: false,
             sub_group_size: profile.sub_group_size.max(1),
+            // The device of a capture or of a Vulkan program may be a CPU, whose sub-groups are no warps.
+            warp_width: match flags.like.is_some() || flags.limits.sub_group_size.is_some() {
+                true => profile.sub_group_size,
+                false => defaults.warp_width,
+            },
             only_items: flags.only_items.clone(),
             tag: flags.tag,
             printf_json: flags.printf_json.is_some(),

@@ -56,6 +56,13 @@ fn each_cost_has_its_factor_and_its_twin_is_free() {
             "neighbouring elements",
         ),
         (
+            "local int t[1024]; t[l % 32 * 32 + l / 32] = 1;",
+            "local int t[1056]; t[l % 32 * 33 + l / 32] = 1;",
+            "bank-conflict",
+            32.0,
+            "pad each row of `t` from 32 to 33 elements",
+        ),
+        (
             "a[i + 1] = 1;",
             "((global int4 *)a)[i + 8] = 1;",
             "uncoalesced",
@@ -123,6 +130,63 @@ fn the_width_comes_from_the_flags_and_not_from_how_the_launch_runs() {
     let wide = profile(body, &["--sub-group-size=64", "--threads=3"]).0;
     assert_eq!(factors(&wide), [("divergence", 3, 2.0)]);
     assert_eq!(wide[0]["wasted"], 16);
+    let column = "local int t[32][32]; t[l % 32][l / 32] = 1;";
+    for (flag, ways) in [("--sub-group-size=16", 16.0), ("--sub-group-size=64", 32.0)] {
+        let (report, _) = profile(column, &[flag]);
+        assert_eq!(factors(&report), [("bank-conflict", 3, ways)]);
+    }
+}
+
+#[test]
+#[ignore = "needs pyopencl"]
+fn like_gives_the_width_to_a_launch_and_to_a_program() {
+    let (scratch, source) = (Scratch::default(), kernel("if (i / 32 % 2) a[0] += 0 * i;"));
+    scratch.write("k.cl", &source);
+    scratch.write(
+        "wide/launch.toml",
+        "version = 1\nsource = '../k.cl'\nglobal = [1]\n[device]\nsub_group_size = 64\n",
+    );
+    let launch = [&["k.cl"], &LAUNCH[..3]].concat();
+    for target in [&launch[..], &host(&source)] {
+        let flags = ["profile", "--report=report", "--like=wide"];
+        let text = scratch.clstep(&[&flags, target].concat()).clean_stdout();
+        assert_eq!(factors(&scratch.report("report")), [("divergence", 3, 2.0)]);
+        assert!(text.ends_with(" 64  k\n"), "{text}");
+        let text = scratch
+            .clstep(&[&flags[..2], target].concat())
+            .clean_stdout();
+        assert_eq!(factors(&scratch.report("report")), []);
+        assert!(text.ends_with(" 32  k\n"), "{text}");
+    }
+}
+
+#[test]
+fn a_part_of_each_element_has_its_cure_and_an_argument_is_no_traffic() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "k.cl",
+        "typedef struct { int x, y; } Two;
+         kernel void k(global Two *twos, global int2 *pairs, Two given) { int i = get_global_id(0);
+             twos[i].x = given.x;
+             pairs[i].y = given.y;
+         }",
+    );
+    let line = "profile k.cl --global=64 --arg=twos=zeros:64 --arg=pairs=zeros:64 --arg=given={x=1,y=2} --inst-counts";
+    let run = scratch
+        .clstep(&Vec::from_iter(line.split(' ')))
+        .expect_status(0);
+    let text = run.stdout + &run.stderr;
+    assert!(
+        text.contains("split `twos` into one array for each member"),
+        "{text}"
+    );
+    assert!(
+        text.contains("write whole vectors, or split `pairs`"),
+        "{text}"
+    );
+    let total = text.lines().find(|it| it.ends_with("total")).unwrap();
+    let total = Vec::from_iter(total.split_whitespace());
+    assert_eq!(total[1..3], ["0", "512"]);
 }
 
 #[test]
@@ -136,7 +200,7 @@ fn the_costliest_line_comes_first_and_a_kernel_has_its_figures() {
     let figures: Vec<_> = text.lines().last().unwrap().split_whitespace().collect();
     // Five operations, or four for the last 24 work-items, on 8 bytes.
     assert_eq!(
-        [figures[0], figures[1], figures[2], figures[4]],
+        [figures[0], figures[1], figures[2], figures[5]],
         ["1", "0.62", "400", "k"]
     );
 }

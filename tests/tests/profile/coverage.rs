@@ -1,4 +1,6 @@
-use clstep_tests::Scratch;
+use std::process::Command;
+
+use clstep_tests::{Scratch, binary, finish};
 
 use crate::{host, to_spirv, tool};
 
@@ -87,6 +89,37 @@ fn counts_are_the_same_however_a_launch_runs() {
     expect_counts(&run(&scratch, &["profile", "k.cl"], 64), 64);
 }
 
+/// In lanes, loops are unrolled, branches become selects, and points share counters.
+#[test]
+fn lanes_count_as_single_work_items_do() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "k.cl",
+        "kernel void k(global int *a) {
+            int i = get_global_id(0), w[4];
+            for (int r = 0; r < 4; r++)
+                w[r] = i * (r + 3) % 7;
+            for (int r = 0; r < 3; r++)
+                if (w[r] > w[r + 1] && i % 3 || r == 2 && i % 5 == 0)
+                    w[r] = w[r + 1] > 2 ? 1 : 0;
+                else if (i % 11 == r)
+                    break;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (i % 13 == 0)
+                return;
+            do
+                w[0]++;
+            while (w[0] < i % 9);
+            switch (i % 4) { case 0: w[1]++; case 1: w[2]++; }
+            a[i] = w[0] + w[1] + w[2];
+        }",
+    );
+    let in_lanes = run(&scratch, &["run", "k.cl"], 1 << 18);
+    assert!(in_lanes.contains("DA:4,1048576\n"), "{in_lanes}");
+    let stepped = ["run", "k.cl", "--schedule=lockstep:32"];
+    assert_eq!(in_lanes, run(&scratch, &stepped, 1 << 18));
+}
+
 #[test]
 #[ignore = "needs gdb and PoCL"]
 fn replays_count_nothing_twice() {
@@ -128,12 +161,63 @@ fn processes_add_up_and_genhtml_finds_a_source_that_was_a_string() {
 }
 
 #[test]
-#[ignore = "needs clang and llvm-spirv"]
+#[ignore = "needs pyopencl, PoCL and gdb"]
+fn every_command_covers_a_program_with_what_it_builds_and_never_launches() {
+    let scratch = Scratch::default();
+    scratch.write("k.cl", SOURCE);
+    scratch.write(
+        "idle.cl",
+        "kernel void idle(global int *a) {\n    a[0] = 1;\n}\n",
+    );
+    let (source, idle) = (host(SOURCE), scratch.read("idle.cl"));
+    let program = [&source[..], &[&idle]].concat();
+    let check = || {
+        let coverage = scratch.read("info");
+        let (unlaunched, launched) = coverage.split_once("end_of_record").unwrap();
+        assert!(
+            unlaunched.contains("idle.cl\nFN:2,idle\nFNDA:0,idle\n"),
+            "{coverage}"
+        );
+        expect_counts(launched, 4 * 64);
+    };
+    for command in [
+        "exec",
+        "compare",
+        "profile",
+        "why a[4]",
+        "debug --batch --ex=continue",
+    ] {
+        let flags = Vec::from_iter(command.split(' ').chain(["--coverage=info"]));
+        scratch
+            .clstep(&[&flags[..], &program].concat())
+            .expect_status(0);
+        check();
+    }
+    let script = "eval \"$(\"$0\" env --coverage=parts)\" && \"$@\"";
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script]).arg(binary()).args(&program[1..]);
+    finish(shell.current_dir(scratch.path(""))).expect_status(0);
+    let summary = tool(
+        &scratch,
+        "genhtml --branch-coverage parts --output-directory pages",
+    );
+    assert!(
+        summary.contains("(5 of 8 branches)") && summary.contains("(2 of 4 functions)"),
+        "{summary}"
+    );
+}
+
+#[test]
+#[ignore = "needs clang, llvm-spirv and pyopencl"]
 fn spirv_is_covered_at_its_source() {
     let scratch = Scratch::default();
     scratch.write("k.cl", SOURCE);
     to_spirv(&scratch);
     expect_counts(&run(&scratch, &["run", "k.spv"], 64), 64);
+    let profile = [&["profile", "--coverage=info"], &host("k.spv")[..]].concat();
+    let text = scratch.clstep(&profile).clean_stdout();
+    assert!(text.contains("k.cl:8: divergence, factor 2"), "{text}");
+    expect_counts(&scratch.read("info"), 4 * 64);
 }
 
 #[test]

@@ -7,7 +7,8 @@ use std::process::Command;
 
 use clstep_tests::{Scratch, finish};
 
-/// Builds a source as a string. Two processes then launch its kernel `k` twice each, on 64 work-items.
+/// Builds each argument: a source, or the name of a SPIR-V file. Two processes then launch the first
+/// one's kernel `k` twice each, on 64 work-items.
 const HOST: &str = "
 import os, sys
 import numpy as np
@@ -16,7 +17,8 @@ import pyopencl as cl
 child = os.fork()
 context = cl.Context(cl.get_platforms()[0].get_devices())
 queue = cl.CommandQueue(context)
-kernel = cl.Program(context, sys.argv[1]).build(cache_dir=False).k
+codes = [open(it, 'rb').read() if it.endswith('.spv') else it for it in sys.argv[1:]]
+kernel = [cl.Program(context, code).build(cache_dir=False) for code in codes][0].k
 out = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(4096, np.int32))
 for _ in range(2):
     kernel(queue, (64,), (64,), out).wait()

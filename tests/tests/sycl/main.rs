@@ -214,6 +214,38 @@ fn an_editor_shows_a_lambdas_captures() {
 }
 
 #[test]
+fn costs_and_coverage_are_at_the_users_lines() {
+    let folder = Scratch::default();
+    let run = |name: String| {
+        let stdout = folder
+            .clstep(&["profile", "--coverage=info", "--", &built(&name)])
+            .clean_stdout();
+        let coverage = folder.read("info");
+        assert!(!coverage.contains("/include/"), "{coverage}");
+        (stdout, coverage)
+    };
+    for level in LEVELS {
+        let (stdout, coverage) = run(format!("costly{level}"));
+        for part in [
+            "costly.cpp:8: uncoalesced, factor 8: neighbouring work-items write `cells`",
+            "costly.cpp:16: bank-conflict, factor 32",
+            "pad each row of `tile` from 32 to 33 elements",
+        ] {
+            assert!(stdout.contains(part), "{stdout}");
+        }
+        for part in [
+            "DA:8,1024\n",
+            "DA:16,1024\n",
+            "DA:21,0\n",
+            "FNDA:0,main::lambda:21\n",
+        ] {
+            assert!(coverage.contains(part), "{coverage}");
+        }
+        run(format!("valid{level}"));
+    }
+}
+
+#[test]
 fn dpnp_agrees_with_numpy() {
     let (python, script) = (built("python/bin/python"), source("against_numpy.py"));
     let run = Scratch::default().clstep(&["exec", "--", &python, script.to_str().unwrap()]);

@@ -7,5 +7,6 @@ mod comparing;
 mod following;
 mod handing_over;
 mod limits;
+mod profiling;
 mod support;
 mod tracing;

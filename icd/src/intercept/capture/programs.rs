@@ -305,7 +305,18 @@ unsafe extern "C" fn build(
     // SAFETY: the arguments are the program's own, but for the options.
     let status =
         unsafe { (driver().clBuildProgram)(program, count, devices, options, notify, user_data) };
+    if status.0 == CL_SUCCESS {
+        cover(program);
+    }
     restore_if_refused(program, earlier, status)
+}
+
+/// Lets `--coverage` show a program of which no launch is ever compared.
+fn cover(program: Id<ProgramObject>) {
+    sink::cover(|| {
+        let device = *query::list(program, CL_PROGRAM_DEVICES).first()?;
+        super::callbacks::build_for(&source_of(program)?, device).ok()
+    });
 }
 
 unsafe extern "C" fn compile(
@@ -391,6 +402,7 @@ unsafe extern "C" fn link(
                 .collect::<Option<Vec<_>>>()
                 .map(|units| units.concat()),
         );
+        cover(program);
     }
     program
 }

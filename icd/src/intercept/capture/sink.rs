@@ -1,6 +1,7 @@
 //! Where a snapshot goes: into a folder, or to a comparison with the emulator.
 
 use std::ffi::CString;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clstep_device::{Device, NO_SOURCE};
@@ -9,6 +10,7 @@ use clstep_host::{InterceptMode, NumberedLaunch, capture, process};
 use clstep_launch::{Outcome, Profile, Saved};
 
 use super::SelectedLaunch;
+use super::programs::DeviceBuild;
 use crate::abi::Text;
 
 /// A launch whose inputs the sink has, and whose outputs it awaits.
@@ -26,6 +28,25 @@ pub fn extend_options(options: Text) -> Option<CString> {
     let flags = is_comparing().then(|| clstep_emulator::session().flags())?;
     let extra = Some(flags.build_options.join(" ")).filter(|extra| !extra.is_empty())?;
     CString::new([options.bytes().unwrap_or_default(), extra.as_bytes()].join(&b' ')).ok()
+}
+
+/// Enters a program in `--coverage`. It is built only if a comparison has that flag.
+pub fn cover(build: impl FnOnce() -> Option<Arc<DeviceBuild>>) {
+    let session = is_comparing().then(clstep_emulator::session);
+    let Some(session) = session.filter(|it| it.flags().coverage.is_some()) else {
+        return;
+    };
+    super::catch_panic(|| {
+        let build = build()?;
+        match session.flags().like {
+            Some(_) => {
+                let compiled = build.source.compile(&session.profile().target(), &[]);
+                session.cover(&compiled.ok()?.module)
+            }
+            None => session.cover(build.module()?),
+        }
+        Some(())
+    });
 }
 
 pub fn begin(selected: &SelectedLaunch) -> Result<Pending> {

@@ -1,7 +1,7 @@
 //! Runs the commands of the manual.
 //!
-//! In a `sh` block, each line that starts with `clstep` and names something under `kernels/` must
-//! do its job. In a `console` block, such a line follows `$ `, and the lines after it must be its
+//! In a `sh` block, each line that starts with `clstep` and names something under `kernels/`, or what
+//! the page has made of that, must do its job. In a `console` block, such a line follows `$ `, and the lines after it must be its
 //! output, where `...` stands for anything. Sessions with a debugger have tests of their own.
 
 use std::fs;
@@ -17,8 +17,10 @@ fn pages() -> Vec<PathBuf> {
         .unwrap()
         .map(|entry| entry.unwrap().path());
     let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    docs.chain(["README.md", "kernels/README.md"].map(|name| repository().join(name)))
-        .collect()
+    docs.chain(
+        ["README.md", "CHANGELOG.md", "kernels/README.md"].map(|name| repository().join(name)),
+    )
+    .collect()
 }
 
 /// Each command of a page, with the output that the page shows for it.
@@ -41,7 +43,10 @@ fn commands(page: &str) -> Vec<(String, Option<String>)> {
     }
     commands.retain(|(command, _): &(String, _)| {
         let is_interactive = command.starts_with("clstep debug") && !command.contains("--batch");
-        command.starts_with("clstep ") && command.contains("kernels/") && !is_interactive
+        let has_example = ["kernels/", "launch.toml", "captures/0391"]
+            .iter()
+            .any(|it| command.contains(it));
+        command.starts_with("clstep ") && has_example && !is_interactive
     });
     commands
 }
@@ -54,14 +59,16 @@ fn matches(shown: &str, output: &str) -> bool {
 }
 
 #[test]
-#[ignore = "needs PoCL and pyopencl"]
+#[ignore = "needs PoCL, pyopencl, glslang and gdb"]
 fn commands_do_what_the_manual_shows() {
     let mut count = 0;
     for page in pages() {
         let scratch = Scratch::default();
         std::os::unix::fs::symlink(repository().join("kernels"), scratch.path("kernels")).unwrap();
         for (command, shown) in commands(&fs::read_to_string(&page).unwrap()) {
-            let script = format!("clstep() {{ \"$0\" \"$@\"; }}; exec 2>&1; {command}");
+            // The system's Python is the one that has pyopencl.
+            let script =
+                format!("clstep() {{ \"$0\" \"$@\"; }}; PATH=/usr/bin:$PATH; exec 2>&1; {command}");
             let finished = finish(
                 Command::new("sh")
                     .current_dir(scratch.path(""))
@@ -77,7 +84,7 @@ fn commands_do_what_the_manual_shows() {
             count += 1;
         }
     }
-    assert!(count >= 8, "only {count} commands were found");
+    assert!(count >= 30, "only {count} commands were found");
 }
 
 #[test]
@@ -108,20 +115,47 @@ fn the_reference_has_every_command_and_flag() {
     }
 }
 
+/// As GitHub makes them of a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let prose = page.split("```").step_by(2).flat_map(str::lines);
+    let headings = prose.filter_map(|line| Some(line.strip_prefix('#')?.split_once(' ')?.1));
+    let anchor = |heading: &str| {
+        let is_dropped = |it: char| !it.is_alphanumeric() && !" -_".contains(it);
+        heading
+            .to_lowercase()
+            .replace(is_dropped, "")
+            .replace(' ', "-")
+    };
+    headings.map(anchor).collect()
+}
+
 #[test]
-fn links_lead_somewhere() {
+fn links_lead_somewhere_and_the_readme_has_every_page() {
+    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
     for page in pages() {
+        let name = page.strip_prefix(repository()).unwrap().to_str().unwrap();
+        assert!(
+            name == "README.md" || readme.contains(&format!("({name})")),
+            "{name}"
+        );
         let text = fs::read_to_string(&page).unwrap();
         let prose: String = text.split('`').step_by(2).collect();
         let targets = prose
             .split("](")
             .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next());
+            .filter_map(|rest| rest.split(')').next());
         for target in targets.filter(|target| !target.contains(':')) {
+            let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let file = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
+            let has_anchor =
+                || anchors(&fs::read_to_string(&file).unwrap()).contains(&anchor.into());
             assert!(
-                page.with_file_name(target).exists(),
-                "{}: {target}",
-                page.display()
+                file.exists() && (anchor.is_empty() || has_anchor()),
+                "{name}: {target}"
             );
         }
     }

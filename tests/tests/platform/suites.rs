@@ -19,7 +19,7 @@ fn run_suite(script: &str, words: &[&str]) -> Finished {
 
 /// The tests that the manual lists as not passing, from rows like `` | `name` | skip | why | ``.
 fn documented_non_passes() -> BTreeMap<String, String> {
-    let manual = fs::read_to_string(repository().join("docs/platform.md")).unwrap();
+    let manual = fs::read_to_string(repository().join("docs/conformance.md")).unwrap();
     let mut listed = BTreeMap::new();
     for row in manual
         .split("## piglit")

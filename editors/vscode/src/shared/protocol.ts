@@ -1,5 +1,5 @@
 // The custom requests and events of `clstep dap`, and the lines of clstep's reports.
-// docs/dap.md and docs/reference.md describe them.
+// docs/dap-requests.md and docs/reports.md describe them.
 
 import type { Box, Id } from "./ids";
 

@@ -110,6 +110,21 @@ pub(crate) fn is_choice(module: &Module, function: FuncId, block: Block) -> bool
     let definition = data.insts.iter().rfind(|it| it.results.contains(&on));
     !function.is_builtin
         && !definition.is_some_and(|it| matches!(it.op, Op::Const(_) | Op::IsProbing))
+        && !is_prologue(function, block)
+}
+
+/// Whether the block ends before the first statement. So does the test that has one invocation of a
+/// WGSL shader clear the workgroup's memory.
+fn is_prologue(function: &Function, block: Block) -> bool {
+    let next = |&block: &Block| match &function.blocks[block].end {
+        Terminator::Jump(to) => Some(to.block),
+        _ => None,
+    };
+    let is_statement = |inst: &Inst| matches!(inst.op, Op::Statement(_));
+    let way = std::iter::successors(Some(Block::ENTRY), next).take(function.blocks.len());
+    way.take_while(|&it| !function.blocks[it].insts.iter().any(is_statement))
+        .any(|it| it == block)
+        && function.first_statement().is_some()
 }
 
 /// The points of the user's code in a function, in order of span. A statement has its index in the block,

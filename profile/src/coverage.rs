@@ -1,13 +1,10 @@
 //! Which lines, branches and functions have run, counted in work-items, in lcov's format.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::io;
 
-use clstep_ir::{FuncId, Module, demangle};
-use clstep_runtime::{Counts, PointKind, points};
-
-use crate::{Locate, Sum};
+use crate::Sum;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Coverage(BTreeMap<String, FileCoverage>);
@@ -19,72 +16,6 @@ struct FileCoverage {
     /// By line, branch and side.
     sides: BTreeMap<[u32; 3], u64>,
     lines: BTreeMap<u32, u64>,
-}
-
-impl Coverage {
-    /// All that a program could run, none of which has.
-    pub fn of_program(module: &Module, locate: &mut Locate) -> Coverage {
-        let mut coverage = Coverage::default();
-        for id in module.functions.keys() {
-            coverage.add_function(module, id, &Counts::default(), locate);
-        }
-        coverage
-    }
-
-    pub fn of_launch(module: &Module, counts: &Counts, locate: &mut Locate) -> Coverage {
-        let mut coverage = Coverage::default();
-        let ran = BTreeSet::from_iter(counts.points.keys().map(|point| point.function));
-        // A debugger adds code of its own.
-        for id in ran.into_iter().filter(|&id| module.functions.is_valid(id)) {
-            coverage.add_function(module, id, counts, locate);
-        }
-        coverage
-    }
-
-    fn add_function(&mut self, module: &Module, id: FuncId, counts: &Counts, locate: &mut Locate) {
-        let function = &module.functions[id];
-        let mut entry = function.first_statement().map(|(_, span)| span);
-        // By each inlined copy of a line: the count of its busiest statement, and its branches so far.
-        let mut lines = BTreeMap::<_, (Option<u64>, u32)>::new();
-        for (.., point) in points(module, id) {
-            let count = counts.points.get(&point).copied().unwrap_or(0);
-            let (path, line) = locate(point.span);
-            let path = path.replace(['\n', '\r'], "?");
-            let file = self.0.entry(path.clone()).or_default();
-            let (most, branches) = lines.entry((path, line, point.inlined)).or_default();
-            if let PointKind::Edge(side) = point.kind {
-                *branches += u32::from(side == 0);
-                *file.sides.entry([line, *branches - 1, side]).or_default() += count;
-                continue;
-            }
-            *most = Some(count).max(*most);
-            if entry.take_if(|span| *span == point.span).is_some() {
-                let name = title(&function.name, line);
-                file.functions.entry(name).or_insert((line, 0)).1 += count;
-            }
-        }
-        for ((path, line, _), (most, _)) in lines {
-            if let Some(count) = most {
-                *self
-                    .0
-                    .entry(path)
-                    .or_default()
-                    .lines
-                    .entry(line)
-                    .or_default() += count;
-            }
-        }
-    }
-}
-
-/// lcov knows a function by its name alone, which C++'s lambdas and overloads share.
-fn title(symbol: &str, line: u32) -> String {
-    let title = match demangle::function(symbol) {
-        name if name == symbol => name.into(),
-        name => format!("{name}:{line}"),
-    };
-    // A comma would end it.
-    title.replace([',', '\n', '\r'], ";")
 }
 
 impl FileCoverage {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use clstep_ir::encoding::printable;
 use html_escape::encode_text as escape;
 
 use crate::text::KERNEL_COLUMNS;
@@ -51,7 +52,7 @@ impl Costs {
                 listing(read(path), &costs, most)
             );
         }
-        page
+        printable(&page).into()
     }
 }
 

@@ -1,6 +1,6 @@
 //! A file that the processes of a program add to.
 //!
-//! A process may end unannounced, so each launch appends its share at once. Shares are added up
+//! A process may end unannounced, so each launch writes its share at once. Shares are added up
 //! whenever the file has doubled, which keeps it small and the time linear.
 
 use std::fs::File;
@@ -38,14 +38,31 @@ impl<T: Sum> Tally<T> {
         &self.path
     }
 
-    pub fn add(&self, share: &T) -> io::Result<()> {
+    /// Takes the text of a share, and gives the offset at which it was put.
+    pub fn add(&self, share: &[u8]) -> io::Result<u64> {
         self.locked(|file| {
-            file.seek(SeekFrom::End(0))?;
-            file.write_all(share.text().as_bytes())?;
+            let offset = file.seek(SeekFrom::End(0))?;
+            file.write_all(share)?;
             if file.stream_position()? > self.limit.load(Relaxed) {
                 self.condense_in(file)?;
             }
-            Ok(())
+            Ok(offset)
+        })
+    }
+
+    /// Replaces a share by one of the same length, and says whether it could. Another process may have
+    /// added the old one into the sum, or replaced it after a fork.
+    pub fn replace(&self, offset: u64, old: &[u8], new: &[u8]) -> io::Result<bool> {
+        self.locked(|file| {
+            let mut found = Vec::with_capacity(old.len());
+            file.seek(SeekFrom::Start(offset))?;
+            file.take(old.len() as u64).read_to_end(&mut found)?;
+            let fits = found == old && new.len() == old.len();
+            if fits {
+                file.seek(SeekFrom::Start(offset))?;
+                file.write_all(new)?;
+            }
+            Ok(fits)
         })
     }
 

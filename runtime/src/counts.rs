@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use clstep_ir::address::Allocation;
 use clstep_ir::{Sources, Span};
 use clstep_passes::Point;
+use rustc_hash::FxHashMap;
 
 use crate::Location;
 
@@ -12,7 +13,7 @@ use crate::Location;
 pub struct Counts {
     pub work: BTreeMap<Span, Work>,
     /// How many times a work-item has passed each, if any has.
-    pub points: BTreeMap<Point, u64>,
+    pub points: FxHashMap<Point, u64>,
     /// By place, kind, and whether it writes.
     pub costs: BTreeMap<(Span, CostKind, bool), Cost>,
 }
@@ -87,9 +88,12 @@ impl Cost {
 }
 
 impl Counts {
-    pub(crate) fn merge(&mut self, other: Counts) {
+    pub(crate) fn merge(&mut self, mut other: Counts) {
         for (span, work) in other.work {
             *self.work.entry(span).or_default() += work;
+        }
+        if self.points.is_empty() {
+            std::mem::swap(&mut self.points, &mut other.points);
         }
         for (point, count) in other.points {
             *self.points.entry(point).or_default() += count;

@@ -31,7 +31,7 @@ pub use allocations::AllocationTable;
 pub use buffer::{Buffer, View};
 pub use clstep_findings::{Checks, Finding, Findings, Frame, Kind, Location, Related};
 pub use clstep_os::OutOfMemory;
-pub use clstep_passes::{Counting, Point, PointKind, points};
+pub use clstep_passes::{Counting, Point, PointKind, callees_first, points};
 pub use counts::{BANK_WIDTH, BANKS, Cost, CostKind, Counts, Price, SECTOR, WarpAccess, Work};
 pub use engine::{Control, End, Engine, MAX_BAD_ACCESSES, Outcome, Output};
 pub use footprint::{ArgumentUse, Footprint, Touched};

@@ -273,6 +273,10 @@ impl Program {
         on_large_stack(|| Ok(clstep_passes::for_analysis(&self.module, kernel))).ok()
     }
 
+    pub fn shared_module(&self) -> &Arc<Verified> {
+        &self.module
+    }
+
     pub fn module(&self) -> &Module {
         &self.module
     }

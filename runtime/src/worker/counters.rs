@@ -13,6 +13,7 @@ impl Worker {
         let mut counts = Counts::default();
         self.warps.take_costs(&mut counts);
         let counters = std::mem::take(&mut self.counters);
+        counts.points.reserve(counters.len() / 2);
         let sites = self.compiled.code.sites.iter().zip(&counters);
         for (site, &count) in sites.filter(|(_, count)| **count != 0) {
             let Action::Hook(event) = site.action else {

@@ -1,26 +1,37 @@
 //! Hands on what launches have counted: to `--inst-counts`, `--coverage` and `clstep profile`.
 
 use std::collections::HashMap;
+use std::io;
 use std::path::Path;
+use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result};
 use clstep_findings::Location;
-use clstep_ir::{Module, Span};
+use clstep_ir::{Module, Span, Verified};
 use clstep_os as os;
-use clstep_profile::{Costs, Coverage, Sum, Tally};
-use clstep_runtime::{Counting, Counts, Launch, Output, Settings, Work};
+use clstep_profile::{Costs, Coverage, Meter, Sum, Tally};
+use clstep_runtime::{Counting, Counts, Launch, Output, Settings, Work, callees_first};
+use parking_lot::Mutex;
 
 use super::Session;
 use crate::EmulatorFlags;
 
+/// A program that launches more kernels than this has its meters made anew.
+const MAX_METERS: usize = 1024;
+
+/// By a module's address and a kernel. The pointer keeps other modules from that address.
+type Meters = HashMap<(usize, usize), (Weak<Verified>, Meter)>;
+
 pub(super) struct Tallies {
     coverage: Option<Tally<Coverage>>,
     costs: Option<Tally<Costs>>,
+    meters: Mutex<Meters>,
 }
 
 impl Tallies {
     pub fn open(flags: &EmulatorFlags) -> Result<Tallies> {
         Ok(Tallies {
+            meters: Mutex::default(),
             coverage: flags.coverage.as_deref().map(Tally::new).transpose()?,
             costs: flags.costs.as_deref().map(Tally::new).transpose()?,
         })
@@ -39,10 +50,8 @@ impl Session {
     /// Enters a program that was built in `--coverage`, so that what never runs shows too.
     pub fn cover(&self, module: &Module) {
         if let Some(tally) = &self.tallies.coverage {
-            self.add(
-                tally,
-                Coverage::of_program(module, &mut self.locator(module)),
-            );
+            let mut meter = Meter::new(module, module.functions.keys(), &mut self.locator(module));
+            self.check_added(tally, meter.add(&Counts::default(), tally));
         }
     }
 
@@ -61,33 +70,32 @@ impl Session {
             .filter(|_| settings.counting.costs)
         {
             let width = launch.warp_width(settings);
-            self.add(
-                tally,
-                Costs::of_launch(launch, &counts, width, &mut self.locator(module)),
-            );
+            let costs = Costs::of_launch(launch, &counts, width, &mut self.locator(module));
+            self.check_added(tally, tally.add(costs.text().as_bytes()).map(drop));
         }
     }
 
     /// Takes them for `--coverage` alone, which is all that a debugged launch counts for.
     pub fn cover_launch(&self, launch: &Launch, counts: &Counts) {
-        if let Some(tally) = self
-            .tallies
-            .coverage
-            .as_ref()
-            .filter(|_| !counts.points.is_empty())
-        {
-            let module = launch.module();
-            self.add(
-                tally,
-                Coverage::of_launch(module, counts, &mut self.locator(module)),
-            );
+        let tally = self.tallies.coverage.as_ref();
+        let Some(tally) = tally.filter(|_| !counts.points.is_empty()) else {
+            return;
+        };
+        let (module, mut meters) = (launch.program.shared_module(), self.tallies.meters.lock());
+        if meters.len() >= MAX_METERS {
+            meters.clear();
         }
+        let key = (Arc::as_ptr(module).addr(), launch.kernel);
+        let (_, meter) = meters.entry(key).or_insert_with(|| {
+            let functions = callees_first(module, launch.kernel().function);
+            let meter = Meter::new(module, functions, &mut self.locator(module));
+            (Arc::downgrade(module), meter)
+        });
+        self.check_added(tally, meter.add(counts, tally));
     }
 
-    fn add<T: Sum>(&self, tally: &Tally<T>, share: T) {
-        let added = tally
-            .add(&share)
-            .inspect_err(|_| os::abandon_draft(tally.path()));
+    fn check_added<T: Sum>(&self, tally: &Tally<T>, added: io::Result<()>) {
+        let added = added.inspect_err(|_| os::abandon_draft(tally.path()));
         let name = || os::draft_target(tally.path()).unwrap_or(tally.path().into());
         self.note_failure(added.with_context(|| format!("cannot write '{}'", name().display())));
     }

@@ -208,7 +208,7 @@ fn the_costliest_line_comes_first_and_a_kernel_has_its_figures() {
 #[test]
 fn a_page_shades_the_line_and_keeps_its_text_as_text() {
     let scratch = Scratch::default();
-    scratch.write("k.cl", kernel("a[8 * i] = 1; // <script>\na[i] = 2;"));
+    scratch.write("k.cl", kernel("a[8 * i] = 1; // <script>\x1b\na[i] = 2;"));
     let flags = ["profile", "k.cl", "--html=page"];
     scratch
         .clstep(&[flags, LAUNCH[..3].try_into().unwrap()].concat())
@@ -218,7 +218,7 @@ fn a_page_shades_the_line_and_keeps_its_text_as_text() {
         .lines()
         .filter(|it| it.contains("class=\"costly"))
         .collect();
-    assert!(shaded.len() == 1 && shaded[0].contains("a[8 * i] = 1; // &lt;script&gt;"));
+    assert!(shaded.len() == 1 && shaded[0].contains("a[8 * i] = 1; // &lt;script&gt;?"));
     assert!(page.contains("a[i] = 2;") && !page.contains("<script"));
     let flags = ["profile", "k.cl", "--html=k.cl"];
     scratch

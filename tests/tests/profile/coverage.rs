@@ -220,6 +220,55 @@ fn spirv_is_covered_at_its_source() {
     expect_counts(&scratch.read("info"), 4 * 64);
 }
 
+/// Parent and child go on with one record, and neither ends in the ordinary way.
+#[test]
+#[ignore = "needs pyopencl"]
+fn no_launch_is_lost_to_a_fork_or_to_an_abrupt_end() {
+    let scratch = Scratch::default();
+    let script = "
+import os, sys, numpy as np, pyopencl as cl
+queue = cl.CommandQueue(cl.create_some_context(False))
+kernel = cl.Program(queue.context, sys.argv[1]).build().k
+out = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(64, np.int32))
+for launch in range(203):
+    if launch == 3:
+        child = os.fork()
+    kernel(queue, (64,), (64,), out).wait()
+if child:
+    os.wait()
+os._exit(0)";
+    let exec = [
+        "exec",
+        "--coverage=info",
+        "--threads=1",
+        "--",
+        "/usr/bin/python3",
+        "-c",
+        script,
+        SOURCE,
+    ];
+    scratch.clstep(&exec).clean_stdout();
+    expect_counts(&scratch.read("info"), 403 * 64);
+}
+
+#[test]
+fn the_clearing_of_a_wgsl_shaders_memory_is_no_branch_of_its_source() {
+    let scratch = Scratch::default();
+    scratch.write(
+        "k.wgsl",
+        "@group(0) @binding(0) var<storage, read_write> a: array<u32>;
+         var<workgroup> t: array<u32, 32>;
+         @compute @workgroup_size(32) fn k(@builtin(local_invocation_index) i: u32) {
+             if (i < 8) {
+                 a[i] = t[i];
+             }
+         }",
+    );
+    let coverage = run(&scratch, &["profile", "k.wgsl", "--report=report"], 32);
+    assert_eq!(records(&coverage, "BRDA", 1), ["4,0,0=8", "4,0,1=24"]);
+    assert_eq!(scratch.report("report").len(), 1);
+}
+
 #[test]
 fn a_failed_run_keeps_the_old_file() {
     let scratch = Scratch::default();

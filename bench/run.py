@@ -158,14 +158,13 @@ def workloads(peers: argparse.Namespace) -> None:
         "tinygrad, five training steps": (peers.intel, f"{peers.python} workloads/train.py"),
         "CLBlast's tests of gemm": (peers.intel, "clblast_test_xgemm -q"),
         "dpnp": (peers.intel, f"{peers.python} workloads/arrays.py"),
-        "llama.cpp on Vulkan": ("env MESA_SHADER_CACHE_DISABLE=true", f"{peers.python} workloads/llama.py"),
+        "llama.cpp on Vulkan": ("", f"{peers.python} workloads/llama.py"),
     }
 
     def row(name: str, peer: str, command: str) -> list[str]:
-        theirs = usage(f"{peer} {command}")[0]
-        prefix = "" if peer == peers.intel else peer
-        # Real programs have real findings.
-        ours = usage(f"{prefix} {DEFAULT} {command}", statuses=(0, 1))[0]
+        # lavapipe also runs under clstep, and its compiler would hide our time: the first run fills its cache.
+        theirs = min(usage(f"{peer} {command}")[0] for _ in range(2 if "Vulkan" in name else 1))
+        ours = usage(f"{DEFAULT} {command}")[0]
         return [name, f"{theirs:.1f}", f"{ours:.1f}", figure(ours / theirs)]
 
     table(["program", "peer, s", "default checks, s", "ratio"], (row(name, *it) for name, it in programs.items()))

@@ -124,7 +124,7 @@ impl Memory {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Arg {
     /// A scalar, a vector or a struct.
     Value(Vec<u8>),

@@ -76,6 +76,9 @@ pub fn prepare(
     rewrite: Option<&Rewrite>,
 ) -> Unit {
     let mut unit = to_ssa(module, kernel, options, rewrite);
+    if options.keeps_only_steering {
+        usage::keep_steering(module, &mut unit);
+    }
     add_checks(module, options, &mut unit);
     if let Some(group) = options.group {
         wide::widen(module, options, &mut unit, group);

@@ -12,6 +12,8 @@ pub struct Options {
     pub counting: crate::Counting,
     /// Makes `Op::IsProbing` false.
     pub skips_probes: bool,
+    /// Computes only what decides a branch or an address. Parameters are taken to be apart.
+    pub keeps_only_steering: bool,
     /// For each parameter, if `uninitialized` is checked: whether its buffer has unwritten bytes.
     pub shadowed: Vec<bool>,
     /// For each parameter, if `races` are checked: the first whose buffer overlaps its own.

@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;
-use clstep_ir::{Atomic, FuncId, Function, Op, Terminator, Value};
+use clstep_ir::{Atomic, FuncId, Function, Module, Op, Space, Terminator, Value};
 use rustc_hash::FxHashSet;
 
-use crate::{Event, Unit, edit, known_numbers};
+use crate::edit::{self, Edit};
+use crate::{Event, Unit, known_numbers};
 
 /// `None` stands for an allocation that is not known, and so may be any.
 #[derive(Debug, Default)]
@@ -44,21 +45,7 @@ pub struct Usage {
 impl Usage {
     /// `unit` comes from [`for_usage`](crate::for_usage).
     pub fn of(unit: &Unit) -> Usage {
-        let mut slice = Slice {
-            unit,
-            usage: Usage::default(),
-            values: FxHashSet::default(),
-            results: FxHashSet::default(),
-        };
-        loop {
-            let before = slice.size();
-            for (&id, function) in &unit.functions {
-                slice.extend(id, function);
-            }
-            if slice.size() == before {
-                return slice.usage;
-            }
-        }
+        Slice::of(unit).usage
     }
 
     /// What is safe to say of a kernel that could not be analysed.
@@ -72,6 +59,41 @@ impl Usage {
     }
 }
 
+/// For a dry run, leaves dead all that does not decide which bytes of global memory are reached.
+pub fn keep_steering(module: &Module, unit: &mut Unit) {
+    let Slice { usage, values, .. } = Slice::of(unit);
+    let is_own =
+        |it: &Allocation| matches!(unit.space(module, *it), Some(Space::Private | Space::Local));
+    let own: BTreeSet<_> = unit.allocations().into_iter().filter(is_own).collect();
+    for (&id, function) in &mut unit.functions {
+        let numbers = known_numbers(function);
+        edit::with_builder(function, |b| {
+            for block in b.function.blocks.keys() {
+                for mut inst in b.reopen(block) {
+                    let is_idle = match inst.op {
+                        Op::Machine(Machine::Read(_)) => {
+                            !inst.results.iter().any(|&it| values.contains(&(id, it)))
+                        }
+                        Op::Machine(Machine::Write(_)) => {
+                            !usage.steering.meets(numbers[inst.args[1]])
+                        }
+                        _ => false,
+                    };
+                    if is_idle {
+                        // Without its guard an access goes; without its pieces it is only noted.
+                        let is_own = numbers[inst.args[1]].is_some_and(|it| own.contains(&it));
+                        let zeroed = if is_own { 0..1 } else { 3..inst.args.len() };
+                        for arg in &mut inst.args[zeroed] {
+                            *arg = b.constant(b.ty(*arg), 0);
+                        }
+                    }
+                    b.keep(inst);
+                }
+            }
+        });
+    }
+}
+
 /// The values from which branches and addresses are computed.
 struct Slice<'a> {
     unit: &'a Unit,
@@ -82,6 +104,24 @@ struct Slice<'a> {
 }
 
 impl Slice<'_> {
+    fn of(unit: &Unit) -> Slice<'_> {
+        let mut slice = Slice {
+            unit,
+            usage: Usage::default(),
+            values: FxHashSet::default(),
+            results: FxHashSet::default(),
+        };
+        loop {
+            let before = slice.size();
+            for (&id, function) in &unit.functions {
+                slice.extend(id, function);
+            }
+            if slice.size() == before {
+                return slice;
+            }
+        }
+    }
+
     fn size(&self) -> usize {
         self.values.len() + self.results.len() + self.usage.steering.0.len()
     }

@@ -1,7 +1,8 @@
 //! The bytes of its arguments that a launch reads and writes, found by a dry run.
 //!
 //! A dry run changes nothing and prints nothing. It writes only to copies of the buffers that steer
-//! the kernel, and drops every other write to global memory.
+//! the kernel, and drops every other write to global memory. Where it can, it does not compute what
+//! those would have written.
 
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;
@@ -173,6 +174,8 @@ impl Launch {
 pub(crate) struct Recorder {
     memories: Vec<Option<Recorded>>,
     first_shared: usize,
+    /// Whether each buffer that is feedback is only one of the launch's memories.
+    pub is_feedback_apart: bool,
 }
 
 struct Recorded {
@@ -196,9 +199,13 @@ impl Recorder {
                 takes_writes: used.is_feedback,
             }))
         };
-        let all = launch.memories().zip(launch.uses()).map(recorded);
+        let all: Vec<_> = launch.memories().zip(launch.uses()).collect();
+        let feedback = all.iter().filter(|it| it.1.is_feedback);
+        let mut buffers = feedback.filter_map(|((_, view), _)| view.as_ref());
+        let mut seen = FxHashSet::default();
         Ok(Recorder {
-            memories: all.collect::<Result<_, _>>()?,
+            is_feedback_apart: buffers.all(|view| seen.insert(Arc::as_ptr(&view.buffer))),
+            memories: all.into_iter().map(recorded).collect::<Result<_, _>>()?,
             first_shared: launch.args.len(),
         })
     }

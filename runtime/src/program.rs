@@ -47,6 +47,7 @@ struct Analyses {
     units: FxHashMap<usize, Option<Unit>>,
     atomics: FxHashMap<usize, bool>,
     loops: FxHashMap<usize, bool>,
+    sizes: FxHashMap<(usize, Space), u64>,
     usages: FxHashMap<(usize, Vec<Given>), Arc<Usage>>,
     reaches: FxHashMap<(usize, Span), Arc<ValueFlow>>,
     adapting: FxHashMap<usize, FxHashSet<Span>>,
@@ -326,6 +327,11 @@ impl Program {
 
     /// The bytes that a kernel's variables, and those of its callees, take in an address space.
     pub fn memory_used(&self, kernel: usize, space: Space) -> u64 {
+        let find = || self.add_up_variables(kernel, space);
+        *(self.analyses.lock().sizes.entry((kernel, space))).or_insert_with(find)
+    }
+
+    fn add_up_variables(&self, kernel: usize, space: Space) -> u64 {
         let module = self.module();
         let functions = clstep_passes::callees_first(module, module.kernels[kernel].function);
         let insts = functions

@@ -257,6 +257,10 @@ impl Setup {
             checks,
             counting: self.settings.counting,
             skips_probes: !self.settings.probes.is_on && self.launch.module().has_probes(),
+            keeps_only_steering: self
+                .recorder
+                .as_ref()
+                .is_some_and(|it| it.is_feedback_apart),
             shadowed: self.shadows.iter().map(Option::is_some).collect(),
             aliases: (0..self.launch.args.len() as u32).map(alias).collect(),
             restricted_overlaps: self.restricted_overlaps(),

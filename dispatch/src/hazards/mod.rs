@@ -15,6 +15,7 @@
 //! a write available and visible each follow the write, but not each other. Layout transitions and
 //! the host's own accesses are not looked at.
 
+mod footprints;
 mod ledger;
 mod order;
 mod past;
@@ -22,12 +23,14 @@ mod scopes;
 #[cfg(test)]
 mod tests;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use clstep_emulator::{emulator, summary};
 use clstep_findings::Hazard;
 use clstep_vulkan::{Command, Event, QueueId};
 
+use self::footprints::Footprints;
 use self::ledger::{Conflict, Ledger};
 pub use self::past::Finished;
 use self::past::{Budget, Past};
@@ -36,6 +39,7 @@ use self::past::{Budget, Past};
 pub struct Hazards {
     ledger: Ledger<Past>,
     budget: Budget,
+    footprints: Rc<RefCell<Footprints>>,
 }
 
 impl Hazards {
@@ -57,7 +61,7 @@ impl Hazards {
 
     pub fn add(&mut self, finished: Finished) {
         let queue = finished.dispatch.launch.queue;
-        let past = Rc::new(Past::dispatch(finished));
+        let past = Rc::new(Past::dispatch(finished, &self.footprints));
         self.enter(queue, &past);
         self.budget.admit(&past);
     }

@@ -21,6 +21,7 @@ use clstep_session::Prepared;
 use clstep_vulkan::{Dispatch, Place};
 use rustc_hash::FxHashMap;
 
+use super::footprints::{Footprints, Shape};
 use super::ledger::{Reach, Work};
 use super::scopes::Use;
 
@@ -58,7 +59,8 @@ struct Run {
     bindings: Vec<Binding>,
     memories: Vec<Memory>,
     inputs: RefCell<Inputs>,
-    footprint: OnceCell<Option<Footprint>>,
+    footprint: OnceCell<Option<Rc<Footprint>>>,
+    known: Rc<RefCell<Footprints>>,
 }
 
 struct Binding {
@@ -98,7 +100,7 @@ impl Past {
         }
     }
 
-    pub fn dispatch(finished: Finished) -> Past {
+    pub fn dispatch(finished: Finished, known: &Rc<RefCell<Footprints>>) -> Past {
         let Finished {
             dispatch,
             snapshot,
@@ -202,6 +204,7 @@ impl Past {
                 memories,
                 inputs: Inputs::All(snapshot, OnceCell::new(), None).into(),
                 footprint: OnceCell::new(),
+                known: known.clone(),
             }),
         }
     }
@@ -270,9 +273,13 @@ impl Past {
                     anyhow!("a barrier may be missing, but there is no memory to find out");
                 process().fail_unchecked(run.number, &self.name, &reason);
             }
-            footprint
+            footprint.map(Rc::new)
         };
-        run.footprint.get_or_init(find).as_ref()
+        let recall = || match run.shape() {
+            Some(shape) => (run.known.borrow_mut()).get_or_find(&run.program, shape, find),
+            None => find(),
+        };
+        run.footprint.get_or_init(recall).as_deref()
     }
 
     /// Drops the inputs that a dry run does not need.
@@ -336,6 +343,15 @@ impl Run {
             checks: Checks::BOUNDS.with(Kind::Deadlock),
             sub_group_size: self.sub_group_size,
             ..Settings::default()
+        }
+    }
+
+    fn shape(&self) -> Option<Shape> {
+        let steers = self.memories.iter().map(|it| it.steers);
+        match &*self.inputs.borrow() {
+            Inputs::All(snapshot, ..) => Shape::of(snapshot, steers, self.sub_group_size),
+            Inputs::Steering(snapshot) => Shape::of(snapshot, steers, self.sub_group_size),
+            Inputs::None => None,
         }
     }
 

@@ -210,11 +210,14 @@ impl<'a> Turn<'a, '_> {
         operands: &[u64],
     ) -> Option<u64> {
         let size = ty.size().into();
-        let mut memory =
-            self.admit_as(site, item, pointer, size, !matches!(op, Atomic::Load), true)?;
-        if !matches!(op, Atomic::Load | Atomic::Store) {
-            memory = self.admit_as(site, item, pointer, size, false, true)?;
+        let memory = self.admit_as(site, item, pointer, size, !matches!(op, Atomic::Load), true);
+        // A dry run notes the read even where it drops the write.
+        if !matches!(op, Atomic::Load | Atomic::Store)
+            && (memory.is_some() || self.setup.recorder.is_some())
+        {
+            self.admit_as(site, item, pointer, size, false, true)?;
         }
+        let memory = memory?;
         let combine = |op, old| Some(eval::binary(op, ty, old, operands[0]));
         let next = |old: u64| match op {
             Atomic::Load => None,

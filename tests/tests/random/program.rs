@@ -33,7 +33,7 @@ const GROUPS: &[[u32; 3]] = &[
     [4, 2, 3],
 ];
 
-/// Those whose batches span rows or groups. They are not for PoCL 3.1, where such a launch can crash.
+/// Those whose batches span rows or groups. With one of them PoCL 3.1 gives wrong results, or crashes.
 const NARROW_GROUPS: &[[u32; 3]] = &[[1, 1, 1], [2, 2, 1], [1, 24, 1], [2, 5, 4]];
 
 const PRELUDE: &str = "\

@@ -149,6 +149,33 @@ fn dispatches_may_share_a_buffer_but_not_its_bytes() {
 
 #[test]
 #[ignore = "needs lavapipe and glslang"]
+fn dispatches_that_differ_only_in_their_indices_reach_other_bytes() {
+    let scatter = "
+        layout(local_size_x = 2) in;
+        layout(binding = 0) buffer Target { uint target[]; };
+        layout(binding = 1) buffer Order { uint order[]; };
+        layout(binding = 2) buffer Value { uint value; };
+        shared uint places[2];
+        void main() {
+            places[gl_LocalInvocationIndex] = order[gl_LocalInvocationIndex];
+            barrier();
+            target[places[1 - gl_LocalInvocationIndex]] = value;
+        }";
+    let scratch = with_shaders(&[("scatter", scatter)]);
+    let script = |places: &str| {
+        format!(
+            "buffer a 4; buffer b 2 0 1; buffer c 2 {places}; buffer d 1 5; buffer e 1 6; shader scatter.spv
+             bind; storage a; storage b; storage d; dispatch 1
+             bind; storage a; storage c; storage e; dispatch 1"
+        )
+    };
+    assert_silent(&scratch, &script("2 3"));
+    assert_race(&scratch, &script("2 1"), &["writes 4 bytes at offset 4"]);
+    assert_race(&scratch, &script("0 1"), &["writes 8 bytes at offset 0"]);
+}
+
+#[test]
+#[ignore = "needs lavapipe and glslang"]
 fn transfers_and_indirect_counts_need_barriers_too() {
     let scratch = with_shaders(&[("shift", SHIFT)]);
     let copy = |between| format!("buffer out 16; {RING}; {between}; copy src out");
@@ -219,4 +246,12 @@ fn images_addresses_and_atomics_follow_the_same_rules() {
         &scratch,
         "buffer a 1; shader count.spv; bind; storage a; dispatch 2; dispatch 3",
     );
+    let filled = |access| {
+        format!(
+            "buffer a 1; fill a 0; order 0x1000 0x1000 0x800 {access}
+             shader count.spv; bind; storage a; dispatch 2"
+        )
+    };
+    assert_race(&scratch, &filled("0x40"), &["the read in its destination"]);
+    assert_silent(&scratch, &filled("0x60"));
 }

@@ -1,11 +1,12 @@
-//! The test for long runs: programs of every size and conduct, run in this process, where the
-//! ways that have the same code share it.
+//! Tests that run the emulator in this process, where the ways that have the same code share it.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use clstep_launch::{Description, Profile, Snapshot};
 use clstep_runtime::{Checks, Control, End, Engine, Finding, Output, Program, Schedule, Settings};
@@ -28,9 +29,9 @@ fn choose(seed: u64) -> (Plan, Vec<Way>) {
         5..9 => Conduct::Faulty,
         _ => Conduct::Racy,
     };
-    let size = match rng.u32(..10) {
-        0..5 => Size::Small,
-        5..9 => Size::Medium,
+    let size = match rng.u32(..20) {
+        0..11 => Size::Small,
+        11..19 => Size::Medium,
         _ => Size::Large,
     };
     let mut ways = vec![Way::Threads, Way::Reverse];
@@ -78,6 +79,10 @@ impl Built {
         }
     }
 
+    fn prepare(&self) -> Prepared {
+        Prepared::new(&self.snapshot, &self.program, u64::MAX).unwrap()
+    }
+
     fn run(&self, way: Way, engine: &Engine) -> Result<Outcome, String> {
         let mut settings = Settings {
             is_serial: way != Way::Threads,
@@ -90,7 +95,7 @@ impl Built {
             Way::Random => settings.schedule = Schedule::Random(1),
             Way::Lockstep => settings.schedule = Schedule::Lockstep(4),
         }
-        let prepared = Prepared::new(&self.snapshot, &self.program, u64::MAX).unwrap();
+        let prepared = self.prepare();
         let (printed, flags) = (Printed::default(), way.flags());
         let outcome = engine.run(&prepared.launch, &settings, &printed, &Control::new());
         let outcome = outcome.map_err(|error| format!("{flags}: {error}"))?;
@@ -111,6 +116,49 @@ impl Built {
     }
 }
 
+#[test]
+fn a_dry_run_finds_the_bytes_that_a_launch_reads_and_changes() {
+    let (engine, settings) = (Engine::new(Some(1)), Settings::default());
+    let plan = |_| Plan {
+        size: Size::Medium,
+        ..Plan::of(Conduct::WellDefined)
+    };
+    let check = |launch: &Path, _| {
+        let mut built = Built::new(launch);
+        let run = |built: &Built| {
+            let (prepared, printed) = (built.prepare(), Printed::default());
+            let ran = engine.run(&prepared.launch, &settings, &printed, &Control::new());
+            assert_eq!(ran.unwrap().end, End::Finished);
+            prepared.memories()
+        };
+        let (launch, size) = (built.prepare().launch, settings.sub_group_size);
+        let footprint = engine.footprint(&launch, size, Duration::MAX).unwrap();
+        let mut expected = run(&built);
+        // With all other bytes inverted, it must write the same, and leave the rest.
+        let Snapshot { args, memories, .. } = &mut built.snapshot;
+        for (arg, touched) in args.iter().zip(footprint) {
+            let Some((memory, window)) = arg.window() else {
+                continue;
+            };
+            let [read, written] = [false, true].map(|is_write| touched.runs(is_write));
+            let holds = |runs: &[Range<u64>], at| runs.iter().any(|run| run.contains(&(at as u64)));
+            for at in window {
+                let byte = &mut memories[memory].bytes[at];
+                *byte = if holds(&read, at) { *byte } else { !*byte };
+                if !holds(&written, at) {
+                    expected[memory][at] = *byte;
+                }
+            }
+        }
+        match run(&built) == expected {
+            true => Ok(()),
+            false => Err("the dry run has missed some bytes, or added some".into()),
+        }
+    };
+    assert_eq!(check_planned(seeds(20), 1, plan, check), []);
+}
+
+/// The test for long runs.
 #[test]
 fn programs_of_all_sizes_are_the_same_in_every_flavour() {
     let (seeds, engine) = (seeds(60), Engine::new(Some(3)));

@@ -7,6 +7,8 @@ use clstep_ir::{
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
+use crate::{Shape, Tables};
+
 /// Lends a function to a builder.
 pub fn with_builder<T>(function: &mut Function, edit: impl FnOnce(&mut Builder) -> T) -> T {
     let empty = Function::new("", Span::default(), &[], &[]);
@@ -160,4 +162,13 @@ pub fn size(function: &Function) -> usize {
         .values()
         .map(|block| block.insts.len())
         .sum()
+}
+
+/// The shape of a load or a store, and whether it is a store.
+pub fn plain_access<'a>(inst: &Inst, tables: &'a Tables) -> Option<(&'a Shape, bool)> {
+    match inst.op {
+        Op::Machine(Machine::Read(access)) => Some((&tables.accesses[access], false)),
+        Op::Machine(Machine::Write(access)) => Some((&tables.accesses[access], true)),
+        _ => None,
+    }
 }

@@ -42,7 +42,7 @@ use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
 pub use counting::{Counted, Counting, Point, PointKind, points};
 pub use dependence::{Dependence, Operand};
-pub use disjointness::{CLAIM_BYTES, Claim, Facts};
+pub use disjointness::{CLAIM_BYTES, Claims, Facts};
 pub use grouping::adapting_to_local_size;
 pub use influence::Influence;
 pub use loops::Loops;
@@ -188,7 +188,7 @@ fn to_ssa(module: &Verified, kernel: usize, options: &Options, rewrite: Option<&
         shares_memory: options.shared.is_some(),
         origins,
         watched,
-        claims: Vec::new(),
+        claims: Claims::default(),
         synchronizes: false,
         may_deadlock,
         follows_bits: false,

@@ -3,7 +3,7 @@
 //! An access is left out only if no other can conflict with it: none reaches the same memory with
 //! one of the two writing and one of them plain, or, in local memory, none runs between the same
 //! barriers, or every access to the buffer is to the work-item's own element. What
-//! depends on the launch is left to a [`Claim`].
+//! depends on the launch is left to [`Claims`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,11 +16,11 @@ use clstep_ir::{
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::disjointness::{Access, Slicer};
+use crate::disjointness::Subject;
 use crate::edit::{self, Edit};
 use crate::ownership::Owner;
 use crate::targets::Targets;
-use crate::{CLAIM_BYTES, Claim, Event, Options, Unit, argument_offsets, known_numbers};
+use crate::{Claims, Event, Options, Unit, argument_offsets, known_numbers};
 
 /// One bit for the kernel's start and for each barrier; barriers past the last bit share it.
 type Intervals = u128;
@@ -79,18 +79,21 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
         watched.insert(0, Allocation::Null);
     }
     let racing = touches.iter().filter(|(_, touch)| racy.contains(touch));
+    let racing: Vec<_> = racing.copied().collect();
     let claims = match memories.contains(&None) {
-        true => Vec::new(),
-        false => survey.claims(&racing.copied().collect::<Vec<_>>()),
+        true => Claims::default(),
+        false => survey.claims(&racing),
     };
-    let flags: FxHashMap<_, _> = claims
-        .iter()
-        .map(|claim| (claim.allocation, claim.flag))
-        .collect();
+    // For each access, the verdict on each memory in which it may race, where a launch gives one.
+    let mut flags = FxHashMap::<At, Vec<Option<u32>>>::default();
+    for (at, touch) in racing {
+        let mut provable = claims.provable();
+        let claim = provable.find(|it| touch.memory == Some(survey.first_alias(it.allocation)));
+        flags.entry(at).or_default().push(claim.map(|it| it.flag));
+    }
     (unit.watched, unit.claims) = (watched, claims);
     unit.synchronizes = !chosen.is_empty() && synchronizes(unit);
     for (&id, function) in &mut unit.functions {
-        let numbers = known_numbers(function);
         edit::with_builder(function, |b| {
             for block in b.function.blocks.keys() {
                 for (index, inst) in b.reopen(block).into_iter().enumerate() {
@@ -108,10 +111,14 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
                             };
                             let mut args = Values::from(&inst.args[..3 + pieces]);
                             b.keep(inst);
-                            if let Some(&flag) =
-                                numbers[args[1]].and_then(|known| flags.get(&known))
-                            {
-                                let verdict = b.machine(Machine::Argument(flag), &[], Ty::I32);
+                            let flags = flags[&(id, block, index)].iter();
+                            let flags: Option<Vec<u32>> = flags.copied().collect();
+                            if let Some(flags) = flags {
+                                let mut verdict = b.int(Ty::I32, 1);
+                                for flag in flags {
+                                    let own = b.machine(Machine::Argument(flag), &[], Ty::I32);
+                                    verdict = b.binary(Binary::And, verdict, own);
+                                }
                                 let is_unproved = b.compare_with(Compare::Eq, verdict, 0);
                                 args[0] = b.binary(Binary::And, args[0], is_unproved);
                             }
@@ -262,55 +269,40 @@ impl Survey<'_> {
             || is(memory::SCOPE_WORK_GROUP) && space == Some(Space::Local)
     }
 
-    /// One for each memory that is only reached by the kernel's own loads and stores, under one name.
-    fn claims(&self, racing: &[(At, Touch)]) -> Vec<Claim> {
+    fn claims(&self, racing: &[(At, Touch)]) -> Claims {
         let root = &self.unit.functions[&self.unit.root];
-        let (numbers, definitions) = (known_numbers(root), edit::definitions(root));
-        let graph = Graph::new(root);
-        let access = |&((id, block, index), touch): &(At, Touch)| {
-            let inst = &self.unit.functions[&id].blocks[block].insts[index];
-            let Op::Machine(Machine::Read(access) | Machine::Write(access)) = inst.op else {
-                return None;
-            };
-            let allocation = (id == self.unit.root).then(|| numbers[inst.args[1]])??;
-            Some((
-                allocation,
-                (block, inst.args[2], self.unit.tables.accesses[access].size),
-                touch,
-            ))
-        };
+        let targets = Targets::new(root);
         let mut by_memory = BTreeMap::<_, Vec<_>>::new();
-        racing.iter().for_each(|each| {
-            by_memory
-                .entry(each.1.memory)
-                .or_default()
-                .push(access(each))
-        });
-
-        let start = argument_offsets(self.module, &self.module.kernels[self.unit.kernel])
-            .1
-            .next_multiple_of(4);
-        let claim = |(accesses, flag): (Vec<Option<_>>, u32)| {
-            let accesses: Vec<(Allocation, _, Touch)> =
-                accesses.into_iter().collect::<Option<_>>()?;
-            let allocation =
-                Some(accesses[0].0).filter(|&first| accesses.iter().all(|a| a.0 == first))?;
-            let conflict = |a: usize, b: usize| self.conflict(&accesses[a].2, &accesses[b].2);
-            let reaches: Vec<Access> = accesses.iter().map(|access| access.1).collect();
-            let is_local = self.unit.space(self.module, allocation) == Some(Space::Local);
-            Claim::new(
-                (allocation, is_local),
-                flag,
-                &reaches,
-                conflict,
-                Slicer::new(root, &graph, &definitions),
-            )
+        for &(at, touch) in racing {
+            by_memory.entry(touch.memory).or_default().push((at, touch));
+        }
+        let subject = |(memory, touches): (Option<Allocation>, Vec<(At, Touch)>)| {
+            let (mut names, mut accesses) = (BTreeSet::new(), Vec::new());
+            for &((id, block, index), _) in &touches {
+                let inst = (id == self.unit.root).then(|| &root.blocks[block].insts[index])?;
+                edit::plain_access(inst, &self.unit.tables)?;
+                let reached = targets.of(inst.args[1])?.into_iter();
+                names.extend(reached.filter(|&it| Some(self.first_alias(it)) == memory));
+                accesses.push((block, index));
+            }
+            let allocation = names.pop_first().filter(|_| names.is_empty())?;
+            Some(Subject {
+                allocation,
+                is_local: self.unit.space(self.module, allocation) == Some(Space::Local),
+                accesses,
+                conflict: Box::new(move |a, b| self.conflict(&touches[a].1, &touches[b].1)),
+            })
         };
-        by_memory
-            .into_values()
-            .zip((start..start + CLAIM_BYTES).step_by(4))
-            .filter_map(claim)
-            .collect()
+        let subjects = by_memory.into_iter().filter_map(subject).collect();
+        let (_, size) = argument_offsets(self.module, &self.module.kernels[self.unit.kernel]);
+        let is_whole = self.unit.functions.len() == 1;
+        Claims::new(
+            root,
+            &self.unit.tables,
+            subjects,
+            size.next_multiple_of(4),
+            is_whole,
+        )
     }
 
     fn walk_intervals(

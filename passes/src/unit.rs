@@ -40,7 +40,7 @@ pub struct Unit {
     /// The allocations in which races are looked for. Null stands for all shared ones.
     pub watched: Vec<Allocation>,
     /// Those of them that a launch may prove to have no race.
-    pub claims: Vec<crate::Claim>,
+    pub claims: crate::Claims,
     /// Whether atomics may order the accesses that are watched.
     pub synchronizes: bool,
     /// Whether it has a loop in which a work-item may wait for another.

@@ -88,6 +88,8 @@ pub struct Outcome {
     pub counts: Counts,
     /// How many work-items ran side by side in vectors.
     pub lanes: u32,
+    /// Whether the race check had to watch accesses, for lack of a proof that none races.
+    pub is_watched: bool,
 }
 
 /// Several threads may run launches on one engine at once. Its own start with the first large one.
@@ -384,6 +386,7 @@ impl Job<'_> {
             end,
             findings: self.setup.findings(module, log),
             lanes: self.compiled.code.layout.lanes,
+            is_watched: self.setup.detector.is_some(),
             counts,
         }
     }

@@ -203,6 +203,11 @@ impl Launch {
         required.unwrap_or(settings.warp_width).max(1)
     }
 
+    /// Whether a driver would be free to choose the groups' size.
+    pub(crate) fn is_local_open(&self) -> bool {
+        self.range.is_local_open && self.kernel().required_group_size.is_none()
+    }
+
     /// What `get_max_sub_group_size` gives, on a device whose sub-groups have `width` work-items.
     /// Unless the kernel is a shader or requires a size, a sub-group is no wider than its group.
     pub fn max_sub_group_size(&self, width: u32) -> u64 {

@@ -291,24 +291,20 @@ impl Setup {
 
     /// Sets up the race check for the only code that will run, without what this launch proves needless.
     pub fn watch_unproved(&mut self, compiled: &Compiled) {
-        let NdRange {
-            global,
-            local,
-            offset,
-            ..
-        } = self.launch.range;
+        let range = &self.launch.range;
+        let claims = compiled.unit.claims.proved(&Facts {
+            global: range.global,
+            local: range.local,
+            offset: range.offset,
+            is_local_open: self.launch.is_local_open(),
+            arguments: self.arguments.bytes(),
+        });
         let mut proved = 0;
-        for claim in &compiled.unit.claims {
-            if claim.holds(&Facts {
-                global,
-                local,
-                offset,
-                arguments: self.arguments.bytes(),
-            }) {
-                self.arguments.bytes_mut()[claim.flag as usize] = 1;
-                proved += 1;
-            }
+        for claim in claims {
+            self.arguments.bytes_mut()[claim.flag as usize] = 1;
+            proved += 1;
         }
+        self.detector = None;
         if proved < compiled.unit.watched.len() {
             let detector = RaceDetector::new(&self.launch, &self.settings, compiled, false);
             self.detector = Some(detector);

@@ -178,6 +178,7 @@ impl State {
             findings: timeline.findings(),
             counts: timeline.take_counts(),
             lanes: 1,
+            is_watched: false,
         })
     }
 

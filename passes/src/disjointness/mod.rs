@@ -1,69 +1,80 @@
-//! Proves, once a launch's sizes and arguments are known, that work-items keep to their own bytes of
-//! an allocation, as in `out[y * width + x]`. The race check then need not watch it.
+//! Proves, once a launch's sizes and arguments are known, that no two accesses to an allocation race.
+//! The race check then need not watch it.
 //!
-//! An offset must be a linear function of the local and group ids. Of the conditions around an
-//! access, only upper bounds on global ids count, as in `if (x < width)`.
+//! A [`formula`] does that for the simplest kernels. A [`rehearsal`] follows loops and barriers too,
+//! as long as no offset depends on what is in memory.
 
+mod evaluate;
+mod footprints;
+mod formula;
+mod fuel;
 mod linear;
-mod slice;
+mod opacity;
+mod regions;
+mod rehearsal;
+mod script;
+mod slicer;
 #[cfg(test)]
 mod tests;
 
-use clstep_ir::address::Allocation;
-use clstep_ir::machine::Machine;
-use clstep_ir::{Binary, Cast, Op, Query, Ty, eval};
-use smallvec::SmallVec;
+use std::sync::Mutex;
 
-use linear::{GROUP, IDS, Linear};
-pub(crate) use slice::{Access, Slicer};
+use clstep_ir::address::Allocation;
+use clstep_ir::{Block, Function, Graph, Ty};
+use rustc_hash::FxHashMap;
+
+use crate::{Tables, edit, known_numbers};
+use formula::Formula;
+use fuel::Fuel;
+use linear::{Cut, Doubt, GROUP, Ids};
+use script::Script;
+use slicer::Slicer;
 
 /// The bytes after a kernel's arguments that hold one `I32` for each claim, non-zero if it is proved.
-pub const CLAIM_BYTES: u32 = 256;
-/// With more accesses, a proof would cost too much beside a small launch.
-const MAX_ACCESSES: usize = 48;
+pub const CLAIM_BYTES: u32 = 4 * u64::BITS;
+/// How many kinds of launch a kernel remembers its verdicts for.
+const MAX_VERDICTS: usize = 4096;
+/// A rehearsal that was too costly is tried again when its launch has been repeated this often.
+const RETRIES: [u64; 3] = [8, 64, 512];
 
-/// That no two work-items meet in an allocation.
+/// An allocation that only the kernel's own loads and stores may race in, and under no other name.
+pub(crate) struct Subject<'a> {
+    pub allocation: Allocation,
+    pub is_local: bool,
+    /// Each by its block and its index there.
+    pub accesses: Vec<(Block, usize)>,
+    /// Whether two of them must not meet.
+    pub conflict: Box<dyn Fn(usize, usize) -> bool + 'a>,
+}
+
+/// That there is no race in an allocation.
 #[derive(Debug)]
 pub struct Claim {
     pub allocation: Allocation,
     /// Where among the arguments the code looks for the verdict.
     pub flag: u32,
     is_local: bool,
-    steps: Vec<Step>,
-    reaches: Vec<SlicedAccess>,
-    /// Those that must not meet.
-    pairs: Vec<[usize; 2]>,
+    /// The logarithm of a size that divides its accesses' sizes and alignments.
+    shift: u32,
+    formula: Option<Formula>,
 }
 
-/// An access. Its values are the numbers of steps.
-#[derive(Debug)]
-struct SlicedAccess {
-    offset: usize,
-    size: u32,
-    bounds: Vec<Bound>,
+/// Those of one kernel.
+#[derive(Debug, Default)]
+pub struct Claims {
+    /// One for each subject.
+    all: Vec<Claim>,
+    script: Option<Script>,
+    /// By all that a rehearsal knows of a launch.
+    verdicts: Mutex<FxHashMap<Vec<i64>, Verdict>>,
 }
 
-/// `low < high`, or `low <= high`.
-#[derive(Debug)]
-struct Bound {
-    low: usize,
-    high: usize,
-    is_strict: bool,
-}
-
-/// An access in one launch.
-struct Footprint {
-    offset: Linear,
-    size: i128,
-    /// For each axis, the last position of a work-item that makes it.
-    last: [i128; 3],
-}
-
-#[derive(Debug)]
-struct Step {
-    op: Op,
-    args: SmallVec<[usize; 3]>,
-    ty: Ty,
+#[derive(Clone, Copy, Debug, Default)]
+struct Verdict {
+    /// As bits.
+    proved: u64,
+    launches: u64,
+    is_final: bool,
 }
 
 /// What a proof needs to know of a launch.
@@ -71,209 +82,126 @@ pub struct Facts<'a> {
     pub global: [u64; 3],
     pub local: [u64; 3],
     pub offset: [u64; 3],
+    /// A driver could choose other groups, so no barrier orders global memory.
+    pub is_local_open: bool,
     pub arguments: &'a [u8],
 }
 
 impl Facts<'_> {
-    fn last_ids(&self) -> [i128; IDS] {
+    /// All work-items, as if every group were whole.
+    fn ids(&self) -> Ids {
         let count = |id: usize| match id.checked_sub(GROUP) {
             None => self.local[id],
             Some(axis) => self.global[axis].div_ceil(self.local[axis]),
         };
-        std::array::from_fn(|id| i128::from(count(id)) - 1)
+        Ids {
+            first: Default::default(),
+            extent: std::array::from_fn(|id| count(id) as i64 - 1),
+        }
     }
 
-    /// A global id, less the launch's offset.
-    fn position(&self, axis: usize) -> Linear {
-        let mut position = Linear::id(axis);
-        position.factors[GROUP + axis] = self.local[axis].into();
-        position
+    /// Along an axis, whose last group may be smaller than the others.
+    fn group_size(&self, axis: usize, ids: &Ids) -> Result<i64, Doubt> {
+        let (id, local) = (GROUP + axis, self.local[axis] as i64);
+        let left = self.global[axis] as i64 - (ids.first[id] + ids.extent[id]) * local;
+        match ids.extent[id] {
+            at @ 1.. if left < local => Err(Doubt::Cut(Cut { id, at })),
+            _ => Ok(left.min(local)),
+        }
+    }
+
+    fn argument(&self, at: u32, ty: Ty) -> i64 {
+        let bytes = self.arguments[at as usize..][..ty.size() as usize].iter();
+        bytes.rfold(0, |bits, &byte| bits << 8 | i64::from(byte))
     }
 }
 
-impl Claim {
-    /// `conflict` says which accesses must not meet. `None` if no launch could prove it.
+impl Claims {
+    /// `first_flag` is where the verdicts start among the arguments. `is_whole` says that the function
+    /// calls no other, which could hold barriers.
     pub(crate) fn new(
-        (allocation, is_local): (Allocation, bool),
-        flag: u32,
-        accesses: &[Access],
-        conflict: impl Fn(usize, usize) -> bool,
-        mut slicer: Slicer,
-    ) -> Option<Claim> {
-        let count = Some(accesses.len()).filter(|&count| count <= MAX_ACCESSES)?;
-        let reaches = accesses
-            .iter()
-            .map(|&access| slicer.reach(access))
-            .collect::<Option<_>>()?;
-        let pairs = (0..count).flat_map(|a| (a..count).map(move |b| [a, b]));
-        let pairs = pairs.filter(|&[a, b]| conflict(a, b)).collect();
-        Some(Claim {
-            allocation,
-            flag,
-            is_local,
-            steps: slicer.steps,
-            reaches,
-            pairs,
-        })
-    }
-
-    pub fn holds(&self, facts: &Facts) -> bool {
-        let mut values: Vec<Option<Linear>> = Vec::with_capacity(self.steps.len());
-        let last = facts.last_ids();
-        for step in &self.steps {
-            let args: Option<SmallVec<[Linear; 3]>> =
-                step.args.iter().map(|&arg| values[arg]).collect();
-            values.push(
-                args.and_then(|args| self.evaluate(step, &args, facts)?.bounded(step.ty, &last)),
-            );
+        function: &Function,
+        tables: &Tables,
+        mut subjects: Vec<Subject>,
+        first_flag: u32,
+        is_whole: bool,
+    ) -> Claims {
+        if subjects.is_empty() {
+            return Claims::default();
         }
-        let footprints = self
-            .reaches
-            .iter()
-            .map(|reach| self.footprint(reach, &values, facts));
-        footprints
-            .collect::<Option<Vec<_>>>()
-            .is_some_and(|footprints| {
-                self.pairs
-                    .iter()
-                    .all(|&[a, b]| self.are_disjoint(&footprints[a], &footprints[b], facts))
-            })
-    }
-
-    fn footprint(
-        &self,
-        reach: &SlicedAccess,
-        values: &[Option<Linear>],
-        facts: &Facts,
-    ) -> Option<Footprint> {
-        let mut last = facts.global.map(|size| i128::from(size) - 1);
-        // Such a value is the same number whether it is compared with or without its sign.
-        let natural = |step: usize| {
-            let greatest = i128::from(self.steps[step].ty.mask() / 2);
-            values[step].filter(|value| 0 <= value.range.0 && value.range.1 <= greatest)
-        };
-        for &Bound {
-            low,
-            high,
-            is_strict,
-        } in &reach.bounds
-        {
-            let Some(excess) = natural(low)
-                .zip(natural(high))
-                .and_then(|(low, high)| low.plus(high, -1))
-            else {
-                continue;
-            };
-            let is_position = |&axis: &usize| {
-                let position = facts.position(axis).bounded(Ty::I64, &facts.last_ids());
-                position.is_some_and(|position| {
-                    position.fixed().is_none() && position.factors == excess.factors
-                })
-            };
-            if let Some(axis) = (0..3).find(is_position) {
-                last[axis] = last[axis].min(-excess.constant - i128::from(is_strict));
+        subjects.truncate(u64::BITS as usize);
+        let (graph, definitions) = (Graph::new(function), edit::definitions(function));
+        let numbers = known_numbers(function);
+        let claim = |(subject, flag): (&Subject, u32)| {
+            let (mut accesses, mut shift, mut is_named) = (Vec::new(), 4, true);
+            for &(block, index) in &subject.accesses {
+                let inst = &function.blocks[block].insts[index];
+                let (shape, _) = edit::plain_access(inst, tables).expect("a subject has no others");
+                accesses.push((block, inst.args[2], shape.size));
+                shift = (shape.size | shape.align).trailing_zeros().min(shift);
+                is_named &= numbers[inst.args[1]].is_some();
             }
-        }
-        Some(Footprint {
-            offset: values[reach.offset]?,
-            size: reach.size.into(),
-            last,
-        })
-    }
-
-    fn are_disjoint(&self, first: &Footprint, second: &Footprint, facts: &Facts) -> bool {
-        let (a, b, last) = (first.offset, second.offset, facts.last_ids());
-        if a.range.1 + first.size <= b.range.0 || b.range.1 + second.size <= a.range.0 {
-            return true;
-        }
-        // The step and the last value of each id in which two work-items can differ.
-        let mut digits = SmallVec::<[(i128, i128); IDS]>::new();
-        for axis in 0..3 {
-            let [local, group] = [axis, GROUP + axis].map(|id| (a.factors[id].abs(), last[id]));
-            let last_position = first.last[axis].max(second.last[axis]);
-            let follows_position = last[GROUP + axis] == 0
-                || a.factors[GROUP + axis] == a.factors[axis] * i128::from(facts.local[axis]);
-            match (self.is_local, last[axis]) {
-                (true, _) => digits.push(local),
-                (false, 0) => digits.push((group.0, last_position)),
-                (false, _) if follows_position => digits.push((local.0, last_position)),
-                (false, _) => digits.extend([local, group]),
+            let slicer = Slicer::new(function, &graph, &definitions);
+            let formula = || Formula::new(subject.is_local, &accesses, &subject.conflict, slicer);
+            Claim {
+                allocation: subject.allocation,
+                flag,
+                is_local: subject.is_local,
+                shift,
+                formula: is_named.then(formula).flatten(),
             }
-        }
-        digits.retain(|&mut (_, last)| last > 0);
-        digits.sort_unstable();
-        // The ids act as the digits of a mixed-radix number. Offsets are distinct if each id's step is
-        // at least the distance that the ids with smaller steps, and the access itself, can cover.
-        let mut reach =
-            (a.constant + first.size).max(b.constant + second.size) - a.constant.min(b.constant);
-        let steps_over = |(step, last): (i128, i128)| {
-            let is_clear = step >= reach;
-            reach += step * last;
-            is_clear
         };
-        a.factors == b.factors && digits.into_iter().all(steps_over)
-    }
-
-    fn evaluate(&self, step: &Step, args: &[Linear], facts: &Facts) -> Option<Linear> {
-        let arg = |index: usize| args[index];
-        let operand = step
-            .args
-            .first()
-            .map_or(step.ty, |&first| self.steps[first].ty);
-        let bits = |index: usize| {
-            Some(arg(index).fixed()? as u64 & self.steps[step.args[index]].ty.mask())
-        };
-        let number = |bits| Linear::number(eval::signed(step.ty, bits).into());
-        let all_bits: Option<SmallVec<[u64; 3]>> = (0..step.args.len()).map(bits).collect();
-        if let Some(result) =
-            all_bits.and_then(|bits| eval::pure(&step.op, &bits, operand, step.ty))
-        {
-            return Some(number(result));
-        }
-        let within = |least: i128, greatest: i128| {
-            Some(arg(0)).filter(|value| least <= value.range.0 && value.range.1 <= greatest)
-        };
-        let half = i128::from(operand.mask() / 2);
-        match step.op {
-            Op::Machine(Machine::Argument(at)) => {
-                let bytes = facts.arguments[at as usize..][..step.ty.size() as usize]
-                    .iter()
-                    .rev();
-                Some(number(
-                    bytes.fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
-                ))
-            }
-            Op::WorkItem(query) => answer(
-                query,
-                usize::try_from(bits(0)?).ok().filter(|&axis| axis < 3)?,
-                facts,
-            ),
-            Op::Binary(Binary::Add | Binary::SAdd) => arg(0).plus(arg(1), 1),
-            Op::Binary(Binary::Sub | Binary::SSub) => arg(0).plus(arg(1), -1),
-            Op::Binary(Binary::Mul | Binary::SMul) => match arg(0).fixed() {
-                Some(factor) => arg(1).times(factor),
-                None => arg(0).times(arg(1).fixed()?),
-            },
-            Op::Binary(Binary::Shl) => arg(0).times(1 << (bits(1)? % u64::from(step.ty.bits()))),
-            Op::Cast(Cast::Truncate) => Some(arg(0)),
-            Op::Cast(Cast::SignExtend) => within(!half, half),
-            Op::Cast(Cast::ZeroExtend) => within(0, operand.mask().into()),
-            _ => None,
+        let flags = (first_flag..).step_by(4);
+        let script = || Script::new(function, &graph, &definitions, tables, &subjects);
+        Claims {
+            all: subjects.iter().zip(flags).map(claim).collect(),
+            script: is_whole.then(script).flatten(),
+            verdicts: Mutex::default(),
         }
     }
-}
 
-fn answer(query: Query, axis: usize, facts: &Facts) -> Option<Linear> {
-    let [global, local, offset] =
-        [facts.global, facts.local, facts.offset].map(|sizes| i128::from(sizes[axis]));
-    match query {
-        Query::LocalId => Some(Linear::id(axis)),
-        Query::GroupId => Some(Linear::id(GROUP + axis)),
-        Query::GlobalId => Linear::number(offset).plus(facts.position(axis), 1),
-        Query::GlobalSize => Some(Linear::number(global)),
-        Query::GlobalOffset => Some(Linear::number(offset)),
-        Query::NumGroups => Some(Linear::number((global + local - 1) / local)),
-        Query::LocalSize if global % local == 0 => Some(Linear::number(local)),
-        _ => None,
+    /// Those that some launch may prove.
+    pub fn provable(&self) -> impl Iterator<Item = &Claim> {
+        let scripted = self.script.as_ref().map_or(0, |script| script.subjects);
+        self.among(scripted | self.bits(|claim| claim.formula.is_some()))
+    }
+
+    pub fn proved(&self, facts: &Facts) -> impl Iterator<Item = &Claim> + use<'_> {
+        let mut proved =
+            self.bits(|claim| claim.formula.as_ref().is_some_and(|it| it.holds(facts)));
+        if let Some(script) = self.script.as_ref().filter(|it| it.subjects & !proved != 0) {
+            proved |= self.rehearsed(script, script.subjects & !proved, facts);
+        }
+        self.among(proved)
+    }
+
+    fn rehearsed(&self, script: &Script, wanted: u64, facts: &Facts) -> u64 {
+        let sizes = [facts.global, facts.local, facts.offset]
+            .into_iter()
+            .flatten();
+        let arguments = (script.arguments.iter()).map(|&(at, ty)| facts.argument(at, ty));
+        let key = sizes.chain([facts.is_local_open.into(), wanted]);
+        let key = key.map(|it| it as i64).chain(arguments).collect();
+        let mut verdicts = self.verdicts.lock().expect("no rehearsal panics");
+        if verdicts.len() == MAX_VERDICTS {
+            verdicts.clear();
+        }
+        let verdict = verdicts.entry(key).or_default();
+        verdict.launches += 1;
+        if verdict.launches == 1 || !verdict.is_final && RETRIES.contains(&verdict.launches) {
+            let mut fuel = Fuel::new(&facts.ids(), verdict.launches);
+            verdict.proved = rehearsal::rehearse(script, &self.all, wanted, facts, &mut fuel);
+            verdict.is_final = !fuel.has_run_out;
+        }
+        verdict.proved
+    }
+
+    fn bits(&self, is_chosen: impl Fn(&Claim) -> bool) -> u64 {
+        (self.all.iter().rev()).fold(0, |bits, claim| bits << 1 | u64::from(is_chosen(claim)))
+    }
+
+    fn among(&self, bits: u64) -> impl Iterator<Item = &Claim> {
+        let all = self.all.iter().enumerate();
+        all.filter_map(move |(index, claim)| (bits >> index & 1 == 1).then_some(claim))
     }
 }

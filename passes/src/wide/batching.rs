@@ -58,7 +58,7 @@ pub fn choose(
 
 /// Whether nothing but its ids tells a work-item which group it is in.
 pub fn ignores_groups(unit: &Unit) -> bool {
-    unit.claims.len() == unit.watched.len()
+    unit.claims.provable().count() == unit.watched.len()
         && !unit.insts().any(|inst| match inst.op {
             Op::Machine(Machine::Hook(event)) => {
                 matches!(unit.tables.events[event], Event::AsyncCopy { .. })

@@ -111,7 +111,11 @@ fn listing(module: &Module, unit: &Unit) -> String {
         Allocation::Null | Allocation::Shared(_) => "null",
     };
     let watched: Vec<_> = unit.watched.iter().map(name).collect();
-    let claimed: Vec<_> = unit.claims.iter().map(|it| name(&it.allocation)).collect();
+    let claimed: Vec<_> = unit
+        .claims
+        .provable()
+        .map(|it| name(&it.allocation))
+        .collect();
     let mut lines = vec![
         format!("lanes = {};", unit.wide.as_ref().map_or(1, |it| it.lanes)),
         format!("watched = [{}]", watched.join(", ")),

@@ -62,7 +62,6 @@ impl RaceDetector {
             .builds
             .at(module.functions[launch.kernel().function].span)
             .language;
-        let is_open = launch.range.is_local_open && launch.kernel().required_group_size.is_none();
         let sites = Arc::new(Sites::new(launch.program.clone(), launch.kernel));
         let setup = Setup {
             is_local: is_local.collect(),
@@ -73,7 +72,7 @@ impl RaceDetector {
             has_fences: summary.has_fences,
             has_sub_group_barriers: summary.has_sub_group_barriers,
             barriers_span_device: matches!(language, Language::OpenClC(..200)),
-            may_regroup: is_open && summary.has_barriers && !synchronizes,
+            may_regroup: launch.is_local_open() && summary.has_barriers && !synchronizes,
             screen_shift: (!is_stepped && !synchronizes).then(|| granule_shift(&compiled.unit)),
         };
         RaceDetector {

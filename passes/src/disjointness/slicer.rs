@@ -1,24 +1,24 @@
-//! Copies the instructions that a claim depends on, since later passes rewrite the function.
+//! Copies the instructions that a formula depends on, since later passes rewrite the function.
 
 use clstep_ir::{Binary, Block, Compare, Function, Graph, Inst, Op, Terminator, Unary, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::{Bound, SlicedAccess, Step};
+use super::formula::{Bound, SlicedAccess, Step};
 
 /// A proof must cost little beside a small launch.
 const MAX_STEPS: usize = 256;
 const MAX_CONDITIONS: usize = 32;
 
 /// A load or a store: its block, its offset and its size.
-pub(crate) type Access = (Block, Value, u32);
+pub(super) type Access = (Block, Value, u32);
 
-pub(crate) struct Slicer<'a> {
+pub(super) struct Slicer<'a> {
     function: &'a Function,
     graph: &'a Graph,
     definitions: &'a SecondaryMap<Value, Option<&'a Inst>>,
     known: FxHashMap<Value, usize>,
-    pub(super) steps: Vec<Step>,
+    pub steps: Vec<Step>,
     room: usize,
 }
 
@@ -38,7 +38,7 @@ impl<'a> Slicer<'a> {
         }
     }
 
-    pub(super) fn reach(&mut self, (block, offset, size): Access) -> Option<SlicedAccess> {
+    pub fn reach(&mut self, (block, offset, size): Access) -> Option<SlicedAccess> {
         Some(SlicedAccess {
             offset: self.step(offset)?,
             size,

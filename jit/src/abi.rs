@@ -154,7 +154,7 @@ pub enum Action {
     /// With the instruction's operands after its condition.
     Hook(EventId),
     /// An access that goes to the inbox, and never to the hook.
-    Watch(AccessId, NoticeLayout),
+    Watch(EventId, NoticeLayout),
     /// The hook must empty the inbox.
     InboxFull,
     /// The launch was stopped while the batch was here.

@@ -20,7 +20,7 @@ mod paths;
 mod promote;
 mod provenance;
 mod races;
-
+mod seeds;
 mod shared;
 mod simplify;
 mod spins;
@@ -42,7 +42,7 @@ use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
 pub use counting::{Counted, Counting, Point, PointKind, points};
 pub use dependence::{Dependence, Operand};
-pub use disjointness::{CLAIM_BYTES, Claims, Facts};
+pub use disjointness::{CLAIM_BYTES, Claims, Facts, Input};
 pub use grouping::adapting_to_local_size;
 pub use influence::Influence;
 pub use loops::Loops;

@@ -19,8 +19,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::disjointness::Subject;
 use crate::edit::{self, Edit};
 use crate::ownership::Owner;
+use crate::seeds::seeds;
 use crate::targets::Targets;
-use crate::{Claims, Event, Options, Unit, argument_offsets, known_numbers};
+use crate::{Claims, Event, Given, Options, Unit, argument_offsets, known_numbers};
 
 /// One bit for the kernel's start and for each barrier; barriers past the last bit share it.
 type Intervals = u128;
@@ -34,6 +35,7 @@ struct Touch {
     /// The first of its aliases; `None` if it is not known.
     memory: Option<Allocation>,
     is_write: bool,
+    /// Or a load that seeds a compare-and-swap, which is in no race with an atomic either.
     is_atomic: bool,
     /// The barriers that can be the last one before it.
     intervals: Intervals,
@@ -82,11 +84,13 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
     let racing: Vec<_> = racing.copied().collect();
     let claims = match memories.contains(&None) {
         true => Claims::default(),
-        false => survey.claims(&racing),
+        false => survey.claims(&racing, &kinds),
     };
     // For each access, the verdict on each memory in which it may race, where a launch gives one.
     let mut flags = FxHashMap::<At, Vec<Option<u32>>>::default();
+    let mut ordinary_atomics = FxHashSet::default();
     for (at, touch) in racing {
+        ordinary_atomics.extend(touch.is_atomic.then_some(at));
         let mut provable = claims.provable();
         let claim = provable.find(|it| touch.memory == Some(survey.first_alias(it.allocation)));
         flags.entry(at).or_default().push(claim.map(|it| it.flag));
@@ -96,6 +100,7 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
     for (&id, function) in &mut unit.functions {
         edit::with_builder(function, |b| {
             for block in b.function.blocks.keys() {
+                let mut updated = None;
                 for (index, inst) in b.reopen(block).into_iter().enumerate() {
                     let is_chosen = chosen.contains(&(id, block, index));
                     b.follow(&inst);
@@ -123,9 +128,37 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
                                 args[0] = b.binary(Binary::And, args[0], is_unproved);
                             }
                             b.hook(
-                                unit.tables.events.push(Event::Watch { access, is_write }),
+                                unit.tables.events.push(Event::Watch {
+                                    access,
+                                    is_write,
+                                    is_atomic: false,
+                                }),
                                 args[0],
                                 &args[1..],
+                                &[],
+                            );
+                        }
+                        Op::Machine(Machine::Update(_, access)) => {
+                            updated = Some(access);
+                            b.keep(inst);
+                        }
+                        Op::Machine(Machine::Hook(event))
+                            if let Event::WatchAtomic { op, .. } = unit.tables.events[event]
+                                && let Some(access) = updated.take()
+                                && ordinary_atomics.contains(&(id, block, index))
+                                && op != Atomic::CompareExchange
+                                && !unit.synchronizes =>
+                        {
+                            let is_write = op != Atomic::Load;
+                            let event = Event::Watch {
+                                access,
+                                is_write,
+                                is_atomic: true,
+                            };
+                            b.hook(
+                                unit.tables.events.push(event),
+                                inst.args[0],
+                                &inst.args[1..3],
                                 &[],
                             );
                         }
@@ -172,6 +205,7 @@ impl Survey<'_> {
         let number_in =
             |packed| edit::packed_number(&definitions, packed).and_then(|number| numbers[number]);
         let (targets, mut touches) = (Targets::new(function), Vec::new());
+        let seeds = seeds(function, &self.unit.tables);
         self.walk_intervals(
             id,
             function,
@@ -207,6 +241,7 @@ impl Survey<'_> {
                         );
                         let touch = Touch {
                             is_write,
+                            is_atomic: seeds.contains(&(block, index)),
                             owner,
                             ..read
                         };
@@ -269,7 +304,7 @@ impl Survey<'_> {
             || is(memory::SCOPE_WORK_GROUP) && space == Some(Space::Local)
     }
 
-    fn claims(&self, racing: &[(At, Touch)]) -> Claims {
+    fn claims(&self, racing: &[(At, Touch)], all: &FxHashSet<Touch>) -> Claims {
         let root = &self.unit.functions[&self.unit.root];
         let targets = Targets::new(root);
         let mut by_memory = BTreeMap::<_, Vec<_>>::new();
@@ -295,13 +330,18 @@ impl Survey<'_> {
         };
         let subjects = by_memory.into_iter().filter_map(subject).collect();
         let (_, size) = argument_offsets(self.module, &self.module.kernels[self.unit.kernel]);
-        let is_whole = self.unit.functions.len() == 1;
+        let is_constant = |allocation| {
+            let writes =
+                |it: &Touch| it.is_write && it.memory == Some(self.first_alias(allocation));
+            !all.iter()
+                .any(|it| writes(it) || it.is_write && it.memory.is_none())
+        };
+        let given = self.options.shared.as_ref().map_or(0, |it| it.given.len());
         Claims::new(
-            root,
-            &self.unit.tables,
+            self.unit,
             subjects,
-            size.next_multiple_of(4),
-            is_whole,
+            (size, Given::slot(size, given)),
+            is_constant,
         )
     }
 

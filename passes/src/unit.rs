@@ -309,6 +309,8 @@ pub enum Event {
     Watch {
         access: AccessId,
         is_write: bool,
+        /// It stands for a `WatchAtomic` that needs no more said, and has no pieces.
+        is_atomic: bool,
     },
     /// `(number, offset, order, scope, whether it wrote: Bool)`
     WatchAtomic {

@@ -324,6 +324,12 @@ impl View {
         }
     }
 
+    /// Whether a kernel may read all of it, and nothing else changes it meanwhile.
+    pub(crate) fn is_plainly_readable(&self) -> bool {
+        let is_withheld = self.is_released || self.permission == Permission::WriteOnly;
+        !is_withheld && self.address.is_none() && self.mapped.is_none()
+    }
+
     pub fn to_vec(&self) -> Vec<u8> {
         let mut bytes = vec![0; self.size as usize];
         self.buffer.read(self.offset, &mut bytes);

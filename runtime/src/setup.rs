@@ -8,7 +8,7 @@ use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Space};
 use clstep_os::Pages;
 use clstep_passes::{
-    Facts, Flavour, Given, GroupShape, MAX_WIDE_ID, Options, Packing, SharedOptions,
+    Facts, Flavour, Given, GroupShape, Input, MAX_WIDE_ID, Options, Packing, SharedOptions,
     argument_offsets,
 };
 use parking_lot::Mutex;
@@ -157,14 +157,8 @@ impl Setup {
     pub fn compile_for_launch(&mut self) -> Result<Arc<Compiled>, LaunchError> {
         let (program, flavour) = (self.launch.program.clone(), self.best_flavour());
         self.packing = self.best_packing();
-        let mut compiled = self.compile_first(&program, flavour)?;
+        let compiled = self.compile_first(&program, flavour)?;
         self.watch_unproved(&compiled);
-        // The race check takes one group at a time.
-        if self.detector.is_some() && compiled.is_packed() {
-            self.packing = None;
-            compiled = self.compile(&program, flavour)?;
-            self.watch_unproved(&compiled);
-        }
         Ok(compiled)
     }
 
@@ -292,19 +286,21 @@ impl Setup {
     /// Sets up the race check for the only code that will run, without what this launch proves needless.
     pub fn watch_unproved(&mut self, compiled: &Compiled) {
         let range = &self.launch.range;
-        let claims = compiled.unit.claims.proved(&Facts {
-            global: range.global,
-            local: range.local,
-            offset: range.offset,
-            is_local_open: self.launch.is_local_open(),
-            arguments: self.arguments.bytes(),
-        });
+        let claims = compiled.unit.claims.proved(
+            Facts {
+                global: range.global,
+                local: range.local,
+                offset: range.offset,
+                is_local_open: self.launch.is_local_open(),
+                arguments: self.arguments.bytes(),
+            },
+            |input, into| read_input(&self.launch, input, into),
+        );
         let mut proved = 0;
         for claim in claims {
             self.arguments.bytes_mut()[claim.flag as usize] = 1;
             proved += 1;
         }
-        self.detector = None;
         if proved < compiled.unit.watched.len() {
             let detector = RaceDetector::new(&self.launch, &self.settings, compiled, false);
             self.detector = Some(detector);
@@ -467,4 +463,23 @@ impl Setup {
             .get()
             .map_or(Ok(()), |failure| Err(failure.clone()))
     }
+}
+
+/// What the kernel's load would give. `into` starts as zeros, as from a load that fails.
+fn read_input(launch: &Launch, input: &Input, into: &mut [u8]) -> Option<()> {
+    match &launch.args[input.parameter as usize] {
+        Argument::Null => {}
+        Argument::Value(bytes) => {
+            into.copy_from_slice(bytes.get(input.offset as usize..)?.get(..into.len())?)
+        }
+        Argument::Buffer(view) if view.is_plainly_readable() && input.offset >= view.size => {}
+        Argument::Buffer(view) if view.is_plainly_readable() => {
+            view.size
+                .checked_sub(input.offset)?
+                .checked_sub(input.size.into())?;
+            view.buffer.read(view.offset + input.offset, into);
+        }
+        _ => return None,
+    }
+    Some(())
 }

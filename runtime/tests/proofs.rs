@@ -7,7 +7,7 @@ use clstep_runtime::{
 };
 use fastrand::Rng;
 
-/// `zero` holds zeros. `HIDDEN` is 0, and where it comes from there, nothing can be proved.
+/// `zero` holds zeros. `HIDDEN` is 0, and where each work-item loads its own, nothing can be proved.
 const PRELUDE: &str = "
 #define G(index) out[(index) + HIDDEN]
 #define L(index) tile[(index) + HIDDEN]
@@ -15,7 +15,7 @@ const PRELUDE: &str = "
 kernel void test(global const int *zero, global int *out, local int *tile, local int *spare, int n) {
     int i = get_global_id(0), y = get_global_id(1), me = get_local_id(0), group = get_group_id(0);
     int size = get_local_size(0), all = get_global_size(0), sum = 0, k = 0;
-    int data = zero[0] + (i * 7 + y) % 3;
+    int data = zero[me] + (i * 7 + y) % 3;
 ";
 
 struct Silence;
@@ -46,7 +46,7 @@ fn run(body: &str, hidden: &str, range: NdRange, n: i32, launches: usize) -> Out
         program: Program::new(built.product.expect(&built.log.plain).module).unwrap(),
         kernel: 0,
         args: vec![
-            buffer(4),
+            buffer(128),
             buffer(1 << 20),
             Argument::Local(2048),
             Argument::Local(2048),
@@ -78,7 +78,7 @@ fn has_race(outcome: &Outcome) -> bool {
 }
 
 /// In each, `[[valid|faulty]]` gives a kernel without a race, and its twin with one.
-const IDIOMS: [&str; 14] = [
+const IDIOMS: [&str; 17] = [
     "L(me) = i; for (int s = size / 2; s > 0; s /= 2) { [[SYNC|]]; if (me < s) L(me) += L(me + s); }",
     "for (int s = 1; s < size; s *= 2) { SYNC; int a = me >= s ? L(me - s) : 0; [[SYNC|]]; L(me) += a; }",
     "for (int s = 1; s < size; s *= 2) { SYNC; if ([[me % (2 * s)|0]] == 0) L(me) += L(me + s); }",
@@ -92,8 +92,11 @@ const IDIOMS: [&str; 14] = [
     "for (k = 0; k [[<|<=]] 5; k++) G(i * 5 + k) *= 2;",
     "for (k = 0; k < 3; k++) if (i < n) G(k * (n[[| - 1]]) + i) += 1;",
     "if (data) return; for (k = 0; k < 3; k++) G(3 * i + k[[| * 9]]) += 1;",
-    "if (zero[0]) return; L(me) = 1; for (k = 0; k < 2; k++) { SYNC; sum += L(0); [[SYNC|]]; L(me) = 2; }",
+    "if (zero[group % 2]) return; L(me) = 1; for (k = 0; k < 2; k++) { SYNC; sum += L(0); [[SYNC|]]; L(me) = 2; }",
     "for (k = 0; k < data; k++) G(i [[^|&]] 1) += 1;",
+    "G(i / 100 * [[100|99]] + i % 100) = 1;",
+    "k = i & 63; G(2 * (i - k) + k) += G(2 * (i - k) + k + [[64|63]]);",
+    "for (k = 0; k <= zero[3]; k++) G(i [[+|*]] zero[2]) += 1;",
     "G(i % 1024 * [[16|15]] + i / 1024) = 1;",
     "if (i > 0 && i < all - 1) G(2 * i) = G(2 * i - 1) + G(2 * i + [[1|2]]);",
 ];
@@ -171,6 +174,8 @@ fn random_statement(random: &mut Rng, depth: u32) -> String {
         "me % 2 == 0",
         "data",
         "!data",
+        "zero[1]",
+        "!zero[1]",
         "data && me < 3",
         "y == 0",
         "group == 1",
@@ -247,7 +252,7 @@ fn no_random_kernel_with_a_race_is_proved() {
         if outcome.is_watched {
             racy += u64::from(has_race(&outcome));
         } else {
-            let watched = run(&body, "zero[0]", range, n, 1);
+            let watched = run(&body, "zero[me]", range, n, 1);
             assert!(
                 !has_race(&watched),
                 "seed {seed}, {range:?}, n = {n}: {body}"

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use clstep_ir::machine::{AccessId, EventId};
+use clstep_ir::machine::EventId;
 use clstep_ir::{Inst, Ty};
 use clstep_passes::{Event, Flavour, Spread};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -15,13 +15,9 @@ use crate::{Action, Batch, Context, INBOX_SIZE, Inbox, Notice, NoticeLayout};
 impl Emitter<'_, '_> {
     /// `None` if the event is for the hook. A debugger must hear of an access at once, and a
     /// callee's access while its callers are still known.
-    pub(super) fn notice_of(
-        &self,
-        inst: &Inst,
-        event: EventId,
-    ) -> Option<(AccessId, NoticeLayout)> {
+    pub(super) fn notice_of(&self, inst: &Inst, event: EventId) -> Option<(EventId, NoticeLayout)> {
         let unit = self.shared.unit;
-        let Event::Watch { access, .. } = unit.tables.events[event] else {
+        let Event::Watch { .. } = unit.tables.events[event] else {
             return None;
         };
         let can_wait = matches!(self.shared.flavour, Flavour::Wide | Flavour::Scalar)
@@ -33,17 +29,17 @@ impl Emitter<'_, '_> {
             &values.collect::<Vec<Ty>>(),
             self.shared.layout.lanes as usize,
         );
-        Some((access, layout.filter(|_| can_wait)?))
+        Some((event, layout.filter(|_| can_wait)?))
     }
 
     pub(super) fn post(
         &mut self,
         inst: &Inst,
-        (access, layout): (AccessId, NoticeLayout),
+        (event, layout): (EventId, NoticeLayout),
         lanes: clif::Value,
     ) {
         let notice = self.reserve(inst, layout.size.into(), lanes);
-        let site = self.add_site(inst, Action::Watch(access, layout), &inst.args[1..]);
+        let site = self.add_site(inst, Action::Watch(event, layout), &inst.args[1..]);
         let site = self.b.ins().iconst(I32, i64::from(site));
         let first_item = offset_of!(Batch, linear_id) as i32;
         let first_item = self.b.ins().load(I32, FIXED, self.batch, first_item);

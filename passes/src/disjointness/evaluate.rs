@@ -4,7 +4,7 @@ use clstep_ir::machine::Machine;
 use clstep_ir::{Binary, Cast, Compare, Op, Query, Ty, Unary, eval};
 
 use super::Facts;
-use super::linear::{Doubt, GROUP, IDS, Ids, Linear};
+use super::linear::{Cut, Doubt, GROUP, IDS, Ids, Linear, Parting};
 
 type Outcome = Result<Linear, Doubt>;
 
@@ -136,10 +136,22 @@ impl Evaluator<'_> {
         let [least, greatest] = [least, greatest].map(|end| (end as i64).div_euclid(by));
         let middle = greatest - (greatest - least) / 2;
         let rest = rest.add(-middle * by);
-        match least == greatest {
-            true => Ok([quotient.add(middle), rest]),
-            false => Err(Doubt::Cut(rest.cut_at_zero(self.ids))),
+        if least == greatest {
+            return Ok([quotient.add(middle), rest]);
         }
+        // The remainders come round again, often in fewer parts than there are quotients.
+        let weight = |&id: &usize| rest.factors[id].abs() * self.ids.extent[id];
+        let id = (0..IDS).max_by_key(weight).expect("there are ids");
+        let period = by / greatest_common_divisor(by, rest.factors[id].abs());
+        Err(Doubt::Cut(
+            match period <= self.ids.extent[id].min(greatest - least) {
+                true => Cut {
+                    id,
+                    by: Parting::Modulo(period),
+                },
+                false => rest.cut_at_zero(self.ids),
+            },
+        ))
     }
 
     /// `value & mask`, for a mask of one run of ones or of zeros.
@@ -193,5 +205,13 @@ impl Evaluator<'_> {
             }
             Query::WorkDim | Query::MaxSubGroupSize => return Err(Doubt::Unknown),
         })
+    }
+}
+
+fn greatest_common_divisor(a: i64, b: i64) -> i64 {
+    if b == 0 {
+        a
+    } else {
+        greatest_common_divisor(b, a % b)
     }
 }

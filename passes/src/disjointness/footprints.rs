@@ -28,6 +28,7 @@ pub(super) struct Reach {
     by_item: [i64; 3],
     pub by_group: [i64; 3],
     first: [u16; 3],
+    step: [u16; 3],
     extent: [u16; 3],
 }
 
@@ -70,6 +71,7 @@ impl Reach {
             by_item: [0, 1, 2].map(|axis| offset.factors[axis]),
             by_group: [0, 1, 2].map(|axis| offset.factors[GROUP + axis]),
             first: [0, 1, 2].map(|axis| ids.first[axis] as u16),
+            step: [0, 1, 2].map(|axis| ids.step[axis] as u16),
             extent: [0, 1, 2].map(|axis| ids.extent[axis] as u16),
         })
     }
@@ -128,9 +130,9 @@ impl Footprints {
         fuel.spend(reaches.iter().map(granules).sum::<u64>() * Fuel::GRANULE)?;
         let mut uses = FxHashMap::<i64, Use>::default();
         let pitches = [0, 1, 2].map(|axis| cell.count(0..axis));
-        let number = |ids| dot(ids, pitches) as u32;
         for reach in reaches {
-            let first = number(reach.first.map(i64::from)) + 1;
+            let first = dot(reach.first.map(i64::from), pitches) + 1;
+            let steps = [0, 1, 2].map(|axis| pitches[axis] * i64::from(reach.step[axis]));
             each_point(reach.extent.map(i64::from), |ids| {
                 let start = reach.start + dot(ids, reach.by_item);
                 let mut own =
@@ -138,7 +140,7 @@ impl Footprints {
                 own.try_for_each(|it| {
                     uses.entry(it)
                         .or_default()
-                        .enter(reach, first + number(ids))
+                        .enter(reach, (first + dot(ids, steps)) as u32)
                 })
             })?;
         }

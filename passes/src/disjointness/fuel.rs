@@ -3,10 +3,11 @@
 use super::linear::{IDS, Ids};
 
 /// Costs are estimates, in nanoseconds. No clock is read, so that a launch always runs the same way.
+#[derive(Clone)]
 pub(super) struct Fuel {
     spent: u64,
     /// What the accesses that have been met would cost to watch.
-    pub earned: u64,
+    earned: u64,
     /// How many launches the proof may be expected to serve.
     launches: u64,
     most: u64,
@@ -41,6 +42,12 @@ impl Fuel {
     /// For one access by each of these work-items.
     pub fn earn(&mut self, ids: &Ids) {
         self.earned = self.earned.saturating_add(ids.count(0..IDS) as u64);
+    }
+
+    /// Gives back what was earned and not spent since then, as the same accesses will be met again.
+    pub fn return_to(&mut self, earlier: &Fuel) {
+        let used = (self.spent - earlier.spent).div_ceil(self.launches);
+        self.earned = self.earned.min(earlier.earned.saturating_add(used));
     }
 
     pub fn spend(&mut self, cost: u64) -> Option<()> {

@@ -8,44 +8,70 @@ pub const GROUP: usize = 3;
 /// Exact values stay below this, so that sums of a few do not wrap.
 const MAX_EXACT: i128 = 1 << 60;
 
-/// The work-items whose ids each lie in a range.
+/// The work-items whose ids each take evenly spaced values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ids {
     pub first: [i64; IDS],
-    /// How far each goes on from its first.
+    pub step: [i64; IDS],
+    /// How many steps each takes from its first.
     pub extent: [i64; IDS],
 }
 
-/// Parts work-items in two: those for which an id is less than `at` past its first, and the rest.
+/// Parts work-items by the steps that one of their ids has taken.
 #[derive(Clone, Copy, Debug)]
 pub struct Cut {
     pub id: usize,
-    pub at: i64,
+    pub by: Parting,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Parting {
+    /// Those with fewer than this, and the rest.
+    At(i64),
+    /// One part for each remainder.
+    Modulo(i64),
 }
 
 /// Why a value is no linear function of some ids.
 #[derive(Clone, Copy, Debug)]
 pub enum Doubt {
-    /// It may be one on each side.
+    /// It may be one for each part.
     Cut(Cut),
     Unknown,
 }
 
-/// An integer that equals a value, modulo the range of the value's type. Its variables count from the
-/// first of some [`Ids`], and one that has no extent has no factor.
+/// An integer that equals a value, modulo the range of the value's type. Its variables count the
+/// steps of some [`Ids`], and one that has no extent has no factor.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Linear {
     pub constant: i64,
     pub factors: [i64; IDS],
 }
 
+impl Cut {
+    pub fn part_count(self) -> i64 {
+        match self.by {
+            Parting::At(_) => 2,
+            Parting::Modulo(count) => count,
+        }
+    }
+}
+
 impl Ids {
-    pub fn parts(self, Cut { id, at }: Cut) -> [Ids; 2] {
-        let [mut low, mut high] = [self; 2];
-        low.extent[id] = at - 1;
-        high.first[id] += at;
-        high.extent[id] -= at;
-        [low, high]
+    pub fn parts(self, cut: Cut) -> impl DoubleEndedIterator<Item = Ids> {
+        let (Cut { id, by }, extent, count) = (cut, self.extent[cut.id], cut.part_count());
+        (0..count).map(move |index| {
+            let (skipped, every, extent) = match by {
+                Parting::At(at) if index == 0 => (0, 1, at - 1),
+                Parting::At(at) => (at, 1, extent - at),
+                Parting::Modulo(_) => (index, count, (extent - index) / count),
+            };
+            let mut part = self;
+            part.first[id] += skipped * self.step[id];
+            part.step[id] *= every;
+            part.extent[id] = extent;
+            part
+        })
     }
 
     pub fn count(&self, ids: std::ops::Range<usize>) -> i64 {
@@ -54,13 +80,13 @@ impl Ids {
 
     pub fn id(&self, id: usize) -> Linear {
         let mut value = Linear::number(self.first[id]);
-        value.factors[id] = (self.extent[id] > 0).into();
+        value.factors[id] = self.step[id] * i64::from(self.extent[id] > 0);
         value
     }
 
     pub fn halve(&self, id: usize) -> Cut {
-        let at = (self.extent[id] + 1) / 2;
-        Cut { id, at }
+        let by = Parting::At((self.extent[id] + 1) / 2);
+        Cut { id, by }
     }
 }
 
@@ -94,8 +120,12 @@ impl Linear {
 
     /// Makes it the same value for a `part` of the `whole`, which was cut along `id`.
     pub fn narrow(&mut self, id: usize, whole: &Ids, part: &Ids) {
-        *self = self.add(self.factors[id].wrapping_mul(part.first[id] - whole.first[id]));
-        self.factors[id] *= i64::from(part.extent[id] > 0);
+        let (skipped, every) = (
+            part.first[id] - whole.first[id],
+            part.step[id] / whole.step[id],
+        );
+        *self = self.add(self.factors[id].wrapping_mul(skipped / whole.step[id]));
+        self.factors[id] = self.factors[id].wrapping_mul(every * i64::from(part.extent[id] > 0));
     }
 
     /// The least and the greatest.
@@ -151,6 +181,9 @@ impl Linear {
             .map(|it| -it.div_euclid(factor))
             .into_iter();
         let inside = crossings.find(|at| (1..=ids.extent[id].into()).contains(at));
-        inside.map_or(ids.halve(id), |at| Cut { id, at: at as i64 })
+        inside.map_or(ids.halve(id), |at| Cut {
+            id,
+            by: Parting::At(at as i64),
+        })
     }
 }

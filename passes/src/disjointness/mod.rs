@@ -2,12 +2,13 @@
 //! The race check then need not watch it.
 //!
 //! A [`formula`] does that for the simplest kernels. A [`rehearsal`] follows loops and barriers too,
-//! as long as no offset depends on what is in memory.
+//! as long as no offset depends on what is in memory, beyond some [`inputs`].
 
 mod evaluate;
 mod footprints;
 mod formula;
 mod fuel;
+mod inputs;
 mod linear;
 mod opacity;
 mod regions;
@@ -20,13 +21,14 @@ mod tests;
 use std::sync::Mutex;
 
 use clstep_ir::address::Allocation;
-use clstep_ir::{Block, Function, Graph, Ty};
+use clstep_ir::{Block, Graph, Ty};
 use rustc_hash::FxHashMap;
 
-use crate::{Tables, edit, known_numbers};
+use crate::{Unit, edit, known_numbers};
 use formula::Formula;
 use fuel::Fuel;
-use linear::{Cut, Doubt, GROUP, Ids};
+pub use inputs::Input;
+use linear::{Cut, Doubt, GROUP, IDS, Ids, Parting};
 use script::Script;
 use slicer::Slicer;
 
@@ -65,6 +67,9 @@ pub struct Claims {
     /// One for each subject.
     all: Vec<Claim>,
     script: Option<Script>,
+    inputs: Vec<Input>,
+    /// Where the arguments end, with the verdicts and the shared addresses after them.
+    inputs_start: u32,
     /// By all that a rehearsal knows of a launch.
     verdicts: Mutex<FxHashMap<Vec<i64>, Verdict>>,
 }
@@ -95,7 +100,8 @@ impl Facts<'_> {
             Some(axis) => self.global[axis].div_ceil(self.local[axis]),
         };
         Ids {
-            first: Default::default(),
+            first: [0; IDS],
+            step: [1; IDS],
             extent: std::array::from_fn(|id| count(id) as i64 - 1),
         }
     }
@@ -103,9 +109,13 @@ impl Facts<'_> {
     /// Along an axis, whose last group may be smaller than the others.
     fn group_size(&self, axis: usize, ids: &Ids) -> Result<i64, Doubt> {
         let (id, local) = (GROUP + axis, self.local[axis] as i64);
-        let left = self.global[axis] as i64 - (ids.first[id] + ids.extent[id]) * local;
+        let left =
+            self.global[axis] as i64 - (ids.first[id] + ids.extent[id] * ids.step[id]) * local;
         match ids.extent[id] {
-            at @ 1.. if left < local => Err(Doubt::Cut(Cut { id, at })),
+            at @ 1.. if left < local => Err(Doubt::Cut(Cut {
+                id,
+                by: Parting::At(at),
+            })),
             _ => Ok(left.min(local)),
         }
     }
@@ -117,19 +127,21 @@ impl Facts<'_> {
 }
 
 impl Claims {
-    /// `first_flag` is where the verdicts start among the arguments. `is_whole` says that the function
-    /// calls no other, which could hold barriers.
+    /// `is_constant` says which allocations the kernel never writes.
     pub(crate) fn new(
-        function: &Function,
-        tables: &Tables,
+        unit: &Unit,
         mut subjects: Vec<Subject>,
-        first_flag: u32,
-        is_whole: bool,
+        (argument_size, inputs_start): (u32, u32),
+        is_constant: impl Fn(Allocation) -> bool,
     ) -> Claims {
         if subjects.is_empty() {
             return Claims::default();
         }
         subjects.truncate(u64::BITS as usize);
+        let (root, tables) = (&unit.functions[&unit.root], &unit.tables);
+        let (rewritten, inputs) =
+            inputs::as_arguments(root, tables, inputs_start, is_constant, &mut subjects).unzip();
+        let function = rewritten.as_ref().unwrap_or(root);
         let (graph, definitions) = (Graph::new(function), edit::definitions(function));
         let numbers = known_numbers(function);
         let claim = |(subject, flag): (&Subject, u32)| {
@@ -151,11 +163,14 @@ impl Claims {
                 formula: is_named.then(formula).flatten(),
             }
         };
-        let flags = (first_flag..).step_by(4);
+        let flags = (argument_size.next_multiple_of(4)..).step_by(4);
         let script = || Script::new(function, &graph, &definitions, tables, &subjects);
         Claims {
             all: subjects.iter().zip(flags).map(claim).collect(),
-            script: is_whole.then(script).flatten(),
+            // A callee could hold barriers.
+            script: (unit.functions.len() == 1).then(script).flatten(),
+            inputs: inputs.unwrap_or_default(),
+            inputs_start,
             verdicts: Mutex::default(),
         }
     }
@@ -166,7 +181,28 @@ impl Claims {
         self.among(scripted | self.bits(|claim| claim.formula.is_some()))
     }
 
-    pub fn proved(&self, facts: &Facts) -> impl Iterator<Item = &Claim> + use<'_> {
+    /// `read` gives an input's bytes, or `None` if it cannot tell them.
+    pub fn proved<Read>(
+        &self,
+        facts: Facts,
+        read: Read,
+    ) -> impl Iterator<Item = &Claim> + use<'_, Read>
+    where
+        Read: Fn(&Input, &mut [u8]) -> Option<()>,
+    {
+        let mut arguments = facts.arguments.to_vec();
+        arguments.truncate(self.inputs_start as usize);
+        for input in &self.inputs {
+            let start = arguments.len();
+            arguments.resize(start + input.size as usize, 0);
+            if read(input, &mut arguments[start..]).is_none() {
+                return self.among(0);
+            }
+        }
+        let facts = &Facts {
+            arguments: &arguments,
+            ..facts
+        };
         let mut proved =
             self.bits(|claim| claim.formula.as_ref().is_some_and(|it| it.holds(facts)));
         if let Some(script) = self.script.as_ref().filter(|it| it.subjects & !proved != 0) {

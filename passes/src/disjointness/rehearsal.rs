@@ -1,7 +1,7 @@
 //! Proves claims by symbolic execution of a [`Script`], for many work-items at once.
 //!
 //! Each value is a linear function of the ids. Where the work-items go different ways, or a value is
-//! linear only in pieces, they are cut in two. A cut between groups starts both parts anew, so that
+//! linear only in pieces, they are cut into parts. A cut between groups starts its parts anew, so that
 //! in the end each *cell* of groups has one list of accesses, which [`Footprints`] compares. Both
 //! sides of a branch on an unknown value are taken, so the lists may hold too much, and never too little.
 
@@ -21,6 +21,8 @@ use super::{Claim, Facts};
 
 /// This keeps a cell's list to some tens of megabytes.
 const MAX_REACHES: usize = 1 << 18;
+/// Of those that wait for their turn.
+const MAX_CELLS: i64 = 1 << 12;
 
 #[derive(Clone, Copy, Debug)]
 enum Known {
@@ -101,14 +103,14 @@ pub(super) fn rehearse(
     let mut footprints: Vec<_> = claims.iter().map(Footprints::new).collect();
     let mut cells = vec![facts.ids()];
     while let Some(cell) = cells.pop() {
-        let credit = rehearsal.fuel.earned;
+        let start = rehearsal.fuel.clone();
         match rehearsal.run_cell(cell) {
             Ok(()) => rehearsal.compare(&cell, &mut footprints),
-            Err(Halt::Cut(cut)) => {
-                rehearsal.fuel.earned = credit;
-                cells.extend(cell.parts(cut).into_iter().rev());
+            Err(Halt::Cut(cut)) if cells.len() as i64 + cut.part_count() <= MAX_CELLS => {
+                rehearsal.fuel.return_to(&start);
+                cells.extend(cell.parts(cut).rev());
             }
-            Err(Halt::GiveUp) => return 0,
+            Err(_) => return 0,
         }
     }
     rehearsal.open
@@ -313,17 +315,19 @@ impl<'a> Party<'a> {
         self.integer(value)?.fixed()
     }
 
-    fn parts(self, cut: Cut) -> [Party<'a>; 2] {
-        let (whole, mut parts) = (self.ids, [self.clone(), self]);
-        for (part, ids) in parts.iter_mut().zip(whole.parts(cut)) {
-            part.ids = ids;
+    fn parts(self, cut: Cut) -> impl Iterator<Item = Party<'a>> {
+        self.ids.parts(cut).map(move |ids| {
+            let mut part = Party {
+                ids,
+                ..self.clone()
+            };
             for value in &mut part.values {
                 if let Known::Integer(integer) = value {
-                    integer.narrow(cut.id, &whole, &ids);
+                    integer.narrow(cut.id, &self.ids, &ids);
                 }
             }
-        }
-        parts
+            part
+        })
     }
 
     fn take(&mut self, script: &Script, edge: Option<&Edge>) {

@@ -91,7 +91,7 @@ fn check_operation(op: &Op, args: &[Linear], [operand, ty]: [Ty; 2], ids: Ids) -
                 (args.iter_mut()).for_each(|arg| arg.narrow(cut.id, &ids, &part));
                 check_operation(op, &args, [operand, ty], part)
             };
-            return ids.parts(cut).map(check_part).iter().sum();
+            return ids.parts(cut).map(check_part).sum();
         }
     };
     for (local, group) in
@@ -121,6 +121,7 @@ fn a_linear_result_is_right_for_every_work_item() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut ids = Ids {
         first: [0; IDS],
+        step: [1; IDS],
         extent: [0; IDS],
     };
     (ids.extent[0], ids.extent[GROUP]) = (7, 4);

@@ -58,13 +58,15 @@ pub fn choose(
 
 /// Whether nothing but its ids tells a work-item which group it is in.
 pub fn ignores_groups(unit: &Unit) -> bool {
-    unit.claims.provable().count() == unit.watched.len()
-        && !unit.insts().any(|inst| match inst.op {
-            Op::Machine(Machine::Hook(event)) => {
-                matches!(unit.tables.events[event], Event::AsyncCopy { .. })
-            }
-            ref op => matches!(op, Op::Machine(Machine::Wait(_))),
-        })
+    !unit.insts().any(|inst| match inst.op {
+        Op::Machine(Machine::Hook(event)) => {
+            matches!(
+                unit.tables.events[event],
+                Event::AsyncCopy { .. } | Event::WatchAtomic { .. }
+            )
+        }
+        ref op => matches!(op, Op::Machine(Machine::Wait(_))),
+    })
 }
 
 /// Makes each query name its dimension by a constant. Says whether one did not.

@@ -65,8 +65,8 @@ impl Values {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum AccessKind {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum AccessKind {
     Read,
     Write,
     AtomicRead,
@@ -74,6 +74,15 @@ pub(super) enum AccessKind {
 }
 
 impl AccessKind {
+    pub fn new(is_write: bool, is_atomic: bool) -> AccessKind {
+        match (is_write, is_atomic) {
+            (false, false) => AccessKind::Read,
+            (true, false) => AccessKind::Write,
+            (false, true) => AccessKind::AtomicRead,
+            (true, true) => AccessKind::AtomicWrite,
+        }
+    }
+
     pub fn is_write(self) -> bool {
         matches!(self, AccessKind::Write | AccessKind::AtomicWrite)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use clstep_findings::{Accessor, Fault, Log, Racing, Trace};
+use clstep_findings::{Accessor, Cure, Fault, Log, Racing, Trace};
 use clstep_ir::address::Allocation;
 use clstep_ir::{Language, Space, Span, VarId};
 use clstep_passes::{Event, Unit};
@@ -25,6 +25,8 @@ pub(crate) struct RaceDetector {
     /// argument points to, and one in which all others lie in a row.
     variables: Vec<VarId>,
     sites: Arc<Sites>,
+    /// Whether several groups run as one, which the check then takes them for.
+    is_packed: bool,
     /// By memory and site: bytes that were read, and were not all written when their group ended.
     unwritten: Mutex<BTreeSet<(u32, u32, [u64; 2])>>,
 }
@@ -79,6 +81,7 @@ impl RaceDetector {
             races: Races::new(setup, sites.clone()),
             variables,
             sites,
+            is_packed: compiled.is_packed(),
             unwritten: Mutex::default(),
         }
     }
@@ -164,6 +167,7 @@ impl RaceDetector {
         });
         let alias = holders.next().map(|(alias, _)| alias);
         let alias = alias.filter(|it| matches!(it, Allocation::Parameter(_)));
+        let race = &self.unpacked(*race);
         let accessor = |side: Side| Accessor {
             trace: self.sites.trace(side.site),
             item: launch.range.global_id(side.group, side.item % COPIER),
@@ -181,6 +185,19 @@ impl RaceDetector {
             cure: race.cure,
             sides,
         }
+    }
+
+    fn unpacked(&self, mut race: Race) -> Race {
+        if self.is_packed {
+            let each = self.races.setup.range.local.iter().product::<u64>() as u32;
+            for Side { group, item, .. } in &mut race.sides {
+                (*group, *item) = (*group + u64::from(*item / each), *item % each);
+            }
+            if race.sides[0].group != race.sides[1].group {
+                race.cure = Cure::AcrossGroups;
+            }
+        }
+        race
     }
 
     /// Adds the races of the groups that have ended.

@@ -1,6 +1,6 @@
 //! Splits one access by many work-items into accesses to single lines.
 
-use super::access::{Items, LINE, span};
+use super::access::{AccessKind, Items, LINE, span};
 
 /// One access of the source, by up to 32 neighbouring work-items.
 #[derive(Clone, Copy, Debug)]
@@ -13,8 +13,9 @@ pub(crate) struct Lanes<'a> {
     /// By lane. Those that take part are in bounds.
     pub offsets: &'a [u64],
     pub size: u32,
-    pub is_write: bool,
-    /// For a write, `size` bytes for each lane.
+    /// An atomic here is relaxed, swaps nothing, and has all who can reach its memory in its scope.
+    pub kind: AccessKind,
+    /// For a plain write, `size` bytes for each lane.
     pub values: &'a [u8],
 }
 

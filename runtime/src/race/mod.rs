@@ -29,7 +29,7 @@
 //! What it can miss:
 //! - a race on a path that this run did not take;
 //! - between groups, writes whose last values are equal, but whose earlier values were not;
-//! - a race between an atomic and a load that, for some work-item, seeds a compare-and-swap;
+//! - a race between an atomic and a load that may seed a compare-and-swap;
 //! - where many work-items read a byte and two unordered atomics then write it, or the other way
 //!   round: a race of the second that involves none of the first few of the many (see [`crowd`]).
 
@@ -59,6 +59,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::NdRange;
+pub(crate) use access::AccessKind;
 pub(crate) use detector::{COPIER, RaceDetector};
 use found::Found;
 use found::{Race, Side};

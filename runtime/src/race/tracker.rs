@@ -172,18 +172,15 @@ impl Tracker {
             memory,
             first_item,
             mask,
+            kind,
             ..
         } = lanes;
         let items = (0..u32::BITS)
             .filter(|lane| mask >> lane & 1 != 0)
             .map(|lane| first_item + lane);
         self.orders[self.space_of(memory)].note_access(items);
-        let kind = if lanes.is_write {
-            AccessKind::Write
-        } else {
-            AccessKind::Read
-        };
-        let needs_all = lanes.is_write || races.setup.orders_partly();
+        let is_write = kind == AccessKind::Write;
+        let needs_all = is_write || races.setup.orders_partly();
         lanes.split(|part| {
             let (bytes, items, special) = (part.bytes, part.items, Special::None);
             let mut access = Access {
@@ -198,13 +195,8 @@ impl Tracker {
                 memory,
                 line: part.line,
             };
-            self.touch(
-                races,
-                place,
-                &mut access,
-                lanes.is_write.then_some(part.values),
-            );
-            // Two work-items that read the same bytes stand for all that follow them.
+            self.touch(races, place, &mut access, is_write.then_some(part.values));
+            // Two work-items that read or update the same bytes stand for all that follow them.
             !needs_all && access.special == Special::None
         });
         if let Some(regrouped) = self.regrouped_for(memory, site) {
@@ -257,10 +249,7 @@ impl Tracker {
             ..
         } = atomic;
         let space = self.space_of(memory);
-        let [indivisible, plain] = match atomic.wrote {
-            true => [AccessKind::AtomicWrite, AccessKind::Write],
-            false => [AccessKind::AtomicRead, AccessKind::Read],
-        };
+        let [indivisible, plain] = [true, false].map(|it| AccessKind::new(atomic.wrote, it));
         let (kind, outer_kind, special) = match atomic.scope {
             memory::SCOPE_WORK_ITEM => (plain, plain, Special::None),
             memory::SCOPE_SUB_GROUP => (plain, plain, Special::SubGroupAtomic),

@@ -64,9 +64,9 @@ pub fn each_lane(mut lanes: u32) -> impl Iterator<Item = u32> {
 impl Turn<'_, '_> {
     fn answer(&mut self, site: &Site, tables: &clstep_passes::Tables, first_item: u32, lanes: u32) {
         if let Action::Hook(event) = site.action
-            && let Event::Watch { access, .. } = tables.events[event]
+            && let Event::Watch { .. } = tables.events[event]
         {
-            return self.watch_lanes(site, &tables.accesses[access], first_item, lanes);
+            return self.watch_lanes(site, tables, event, first_item, lanes);
         }
         if let Action::Hook(event) = site.action
             && let event @ (Event::WarpAccess { .. } | Event::WarpBranch) = &tables.events[event]

@@ -115,7 +115,7 @@ impl<'a> Turn<'a, '_> {
             mask: lanes,
             offsets: &offsets.map(|offset| target.start + offset),
             size: size as u32,
-            is_write: true,
+            kind: crate::race::AccessKind::Write,
             values: &pixels,
         };
         self.tell(|monitor, races| monitor.access(races, lanes));

@@ -1,11 +1,12 @@
 //! Reads the loads and stores that generated code shows to the race check.
 
+use clstep_ir::machine::EventId;
 use clstep_jit::{Action, Inbox, Notice, NoticeLayout, SPARE_SHADOW, Site, lane_size};
-use clstep_passes::{Shape, Spread};
+use clstep_passes::{Event, Shape, Spread, Tables};
 
 use super::Turn;
 use super::hook::each_lane;
-use crate::race::{Lanes, Pattern, PatternId, Screen};
+use crate::race::{AccessKind, Lanes, Pattern, PatternId, Screen};
 
 const MAX_LANES: usize = u32::BITS as usize;
 
@@ -31,6 +32,7 @@ struct Route {
 /// One access, by the lanes of a batch.
 struct Watched<'a> {
     notice: Notice,
+    kind: AccessKind,
     spread: Spread,
     /// Those that differ by lane.
     offsets: &'a [u8],
@@ -79,19 +81,20 @@ impl Turn<'_, '_> {
             // SAFETY: any bytes are a valid notice.
             let notice: Notice = unsafe { std::mem::transmute(*header) };
             let site = &compiled.code.sites[notice.site as usize];
-            let Action::Watch(access, layout) = site.action else {
+            let Action::Watch(event, layout) = site.action else {
                 unreachable!("only such sites post notices")
             };
             let NoticeLayout {
                 values_at, size, ..
             } = layout;
-            let (own, shape) = (
+            let (own, (shape, kind)) = (
                 &bytes[..size as usize],
-                &compiled.unit.tables.accesses[access],
+                describe(&compiled.unit.tables, event),
             );
             let slots = &own[values_at as usize..];
             let watched = Watched {
                 notice,
+                kind,
                 spread: layout.offsets,
                 offsets: &own[header.len()..],
                 values: self.gather(site, shape, slots, notice.lanes, &mut values),
@@ -113,19 +116,32 @@ impl Turn<'_, '_> {
     }
 
     /// An access that came by the hook. Its lanes may reach different allocations.
-    pub(super) fn watch_lanes(&mut self, site: &Site, shape: &Shape, first_item: u32, lanes: u32) {
+    pub(super) fn watch_lanes(
+        &mut self,
+        site: &Site,
+        tables: &Tables,
+        event: EventId,
+        first_item: u32,
+        lanes: u32,
+    ) {
         let mut left = lanes;
         while left != 0 {
             let number = |lane| self.operand(0, site.operands[0], lane);
             let first = number(left.trailing_zeros());
             let alike = each_lane(left).filter(|&lane| number(lane) == first);
             let alike = alike.fold(0, |lanes, lane| lanes | 1 << lane);
-            self.watch_allocation(site, shape, first_item, alike);
+            self.watch_allocation(site, describe(tables, event), first_item, alike);
             left ^= alike;
         }
     }
 
-    fn watch_allocation(&mut self, site: &Site, shape: &Shape, first_item: u32, lanes: u32) {
+    fn watch_allocation(
+        &mut self,
+        site: &Site,
+        (shape, kind): (&Shape, AccessKind),
+        first_item: u32,
+        lanes: u32,
+    ) {
         self.empty_inbox();
         let slot_size = 8 * self.worker.compiled.code.layout.lanes as usize;
         let scratch = &raw const self.worker.scratch.bytes()[SPARE_SHADOW + slot_size..];
@@ -141,6 +157,7 @@ impl Turn<'_, '_> {
                 base: 0,
                 index: 0,
             },
+            kind,
             spread: Spread::Varying,
             offsets,
             values: self.gather(site, shape, slots, lanes, &mut values),
@@ -163,7 +180,8 @@ impl Turn<'_, '_> {
     ) -> &'v [u8] {
         let (count, size) = (self.worker.compiled.code.layout.lanes, shape.size as usize);
         match &shape.pieces[..] {
-            _ if !is_write(site) => &[],
+            // Only a plain write has operands after its number and its offset.
+            _ if site.operands.len() == 2 => &[],
             [piece] if lane_size(piece.ty) == size => &slots[..count as usize * size],
             _ => interleave(shape, slots, count as usize, lanes, values),
         }
@@ -191,10 +209,10 @@ impl Turn<'_, '_> {
         let target = worker.race_context.target(region)?;
         let last = (worker.objects.objects[region].size).checked_sub(shape.size.into())?;
         let pattern = Pattern {
-            site: self.race_site(site, notice.first_item, is_write(site)),
+            site: self.race_site(site, notice.first_item, watched.kind != AccessKind::Read),
             memory: target.memory,
             size: shape.size,
-            is_write: is_write(site),
+            kind: watched.kind,
             base: target.start,
             stride: watched.stride(),
         };
@@ -228,16 +246,27 @@ impl Turn<'_, '_> {
             mask,
             offsets: &offsets,
             size: shape.size,
-            is_write: pattern.is_write,
+            kind: pattern.kind,
             values: watched.values,
         };
         self.tell(|monitor, races| monitor.access(races, lanes));
     }
 }
 
-/// Only a write has operands after its number and its offset.
-fn is_write(site: &Site) -> bool {
-    site.operands.len() > 2
+#[inline]
+fn describe(tables: &Tables, event: EventId) -> (&Shape, AccessKind) {
+    let Event::Watch {
+        access,
+        is_write,
+        is_atomic,
+    } = tables.events[event]
+    else {
+        unreachable!("only such events are watched")
+    };
+    (
+        &tables.accesses[access],
+        AccessKind::new(is_write, is_atomic),
+    )
 }
 
 /// Puts each lane's pieces together, out of the slots of `count` lanes.
@@ -333,28 +362,32 @@ impl Watched<'_> {
             }
             return is_within;
         }
-        let (mut offsets, mut highest) = ([0; MAX_LANES], 0);
-        let mut take = |lane: u32, offset: u64| {
-            (offsets[lane as usize], highest) = (offset as u32, offset.max(highest));
-        };
+        let count = high as usize + 1;
         if let Spread::Scaled {
             stride: None,
-            is_signed,
-            scale,
+            scale: scale @ 1..0x8000_0000,
+            ..
         } = self.spread
         {
-            // The commonest case gets a loop without branches.
-            let (indices, base) = (self.offsets.as_chunks().0, self.notice.base);
-            let kept = if is_signed { -1 } else { u32::MAX.into() };
-            for lane in each_lane(lanes) {
-                let index = i64::from(i32::from_le_bytes(indices[lane as usize])) & kept;
-                take(lane, base.wrapping_add(scale * index) as u64);
+            // The commonest case gets loops that the compiler can put in vectors.
+            let indices = self.offsets.as_chunks().0[..count]
+                .iter()
+                .map(|&it| u32::from_le_bytes(it));
+            let (highest, base) = (indices.clone().fold(0, u32::max), self.notice.base);
+            let last = base.saturating_add(scale * i64::from(highest));
+            if base >= 0 && highest <= i32::MAX as u32 && last as u64 <= route.last {
+                let offsets = indices.map(|index| base as u32 + scale as u32 * index);
+                screen.scattered(route.pattern, first_item, lanes, offsets, self.values);
+                return true;
             }
-        } else {
-            each_lane(lanes).for_each(|lane| take(lane, self.offset(lane as usize)));
+        }
+        let (mut offsets, mut highest) = ([0; MAX_LANES], 0);
+        for lane in each_lane(lanes).map(|lane| lane as usize) {
+            let offset = self.offset(lane);
+            (offsets[lane], highest) = (offset as u32, offset.max(highest));
         }
         if highest <= route.last {
-            let offsets = &offsets[..(high as usize + 1).next_power_of_two()];
+            let offsets = offsets[..count].iter().copied();
             screen.scattered(route.pattern, first_item, lanes, offsets, self.values);
         }
         highest <= route.last

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::memory::Pointer;
 use super::{Memory, Sink, Turn};
 use crate::program::Compiled;
-use crate::race::{AtomicAccess, Lanes, Monitor, Races};
+use crate::race::{AccessKind, AtomicAccess, Lanes, Monitor, Races};
 use crate::setup::Setup;
 
 /// What a worker keeps for the race check.
@@ -100,7 +100,7 @@ impl Turn<'_, '_> {
                 mask: 1,
                 offsets,
                 size,
-                is_write,
+                kind: AccessKind::new(is_write, false),
                 values,
             };
             self.tell(|monitor, races| monitor.access(races, lanes));

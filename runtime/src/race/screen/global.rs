@@ -1,34 +1,34 @@
 //! Screens a group's accesses to global memory, against each other and against the worker's earlier
 //! groups.
 //!
-//! Each granule has two marks: read, and written. An access that meets a conflicting mark of an
-//! earlier group, or another work-item's write, makes its line suspect for good. The tracker gets
-//! all accesses to suspect lines. The others go to the [`Journal`], in case their lines turn out
-//! suspect later or on another worker.
+//! An access that meets a conflicting mark of an earlier group, or another work-item's write, makes
+//! its line suspect for good. The tracker gets all accesses to suspect lines. The others go to the
+//! [`Journal`], in case their lines turn out suspect later or on another worker.
 
 use std::ops::Range;
 
 use clstep_ir::memory;
-use rustc_hash::FxHashMap;
 
-use super::journal::{Journal, Marks, READ, Traces, WRITTEN, replay_lines, words};
-use super::log::{Entry, Event, Log, Pattern, Patterns, Touch, each_lane};
+use super::contest::Contest;
+use super::journal::{Archive, Journal, replay_lines};
+use super::log::{Entry, Event, Log, Patterns, Touch};
+use super::marks::{Marks, Piece, SUSPECT, WRITTEN, Writes, plane_of};
 use super::paged::Paged;
-use crate::race::access::LINE;
+use crate::race::access::{AccessKind, LINE};
 use crate::race::tracker::GLOBAL;
 use crate::race::{Races, Tracker};
 
-/// The granules whose writers are looked up together.
-const BLOCK: u64 = 16;
+/// How far from a read its work-items' write of the same bytes is looked for, in touches.
+const NEARBY: usize = 6;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct GlobalScreen {
     shift: u32,
     /// The running group, and how many this worker has begun.
     group: u64,
     serial: u32,
     /// By slot.
-    memories: Vec<Traces>,
+    memories: Vec<Marks>,
     /// By pattern: the granules that it has reached when they were marked already. One access of
     /// each site to each byte is all that other groups need.
     repeats: Vec<Paged<u32>>,
@@ -36,29 +36,26 @@ pub(super) struct GlobalScreen {
     is_suspect: bool,
     /// Whether the log holds a group that has ended.
     is_screened: bool,
-    journal: Vec<Log>,
-    /// By touch, the lanes for the journal.
-    kept: Vec<u32>,
-    /// By slot and block: where the work-items that wrote its granules are in `writers`.
-    blocks: FxHashMap<(usize, u64), usize>,
-    /// Each work-item plus 1, or 0.
-    writers: Vec<[u16; BLOCK as usize]>,
+    archive: Archive,
+    /// This and the rest are of the group that is being screened.
+    pieces: Vec<Piece>,
+    /// By touch.
+    screened: Vec<Screened>,
+    contest: Contest,
+}
+
+#[derive(Clone, Debug)]
+struct Screened {
+    pieces: Range<usize>,
+    /// The lanes for the journal.
+    kept: u32,
 }
 
 impl GlobalScreen {
     pub fn new(shift: u32) -> GlobalScreen {
         GlobalScreen {
             shift,
-            group: 0,
-            serial: 0,
-            memories: Vec::new(),
-            repeats: Vec::new(),
-            is_suspect: false,
-            is_screened: false,
-            journal: Vec::new(),
-            kept: Vec::new(),
-            blocks: FxHashMap::default(),
-            writers: Vec::new(),
+            ..GlobalScreen::default()
         }
     }
 
@@ -78,9 +75,11 @@ impl GlobalScreen {
         if std::mem::replace(&mut self.is_screened, true) {
             return;
         }
-        self.prepare(log, patterns);
+        self.prepare(log, patterns, races);
+        self.split(log, patterns);
         self.meet_earlier_groups(log, patterns);
-        if self.mark(log, patterns) {
+        self.mark(log, patterns);
+        if !self.contest.is_empty() {
             self.meet_own_group(log, patterns, races.setup.may_regroup);
         }
         if self.is_suspect {
@@ -98,7 +97,7 @@ impl GlobalScreen {
         tracker: &mut Tracker,
         races: &Races,
     ) {
-        self.prepare(log, patterns);
+        self.prepare(log, patterns, races);
         for touch in &log.touches {
             let (pattern, slot) = patterns.with_slot(touch.pattern);
             log.spans(touch, pattern, |bytes, _| self.suspect(slot, bytes));
@@ -107,89 +106,130 @@ impl GlobalScreen {
         log.clear();
     }
 
-    /// Makes room for the log's memories, and leaves the lines of its atomics to the tracker.
-    fn prepare(&mut self, log: &Log, patterns: &mut Patterns) {
+    /// Makes room for the log's memories, and leaves the lines of its unusual atomics to the tracker.
+    fn prepare(&mut self, log: &Log, patterns: &mut Patterns, races: &Races) {
+        let (shift, excuses_equal) = (self.shift, !races.setup.uniform_writes);
+        let unmarked = || Marks::new(shift, excuses_equal);
         for (_, event) in &log.events {
             if let Event::Atomic(atomic) = event {
                 let slot = patterns.slot(atomic.memory);
-                (self.memories).resize_with(patterns.slots.len(), Traces::default);
+                self.memories.resize_with(patterns.slots.len(), unmarked);
                 self.suspect(slot, atomic.offset..atomic.offset + u64::from(atomic.size));
             }
         }
-        (self.memories).resize_with(patterns.slots.len(), Traces::default);
+        self.memories.resize_with(patterns.slots.len(), unmarked);
         self.repeats.resize_with(patterns.len(), Paged::default);
     }
 
-    /// A suspect line has every mark, so that each later access to it comes here too.
     #[cold]
     fn suspect(&mut self, slot: usize, bytes: Range<u64>) {
-        let (traces, size) = (&mut self.memories[slot], u64::from(LINE));
         self.is_suspect = true;
-        for line in bytes.start / size..bytes.end.div_ceil(size) {
-            let since = traces.suspect_since.at(line);
-            if *since == 0 {
-                *since = self.serial;
-                words(line * size..(line + 1) * size, self.shift, |word, bits| {
-                    traces.marks.at(word).iter_mut().for_each(|it| *it |= bits)
-                });
+        for line in bytes.start / u64::from(LINE)..bytes.end.div_ceil(LINE.into()) {
+            self.memories[slot].suspect(line, self.serial);
+        }
+    }
+
+    fn split(&mut self, log: &Log, patterns: &Patterns) {
+        for touch in &log.touches {
+            let (pattern, slot) = patterns.with_slot(touch.pattern);
+            let writes = &mut self.memories[slot].writes;
+            if pattern.kind == AccessKind::Write && *writes != Writes::Differing {
+                writes.note(log, touch, pattern);
             }
+        }
+        self.pieces.clear();
+        self.screened.clear();
+        self.contest.clear();
+        for touch in &log.touches {
+            let (pattern, slot) = patterns.with_slot(touch.pattern);
+            let (marks, start) = (&mut self.memories[slot], self.pieces.len());
+            let (plane, is_crowded) = (
+                plane_of(pattern.kind),
+                marks.split(log, touch, pattern, &mut self.pieces),
+            );
+            if is_crowded && marks.conflicts(plane, plane) {
+                (self.pieces[start..].iter()).for_each(|piece| self.contest.add(slot, piece.at));
+            }
+            let pieces = start..self.pieces.len();
+            self.screened.push(Screened { pieces, kept: 0 });
         }
     }
 
     fn meet_earlier_groups(&mut self, log: &Log, patterns: &Patterns) {
-        for touch in &log.touches {
+        for (touch, screened) in log.touches.iter().zip(&self.screened) {
             let (pattern, slot) = patterns.with_slot(touch.pattern);
-            let (marks, shift) = (&self.memories[slot].marks, self.shift);
-            let mut met = 0;
-            log.spans(touch, pattern, |bytes, lanes| {
-                words(bytes, shift, |word, bits| {
-                    if conflicting(marks.get(word), pattern) & bits != 0 {
-                        met |= lanes;
-                    }
-                })
-            });
-            if met != 0 {
-                let met = Touch {
-                    mask: met,
-                    ..*touch
-                };
-                log.spans(&met, pattern, |bytes, _| self.suspect(slot, bytes));
+            let (marks, pieces) = (
+                &mut self.memories[slot],
+                &self.pieces[screened.pieces.clone()],
+            );
+            for other in 0..=SUSPECT {
+                if !marks.conflicts(plane_of(pattern.kind), other)
+                    || met(&marks.planes[other], pieces) == 0
+                {
+                    continue;
+                }
+                self.is_suspect = true;
+                for &Piece { at, bits, .. } in pieces.iter().filter(|_| other != SUSPECT) {
+                    let known = marks.planes[SUSPECT].get(at as usize).unwrap_or(&0);
+                    let lines = marks.lines(at, marks.planes[other][at as usize] & bits & !known);
+                    lines.for_each(|line| marks.suspect(line, self.serial));
+                }
             }
         }
     }
 
-    /// Sets the marks, and chooses the lanes for the journal: the first reads and the last writes.
-    /// Returns whether any access met a conflicting mark, which may be its own work-item's.
-    fn mark(&mut self, log: &Log, patterns: &Patterns) -> bool {
-        let touches = log.touches.iter().enumerate();
-        let is_write = |touch: &Touch| patterns[touch.pattern].is_write;
-        let reads = touches.clone().filter(|(_, touch)| !is_write(touch));
-        let writes = touches.rev().filter(|(_, touch)| is_write(touch));
-        self.kept.resize(log.touches.len(), 0);
-        let mut met = 0;
-        reads.chain(writes).for_each(|(index, touch)| {
-            let (pattern, slot) = patterns.with_slot(touch.pattern);
-            let marks = &mut self.memories[slot].marks;
-            let repeats = &mut self.repeats[touch.pattern as usize];
-            let (kind, mut kept) = (if pattern.is_write { WRITTEN } else { READ }, 0);
-            log.spans(touch, pattern, |bytes, lanes| {
-                words(bytes, self.shift, |word, bits| {
-                    let marks = marks.at(word);
-                    met |= conflicting(*marks, pattern) & bits;
-                    let mut seen = &mut marks[kind];
-                    if bits & !*seen == 0 {
-                        seen = repeats.at(word);
-                    }
-                    kept |= if bits & !*seen == 0 { 0 } else { lanes };
-                    *seen |= bits;
-                })
-            });
-            // The lanes of one span meet no mark of each other's.
-            let is_crowded = pattern.stride == Some(0) || pattern.size % (1 << self.shift) != 0;
-            met |= u32::from(pattern.is_write && is_crowded && !touch.mask.is_power_of_two());
-            self.kept[index] = kept;
-        });
-        met != 0
+    /// Sets the marks, and chooses the lanes for the journal: the last writes and the first of the rest.
+    /// The words in which the group's own marks conflict are contested.
+    fn mark(&mut self, log: &Log, patterns: &Patterns) {
+        let is_write =
+            |&index: &usize| patterns[log.touches[index].pattern].kind == AccessKind::Write;
+        for index in (0..log.touches.len()).rev().filter(is_write) {
+            self.mark_touch(log, patterns, index);
+        }
+        for index in (0..log.touches.len()).filter(|index| !is_write(index)) {
+            self.mark_touch(log, patterns, index);
+        }
+    }
+
+    #[inline(always)]
+    fn mark_touch(&mut self, log: &Log, patterns: &Patterns, index: usize) {
+        let (touch, screened) = (&log.touches[index], &mut self.screened[index]);
+        let (pattern, slot) = patterns.with_slot(touch.pattern);
+        let (marks, pieces) = (
+            &mut self.memories[slot],
+            &self.pieces[screened.pieces.clone()],
+        );
+        let own = plane_of(pattern.kind);
+        let conflicts_with_itself = marks.conflicts(own, own);
+        marks.open(own);
+        let (plane, mut kept) = (&mut marks.planes[own][..], 0);
+        for &Piece { at, bits, lanes } in pieces {
+            let before = plane[at as usize];
+            plane[at as usize] = before | bits;
+            if before & bits != 0 {
+                if conflicts_with_itself {
+                    self.contest.add(slot, at);
+                }
+                let repeats = self.repeats[touch.pattern as usize].at(at.into());
+                if bits & !std::mem::replace(repeats, *repeats | before & bits) == 0 {
+                    continue;
+                }
+            }
+            kept |= lanes;
+        }
+        screened.kept = kept;
+        // Writes come first, so the later of two conflicting marks is never theirs.
+        for other in (0..SUSPECT).filter(|&other| own != WRITTEN && other != own) {
+            let plane = &marks.planes[other];
+            let is_sole_writer =
+                || marks.conflicts(WRITTEN, WRITTEN) && is_updated(log, patterns, index);
+            if met(plane, pieces) != 0 && !(other == WRITTEN && is_sole_writer()) {
+                let contested = pieces
+                    .iter()
+                    .filter(|it| plane[it.at as usize] & it.bits != 0);
+                contested.for_each(|piece| self.contest.add(slot, piece.at));
+            }
+        }
     }
 
     fn meet_own_group(&mut self, log: &Log, patterns: &Patterns, ignores_barriers: bool) {
@@ -197,69 +237,39 @@ impl GlobalScreen {
             matches!(event, Event::Barrier(flags, None) if flags & memory::GLOBAL_FENCE != 0)
         });
         let ends = ends.filter(|_| !ignores_barriers).map(|&(at, _)| at);
-        let mut start = 0;
+        let (mut start, mut met) = (0, Vec::new());
         for end in ends.chain([log.touches.len()]) {
-            self.blocks.clear();
-            self.writers.clear();
-            for is_write in [true, false] {
-                for touch in &log.touches[start..end] {
+            self.contest.begin_interval();
+            for are_reads in [false, true] {
+                for (touch, screened) in log.touches[start..end].iter().zip(&self.screened[start..])
+                {
                     let (pattern, slot) = patterns.with_slot(touch.pattern);
-                    if pattern.is_write == is_write && (is_write || !self.writers.is_empty()) {
-                        self.meet_writers(log, touch, pattern, slot);
+                    if (pattern.kind == AccessKind::Read) != are_reads {
+                        continue;
+                    }
+                    for piece in &self.pieces[screened.pieces.clone()] {
+                        let first = self.memories[slot].first_granule(piece.at);
+                        let touch = &Touch {
+                            mask: piece.lanes,
+                            ..*touch
+                        };
+                        let mask = self.contest.enter(
+                            (slot, piece.at),
+                            (first, self.shift),
+                            log,
+                            touch,
+                            pattern,
+                        );
+                        met.extend((mask != 0).then_some(Touch { mask, ..*touch }));
                     }
                 }
             }
             start = end;
         }
-    }
-
-    /// Suspects the bytes that another work-item has written, and enters a write.
-    fn meet_writers(&mut self, log: &Log, touch: &Touch, pattern: &Pattern, slot: usize) {
-        if !pattern.is_write {
-            let (marks, mut written) = (&self.memories[slot].marks, 0);
-            log.spans(touch, pattern, |bytes, _| {
-                words(bytes, self.shift, |word, bits| {
-                    written |= marks.get(word)[WRITTEN] & bits
-                })
-            });
-            if written == 0 {
-                return;
-            }
+        for touch in &met {
+            let (pattern, slot) = patterns.with_slot(touch.pattern);
+            log.spans(touch, pattern, |bytes, _| self.suspect(slot, bytes));
         }
-        let mut last = (u64::MAX, None);
-        for lane in each_lane(touch.mask) {
-            let start = log.offset(touch, pattern, lane);
-            let (end, own) = (
-                start + u64::from(pattern.size),
-                touch.first_item + lane as u32 + 1,
-            );
-            let mut is_met = false;
-            for granule in start >> self.shift..=(end - 1) >> self.shift {
-                if last.0 != granule / BLOCK {
-                    last = (granule / BLOCK, self.block(slot, granule / BLOCK, pattern));
-                }
-                let Some(block) = last.1 else { continue };
-                let writer = &mut self.writers[block][(granule % BLOCK) as usize];
-                is_met |= *writer != 0 && *writer != own as u16;
-                if pattern.is_write {
-                    *writer = own as u16;
-                }
-            }
-            if is_met {
-                self.suspect(slot, start..end);
-            }
-        }
-    }
-
-    /// Only a write adds one.
-    fn block(&mut self, slot: usize, block: u64, pattern: &Pattern) -> Option<usize> {
-        if !pattern.is_write {
-            return self.blocks.get(&(slot, block)).copied();
-        }
-        Some(*self.blocks.entry((slot, block)).or_insert_with(|| {
-            self.writers.push(Default::default());
-            self.writers.len() - 1
-        }))
     }
 
     fn replay(&self, log: &Log, patterns: &Patterns, tracker: &mut Tracker, races: &Races) {
@@ -267,8 +277,11 @@ impl GlobalScreen {
             match entry {
                 Entry::Touch(touch) => {
                     let (pattern, slot) = patterns.with_slot(touch.pattern);
-                    let is_wanted = |line| self.memories[slot].suspect_since.get(line) != 0;
-                    replay_lines(log, touch, pattern, is_wanted, tracker, races);
+                    let marks = &self.memories[slot];
+                    if !marks.planes[SUSPECT].is_empty() {
+                        let is_wanted = |line| marks.suspect_since.get(line) != 0;
+                        replay_lines(log, touch, pattern, is_wanted, tracker, races);
+                    }
                 }
                 Entry::Event(event) => event.replay(GLOBAL, tracker, races),
             }
@@ -276,19 +289,16 @@ impl GlobalScreen {
     }
 
     fn keep(&mut self, log: &Log, patterns: &Patterns) {
-        if self.kept.iter().all(|&lanes| lanes == 0) {
+        if self.screened.iter().all(|it| it.kept == 0) {
             return;
         }
-        if self.journal.last().is_none_or(Log::is_full) {
-            self.journal.push(Log::default());
-        }
-        let journal = self.journal.last_mut().expect("one was added");
+        let journal = self.archive.open();
         journal.note(Event::Group(self.serial, self.group));
-        let (mut kept, mut barrier) = (self.kept.iter(), None);
+        let (mut screened, mut barrier) = (self.screened.iter(), None);
         for entry in log.entries(0) {
             match entry {
                 Entry::Touch(touch) => {
-                    let lanes = *kept.next().expect("each touch has its lanes");
+                    let lanes = screened.next().expect("each touch was screened").kept;
                     if lanes != 0 {
                         barrier.take().into_iter().for_each(|it| journal.note(it));
                         journal.copy(log, touch, &patterns[touch.pattern], lanes);
@@ -310,13 +320,36 @@ impl GlobalScreen {
             shift: self.shift,
             patterns,
             memories: self.memories,
-            logs: self.journal,
+            archive: self.archive,
         }
     }
 }
 
-/// The granules whose marks conflict with an access.
+/// Not 0 if a plane has a mark in any of the pieces.
 #[inline]
-fn conflicting(marks: Marks, pattern: &Pattern) -> u32 {
-    marks[WRITTEN] | if pattern.is_write { marks[READ] } else { 0 }
+fn met(plane: &[u32], pieces: &[Piece]) -> u32 {
+    match plane.is_empty() {
+        true => 0,
+        false => (pieces.iter()).fold(0, |met, it| met | plane[it.at as usize] & it.bits),
+    }
+}
+
+/// Whether each lane of a touch also writes the same bytes, as in `x += y`. Another work-item's write
+/// of those then conflicts with that write, and the touch itself can show nothing more.
+fn is_updated(log: &Log, patterns: &Patterns, index: usize) -> bool {
+    let (touch, touches) = (&log.touches[index], &log.touches);
+    let own = &patterns[touch.pattern];
+    let nearby = touches[index..]
+        .iter()
+        .take(NEARBY)
+        .chain(touches[..index].iter().rev().take(NEARBY));
+    nearby
+        .filter(|it| it.first_item == touch.first_item && touch.mask & !it.mask == 0)
+        .any(|write| {
+            let other = &patterns[write.pattern];
+            other.kind == AccessKind::Write
+                && (other.memory, other.base, other.size, other.stride)
+                    == (own.memory, own.base, own.size, own.stride)
+                && log.has_same_offsets(touch, write, own)
+        })
 }

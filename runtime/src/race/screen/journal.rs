@@ -2,46 +2,65 @@
 
 use std::ops::Range;
 
+use clstep_os::Pages;
 use rustc_hash::FxHashMap;
 
-use super::log::{Entry, Event, Log, Pattern, Patterns, Touch, each_lane};
+use super::log::{Entry, Event, Frozen, Log, Pattern, Patterns, Touch, each_lane};
+use super::marks::{Marks, SUSPECT};
 use super::paged::Paged;
 use crate::race::access::LINE;
 use crate::race::tracker::GLOBAL;
 use crate::race::{Races, Setup, Tracker};
 
-/// Of 32 granules, by kind.
-pub(super) type Marks = [u32; 2];
-pub(super) const READ: usize = 0;
-pub(super) const WRITTEN: usize = 1;
-
-/// What one worker's groups have left on one memory.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Traces {
-    pub marks: Paged<Marks>,
-    /// By line: the serial number of the first group whose accesses went to the tracker, or 0.
-    pub suspect_since: Paged<u32>,
-}
+/// A log of this size is still in the cache when it is frozen.
+const FROZEN_FROM: usize = 64 << 10;
+const MAX_CHUNK: usize = 32 << 20;
 
 #[derive(Debug)]
 pub(in crate::race) struct Journal {
     pub(super) shift: u32,
     pub(super) patterns: Patterns,
     /// By slot.
-    pub(super) memories: Vec<Traces>,
-    pub(super) logs: Vec<Log>,
+    pub(super) memories: Vec<Marks>,
+    pub(super) archive: Archive,
 }
 
-/// The words of marks that cover some bytes, each with the bits of their granules.
-#[inline(always)]
-pub(super) fn words(bytes: Range<u64>, shift: u32, mut visit: impl FnMut(u64, u32)) {
-    let (first, last) = (bytes.start >> shift, (bytes.end - 1) >> shift);
-    let (mut word, mut bits) = (first / 32, u32::MAX << (first % 32));
-    while word < last / 32 {
-        visit(word, bits);
-        (word, bits) = (word + 1, u32::MAX);
+/// A long log. It lies in large pages, since faults on small ones would cost more than the screen does.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Archive {
+    /// Each with the logs that are in it, one after the other.
+    chunks: Vec<(Pages, Vec<Frozen>)>,
+    /// Of the last chunk's bytes.
+    used: usize,
+    latest: Log,
+}
+
+impl Archive {
+    /// The log that takes the next group.
+    pub fn open(&mut self) -> &mut Log {
+        let size = self.latest.byte_size();
+        if size >= FROZEN_FROM {
+            let room = self.chunks.last().map_or(0, |(pages, _)| pages.size());
+            if self.used + size > room {
+                let pages = Pages::zeroed((4 * room).min(MAX_CHUNK).max(4 * size) as u64);
+                self.chunks
+                    .push((pages.expect("memory for the race check"), Vec::new()));
+                self.used = 0;
+            }
+            let (pages, logs) = self.chunks.last_mut().expect("one has room");
+            logs.push(self.latest.freeze(&mut pages.bytes_mut()[self.used..]));
+            self.used += logs[logs.len() - 1].byte_size();
+        }
+        &mut self.latest
     }
-    visit(word, bits & u32::MAX >> (31 - last % 32));
+
+    fn logs(&self) -> impl Iterator<Item = Log> {
+        let frozen = self.chunks.iter().flat_map(|(pages, logs)| {
+            let mut bytes = pages.bytes();
+            logs.iter().map(move |log| log.thaw(&mut bytes))
+        });
+        frozen.chain([self.latest.clone()])
+    }
 }
 
 /// Enters in the ledger what the screens have let pass, on the lines that are suspect on any worker
@@ -59,19 +78,17 @@ pub(in crate::race) fn reconcile(races: &Races, journals: &[Journal]) {
     let mut tracker = Tracker::new(&plain, &races.sites);
     for journal in journals {
         let mut serial = 0;
-        for (log, entry) in
-            (journal.logs.iter()).flat_map(|log| log.entries(0).map(move |it| (log, it)))
-        {
-            match entry {
+        for log in journal.archive.logs() {
+            log.entries(0).for_each(|entry| match entry {
                 Entry::Touch(touch) => {
                     let (pattern, slot) = journal.patterns.with_slot(touch.pattern);
                     let Some(lines) = suspects.get(&pattern.memory) else {
-                        continue;
+                        return;
                     };
                     let since = &journal.memories[slot].suspect_since;
                     let is_wanted =
                         |line| lines.get(line) && !(1..=serial).contains(&since.get(line));
-                    replay_lines(log, touch, pattern, is_wanted, &mut tracker, races);
+                    replay_lines(&log, touch, pattern, is_wanted, &mut tracker, races);
                 }
                 Entry::Event(event) => {
                     if let &Event::Group(next, _) = event {
@@ -80,7 +97,7 @@ pub(in crate::race) fn reconcile(races: &Races, journals: &[Journal]) {
                     }
                     event.replay(GLOBAL, &mut tracker, races);
                 }
-            }
+            });
         }
     }
     tracker.enter_in_ledger(races);
@@ -89,27 +106,19 @@ pub(in crate::race) fn reconcile(races: &Races, journals: &[Journal]) {
 /// By memory.
 fn suspect_lines(journals: &[Journal]) -> FxHashMap<u32, Paged<bool>> {
     let mut suspects = FxHashMap::<u32, Paged<bool>>::default();
-    let mut earlier = FxHashMap::<u32, Paged<Marks>>::default();
-    for (index, journal) in journals.iter().enumerate() {
+    let mut merged = FxHashMap::<u32, Marks>::default();
+    for journal in journals {
         for (&memory, &slot) in &journal.patterns.slots {
-            let Some(traces) = journal.memories.get(slot) else {
+            let Some(marks) = journal.memories.get(slot) else {
                 continue;
             };
-            let mut suspect = |line| *suspects.entry(memory).or_default().at(line) = true;
-            let own = traces.suspect_since.iter().filter(|&(_, since)| since != 0);
-            own.for_each(|(line, _)| suspect(line));
-            if journals.len() == 1 {
-                continue;
-            }
-            let earlier = earlier.entry(memory).or_default();
-            for (word, [read, written]) in traces.marks.iter().filter(|it| it.1 != [0; 2]) {
-                let others = earlier.get(word);
-                let met = others[WRITTEN] & (read | written) | others[READ] & written;
-                let line_of = |bit| ((word * 32 + bit as u64) << journal.shift) / u64::from(LINE);
-                each_lane(met).for_each(|bit| suspect(line_of(bit)));
-                if index + 1 < journals.len() {
-                    *earlier.at(word) = [others[READ] | read, others[WRITTEN] | written];
-                }
+            if journals.len() > 1 || !marks.planes[SUSPECT].is_empty() {
+                let earlier = merged
+                    .entry(memory)
+                    .or_insert_with(|| Marks::new(journal.shift, true));
+                earlier.merge(marks, |line| {
+                    *suspects.entry(memory).or_default().at(line) = true
+                });
             }
         }
     }

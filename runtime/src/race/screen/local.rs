@@ -7,12 +7,12 @@ use clstep_ir::memory;
 
 use super::log::{Entry, Event, Log, Pattern, Patterns, Touch, each_lane};
 use crate::race::tracker::LOCAL;
-use crate::race::{Races, Tracker};
+use crate::race::{AccessKind, Races, Tracker};
 
 /// A stamp is an interval's number above a work-item.
-const ITEM_BITS: u32 = 16;
+pub(super) const ITEM_BITS: u32 = 16;
 /// Stands for all atomics whose scope takes in the group, since they do not race with each other.
-const ATOMICS: u32 = (1 << ITEM_BITS) - 1;
+pub(super) const ATOMICS: u32 = (1 << ITEM_BITS) - 1;
 /// Screened accesses stay in the log, for [`super::Screen::reads`], until they take this much.
 const KEPT_BYTES: usize = 16 << 10;
 
@@ -41,7 +41,7 @@ struct Cells {
 
 /// Whether a cell has the stamp of the same interval, and of another work-item.
 #[inline]
-fn is_foreign(cell: u32, stamp: u32) -> bool {
+pub(super) fn is_foreign(cell: u32, stamp: u32) -> bool {
     (cell ^ stamp).wrapping_sub(1) < ATOMICS
 }
 
@@ -111,14 +111,21 @@ impl LocalScreen {
         }
         for touch in touches {
             let (pattern, slot) = patterns.with_slot(touch.pattern);
-            if pattern.is_write {
+            if pattern.kind.is_atomic() {
+                let cells = &mut self.memories[slot];
+                cells.written_in = stamp;
+                log.each_offset(touch, pattern, |_, offset| {
+                    let offset = pattern.base + u64::from(offset);
+                    is_suspect |= cells.visit::<true>(offset, pattern.size, stamp | ATOMICS)
+                });
+            } else if pattern.kind == AccessKind::Write {
                 self.memories[slot].written_in = stamp;
                 is_suspect |= self.memories[slot].visit_lanes::<true>(log, touch, pattern, stamp);
             }
         }
         for touch in touches {
             let (pattern, slot) = patterns.with_slot(touch.pattern);
-            if !pattern.is_write && self.memories[slot].written_in == stamp {
+            if pattern.kind == AccessKind::Read && self.memories[slot].written_in == stamp {
                 is_suspect |= self.memories[slot].visit_lanes::<false>(log, touch, pattern, stamp);
             }
         }

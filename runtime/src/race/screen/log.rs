@@ -2,9 +2,10 @@
 
 use std::ops::{Index, Range};
 
+use bytemuck::{Pod, Zeroable, cast_slice};
 use rustc_hash::FxHashMap;
 
-use crate::race::{AtomicAccess, Lanes, Races, Tracker};
+use crate::race::{AccessKind, AtomicAccess, Lanes, Races, Tracker};
 
 const MAX_LANES: usize = u32::BITS as usize;
 /// A group's log is given up at this size.
@@ -16,11 +17,19 @@ pub(crate) struct Pattern {
     pub site: u32,
     pub memory: u32,
     pub size: u32,
-    pub is_write: bool,
+    pub kind: AccessKind,
     /// Offsets count from here, so that they fit in 32 bits.
     pub base: u64,
     /// From each lane's offset to the next one's, if that is fixed.
     pub stride: Option<i32>,
+}
+
+impl Pattern {
+    /// The bytes that are logged for each lane.
+    #[inline]
+    pub fn value_size(&self) -> usize {
+        usize::from(self.kind == AccessKind::Write) * self.size as usize
+    }
 }
 
 /// Numbers patterns, and their memories, from 0.
@@ -69,7 +78,8 @@ impl Index<u32> for Patterns {
 }
 
 /// One access of the source, by neighbouring work-items.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
 pub(super) struct Touch {
     pub pattern: u32,
     pub first_item: u32,
@@ -82,6 +92,7 @@ pub(super) struct Touch {
 
 #[derive(Clone, Debug)]
 pub(super) enum Event {
+    /// One that swaps, or whose scope is narrow. The others are touches.
     Atomic(AtomicAccess),
     /// The work-item, the flags, the order and the scope.
     Fence([u32; 4]),
@@ -100,6 +111,32 @@ pub(super) struct Log {
     values: Vec<u8>,
 }
 
+/// What is left of a log whose other parts have been written out.
+#[derive(Clone, Debug)]
+pub(super) struct Frozen {
+    events: Vec<(usize, Event)>,
+    /// Of its touches, offsets and values.
+    sizes: [usize; 3],
+}
+
+impl Frozen {
+    pub fn byte_size(&self) -> usize {
+        self.sizes.iter().sum()
+    }
+
+    /// Takes its bytes from the start of these.
+    pub fn thaw(&self, bytes: &mut &[u8]) -> Log {
+        let [touches, offsets, values] =
+            (self.sizes).map(|size| bytes.split_off(..size).expect("`freeze` wrote them"));
+        Log {
+            touches: bytemuck::pod_collect_to_vec(touches),
+            events: self.events.clone(),
+            offsets: bytemuck::pod_collect_to_vec(offsets),
+            values: values.into(),
+        }
+    }
+}
+
 pub(super) enum Entry<'a> {
     Touch(&'a Touch),
     Event(&'a Event),
@@ -114,19 +151,6 @@ pub(super) fn each_lane(mut mask: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The usual lengths are constants here, which need no call.
-#[inline]
-fn append<T: Copy>(all: &mut Vec<T>, more: &[T]) {
-    match more.len() {
-        0 => {}
-        16 => all.extend_from_slice(&more[..16]),
-        8 => all.extend_from_slice(&more[..8]),
-        32 => all.extend_from_slice(&more[..32]),
-        64 => all.extend_from_slice(&more[..64]),
-        _ => all.extend_from_slice(more),
-    }
-}
-
 impl Log {
     #[inline]
     pub fn push(&mut self, pattern: u32, first_item: u32, mask: u32, first: u32, values: &[u8]) {
@@ -137,7 +161,9 @@ impl Log {
             first,
             values: self.values.len() as u32,
         });
-        append(&mut self.values, values);
+        if !values.is_empty() {
+            self.values.extend_from_slice(values);
+        }
     }
 
     #[inline]
@@ -146,16 +172,16 @@ impl Log {
         pattern: u32,
         first_item: u32,
         mask: u32,
-        offsets: &[u32],
+        offsets: impl Iterator<Item = u32>,
         values: &[u8],
     ) {
         self.push(pattern, first_item, mask, self.offsets.len() as u32, values);
-        append(&mut self.offsets, offsets);
+        self.offsets.extend(offsets);
     }
 
     /// Takes some lanes of another log's touch, without the room of long gaps between them.
     pub fn copy(&mut self, from: &Log, touch: &Touch, pattern: &Pattern, mut mask: u32) {
-        let size = if pattern.is_write { pattern.size } else { 0 } as usize;
+        let size = pattern.value_size();
         let is_dense = mask.count_ones() * 4 >= u32::BITS - mask.leading_zeros();
         while mask != 0 {
             let lane = mask.trailing_zeros() as usize;
@@ -170,7 +196,7 @@ impl Log {
                 }
                 None => {
                     let offsets = &from.offsets[touch.first as usize + lane..][..count];
-                    self.push_scattered(touch.pattern, item, part, offsets, values);
+                    self.push_scattered(touch.pattern, item, part, offsets.iter().copied(), values);
                 }
             }
             mask &= !(part << lane);
@@ -186,6 +212,23 @@ impl Log {
         self.events.clear();
         self.offsets.clear();
         self.values.clear();
+    }
+
+    /// Empties it, into at most [`Log::byte_size`] bytes.
+    pub fn freeze(&mut self, mut into: &mut [u8]) -> Frozen {
+        let parts: [&[u8]; 3] = [
+            cast_slice(&self.touches),
+            cast_slice(&self.offsets),
+            &self.values,
+        ];
+        for part in parts {
+            into.split_off_mut(..part.len())
+                .expect("there is room")
+                .copy_from_slice(part);
+        }
+        let (sizes, events) = (parts.map(<[u8]>::len), self.events.clone());
+        self.clear();
+        Frozen { events, sizes }
     }
 
     #[inline]
@@ -210,21 +253,60 @@ impl Log {
         pattern.base + u64::from(from_base)
     }
 
+    /// What a lane of a plain write has written.
+    #[inline]
+    pub fn value(&self, touch: &Touch, pattern: &Pattern, lane: usize) -> &[u8] {
+        &self.values[touch.values as usize + lane * pattern.value_size()..][..pattern.value_size()]
+    }
+
+    /// Of a touch without a stride, up to its last lane. Those of idle lanes mean nothing.
+    #[inline]
+    fn offsets_of(&self, touch: &Touch) -> &[u32] {
+        &self.offsets[touch.first as usize..][..(u32::BITS - touch.mask.leading_zeros()) as usize]
+    }
+
+    /// Whether the lanes of a touch are sure to reach the same offsets in another of a like pattern,
+    /// which has them all.
+    #[inline]
+    pub fn has_same_offsets(&self, touch: &Touch, other: &Touch, pattern: &Pattern) -> bool {
+        match pattern.stride {
+            Some(_) => touch.first == other.first,
+            None => self.offsets_of(other).starts_with(self.offsets_of(touch)),
+        }
+    }
+
+    /// Whether the lanes of a touch are scattered, and are sure to reach one granule each.
+    #[inline]
+    pub fn are_single_granules(&self, touch: &Touch, pattern: &Pattern, shift: u32) -> bool {
+        let any_bits = || match pattern.stride {
+            Some(stride) => touch.first | stride as u32,
+            None => self.offsets_of(touch).iter().fold(0, |any, it| any | it),
+        };
+        pattern.size == 1 << shift
+            && pattern
+                .stride
+                .is_none_or(|stride| stride != 0 && stride as u32 != pattern.size)
+            && (any_bits() | pattern.base as u32) & (pattern.size - 1) == 0
+    }
+
     /// Each lane that takes part, with its offset from the pattern's base.
     #[inline(always)]
     pub fn each_offset(&self, touch: &Touch, pattern: &Pattern, mut visit: impl FnMut(usize, u32)) {
-        let lanes = each_lane(touch.mask);
-        match pattern.stride {
-            Some(stride) => lanes.for_each(|lane| {
-                visit(
-                    lane,
-                    (touch.first).wrapping_add_signed(stride.wrapping_mul(lane as i32)),
-                )
-            }),
-            None => {
-                let offsets = &self.offsets[touch.first as usize..];
-                lanes.for_each(|lane| visit(lane, offsets[lane]))
-            }
+        let mut mask = touch.mask;
+        let listed = match pattern.stride {
+            Some(_) => &[],
+            None => self.offsets_of(touch),
+        };
+        let stride = pattern.stride.unwrap_or_default();
+        while mask != 0 {
+            let lane = mask.trailing_zeros() as usize;
+            mask &= mask - 1;
+            let strided = || {
+                touch
+                    .first
+                    .wrapping_add_signed(stride.wrapping_mul(lane as i32))
+            };
+            visit(lane, listed.get(lane).copied().unwrap_or_else(strided));
         }
     }
 
@@ -326,7 +408,7 @@ impl Log {
             mask: touch.mask,
             offsets: &[],
             size: pattern.size,
-            is_write: pattern.is_write,
+            kind: pattern.kind,
             values: &self.values[touch.values as usize..],
         }
     }

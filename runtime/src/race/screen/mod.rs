@@ -7,10 +7,12 @@
 //!
 //! [`local`] screens local memory at each barrier, and [`global`] the rest when a group ends.
 
+mod contest;
 mod global;
 mod journal;
 mod local;
 mod log;
+mod marks;
 mod paged;
 
 use std::ops::Range;
@@ -18,7 +20,7 @@ use std::ops::Range;
 use clstep_ir::memory;
 
 use super::tracker::{GLOBAL, LOCAL};
-use super::{AtomicAccess, Lanes, Races, Tracker};
+use super::{AccessKind, AtomicAccess, Lanes, Races, Tracker};
 use global::GlobalScreen;
 pub(super) use journal::{Journal, reconcile};
 use local::LocalScreen;
@@ -76,7 +78,7 @@ impl Screen {
         id: PatternId,
         first_item: u32,
         mask: u32,
-        offsets: &[u32],
+        offsets: impl Iterator<Item = u32>,
         values: &[u8],
     ) {
         self.logs[id.1].push_scattered(id.0, first_item, mask, offsets, values);
@@ -84,21 +86,17 @@ impl Screen {
 
     /// Any access, slowly.
     pub(super) fn access(&mut self, lanes: Lanes, is_local: bool) {
-        let size = lanes.size as usize;
         for lane in log::each_lane(lanes.mask) {
             let offset = lanes.offsets[lane];
             let pattern = Pattern {
                 site: lanes.site,
                 memory: lanes.memory,
                 size: lanes.size,
-                is_write: lanes.is_write,
+                kind: lanes.kind,
                 base: offset & !u64::from(u32::MAX),
                 stride: Some(0),
             };
-            let values = match lanes.is_write {
-                true => &lanes.values[lane * size..][..size],
-                false => &[],
-            };
+            let values = &lanes.values[lane * pattern.value_size()..][..pattern.value_size()];
             let id = self.pattern(pattern, is_local);
             self.strided(id, lanes.first_item + lane as u32, 1, offset as u32, values);
         }
@@ -160,7 +158,7 @@ impl Screen {
         for (log, patterns) in self.logs.iter().zip(&self.patterns) {
             for touch in &log.touches {
                 let pattern = &patterns[touch.pattern];
-                if pattern.memory == memory && !pattern.is_write {
+                if pattern.memory == memory && pattern.kind == AccessKind::Read {
                     log.spans(touch, pattern, |bytes, _| reads.push((pattern.site, bytes)));
                 }
             }

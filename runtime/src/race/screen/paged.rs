@@ -48,11 +48,4 @@ impl<T: Copy + Default> Paged<T> {
         }
         &mut page[element]
     }
-
-    /// Every element that has been written, and some others.
-    pub fn iter(&self) -> impl Iterator<Item = (u64, T)> {
-        let far = self.far.iter().map(|(&number, page)| (number, page));
-        let pages = (0..).zip(&self.near).chain(far);
-        pages.flat_map(|(number, page)| (number * PAGE..).zip(page.iter().copied()))
-    }
 }

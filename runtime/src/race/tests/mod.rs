@@ -87,7 +87,7 @@ impl Run {
             mask: 1,
             offsets,
             size: 4,
-            is_write,
+            kind: AccessKind::new(is_write, false),
             values,
         };
         self.tracker.access(&self.races, lanes);

@@ -68,7 +68,7 @@ fn races_of(kernel: &[Statement], width: u32, groups: [u64; 3], synchronizes: bo
                     mask,
                     offsets,
                     size,
-                    is_write,
+                    kind: AccessKind::new(is_write, false),
                     values,
                 };
                 run.tracker.access(&run.races, lanes);

@@ -14,7 +14,7 @@ enum Statement {
     Access {
         memory: u32,
         size: u32,
-        is_write: bool,
+        kind: AccessKind,
         offset: [i64; 4],
         mask: u32,
         is_uniform: bool,
@@ -40,7 +40,10 @@ fn random_statement(seed: &mut u64) -> Statement {
     Statement::Access {
         memory,
         size,
-        is_write: pick(seed, &[false, true]),
+        kind: AccessKind::new(
+            pick(seed, &[false, true]),
+            size == 4 && pick(seed, &[false, false, false, true]),
+        ),
         offset: [2000 + base, by_group, by_item, pick(seed, &[0, 0, 4, 64])],
         mask: pick(seed, &[0xffff, 0xffff, 0x1, 0x5555, 0x0ff0, 0x8001]),
         is_uniform: pick(seed, &[false, false, true]),
@@ -74,7 +77,7 @@ fn run_batch(
         let Statement::Access {
             memory,
             size,
-            is_write,
+            kind,
             offset,
             mask,
             is_uniform,
@@ -94,7 +97,7 @@ fn run_batch(
             }
         };
         let values = items.flat_map(|item| vec![value(item); size as usize]);
-        let values: Vec<u8> = values.filter(|_| is_write).collect();
+        let values: Vec<u8> = values.filter(|_| kind == AccessKind::Write).collect();
         let mask = mask >> first_item & ((1 << WIDTH) - 1);
         let Some(screen) = monitor.screen.as_mut().filter(|_| mask & 1 != 0) else {
             let (offsets, values) = (&offsets, &values);
@@ -105,7 +108,7 @@ fn run_batch(
                 mask,
                 offsets,
                 size,
-                is_write,
+                kind,
                 values,
             };
             monitor.access(races, lanes);
@@ -116,7 +119,7 @@ fn run_batch(
             site,
             memory,
             size,
-            is_write,
+            kind,
             base: 0,
             stride,
         };
@@ -124,7 +127,7 @@ fn run_batch(
         let offsets: Vec<u32> = offsets.iter().map(|&it| it as u32).collect();
         match stride {
             Some(_) => screen.strided(id, first_item, mask, offsets[0], &values),
-            None => screen.scattered(id, first_item, mask, &offsets, &values),
+            None => screen.scattered(id, first_item, mask, offsets.into_iter(), &values),
         }
     }
 }

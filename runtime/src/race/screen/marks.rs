@@ -1,0 +1,240 @@
+//! Which granules of one memory a worker's groups have reached, and how.
+
+use std::ops::Range;
+
+use super::log::{Log, Pattern, Touch, each_lane};
+use super::paged::Paged;
+use crate::race::access::{AccessKind, LINE};
+
+/// The words in a page. A word has a bit for each of 32 granules.
+const PAGE: usize = 256;
+
+/// Each kind of mark has a plane of its own, so that a memory that is only written needs only one.
+pub(super) const READ: usize = 0;
+pub(super) const WRITTEN: usize = 1;
+pub(super) const ATOMIC: usize = 2;
+pub(super) const SUSPECT: usize = 3;
+
+pub(super) fn plane_of(kind: AccessKind) -> usize {
+    match kind {
+        AccessKind::Read => READ,
+        AccessKind::Write => WRITTEN,
+        AccessKind::AtomicRead | AccessKind::AtomicWrite => ATOMIC,
+    }
+}
+
+/// What the plain writes to a memory have had in common. Writes of one value do not race.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Writes {
+    #[default]
+    None,
+    /// Each was aligned, and had this size and these bits.
+    Alike(u32, u64),
+    Differing,
+}
+
+impl Writes {
+    pub fn and(self, other: Writes) -> Writes {
+        match (self, other) {
+            (Writes::None, only) | (only, Writes::None) => only,
+            _ if self == other => self,
+            _ => Writes::Differing,
+        }
+    }
+
+    /// Takes in a plain write.
+    pub fn note(&mut self, log: &Log, touch: &Touch, pattern: &Pattern) {
+        for lane in each_lane(touch.mask) {
+            let (size, offset) = (pattern.size, log.offset(touch, pattern, lane));
+            *self = self.and(match (size, log.value(touch, pattern, lane)) {
+                (1 | 2 | 4 | 8, bytes) if offset & u64::from(size - 1) == 0 => Writes::Alike(
+                    size,
+                    bytes.iter().fold(0, |bits, &it| bits << 8 | u64::from(it)),
+                ),
+                _ => Writes::Differing,
+            });
+            if *self == Writes::Differing {
+                return;
+            }
+        }
+    }
+}
+
+/// What some lanes of a touch reach in one word.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Piece {
+    /// The word's index in each plane.
+    pub at: u32,
+    pub bits: u32,
+    pub lanes: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Marks {
+    /// A granule has `1 << shift` bytes.
+    shift: u32,
+    /// By the number of a page: its place in the planes plus 1, or 0.
+    places: Paged<u32>,
+    /// By place.
+    numbers: Vec<u64>,
+    /// Each is empty until it has a mark, and from then on has room for all pages.
+    pub planes: [Vec<u32>; 4],
+    pub writes: Writes,
+    /// By line: the serial number of the first group whose accesses went to the tracker, or 0.
+    pub suspect_since: Paged<u32>,
+}
+
+/// The words that cover some bytes, each with the bits of their granules.
+#[inline(always)]
+fn words(bytes: Range<u64>, shift: u32, mut visit: impl FnMut(u64, u32)) {
+    let (first, last) = (bytes.start >> shift, (bytes.end - 1) >> shift);
+    let (mut word, mut bits) = (first / 32, u32::MAX << (first % 32));
+    while word < last / 32 {
+        visit(word, bits);
+        (word, bits) = (word + 1, u32::MAX);
+    }
+    visit(word, bits & u32::MAX >> (31 - last % 32));
+}
+
+impl Marks {
+    pub fn new(shift: u32, excuses_equal: bool) -> Marks {
+        Marks {
+            shift,
+            writes: if excuses_equal {
+                Writes::None
+            } else {
+                Writes::Differing
+            },
+            ..Marks::default()
+        }
+    }
+
+    /// Whether an access that sets a mark in one plane may race with one that has in another.
+    pub fn conflicts(&self, own: usize, other: usize) -> bool {
+        own != other || own == WRITTEN && self.writes == Writes::Differing
+    }
+
+    #[inline]
+    fn index_of(&mut self, word: u64) -> u32 {
+        let place = match self.places.get(word / PAGE as u64) {
+            0 => self.add_page(word / PAGE as u64),
+            place => place,
+        };
+        (place - 1) * PAGE as u32 + (word % PAGE as u64) as u32
+    }
+
+    #[cold]
+    fn add_page(&mut self, number: u64) -> u32 {
+        self.numbers.push(number);
+        for plane in self.planes.iter_mut().filter(|it| !it.is_empty()) {
+            plane.resize(self.numbers.len() * PAGE, 0);
+        }
+        *self.places.at(number) = self.numbers.len() as u32;
+        self.numbers.len() as u32
+    }
+
+    /// One that is about to get marks.
+    #[inline]
+    pub fn open(&mut self, plane: usize) {
+        if self.planes[plane].is_empty() {
+            self.planes[plane].resize(self.numbers.len() * PAGE, 0);
+        }
+    }
+
+    pub fn first_granule(&self, at: u32) -> u64 {
+        (self.numbers[at as usize / PAGE] * PAGE as u64 + u64::from(at) % PAGE as u64) * 32
+    }
+
+    /// The lines that hold some granules of a word.
+    pub fn lines(&self, at: u32, bits: u32) -> impl Iterator<Item = u64> + use<> {
+        let (first, shift) = (self.first_granule(at), self.shift);
+        each_lane(bits).map(move |bit| ((first + bit as u64) << shift) / u64::from(LINE))
+    }
+
+    /// Adds a touch's pieces. Says whether two of the lanes of one piece may share a byte.
+    #[inline]
+    pub fn split(
+        &mut self,
+        log: &Log,
+        touch: &Touch,
+        pattern: &Pattern,
+        into: &mut Vec<Piece>,
+    ) -> bool {
+        let (shift, mut shared) = (self.shift, 0);
+        let (mut open_word, mut open_bits, mut open_lanes) = (u64::MAX, 0, 0);
+        let mut close = |word, bits, lanes| {
+            let at = self.index_of(word);
+            into.push(Piece { at, bits, lanes });
+        };
+        let mut add = |word, bits, lanes| {
+            if word != open_word {
+                if open_bits != 0 {
+                    close(open_word, open_bits, open_lanes);
+                }
+                (open_word, open_bits, open_lanes) = (word, 0, 0);
+            }
+            shared |= open_bits & bits;
+            (open_bits, open_lanes) = (open_bits | bits, open_lanes | lanes);
+        };
+        if log.are_single_granules(touch, pattern, shift) {
+            log.each_offset(touch, pattern, |lane, offset| {
+                let granule = (pattern.base + u64::from(offset)) >> shift;
+                add(granule / 32, 1 << (granule % 32), 1 << lane)
+            });
+        } else {
+            log.spans(touch, pattern, |bytes, lanes| {
+                words(bytes, shift, |word, bits| add(word, bits, lanes))
+            });
+        }
+        if open_bits != 0 {
+            close(open_word, open_bits, open_lanes);
+        }
+        shared != 0 || pattern.stride == Some(0) && !touch.mask.is_power_of_two()
+    }
+
+    /// From the group with this serial number on, the tracker gets all accesses to the line.
+    pub fn suspect(&mut self, line: u64, serial: u32) {
+        let since = self.suspect_since.at(line);
+        if *since == 0 {
+            *since = serial;
+            let size = u64::from(LINE);
+            words(line * size..(line + 1) * size, self.shift, |word, bits| {
+                let at = self.index_of(word);
+                self.open(SUSPECT);
+                self.planes[SUSPECT][at as usize] |= bits;
+            });
+        }
+    }
+
+    /// Adds another worker's marks, and gives `visit` the lines that are suspect there or now.
+    pub fn merge(&mut self, other: &Marks, mut visit: impl FnMut(u64)) {
+        self.writes = self.writes.and(other.writes);
+        let planes = || (0..other.planes.len()).filter(|&it| !other.planes[it].is_empty());
+        for (place, &number) in other.numbers.iter().enumerate() {
+            let page = |plane: usize| &other.planes[plane][place * PAGE..][..PAGE];
+            let start = self.index_of(number * PAGE as u64) as usize;
+            let mut met = [0; PAGE];
+            for plane in planes() {
+                if plane == SUSPECT {
+                    met.iter_mut()
+                        .zip(page(plane))
+                        .for_each(|(met, bits)| *met |= bits);
+                    continue;
+                }
+                for own in (0..SUSPECT).filter(|&own| self.conflicts(own, plane)) {
+                    let own = self.planes[own].get(start..).unwrap_or_default();
+                    let words = met.iter_mut().zip(own).zip(page(plane));
+                    words.for_each(|((met, own), bits)| *met |= own & bits);
+                }
+            }
+            for plane in planes().filter(|&plane| plane != SUSPECT) {
+                self.open(plane);
+                let words = self.planes[plane][start..].iter_mut().zip(page(plane));
+                words.for_each(|(own, bits)| *own |= bits);
+            }
+            for (at, bits) in (start as u32..).zip(met).filter(|&(_, bits)| bits != 0) {
+                self.lines(at, bits).for_each(&mut visit);
+            }
+        }
+    }
+}

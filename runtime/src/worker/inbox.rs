@@ -25,6 +25,8 @@ struct Route {
     number: u32,
     pattern: PatternId,
     stride: Option<i32>,
+    /// For lanes that turn out to lie side by side.
+    in_a_row: PatternId,
     /// The highest offset that is in bounds and fits in 32 bits.
     last: u64,
 }
@@ -198,6 +200,13 @@ impl Turn<'_, '_> {
             number: watched.notice.number,
             pattern: screen.pattern(pattern, is_local),
             stride: pattern.stride,
+            in_a_row: screen.pattern(
+                Pattern {
+                    stride: Some(shape.size as i32),
+                    ..pattern
+                },
+                is_local,
+            ),
             last: last.min(u32::MAX.into()),
         })
     }
@@ -222,7 +231,10 @@ impl Turn<'_, '_> {
     #[inline(always)]
     fn send(&mut self, site: &Site, shape: &Shape, route: Option<Route>, watched: &Watched) {
         let screen = (self.group.monitor.as_mut()).and_then(|it| it.screen.as_deref_mut());
-        let is_sent = (screen.zip(route)).is_some_and(|(to, route)| watched.send(to, route, shape));
+        let is_sent = match screen.zip(route) {
+            Some((screen, route)) => watched.send(screen, route, shape),
+            None => false,
+        };
         if !is_sent {
             self.send_slowly(site, shape, watched);
         }
@@ -362,34 +374,57 @@ impl Watched<'_> {
             }
             return is_within;
         }
-        let count = high as usize + 1;
-        if let Spread::Scaled {
-            stride: None,
-            scale: scale @ 1..0x8000_0000,
-            ..
-        } = self.spread
-        {
-            // The commonest case gets loops that the compiler can put in vectors.
-            let indices = self.offsets.as_chunks().0[..count]
-                .iter()
-                .map(|&it| u32::from_le_bytes(it));
-            let (highest, base) = (indices.clone().fold(0, u32::max), self.notice.base);
-            let last = base.saturating_add(scale * i64::from(highest));
-            if base >= 0 && highest <= i32::MAX as u32 && last as u64 <= route.last {
-                let offsets = indices.map(|index| base as u32 + scale as u32 * index);
-                screen.scattered(route.pattern, first_item, lanes, offsets, self.values);
-                return true;
+        let (count, mut offsets) = (high as usize + 1, [0; MAX_LANES]);
+        if !self.place_all(&mut offsets[..count], route.last) {
+            for lane in each_lane(lanes).map(|lane| lane as usize) {
+                match self.offset(lane) {
+                    offset if offset <= route.last => offsets[lane] = offset as u32,
+                    _ => return false,
+                }
             }
         }
-        let (mut offsets, mut highest) = ([0; MAX_LANES], 0);
-        for lane in each_lane(lanes).map(|lane| lane as usize) {
-            let offset = self.offset(lane);
-            (offsets[lane], highest) = (offset as u32, offset.max(highest));
+        let offsets = &offsets[..count];
+        let gaps = offsets
+            .iter()
+            .zip(&offsets[1..])
+            .map(|(a, b)| b.wrapping_sub(*a));
+        let is_row = count > 1
+            && lanes & 1 == 1
+            && offsets[count - 1].checked_sub(offsets[0]) == Some(high * shape.size)
+            && gaps.fold(0, |any, gap| any | gap ^ shape.size) == 0;
+        match is_row {
+            true => screen.strided(route.in_a_row, first_item, lanes, offsets[0], self.values),
+            false => screen.scattered(route.pattern, first_item, lanes, offsets, self.values),
         }
-        if highest <= route.last {
-            let offsets = offsets[..count].iter().copied();
-            screen.scattered(route.pattern, first_item, lanes, offsets, self.values);
+        true
+    }
+
+    /// Works out the offsets of idle lanes too, in loops that the compiler can put in vectors. Gives
+    /// `false` unless they are scaled indices, and none is past `last`.
+    #[inline(always)]
+    fn place_all(&self, offsets: &mut [u32], last: u64) -> bool {
+        let (
+            Spread::Scaled {
+                scale,
+                stride: None,
+                ..
+            },
+            Ok(base),
+        ) = (self.spread, u32::try_from(self.notice.base))
+        else {
+            return false;
+        };
+        let (Ok(scale @ 1..), Some(room)) = (u32::try_from(scale), (last as u32).checked_sub(base))
+        else {
+            return false;
+        };
+        // An index is too high if it, or its distance from the highest, has its top bit set.
+        let (highest, mut signs) = ((room / scale).min(i32::MAX as u32), 0);
+        for (offset, &index) in offsets.iter_mut().zip(self.offsets.as_chunks().0) {
+            let index = u32::from_le_bytes(index);
+            signs |= index | highest.wrapping_sub(index);
+            *offset = base.wrapping_add(scale.wrapping_mul(index));
         }
-        highest <= route.last
+        signs >> 31 == 0
     }
 }

@@ -100,7 +100,8 @@ impl GlobalScreen {
         self.prepare(log, patterns, races);
         for touch in &log.touches {
             let (pattern, slot) = patterns.with_slot(touch.pattern);
-            log.spans(touch, pattern, |bytes, _| self.suspect(slot, bytes));
+            log.spans(touch, pattern)
+                .for_each(|(bytes, _)| self.suspect(slot, bytes));
         }
         self.replay(log, patterns, tracker, races);
         log.clear();
@@ -268,7 +269,8 @@ impl GlobalScreen {
         }
         for touch in &met {
             let (pattern, slot) = patterns.with_slot(touch.pattern);
-            log.spans(touch, pattern, |bytes, _| self.suspect(slot, bytes));
+            log.spans(touch, pattern)
+                .for_each(|(bytes, _)| self.suspect(slot, bytes));
         }
     }
 

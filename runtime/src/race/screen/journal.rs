@@ -137,13 +137,13 @@ pub(super) fn replay_lines(
     let size = u64::from(LINE);
     let lines = |bytes: &Range<u64>| bytes.start / size..bytes.end.div_ceil(size);
     let (mut whole, mut some) = (0, 0);
-    log.spans(touch, pattern, |bytes, lanes| {
+    for (bytes, lanes) in log.spans(touch, pattern) {
         if lines(&bytes).all(&is_wanted) {
             whole |= lanes;
         } else if lines(&bytes).any(&is_wanted) {
             some |= lanes;
         }
-    });
+    }
     for lane in each_lane(some) {
         let start = log.offset(touch, pattern, lane);
         let bytes = start..start + u64::from(pattern.size);

@@ -114,10 +114,10 @@ impl LocalScreen {
             if pattern.kind.is_atomic() {
                 let cells = &mut self.memories[slot];
                 cells.written_in = stamp;
-                log.each_offset(touch, pattern, |_, offset| {
+                for (_, offset) in log.lane_offsets(touch, pattern) {
                     let offset = pattern.base + u64::from(offset);
-                    is_suspect |= cells.visit::<true>(offset, pattern.size, stamp | ATOMICS)
-                });
+                    is_suspect |= cells.visit::<true>(offset, pattern.size, stamp | ATOMICS);
+                }
             } else if pattern.kind == AccessKind::Write {
                 self.memories[slot].written_in = stamp;
                 is_suspect |= self.memories[slot].visit_lanes::<true>(log, touch, pattern, stamp);
@@ -188,12 +188,12 @@ impl Cells {
             }
             left = 0;
             let stamps = &mut self.stamps[..];
-            log.each_offset(touch, pattern, |lane, offset| {
+            for (lane, offset) in log.lane_offsets(touch, pattern) {
                 match stamps.get_mut(cell_at(offset)) {
                     Some(cell) => meet(cell, stamp + lane as u32),
                     None => left |= 1 << lane,
                 }
-            });
+            }
         }
         each_lane(left).fold(is_met, |is_met, lane| {
             let offset = log.offset(touch, pattern, lane);

@@ -172,17 +172,18 @@ impl Log {
         pattern: u32,
         first_item: u32,
         mask: u32,
-        offsets: impl Iterator<Item = u32>,
+        offsets: &[u32],
         values: &[u8],
     ) {
         self.push(pattern, first_item, mask, self.offsets.len() as u32, values);
-        self.offsets.extend(offsets);
+        self.offsets.extend_from_slice(offsets);
     }
 
     /// Takes some lanes of another log's touch, without the room of long gaps between them.
     pub fn copy(&mut self, from: &Log, touch: &Touch, pattern: &Pattern, mut mask: u32) {
         let size = pattern.value_size();
-        let is_dense = mask.count_ones() * 4 >= u32::BITS - mask.leading_zeros();
+        let is_dense = mask & mask.wrapping_add(1) == 0
+            || mask.count_ones() * 4 >= u32::BITS - mask.leading_zeros();
         while mask != 0 {
             let lane = mask.trailing_zeros() as usize;
             let part = if is_dense { mask >> lane } else { 1 };
@@ -196,7 +197,7 @@ impl Log {
                 }
                 None => {
                     let offsets = &from.offsets[touch.first as usize + lane..][..count];
-                    self.push_scattered(touch.pattern, item, part, offsets.iter().copied(), values);
+                    self.push_scattered(touch.pattern, item, part, offsets, values);
                 }
             }
             mask &= !(part << lane);
@@ -291,54 +292,50 @@ impl Log {
 
     /// Each lane that takes part, with its offset from the pattern's base.
     #[inline(always)]
-    pub fn each_offset(&self, touch: &Touch, pattern: &Pattern, mut visit: impl FnMut(usize, u32)) {
-        let mut mask = touch.mask;
+    pub fn lane_offsets(
+        &self,
+        touch: &Touch,
+        pattern: &Pattern,
+    ) -> impl Iterator<Item = (usize, u32)> {
         let listed = match pattern.stride {
             Some(_) => &[],
             None => self.offsets_of(touch),
         };
-        let stride = pattern.stride.unwrap_or_default();
-        while mask != 0 {
-            let lane = mask.trailing_zeros() as usize;
-            mask &= mask - 1;
-            let strided = || {
-                touch
-                    .first
-                    .wrapping_add_signed(stride.wrapping_mul(lane as i32))
-            };
-            visit(lane, listed.get(lane).copied().unwrap_or_else(strided));
-        }
+        let (first, stride) = (touch.first, pattern.stride.unwrap_or_default());
+        each_lane(touch.mask).map(move |lane| match listed.get(lane) {
+            Some(&offset) => (lane, offset),
+            None => (
+                lane,
+                first.wrapping_add_signed(stride.wrapping_mul(lane as i32)),
+            ),
+        })
     }
 
     /// The runs of bytes that a touch reaches, each with its lanes.
     #[inline(always)]
-    pub fn spans(&self, touch: &Touch, pattern: &Pattern, mut visit: impl FnMut(Range<u64>, u32)) {
-        let (size, mut left) = (u64::from(pattern.size), touch.mask);
-        match pattern.stride {
-            None => {
-                let offsets = &self.offsets[touch.first as usize..];
-                for lane in each_lane(left) {
-                    let start = pattern.base + u64::from(offsets[lane]);
-                    visit(start..start + size, 1 << lane);
+    pub fn spans(
+        &self,
+        touch: &Touch,
+        pattern: &Pattern,
+    ) -> impl Iterator<Item = (Range<u64>, u32)> {
+        let mut left = touch.mask;
+        std::iter::from_fn(move || {
+            let lowest = (left != 0).then(|| left & left.wrapping_neg())?;
+            let (lanes, count) = match pattern.stride {
+                Some(0) => (left, 1),
+                Some(stride) if stride as u32 == pattern.size => {
+                    let run = left & !left.wrapping_add(lowest);
+                    (run, (run >> run.trailing_zeros()).trailing_ones())
                 }
-            }
-            Some(stride) => {
-                while left != 0 {
-                    let lowest = left & left.wrapping_neg();
-                    let (lanes, count) = match stride {
-                        0 => (left, 1),
-                        _ if stride as u32 != pattern.size => (lowest, 1),
-                        _ => {
-                            let run = left & !left.wrapping_add(lowest);
-                            (run, (run >> run.trailing_zeros()).trailing_ones())
-                        }
-                    };
-                    let start = self.offset(touch, pattern, left.trailing_zeros() as usize);
-                    visit(start..start + u64::from(count) * size, lanes);
-                    left &= !lanes;
-                }
-            }
-        }
+                _ => (lowest, 1),
+            };
+            let start = self.offset(touch, pattern, left.trailing_zeros() as usize);
+            left &= !lanes;
+            Some((
+                start..start + u64::from(count) * u64::from(pattern.size),
+                lanes,
+            ))
+        })
     }
 
     /// In their order, from a touch on.

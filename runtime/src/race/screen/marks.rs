@@ -86,14 +86,43 @@ pub(super) struct Marks {
 
 /// The words that cover some bytes, each with the bits of their granules.
 #[inline(always)]
-fn words(bytes: Range<u64>, shift: u32, mut visit: impl FnMut(u64, u32)) {
+fn words(bytes: Range<u64>, shift: u32) -> impl Iterator<Item = (u64, u32)> {
     let (first, last) = (bytes.start >> shift, (bytes.end - 1) >> shift);
-    let (mut word, mut bits) = (first / 32, u32::MAX << (first % 32));
-    while word < last / 32 {
-        visit(word, bits);
-        (word, bits) = (word + 1, u32::MAX);
+    (first / 32..last / 32 + 1).map(move |word| {
+        let (low, high) = (first.saturating_sub(32 * word), (last - 32 * word).min(31));
+        (word, u32::MAX << low & u32::MAX >> (31 - high))
+    })
+}
+
+/// Gathers neighbouring lanes that reach the same word into one piece.
+struct Splitter<'a> {
+    marks: &'a mut Marks,
+    into: &'a mut Vec<Piece>,
+    word: u64,
+    bits: u32,
+    lanes: u32,
+    /// The bits that two lanes have had.
+    shared: u32,
+}
+
+impl Splitter<'_> {
+    #[inline(always)]
+    fn add(&mut self, word: u64, bits: u32, lanes: u32) {
+        if word != self.word {
+            self.close();
+            (self.word, self.bits, self.lanes) = (word, 0, 0);
+        }
+        self.shared |= self.bits & bits;
+        (self.bits, self.lanes) = (self.bits | bits, self.lanes | lanes);
     }
-    visit(word, bits & u32::MAX >> (31 - last % 32));
+
+    #[inline(always)]
+    fn close(&mut self) {
+        if self.bits != 0 {
+            let (at, bits, lanes) = (self.marks.index_of(self.word), self.bits, self.lanes);
+            self.into.push(Piece { at, bits, lanes });
+        }
+    }
 }
 
 impl Marks {
@@ -114,7 +143,7 @@ impl Marks {
         own != other || own == WRITTEN && self.writes == Writes::Differing
     }
 
-    #[inline]
+    #[inline(always)]
     fn index_of(&mut self, word: u64) -> u32 {
         let place = match self.places.get(word / PAGE as u64) {
             0 => self.add_page(word / PAGE as u64),
@@ -160,36 +189,29 @@ impl Marks {
         pattern: &Pattern,
         into: &mut Vec<Piece>,
     ) -> bool {
-        let (shift, mut shared) = (self.shift, 0);
-        let (mut open_word, mut open_bits, mut open_lanes) = (u64::MAX, 0, 0);
-        let mut close = |word, bits, lanes| {
-            let at = self.index_of(word);
-            into.push(Piece { at, bits, lanes });
-        };
-        let mut add = |word, bits, lanes| {
-            if word != open_word {
-                if open_bits != 0 {
-                    close(open_word, open_bits, open_lanes);
-                }
-                (open_word, open_bits, open_lanes) = (word, 0, 0);
-            }
-            shared |= open_bits & bits;
-            (open_bits, open_lanes) = (open_bits | bits, open_lanes | lanes);
+        let shift = self.shift;
+        let mut splitter = Splitter {
+            marks: self,
+            into,
+            word: u64::MAX,
+            bits: 0,
+            lanes: 0,
+            shared: 0,
         };
         if log.are_single_granules(touch, pattern, shift) {
-            log.each_offset(touch, pattern, |lane, offset| {
+            for (lane, offset) in log.lane_offsets(touch, pattern) {
                 let granule = (pattern.base + u64::from(offset)) >> shift;
-                add(granule / 32, 1 << (granule % 32), 1 << lane)
-            });
+                splitter.add(granule / 32, 1 << (granule % 32), 1 << lane);
+            }
         } else {
-            log.spans(touch, pattern, |bytes, lanes| {
-                words(bytes, shift, |word, bits| add(word, bits, lanes))
-            });
+            for (bytes, lanes) in log.spans(touch, pattern) {
+                for (word, bits) in words(bytes, shift) {
+                    splitter.add(word, bits, lanes);
+                }
+            }
         }
-        if open_bits != 0 {
-            close(open_word, open_bits, open_lanes);
-        }
-        shared != 0 || pattern.stride == Some(0) && !touch.mask.is_power_of_two()
+        splitter.close();
+        splitter.shared != 0 || pattern.stride == Some(0) && !touch.mask.is_power_of_two()
     }
 
     /// From the group with this serial number on, the tracker gets all accesses to the line.
@@ -198,11 +220,11 @@ impl Marks {
         if *since == 0 {
             *since = serial;
             let size = u64::from(LINE);
-            words(line * size..(line + 1) * size, self.shift, |word, bits| {
+            for (word, bits) in words(line * size..(line + 1) * size, self.shift) {
                 let at = self.index_of(word);
                 self.open(SUSPECT);
                 self.planes[SUSPECT][at as usize] |= bits;
-            });
+            }
         }
     }
 

@@ -78,7 +78,7 @@ impl Screen {
         id: PatternId,
         first_item: u32,
         mask: u32,
-        offsets: impl Iterator<Item = u32>,
+        offsets: &[u32],
         values: &[u8],
     ) {
         self.logs[id.1].push_scattered(id.0, first_item, mask, offsets, values);
@@ -159,7 +159,10 @@ impl Screen {
             for touch in &log.touches {
                 let pattern = &patterns[touch.pattern];
                 if pattern.memory == memory && pattern.kind == AccessKind::Read {
-                    log.spans(touch, pattern, |bytes, _| reads.push((pattern.site, bytes)));
+                    reads.extend(
+                        log.spans(touch, pattern)
+                            .map(|(bytes, _)| (pattern.site, bytes)),
+                    );
                 }
             }
         }

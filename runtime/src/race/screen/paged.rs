@@ -14,14 +14,19 @@ pub(super) struct Paged<T> {
 }
 
 impl<T: Copy + Default> Paged<T> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: u64) -> T {
         let page = match self.near.get((index / PAGE) as usize) {
-            None if index / PAGE >= NEAR_PAGES => self.far.get(&(index / PAGE)),
+            None => self.far_page(index / PAGE),
             near => near,
         };
         let element = page.and_then(|page| page.get((index % PAGE) as usize));
         element.copied().unwrap_or_default()
+    }
+
+    #[inline(never)]
+    fn far_page(&self, number: u64) -> Option<&Vec<T>> {
+        (number >= NEAR_PAGES).then(|| self.far.get(&number))?
     }
 
     #[inline]

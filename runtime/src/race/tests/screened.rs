@@ -127,7 +127,7 @@ fn run_batch(
         let offsets: Vec<u32> = offsets.iter().map(|&it| it as u32).collect();
         match stride {
             Some(_) => screen.strided(id, first_item, mask, offsets[0], &values),
-            None => screen.scattered(id, first_item, mask, offsets.into_iter(), &values),
+            None => screen.scattered(id, first_item, mask, &offsets, &values),
         }
     }
 }

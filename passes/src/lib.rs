@@ -42,7 +42,7 @@ use clstep_ir::{FuncId, Function, Module, Op, Verified};
 
 pub use counting::{Counted, Counting, Point, PointKind, points};
 pub use dependence::{Dependence, Operand};
-pub use disjointness::{CLAIM_BYTES, Claims, Facts, Input};
+pub use disjointness::{CLAIM_BYTES, Claims, Facts};
 pub use grouping::adapting_to_local_size;
 pub use influence::Influence;
 pub use loops::Loops;

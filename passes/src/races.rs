@@ -21,7 +21,7 @@ use crate::edit::{self, Edit};
 use crate::ownership::Owner;
 use crate::seeds::seeds;
 use crate::targets::Targets;
-use crate::{Claims, Event, Given, Options, Unit, argument_offsets, known_numbers};
+use crate::{Claims, Event, Options, Unit, argument_offsets, known_numbers};
 
 /// One bit for the kernel's start and for each barrier; barriers past the last bit share it.
 type Intervals = u128;
@@ -330,19 +330,17 @@ impl Survey<'_> {
         };
         let subjects = by_memory.into_iter().filter_map(subject).collect();
         let (_, size) = argument_offsets(self.module, &self.module.kernels[self.unit.kernel]);
+        let written: FxHashSet<_> = all
+            .iter()
+            .filter(|it| it.is_write)
+            .map(|it| it.memory)
+            .collect();
         let is_constant = |allocation| {
-            let writes =
-                |it: &Touch| it.is_write && it.memory == Some(self.first_alias(allocation));
-            !all.iter()
-                .any(|it| writes(it) || it.is_write && it.memory.is_none())
+            matches!(allocation, Allocation::Parameter(_) | Allocation::Shared(_))
+                && !written.contains(&None)
+                && !written.contains(&Some(self.first_alias(allocation)))
         };
-        let given = self.options.shared.as_ref().map_or(0, |it| it.given.len());
-        Claims::new(
-            self.unit,
-            subjects,
-            (size, Given::slot(size, given)),
-            is_constant,
-        )
+        Claims::new(self.unit, subjects, size, is_constant)
     }
 
     fn walk_intervals(

@@ -324,10 +324,15 @@ impl View {
         }
     }
 
-    /// Whether a kernel may read all of it, and nothing else changes it meanwhile.
-    pub(crate) fn is_plainly_readable(&self) -> bool {
+    /// What a kernel's load would give, unless it might be a fault.
+    pub(crate) fn peek(&self, offset: u64, size: u32) -> Option<Vec<u8>> {
         let is_withheld = self.is_released || self.permission == Permission::WriteOnly;
-        !is_withheld && self.address.is_none() && self.mapped.is_none()
+        let is_plain = !is_withheld && self.address.is_none() && self.mapped.is_none();
+        (is_plain && offset.checked_add(size.into())? <= self.size).then(|| {
+            let mut bytes = vec![0; size as usize];
+            self.buffer.read(self.offset + offset, &mut bytes);
+            bytes
+        })
     }
 
     pub fn to_vec(&self) -> Vec<u8> {

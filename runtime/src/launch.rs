@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use clstep_builtins::image::{Image, VulkanSampler};
+use clstep_ir::address::Allocation;
 use clstep_ir::{Kernel, Module, Query, Space, Type};
 
 use crate::{OutOfMemory, Program, View};
@@ -201,6 +202,23 @@ impl Launch {
     pub fn warp_width(&self, settings: &crate::Settings) -> u32 {
         let required = self.kernel().required_sub_group_size;
         required.unwrap_or(settings.warp_width).max(1)
+    }
+
+    /// What the kernel's load from an argument or from shared memory would give, unless it might be a fault.
+    pub(crate) fn peek(&self, allocation: Allocation, offset: u64, size: u32) -> Option<Vec<u8>> {
+        match allocation {
+            Allocation::Parameter(index) => match &self.args[index as usize] {
+                Argument::Value(bytes) => {
+                    Some(bytes.get(offset as usize..)?.get(..size as usize)?.into())
+                }
+                Argument::Buffer(view) => view.peek(offset, size),
+                _ => None,
+            },
+            Allocation::Shared(index) => {
+                (self.shared.get(index).filter(|it| !it.is_freed)?.view).peek(offset, size)
+            }
+            Allocation::Null | Allocation::Variable(_) => None,
+        }
     }
 
     /// Whether a driver would be free to choose the groups' size.

@@ -8,7 +8,7 @@ use clstep_ir::address::Allocation;
 use clstep_ir::{Module, Space};
 use clstep_os::Pages;
 use clstep_passes::{
-    Facts, Flavour, Given, GroupShape, Input, MAX_WIDE_ID, Options, Packing, SharedOptions,
+    Facts, Flavour, Given, GroupShape, MAX_WIDE_ID, Options, Packing, SharedOptions,
     argument_offsets,
 };
 use parking_lot::Mutex;
@@ -286,16 +286,14 @@ impl Setup {
     /// Sets up the race check for the only code that will run, without what this launch proves needless.
     pub fn watch_unproved(&mut self, compiled: &Compiled) {
         let range = &self.launch.range;
-        let claims = compiled.unit.claims.proved(
-            Facts {
-                global: range.global,
-                local: range.local,
-                offset: range.offset,
-                is_local_open: self.launch.is_local_open(),
-                arguments: self.arguments.bytes(),
-            },
-            |input, into| read_input(&self.launch, input, into),
-        );
+        let claims = compiled.unit.claims.proved(&Facts {
+            global: range.global,
+            local: range.local,
+            offset: range.offset,
+            is_local_open: self.launch.is_local_open(),
+            arguments: self.arguments.bytes(),
+            read: &|allocation, offset, size| self.launch.peek(allocation, offset, size),
+        });
         let mut proved = 0;
         for claim in claims {
             self.arguments.bytes_mut()[claim.flag as usize] = 1;
@@ -463,23 +461,4 @@ impl Setup {
             .get()
             .map_or(Ok(()), |failure| Err(failure.clone()))
     }
-}
-
-/// What the kernel's load would give. `into` starts as zeros, as from a load that fails.
-fn read_input(launch: &Launch, input: &Input, into: &mut [u8]) -> Option<()> {
-    match &launch.args[input.parameter as usize] {
-        Argument::Null => {}
-        Argument::Value(bytes) => {
-            into.copy_from_slice(bytes.get(input.offset as usize..)?.get(..into.len())?)
-        }
-        Argument::Buffer(view) if view.is_plainly_readable() && input.offset >= view.size => {}
-        Argument::Buffer(view) if view.is_plainly_readable() => {
-            view.size
-                .checked_sub(input.offset)?
-                .checked_sub(input.size.into())?;
-            view.buffer.read(view.offset + input.offset, into);
-        }
-        _ => return None,
-    }
-    Some(())
 }

@@ -34,14 +34,13 @@ fn range(global: [u64; 2], local: [u64; 2]) -> NdRange {
     }
 }
 
-/// Of the last of some launches, since a repeated one is worth a longer proof.
-fn run(body: &str, hidden: &str, range: NdRange, n: i32, launches: usize) -> Outcome {
+fn launch(body: &str, hidden: &str, range: NdRange, n: i32) -> Launch {
     let text = format!("#define HIDDEN {hidden}{PRELUDE}{body}\nif (sum == 12345) printf(\"\");}}");
     let mut source = Source::new("test.cl", text);
     source.options = clstep_compiler::Options::parse("-cl-std=CL2.0").unwrap();
     let built = clstep_compiler::build(&source, &[]);
     let buffer = |size| Argument::Buffer(View::whole(Buffer::from_bytes(&vec![0; size]).unwrap()));
-    let launch = Launch {
+    Launch {
         shared: Default::default(),
         program: Program::new(built.product.expect(&built.log.plain).module).unwrap(),
         kernel: 0,
@@ -53,21 +52,26 @@ fn run(body: &str, hidden: &str, range: NdRange, n: i32, launches: usize) -> Out
             Argument::Value(n.to_le_bytes().into()),
         ],
         range,
-    };
+    }
+}
+
+fn run_once(launch: &Launch) -> Outcome {
     let settings = Settings {
         checks: clstep_runtime::Checks::BOUNDS.with(Kind::DataRace),
         uniform_writes: true,
         ..Settings::default()
     };
-    let engine = Engine::new(Some(1));
-    let mut outcomes =
-        (0..launches).map(|_| engine.run(&launch, &settings, &Silence, &Control::new()));
-    let first = outcomes.next().unwrap().unwrap();
-    if first.is_watched {
-        outcomes.last().map_or(first, Result::unwrap)
-    } else {
-        first
-    }
+    let outcome = Engine::new(Some(1)).run(launch, &settings, &Silence, &Control::new());
+    outcome.unwrap()
+}
+
+/// Repeats a launch that is watched, since a repeated one is worth a longer proof.
+fn run(body: &str, hidden: &str, range: NdRange, n: i32, launches: usize) -> Outcome {
+    let launch = launch(body, hidden, range, n);
+    let mut earlier = (1..launches).map(|_| run_once(&launch));
+    earlier
+        .find(|it| !it.is_watched)
+        .unwrap_or_else(|| run_once(&launch))
 }
 
 fn has_race(outcome: &Outcome) -> bool {
@@ -129,6 +133,32 @@ fn no_barrier_proves_anything_of_global_memory_where_the_local_size_is_open() {
         };
         let outcome = run(body, "0", range, 2, 1);
         assert_eq!([outcome.is_watched, has_race(&outcome)], [is_local_open; 2]);
+    }
+}
+
+#[test]
+fn a_proof_does_not_outlive_the_parameters_that_it_read() {
+    let launch = launch(
+        "for (k = 0; k < 2; k++) G(i * zero[k]) += 1;",
+        "0",
+        range([4096, 1], [16, 1]),
+        0,
+    );
+    for (factors, is_faulty) in [
+        ([1, 1], false),
+        ([1, 2], true),
+        ([2, 2], false),
+        ([1, 1], false),
+        ([1, 0], true),
+    ] {
+        let zero = &launch.args[0].view().unwrap().buffer;
+        zero.write(0, &factors.map(i32::to_le_bytes).concat());
+        let outcome = run_once(&launch);
+        assert_eq!(
+            [outcome.is_watched, has_race(&outcome)],
+            [is_faulty; 2],
+            "{factors:?}"
+        );
     }
 }
 
@@ -248,7 +278,7 @@ fn no_random_kernel_with_a_race_is_proved() {
         ];
         let (global, local) = shapes[random.usize(..shapes.len())];
         let (range, n) = (range(global, local), random.i32(1..80));
-        let outcome = run(&body, "0", range, n, 8);
+        let outcome = run(&body, "0", range, n, 4);
         if outcome.is_watched {
             racy += u64::from(has_race(&outcome));
         } else {

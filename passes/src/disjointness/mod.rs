@@ -2,13 +2,12 @@
 //! The race check then need not watch it.
 //!
 //! A [`formula`] does that for the simplest kernels. A [`rehearsal`] follows loops and barriers too,
-//! as long as no offset depends on what is in memory, beyond some [`inputs`].
+//! as long as no offset depends on data that differ between work-items.
 
 mod evaluate;
 mod footprints;
 mod formula;
 mod fuel;
-mod inputs;
 mod linear;
 mod opacity;
 mod regions;
@@ -17,27 +16,22 @@ mod script;
 mod slicer;
 #[cfg(test)]
 mod tests;
+mod verdicts;
 
 use std::sync::Mutex;
 
 use clstep_ir::address::Allocation;
 use clstep_ir::{Block, Graph, Ty};
-use rustc_hash::FxHashMap;
 
 use crate::{Unit, edit, known_numbers};
 use formula::Formula;
-use fuel::Fuel;
-pub use inputs::Input;
 use linear::{Cut, Doubt, GROUP, IDS, Ids, Parting};
 use script::Script;
 use slicer::Slicer;
+use verdicts::Verdicts;
 
 /// The bytes after a kernel's arguments that hold one `I32` for each claim, non-zero if it is proved.
 pub const CLAIM_BYTES: u32 = 4 * u64::BITS;
-/// How many kinds of launch a kernel remembers its verdicts for.
-const MAX_VERDICTS: usize = 4096;
-/// A rehearsal that was too costly is tried again when its launch has been repeated this often.
-const RETRIES: [u64; 3] = [8, 64, 512];
 
 /// An allocation that only the kernel's own loads and stores may race in, and under no other name.
 pub(crate) struct Subject<'a> {
@@ -67,19 +61,7 @@ pub struct Claims {
     /// One for each subject.
     all: Vec<Claim>,
     script: Option<Script>,
-    inputs: Vec<Input>,
-    /// Where the arguments end, with the verdicts and the shared addresses after them.
-    inputs_start: u32,
-    /// By all that a rehearsal knows of a launch.
-    verdicts: Mutex<FxHashMap<Vec<i64>, Verdict>>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Verdict {
-    /// As bits.
-    proved: u64,
-    launches: u64,
-    is_final: bool,
+    verdicts: Mutex<Verdicts>,
 }
 
 /// What a proof needs to know of a launch.
@@ -90,6 +72,8 @@ pub struct Facts<'a> {
     /// A driver could choose other groups, so no barrier orders global memory.
     pub is_local_open: bool,
     pub arguments: &'a [u8],
+    /// What a load of so many bytes at an offset would give, if that can be told.
+    pub read: &'a dyn Fn(Allocation, u64, u32) -> Option<Vec<u8>>,
 }
 
 impl Facts<'_> {
@@ -121,9 +105,13 @@ impl Facts<'_> {
     }
 
     fn argument(&self, at: u32, ty: Ty) -> i64 {
-        let bytes = self.arguments[at as usize..][..ty.size() as usize].iter();
-        bytes.rfold(0, |bits, &byte| bits << 8 | i64::from(byte))
+        integer_at(self.arguments, at, ty)
     }
+}
+
+fn integer_at(bytes: &[u8], at: u32, ty: Ty) -> i64 {
+    let own = bytes[at as usize..][..ty.size() as usize].iter();
+    own.rfold(0, |bits, &byte| bits << 8 | i64::from(byte))
 }
 
 impl Claims {
@@ -131,17 +119,14 @@ impl Claims {
     pub(crate) fn new(
         unit: &Unit,
         mut subjects: Vec<Subject>,
-        (argument_size, inputs_start): (u32, u32),
+        argument_size: u32,
         is_constant: impl Fn(Allocation) -> bool,
     ) -> Claims {
         if subjects.is_empty() {
             return Claims::default();
         }
         subjects.truncate(u64::BITS as usize);
-        let (root, tables) = (&unit.functions[&unit.root], &unit.tables);
-        let (rewritten, inputs) =
-            inputs::as_arguments(root, tables, inputs_start, is_constant, &mut subjects).unzip();
-        let function = rewritten.as_ref().unwrap_or(root);
+        let (function, tables) = (&unit.functions[&unit.root], &unit.tables);
         let (graph, definitions) = (Graph::new(function), edit::definitions(function));
         let numbers = known_numbers(function);
         let claim = |(subject, flag): (&Subject, u32)| {
@@ -164,13 +149,21 @@ impl Claims {
             }
         };
         let flags = (argument_size.next_multiple_of(4)..).step_by(4);
-        let script = || Script::new(function, &graph, &definitions, tables, &subjects);
+        let mut constants = numbers.clone();
+        (constants.values_mut()).for_each(|known| *known = known.filter(|&it| is_constant(it)));
+        let script = || {
+            Script::new(
+                function,
+                &graph,
+                &definitions,
+                (tables, &constants),
+                &subjects,
+            )
+        };
         Claims {
             all: subjects.iter().zip(flags).map(claim).collect(),
             // A callee could hold barriers.
             script: (unit.functions.len() == 1).then(script).flatten(),
-            inputs: inputs.unwrap_or_default(),
-            inputs_start,
             verdicts: Mutex::default(),
         }
     }
@@ -181,55 +174,14 @@ impl Claims {
         self.among(scripted | self.bits(|claim| claim.formula.is_some()))
     }
 
-    /// `read` gives an input's bytes, or `None` if it cannot tell them.
-    pub fn proved<Read>(
-        &self,
-        facts: Facts,
-        read: Read,
-    ) -> impl Iterator<Item = &Claim> + use<'_, Read>
-    where
-        Read: Fn(&Input, &mut [u8]) -> Option<()>,
-    {
-        let mut arguments = facts.arguments.to_vec();
-        arguments.truncate(self.inputs_start as usize);
-        for input in &self.inputs {
-            let start = arguments.len();
-            arguments.resize(start + input.size as usize, 0);
-            if read(input, &mut arguments[start..]).is_none() {
-                return self.among(0);
-            }
-        }
-        let facts = &Facts {
-            arguments: &arguments,
-            ..facts
-        };
+    pub fn proved(&self, facts: &Facts) -> impl Iterator<Item = &Claim> + use<'_> {
         let mut proved =
             self.bits(|claim| claim.formula.as_ref().is_some_and(|it| it.holds(facts)));
         if let Some(script) = self.script.as_ref().filter(|it| it.subjects & !proved != 0) {
-            proved |= self.rehearsed(script, script.subjects & !proved, facts);
+            let mut verdicts = self.verdicts.lock().expect("no rehearsal panics");
+            proved |= verdicts.proved(script, &self.all, script.subjects & !proved, facts);
         }
         self.among(proved)
-    }
-
-    fn rehearsed(&self, script: &Script, wanted: u64, facts: &Facts) -> u64 {
-        let sizes = [facts.global, facts.local, facts.offset]
-            .into_iter()
-            .flatten();
-        let arguments = (script.arguments.iter()).map(|&(at, ty)| facts.argument(at, ty));
-        let key = sizes.chain([facts.is_local_open.into(), wanted]);
-        let key = key.map(|it| it as i64).chain(arguments).collect();
-        let mut verdicts = self.verdicts.lock().expect("no rehearsal panics");
-        if verdicts.len() == MAX_VERDICTS {
-            verdicts.clear();
-        }
-        let verdict = verdicts.entry(key).or_default();
-        verdict.launches += 1;
-        if verdict.launches == 1 || !verdict.is_final && RETRIES.contains(&verdict.launches) {
-            let mut fuel = Fuel::new(&facts.ids(), verdict.launches);
-            verdict.proved = rehearsal::rehearse(script, &self.all, wanted, facts, &mut fuel);
-            verdict.is_final = !fuel.has_run_out;
-        }
-        verdict.proved
     }
 
     fn bits(&self, is_chosen: impl Fn(&Claim) -> bool) -> u64 {

@@ -16,11 +16,14 @@ use super::evaluate::Evaluator;
 use super::footprints::{Footprints, Reach};
 use super::fuel::Fuel;
 use super::linear::{Cut, Doubt, GROUP, Ids, Linear};
-use super::script::{Access, Action, Script};
-use super::{Claim, Facts};
+use super::script::{Access, Action, Load, Script};
+use super::verdicts::Readings;
+use super::{Claim, Facts, integer_at};
 
 /// This keeps a cell's list to some tens of megabytes.
 const MAX_REACHES: usize = 1 << 18;
+/// Each launch reads them again.
+const MAX_READINGS: usize = 256;
 /// Of those that wait for their turn.
 const MAX_CELLS: i64 = 1 << 12;
 
@@ -72,6 +75,7 @@ struct Rehearsal<'a> {
     claims: &'a [Claim],
     facts: &'a Facts<'a>,
     fuel: &'a mut Fuel,
+    readings: &'a mut Readings,
     /// The claims that may still hold, as bits.
     open: u64,
     /// This and the rest are of the present cell.
@@ -88,13 +92,14 @@ pub(super) fn rehearse(
     claims: &[Claim],
     wanted: u64,
     facts: &Facts,
-    fuel: &mut Fuel,
+    (fuel, readings): (&mut Fuel, &mut Readings),
 ) -> u64 {
     let mut rehearsal = Rehearsal {
         script,
         claims,
         facts,
         fuel,
+        readings,
         open: wanted,
         reaches: FxHashSet::default(),
         waits: Vec::new(),
@@ -190,6 +195,7 @@ impl<'a> Rehearsal<'a> {
                 }) => {
                     party.values[result.index()] = self.compute(party, op, args, types)?;
                 }
+                Some(Action::Load(load)) => self.load(party, load),
                 Some(Action::Access(access)) => self.access(party, access)?,
                 Some(&Action::Wait(flags)) => self.wait(&mut party.progress, (block, index), flags),
                 None => {
@@ -232,6 +238,32 @@ impl<'a> Rehearsal<'a> {
             Ok(integer) => Ok(Known::Integer(integer)),
             Err(Doubt::Cut(cut)) => Err(Halt::Cut(cut)),
             Err(Doubt::Unknown) => Ok(Known::Nothing),
+        }
+    }
+
+    fn load(&mut self, party: &mut Party, load: &Load) {
+        let zeros;
+        let bytes = match (
+            party.fixed(load.guard).map(|bits| bits & 1),
+            party.fixed(load.offset),
+        ) {
+            (Some(0), _) => {
+                zeros = vec![0; load.size as usize];
+                Some(&zeros)
+            }
+            (Some(_), Some(offset)) => {
+                let key @ (from, offset, size) = (load.allocation, offset as u64, load.size);
+                if self.readings.len() < MAX_READINGS {
+                    (self.readings.entry(key))
+                        .or_insert_with(|| (self.facts.read)(from, offset, size));
+                }
+                self.readings.get(&key).and_then(Option::as_ref)
+            }
+            _ => None,
+        };
+        for (piece, result) in &load.results {
+            let integer = bytes.map(|it| Linear::number(integer_at(it, piece.offset, piece.ty)));
+            party.values[result.index()] = integer.map_or(Known::Nothing, Known::Integer);
         }
     }
 

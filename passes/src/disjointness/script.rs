@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Subject;
-use super::opacity::{is_logical, opaque_values};
+use super::opacity::{Clarity, Constants, clarities, constant_load, is_logical};
 use super::regions::{Region, regions};
-use crate::{Event, Tables, edit};
+use crate::{Event, Piece, Tables, edit};
 
 /// Values are numbered anew, without gaps. The first stands for all that are opaque.
 #[derive(Debug)]
@@ -47,9 +47,20 @@ pub(super) enum Action {
         /// Of the first argument, and of the result.
         types: [Ty; 2],
     },
+    Load(Load),
     Access(Access),
     /// For the whole group, with the flags of the memory that it orders.
     Wait(u32),
+}
+
+/// From a memory that the kernel never writes.
+#[derive(Clone, Debug)]
+pub(super) struct Load {
+    pub guard: Value,
+    pub allocation: Allocation,
+    pub offset: Value,
+    pub size: u32,
+    pub results: Vec<(Piece, Value)>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,7 +81,8 @@ struct Writer<'a> {
     tables: &'a Tables,
     definitions: &'a SecondaryMap<Value, Option<&'a Inst>>,
     regions: SecondaryMap<Block, Option<Region>>,
-    is_opaque: SecondaryMap<Value, bool>,
+    constants: &'a Constants,
+    clarities: SecondaryMap<Value, Clarity>,
     targets: FxHashMap<(Block, usize), Targets>,
     /// The new number of each value that is needed, and 0 for the others.
     numbers: SecondaryMap<Value, u32>,
@@ -84,15 +96,19 @@ impl Script {
         function: &'a Function,
         graph: &Graph,
         definitions: &'a SecondaryMap<Value, Option<&'a Inst>>,
-        tables: &'a Tables,
+        (tables, constants): (&'a Tables, &'a Constants),
         subjects: &[Subject],
     ) -> Option<Script> {
         let regions = regions(function, graph)?;
-        let is_opaque = opaque_values(function, graph, &regions);
+        let clarities = clarities(function, graph, &regions, (tables, constants));
         let (mut targets, mut told) = (FxHashMap::<_, Targets>::default(), 0);
         for (index, subject) in (0..).zip(subjects) {
             let offset = |&(block, at): &(Block, usize)| function.blocks[block].insts[at].args[2];
-            if subject.accesses.iter().all(|it| !is_opaque[offset(it)]) {
+            if subject
+                .accesses
+                .iter()
+                .all(|it| clarities[offset(it)] != Clarity::Opaque)
+            {
                 told |= 1 << index;
                 for &access in &subject.accesses {
                     (targets.entry(access).or_default()).push((subject.allocation, index));
@@ -107,7 +123,8 @@ impl Script {
             tables,
             definitions,
             regions,
-            is_opaque,
+            constants,
+            clarities,
             targets,
             numbers: SecondaryMap::new(),
             value_count: 1,
@@ -138,7 +155,7 @@ impl Writer<'_> {
 
     fn need(&mut self, value: Value) {
         let is_logic = self.definitions[value].is_some_and(|it| is_logical(self.function, it));
-        if !self.has(value) && (is_logic || !self.is_opaque[value]) {
+        if !self.has(value) && (is_logic || self.clarities[value] != Clarity::Opaque) {
             self.numbers[value] = self.value_count;
             self.value_count += 1;
         }
@@ -165,7 +182,7 @@ impl Writer<'_> {
                 let used = match &inst.results[..] {
                     _ if self.targets.contains_key(&(block, index)) => 3,
                     _ if self.flags_of_wait(inst).is_some() => 0,
-                    &[result] if self.has(result) => inst.args.len(),
+                    results if results.iter().any(|&it| self.has(it)) => inst.args.len(),
                     _ => continue,
                 };
                 inst.args[..used].iter().for_each(|&arg| self.need(arg));
@@ -224,7 +241,7 @@ impl Writer<'_> {
             end,
             mask: condition.map_or(0, |it| self.function.values[it].mask()),
             join,
-            counts_rounds: condition.is_some_and(|it| !self.is_opaque[it])
+            counts_rounds: condition.is_some_and(|it| self.clarities[it] != Clarity::Opaque)
                 && region.is_some_and(|region| region.blocks.contains(&block)),
         }
     }
@@ -243,6 +260,22 @@ impl Writer<'_> {
             }));
         } else if let Some(flags) = self.flags_of_wait(inst) {
             return Some(Action::Wait(flags));
+        } else if let Some((allocation, shape)) = constant_load(inst, self.tables, self.constants) {
+            let needed = shape
+                .pieces
+                .iter()
+                .zip(&inst.results)
+                .filter(|(_, it)| self.has(**it));
+            let load = Load {
+                guard: self.renumbered(inst.args[0]),
+                allocation,
+                offset: self.renumbered(inst.args[2]),
+                size: shape.size,
+                results: needed
+                    .map(|(&piece, &it)| (piece, self.renumbered(it)))
+                    .collect(),
+            };
+            return (!load.results.is_empty()).then_some(Action::Load(load));
         }
         let result = *inst.results.first().filter(|&&result| self.has(result))?;
         let operand = inst.args.first().copied().unwrap_or(result);

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use clstep_ir::machine::Machine;
-use clstep_ir::{Binary, Builder, Cast, Compare, Op, Query, Span, eval};
+use clstep_ir::{Binary, Builder, Cast, Compare, Function, Op, Query, Span, eval};
 
 use super::evaluate::Evaluator;
 use super::linear::{IDS, Linear};
@@ -40,6 +40,7 @@ fn holds(claim: &Formula, local: [u64; 2], numbers: [i32; 3]) -> bool {
         local: [local[0], local[1], 1],
         offset: [0; 3],
         is_local_open: false,
+        read: &|_, _, _| None,
         arguments,
     })
 }
@@ -80,6 +81,7 @@ fn check_operation(op: &Op, args: &[Linear], [operand, ty]: [Ty; 2], ids: Ids) -
         local: [1; 3],
         offset: [0; 3],
         is_local_open: false,
+        read: &|_, _, _| None,
         arguments: &[],
     };
     let result = match (Evaluator { facts, ids: &ids }).evaluate(op, args, operand, ty) {

@@ -29,9 +29,8 @@ pub(super) struct GlobalScreen {
     serial: u32,
     /// By slot.
     memories: Vec<Marks>,
-    /// By pattern: the granules that it has reached when they were marked already. One access of
-    /// each site to each byte is all that other groups need.
-    repeats: Vec<Paged<u32>>,
+    /// By pattern and word.
+    repeats: Vec<Paged<Repeats>>,
     /// Whether the group has reached a suspect line.
     is_suspect: bool,
     /// Whether the log holds a group that has ended.
@@ -49,6 +48,29 @@ struct Screened {
     pieces: Range<usize>,
     /// The lanes for the journal.
     kept: u32,
+}
+
+/// The granules that a pattern has reached when they were marked already. Other groups need only a few
+/// accesses of each site to each byte.
+#[derive(Clone, Copy, Debug, Default)]
+struct Repeats {
+    /// Of the latest group that has.
+    serial: u32,
+    latest: u32,
+    /// In at least one group before it, and in at least two.
+    earlier: [u32; 2],
+}
+
+impl Repeats {
+    /// Whether an access is needless. The ledger compares the writes of two groups.
+    #[inline]
+    fn covers(&mut self, bits: u32, serial: u32, is_write: bool) -> bool {
+        if std::mem::replace(&mut self.serial, serial) != serial {
+            let (latest, [once, twice]) = (std::mem::take(&mut self.latest), self.earlier);
+            self.earlier = [once | latest, twice | once & latest];
+        }
+        bits & !(self.latest | self.earlier[usize::from(is_write)]) == 0
+    }
 }
 
 impl GlobalScreen {
@@ -212,7 +234,9 @@ impl GlobalScreen {
                     self.contest.add(slot, at);
                 }
                 let repeats = self.repeats[touch.pattern as usize].at(at.into());
-                if bits & !std::mem::replace(repeats, *repeats | before & bits) == 0 {
+                let is_needless = repeats.covers(bits, self.serial, own == WRITTEN);
+                repeats.latest |= before & bits;
+                if is_needless {
                     continue;
                 }
             }

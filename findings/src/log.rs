@@ -2,22 +2,11 @@
 
 use std::hash::BuildHasher;
 
-use clstep_passes::Use;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::{Fault, FaultKey, Kind, Reason, Trace};
-
-/// How many of a work-item's latest faults are considered as causes.
-const MAX_PRECURSORS: usize = 8;
-
-/// An earlier fault that gave a zero in place of a value, and so may have caused a later one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Precursor {
-    pub key: FaultKey,
-    /// Whether it has happened again since the later fault last did.
-    pub is_fresh: bool,
-}
+use crate::precursors::Precursor;
+use crate::{Fault, FaultKey, Kind, Trace};
 
 /// How a fault came about. Repeats in different circumstances are counted separately: only some may
 /// be consequences, and only some may be suppressed.
@@ -36,94 +25,6 @@ impl Circumstances {
         Circumstances {
             calls: hashes.fold(0, u64::wrapping_add),
             precursors: SmallVec::new(),
-        }
-    }
-}
-
-/// The faults of one group that may cause its later ones.
-#[derive(Clone, Debug, Default)]
-pub struct Precursors {
-    /// By work-item: each fault, with the faults that have come after its latest repeat.
-    items: Vec<History>,
-    failed_reads: Vec<FaultKey>,
-}
-
-type History = SmallVec<[(FaultKey, SmallVec<[FaultKey; 1]>); 1]>;
-
-impl Precursors {
-    pub fn clear(&mut self) {
-        self.items.clear();
-        self.failed_reads.clear();
-    }
-
-    /// Whether two work-items have met the same faults so far.
-    #[inline]
-    pub fn agree(&self, a: u32, b: u32) -> bool {
-        let of = |item: u32| self.items.get(item as usize).map_or(&[][..], |it| it);
-        of(a) == of(b)
-    }
-
-    /// Notes that a higher work-item, which agreed with another, has met that one's last fault too.
-    #[inline]
-    pub fn copy(&mut self, from: u32, to: u32) {
-        let (from, to) = (from as usize, to as usize);
-        if from < self.items.len() {
-            self.items
-                .resize_with(self.items.len().max(to + 1), History::new);
-            let (lower, higher) = self.items.split_at_mut(to);
-            higher[0].clone_from(&lower[from]);
-        }
-    }
-
-    /// Remembers a work-item's fault, and adds those that may have caused it to its circumstances.
-    pub fn note(&mut self, item: u32, key: FaultKey, fault: &Fault, into: &mut Circumstances) {
-        let item = item as usize;
-        match fault {
-            Fault::Divergence(_) => {
-                let reads = self.failed_reads.iter();
-                into.precursors.extend(reads.map(|&key| Precursor {
-                    key,
-                    is_fresh: true,
-                }));
-            }
-            Fault::DivisionByZero
-            | Fault::NotFinite { .. }
-            | Fault::Forbidden(_, Reason::Null)
-            | Fault::OutOfBounds(_)
-            | Fault::Subscript { .. } => {
-                let earlier = self.items.get_mut(item).into_iter().flatten();
-                for (earlier, followers) in earlier.filter(|(earlier, _)| *earlier != key) {
-                    let is_fresh = !followers.contains(&key);
-                    followers.extend(is_fresh.then_some(key));
-                    into.precursors.push(Precursor {
-                        key: *earlier,
-                        is_fresh,
-                    });
-                }
-            }
-            _ => {}
-        }
-        if fault.is_failed_read()
-            && self.failed_reads.len() < MAX_PRECURSORS
-            && !self.failed_reads.contains(&key)
-        {
-            self.failed_reads.push(key);
-        }
-        if fault.is_failed_read()
-            || matches!(
-                fault,
-                Fault::Uninitialized {
-                    used_for: Use::Address,
-                    ..
-                }
-            )
-        {
-            self.items
-                .resize_with(self.items.len().max(item + 1), History::new);
-            let own = &mut self.items[item];
-            own.retain(|(known, _)| *known != key);
-            own.drain(..(own.len() + 1).saturating_sub(MAX_PRECURSORS));
-            own.push((key, SmallVec::new()));
         }
     }
 }

@@ -40,6 +40,12 @@ pub trait Output: Sync {
     fn records(&self, _records: &Records) {}
 }
 
+pub(crate) struct Discard;
+
+impl Output for Discard {
+    fn text(&self, _: &[u8]) {}
+}
+
 /// Lets another thread, or a signal handler, watch and stop a launch.
 #[derive(Debug, Default)]
 pub struct Control {
@@ -118,13 +124,11 @@ impl Engine {
         output: &dyn Output,
         control: &Control,
     ) -> Result<Outcome, LaunchError> {
-        self.execute(
-            launch,
-            &mut Setup::quickest(launch, settings)?,
-            settings,
-            output,
-            control,
-        )
+        let mut setup = Setup::new(launch, settings)?;
+        if self.is_order_irrelevant(launch, settings, control)? {
+            setup.settings.schedule = Schedule::Forward;
+        }
+        self.execute(launch, &mut setup, settings, output, control)
     }
 
     /// Which bytes a launch would read and write, or `None` if that cannot be told. After
@@ -135,10 +139,6 @@ impl Engine {
         sub_group_size: u32,
         timeout: Duration,
     ) -> Option<Footprint> {
-        struct Discard;
-        impl Output for Discard {
-            fn text(&self, _: &[u8]) {}
-        }
         if launch.is_steered_by_variable() {
             return None;
         }

@@ -23,6 +23,7 @@ mod schedule;
 mod settings;
 mod setup;
 mod shared;
+mod shortcut;
 pub mod stepping;
 mod touch;
 mod worker;

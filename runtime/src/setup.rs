@@ -27,7 +27,7 @@ use crate::{Argument, Buffer, Kind, Launch, LaunchError, NdRange, Program, Sched
 /// depend on time, or a kernel with a race would not be reproducible.
 const MIN_WIDE_LAUNCH: u64 = 512;
 /// Likewise for code with unrolled loops, or with the most lanes.
-const MIN_LARGE_LAUNCH: u64 = 1 << 16;
+pub(crate) const MIN_LARGE_LAUNCH: u64 = 1 << 16;
 /// Groups with fewer work-items share their batches.
 const MIN_UNPACKED_GROUP: u64 = 16;
 
@@ -104,27 +104,6 @@ impl Setup {
             packing: None,
             failure: OnceLock::new(),
         })
-    }
-
-    /// The same, but in the forward order where a random one could make no difference: the kernel has
-    /// no atomics, and is proved to have no race. It can then run in lanes.
-    pub fn quickest(launch: &Launch, settings: &Settings) -> Result<Setup, LaunchError> {
-        let is_random = matches!(settings.schedule, Schedule::Random(_));
-        if is_random && !launch.program.has_atomics(launch.kernel) {
-            let forward = Settings {
-                schedule: Schedule::Forward,
-                checks: settings.checks.with(Kind::DataRace),
-                ..settings.clone()
-            };
-            let mut setup = Setup::new(launch, &forward)?;
-            if setup.best_flavour() == Flavour::Wide
-                && !setup.compile_for_launch()?.unit.may_deadlock
-                && setup.detector.is_none()
-            {
-                return Ok(setup);
-            }
-        }
-        Setup::new(launch, settings)
     }
 
     pub fn module(&self) -> &Module {

@@ -3,7 +3,7 @@
 use clstep_findings::Cure;
 
 use super::access::{Access, AccessKind, Special};
-use super::found::Found;
+use super::found::{Found, Race};
 use super::line::Place;
 use super::order::{Entry, Order};
 use super::sites::SiteCache;
@@ -67,17 +67,31 @@ impl Judge<'_> {
             (true, _) => Cure::FenceFlag,
         };
         let are_atomics = is_own_group && old.is_atomic() && new.is_atomic();
+        let (mut count, mut lowest) = (0, None);
         for (bytes, [earlier, item]) in old.items.pieces(new.items, shared) {
             let is_harmless =
                 bytes & harmful == 0 || are_atomics && self.order.share_sub_group(earlier, item);
             if !is_harmless && !self.is_ordered(entry, earlier, new, item) {
-                let sides = [
+                let order = match is_own_group {
+                    true => [earlier.min(item), earlier.max(item)],
+                    false if entry.group < self.order.group => [earlier, item],
+                    false => [item, earlier],
+                };
+                let own = (order, self.place.offset(bytes), [earlier, item]);
+                (count, lowest) = (count + 1, Some(lowest.map_or(own, |it| own.min(it))));
+            }
+        }
+        if let Some((_, offset, [earlier, item])) = lowest {
+            self.found.add(Race {
+                memory: self.place.memory,
+                offset,
+                count,
+                sides: [
                     old.side(entry.group, earlier),
                     new.side(self.order.group, item),
-                ];
-                self.found
-                    .add(self.place.memory, self.place.offset(bytes), sides, cure);
-            }
+                ],
+                cure,
+            });
         }
     }
 

@@ -94,15 +94,8 @@ impl Found {
     }
 
     #[cold]
-    pub fn add(&mut self, memory: u32, offset: u64, mut sides: [Side; 2], cure: Cure) {
-        sides.sort();
-        let race = Race {
-            memory,
-            offset,
-            count: 1,
-            sides,
-            cure,
-        };
+    pub fn add(&mut self, mut race: Race) {
+        race.sides.sort();
         if self.insert(race) {
             self.seen.insert(race.key());
             self.announce(race);

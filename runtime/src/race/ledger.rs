@@ -204,7 +204,13 @@ fn compare(place: Place, records: &[Record], uniform_writes: bool, found: &mut F
                     a.side(first.group, items[0]),
                     b.side(second.group, items[1]),
                 ];
-                found.add(place.memory, place.offset(bytes), sides, Cure::AcrossGroups);
+                found.add(Race {
+                    memory: place.memory,
+                    offset: place.offset(bytes),
+                    count: 1,
+                    sides,
+                    cure: Cure::AcrossGroups,
+                });
             }
         }
     }

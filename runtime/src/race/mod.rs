@@ -20,8 +20,9 @@
 //! may order other accesses, the order in time matters; such a launch runs on one tracker, which
 //! keeps the accesses of all groups itself.
 //!
-//! That is slow, so most launches put a [`screen`] before the tracker, which passes on only the
-//! accesses that may race. Those under a debugger, and those with such atomics, do not.
+//! That is slow. Most memories are not watched at all, since `passes` proves that they have no race.
+//! For the rest, a [`screen`] stands before the tracker and passes on only the accesses that may race,
+//! except under a debugger and in a launch with such atomics.
 //!
 //! Where the host leaves the local size open, a second tracker sees the same accesses to global
 //! memory and none of the barriers, since a driver could put the two work-items in different groups.

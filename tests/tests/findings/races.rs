@@ -143,3 +143,80 @@ fn no_number_of_releases_hides_a_race() {
     let lines: Vec<_> = findings.iter().map(|finding| &finding["line"]).collect();
     assert_eq!(lines, [5]);
 }
+
+fn run_large(kernel: &str, flags: &str) -> (Finished, Vec<Value>) {
+    let launch = "--global 131072 --arg to=range:131072 --arg data=zeros:131072";
+    run(
+        &folder(),
+        &format!("large.cl --kernel {kernel} {launch} {flags}"),
+    )
+}
+
+fn messages(kernel: &str, flags: &str) -> Vec<String> {
+    let findings = run_large(kernel, flags).1;
+    findings
+        .iter()
+        .map(|it| it["message"].as_str().unwrap().into())
+        .collect()
+}
+
+#[test]
+fn the_first_and_the_last_of_many_scattered_writes_race_unless_they_are_equal() {
+    for threads in [1, 3] {
+        let messages = |arguments| {
+            messages(
+                "scatter",
+                &format!("--local 64 --threads {threads} {arguments}"),
+            )
+        };
+        assert_eq!(
+            messages("--arg last=0 --arg step=1"),
+            [
+                "race on `data[0]`: work-item [0,0,0] of group [0,0,0] writes it, and work-item [131071,0,0] of group [2047,0,0] writes it"
+            ]
+        );
+        assert!(messages("--arg last=0 --arg step=0").is_empty());
+        assert!(messages("--arg last=131071 --arg step=1").is_empty());
+    }
+}
+
+#[test]
+fn tiny_groups_that_share_a_batch_race_as_groups() {
+    assert!(messages("update", "--local 2 --arg a=9").is_empty());
+    for other in [8, 11, 70_000] {
+        let [wide, scalar] = ["forward", "reverse"].map(|schedule| {
+            let flags = format!("--local 2 --arg a={other} --schedule {schedule} --show-lanes");
+            let (finished, findings) = run_large("update", &flags);
+            assert_eq!(clstep_tests::ran_in_lanes(&finished), schedule == "forward");
+            let names_both = |id: u32| finished.stderr.contains(&format!("[{id},0,0]"));
+            assert!(names_both(9) && names_both(other), "{}", finished.stderr);
+            (findings.iter().map(|it| it["help"].to_string())).collect::<BTreeSet<_>>()
+        });
+        assert_eq!(wide, scalar);
+    }
+}
+
+#[test]
+fn a_counter_in_a_buffer_of_data_races_only_with_a_plain_access_to_itself() {
+    assert!(messages("append", "--local 64 --arg reset=1").is_empty());
+    let messages = messages("append", "--local 64 --arg reset=0");
+    assert!(
+        matches!(&messages[..], [it] if it.starts_with("race on `data[0]`")),
+        "{messages:?}"
+    );
+}
+
+#[test]
+fn a_random_schedule_runs_in_lanes_only_if_a_trial_finds_no_race() {
+    let run = |a: u32, schedule: &str| {
+        let flags =
+            format!("--local 64 --arg a={a} --schedule {schedule} --show-lanes --print data");
+        run_large("update", &flags).0
+    };
+    let random = run(9, "random:1");
+    assert!(clstep_tests::ran_in_lanes(&random));
+    assert_eq!(random.stdout, run(9, "forward").stdout);
+    assert!(!clstep_tests::ran_in_lanes(
+        &run(10, "random:1").expect_status(1)
+    ));
+}

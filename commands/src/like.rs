@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use clstep_device::{Device, OpenClDevice};
+use clstep_device::{Device, VulkanDevice};
 use clstep_launch::{Description, Profile, Source};
 use clstep_session::{EmulatorFlags, PROFILE_VARIABLE, Session};
 
@@ -12,12 +12,24 @@ use clstep_session::{EmulatorFlags, PROFILE_VARIABLE, Session};
 pub fn profile(like: &Path, source: Option<&Source>) -> Result<Profile> {
     let profile = match like.exists() {
         true => Session::profile_of_capture(like),
-        false => OpenClDevice::find(like.to_str()).and_then(|device| device.profile(source)),
+        false => find_device(like.to_str(), source).and_then(|device| device.profile(source)),
     };
     if let Ok(capture) = Description::read(like) {
         crate::outputs::protect(capture.files())?;
     }
     profile.context("--like")
+}
+
+/// A host program has no source yet, and may use either API.
+fn find_device(name: Option<&str>, source: Option<&Source>) -> Result<Box<dyn Device>> {
+    let found = clstep_device::find(name, source);
+    if found.is_err()
+        && source.is_none()
+        && let Ok(device) = VulkanDevice::find(name)
+    {
+        return Ok(Box::new(device));
+    }
+    found
 }
 
 /// The variables that hand a host program the checks and the device that the flags ask for.

@@ -114,10 +114,18 @@ fn lanes_count_as_single_work_items_do() {
             a[i] = w[0] + w[1] + w[2];
         }",
     );
-    let in_lanes = run(&scratch, &["run", "k.cl"], 1 << 18);
-    assert!(in_lanes.contains("DA:4,1048576\n"), "{in_lanes}");
-    let stepped = ["run", "k.cl", "--schedule=lockstep:32"];
-    assert_eq!(in_lanes, run(&scratch, &stepped, 1 << 18));
+    // Only a large launch is unrolled, and only lockstep gives each point a counter of its own.
+    for (items, other) in [
+        (1 << 18, "--schedule=reverse"),
+        (1024, "--schedule=lockstep:32"),
+    ] {
+        let in_lanes = run(&scratch, &["run", "k.cl"], items);
+        assert!(
+            in_lanes.contains(&format!("DA:4,{}\n", 4 * items)),
+            "{in_lanes}"
+        );
+        assert_eq!(in_lanes, run(&scratch, &["run", "k.cl", other], items));
+    }
 }
 
 #[test]

@@ -13,6 +13,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::footprint::Recorder;
 use crate::print::{Records, Stream};
 use crate::program::Compiled;
+use crate::race::SpareChunks;
 use crate::schedule::{Order, nth_group};
 use crate::setup::Setup;
 use crate::worker::{GroupState, Sink, Turn, Worker};
@@ -104,6 +105,7 @@ pub struct Engine {
     threads: usize,
     /// With the id of the process that started it: a forked child has none of its threads.
     pool: Mutex<Option<(u32, Arc<ThreadPool>)>>,
+    spare: SpareChunks,
 }
 
 impl Engine {
@@ -113,6 +115,7 @@ impl Engine {
         Engine {
             threads: threads.unwrap_or_else(processors).max(1),
             pool: Mutex::default(),
+            spare: SpareChunks::default(),
         }
     }
 
@@ -165,6 +168,7 @@ impl Engine {
         output: &dyn Output,
         control: &Control,
     ) -> Result<Outcome, LaunchError> {
+        setup.spare = self.spare.clone();
         let compiled = setup.compile_for_launch()?;
         let groups = launch.range.group_count();
         // Whether a wait for another group ends must not depend on the number of threads.

@@ -19,7 +19,7 @@ use crate::evidence::LaunchEvidence;
 use crate::footprint::Recorder;
 use crate::print::Printer;
 use crate::program::Compiled;
-use crate::race::RaceDetector;
+use crate::race::{RaceDetector, SpareChunks};
 use crate::reached::ReachedList;
 use crate::{Argument, Buffer, Kind, Launch, LaunchError, NdRange, Program, Schedule, Settings};
 
@@ -45,6 +45,7 @@ pub(crate) struct Setup {
     pub printer: Printer,
     /// The race check, if it has anything to see.
     pub detector: Option<RaceDetector>,
+    pub spare: SpareChunks,
     /// Held for each atomic operation that the processor cannot do.
     pub misaligned_atomics: Mutex<()>,
     /// Set in a dry run.
@@ -99,6 +100,7 @@ impl Setup {
             arguments,
             argument_offsets,
             detector: None,
+            spare: SpareChunks::default(),
             misaligned_atomics: Mutex::default(),
             recorder: None,
             packing: None,
@@ -279,14 +281,19 @@ impl Setup {
             proved += 1;
         }
         if proved < compiled.unit.watched.len() {
-            let detector = RaceDetector::new(&self.launch, &self.settings, compiled, false);
+            let detector = RaceDetector::new(
+                &self.launch,
+                &self.settings,
+                compiled,
+                Some(self.spare.clone()),
+            );
             self.detector = Some(detector);
         }
     }
 
     /// Sets up a debugger's race check, for code that has no less to watch than any other that will run.
     pub fn watch_all(&mut self, compiled: &Compiled) {
-        let detector = || RaceDetector::new(&self.launch, &self.settings, compiled, true);
+        let detector = || RaceDetector::new(&self.launch, &self.settings, compiled, None);
         self.detector = (!compiled.unit.watched.is_empty()).then(detector);
     }
 

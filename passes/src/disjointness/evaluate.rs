@@ -28,12 +28,12 @@ impl Evaluator<'_> {
                 let result = eval::pure(op, &args, operand, ty).ok_or(Doubt::Unknown)?;
                 Ok(Linear::number(eval::signed(ty, result)))
             }
-            _ => self.symbolically(op, args, operand).or_else(|doubt| {
+            _ => self.symbolically(op, args, operand).map_err(|doubt| {
                 // A group has few enough work-items to take them one by one.
                 let varies = |&id: &usize| args.iter().any(|arg| arg.factors[id] != 0);
                 match (doubt, (0..GROUP).rfind(varies)) {
-                    (Doubt::Unknown, Some(id)) => Err(Doubt::Cut(self.ids.halve(id))),
-                    _ => Err(doubt),
+                    (Doubt::Unknown, Some(id)) => Doubt::Cut(self.ids.halve(id)),
+                    _ => doubt,
                 }
             }),
         }

@@ -11,7 +11,7 @@ use clstep_passes::{Event, Unit};
 use parking_lot::Mutex;
 
 use super::sites::Sites;
-use super::{Race, Races, Setup, Side};
+use super::{Race, Races, Setup, Side, SpareChunks};
 use crate::program::Compiled;
 use crate::{Launch, MAX_GROUP_SIZE, Settings, View};
 
@@ -41,12 +41,13 @@ fn granule_shift(unit: &Unit) -> u32 {
 }
 
 impl RaceDetector {
-    /// With `is_stepped`, each race is known at its second access.
+    /// With `screen`, which gives the screens their memory, races are only known in the end. Without, each
+    /// is known at its second access.
     pub fn new(
         launch: &Launch,
         settings: &Settings,
         compiled: &Compiled,
-        is_stepped: bool,
+        screen: Option<SpareChunks>,
     ) -> RaceDetector {
         let module = launch.module();
         let variables = module.variables.iter();
@@ -75,7 +76,9 @@ impl RaceDetector {
             has_sub_group_barriers: summary.has_sub_group_barriers,
             barriers_span_device: matches!(language, Language::OpenClC(..200)),
             may_regroup: launch.is_local_open() && summary.has_barriers && !synchronizes,
-            screen_shift: (!is_stepped && !synchronizes).then(|| granule_shift(&compiled.unit)),
+            screen_shift: (screen.is_some() && !synchronizes)
+                .then(|| granule_shift(&compiled.unit)),
+            spare: screen.unwrap_or_default(),
         };
         RaceDetector {
             races: Races::new(setup, sites.clone()),

@@ -67,7 +67,7 @@ use found::{Race, Side};
 pub(crate) use lanes::Lanes;
 use ledger::Ledger;
 pub(crate) use monitor::Monitor;
-pub(crate) use screen::{Pattern, PatternId, Screen};
+pub(crate) use screen::{Pattern, PatternId, Screen, SpareChunks};
 use sites::{SiteCache, SiteFacts};
 pub(crate) use tracker::AtomicAccess;
 use tracker::Tracker;
@@ -89,6 +89,7 @@ struct Setup {
     may_regroup: bool,
     /// If accesses are screened: the logarithm of the granule in global memory.
     screen_shift: Option<u32>,
+    spare: SpareChunks,
 }
 
 impl Setup {

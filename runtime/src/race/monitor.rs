@@ -16,7 +16,7 @@ impl Monitor {
         let shift = races.setup.screen_shift;
         Monitor {
             tracker: Tracker::new(&races.setup, &races.sites),
-            screen: shift.map(|shift| Box::new(Screen::new(shift))),
+            screen: shift.map(|shift| Box::new(Screen::new(shift, races.setup.spare.clone()))),
         }
     }
 

@@ -9,8 +9,10 @@ use std::ops::Range;
 
 use clstep_ir::memory;
 
+use super::archive::Archive;
 use super::contest::Contest;
-use super::journal::{Archive, Journal, replay_lines};
+use super::fresh::{is_updated, mark_if_fresh};
+use super::journal::{Journal, replay_lines};
 use super::log::{Entry, Event, Log, Patterns, Touch};
 use super::marks::{Marks, Piece, SUSPECT, WRITTEN, Writes, plane_of};
 use super::paged::Paged;
@@ -18,8 +20,8 @@ use crate::race::access::{AccessKind, LINE};
 use crate::race::tracker::GLOBAL;
 use crate::race::{Races, Tracker};
 
-/// How far from a read its work-items' write of the same bytes is looked for, in touches.
-const NEARBY: usize = 6;
+/// After a group that was not [fresh](super::fresh), so many are not expected to be.
+const PAUSE: u32 = 8;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct GlobalScreen {
@@ -35,6 +37,8 @@ pub(super) struct GlobalScreen {
     is_suspect: bool,
     /// Whether the log holds a group that has ended.
     is_screened: bool,
+    /// The serial number from which groups are expected to be fresh.
+    fresh_from: u32,
     archive: Archive,
     /// This and the rest are of the group that is being screened.
     pieces: Vec<Piece>,
@@ -74,9 +78,10 @@ impl Repeats {
 }
 
 impl GlobalScreen {
-    pub fn new(shift: u32) -> GlobalScreen {
+    pub fn new(shift: u32, archive: Archive) -> GlobalScreen {
         GlobalScreen {
             shift,
+            archive,
             ..GlobalScreen::default()
         }
     }
@@ -98,6 +103,20 @@ impl GlobalScreen {
             return;
         }
         self.prepare(log, patterns, races);
+        self.note_values(log, patterns);
+        let has_others = races.setup.range.global != races.setup.range.local;
+        if self.serial >= self.fresh_from && !self.is_suspect {
+            if mark_if_fresh(&mut self.memories, log, patterns) {
+                let lanes = log.touches.iter().map(|touch| touch.mask);
+                return self.archive.keep(
+                    (self.serial, self.group),
+                    log,
+                    patterns,
+                    lanes.filter(|_| has_others),
+                );
+            }
+            self.fresh_from = self.serial.saturating_add(PAUSE);
+        }
         self.split(log, patterns);
         self.meet_earlier_groups(log, patterns);
         self.mark(log, patterns);
@@ -107,9 +126,13 @@ impl GlobalScreen {
         if self.is_suspect {
             self.replay(log, patterns, tracker, races);
         }
-        if races.setup.range.global != races.setup.range.local {
-            self.keep(log, patterns);
-        }
+        let lanes = self
+            .screened
+            .iter()
+            .map(|it| it.kept)
+            .filter(|_| has_others);
+        self.archive
+            .keep((self.serial, self.group), log, patterns, lanes);
     }
 
     pub fn give_up(
@@ -152,7 +175,7 @@ impl GlobalScreen {
         }
     }
 
-    fn split(&mut self, log: &Log, patterns: &Patterns) {
+    fn note_values(&mut self, log: &Log, patterns: &Patterns) {
         for touch in &log.touches {
             let (pattern, slot) = patterns.with_slot(touch.pattern);
             let writes = &mut self.memories[slot].writes;
@@ -160,6 +183,9 @@ impl GlobalScreen {
                 writes.note(log, touch, pattern);
             }
         }
+    }
+
+    fn split(&mut self, log: &Log, patterns: &Patterns) {
         self.pieces.clear();
         self.screened.clear();
         self.contest.clear();
@@ -314,33 +340,6 @@ impl GlobalScreen {
         }
     }
 
-    fn keep(&mut self, log: &Log, patterns: &Patterns) {
-        if self.screened.iter().all(|it| it.kept == 0) {
-            return;
-        }
-        let journal = self.archive.open();
-        journal.note(Event::Group(self.serial, self.group));
-        let (mut screened, mut barrier) = (self.screened.iter(), None);
-        for entry in log.entries(0) {
-            match entry {
-                Entry::Touch(touch) => {
-                    let lanes = screened.next().expect("each touch was screened").kept;
-                    if lanes != 0 {
-                        barrier.take().into_iter().for_each(|it| journal.note(it));
-                        journal.copy(log, touch, &patterns[touch.pattern], lanes);
-                    }
-                }
-                // They decide which reads are read-backs.
-                Entry::Event(event @ Event::Barrier(flags, None))
-                    if flags & memory::GLOBAL_FENCE != 0 =>
-                {
-                    barrier = Some(event.clone())
-                }
-                Entry::Event(_) => {}
-            }
-        }
-    }
-
     pub fn into_journal(self, patterns: Patterns) -> Journal {
         Journal {
             shift: self.shift,
@@ -358,24 +357,4 @@ fn met(plane: &[u32], pieces: &[Piece]) -> u32 {
         true => 0,
         false => (pieces.iter()).fold(0, |met, it| met | plane[it.at as usize] & it.bits),
     }
-}
-
-/// Whether each lane of a touch also writes the same bytes, as in `x += y`. Another work-item's write
-/// of those then conflicts with that write, and the touch itself can show nothing more.
-fn is_updated(log: &Log, patterns: &Patterns, index: usize) -> bool {
-    let (touch, touches) = (&log.touches[index], &log.touches);
-    let own = &patterns[touch.pattern];
-    let nearby = touches[index..]
-        .iter()
-        .take(NEARBY)
-        .chain(touches[..index].iter().rev().take(NEARBY));
-    nearby
-        .filter(|it| it.first_item == touch.first_item && touch.mask & !it.mask == 0)
-        .any(|write| {
-            let other = &patterns[write.pattern];
-            other.kind == AccessKind::Write
-                && (other.memory, other.base, other.size, other.stride)
-                    == (own.memory, own.base, own.size, own.stride)
-                && log.has_same_offsets(touch, write, own)
-        })
 }

@@ -2,19 +2,15 @@
 
 use std::ops::Range;
 
-use clstep_os::Pages;
 use rustc_hash::FxHashMap;
 
-use super::log::{Entry, Event, Frozen, Log, Pattern, Patterns, Touch, each_lane};
+use super::archive::Archive;
+use super::log::{Entry, Event, Log, Pattern, Patterns, Touch, each_lane};
 use super::marks::{Marks, SUSPECT};
 use super::paged::Paged;
 use crate::race::access::LINE;
 use crate::race::tracker::GLOBAL;
 use crate::race::{Races, Setup, Tracker};
-
-/// A log of this size is still in the cache when it is frozen.
-const FROZEN_FROM: usize = 64 << 10;
-const MAX_CHUNK: usize = 32 << 20;
 
 #[derive(Debug)]
 pub(in crate::race) struct Journal {
@@ -23,44 +19,6 @@ pub(in crate::race) struct Journal {
     /// By slot.
     pub(super) memories: Vec<Marks>,
     pub(super) archive: Archive,
-}
-
-/// A long log. It lies in large pages, since faults on small ones would cost more than the screen does.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Archive {
-    /// Each with the logs that are in it, one after the other.
-    chunks: Vec<(Pages, Vec<Frozen>)>,
-    /// Of the last chunk's bytes.
-    used: usize,
-    latest: Log,
-}
-
-impl Archive {
-    /// The log that takes the next group.
-    pub fn open(&mut self) -> &mut Log {
-        let size = self.latest.byte_size();
-        if size >= FROZEN_FROM {
-            let room = self.chunks.last().map_or(0, |(pages, _)| pages.size());
-            if self.used + size > room {
-                let pages = Pages::zeroed((4 * room).min(MAX_CHUNK).max(4 * size) as u64);
-                self.chunks
-                    .push((pages.expect("memory for the race check"), Vec::new()));
-                self.used = 0;
-            }
-            let (pages, logs) = self.chunks.last_mut().expect("one has room");
-            logs.push(self.latest.freeze(&mut pages.bytes_mut()[self.used..]));
-            self.used += logs[logs.len() - 1].byte_size();
-        }
-        &mut self.latest
-    }
-
-    fn logs(&self) -> impl Iterator<Item = Log> {
-        let frozen = self.chunks.iter().flat_map(|(pages, logs)| {
-            let mut bytes = pages.bytes();
-            logs.iter().map(move |log| log.thaw(&mut bytes))
-        });
-        frozen.chain([self.latest.clone()])
-    }
 }
 
 /// Enters in the ledger what the screens have let pass, on the lines that are suspect on any worker

@@ -215,8 +215,8 @@ impl Log {
         self.values.clear();
     }
 
-    /// Empties it, into at most [`Log::byte_size`] bytes.
-    pub fn freeze(&mut self, mut into: &mut [u8]) -> Frozen {
+    /// Writes at most [`Log::byte_size`] bytes. `events` take the place of its own.
+    pub fn freeze(&self, events: Vec<(usize, Event)>, mut into: &mut [u8]) -> Frozen {
         let parts: [&[u8]; 3] = [
             cast_slice(&self.touches),
             cast_slice(&self.offsets),
@@ -227,8 +227,7 @@ impl Log {
                 .expect("there is room")
                 .copy_from_slice(part);
         }
-        let (sizes, events) = (parts.map(<[u8]>::len), self.events.clone());
-        self.clear();
+        let sizes = parts.map(<[u8]>::len);
         Frozen { events, sizes }
     }
 

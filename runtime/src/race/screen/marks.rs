@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::log::{Log, Pattern, Touch, each_lane};
 use super::paged::Paged;
 use crate::race::access::{AccessKind, LINE};
 
 /// The words in a page. A word has a bit for each of 32 granules.
 const PAGE: usize = 256;
+/// The pages that are found without hashing.
+const NEAR_PAGES: u64 = 1 << 17;
 
 /// Each kind of mark has a plane of its own, so that a memory that is only written needs only one.
 pub(super) const READ: usize = 0;
@@ -72,9 +76,11 @@ pub(super) struct Piece {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Marks {
     /// A granule has `1 << shift` bytes.
-    shift: u32,
+    pub shift: u32,
     /// By the number of a page: its place in the planes plus 1, or 0.
-    places: Paged<u32>,
+    places: Vec<u32>,
+    /// The same for those past `NEAR_PAGES`.
+    far_places: FxHashMap<u64, u32>,
     /// By place.
     numbers: Vec<u64>,
     /// Each is empty until it has a mark, and from then on has room for all pages.
@@ -86,7 +92,7 @@ pub(super) struct Marks {
 
 /// The words that cover some bytes, each with the bits of their granules.
 #[inline(always)]
-fn words(bytes: Range<u64>, shift: u32) -> impl Iterator<Item = (u64, u32)> {
+pub(super) fn words(bytes: Range<u64>, shift: u32) -> impl Iterator<Item = (u64, u32)> {
     let (first, last) = (bytes.start >> shift, (bytes.end - 1) >> shift);
     (first / 32..last / 32 + 1).map(move |word| {
         let (low, high) = (first.saturating_sub(32 * word), (last - 32 * word).min(31));
@@ -144,29 +150,38 @@ impl Marks {
     }
 
     #[inline(always)]
-    fn index_of(&mut self, word: u64) -> u32 {
-        let place = match self.places.get(word / PAGE as u64) {
-            0 => self.add_page(word / PAGE as u64),
-            place => place,
+    pub fn index_of(&mut self, word: u64) -> u32 {
+        let place = match self.places.get((word / PAGE as u64) as usize) {
+            Some(&place @ 1..) => place,
+            _ => self.find_page(word / PAGE as u64),
         };
         (place - 1) * PAGE as u32 + (word % PAGE as u64) as u32
     }
 
-    #[cold]
-    fn add_page(&mut self, number: u64) -> u32 {
-        self.numbers.push(number);
-        for plane in self.planes.iter_mut().filter(|it| !it.is_empty()) {
-            plane.resize(self.numbers.len() * PAGE, 0);
+    #[inline(never)]
+    fn find_page(&mut self, number: u64) -> u32 {
+        let place = if number < NEAR_PAGES {
+            self.places
+                .resize(self.places.len().max(number as usize + 1), 0);
+            &mut self.places[number as usize]
+        } else {
+            self.far_places.entry(number).or_default()
+        };
+        if *place == 0 {
+            self.numbers.push(number);
+            for plane in self.planes.iter_mut().filter(|it| !it.is_empty()) {
+                plane.resize(self.numbers.len() * PAGE, 0);
+            }
+            *place = self.numbers.len() as u32;
         }
-        *self.places.at(number) = self.numbers.len() as u32;
-        self.numbers.len() as u32
+        *place
     }
 
-    /// One that is about to get marks.
-    #[inline]
+    /// One that is about to get marks, once there is a page.
+    #[inline(always)]
     pub fn open(&mut self, plane: usize) {
         if self.planes[plane].is_empty() {
-            self.planes[plane].resize(self.numbers.len() * PAGE, 0);
+            self.planes[plane] = vec![0; self.numbers.len() * PAGE];
         }
     }
 

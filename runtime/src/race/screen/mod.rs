@@ -7,7 +7,9 @@
 //!
 //! [`local`] screens local memory at each barrier, and [`global`] the rest when a group ends.
 
+mod archive;
 mod contest;
+mod fresh;
 mod global;
 mod journal;
 mod local;
@@ -21,6 +23,8 @@ use clstep_ir::memory;
 
 use super::tracker::{GLOBAL, LOCAL};
 use super::{AccessKind, AtomicAccess, Lanes, Races, Tracker};
+use archive::Archive;
+pub(crate) use archive::SpareChunks;
 use global::GlobalScreen;
 pub(super) use journal::{Journal, reconcile};
 use local::LocalScreen;
@@ -43,12 +47,12 @@ pub(crate) struct Screen {
 
 impl Screen {
     /// Global memory is screened in granules of `1 << shift` bytes.
-    pub(super) fn new(shift: u32) -> Screen {
+    pub(super) fn new(shift: u32, spare: SpareChunks) -> Screen {
         Screen {
             patterns: Default::default(),
             logs: Default::default(),
             local: LocalScreen::default(),
-            global: GlobalScreen::new(shift),
+            global: GlobalScreen::new(shift, Archive::new(spare)),
         }
     }
 

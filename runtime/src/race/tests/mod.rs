@@ -49,6 +49,7 @@ fn setup(synchronizes: bool, uniform_writes: bool) -> Setup {
         barriers_span_device: false,
         may_regroup: false,
         screen_shift: None,
+        spare: Default::default(),
     }
 }
 

@@ -74,20 +74,30 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// The lanes that have the same fault as the first that has any, after the same earlier ones.
+    /// The lanes that have the same fault as the lowest work-item that has any, after the same earlier ones.
     fn alike<T: Eq>(
         &self,
         first_item: u32,
         lanes: u32,
         fault: impl Fn(u32) -> Option<T>,
     ) -> Repeats {
-        let mut faulty = each_lane(lanes).filter_map(|lane| Some((lane, fault(lane)?)));
-        let Some((lane, first)) = faulty.next() else {
+        let faulty = || each_lane(lanes).filter_map(|lane| Some((lane, fault(lane)?)));
+        // In a pack, a group's second row comes before the next group's first, which has lower ids.
+        let [_, height, depth] = self.setup.launch.range.local;
+        let lowest = match self.worker.compiled.is_packed() && height * depth > 1 {
+            true => faulty().min_by_key(|(lane, _)| {
+                let [x, y, z] = self.global_id(first_item + lane);
+                [z, y, x]
+            }),
+            false => faulty().next(),
+        };
+        let Some((leading, first)) = lowest else {
             return Repeats::default();
         };
-        let (leader, precursors) = (first_item + lane, &self.group.precursors);
-        let alike = faulty
-            .filter(|(lane, own)| *own == first && precursors.agree(leader, first_item + lane));
+        let (leader, precursors) = (first_item + leading, &self.group.precursors);
+        let alike = faulty().filter(|(lane, own)| {
+            *lane != leading && *own == first && precursors.agree(leader, first_item + lane)
+        });
         Repeats {
             leader,
             lanes: alike.fold(0, |lanes, (lane, _)| lanes | 1 << lane),

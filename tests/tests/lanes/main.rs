@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use clstep_tests::{clstep, finish, ran_in_lanes};
+use clstep_tests::{Scratch, clstep, finish, ran_in_lanes};
 
 const SHAPES: &str = "tests/tests/lanes/shapes.cl";
 
@@ -85,6 +85,23 @@ fn nor_do_tiny_groups_that_share_a_batch() {
             is_alone,
         );
     }
+}
+
+#[test]
+fn a_finding_names_the_lowest_work_item_of_groups_that_share_a_batch() {
+    let scratch = Scratch::default();
+    let source = "kernel void k(global int *out) {
+        int x = get_global_id(0), y = get_global_id(1);
+        out[512 * y + x] = 8 / (x < 4 && y == 0);
+    }";
+    scratch.write("k.cl", source);
+    let words = "run k.cl --global 512,2 --local 2,2 --arg out=zeros:1024 --report found";
+    scratch
+        .clstep(&Vec::from_iter(words.split(' ')))
+        .expect_status(1);
+    let finding = &scratch.report("found")[0];
+    assert_eq!(finding["work_item"], serde_json::json!([4, 0, 0]));
+    assert_eq!(finding["count"], 1020);
 }
 
 #[test]

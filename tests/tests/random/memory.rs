@@ -59,10 +59,15 @@ impl Generator {
             3 => format!("atomic_add(&totals[id % 2], {value});"),
             4 => format!("atomic_max(&totals[2], {value});"),
             5 => format!("sum += atomic_xchg(&own[id], (int)({value}));"),
-            6 => format!(
-                "{{ uint more = {value}, seen = 0, old; do old = seen; \
-                 while ((seen = atomic_cmpxchg(&totals[id % 2], old, old + more)) != old); }}"
-            ),
+            6 => {
+                // An uninitialised value would be counted at each try, and the order decides those.
+                let is_faulty = self.conduct == Conduct::Faulty;
+                format!(
+                    "{{ uint more = {}, seen = 0, old; do old = seen; \
+                     while ((seen = atomic_cmpxchg(&totals[id % 2], old, old + more)) != old); }}",
+                    if is_faulty { "id" } else { &value }
+                )
+            }
             _ => format!("vstore2(as_int2((uint2)({value}, id)), id, own + ALL_ITEMS);"),
         };
         self.line(line);

@@ -85,6 +85,17 @@ def kernels(peers: argparse.Namespace) -> None:
     table(["all sets", *every], [["geometric mean", *(figure(statistics.geometric_mean(c)) for c in every.values())]])
 
 
+def coverage(_: argparse.Namespace) -> None:
+    costs = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for folder in SETS:
+            plain, covered = measure(DEFAULT, folder), measure(f"clstep exec --coverage {scratch}/lcov.info --", folder)
+            costs |= dict(zip(names(plain), ratios(covered, plain), strict=True))
+    worst = max(costs, key=lambda name: costs[name])
+    row = ["`--coverage`", figure(statistics.geometric_mean(costs.values())), f"{figure(costs[worst])}, `{worst}`"]
+    table(["time over the default checks'", "geometric mean of all sets", "worst"], [row])
+
+
 def oclgrind(_: argparse.Namespace) -> None:
     pairs = [("oclgrind", BOUNDS), ("oclgrind --data-races --uninitialized", DEFAULT)]
     runs = [(measure(peer, small=True, repeats=1), measure(ours, small=True)) for peer, ours in pairs]
@@ -171,7 +182,7 @@ def workloads(peers: argparse.Namespace) -> None:
 
 
 def faults(_: argparse.Namespace) -> None:
-    items, coverage = 1 << 24, Path(tempfile.gettempdir()) / f"clstep-bench-{os.getpid()}.info"
+    items = 1 << 24
 
     def seconds(launch: str) -> float:
         command = f"clstep run {launch} --global N --local 256".replace("N", str(items))
@@ -179,15 +190,15 @@ def faults(_: argparse.Namespace) -> None:
 
     saxpy = "kernels.cl --kernel saxpy --arg y=fill:N:1 --arg out=fill:N:1 --arg a=2 --arg x="
     reduce = "kernels.cl --kernel reduce --arg in=fill:N:1 --arg out=fill:65536:0 --arg part=local:256"
+    scatter = "overheads.cl --kernel scatter --arg out=fill:N:0 --arg to="
     pairs = {
         "every work-item reads out of bounds": (f"{saxpy}fill:N:1", f"{saxpy}fill:1:1"),
         "every work-item uses an uninitialised value": (f"{saxpy}fill:N:1", f"{saxpy}uninit:N"),
-        "`--schedule random`, `saxpy`": (f"{saxpy}fill:N:1", f"{saxpy}fill:N:1 --schedule random:1"),
-        "`--coverage`, `reduce`": (reduce, f"{reduce} --coverage {coverage}"),
+        "every work-item races for one element": (f"{scatter}range:N", f"{scatter}fill:N:0"),
         "`--schedule random`, `reduce`": (reduce, f"{reduce} --schedule random:1"),
+        "`--schedule random`, `scatter`": (f"{scatter}range:N", f"{scatter}range:N --schedule random:1"),
     }
     times = {name: [seconds(launch) for launch in pair] for name, pair in pairs.items()}
-    coverage.unlink()
     rows = ([name, figure(b / a), f"{(b - a) / items * 1e9:.1f}"] for name, (a, b) in times.items())
     table(["", "time over the plain run's", "more for each work-item, ns"], rows)
 
@@ -203,7 +214,7 @@ def debugger(_: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    jobs = (kernels, oclgrind, workloads, faults, threads, memory, overheads, why, debugger)
+    jobs = (kernels, oclgrind, workloads, faults, coverage, threads, memory, overheads, why, debugger)
     tables = {job.__name__: job for job in jobs}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--intel", default="", help="command prefix that chooses Intel's CPU runtime")

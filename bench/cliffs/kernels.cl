@@ -54,6 +54,17 @@ kernel void butterfly(global const int *in, global int *out) {
     }
 }
 
+// A few work-items stride through a large buffer, and update it in place.
+kernel void stride(global const float *in, global float *out, int count) {
+    for (int i = get_global_id(0); i < count; i += get_global_size(0))
+        out[i] = 0.5f * out[i] + in[i];
+}
+
+// Many work-items write the same value to the same elements, which is no race.
+kernel void mark(global const int *edges, global int *out) {
+    out[edges[get_global_id(0)]] = 1;
+}
+
 #if __OPENCL_C_VERSION__ >= 200
 kernel void prefix(global const int *in, global int *out) {
     out[get_global_id(0)] = work_group_scan_inclusive_add(in[get_global_id(0)]);

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use clstep_ir::Space;
 use clstep_ir::address::Allocation;
-use clstep_passes::Flavour;
+use clstep_passes::{Event, Flavour};
 use rustc_hash::FxHashMap;
 
 use crate::engine::Discard;
 use crate::program::Compiled;
 use crate::setup::{MIN_LARGE_LAUNCH, Setup};
-use crate::{Checks, Control, End, Engine, Kind, Launch, LaunchError, Schedule, Settings};
+use crate::{
+    Argument, Checks, Control, End, Engine, Kind, Launch, LaunchError, Schedule, Settings,
+};
 
 /// Copying more for each work-item would cost as much as a trial could save.
 const MAX_COPIED: u64 = 256;
@@ -38,8 +40,10 @@ impl Engine {
             return Ok(false);
         }
         let compiled = setup.compile_for_launch()?;
-        if compiled.unit.may_deadlock || setup.detector.is_none() {
-            return Ok(!compiled.unit.may_deadlock);
+        if compiled.unit.may_deadlock || may_read_written_image(launch, &compiled) {
+            return Ok(false);
+        } else if setup.detector.is_none() {
+            return Ok(true);
         }
         // Without a proof, a trial on copies tells.
         let Some(trial) = on_copies(launch, &compiled) else {
@@ -49,11 +53,22 @@ impl Engine {
             checks: Checks::BOUNDS.with(Kind::DataRace),
             timeout: settings.timeout,
             sub_group_size: settings.sub_group_size,
+            is_serial: settings.is_serial,
             ..Settings::default()
         };
         let outcome = self.run(&trial, &settings, &Discard, control)?;
         Ok(outcome.end == End::Finished && !outcome.findings.has(Kind::DataRace))
     }
+}
+
+/// The race check does not see an OpenCL kernel's reads of images.
+fn may_read_written_image(launch: &Launch, compiled: &Compiled) -> bool {
+    let is_image = |(_, arg): &(u32, &Argument)| matches!(arg, Argument::Image(..));
+    let mut images = (0..).zip(&launch.args).filter(is_image);
+    let mut events = compiled.unit.tables.events.values();
+    !launch.kernel().is_shader()
+        && images.any(|(index, _)| compiled.summary.may_write(Allocation::Parameter(index)))
+        && events.any(|event| matches!(event, Event::ReadImage(_) | Event::SampleImage(_)))
 }
 
 /// The launch with a copy of all that it may write, if it is large and that is cheap.

@@ -82,7 +82,7 @@ fn has_race(outcome: &Outcome) -> bool {
 }
 
 /// In each, `[[valid|faulty]]` gives a kernel without a race, and its twin with one.
-const IDIOMS: [&str; 17] = [
+const IDIOMS: [&str; 18] = [
     "L(me) = i; for (int s = size / 2; s > 0; s /= 2) { [[SYNC|]]; if (me < s) L(me) += L(me + s); }",
     "for (int s = 1; s < size; s *= 2) { SYNC; int a = me >= s ? L(me - s) : 0; [[SYNC|]]; L(me) += a; }",
     "for (int s = 1; s < size; s *= 2) { SYNC; if ([[me % (2 * s)|0]] == 0) L(me) += L(me + s); }",
@@ -101,6 +101,8 @@ const IDIOMS: [&str; 17] = [
     "G(i / 100 * [[100|99]] + i % 100) = 1;",
     "k = i & 63; G(2 * (i - k) + k) += G(2 * (i - k) + k + [[64|63]]);",
     "for (k = 0; k <= zero[3]; k++) G(i [[+|*]] zero[2]) += 1;",
+    "for (int a = 0;; a++) { int r = 0;
+         do { L(a * size + me) = r; SYNC; sum += L(a * size + (me ^ 1)); [[SYNC|]]; if (a == 3) return; } while (++r < 2); }",
     "G(i % 1024 * [[16|15]] + i / 1024) = 1;",
     "if (i > 0 && i < all - 1) G(2 * i) = G(2 * i - 1) + G(2 * i + [[1|2]]);",
 ];
@@ -162,6 +164,14 @@ fn a_proof_does_not_outlive_the_parameters_that_it_read() {
     }
 }
 
+#[test]
+fn a_loop_whose_end_a_proof_cannot_work_out_hides_no_race() {
+    let body = "for (int a = 0;; a++) { int r = 0;
+        do { L(a * size + me) = r; SYNC; sum += L(a * size + (me ^ 1)); if (a == 3) return; }
+        while (++r < 2 + popcount(group)); }";
+    assert!(has_race(&run(body, "0", range([16_384, 1], [32, 1]), 0, 1)));
+}
+
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[random.usize(..choices.len())]
 }
@@ -213,11 +223,13 @@ fn random_statement(random: &mut Rng, depth: u32) -> String {
         "me + y < 4 || data",
         "i * group % 3 == 1",
         "k != 1",
+        "k < popcount(group)",
     ];
     let loops = [
         "for (k = 0; k < 3; k++)",
         "for (k = size / 2; k > 0; k /= 2)",
         "for (k = 0; k < data; k++)",
+        "for (k = 0; k <= popcount(group); k++)",
         "for (k = i; k < n; k += all)",
         "for (k = 0; k < me % 3; k++)",
     ];

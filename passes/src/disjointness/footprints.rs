@@ -12,6 +12,9 @@ use super::script::Access;
 
 /// No allocation is this large.
 const MAX_OFFSET: i128 = 1 << 40;
+/// These keep the marks, and the uses of one group, to some tens of megabytes each.
+const MAX_WORDS: usize = 1 << 22;
+const MAX_USES: usize = 1 << 20;
 /// Stands for several work-items.
 const MANY: u32 = u32::MAX;
 
@@ -131,6 +134,9 @@ impl Footprints {
         let mut uses = FxHashMap::<i64, Use>::default();
         let pitches = [0, 1, 2].map(|axis| cell.count(0..axis));
         for reach in reaches {
+            if uses.len() + granules(reach) as usize > MAX_USES {
+                return None;
+            }
             let first = dot(reach.first.map(i64::from), pitches) + 1;
             let steps = [0, 1, 2].map(|axis| pitches[axis] * i64::from(reach.step[axis]));
             each_point(reach.extent.map(i64::from), |ids| {
@@ -165,6 +171,9 @@ impl Footprints {
         let extent = [0, 1, 2].map(|axis| cell.extent[GROUP + axis]);
         let furthest = dot(extent, by_group.map(|step| step.max(0)));
         let length = (words.last()?.0 + (furthest >> 6) + 2).max(self.marks.len() as i64) as usize;
+        if length > MAX_WORDS {
+            return None;
+        }
         let visits = (cell.count(GROUP..IDS) as u64).saturating_mul(words.len() as u64);
         let room = size_of::<Marks>() * (length - self.marks.len()) / 4;
         fuel.spend(

@@ -18,7 +18,7 @@ const MAX_ACCESSES: usize = 48;
 pub(super) struct Formula {
     is_local: bool,
     steps: Vec<Step>,
-    reaches: Vec<SlicedAccess>,
+    accesses: Vec<SlicedAccess>,
     /// Those that must not meet.
     pairs: Vec<[usize; 2]>,
 }
@@ -47,7 +47,7 @@ pub(super) struct Step {
 }
 
 /// An access in one launch.
-struct Footprint {
+struct Placed {
     offset: Linear,
     size: i128,
     /// For each axis, the last position of a work-item that makes it.
@@ -63,13 +63,13 @@ impl Formula {
         mut slicer: Slicer,
     ) -> Option<Formula> {
         let count = Some(accesses.len()).filter(|&count| count <= MAX_ACCESSES)?;
-        let reaches = accesses.iter().map(|&access| slicer.reach(access));
-        let reaches = reaches.collect::<Option<_>>()?;
+        let sliced = accesses.iter().map(|&access| slicer.slice(access));
+        let accesses = sliced.collect::<Option<_>>()?;
         let pairs = (0..count).flat_map(|a| (a..count).map(move |b| [a, b]));
         Some(Formula {
             is_local,
             steps: slicer.steps,
-            reaches,
+            accesses,
             pairs: pairs.filter(|&[a, b]| conflict(a, b)).collect(),
         })
     }
@@ -84,19 +84,13 @@ impl Formula {
             values.push(args.and_then(|args| evaluator.evaluate(op, &args, operand, *ty).ok()));
         }
         let exact = |step: usize| values[step]?.exact(self.steps[step].ty, ids).ok();
-        let footprints = (self.reaches.iter()).map(|reach| footprint(reach, exact, facts, ids));
-        footprints.collect::<Option<Vec<_>>>().is_some_and(|all| {
+        let placed = (self.accesses.iter()).map(|it| place(it, exact, facts, ids));
+        placed.collect::<Option<Vec<_>>>().is_some_and(|all| {
             (self.pairs.iter()).all(|&[a, b]| self.are_disjoint(&all[a], &all[b], facts, ids))
         })
     }
 
-    fn are_disjoint(
-        &self,
-        first: &Footprint,
-        second: &Footprint,
-        facts: &Facts,
-        ids: &Ids,
-    ) -> bool {
+    fn are_disjoint(&self, first: &Placed, second: &Placed, facts: &Facts, ids: &Ids) -> bool {
         let (a, b, last) = (first.offset, second.offset, ids.extent);
         let [range_a, range_b] = [a, b].map(|offset| offset.range(ids));
         if range_a.1 + first.size <= range_b.0 || range_b.1 + second.size <= range_a.0 {
@@ -132,16 +126,16 @@ impl Formula {
     }
 }
 
-fn footprint(
-    reach: &SlicedAccess,
+fn place(
+    access: &SlicedAccess,
     exact: impl Fn(usize) -> Option<Linear>,
     facts: &Facts,
     ids: &Ids,
-) -> Option<Footprint> {
+) -> Option<Placed> {
     let mut last = facts.global.map(|size| size as i64 - 1);
     // Such a value is the same number whether it is compared with or without its sign.
     let natural = |step: usize| exact(step).filter(|value| value.range(ids).0 >= 0);
-    for bound in &reach.bounds {
+    for bound in &access.bounds {
         let Some((low, high)) = natural(bound.low).zip(natural(bound.high)) else {
             continue;
         };
@@ -154,9 +148,9 @@ fn footprint(
             last[axis] = last[axis].min(-excess.constant - i64::from(bound.is_strict));
         }
     }
-    Some(Footprint {
-        offset: exact(reach.offset)?,
-        size: reach.size.into(),
+    Some(Placed {
+        offset: exact(access.offset)?,
+        size: access.size.into(),
         last,
     })
 }

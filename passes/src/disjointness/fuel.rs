@@ -10,7 +10,6 @@ pub(super) struct Fuel {
     earned: u64,
     /// How many launches the proof may be expected to serve.
     launches: u64,
-    most: u64,
     pub has_run_out: bool,
 }
 
@@ -25,16 +24,14 @@ impl Fuel {
     pub const WORD: u64 = 2;
     /// Setting up the race check costs about this much.
     const START: u64 = 20_000;
-    /// A rehearsal of a small launch ends here, even in a loop that does not.
-    const MOST: u64 = 200_000_000;
+    /// Nothing can interrupt a rehearsal, so it ends here, even in a loop that does not.
+    const MOST: u64 = 250_000_000;
 
     pub fn new(ids: &Ids, launches: u64) -> Fuel {
-        let items = ids.count(0..IDS) as u64;
         Fuel {
             spent: 0,
-            earned: Fuel::START + items,
+            earned: Fuel::START + ids.count(0..IDS) as u64,
             launches,
-            most: items.saturating_add(Fuel::MOST),
             has_run_out: false,
         }
     }
@@ -52,7 +49,7 @@ impl Fuel {
 
     pub fn spend(&mut self, cost: u64) -> Option<()> {
         self.spent = self.spent.saturating_add(cost);
-        self.has_run_out |= self.spent > self.earned.saturating_mul(self.launches).min(self.most);
+        self.has_run_out |= self.spent > self.earned.saturating_mul(self.launches).min(Fuel::MOST);
         (!self.has_run_out).then_some(())
     }
 }

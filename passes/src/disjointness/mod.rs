@@ -184,6 +184,7 @@ impl Claims {
         self.among(proved)
     }
 
+    /// Some claims, each as the bit of its index.
     fn bits(&self, is_chosen: impl Fn(&Claim) -> bool) -> u64 {
         (self.all.iter().rev()).fold(0, |bits, claim| bits << 1 | u64::from(is_chosen(claim)))
     }

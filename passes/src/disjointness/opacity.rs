@@ -81,9 +81,8 @@ pub(super) fn clarities(
                 && clarities[data.end.operands()[0]] == Clarity::Opaque
                 && !std::mem::replace(&mut is_forked[block], true)
             {
-                let heads = (region.blocks.iter()).filter(|&&it| graph.dominates(it, block));
-                let decided =
-                    (heads.chain(&region.join)).flat_map(|&it| &function.blocks[it].params);
+                let decided = region.heads.iter().chain(&region.join);
+                let decided = decided.flat_map(|&it| &function.blocks[it].params);
                 params.extend(decided.map(|param| (param, Clarity::Opaque)));
             }
             for (&param, clarity) in params {

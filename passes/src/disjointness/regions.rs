@@ -10,8 +10,10 @@ const MAX_BLOCKS: usize = 1 << 16;
 pub(super) struct Region {
     /// The branch's immediate post-dominator: where its sides meet again, if they do.
     pub join: Option<Block>,
-    /// Those between the branch and the join. The branch's own is one if it may end a loop.
+    /// Those between the branch and the join.
     pub blocks: Vec<Block>,
+    /// Those of them that dominate the branch. A side that goes round a loop gives their values anew.
+    pub heads: Vec<Block>,
 }
 
 /// By the block of each branch. `None` if they are too large.
@@ -35,7 +37,15 @@ pub(super) fn regions(
                 pending.extend(successors(block));
             }
         }
-        regions[branch] = Some(Region { join, blocks });
+        let heads = blocks
+            .iter()
+            .filter(|&&block| graph.dominates(block, branch));
+        let heads = heads.copied().collect();
+        regions[branch] = Some(Region {
+            join,
+            blocks,
+            heads,
+        });
     }
     Some(regions)
 }

@@ -4,6 +4,7 @@
 //! linear only in pieces, they are cut into parts. A cut between groups starts its parts anew, so that
 //! in the end each *cell* of groups has one list of accesses, which [`Footprints`] compares. Both
 //! sides of a branch on an unknown value are taken, so the lists may hold too much, and never too little.
+//! The sides share one set of values, so none may change a known value that was there before it.
 
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;

@@ -34,7 +34,8 @@ pub(super) struct Scene {
     pub mask: u64,
     /// Where the sides of its branch meet again.
     pub join: Option<Block>,
-    /// Whether its branch may end a loop whose rounds differ.
+    /// Whether a side may go round a loop and change known values. The condition must then be known,
+    /// since the other side, and what follows the join, would need the earlier ones.
     pub counts_rounds: bool,
 }
 
@@ -242,7 +243,7 @@ impl Writer<'_> {
             mask: condition.map_or(0, |it| self.function.values[it].mask()),
             join,
             counts_rounds: condition.is_some_and(|it| self.clarities[it] != Clarity::Opaque)
-                && region.is_some_and(|region| region.blocks.contains(&block)),
+                && region.is_some_and(|region| !region.heads.is_empty()),
         }
     }
 

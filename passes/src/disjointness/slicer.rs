@@ -38,7 +38,7 @@ impl<'a> Slicer<'a> {
         }
     }
 
-    pub fn reach(&mut self, (block, offset, size): Access) -> Option<SlicedAccess> {
+    pub fn slice(&mut self, (block, offset, size): Access) -> Option<SlicedAccess> {
         Some(SlicedAccess {
             offset: self.step(offset)?,
             size,

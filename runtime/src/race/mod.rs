@@ -29,6 +29,7 @@
 //!
 //! What it can miss:
 //! - a race on a path that this run did not take;
+//! - a race of an OpenCL kernel's read of an image;
 //! - between groups, writes whose last values are equal, but whose earlier values were not;
 //! - a race between an atomic and a load that may seed a compare-and-swap;
 //! - where many work-items read a byte and two unordered atomics then write it, or the other way

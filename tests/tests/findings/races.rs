@@ -78,7 +78,7 @@ cases! {
     shared_loop_bound struct_copy sub_groups unequal_writes wrapped_index wrong_flag
     early_fence fence_by_one unused_load failed_exchange failed_exchange_writes ended_sequence
     other_space sub_group_scope group_barrier_as_release one_reader_of_many many_locks
-    reader_in_other_sub_group broken_relay read_back shared_scratch
+    reader_in_other_sub_group broken_relay read_back late_read shared_scratch
 }
 
 #[test]

@@ -68,16 +68,14 @@ fn each_batch(
         let (marks, own) = (&mut memories[slot], plane_of(pattern.kind));
         if pattern.stride == Some(0) && !touch.mask.is_power_of_two() {
             return ControlFlow::Break(());
-        } else if own != WRITTEN
-            && marks.conflicts(WRITTEN, WRITTEN)
-            && is_updated(log, patterns, index)
-        {
+        } else if own != WRITTEN && is_updated(marks, log, patterns, index) {
             continue;
         }
         let (shift, base, mut count) = (marks.shift, pattern.base, 0);
         if log.are_single_granules(touch, pattern, shift) {
             for (_, offset) in log.lane_offsets(touch, pattern) {
                 let granule = (base + u64::from(offset)) >> shift;
+                // There is room for all lanes: the remainder only spares a bounds check.
                 batch[count % batch.len()] = (marks.index_of(granule / 32), 1 << (granule % 32));
                 count += 1;
             }
@@ -98,9 +96,12 @@ fn each_batch(
 }
 
 /// Whether each lane of a touch also writes the same bytes, as in `x += y`. Whatever conflicts with the
-/// touch then conflicts with that write, unless equal writes are excused.
+/// touch then conflicts with that write, once writes to its memory conflict with each other.
 #[inline]
-pub(super) fn is_updated(log: &Log, patterns: &Patterns, index: usize) -> bool {
+pub(super) fn is_updated(marks: &Marks, log: &Log, patterns: &Patterns, index: usize) -> bool {
+    if !marks.conflicts(WRITTEN, WRITTEN) {
+        return false;
+    }
     let (touch, touches) = (&log.touches[index], &log.touches);
     let place = |it: &Pattern| (it.memory, it.base, it.size, it.stride);
     let own = &patterns[touch.pattern];

@@ -10,7 +10,7 @@ use std::ops::Range;
 use clstep_ir::memory;
 
 use super::archive::Archive;
-use super::contest::Contest;
+use super::contest::{Contest, InWord, Word};
 use super::fresh::{is_updated, mark_if_fresh};
 use super::journal::{Journal, replay_lines};
 use super::log::{Entry, Event, Log, Patterns, Touch};
@@ -54,11 +54,11 @@ struct Screened {
     kept: u32,
 }
 
-/// The granules that a pattern has reached when they were marked already. Other groups need only a few
-/// accesses of each site to each byte.
+/// The granules that a pattern has reached when they were marked already. A race is reported once for
+/// each pair of sites, so the journal needs only a few accesses of each site to each byte.
 #[derive(Clone, Copy, Debug, Default)]
 struct Repeats {
-    /// Of the latest group that has.
+    /// The serial number of the last group that has come here, and its granules.
     serial: u32,
     latest: u32,
     /// In at least one group before it, and in at least two.
@@ -122,6 +122,10 @@ impl GlobalScreen {
         self.mark(log, patterns);
         if !self.contest.is_empty() {
             self.meet_own_group(log, patterns, races.setup.may_regroup);
+            let drops = |(touch, screened): (&Touch, &Screened)| touch.mask != screened.kept;
+            if !races.setup.uniform_writes && log.touches.iter().zip(&self.screened).any(drops) {
+                self.sort_out_read_backs(log, patterns);
+            }
         }
         if self.is_suspect {
             self.replay(log, patterns, tracker, races);
@@ -272,8 +276,7 @@ impl GlobalScreen {
         // Writes come first, so the later of two conflicting marks is never theirs.
         for other in (0..SUSPECT).filter(|&other| own != WRITTEN && other != own) {
             let plane = &marks.planes[other];
-            let is_sole_writer =
-                || marks.conflicts(WRITTEN, WRITTEN) && is_updated(log, patterns, index);
+            let is_sole_writer = || is_updated(marks, log, patterns, index);
             if met(plane, pieces) != 0 && !(other == WRITTEN && is_sole_writer()) {
                 let contested = pieces
                     .iter()
@@ -284,43 +287,92 @@ impl GlobalScreen {
     }
 
     fn meet_own_group(&mut self, log: &Log, patterns: &Patterns, ignores_barriers: bool) {
-        let ends = log.events.iter().filter(|(_, event)| {
-            matches!(event, Event::Barrier(flags, None) if flags & memory::GLOBAL_FENCE != 0)
-        });
-        let ends = ends.filter(|_| !ignores_barriers).map(|&(at, _)| at);
-        let (mut start, mut met) = (0, Vec::new());
-        for end in ends.chain([log.touches.len()]) {
+        let mut met = Vec::new();
+        for interval in intervals(log, ignores_barriers) {
             self.contest.begin_interval();
             for are_reads in [false, true] {
-                for (touch, screened) in log.touches[start..end].iter().zip(&self.screened[start..])
-                {
-                    let (pattern, slot) = patterns.with_slot(touch.pattern);
-                    if (pattern.kind == AccessKind::Read) != are_reads {
-                        continue;
-                    }
-                    for piece in &self.pieces[screened.pieces.clone()] {
-                        let first = self.memories[slot].first_granule(piece.at);
-                        let touch = &Touch {
-                            mask: piece.lanes,
-                            ..*touch
-                        };
-                        let mask = self.contest.enter(
-                            (slot, piece.at),
-                            (first, self.shift),
-                            log,
-                            touch,
-                            pattern,
-                        );
-                        met.extend((mask != 0).then_some(Touch { mask, ..*touch }));
-                    }
-                }
+                let is_wanted = |kind| (kind == AccessKind::Read) == are_reads;
+                self.each_contested(
+                    log,
+                    patterns,
+                    interval.clone(),
+                    is_wanted,
+                    |word, lanes, _| {
+                        let mask = word.meet(lanes);
+                        met.extend((mask != 0).then_some(Touch {
+                            mask,
+                            ..lanes.touch
+                        }));
+                    },
+                );
             }
-            start = end;
         }
         for touch in &met {
             let (pattern, slot) = patterns.with_slot(touch.pattern);
             log.spans(touch, pattern)
                 .for_each(|(bytes, _)| self.suspect(slot, bytes));
+        }
+    }
+
+    /// The journal has too few of the writes to tell which reads are read-backs. It gets none of those,
+    /// and each site's first other read of each granule.
+    fn sort_out_read_backs(&mut self, log: &Log, patterns: &Patterns) {
+        let is_write = |kind| kind != AccessKind::Read;
+        self.each_contested(
+            log,
+            patterns,
+            0..log.touches.len(),
+            is_write,
+            |word, lanes, _| word.note_values(lanes),
+        );
+        for interval in intervals(log, false) {
+            self.contest.begin_interval();
+            self.each_contested(
+                log,
+                patterns,
+                interval,
+                |_| true,
+                |word, lanes, kept| match lanes.pattern.kind {
+                    AccessKind::Read => word.choose_reads(lanes, kept),
+                    _ => _ = word.meet(lanes),
+                },
+            );
+        }
+    }
+
+    /// Shows `visit` the pieces of some touches that are in contested words, and the lanes that are kept.
+    #[inline(always)]
+    fn each_contested(
+        &mut self,
+        log: &Log,
+        patterns: &Patterns,
+        touches: Range<usize>,
+        is_wanted: impl Fn(AccessKind) -> bool,
+        mut visit: impl FnMut(&mut Word, &InWord, &mut u32),
+    ) {
+        for (touch, screened) in log.touches[touches.clone()]
+            .iter()
+            .zip(&mut self.screened[touches])
+        {
+            let (pattern, slot) = patterns.with_slot(touch.pattern);
+            let pieces = self.pieces[screened.pieces.clone()].iter();
+            for piece in pieces.take_while(|_| is_wanted(pattern.kind)) {
+                let stamp = self.contest.stamp;
+                if let Some(word) = self.contest.get(slot, piece.at) {
+                    let lanes = InWord {
+                        log,
+                        touch: Touch {
+                            mask: piece.lanes,
+                            ..*touch
+                        },
+                        pattern,
+                        first: self.memories[slot].first_granule(piece.at),
+                        shift: self.shift,
+                        stamp,
+                    };
+                    visit(word, &lanes, &mut screened.kept);
+                }
+            }
         }
     }
 
@@ -348,6 +400,16 @@ impl GlobalScreen {
             archive: self.archive,
         }
     }
+}
+
+/// The touches between the barriers that order the whole group's global memory.
+fn intervals(log: &Log, ignores_barriers: bool) -> impl Iterator<Item = Range<usize>> {
+    let barriers = log.events.iter().filter(move |(_, event)| {
+        !ignores_barriers
+            && matches!(event, Event::Barrier(flags, None) if flags & memory::GLOBAL_FENCE != 0)
+    });
+    let (mut start, ends) = (0, barriers.map(|&(at, _)| at).chain([log.touches.len()]));
+    ends.map(move |end| std::mem::replace(&mut start, end)..end)
 }
 
 /// Not 0 if a plane has a mark in any of the pieces.

@@ -181,9 +181,18 @@ fn a_screen_changes_no_verdict() {
     let (mut seed, mut silent) = (1, 0);
     for _ in 0..1500 {
         let length = pick(&mut seed, &[1, 2, 3, 5]);
-        let kernel: Vec<_> = (0..length)
+        let mut kernel: Vec<_> = (0..length)
             .map(|site| (site, random_statement(&mut seed)))
             .collect();
+        // Accesses to the same bytes make updates and read-backs.
+        if let [(_, first @ Statement::Access { .. }), .., (_, last)] = &mut kernel[..]
+            && pick(&mut seed, &[false, true])
+        {
+            *last = *first;
+            if let Statement::Access { kind, .. } = last {
+                *kind = pick(&mut seed, &[AccessKind::Read, AccessKind::Write]);
+            }
+        }
         let rounds = pick(&mut seed, &[1, 1, 4]);
         let exact = Setup {
             may_regroup: pick(&mut seed, &[false, false, true]),

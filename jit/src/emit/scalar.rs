@@ -204,7 +204,9 @@ impl Emitter<'_, '_> {
             }
             Cast::FloatToFloat if to == Ty::F64 => self.b.ins().fpromote(target, a),
             Cast::FloatToFloat => self.b.ins().fdemote(target, a),
-            Cast::HalfToFloat | Cast::FloatToHalf if crate::supports_lanes() && from != Ty::F64 => {
+            Cast::HalfToFloat | Cast::FloatToHalf
+                if self.shared.unit.wide.is_some() && from != Ty::F64 =>
+            {
                 self.convert_one_half(op, a)
             }
             Cast::HalfToFloat | Cast::FloatToHalf => {

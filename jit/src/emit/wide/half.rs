@@ -16,7 +16,7 @@ const LEAST_NORMAL: u32 = 113 << 23;
 const INFINITY: u32 = 255 << 23;
 
 impl Emitter<'_, '_> {
-    /// A call would be slower, and would make the code around it spill its registers.
+    /// A call would make the code around it spill its vectors.
     pub(in crate::emit) fn convert_one_half(&mut self, op: Cast, a: clif::Value) -> clif::Value {
         let bits = self.widen_bits(a, I32);
         let words = self.b.ins().scalar_to_vector(I32X4, bits);

@@ -220,6 +220,19 @@ pub struct Native {
     /// Unique among natives.
     pub name: &'static str,
     pub call: extern "C" fn(u64, u64, u64) -> u64,
+    /// The same for many lanes, of up to two operands. The first two slots hold those, and the third
+    /// gets the results. The mask has a bit for each lane that is wanted.
+    pub in_lanes: Option<extern "C" fn(slots: &mut [[u128; 16]; 3], mask: u32)>,
+}
+
+impl Native {
+    pub const fn new(name: &'static str, call: extern "C" fn(u64, u64, u64) -> u64) -> Native {
+        Native {
+            name,
+            call,
+            in_lanes: None,
+        }
+    }
 }
 
 impl PartialEq for Native {

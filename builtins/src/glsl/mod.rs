@@ -10,7 +10,7 @@ mod packing;
 use clstep_ir::Unary;
 
 use crate::lane::{Lane, Lanes};
-use crate::math::{self, host};
+use crate::math;
 use crate::precision::STEP_ULP;
 use crate::signature::{FLOATS, INTEGERS};
 use crate::table::{self, BINARY, Family, TERNARY, UNARY};
@@ -45,9 +45,7 @@ fn common(name: &str) -> Option<Family> {
         }),
         "frexp" => Family::new(FLOATS, UNARY, |s| {
             let rows = s.rows();
-            let exponents: Lanes = (rows.iter())
-                .map(|row| host::FREXP_EXPONENT.integer(row))
-                .collect();
+            let exponents: Lanes = (rows.iter()).map(|row| math::exponent(row)).collect();
             [math::call(s, "frexp", &rows), exponents].concat()
         }),
         "isign" => Family::new(INTEGERS, UNARY, |s| s.map(|[x]| x.max(-1).min(1))),

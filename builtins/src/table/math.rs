@@ -5,7 +5,7 @@ use clstep_ir::{Scalar, Unary};
 
 use super::family::{BINARY, BINARY_OR_SCALAR, Family, TERNARY, UNARY};
 use crate::lane::{Lane, Lanes};
-use crate::math::{self, host};
+use crate::math;
 use crate::precision;
 use crate::signature::FLOATS;
 use crate::site::Site;
@@ -60,12 +60,10 @@ pub(super) fn find(name: &str) -> Option<Family> {
         "nextafter" => Family::new(FLOATS, BINARY, |s| s.map_bits(next_after)),
         "fract" => Family::new(FLOATS, &["Tn(Tn, Tn*)"], |s| split(s, Unary::Floor)),
         "modf" => Family::new(FLOATS, &["Tn(Tn, Tn*)"], |s| split(s, Unary::Trunc)),
-        "ilogb" => Family::new(FLOATS, &["intn(Tn)"], |s| {
-            s.map(|[x]| host::ILOGB.integer(&[x]))
-        }),
-        "frexp" => with_integer("frexp", "Tn(Tn, intn*)", &host::FREXP_EXPONENT),
-        "lgamma_r" => with_integer("lgamma", "Tn(Tn, intn*)", &host::GAMMA_SIGN),
-        "remquo" => with_integer("remainder", "Tn(Tn, Tn, intn*)", &host::QUOTIENT),
+        "ilogb" => Family::new(FLOATS, &["intn(Tn)"], |s| s.map(|[x]| math::ilogb(x))),
+        "frexp" => with_integer("frexp", "Tn(Tn, intn*)", math::exponent),
+        "lgamma_r" => with_integer("lgamma", "Tn(Tn, intn*)", math::gamma_sign),
+        "remquo" => with_integer("remainder", "Tn(Tn, Tn, intn*)", math::quotient),
         "sincos" => Family::new(FLOATS, &["Tn(Tn, Tn*)"], |s| {
             s.store_result(&each_lane(s, "cos"));
             each_lane(s, "sin")
@@ -75,8 +73,7 @@ pub(super) fn find(name: &str) -> Option<Family> {
 }
 
 fn shared(name: &str) -> Option<Family> {
-    let full_name = precision::full_function(name)?;
-    math::find(full_name)?;
+    let full_name = precision::full_function(name).filter(|it| math::is_function(it))?;
     let forms: &[&str] = match full_name {
         "mad" => TERNARY,
         "atan2" | "atan2pi" | "divide" | "fmod" | "hypot" | "pow" | "powr" | "remainder" => BINARY,
@@ -99,14 +96,13 @@ fn each_lane<'a>(site: &Site<'a>, name: &str) -> Lanes<'a> {
 }
 
 /// A function that also stores an integer for each lane.
-fn with_integer(name: &'static str, form: &str, second: &'static host::Integer) -> Family {
+fn with_integer(
+    name: &'static str,
+    form: &str,
+    second: for<'a> fn(&[Lane<'a>]) -> Lane<'a>,
+) -> Family {
     Family::new(FLOATS, &[form], move |s| {
-        s.store_result(
-            &s.rows()
-                .iter()
-                .map(|row| second.integer(row))
-                .collect::<Lanes>(),
-        );
+        s.store_result(&s.rows().iter().map(|row| second(row)).collect::<Lanes>());
         each_lane(s, name)
     })
 }

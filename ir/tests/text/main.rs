@@ -6,10 +6,7 @@ extern "C" fn same(bits: u64, _: u64, _: u64) -> u64 {
     bits
 }
 
-static SAME: Native = Native {
-    name: "same",
-    call: same,
-};
+static SAME: Native = Native::new("same", same);
 
 #[test]
 fn every_construct_prints_as_it_was_written() {

@@ -59,6 +59,8 @@ struct Emitter<'a, 'b> {
     across: FxHashMap<(Block, usize), Vec<Value>>,
     /// Where each state from 1 on goes on, if it can be resumed at all.
     resumes: Vec<Option<clif::Block>>,
+    /// Where natives that work in lanes find their operands.
+    native_slots: Option<clif::StackSlot>,
     /// Takes a status.
     exit: clif::Block,
     trampoline: clif::FuncRef,
@@ -108,6 +110,7 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
         loop_sizes: SecondaryMap::new(),
         across: FxHashMap::default(),
         resumes: Vec::new(),
+        native_slots: None,
         exit,
         trampoline,
         context,

@@ -24,18 +24,9 @@ fn half_conversion(cast: Cast, from: Ty) -> Option<&'static Native> {
         eval::cast(Cast::FloatToHalf, Ty::F64, Ty::I16, bits)
     }
     match (cast, from) {
-        (Cast::HalfToFloat, _) => Some(&Native {
-            name: "half_to_float",
-            call: from_half,
-        }),
-        (Cast::FloatToHalf, Ty::F32) => Some(&Native {
-            name: "float_to_half",
-            call: from_float,
-        }),
-        (Cast::FloatToHalf, _) => Some(&Native {
-            name: "double_to_half",
-            call: from_double,
-        }),
+        (Cast::HalfToFloat, _) => Some(&const { Native::new("half_to_float", from_half) }),
+        (Cast::FloatToHalf, Ty::F32) => Some(&const { Native::new("float_to_half", from_float) }),
+        (Cast::FloatToHalf, _) => Some(&const { Native::new("double_to_half", from_double) }),
         _ => None,
     }
 }

@@ -19,25 +19,13 @@ pub const MARKS: Range<u8> = 0xa0..0xc0;
 const MAX_DEPTH: u32 = 8;
 
 /// `(shadow) -> mask`
-pub static MASK: Native = Native {
-    name: "shadow_mask",
-    call: mask,
-};
+pub static MASK: Native = Native::new("shadow_mask", mask);
 /// `(shadow, mask) -> shadow`: only the bits of the mask stay uninitialised.
-pub static KEEP: Native = Native {
-    name: "shadow_keep",
-    call: keep,
-};
+pub static KEEP: Native = Native::new("shadow_keep", keep);
 /// `(shadow, shadow) -> shadow`
-pub static MERGE: Native = Native {
-    name: "shadow_merge",
-    call: merge,
-};
+pub static MERGE: Native = Native::new("shadow_merge", merge);
 /// `(mask, shadow) -> shadow`: whole bytes take the shadow's mark.
-pub static MARK: Native = Native {
-    name: "shadow_mark",
-    call: mark,
-};
+pub static MARK: Native = Native::new("shadow_mark", mark);
 
 extern "C" fn mask(shadow: u64, _: u64, _: u64) -> u64 {
     let bits = |byte| if MARKS.contains(&byte) { u8::MAX } else { byte };

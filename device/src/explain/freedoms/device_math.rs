@@ -76,10 +76,7 @@ pub(super) struct Errors {
     pub dropped: Option<WorstError>,
 }
 
-static LOOK_UP: Native = Native {
-    name: "compare.look_up",
-    call: look_up,
-};
+static LOOK_UP: Native = Native::new("compare.look_up", look_up);
 
 extern "C" fn look_up(first: u64, second: u64, table: u64) -> u64 {
     // SAFETY: `DeviceMath::emit` made this constant, and the program that holds it keeps the table.

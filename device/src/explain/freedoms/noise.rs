@@ -136,15 +136,9 @@ impl Dial {
 /// word a float, which is the error that its operands allow.
 const IS_LINEAR: u64 = 1 << 16;
 
-static PERTURB: Native = Native {
-    name: "compare.perturb",
-    call: perturb,
-};
+static PERTURB: Native = Native::new("compare.perturb", perturb);
 
-static BOUND: Native = Native {
-    name: "compare.bound",
-    call: bound,
-};
+static BOUND: Native = Native::new("compare.bound", bound);
 
 fn knob_at<'a>(address: u64) -> &'a Knob {
     // SAFETY: `Dial::emit` made this constant, and the program that holds it keeps the dial.

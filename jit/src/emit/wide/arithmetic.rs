@@ -1,7 +1,7 @@
 //! Pure operations in lanes. What has no vector form is done for one lane after another.
 
 use clstep_ir::machine::Machine;
-use clstep_ir::{Binary, Cast, Compare, Inst, Op, Ty, Unary, Value};
+use clstep_ir::{Binary, Cast, Compare, Inst, Native, Op, Ty, Unary, Value};
 use clstep_passes::Spread;
 use cranelift_codegen::ir::types::{I8X16, I32, I32X4, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
@@ -15,6 +15,13 @@ impl Emitter<'_, '_> {
             return self.scaled_op(inst);
         }
         let (args, ty) = (&inst.args[..], self.function.values[inst.results[0]]);
+        if let Op::Native(&Native {
+            in_lanes: Some(function),
+            ..
+        }) = inst.op
+        {
+            return self.call_in_lanes(function as usize, args, ty);
+        }
         let is_long = match inst.op {
             Op::Cast(Cast::FloatToHalf) => self.function.values[args[0]] == Ty::F64,
             Op::Machine(Machine::Pack) => {

@@ -11,6 +11,7 @@ mod collectives;
 mod division;
 mod half;
 mod memory;
+mod natives;
 mod reach;
 mod reset;
 mod shifts;

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Derive the polynomials of src/math, and print them as Rust. Needs mpmath."""
+"""Derive the polynomials of src, and print them as Rust. Needs mpmath."""
 
 import struct
 from collections.abc import Callable
@@ -12,6 +12,11 @@ Function = Callable[[mpf], mpf]
 
 def to_float(x: mpf) -> float:
     return float(struct.unpack("f", struct.pack("f", float(x)))[0])
+
+
+def shortest(x: float) -> str:
+    """The fewest digits that give this float."""
+    return next(text for digits in range(1, 10) if to_float(mpf(text := f"{x:.{digits}g}")) == x)
 
 
 def fit(name: str, f: Function, weight: Function, low: float, high: float, terms: int) -> None:
@@ -30,12 +35,17 @@ def fit(name: str, f: Function, weight: Function, low: float, high: float, terms
         found.append(to_float(mp.lu_solve(basis, mp.matrix([residue(x) for x in nodes]))[0]))
     error = mp.log(max(abs(residue(x)) for x in nodes), 2)
     print(f"// Relative error 2^{float(error):.1f}.")
-    print(f"const {name}: &[f64] = &[{', '.join(f'{c:.8e}' for c in found)}];")
+    print(f"const {name}: &[f32] = &[{', '.join(map(shortest, found))}];")
 
 
 def odd(name: str, f: Function, limit: float, terms: int) -> None:
     """f(x) = x + x^3 P(x^2)."""
     fit(name, lambda z: (f(z**0.5) / z**0.5 - 1) / z, lambda z: z**1.5 / f(z**0.5), 0, limit**2, terms)
+
+
+def scaled_erfc(u: mpf) -> mpf:
+    x = 4 * (1 + u) / (1 - u)
+    return mp.erfc(x) * mp.exp(x * x) * (x + 4)
 
 
 def main() -> None:
@@ -53,8 +63,8 @@ def main() -> None:
     fit("COS", lambda z: (mp.cos(z**0.5) - 1 + z / 2) / z**2, lambda z: z**2, 0, 0.795**2, 3)
     odd("TANH", mp.tanh, 1, 7)
     odd("ATAN", mp.atan, 1, 9)
-    erfc = mp.chebyfit(lambda t: mp.erfc(3 / t - 3) * mp.exp((3 / t - 3) ** 2) / t, [3 / mpf("13.2"), 1], 15)
-    print(f"const ERFC: &[f64] = &{[float(c) for c in reversed(erfc)]};")
+    erfc = reversed(mp.chebyfit(scaled_erfc, [-1, mpf("21.5") / mpf("29.5")], 26))
+    print(f"const ERFC: [Pair; 26] = [{', '.join(f'Pair::new({float(c)}, {float(c - float(c))})' for c in erfc)}];")
 
 
 if __name__ == "__main__":

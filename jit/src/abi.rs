@@ -137,6 +137,8 @@ pub struct Site {
     /// In the scratch, each operand or result starts `8 * lanes` bytes after the one before, and
     /// takes [`lane_size`] bytes for each lane.
     pub operands: Box<[Ty]>,
+    /// How the code leaves the operands before they are spread so. Empty if it needs no spreading.
+    pub forms: Box<[crate::Form]>,
     pub results: Box<[Ty]>,
 }
 

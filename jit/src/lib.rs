@@ -12,6 +12,7 @@ mod emit;
 mod inbox;
 mod layout;
 mod liveness;
+mod operands;
 mod tags;
 
 pub use abi::{
@@ -21,4 +22,5 @@ pub use cache::{AddressCache, Cached};
 pub use code::{Code, CompileError, supports_lanes};
 pub use inbox::{INBOX_SIZE, Inbox, Notice, NoticeLayout};
 pub use layout::{FunctionLayout, Layout, Private};
+pub use operands::Form;
 pub use tags::{TagIndex, TagSlot};

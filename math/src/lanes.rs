@@ -74,7 +74,7 @@ fn one<D: Definition>(x: u64, y: u64) -> u64 {
 }
 
 #[inline(always)]
-fn numbers<T: Number>(words: &[u128]) -> &[T] {
+pub fn numbers<T: Number>(words: &[u128]) -> &[T] {
     // SAFETY: a number needs no more alignment than a word, and any bits are one.
     unsafe {
         std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words) / size_of::<T>())
@@ -82,7 +82,7 @@ fn numbers<T: Number>(words: &[u128]) -> &[T] {
 }
 
 #[inline(always)]
-fn numbers_mut<T: Number>(words: &mut [u128]) -> &mut [T] {
+pub fn numbers_mut<T: Number>(words: &mut [u128]) -> &mut [T] {
     let count = size_of_val(words) / size_of::<T>();
     // SAFETY: as in `numbers`.
     unsafe { std::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), count) }

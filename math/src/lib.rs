@@ -10,12 +10,13 @@ mod error_function;
 mod exact;
 mod exponential;
 mod lanes;
+mod powers;
 mod real;
 mod reference;
 mod single;
 
+use lanes::Definition;
 pub use lanes::Slots;
-use lanes::{Definition, for_lanes, for_one};
 use real::{Pair, is_moderate};
 
 /// Its result has the type of its first operand.
@@ -31,7 +32,10 @@ pub struct Function {
 
 /// `Same` stands for the type of the first operand.
 macro_rules! function {
-    ($name:ident $suffix:literal, $ty:ty, ($x:ident $(, $y:ident: $second:ty)?), $formula:expr, $reference:path) => {{
+    (@runner pow $($rest:tt)*) => { function!(powers, pow $($rest)*) };
+    (@runner pown $($rest:tt)*) => { function!(powers, pown $($rest)*) };
+    (@runner $($rest:tt)*) => { function!(lanes, $($rest)*) };
+    ($runner:ident, $name:ident $suffix:literal, $ty:ty, ($x:ident $(, $y:ident: $second:ty)?), $formula:expr, $reference:path) => {{
         type Same = $ty;
         struct This;
         impl Definition for This {
@@ -52,8 +56,8 @@ macro_rules! function {
         }
         Function {
             name: concat!(stringify!($name), $suffix),
-            for_one: for_one::<This>,
-            for_lanes: for_lanes::<This>,
+            for_one: $runner::for_one::<This>,
+            for_lanes: $runner::for_lanes::<This>,
         }
     }};
     (@or $first:ty $(, $other:ty)?) => { $first };
@@ -85,8 +89,8 @@ macro_rules! formula {
 macro_rules! functions {
     ($($name:ident $params:tt = $reference:path, $formula:tt $(, $single:path)?;)*) => {
         pub static FUNCTIONS: &[Function] = &[$(
-            function!($name ".f32", f32, $params, formula!(f32 $formula $params $($single)?), $reference),
-            function!($name ".f64", f64, $params, formula!(f64 $formula $params $($single)?), $reference),
+            function!(lanes, $name ".f32", f32, $params, formula!(f32 $formula $params $($single)?), $reference),
+            function!(@runner $name ".f64", f64, $params, formula!(f64 $formula $params $($single)?), $reference),
         )*];
     };
 }

@@ -302,10 +302,12 @@ impl Program {
             !self.module.functions[id].is_builtin
                 && blocks.any(|(block, data)| {
                     data.end.edges().any(|edge| edge.block <= block)
-                        || data
-                            .insts
-                            .iter()
-                            .any(|inst| matches!(inst.op, Op::Barrier(_)))
+                        || data.insts.iter().any(|inst| {
+                            matches!(
+                                inst.op,
+                                Op::Barrier(_) | Op::WaitForCopies | Op::Collective { .. }
+                            )
+                        })
                 })
         };
         let find = || self.functions_of(kernel).into_iter().any(has_loop);

@@ -9,7 +9,7 @@ use super::swizzle::Swizzle;
 use super::{ChannelOrder, Format, MAX_PIXEL_SIZE};
 
 #[derive(Clone, Copy)]
-enum Channels {
+pub(super) enum Channels {
     /// With the lane of each.
     UnormBytes([u8; 4]),
     UnsignedBytes([u8; 4]),
@@ -20,10 +20,10 @@ enum Channels {
 
 #[derive(Clone, Copy)]
 pub struct Codec<'a> {
-    image: &'a Image,
-    channels: Channels,
-    size: usize,
-    texel: Texel,
+    pub(super) image: &'a Image,
+    pub(super) channels: Channels,
+    pub(super) size: usize,
+    pub(super) texel: Texel,
 }
 
 impl<'a> Codec<'a> {

@@ -2,6 +2,7 @@
 //!
 //! Nothing here owns pixels. The caller moves bytes, one pixel at a time.
 
+mod batch;
 mod codec;
 mod fault;
 mod format;
@@ -15,6 +16,7 @@ mod vulkan_sampler;
 
 use clstep_ir::Texel;
 
+pub use self::batch::{BATCH, Row};
 pub use self::codec::Codec;
 pub use self::fault::Fault;
 pub use self::format::{ChannelOrder, ChannelType, Format, ParseError};

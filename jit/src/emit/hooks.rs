@@ -4,12 +4,13 @@ use std::mem::offset_of;
 
 use clstep_ir::machine::EventId;
 use clstep_ir::{Inst, Value};
+use clstep_passes::Spread;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 
 use super::{Emitter, PLAIN, Parts};
 use crate::abi::status;
-use crate::{Action, Context, Site, lane_size};
+use crate::{Action, Context, Form, Site, lane_size};
 
 impl Emitter<'_, '_> {
     /// Where the condition does not hold there are no results to give: only an event that is
@@ -35,14 +36,20 @@ impl Emitter<'_, '_> {
             return self.define_all(&inst.results, &results);
         }
         let is_uniform = self.is_uniform(&inst.args[..1]);
-        let condition = if is_uniform {
-            self.scalar(inst.args[0])
-        } else {
-            self.lanes_where(inst.args[0])
+        let hint = self.may_hold(inst.args[0]);
+        let condition = match hint {
+            _ if is_uniform => self.scalar(inst.args[0]),
+            Some(hint) => hint,
+            None => self.lanes_where(inst.args[0]),
         };
         self.rarely(condition, |this, next| {
             let lanes = if is_uniform {
                 this.active_lanes()
+            } else if hint.is_some() {
+                let (lanes, taken) = (this.lanes_where(inst.args[0]), this.cold_block());
+                this.b.ins().brif(lanes, taken, &[], next, &[]);
+                this.b.switch_to_block(taken);
+                lanes
             } else {
                 condition
             };
@@ -100,8 +107,16 @@ impl Emitter<'_, '_> {
             self.context,
             offset_of!(Context, scratch) as i32,
         );
-        self.store_operands(operands, scratch, 0);
         let site = self.add_site(inst, action, operands);
+        if self.shared.unit.wide.is_some() {
+            let slots = (0..).step_by(slot_size).zip(operands);
+            let forms = slots
+                .map(|(at, &it)| self.leave_operand(it, scratch, at))
+                .collect();
+            self.shared.sites[site as usize].forms = forms;
+        } else {
+            self.store_operands(operands, scratch, 0);
+        }
         let site = self.b.ins().iconst(I32, i64::from(site));
         self.b
             .ins()
@@ -128,6 +143,25 @@ impl Emitter<'_, '_> {
             }
         }
         results
+    }
+
+    fn leave_operand(&mut self, operand: Value, scratch: clif::Value, at: i32) -> Form {
+        if let Some(bits) = self.constant(operand) {
+            return Form::Constant(bits);
+        }
+        let (spread, parts) = (self.spread(operand), self.parts(operand));
+        if spread == Spread::Varying {
+            self.store_lanes(&parts, scratch, at);
+        } else {
+            let first = self.widen_bits(parts[0], I64);
+            self.b.ins().store(PLAIN, first, scratch, at);
+            self.store_lanes(
+                &parts[1..],
+                scratch,
+                at + 4 * self.shared.layout.lanes as i32,
+            );
+        }
+        Form::Stored(spread)
     }
 
     /// Lays values out as [`Site::operands`] says, from `start` bytes after an address.
@@ -169,6 +203,7 @@ impl Emitter<'_, '_> {
             span: inst.span,
             inlined: inst.inlined,
             operands,
+            forms: Box::default(),
             results,
         });
         self.shared.sites.len() as u32 - 1

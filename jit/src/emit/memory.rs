@@ -11,7 +11,7 @@ use cranelift_codegen::ir::types::{I8, I8X16, I64};
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder};
 
 use super::{Emitter, PLAIN, Parts, block_args, scalar_type};
-use crate::{Action, Region};
+use crate::{Action, Private, Region};
 
 /// An allocation, as one access sees it.
 #[derive(Clone, Copy)]
@@ -28,6 +28,8 @@ pub struct Target {
     pub watched: Option<[clif::Value; 2]>,
     /// Whether no other thread can reach it.
     pub is_exclusive: bool,
+    /// Set if it is known to be a private variable.
+    pub private: Option<Private>,
 }
 
 impl<'b> Emitter<'_, 'b> {
@@ -65,10 +67,7 @@ impl<'b> Emitter<'_, 'b> {
         inst: &Inst,
         fast: impl FnOnce(&mut Self, &mut Option<clif::Block>) -> Parts,
     ) {
-        self.with_fallback(inst, fast, |this| {
-            let lanes = this.active_lanes();
-            this.call_hook(inst, this.action(inst).0, lanes, &inst.args)
-        });
+        self.with_fallback(inst, fast, |this| this.access_by_hook(inst));
     }
 
     pub(super) fn with_fallback(
@@ -77,10 +76,20 @@ impl<'b> Emitter<'_, 'b> {
         fast: impl FnOnce(&mut Self, &mut Option<clif::Block>) -> Parts,
         fallback: impl FnOnce(&mut Self) -> Parts,
     ) {
+        let results = self.or_else(fast, fallback);
+        self.define_all(&inst.results, &results);
+    }
+
+    /// Likewise, but gives the parts.
+    pub(super) fn or_else(
+        &mut self,
+        fast: impl FnOnce(&mut Self, &mut Option<clif::Block>) -> Parts,
+        fallback: impl FnOnce(&mut Self) -> Parts,
+    ) -> Parts {
         let mut slow = None;
         let results = fast(self, &mut slow);
         let Some(slow) = slow else {
-            return self.define_all(&inst.results, &results);
+            return results;
         };
         let next = self.b.create_block();
         let merged: Parts = results
@@ -92,7 +101,12 @@ impl<'b> Emitter<'_, 'b> {
         let results = fallback(self);
         self.b.ins().jump(next, &block_args(&results));
         self.b.switch_to_block(next);
-        self.define_all(&inst.results, &merged);
+        merged
+    }
+
+    pub(super) fn access_by_hook(&mut self, inst: &Inst) -> Parts {
+        let lanes = self.active_lanes();
+        self.call_hook(inst, self.action(inst).0, lanes, &inst.args)
     }
 
     pub(super) fn require(&mut self, condition: clif::Value, slow: &mut Option<clif::Block>) {
@@ -202,6 +216,10 @@ impl<'b> Emitter<'_, 'b> {
             watched: may_be_watched.then(|| fields.map(|field| self.region_field(region, field))),
             is_within: shape.is_within,
             is_exclusive,
+            private: known.and_then(|known| match known {
+                Allocation::Variable(id) => self.shared.layout.privates.get(&id).copied(),
+                _ => None,
+            }),
         }
     }
 

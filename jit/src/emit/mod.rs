@@ -19,6 +19,7 @@ use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;
 use clstep_ir::{Block, Edge, FuncId, Function, Inst, Op, Terminator, Ty, Value};
 use clstep_passes::{Event, Loops, Spread, known_numbers};
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData};
 use cranelift_entity::SecondaryMap;
@@ -45,10 +46,12 @@ struct Emitter<'a, 'b> {
     b: FunctionBuilder<'a>,
     id: FuncId,
     function: &'b Function,
+    loops: &'a Loops,
     numbers: SecondaryMap<Value, Option<Allocation>>,
     homes: SecondaryMap<Value, Home<'b>>,
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     gates: SecondaryMap<Block, Option<wide::Gate>>,
+    shortcuts: SecondaryMap<Value, wide::Shortcut>,
     /// The active lanes, in a block that may run without some.
     active: Option<clif::Value>,
     /// As an `I64`, in code that runs for one lane after another.
@@ -69,7 +72,7 @@ struct Emitter<'a, 'b> {
     frame: clif::Value,
 }
 
-pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) {
+pub fn emit(shared: &mut Shared, id: FuncId, mut b: FunctionBuilder) {
     let (unit, function) = (shared.unit, &shared.unit.functions[&id]);
     let entry = b.create_block();
     b.append_block_params_for_function_params(entry);
@@ -82,6 +85,9 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
             let batch = b.append_block_param(header, I64);
             b.ins().jump(header, &[params[1].into()]);
             b.switch_to_block(header);
+            if unit.wide.is_some() {
+                prevent_hoisting(&mut b, batch, params[2]);
+            }
             b.ins()
                 .store(PLAIN, batch, context, offset_of!(Context, batch) as i32);
             batch
@@ -96,15 +102,18 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
     let (dispatch, exit) = (b.create_block(), b.create_block());
     b.append_block_param(exit, I32);
     let trampoline = shared.import(shared.trampoline, b.func);
+    let loops = Loops::new(function);
     let mut emitter = Emitter {
         shared,
         b,
         id,
         function,
+        loops: &loops,
         numbers: known_numbers(function),
         homes: SecondaryMap::with_capacity(function.values.len()),
         blocks: SecondaryMap::new(),
         gates: SecondaryMap::new(),
+        shortcuts: SecondaryMap::new(),
         active: None,
         lane: None,
         loop_sizes: SecondaryMap::new(),
@@ -126,6 +135,19 @@ pub fn emit<'a>(shared: &'a mut Shared, id: FuncId, mut b: FunctionBuilder<'a>) 
     emitter.finish(next_batch.map(|header| (header, params[2])));
 }
 
+/// Starts the loop over batches with an exit that is never taken: see [`Emitter::branch`]. What
+/// Cranelift hoists from there lives on the stack, and costs more than making it for each batch.
+fn prevent_hoisting(b: &mut FunctionBuilder, batch: clif::Value, end: clif::Value) {
+    let [more, done] = [(); 2].map(|()| b.create_block());
+    let is_more = b.ins().icmp(IntCC::NotEqual, batch, end);
+    b.ins().brif(is_more, more, &[], done, &[]);
+    b.set_cold_block(done);
+    b.switch_to_block(done);
+    let status = b.ins().iconst(I32, status::RETURNED);
+    b.ins().return_(&[status]);
+    b.switch_to_block(more);
+}
+
 fn scalar_type(ty: Ty) -> clif::Type {
     match ty {
         Ty::Bool | Ty::I8 => I8,
@@ -144,7 +166,7 @@ fn block_args(values: &[clif::Value]) -> SmallVec<[BlockArg; 8]> {
 impl<'b> Emitter<'_, 'b> {
     /// Returns the block at which a fresh call starts.
     fn body(&mut self) -> clif::Block {
-        let (function, loops) = (self.function, Loops::new(self.function));
+        let (function, loops) = (self.function, self.loops);
         self.find_leaves();
         if self.shared.suspending.contains(&self.id) {
             let is_remade = |value| matches!(self.homes[value], Home::Leaf(_));
@@ -223,6 +245,7 @@ impl<'b> Emitter<'_, 'b> {
             _ if inst.op.is_pure() => {
                 let parts = self.pure(inst);
                 self.define(inst.results[0], &parts);
+                self.find_shortcut(inst);
             }
             Op::Declare(variable) => {
                 let mark = self.shared.unit.mark(Allocation::Variable(variable));
@@ -294,9 +317,9 @@ impl<'b> Emitter<'_, 'b> {
                     self.scalar(*condition),
                     [(); 2].map(|()| self.b.create_block()),
                 );
-                self.b
-                    .ins()
-                    .brif(condition, landings[0], &[], landings[1], &[]);
+                let is_exit = self.leaves_loop(block, otherwise.block)
+                    && !self.leaves_loop(block, then.block);
+                self.branch(condition, (landings[0], &[]), landings[1], is_exit);
                 self.land(block, [then, otherwise].into_iter().zip(landings));
             }
             Terminator::Switch { value, cases, .. } => {
@@ -322,6 +345,28 @@ impl<'b> Emitter<'_, 'b> {
                 }
                 self.leave(status::RETURNED);
             }
+        }
+    }
+
+    fn leaves_loop(&self, from: Block, to: Block) -> bool {
+        let header = self.loops.around(from).next();
+        header.is_some_and(|header| !self.loops.contains(header, to))
+    }
+
+    /// Cranelift visits a branch's second target first, and once it has seen a block outside a loop
+    /// it hoists nothing from the rest. So where `otherwise` is an exit, the two change places.
+    fn branch(
+        &mut self,
+        condition: clif::Value,
+        (then, args): (clif::Block, &[BlockArg]),
+        otherwise: clif::Block,
+        is_exit: bool,
+    ) {
+        if is_exit {
+            let opposite = self.b.ins().icmp_imm_u(IntCC::Equal, condition, 0);
+            self.b.ins().brif(opposite, otherwise, &[], then, args);
+        } else {
+            self.b.ins().brif(condition, then, args, otherwise, &[]);
         }
     }
 
@@ -380,9 +425,7 @@ impl<'b> Emitter<'_, 'b> {
                 .ins()
                 .iadd_imm_u(self.batch, size_of::<Batch>() as i64);
             let (is_more, done) = (
-                self.b
-                    .ins()
-                    .icmp(clif::condcodes::IntCC::NotEqual, next, end),
+                self.b.ins().icmp(IntCC::NotEqual, next, end),
                 self.b.create_block(),
             );
             self.b

@@ -178,6 +178,17 @@ impl Emitter<'_, '_> {
         );
         let targets = std::iter::once(start)
             .chain(self.resumes.iter().map(|resume| resume.unwrap_or(finished)));
+        // A few comparisons are quicker than a jump through a table.
+        if self.resumes.len() <= 3 {
+            let targets: Vec<_> = targets.enumerate().collect();
+            for (own, target) in targets.into_iter().rev() {
+                let is_other = self.b.ins().icmp_imm_u(IntCC::NotEqual, state, own as i64);
+                self.continue_if(is_other, target);
+            }
+            self.b.ins().jump(finished, &[]);
+            self.b.switch_to_block(finished);
+            return self.leave(status::RETURNED);
+        }
         let targets: Vec<_> = targets
             .map(|target| self.b.func.dfg.block_call(target, &[]))
             .collect();

@@ -5,6 +5,7 @@
 
 mod batching;
 mod flow;
+mod guesses;
 mod obstacles;
 mod privates;
 mod retries;
@@ -54,6 +55,8 @@ pub struct Wide {
     /// or of the whole if it is accessed in several sizes, or through a pointer that may point elsewhere.
     pub granules: FxHashMap<VarId, u32>,
     may_be_private: SecondaryMap<Value, bool>,
+    choices: privates::Choices,
+    likely_strides: SecondaryMap<Value, Option<i64>>,
     facts: SecondaryMap<Value, Option<Fact>>,
 }
 
@@ -65,6 +68,16 @@ impl Wide {
     /// Whether the number that is accessed or packed may be a private variable's.
     pub fn may_be_private(&self, number: Value) -> bool {
         self.may_be_private[number]
+    }
+
+    /// The few private variables, and perhaps null, that the number of an access may stand for.
+    pub fn choices(&self, number: Value) -> Option<&[Allocation]> {
+        self.choices.get(&number).map(|all| &all[..])
+    }
+
+    /// By how much an integer grows from lane to lane in most batches.
+    pub fn likely_stride(&self, value: Value) -> Option<i64> {
+        self.likely_strides[value]
     }
 
     /// Whether an integer has no bit set beyond the low 32.
@@ -169,10 +182,12 @@ fn plan(
         is_filled: !may_split && row.is_some_and(|row| row.is_multiple_of(lanes)),
         may_split,
         holds_sub_group: false,
+        likely_strides: guesses::strides(&function, &flow.order, &spreads, &facts, lanes),
         flow,
         spreads,
         granules: privates.granules(module, tables, &function, &facts),
         may_be_private: privates.may_be_private,
+        choices: privates.choices,
         facts,
     };
     (!obstacles::in_spreads(tables, &function, &wide)).then_some((function, wide))

@@ -2,7 +2,7 @@
 
 use clstep_ir::address::Allocation;
 use clstep_ir::machine::Machine;
-use clstep_ir::{Function, Module, Op, Space, Value, VarId};
+use clstep_ir::{Function, Module, Op, Space, Ty, Value, VarId};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,11 +10,18 @@ use crate::simplify::Fact;
 use crate::targets::Targets;
 use crate::{Event, Tables, known_numbers};
 
+/// An access is repeated for each private variable that it may reach, up to this many.
+const MAX_CHOICES: usize = 4;
+
+pub type Choices = FxHashMap<Value, smallvec::SmallVec<[Allocation; 2]>>;
+
 pub struct Privates {
     /// For each number that is known to be a private variable's, that variable.
     variables: SecondaryMap<Value, Option<VarId>>,
-    /// Those that are reached other than by an access that names them.
+    /// Those that are reached other than by an access that names them, or one of a few.
     escaped: FxHashSet<VarId>,
+    /// See [`Wide::choices`](super::Wide::choices).
+    pub choices: Choices,
     /// The numbers that are, or may be, a private variable's.
     pub may_be_private: SecondaryMap<Value, bool>,
     /// Whether the address of one is taken.
@@ -31,12 +38,31 @@ impl Privates {
         for (value, known) in known_numbers(function).iter() {
             variables[value] = known.and_then(private);
         }
+        let targets = Targets::new(function);
+        let few = |value: Value| {
+            let all = (function.values[value] == Ty::I64).then(|| targets.of(value))??;
+            let is_own = |&each: &Allocation| private(each).is_some();
+            let fits = all.len() <= MAX_CHOICES
+                && all.iter().all(|it| *it == Allocation::Null || is_own(it));
+            (fits && all.iter().any(is_own)).then_some(all)
+        };
         let (mut escaping, mut numbers, mut packed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut described = Vec::new();
         for block in function.blocks.values() {
-            escaping.extend(block.end.uses());
+            escaping.extend(block.end.operands());
+            for edge in block.end.edges() {
+                let passed = function.blocks[edge.block].params.iter().zip(&edge.args);
+                escaping.extend(
+                    passed
+                        .filter(|(param, _)| few(**param).is_none())
+                        .map(|(_, arg)| arg),
+                );
+            }
             for inst in &block.insts {
                 match inst.op {
-                    Op::Zero(_) | Op::Machine(Machine::Describe(_)) => {}
+                    Op::Zero(_) => {}
+                    Op::Machine(Machine::Describe(_)) => described.push(inst.args[0]),
+                    Op::Select if few(inst.results[0]).is_some() => {}
                     Op::Machine(Machine::Read(_) | Machine::Write(_)) => {
                         numbers.push(inst.args[1]);
                         escaping.extend(&inst.args[2..]);
@@ -55,8 +81,14 @@ impl Privates {
                 }
             }
         }
-        let escaped: FxHashSet<_> = escaping.iter().filter_map(|&it| variables[it]).collect();
-        let (targets, mut may_be_private) = (Targets::new(function), SecondaryMap::new());
+        let escaped = escaping.iter().filter_map(|&it| few(it)).flatten();
+        let escaped: FxHashSet<_> = escaped.filter_map(private).collect();
+        let unknown = numbers
+            .iter()
+            .chain(&described)
+            .filter(|&&it| variables[it].is_none());
+        let choices = unknown.filter_map(|&it| Some((it, few(it)?))).collect();
+        let mut may_be_private = SecondaryMap::new();
         for &number in numbers.iter().chain(&packed) {
             may_be_private[number] = match targets.of(number) {
                 Some(all) => all.into_iter().any(|each| private(each).is_some()),
@@ -67,6 +99,7 @@ impl Privates {
             are_addressed: packed.iter().any(|&number| may_be_private[number]),
             variables,
             escaped,
+            choices,
             may_be_private,
         }
     }
@@ -86,9 +119,15 @@ impl Privates {
         let escaped = self.escaped.iter();
         let mut granules: FxHashMap<_, _> = escaped.map(|&id| (id, whole(id))).collect();
         for inst in function.insts() {
-            if let Op::Machine(Machine::Read(access) | Machine::Write(access)) = inst.op
-                && let Some(variable) = self.variables[inst.args[1]]
-            {
+            let Op::Machine(Machine::Read(access) | Machine::Write(access)) = inst.op else {
+                continue;
+            };
+            let chosen = self.choices.get(&inst.args[1]).into_iter().flatten();
+            let chosen = chosen.filter_map(|&each| match each {
+                Allocation::Variable(id) => Some(id),
+                _ => None,
+            });
+            for variable in chosen.chain(self.variables[inst.args[1]]) {
                 let low_zeros = facts[inst.args[2]].map_or(0, |fact| fact.low_zeros);
                 for piece in &tables.accesses[access].pieces {
                     let size = piece.ty.size();

@@ -7,12 +7,13 @@
 use std::collections::VecDeque;
 
 use clstep_findings::{CopyMisuse, Fault, Trace};
-use clstep_ir::Span;
+use clstep_ir::address::PRIVATE_ITEM_SHIFT;
+use clstep_ir::{Span, Ty};
 use clstep_jit::{SPARE_SHADOW, Site};
 
 use super::Turn;
 use super::hook::each_lane;
-use super::memory::Pointer;
+use super::memory::{Memory, Pointer};
 use crate::Kind;
 use crate::race::COPIER;
 
@@ -75,6 +76,11 @@ impl Copy {
 }
 
 impl Copies {
+    /// Whether a wait for copies has anything to end.
+    pub fn are_open(&self) -> bool {
+        !self.open.is_empty() || self.first_waiter.is_some()
+    }
+
     pub fn clear(&mut self) {
         self.open.clear();
         self.reached.clear();
@@ -82,7 +88,7 @@ impl Copies {
     }
 }
 
-impl Turn<'_, '_> {
+impl<'a> Turn<'a, '_> {
     /// Gives the copy's event.
     pub(super) fn async_copy(
         &mut self,
@@ -147,7 +153,7 @@ impl Turn<'_, '_> {
     ) -> Option<()> {
         let mut operands = [0; 6];
         for (slot, operand) in operands.iter_mut().enumerate() {
-            *operand = self.common_operand(slot, site.operands[slot], lanes)?;
+            *operand = self.shared_operand(site, slot, lanes)?;
         }
         let (leader, copies) = (first + lanes.trailing_zeros(), &self.group.copies);
         let ordinal_of = |item: u32| {
@@ -177,53 +183,79 @@ impl Turn<'_, '_> {
     /// Stops at the first element that is out of bounds.
     fn make_copy(&mut self, site: &Site, item: u32, size: u64, operands: &[u64]) {
         let ends = [0, 1].map(|index| self.unpack(item, operands[index]));
-        let (size, count) = self.pieces(item, ends, size, operands);
-        for [from, to] in elements(ends, size, count, operands) {
-            let Some(source) = self.admit(site, item, from, size, false) else {
-                return;
-            };
-            let Some(target) = self.admit(site, item, to, size, true) else {
-                return;
-            };
-            self.move_bytes(Some(source), target);
+        let (count, strides) = (operands[2], [operands[3], operands[4]]);
+        let Some([to, from]) = self.plain_ends(item, ends, size, operands) else {
+            for [from, to] in elements(ends, size, count, operands) {
+                let Some(source) = self.admit(site, item, from, size, false) else {
+                    return;
+                };
+                let Some(target) = self.admit(site, item, to, size, true) else {
+                    return;
+                };
+                self.move_bytes(Some(source), target);
+            }
+            return;
+        };
+        self.admit(site, item, ends[1], from.size() as u64, false);
+        self.admit(site, item, ends[0], to.size() as u64, true);
+        if strides == [1, 1] {
+            return self.move_bytes(Some(from), to);
+        }
+        let is_clean = from.mark() == 0;
+        for index in 0..count {
+            let target = to.part(index * strides[0] * size, size);
+            let source = from.part(index * strides[1] * size, size);
+            if is_clean {
+                target.copy_from(source);
+                target.mark_written();
+            } else {
+                self.move_bytes(Some(source), target);
+            }
         }
     }
 
-    /// The size and the count of the pieces that a copy moves: one, if it has no gaps and nothing
-    /// can be said of a single element.
-    fn pieces(
+    /// The target and the source with their gaps, if nothing can be said of a single element.
+    fn plain_ends(
         &self,
         item: u32,
         [to, from]: [Pointer; 2],
         size: u64,
         operands: &[u64],
-    ) -> (u64, u64) {
-        let whole = size.saturating_mul(operands[2]);
-        let is_plain = |end: Pointer| {
-            self.memory(item, end, whole).is_some_and(|memory| {
-                let region = &self.worker.objects.regions[memory.region];
-                region.read_end.min(region.write_end) == region.size && region.watched_end == 0
-            })
+    ) -> Option<[Memory<'a>; 2]> {
+        let plain = |end: Pointer, stride: u64| {
+            let last = operands[2].checked_sub(1)?.checked_mul(stride)?;
+            let memory = self.memory(item, end, last.checked_add(1)?.checked_mul(size)?)?;
+            let region = &self.worker.objects.regions[memory.region];
+            let is_plain = region.read_end.min(region.write_end) == region.size;
+            (stride > 0 && is_plain && region.watched_end == 0).then_some(memory)
         };
-        match operands[3..5] == [1, 1]
-            && whole > 0
-            && to.number != from.number
-            && is_plain(to)
-            && is_plain(from)
-        {
-            true => (whole, 1),
-            false => (size, operands[2]),
-        }
+        let both = [plain(to, operands[3])?, plain(from, operands[4])?];
+        (to.number != from.number).then_some(both)
     }
 
     fn watch_copy(&mut self, copy: &Copy) {
         if self.group.monitor.is_none() {
             return;
         }
-        let (item, size) = (copy.first_item, copy.element_size);
-        let ends = [0, 1].map(|index| self.worker.unpack(item, copy.operands[index]));
-        let (size, count) = self.pieces(item, ends, size, &copy.operands);
-        for pointers in elements(ends, size, count, &copy.operands) {
+        let (item, size, operands) = (copy.first_item, copy.element_size, &copy.operands);
+        let ends = [0, 1].map(|index| self.worker.unpack(item, operands[index]));
+        if let Some([to, from]) = self.plain_ends(item, ends, size, operands) {
+            for (way, (memory, stride)) in [(from, operands[4]), (to, operands[3])]
+                .into_iter()
+                .enumerate()
+            {
+                let (size, count) = match stride {
+                    _ if self.worker.race_context.target(memory.region).is_none() => continue,
+                    1 => (memory.size() as u64, 1),
+                    _ => (size, operands[2]),
+                };
+                for part in (0..count).map(|index| memory.part(index * stride * size, size)) {
+                    self.watch_as(copy.race_sites[way], COPIER, part, way == 1);
+                }
+            }
+            return;
+        }
+        for pointers in elements(ends, size, operands[2], operands) {
             for (way, pointer) in pointers.into_iter().enumerate() {
                 let Some(memory) = self.memory(item, pointer, size) else {
                     return;
@@ -253,9 +285,28 @@ impl Turn<'_, '_> {
         first: u32,
         lanes: u32,
     ) -> Option<()> {
-        self.common_operand(0, site.operands[0], lanes)
+        self.shared_operand(site, 0, lanes)
             .filter(|&count| count == 1)?;
-        let mut right = None;
+        let leader = lanes.trailing_zeros();
+        let lowest = self.operand(1, Ty::I64, leader);
+        let events = self.unpack(first + leader, lowest);
+        let pointers = self.long_words(1);
+        let is_own = |lane: u32| {
+            u64::from_le_bytes(pointers[lane as usize])
+                == lowest.wrapping_add(u64::from(lane - leader) << PRIVATE_ITEM_SHIFT)
+        };
+        let (mut lanes, mut right) = (lanes, None);
+        // Mostly each has the event in a variable of its own.
+        if let Some(memory) = self.memory(first + leader, events, 8)
+            && self.worker.objects.regions[memory.region].private != 0
+            && each_lane(lanes).all(is_own)
+            && self.are_copies_alike(memory, lanes)
+        {
+            if self.name_copies(site, first + leader, 1, events) {
+                return Some(());
+            }
+            lanes &= lanes - 1;
+        }
         for lane in each_lane(lanes) {
             let (item, pointer) = (first + lane, self.operand(1, site.operands[1], lane));
             let events = self.unpack(item, pointer);

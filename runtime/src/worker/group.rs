@@ -275,6 +275,8 @@ impl GroupState {
         if self.is_split() {
             let leads = |&item: &u32| self.first_item(self.owners[item as usize]) == item;
             into.extend(items.filter(leads).map(|item| self.owners[item as usize]));
+        } else if items.len() == self.item_count() as usize {
+            into.extend(0..self.batch_count);
         } else {
             into.extend(self.lane_of(items.start).0..=self.lane_of(items.end - 1).0);
         }
@@ -311,6 +313,7 @@ impl GroupState {
         Ok(new)
     }
 
+    #[inline]
     pub fn frame(&self, batch: u32) -> &[u8] {
         &self.frames.bytes()[batch as usize * self.frame_stride..][..self.frame_size]
     }
@@ -343,6 +346,7 @@ impl GroupState {
         self.frames.start().as_ptr() as usize + batch as usize * self.frame_stride
     }
 
+    #[inline]
     pub fn header(&self, batch: u32) -> &FrameHeader {
         // SAFETY: each frame is aligned and starts with a header, for which any bytes are valid.
         unsafe { &*self.frame(batch).as_ptr().cast() }

@@ -31,12 +31,15 @@ pub unsafe extern "C" fn hook(context: *mut Context, site: u32, lanes: u32) {
             // SAFETY: the code has set this field, and reads it afresh.
             return unsafe { (*context).located = turn.locate((*context).located) };
         }
-        turn.answer(
+        let (site, width) = (
             &compiled.code.sites[site as usize],
-            &compiled.unit.tables,
-            first_item,
-            lanes,
-        )
+            compiled.code.layout.lanes,
+        );
+        site.spread_operands(
+            &mut turn.worker.scratch.bytes_mut()[SPARE_SHADOW..],
+            width as usize,
+        );
+        turn.answer(site, &compiled.unit.tables, first_item, lanes)
     };
     if catch_unwind(AssertUnwindSafe(answer)).is_err() {
         turn.fail(LaunchError::Internal(
@@ -140,7 +143,7 @@ impl Turn<'_, '_> {
         match *event {
             Event::ReadImage(texel) => self.read_image_in_lanes(site, texel, lanes),
             Event::WriteImage(texel) => self.write_image_in_lanes(site, texel, first, lanes),
-            Event::QueryImage(query) => self.query_image_in_lanes(query, lanes),
+            Event::QueryImage(query) => self.query_image_in_lanes(site, query, lanes),
             Event::AsyncCopy { element_size } => {
                 self.async_copy_in_lanes(site, element_size.into(), first, lanes)
             }
@@ -164,11 +167,25 @@ impl Turn<'_, '_> {
         }
     }
 
+    /// Likewise, at once if the code knew it.
+    pub(super) fn shared_operand(&self, site: &Site, slot: usize, lanes: u32) -> Option<u64> {
+        match site.forms.get(slot) {
+            Some(form) if form.is_uniform() => Some(self.operand(slot, site.operands[slot], 0)),
+            _ => self.common_operand(slot, site.operands[slot], lanes),
+        }
+    }
+
     /// Each lane's operand of 32 bits.
     pub(super) fn words(&self, slot: usize) -> &[[u8; 4]] {
         let lanes = self.worker.compiled.code.layout.lanes as usize;
         let bytes = &self.worker.scratch.bytes()[self.place(slot, Ty::I32, 0).start..];
         &bytes.as_chunks().0[..lanes]
+    }
+
+    /// Likewise of 64 bits.
+    pub(super) fn long_words(&self, slot: usize) -> &[[u8; 8]] {
+        let start = self.place(slot, Ty::I64, 0).start;
+        self.worker.scratch.bytes()[start..].as_chunks().0
     }
 
     pub(super) fn words_mut(&mut self, slot: usize) -> &mut [[u8; 4]] {
@@ -186,6 +203,7 @@ impl Turn<'_, '_> {
         }
     }
 
+    #[inline]
     fn place(&self, slot: usize, ty: Ty, lane: u32) -> std::ops::Range<usize> {
         let start = SPARE_SHADOW
             + slot * 8 * self.worker.compiled.code.layout.lanes as usize
@@ -193,6 +211,7 @@ impl Turn<'_, '_> {
         start..start + lane_size(ty)
     }
 
+    #[inline]
     pub(super) fn operand(&self, slot: usize, ty: Ty, lane: u32) -> u64 {
         let bytes = &self.worker.scratch.bytes()[self.place(slot, ty, lane)];
         let bits = match bytes.first_chunk() {

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use clstep_ir::address::{self, PRIVATE_ITEM_SHIFT};
 
+use super::hook::each_lane;
 use super::{GroupState, Turn, Worker};
 use crate::reached::Reached;
 
@@ -44,6 +45,7 @@ unsafe fn copy(from: *const u8, to: *mut u8, size: usize) {
         match size {
             0 => {}
             4 => from.copy_to(to, 4),
+            8 => from.copy_to(to, 8),
             16 => from.copy_to(to, 16),
             _ => from.copy_to(to, size),
         }
@@ -51,12 +53,14 @@ unsafe fn copy(from: *const u8, to: *mut u8, size: usize) {
 }
 
 impl Span {
+    #[inline]
     fn read(self, into: &mut [u8]) {
         assert_eq!(into.len(), self.size);
         // SAFETY: both are valid for that size.
         unsafe { copy(self.start, into.as_mut_ptr(), self.size) }
     }
 
+    #[inline]
     fn write(self, bytes: &[u8]) {
         assert_eq!(bytes.len(), self.size);
         // SAFETY: as in `read`.
@@ -64,8 +68,10 @@ impl Span {
     }
 
     fn clear(self) {
-        // SAFETY: it is valid for its size.
-        unsafe { self.start.write_bytes(0, self.size) }
+        if self.size != 0 {
+            // SAFETY: it is valid for its size.
+            unsafe { self.start.write_bytes(0, self.size) }
+        }
     }
 
     fn to_vec(self) -> Vec<u8> {
@@ -122,6 +128,7 @@ impl<'a> Memory<'a> {
         self.data.start
     }
 
+    #[inline]
     pub fn part(self, offset: u64, size: u64) -> Memory<'a> {
         assert!(
             offset + size <= self.size() as u64,
@@ -139,11 +146,28 @@ impl<'a> Memory<'a> {
         self.data.read(into);
     }
 
+    /// Fills `into` from an offset on, and gives the mark of those bytes.
+    #[inline(always)]
+    pub fn read_part(&self, offset: u64, into: &mut [u8]) -> u8 {
+        let (offset, size) = (offset as usize, into.len());
+        assert!(
+            offset + size <= self.data.size,
+            "a part lies within the whole"
+        );
+        // SAFETY: both are valid for that size.
+        unsafe { copy(self.data.start.add(offset), into.as_mut_ptr(), size) };
+        match self.shadow.size {
+            0 => 0,
+            _ => self.shadow.part(offset, size).greatest() & self.shadow_mask,
+        }
+    }
+
     pub fn to_vec(self) -> Vec<u8> {
         self.data.to_vec()
     }
 
     /// As little-endian numbers: its bytes and its marks. It has at most eight bytes.
+    #[inline]
     pub fn words(self) -> [u64; 2] {
         [self.data, self.shadow].map(|span| {
             let mut word = [0; 8];
@@ -160,6 +184,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The bytes then count as initialised.
+    #[inline]
     pub fn write(self, bytes: &[u8]) {
         self.data.write(bytes);
         self.mark_written();
@@ -174,7 +199,7 @@ impl<'a> Memory<'a> {
     pub fn copy_from(self, source: Memory) {
         assert_eq!(source.size(), self.size());
         // SAFETY: both are valid for that size.
-        unsafe { self.data.start.copy_from(source.data.start, self.size()) }
+        unsafe { copy(source.data.start, self.data.start, self.size()) }
     }
 
     pub fn mark_written(self) {
@@ -283,6 +308,25 @@ impl Worker {
 }
 
 impl<'a> Turn<'a, '_> {
+    /// Whether the later lanes' copies of a private word are like that of the lowest lane, shadows
+    /// included.
+    pub(super) fn are_copies_alike(&self, lowest: Memory, lanes: u32) -> bool {
+        let granule = self.worker.objects.objects[lowest.region].granule as usize;
+        assert!(self.worker.objects.regions[lowest.region].private != 0 && lowest.size() == 8);
+        let is_alike = |span: Span| {
+            // SAFETY: the frame has each lane's granule after that of the lane before.
+            let word = |lane: u32| unsafe {
+                span.start
+                    .add(lane as usize * granule)
+                    .cast::<u64>()
+                    .read_unaligned()
+            };
+            span.size == 0
+                || each_lane(lanes >> lanes.trailing_zeros()).all(|lane| word(lane) == word(0))
+        };
+        is_alike(lowest.data) && is_alike(lowest.shadow)
+    }
+
     /// As [`Worker::memory`], but the turn stays free to report faults.
     pub(super) fn memory(&self, item: u32, pointer: Pointer, size: u64) -> Option<Memory<'a>> {
         // The turn borrows the launch, the worker and the group for `'a`, and replaces none of

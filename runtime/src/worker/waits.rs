@@ -109,6 +109,9 @@ impl Turn<'_, '_> {
         if self.worker.compiled.summary.has_collectives {
             self.collectives(team.clone(), members, leader);
         }
+        if self.group.monitor.is_none() && !self.group.copies.are_open() {
+            return;
+        }
         match self.event_at(leader) {
             Some(&Event::Barrier(kind)) => {
                 let flags = self.group.header(leader).exchange[1] as u32;

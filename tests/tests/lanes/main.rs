@@ -108,7 +108,14 @@ fn a_finding_names_the_lowest_work_item_of_groups_that_share_a_batch() {
 fn nor_do_the_most_lanes_in_a_large_launch() {
     let flags = "--global 65536 --local 64 --arg in=random:65600:0:1000000 --arg out=zeros:262144";
     check(flags, |kernel| {
-        ["array_in_a_loop", "swapped_pointers", "unrolled_arrays"].contains(&kernel)
+        [
+            "array_in_a_loop",
+            "chosen_arrays",
+            "compared_ids",
+            "swapped_pointers",
+            "unrolled_arrays",
+        ]
+        .contains(&kernel)
     });
 }
 

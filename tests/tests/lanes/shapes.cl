@@ -251,6 +251,76 @@ KERNEL(faulty_sub_groups) {
     out[4 * ME] = x;
 }
 
+// Most batches reach neighbours, and those at the end of a row do not.
+KERNEL(nearly_neighbours) {
+    int me = ME, width = 100 + (in[0] & 1);
+    size_t id = me;
+    int sum = in[min(me + 3, 700)] + 3 * in[max(me - 40, 0)] + 5 * in[me / width * 90 + me % width];
+    if (in[me] & 3)
+        sum += in[id % width + 7] + ((global const uchar *)in)[(id & 127) + 1];
+    out[(me + 300) % 768] = sum;
+    ((global int2 *)out)[384 + (me ^ 64) / 256 * 256 + (me ^ 64) % 256] = (int2)(sum, me);
+}
+
+KERNEL(faulty_neighbours) {
+    out[4 * ME] = in[min(ME + 300, 1030)] + in[max(ME - 20, -3)];
+}
+
+// Each bound parts the lanes of a batch somewhere else.
+KERNEL(compared_ids) {
+    size_t id = get_global_id(0);
+    for (int turn = 0; turn < 7 + (in[0] >> 30); turn++) {
+        long bound = turn == 3 ? in[0] % 50 : turn == 4 ? 1L << 32 | 3 : turn * 9 - 5;
+        if (id < bound) out[4 * ME] += 1 << turn;
+        if ((int)id >= (int)bound && id != 9) out[4 * ME + 1] += 1 << turn;
+        if ((long)id <= bound || id == turn) out[4 * ME + 2] += 1 << turn;
+        if ((uint)bound < (uint)id && in[1] > turn) out[4 * ME + 3] += 1 << turn;
+    }
+}
+
+KERNEL(chosen_arrays) {
+    short first[4], second[4], third[6] = {1, 2, 3};
+    short *from = first, *to = second;
+    for (int k = 0; k < 4; k++)
+        first[k] = in[ME + k];
+    for (int turn = 0; turn < 2 + (in[0] & 1); turn++) {
+        for (int k = 0; k < 4; k++)
+            to[k] = from[k] + 3 * from[(k + in[ME]) & 3];
+        short *old = from;
+        from = to, to = old;
+    }
+    short *own = in[ME] & 4 ? from : third;
+    own[in[ME + 1] & 3] += 7;
+    out[4 * ME] = own[1] + 5 * first[2] + third[in[ME] & 3];
+}
+
+KERNEL(faulty_choices) {
+    int small[2] = {1, 2}, large[4];
+    large[1] = 3;
+    int *own = ME % 8 == 1 ? 0 : ME & 2 ? small : large;
+    out[4 * ME] = own[(ME + ME / 8) & 3];
+}
+
+KERNEL(spaced_copies) {
+    local int tile[128];
+    int me = get_local_id(1) * get_local_size(0) + get_local_id(0);
+    event_t event = async_work_group_strided_copy(tile, in + get_group_id(0), 64, 3, 0);
+    event = async_work_group_copy(tile + 64, in + 500, 64, event);
+    wait_group_events(1, &event);
+    ((global uchar *)out)[3 * ME] = tile[me] + tile[127 - me];
+}
+
+// Some lanes are idle, and some have arguments that the quick formulas leave to the slow ones.
+KERNEL(math_functions) {
+    float x = (in[ME] - 300000) * (ME % 5 ? 1e-5f : 1.0f);
+    double y = ME % 7 ? x : 0.0;
+    if (in[ME] & 6) {
+        out[4 * ME] = as_int(sin(x) + asinh(x) + pown(x, ME % 4));
+        out[4 * ME + 1] = as_int2(pow(fabs(y), ME % 3 ? 3.0 : -1.5) * cos(y)).x ^ ilogb(y);
+    }
+    out[4 * ME + 2] = as_int2(erf(y) + ldexp(y, ME)).x;
+}
+
 kernel void hanging(int step) {
     if (ME != 5) return;
     printf("%d starts\n", ME);

@@ -2,13 +2,14 @@
 
 use std::mem::offset_of;
 
+use clstep_ir::address::{Allocation, PRIVATE_ITEM_SHIFT};
 use clstep_ir::{Inst, Ty, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 
 use crate::emit::memory::Target;
-use crate::emit::{Emitter, PLAIN, Parts};
+use crate::emit::{Emitter, PLAIN, Parts, block_args};
 use crate::{Region, lane_size};
 
 impl Emitter<'_, '_> {
@@ -38,6 +39,80 @@ impl Emitter<'_, '_> {
         let (spilled, active) = (self.spill(vectors), self.active_lanes());
         let lane = self.b.ins().ctz(active);
         self.spilled_lane(ty, spilled, lane)
+    }
+
+    /// Does the access to each of a few private variables, for the lanes that have chosen it.
+    pub(super) fn access_each_choice(&mut self, inst: &Inst, choices: &[Allocation]) -> Parts {
+        let ((action, shape), number, outer) = (self.action(inst), inst.args[1], self.active);
+        let types = inst.results.iter().flat_map(|&it| self.part_types(it));
+        let types: Vec<clif::Type> = types.collect();
+        let mut results: Parts = types.iter().map(|&ty| self.zero(ty)).collect();
+        let is_uniform = self.is_uniform(&[number]);
+        for &choice in choices {
+            let own = i64::from(choice.number());
+            let is_chosen = if is_uniform {
+                let number = self.scalar(number);
+                self.b.ins().icmp_imm_u(IntCC::Equal, number, own)
+            } else {
+                self.lanes_equal(number, own as u64)
+            };
+            let [chosen, next] = [(); 2].map(|()| self.b.create_block());
+            (self.b.ins()).brif(is_chosen, chosen, &[], next, &block_args(&results));
+            self.b.switch_to_block(chosen);
+            self.active = if is_uniform { outer } else { Some(is_chosen) };
+            let own = self.b.ins().iconst(I64, own);
+            let target = self.target_of(own, Some(choice), action, shape);
+            let mut found = match choice {
+                Allocation::Null => self.access_by_hook(inst),
+                _ => self.access_target(inst, target),
+            };
+            self.active = outer;
+            if !is_uniform {
+                found = self.blend_results(inst, is_chosen, &found, &results);
+            }
+            self.b.ins().jump(next, &block_args(&found));
+            self.b.switch_to_block(next);
+            results = (types.iter().map(|&ty| self.b.append_block_param(next, ty))).collect();
+        }
+        results
+    }
+
+    fn blend_results(
+        &mut self,
+        inst: &Inst,
+        lanes: clif::Value,
+        own: &[clif::Value],
+        others: &[clif::Value],
+    ) -> Parts {
+        let (masks, mut all) = (self.masks(lanes), Parts::new());
+        for &result in &inst.results {
+            let parts = all.len()..all.len() + self.part_types(result).len();
+            all.extend(self.blend(&masks, &own[parts.clone()], &others[parts]));
+        }
+        all
+    }
+
+    /// What an operation on a number gives, where that is one of a few.
+    pub(super) fn for_each_choice(&mut self, inst: &Inst, choices: &[Allocation]) -> Parts {
+        let numbers = self.vectors(inst.args[0]);
+        let mut results = self.repeat(Ty::I64, 0);
+        for choice in choices {
+            let own = self.b.ins().iconst(I64, i64::from(choice.number()));
+            let answer = self.scalar_op(inst, &[own]);
+            let [own, answer] = [own, answer].map(|it| self.splat(Ty::I64, it));
+            let masks = self.zip(&numbers, &own, |this, a, b| {
+                this.b.ins().icmp(IntCC::Equal, a, b)
+            });
+            results = self.blend(&masks, &answer, &results);
+        }
+        results
+    }
+
+    /// The address of a place in a private variable, which each work-item has elsewhere.
+    pub(super) fn pack_private(&mut self, inst: &Inst) -> Parts {
+        let args = [0, 1].map(|index| self.scalar(inst.args[index]));
+        let first = self.scalar_op(inst, &args);
+        self.ramp(Ty::I64, first, 1 << PRIVATE_ITEM_SHIFT)
     }
 
     /// Does the access for one lane after another, and leaves to the hook those that fail the check.

@@ -24,6 +24,15 @@ impl Emitter<'_, '_> {
         }
         let is_long = match inst.op {
             Op::Cast(Cast::FloatToHalf) => self.function.values[args[0]] == Ty::F64,
+            Op::Machine(Machine::Describe(_)) if let Some(all) = self.wide().choices(args[0]) => {
+                return self.for_each_choice(inst, all);
+            }
+            // Nothing else makes the address of a known allocation differ between lanes.
+            Op::Machine(Machine::Pack)
+                if self.numbers[args[0]].is_some() && self.is_uniform(args) =>
+            {
+                return self.pack_private(inst);
+            }
             Op::Machine(Machine::Pack) => {
                 self.wide().may_be_private(args[0]) || !self.is_uniform(&args[..1])
             }

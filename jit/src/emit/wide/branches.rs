@@ -80,13 +80,12 @@ impl Emitter<'_, '_> {
             .for_each(|&(variable, empty)| self.b.def_var(variable, empty));
         let (lanes, flow, body) = (args.remove(0), &self.wide().flow, self.block(block));
         args.extend(flow.is_partial(block).then_some(lanes));
-        match flow.after_gate(block).map(|next| self.gate(next).block) {
-            Some(next) => self
-                .b
-                .ins()
-                .brif(lanes, body, &block_args(&args), next, &[]),
-            None => self.b.ins().jump(body, &block_args(&args)),
+        let Some(next) = flow.after_gate(block) else {
+            self.b.ins().jump(body, &block_args(&args));
+            return;
         };
+        let (is_exit, next) = (self.leaves_loop(block, next), self.gate(next).block);
+        self.branch(lanes, (body, &block_args(&args)), next, is_exit);
     }
 
     pub(super) fn save_gate(&mut self, block: Block) {

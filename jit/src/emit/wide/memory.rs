@@ -25,32 +25,53 @@ struct Plane {
 impl Emitter<'_, '_> {
     pub(in crate::emit) fn wide_access(&mut self, inst: &Inst) {
         let ((action, shape), number) = (self.action(inst), inst.args[1]);
-        if self.numbers[number].is_none() && self.wide().may_be_private(number) {
-            let results = self.access_by_lane(inst);
-            self.define_all(&inst.results, &results);
+        let results = if let Some(choices) = self.wide().choices(number) {
+            self.access_each_choice(inst, choices)
+        } else if self.numbers[number].is_none() && self.wide().may_be_private(number) {
+            self.access_by_lane(inst)
         } else if self.is_uniform(&[number]) {
-            self.with_slow_path(inst, |this, slow| {
-                let target = this.target(number, action, shape);
-                this.access_one_allocation(inst, target, slow)
-            });
+            let target = self.target(number, action, shape);
+            self.access_target(inst, target)
         } else {
             let together = |this: &mut Self, slow: &mut Option<clif::Block>| {
                 let number = this.common_number(number, slow);
                 let target = this.target_of(number, None, action, shape);
-                this.access_one_allocation(inst, target, slow)
+                this.access_one_allocation(inst, target, false, slow)
             };
-            self.with_fallback(inst, together, |this| this.access_by_lane(inst));
+            self.or_else(together, |this| this.access_by_lane(inst))
+        };
+        self.define_all(&inst.results, &results);
+    }
+
+    pub(super) fn access_target(&mut self, inst: &Inst, target: Target) -> Parts {
+        let surely = |this: &mut Self| {
+            this.or_else(
+                |this, slow| this.access_one_allocation(inst, target, false, slow),
+                |this| this.access_by_hook(inst),
+            )
+        };
+        let (action, shape) = self.action(inst);
+        if matches!(action, Action::Update(..))
+            || target.private.is_some()
+            || !self.may_be_neighbours(inst, shape)
+        {
+            return surely(self);
         }
+        self.or_else(
+            |this, slow| this.access_one_allocation(inst, target, true, slow),
+            surely,
+        )
     }
 
     fn access_one_allocation(
         &mut self,
         inst: &Inst,
         target: Target,
+        is_guessed: bool,
         slow: &mut Option<clif::Block>,
     ) -> Parts {
         let (action, shape) = self.action(inst);
-        let reach = self.reach(inst, shape, target, slow);
+        let reach = self.reach(inst, shape, target, is_guessed, slow);
         let words = words_of(&shape.pieces, reach.spacing == 1);
         let planes = self.planes(target, shape, &words, &reach);
         let values: Vec<Parts> = inst.args[3..]
@@ -88,6 +109,8 @@ impl Emitter<'_, '_> {
             self.write_transposed(planes, reach, values)
         } else if are_packed_pairs(pieces, reach) {
             self.write_pairs(planes, reach, values)
+        } else if reach.index.is_none() && self.is_full() && values.len() <= 2 {
+            self.write_spaced(planes, reach, values)
         } else {
             self.scatter_writes(planes, reach, values)
         }
@@ -213,6 +236,24 @@ impl Emitter<'_, '_> {
         self.whole_or_part(whole, |this| {
             drop(this.scatter_writes(planes, reach, values))
         });
+        Parts::new()
+    }
+
+    /// Without a loop, as every lane's address is a constant away.
+    fn write_spaced(&mut self, planes: &[Plane], reach: &Reach, values: &[Parts]) -> Parts {
+        for lane in 0..self.lanes() {
+            let pieces =
+                (planes.iter()).flat_map(|plane| plane.pieces.iter().map(move |it| (plane, it)));
+            for ((plane, piece), vectors) in pieces.zip(values) {
+                let (address, value) = (
+                    self.lane_address(plane, reach, lane),
+                    self.lane(piece.ty, vectors, lane),
+                );
+                self.b
+                    .ins()
+                    .store(PLAIN, value, address, piece.offset as i32);
+            }
+        }
         Parts::new()
     }
 
@@ -435,7 +476,12 @@ impl Emitter<'_, '_> {
         (0..count as i32).map(load).collect()
     }
 
-    pub(super) fn store_lanes(&mut self, parts: &[clif::Value], address: clif::Value, offset: i32) {
+    pub(in crate::emit) fn store_lanes(
+        &mut self,
+        parts: &[clif::Value],
+        address: clif::Value,
+        offset: i32,
+    ) {
         for (index, &part) in (0..).zip(parts) {
             self.b
                 .ins()

@@ -8,6 +8,7 @@ mod arithmetic;
 mod branches;
 mod casts;
 mod collectives;
+mod conditions;
 mod division;
 mod half;
 mod memory;
@@ -28,6 +29,7 @@ use cranelift_codegen::ir::{self as clif, InstBuilder};
 use smallvec::{SmallVec, smallvec};
 
 pub(super) use branches::Gate;
+pub(super) use conditions::Shortcut;
 
 use super::{Emitter, FIXED, Parts, scalar_type};
 use crate::Batch;
@@ -253,8 +255,10 @@ impl<'b> Emitter<'_, 'b> {
 
     /// The active lanes in which a `Bool` holds.
     pub(super) fn lanes_where(&mut self, condition: Value) -> clif::Value {
-        let masks = self.vectors(condition);
-        let bits = self.bits(&masks);
+        let bits = self.known_lanes(condition).unwrap_or_else(|| {
+            let masks = self.vectors(condition);
+            self.bits(&masks)
+        });
         if self.is_full() {
             bits
         } else {

@@ -1,6 +1,5 @@
 //! Where the lanes of an access reach, once one check has passed them all.
 
-use clstep_ir::address::Allocation;
 use clstep_ir::{Inst, Ty, Value};
 use clstep_passes::{Shape, Spread};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -30,6 +29,7 @@ impl Emitter<'_, '_> {
         inst: &Inst,
         shape: &Shape,
         target: Target,
+        is_guessed: bool,
         slow: &mut Slow,
     ) -> Reach {
         let (offset, size) = (inst.args[2], u64::from(shape.size));
@@ -39,7 +39,10 @@ impl Emitter<'_, '_> {
             is_within: target.is_within && self.is_full(),
             ..target
         };
-        let (parts, spread) = (self.parts(offset), self.spread(offset));
+        let (parts, spread) = match is_guessed {
+            true => self.as_neighbours(offset, size as i64, slow),
+            false => (self.parts(offset), self.spread(offset)),
+        };
         let mut reach = match spread {
             Spread::Uniform => self.strided(target, size, parts[0], 0, slow),
             Spread::Affine(stride) => self.strided(checked, size, parts[0], stride, slow),
@@ -71,9 +74,7 @@ impl Emitter<'_, '_> {
                 self.indexed(target, size, base, (&index, 1), false, slow)
             }
         };
-        if let Some(Allocation::Variable(variable)) = self.numbers[inst.args[1]]
-            && let Some(private) = self.shared.layout.privates.get(&variable).copied()
-        {
+        if let Some(private) = target.private {
             let (granule, lanes) = (i64::from(private.granule), self.lanes() as i64);
             reach.spacing = if private.room as i64 > granule * lanes {
                 lanes
@@ -88,6 +89,53 @@ impl Emitter<'_, '_> {
                 .for_each(|(_, scale)| *scale *= reach.spacing);
         }
         reach
+    }
+
+    /// Whether the lanes of an access are likely, but not known, to lie side by side.
+    pub(super) fn may_be_neighbours(&self, inst: &Inst, shape: &Shape) -> bool {
+        let (offset, size) = (inst.args[2], i64::from(shape.size));
+        let is_open = match self.spread(offset) {
+            Spread::Scaled {
+                stride: None,
+                scale,
+                ..
+            } => size % scale == 0,
+            spread => spread == Spread::Varying,
+        };
+        is_open && self.wide().likely_stride(offset) == Some(size)
+    }
+
+    /// An offset in the form that shows this stride, or else the slow path.
+    fn as_neighbours(&mut self, offset: Value, stride: i64, slow: &mut Slow) -> (Parts, Spread) {
+        let parts = self.parts(offset);
+        let (base, index, is_signed, scale) = match self.spread(offset) {
+            Spread::Scaled {
+                is_signed, scale, ..
+            } => (parts[0], parts[1..].into(), is_signed, scale),
+            // What does not fit is negative then, and so out of bounds.
+            _ => (
+                self.b.ins().iconst(I64, 0),
+                self.capped_words(offset),
+                true,
+                1,
+            ),
+        };
+        let (first, stride) = (self.lane(Ty::I32, &index, 0), stride / scale);
+        let wanted = self.ramp(Ty::I32, first, stride);
+        let errors = self.zip(&index, &wanted, |this, a, b| this.b.ins().bxor(a, b));
+        let all = errors.into_iter().reduce(|a, b| self.b.ins().bor(a, b));
+        let is_wrong = self.b.ins().vany_true(all.expect("there are lanes"));
+        let is_right = self.b.ins().icmp_imm_u(IntCC::Equal, is_wrong, 0);
+        self.require(is_right, slow);
+        let stride = Some(stride);
+        (
+            [base, first][..].into(),
+            Spread::Scaled {
+                stride,
+                is_signed,
+                scale,
+            },
+        )
     }
 
     fn require_guard(&mut self, guard: Value, slow: &mut Slow) {

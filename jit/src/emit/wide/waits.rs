@@ -7,7 +7,7 @@ use std::mem::offset_of;
 
 use clstep_ir::machine::{EventId, Machine};
 use clstep_ir::{Block, Inst, Op, Pattern, Team, Ty};
-use clstep_passes::{Event, Loops};
+use clstep_passes::Event;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
@@ -179,7 +179,7 @@ impl Emitter<'_, '_> {
         if unit.wide.is_none() || !unit.insts().any(prints) {
             return;
         }
-        let loops = Loops::new(self.function);
+        let loops = self.loops;
         for &block in &loops.graph.order {
             if let Some(header) = loops.around(block).next() {
                 self.loop_sizes[header] += self.function.blocks[block].insts.len() as u32 + 1;

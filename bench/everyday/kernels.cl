@@ -97,3 +97,33 @@ kernel void total(global const int *in, global int *out, local int *part, int co
 kernel void alone(global const float *in, global float *out) {
     out[get_global_id(0)] = in[get_global_id(0)] + 1.0f;
 }
+
+kernel void gaussian(global const double *in, global double *out) {
+    double u = 1.0 - in[2 * get_global_id(0)], v = in[2 * get_global_id(0) + 1];
+    out[get_global_id(0)] = pow(sqrt(-2.0 * log(u)) * cospi(2.0 * v), 2);
+}
+
+kernel void edits(global const uchar *words, global const uchar *wanted, global int *out) {
+    int first[13], second[13], *above = first, *row = second;
+    for (int j = 0; j <= 12; j++)
+        above[j] = j;
+    for (int i = 0; i < 12; i++) {
+        uchar letter = words[12 * get_global_id(0) + i];
+        row[0] = i + 1;
+        for (int j = 0; j < 12; j++)
+            row[j + 1] = min(min(row[j], above[j + 1]) + 1, above[j] + (letter != wanted[j]));
+        int *old = above;
+        above = row, row = old;
+    }
+    out[get_global_id(0)] = above[12];
+}
+
+kernel void staged(global const float *in, global float *out) {
+    local float tile[256 + 8];
+    event_t copied = async_work_group_copy(tile, in + 256 * get_group_id(0), 256 + 8, 0);
+    wait_group_events(1, &copied);
+    float sum = 0.0f;
+    for (int k = 0; k <= 8; k++)
+        sum += tile[get_local_id(0) + k];
+    out[get_global_id(0)] = sum / 9.0f;
+}

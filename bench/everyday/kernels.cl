@@ -100,7 +100,7 @@ kernel void alone(global const float *in, global float *out) {
 
 kernel void gaussian(global const double *in, global double *out) {
     double u = 1.0 - in[2 * get_global_id(0)], v = in[2 * get_global_id(0) + 1];
-    out[get_global_id(0)] = pow(sqrt(-2.0 * log(u)) * cospi(2.0 * v), 2);
+    out[get_global_id(0)] = sqrt(-2.0 * log(u)) * cos(2.0 * M_PI * v);
 }
 
 kernel void edits(global const uchar *words, global const uchar *wanted, global int *out) {

@@ -5,6 +5,7 @@
 //! that no copy made, that an earlier wait released, or that not all of the group name. To the race check, a copy goes on until it is waited for.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use clstep_findings::{CopyMisuse, Fault, Trace};
 use clstep_ir::address::PRIVATE_ITEM_SHIFT;
@@ -67,6 +68,21 @@ fn elements(
             ..start
         })
     })
+}
+
+/// The lanes of a mask that has no gaps.
+fn run_of(lanes: u32) -> Option<Range<usize>> {
+    let run = lanes.trailing_zeros() as usize..(u32::BITS - lanes.leading_zeros()) as usize;
+    (run.len() == lanes.count_ones() as usize).then_some(run)
+}
+
+/// Whether neighbouring work-items each point to the same place in their private memory.
+fn are_own_addresses(pointers: &[[u8; 8]]) -> bool {
+    let errors = pointers.windows(2).map(|two| {
+        let step = u64::from_le_bytes(two[1]).wrapping_sub(u64::from_le_bytes(two[0]));
+        step ^ 1 << PRIVATE_ITEM_SHIFT
+    });
+    errors.fold(0, |all, error| all | error) == 0
 }
 
 impl Copy {
@@ -155,28 +171,24 @@ impl<'a> Turn<'a, '_> {
         for (slot, operand) in operands.iter_mut().enumerate() {
             *operand = self.shared_operand(site, slot, lanes)?;
         }
-        let (leader, copies) = (first + lanes.trailing_zeros(), &self.group.copies);
-        let ordinal_of = |item: u32| {
-            copies
-                .reached
-                .get(item as usize)
-                .map_or(0, |&it| it)
-                .max(copies.closed)
-        };
-        let (ordinal, others) = (ordinal_of(leader), lanes & (lanes - 1));
+        let (run, members) = (run_of(lanes)?, self.group.item_count() as usize);
+        let items = first as usize + run.start..first as usize + run.end;
+        let copies = &mut self.group.copies;
+        copies.reached.resize(members, 0);
+        let reached = &copies.reached[items.clone()];
+        let ordinal = reached[0].max(copies.closed);
         let index = (ordinal - copies.closed) as usize;
-        if each_lane(others).any(|lane| ordinal_of(first + lane) != ordinal)
+        if reached.iter().fold(0, |all, it| all | (it ^ reached[0])) != 0
             || (copies.open.get(index)).is_some_and(|it| !it.is_made_by(site, &operands))
         {
             return None;
         }
-        let event = self.async_copy(site, leader, size, &operands);
+        let event = self.async_copy(site, items.start as u32, size, &operands);
         let copies = &mut self.group.copies;
-        copies.open[index].callers += others.count_ones();
-        each_lane(others).for_each(|lane| copies.reached[(first + lane) as usize] = ordinal + 1);
+        copies.open[index].callers += run.len() as u32 - 1;
+        copies.reached[items].fill(ordinal + 1);
         let results = &mut self.worker.scratch.bytes_mut()[SPARE_SHADOW..];
-        let count = (u32::BITS - lanes.leading_zeros()) as usize;
-        results.as_chunks_mut().0[..count].fill(event.to_le_bytes());
+        results.as_chunks_mut().0[run].fill(event.to_le_bytes());
         Some(())
     }
 
@@ -288,19 +300,14 @@ impl<'a> Turn<'a, '_> {
         self.shared_operand(site, 0, lanes)
             .filter(|&count| count == 1)?;
         let leader = lanes.trailing_zeros();
-        let lowest = self.operand(1, Ty::I64, leader);
-        let events = self.unpack(first + leader, lowest);
-        let pointers = self.long_words(1);
-        let is_own = |lane: u32| {
-            u64::from_le_bytes(pointers[lane as usize])
-                == lowest.wrapping_add(u64::from(lane - leader) << PRIVATE_ITEM_SHIFT)
-        };
+        let events = self.unpack(first + leader, self.operand(1, Ty::I64, leader));
         let (mut lanes, mut right) = (lanes, None);
         // Mostly each has the event in a variable of its own.
-        if let Some(memory) = self.memory(first + leader, events, 8)
+        if let Some(run) = run_of(lanes)
+            && let Some(memory) = self.memory(first + leader, events, 8)
             && self.worker.objects.regions[memory.region].private != 0
-            && each_lane(lanes).all(is_own)
-            && self.are_copies_alike(memory, lanes)
+            && are_own_addresses(&self.long_words(1)[run.clone()])
+            && self.are_copies_alike(memory, run.len())
         {
             if self.name_copies(site, first + leader, 1, events) {
                 return Some(());

@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 
 use clstep_ir::address::{self, PRIVATE_ITEM_SHIFT};
 
-use super::hook::each_lane;
 use super::{GroupState, Turn, Worker};
 use crate::reached::Reached;
 
@@ -308,21 +307,22 @@ impl Worker {
 }
 
 impl<'a> Turn<'a, '_> {
-    /// Whether the later lanes' copies of a private word are like that of the lowest lane, shadows
-    /// included.
-    pub(super) fn are_copies_alike(&self, lowest: Memory, lanes: u32) -> bool {
+    /// Whether so many lanes, from that of `lowest` on, have the same in a private word and in its
+    /// shadow. The batch must have them.
+    pub(super) fn are_copies_alike(&self, lowest: Memory, lanes: usize) -> bool {
         let granule = self.worker.objects.objects[lowest.region].granule as usize;
         assert!(self.worker.objects.regions[lowest.region].private != 0 && lowest.size() == 8);
         let is_alike = |span: Span| {
-            // SAFETY: the frame has each lane's granule after that of the lane before.
-            let word = |lane: u32| unsafe {
-                span.start
-                    .add(lane as usize * granule)
-                    .cast::<u64>()
-                    .read_unaligned()
+            let word = |lane: usize| {
+                // SAFETY: the frame has each lane's granule after that of the lane before.
+                unsafe {
+                    span.start
+                        .add(lane * granule)
+                        .cast::<u64>()
+                        .read_unaligned()
+                }
             };
-            span.size == 0
-                || each_lane(lanes >> lanes.trailing_zeros()).all(|lane| word(lane) == word(0))
+            span.size == 0 || (1..lanes).fold(0, |all, lane| all | (word(lane) ^ word(0))) == 0
         };
         is_alike(lowest.data) && is_alike(lowest.shadow)
     }

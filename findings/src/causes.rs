@@ -55,7 +55,7 @@ pub(crate) struct Node {
     pub resembles: Vec<usize>,
 }
 
-/// Gives the log's faults in order of work-item and time. Links are indices into that order.
+/// Gives the log's faults in order of work-item and time, but the races among themselves in that of the source. Links are indices into that order.
 pub(crate) fn link(log: Log, describer: &Describer, evidence: &dyn Evidence) -> Vec<Node> {
     let mut linker = Linker {
         nodes: split_by_precursor(log, evidence),
@@ -74,6 +74,7 @@ pub(crate) fn link(log: Log, describer: &Describer, evidence: &dyn Evidence) -> 
 fn split_by_precursor(log: Log, evidence: &dyn Evidence) -> Vec<Node> {
     let mut entries: Vec<_> = log.entries.into_iter().collect();
     entries.sort_by_key(|(_, entry)| entry.order());
+    sort_races(&mut entries);
     let (mut first_of, mut reads) = (
         FxHashMap::<FaultKey, usize>::default(),
         FxHashMap::default(),
@@ -114,6 +115,28 @@ fn split_by_precursor(log: Log, evidence: &dyn Evidence) -> Vec<Node> {
         node
     };
     entries.iter().map(node).collect()
+}
+
+/// Which of many work-items a race names may depend on the schedule. Which race comes first, and so is
+/// shown for those like it, must not.
+fn sort_races<Key: Clone>(entries: &mut [(Key, Entry)]) {
+    let places = |entry: &Entry| {
+        let Fault::Race(racing) = &entry.fault else {
+            return None;
+        };
+        let from_kernel = |side: &Accessor| side.trace.iter().rev().map(|it| it.1).collect();
+        let mut places: [Vec<Span>; 2] = racing.sides.each_ref().map(from_kernel);
+        places.sort_by(|a, b| b.cmp(a));
+        Some(places)
+    };
+    let mut races: Vec<_> = entries
+        .iter()
+        .filter(|it| places(&it.1).is_some())
+        .cloned()
+        .collect();
+    races.sort_by_cached_key(|it| places(&it.1));
+    let slots = entries.iter_mut().filter(|it| places(&it.1).is_some());
+    slots.zip(races).for_each(|(slot, race)| *slot = race);
 }
 
 enum Relation {

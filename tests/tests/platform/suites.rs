@@ -26,6 +26,7 @@ fn documented_non_passes() -> BTreeMap<String, String> {
         .nth(1)
         .unwrap()
         .lines()
+        .take_while(|line| !line.starts_with('#'))
         .filter(|row| row.starts_with("| `"))
     {
         let cells: Vec<_> = row.split('|').map(str::trim).collect();

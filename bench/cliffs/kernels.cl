@@ -55,8 +55,8 @@ kernel void butterfly(global const int *in, global int *out) {
 }
 
 // A few work-items stride through a large buffer, and update it in place.
-kernel void stride(global const float *in, global float *out, int count) {
-    for (int i = get_global_id(0); i < count; i += get_global_size(0))
+kernel void stride(global const float *in, global float *out, int rounds) {
+    for (int i = get_global_id(0); i < rounds * get_global_size(0); i += get_global_size(0))
         out[i] = 0.5f * out[i] + in[i];
 }
 

@@ -101,6 +101,8 @@ pub struct Checks {
     pub alignment: bool,
     pub lifetimes: bool,
     pub races: bool,
+    /// Whether two writes of the same value race.
+    pub uniform_writes: bool,
     pub uninitialized: bool,
     pub divergence: bool,
     pub division: bool,

@@ -2,7 +2,7 @@
 //!
 //! An access is left out only if no other can conflict with it: none reaches the same memory with
 //! one of the two writing and one of them plain, or, in local memory, none runs between the same
-//! barriers, or every access to the buffer is to the work-item's own element. What
+//! barriers, or every access to the buffer is to the work-item's own element, or stores one constant. What
 //! depends on the launch is left to [`Claims`].
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -60,8 +60,10 @@ pub fn instrument(module: &Module, options: &Options, unit: &mut Unit) {
         .flat_map(|(&id, function)| survey.touches(id, function))
         .collect();
     let kinds: FxHashSet<Touch> = touches.iter().map(|&(_, touch)| touch).collect();
+    let flagged = survey.only_flagged(&touches);
     let racy: FxHashSet<Touch> = kinds
         .iter()
+        .filter(|a| !flagged.contains(&a.memory))
         .filter(|a| kinds.iter().any(|b| survey.conflict(a, b)))
         .copied()
         .collect();
@@ -292,6 +294,36 @@ impl Survey<'_> {
             },
         );
         touches
+    }
+
+    /// The memories to which the kernel does nothing but store one constant, as in `seen[to] = 1`.
+    fn only_flagged(&self, touches: &[(At, Touch)]) -> BTreeSet<Option<Allocation>> {
+        let (root, checks) = (&self.unit.functions[&self.unit.root], &self.options.checks);
+        // Misaligned stores of one value could give a byte two.
+        if checks.uniform_writes
+            || !checks.alignment
+            || touches.iter().any(|it| it.1.memory.is_none())
+        {
+            return BTreeSet::new();
+        }
+        let definitions = edit::definitions(root);
+        let stored = |(id, block, index): At| {
+            let inst = (id == self.unit.root).then(|| &root.blocks[block].insts[index])?;
+            let (shape, is_write) = edit::plain_access(inst, &self.unit.tables)?;
+            let is_single = is_write && shape.pieces.len() == 1 && shape.align == shape.size;
+            match definitions[*inst.args.get(3).filter(|_| is_single)?]?.op {
+                Op::Const(bits) => Some((bits, shape.size)),
+                _ => None,
+            }
+        };
+        let mut constants = BTreeMap::new();
+        for &(at, touch) in touches {
+            let own = stored(at);
+            let common = constants.entry(touch.memory).or_insert(own);
+            *common = own.filter(|_| *common == own);
+        }
+        constants.retain(|_, constant| constant.is_some());
+        constants.into_keys().collect()
     }
 
     /// Whether an atomic's scope holds every work-item that can reach the allocation. To those

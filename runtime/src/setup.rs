@@ -198,6 +198,7 @@ impl Setup {
             alignment: has(Kind::Misaligned),
             lifetimes: has(Kind::InvalidAccess),
             races: has(Kind::DataRace),
+            uniform_writes: self.settings.uniform_writes,
             uninitialized: has(Kind::Uninitialized),
             divergence: has(Kind::BarrierDivergence),
             division: has(Kind::DivisionByZero),

@@ -172,6 +172,31 @@ fn a_loop_whose_end_a_proof_cannot_work_out_hides_no_race() {
     assert!(has_race(&run(body, "0", range([16_384, 1], [32, 1]), 0, 1)));
 }
 
+#[test]
+fn stores_of_one_constant_need_no_watching() {
+    let twins = [
+        ("G(data) = 1; G(data + me) = 1;", false),
+        ("G(data) = 1; G(data + me) = 2;", true),
+        ("G(data) = 1; ((global char *)out)[data + 1] = 1;", true),
+        ("G(data) = 1; sum = G(data + 1);", true),
+    ];
+    for (body, is_faulty) in twins {
+        let launch = launch(body, "0", range([1024, 1], [16, 1]), 0);
+        let outcome =
+            Engine::new(Some(1)).run(&launch, &Settings::default(), &Silence, &Control::new());
+        let outcome = outcome.unwrap();
+        assert_eq!(
+            [outcome.is_watched, has_race(&outcome)],
+            [is_faulty; 2],
+            "{body}"
+        );
+        assert!(
+            has_race(&run_once(&launch)),
+            "equal writes race on request: {body}"
+        );
+    }
+}
+
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[random.usize(..choices.len())]
 }

@@ -86,7 +86,7 @@ def kernels(peers: argparse.Namespace) -> None:
 
 
 def coverage(_: argparse.Namespace) -> None:
-    costs = {}
+    costs: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as scratch:
         for folder in SETS:
             plain, covered = measure(DEFAULT, folder), measure(f"clstep exec --coverage {scratch}/lcov.info --", folder)

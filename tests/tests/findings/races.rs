@@ -104,6 +104,15 @@ fn no_schedule_hides_a_race() {
 }
 
 #[test]
+fn of_two_races_that_are_alike_the_first_in_the_source_is_shown() {
+    for schedule in ["forward", "reverse", "random:1"] {
+        let (_, findings) = run_case("two_alike", &format!("--schedule {schedule}"));
+        let lines: Vec<_> = findings.iter().map(|it| it["line"].as_u64()).collect();
+        assert!(matches!(lines[..], [Some(4 | 5)]), "{schedule}: {lines:?}");
+    }
+}
+
+#[test]
 fn equal_writes_race_on_request() {
     let (_, findings) = run_case("unequal_writes", "-DREPAIRED --uniform-writes");
     assert_eq!(findings[0]["kind"], "data-race");

@@ -16,7 +16,7 @@ use clstep_os::{OutOfMemory, Pages};
 use clstep_passes::{Given, Usage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Argument, Launch, View};
+use crate::{Argument, Buffer, Launch, View};
 
 /// What a kernel may do with one argument.
 #[derive(Clone, Copy, Debug, Default)]
@@ -147,11 +147,16 @@ impl Launch {
                 entry.insert(buffer.duplicate()?);
             }
         }
-        Ok(self.with_views(|_, view| {
+        Ok(self.with_copies(&copies))
+    }
+
+    /// The same launch, on the copies that some of its buffers have, by their addresses.
+    pub(crate) fn with_copies(&self, copies: &FxHashMap<*const Buffer, Arc<Buffer>>) -> Launch {
+        self.with_views(|_, view| {
             if let Some(copy) = copies.get(&Arc::as_ptr(&view.buffer)) {
                 view.buffer = copy.clone();
             }
-        }))
+        })
     }
 
     /// The same launch, with the view that `change` leaves each of its [memories](Launch::memories),

@@ -92,9 +92,5 @@ fn on_copies(launch: &Launch, compiled: &Compiled) -> Option<Launch> {
     for buffer in buffers.values_mut() {
         *buffer = buffer.duplicate().ok()?;
     }
-    Some(launch.with_views(|_, view| {
-        if let Some(copy) = buffers.get(&Arc::as_ptr(&view.buffer)) {
-            view.buffer = copy.clone();
-        }
-    }))
+    Some(launch.with_copies(&buffers))
 }

@@ -1,6 +1,6 @@
 //! `clstep exec`: findings, prints, results and the launches that could not be checked.
 
-use crate::support::{ADD, assert_has, run, with_shaders};
+use crate::support::{ADD, asking_subgroup_size, assert_has, run, with_shaders};
 
 const BOUND: &str = "buffer a 8 iota; buffer b 8; shader add.spv; bind; storage a; storage b";
 
@@ -48,13 +48,7 @@ fn prints_are_whole_and_in_order_with_the_programs_own() {
 #[test]
 #[ignore = "needs lavapipe and glslang"]
 fn subgroups_have_the_devices_size_unless_one_is_chosen() {
-    let size = "
-        #extension GL_KHR_shader_subgroup_basic : require
-        layout(binding = 0) buffer Size { uint size[]; };
-        void main() { size[0] = gl_SubgroupSize; }";
-    let scratch = with_shaders(&[("size", size)]);
-    let script =
-        "buffer size 1; shader size.spv; bind; storage size; dispatch 1; submit; wait; print size";
+    let (scratch, script) = asking_subgroup_size();
     let both = run(&scratch, "exec --print size", script).clean_stdout();
     let theirs = both.rsplit(' ').next().unwrap().trim();
     assert_has(&both, &format!("size = [{theirs}]"));

@@ -2,7 +2,7 @@
 
 use clstep_tests::finish;
 
-use crate::support::{ADD, assert_has, on_lavapipe, run, with_shaders};
+use crate::support::{ADD, asking_subgroup_size, assert_has, on_lavapipe, run, with_shaders};
 
 const TILE: &str = "
 layout(local_size_x = 32, local_size_y = 32) in;
@@ -69,13 +69,7 @@ fn every_command_covers_each_dispatch_once() {
 #[test]
 #[ignore = "needs lavapipe and glslang"]
 fn like_takes_the_width_of_a_vulkan_device() {
-    let size = "
-        #extension GL_KHR_shader_subgroup_basic : require
-        layout(binding = 0) buffer Size { uint size[]; };
-        void main() { size[0] = gl_SubgroupSize; }";
-    let scratch = with_shaders(&[("size", size)]);
-    let script =
-        "buffer size 1; shader size.spv; bind; storage size; dispatch 1; submit; wait; print size";
+    let (scratch, script) = asking_subgroup_size();
     let in_program = run(&scratch, "profile --like llvmpipe", script).clean_stdout();
     let width = in_program.split_whitespace().nth(2).unwrap();
     assert!(

@@ -77,3 +77,14 @@ pub fn validated(command: &mut Command) -> &mut Command {
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
+
+/// The shader `size`, and a script that prints what it finds `gl_SubgroupSize` to be.
+pub fn asking_subgroup_size() -> (Scratch, &'static str) {
+    let size = "
+        #extension GL_KHR_shader_subgroup_basic : require
+        layout(binding = 0) buffer Size { uint size[]; };
+        void main() { size[0] = gl_SubgroupSize; }";
+    let script =
+        "buffer size 1; shader size.spv; bind; storage size; dispatch 1; submit; wait; print size";
+    (with_shaders(&[("size", size)]), script)
+}
